@@ -1,0 +1,1 @@
+"""A data-quality gate for daily deliveries."""

@@ -1,0 +1,148 @@
+"""Mistakes that span several keys of a contract."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date, datetime
+from decimal import Decimal
+
+from dq_assets.contract.checks import default_checks
+from dq_assets.contract.document import Mistake, Where
+from dq_assets.contract.expressions import expression_mistakes
+from dq_assets.contract.model import Column, Contract
+from dq_assets.errors import did_you_mean
+
+# Columns that the views and stored files add. Names that start with `_raw:` are ours too.
+RESERVED = frozenset(
+    {"_day", "_attempt", "_file", "_line", "_row", "_row_id", "_payload", "_failed_rules", "_messages", "_run_id"}
+    | {"_contract_version", "_quarantined_at", "_status", "_malformed", "_text", "_extra", "_failed", "_warned"}
+    | {"_decision", "_outcome", "_clashes", "_key", "_passes"}
+)
+
+
+def header_key(name: str) -> str:
+    """What is left of a column's name when case, spaces and punctuation are set aside."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+def typed_value(column: Column, text: str) -> Decimal | date | bool | str:
+    """A value written in the contract, as the column's type. Raises ValueError if it is not one."""
+    if column.numeric:
+        if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?", text):
+            raise ValueError(text)
+        return Decimal(text)
+    if column.temporal:
+        return date.fromisoformat(text) if column.kind == "date" else datetime.fromisoformat(text)
+    if column.kind == "boolean":
+        return bool(["false", "true"].index(text.lower()))
+    return text
+
+
+def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
+    """`untyped` names the columns whose own mistakes leave their type unknown."""
+    mistakes = [*_names(contract), *_uses(contract, untyped), *_calendar(contract)]
+    for name, column in contract.columns.items():
+        if name not in untyped:
+            mistakes += _column(("columns", name), column)
+    if not untyped:
+        mistakes += expression_mistakes(contract)
+    if contract.event_time not in contract.columns:
+        contract = contract.model_copy(update={"event_time": None})
+    return [*mistakes, *_actions(contract, untyped)]
+
+
+def _names(contract: Contract) -> Iterator[Mistake]:
+    owners: dict[str, str] = {}
+    for name, column in contract.columns.items():
+        if name.lower() in RESERVED or name.lower().startswith("_raw:") or not name.strip() or "\0" in name:
+            advice = f"Give the column another name, with `aliases: [{name}]`."
+            yield Mistake(("columns", name), f"The views cannot have a column of this name. {advice}")
+        for spelling in [name, *column.aliases]:
+            if (owner := owners.setdefault(spelling.lower(), name)) != name:
+                yield Mistake(("columns", name), f"`{spelling}` also names the column `{owner}`. Rename one.")
+
+
+def _column(where: Where, column: Column) -> Iterator[Mistake]:
+    applies = {
+        ("min", "max"): (column.numeric or column.temporal, "numbers, dates and times; text has `min_length`"),
+        ("pattern", "min_length", "max_length"): (column.kind == "string", "strings"),
+        ("format",): (column.temporal, "dates and times"),
+        ("allowed",): (column.kind != "json", "every type but json"),
+    }
+    for keys, (fits, types) in applies.items():
+        for key in keys:
+            if not fits and getattr(column, key) not in (None, []):
+                yield Mistake((*where, key), f"The column's type is {column.type}, and this is for {types}.")
+    bounds = []
+    for key, text in [("min", column.min), ("max", column.max), *(("allowed", v) for v in column.allowed or [])]:
+        try:
+            if text is not None:
+                value = typed_value(column, text)
+                if key != "allowed" and (column.numeric or column.temporal):
+                    bounds.append(value.replace(tzinfo=None) if isinstance(value, datetime) else value)
+        except ValueError:
+            yield Mistake((*where, key), f"`{text}` is not a value of type {column.type}.")
+    if bounds != sorted(bounds):
+        yield Mistake((*where, "min"), "`min` is above `max`, so no value could pass.")
+    if column.max_length is not None and (column.min_length or 0) > column.max_length:
+        yield Mistake((*where, "min_length"), "`min_length` is above `max_length`, so no value could pass.")
+
+
+def _uses(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
+    times: list[tuple[Where, str | None]] = [
+        (("event_time",), contract.event_time),
+        (("arrival_time",), contract.arrival_time),
+        (("freshness", "column"), contract.freshness.column if contract.freshness else None),
+    ]
+    uses = times + [(("deduplicate", "key", i), name) for i, name in enumerate(contract.key)]
+    uses += [(("shares", i), name) for i, name in enumerate(contract.shares)]
+    for index, reference in enumerate(contract.referential_integrity):
+        uses += [(("referential_integrity", index, "column"), name) for name in reference.column]
+        if len(reference.column) != len(reference.references.column):
+            yield Mistake(("referential_integrity", index), "Both sides need the same number of columns.")
+    for where, name in uses:
+        if name is None or name in untyped:
+            continue
+        if name not in contract.columns:
+            yield Mistake(where, f"`{name}` is not a column.{did_you_mean(name, contract.columns)}")
+        elif (where, name) in times and not contract.columns[name].temporal:
+            yield Mistake(where, f"`{name}` has type {contract.columns[name].type}. Make it a datetime or a date.")
+    for where, names in [(("deduplicate", "key"), contract.key), (("shares",), contract.shares)]:
+        if len(set(names)) < len(names):
+            yield Mistake(where, "A column is listed twice.")
+
+
+def _calendar(contract: Contract) -> Iterator[Mistake]:
+    start, end = contract.delivery.start, contract.delivery.end
+    if start and end and end < start:
+        yield Mistake(("delivery", "end"), f"This is before `start`, {start}.")
+    for index, entry in enumerate(contract.holidays):
+        try:
+            if entry[:1].isdigit():
+                date.fromisoformat(entry)
+            else:
+                import holidays
+
+                country, _, region = entry.upper().partition("-")
+                holidays.country_holidays(country, subdiv=region or None)
+        except (ValueError, NotImplementedError):
+            advice = "Write a country code such as US or DE-BY, or a date such as 2026-11-27."
+            yield Mistake(("holidays", index), f"`{entry}` is no known calendar or date. {advice}")
+
+
+def _actions(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
+    listed = list(default_checks(contract))
+    uses = Counter(check.name for check in listed)
+    for index, rule in enumerate(contract.rules):
+        if uses[rule.name] > 1:
+            yield Mistake(("rules", index, "name"), f"Another check is called `{rule.name}`. Rename this rule.")
+    stages = {check.name: check.stage for check in listed}
+    for name, action in contract.on_failure.items():
+        where = ("on_failure", name)
+        if name not in stages:
+            if name.rpartition(".")[0] not in untyped:
+                yield Mistake(where, f"This contract has no such check.{did_you_mean(name, stages)}")
+        elif action == "quarantine" and stages[name] != "row":
+            yield Mistake(where, "This check judges a whole day, not rows. Choose hold, warn or ignore.")
+        elif name == "malformed" and action in ("warn", "ignore"):
+            yield Mistake(where, "A malformed record has no values to publish. Choose quarantine or hold.")

@@ -1,0 +1,63 @@
+"""Paths with a day in them, such as `daily/{day:%m-%d-%Y}.csv`: from a day to the path, and back."""
+
+import re
+from datetime import date, datetime
+
+_DAY = re.compile(r"\{day(?::([^{}]+))?\}")
+_DIRECTIVES = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "-m": r"\d\d?", "-d": r"\d\d?"}
+_DIRECTIVES |= dict.fromkeys("bBaA", "[A-Za-z]+")
+_DIRECTIVE = re.compile(r"%(-?.)")
+
+
+class DayPattern:
+    def __init__(self, pattern: str) -> None:
+        # Literal text and date formats alternate.
+        parts = _DAY.split(pattern)
+        self._literals: list[str] = parts[::2]
+        self._formats: list[str] = [part or "%Y-%m-%d" for part in parts[1::2]]
+        if not self._formats or any(brace in "".join(self._literals) for brace in "{}"):
+            raise ValueError("The path needs `{day}`, or a spelling such as `{day:%m-%d-%Y}`, and no other braces.")
+        self._directives = _DIRECTIVE.findall("".join(self._formats))
+        if unknown := set(self._directives) - set(_DIRECTIVES):
+            raise ValueError(f"`%{min(unknown)}` cannot spell a day. Use %Y, %y, %m, %d, %j, %b, %B, %a or %A.")
+        days = [_DIRECTIVE.sub(lambda m: f"({_DIRECTIVES[m[1]]})", _escape(spelling)) for spelling in self._formats]
+        self._regex = re.compile(self._join([_wildcards(literal) for literal in self._literals], days) + "(?:/.*)?")
+        probe = date(2026, 11, 23)
+        if self._parse([probe.strftime(f"%{directive}") for directive in self._directives]) != probe:
+            raise ValueError("The path must spell the year, the month and the day.")
+
+    @staticmethod
+    def _join(literals: list[str], days: list[str]) -> str:
+        return "".join(literal + day for literal, day in zip(literals, [*days, ""], strict=True))
+
+    def on(self, day: date) -> str:
+        """The day's path, which may still hold wildcards."""
+        return self._join(self._literals, [day.strftime(spelling) for spelling in self._formats])
+
+    @property
+    def any_day(self) -> str:
+        """A glob that finds every day's paths."""
+        marked = self._join(self._literals, [_DIRECTIVE.sub("\0", spelling) for spelling in self._formats])
+        return re.sub(r"[\0*]*\0[\0*]*", "*", marked)
+
+    def day_of(self, path: str) -> date | None:
+        match = self._regex.fullmatch(path)
+        return self._parse(list(match.groups())) if match else None
+
+    def _parse(self, values: list[str]) -> date | None:
+        spelled = dict(zip((directive.lstrip("-") for directive in self._directives), values, strict=True))
+        try:
+            return datetime.strptime(" ".join(spelled.values()), " ".join(f"%{key}" for key in spelled)).date()
+        except ValueError:
+            return None
+
+
+def _escape(spelling: str) -> str:
+    return re.escape(spelling).replace(r"%\-", "%-")
+
+
+def _wildcards(literal: str) -> str:
+    """A glob as a regular expression."""
+    meanings = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
+    tokens = re.findall(r"\*\*/?|\[[^\]/]+\]|.", literal)
+    return "".join(meanings.get(token) or ("[^/]" if len(token) > 1 else re.escape(token)) for token in tokens)

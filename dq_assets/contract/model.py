@@ -1,0 +1,281 @@
+"""What a contract may say. Rules that span several keys are in `consistency`."""
+
+import codecs
+import hashlib
+import re
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.errors import did_you_mean
+from dq_assets.findings import Action
+
+SQL_TYPES = {
+    "string": "VARCHAR",
+    "integer": "BIGINT",
+    "number": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "datetime": "TIMESTAMPTZ",
+    "json": "JSON",
+}
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+MAX_COLUMNS = 2_000
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _iso_date(value: Any) -> Any:
+    """Pydantic alone would read `20260801` as seconds since 1970."""
+    try:
+        return date.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError(f"`{value}` is not a date. Write it like 2026-08-01.") from None
+
+
+def _weekday(value: str) -> str:
+    for weekday in WEEKDAYS:
+        if len(value) >= 3 and weekday.startswith(value.lower()):
+            return weekday
+    raise ValueError(f"`{value}` is not a weekday. Write them like [mon, tue, wed].")
+
+
+def _identifier(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", value):
+        fixed = re.sub(r"[^A-Za-z0-9]+", "_", value).strip("_0123456789")[:100] or "my_feed"
+        raise ValueError(f"`{value}` becomes part of view names, so use letters, digits and `_`. Try `{fixed}`.")
+    return value
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+Day = Annotated[date, BeforeValidator(_iso_date)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Column(Strict):
+    type: str = Field("string", description="string, integer, number, decimal(p,s), boolean, date, datetime or json")
+    nullable: bool = True
+    unique: bool = Field(False, description="No two of a day's deduplicated rows share a value")
+    allowed: Annotated[Texts, Field(min_length=1)] | None = None
+    min: str | None = None
+    max: str | None = None
+    pattern: str | None = Field(None, description="A regular expression (RE2) that the whole value matches")
+    min_length: int | None = Field(None, ge=0)
+    max_length: int | None = Field(None, ge=0)
+    format: Texts = Field([], description="strptime formats, or epoch, epoch_ms, epoch_us or epoch_ns")
+    aliases: Texts = Field([], description="Other names that the producer uses for this column")
+    since: Day | None = Field(None, description="The first day that must have this column")
+    description: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _type_alone(cls, value: Any) -> Any:
+        return {"type": value} if isinstance(value, str) else {} if value is None else value
+
+    @field_validator("type")
+    @classmethod
+    def _known_type(cls, value: str) -> str:
+        if digits := re.fullmatch(r"decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)", value):
+            precision, scale = map(int, digits.groups())
+            if not (1 <= precision <= 38 and scale <= precision):
+                raise ValueError("decimal(p,s) takes 1 to 38 digits in all (p), s of them after the point.")
+            return f"decimal({precision},{scale})"
+        if value.startswith("decimal"):
+            raise ValueError('Give the digits, and quote them inside braces: {type: "decimal(12,2)"}.')
+        if value not in SQL_TYPES:
+            usual = {"int": "integer", "bigint": "integer", "float": "number", "double": "number", "text": "string"}
+            usual |= {"varchar": "string", "str": "string", "timestamp": "datetime", "bool": "boolean"}
+            hint = did_you_mean(usual.get(value.lower(), value), [*SQL_TYPES, "decimal(p,s)"])
+            raise ValueError(f"`{value}` is not a type.{hint}")
+        return value
+
+    @property
+    def kind(self) -> str:
+        """The type without a decimal's digits."""
+        return self.type.partition("(")[0]
+
+    @property
+    def sql_type(self) -> str:
+        return SQL_TYPES.get(self.type, self.type.upper())
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in ("integer", "number", "decimal")
+
+    @property
+    def temporal(self) -> bool:
+        return self.kind in ("date", "datetime")
+
+    def due(self, day: date) -> bool:
+        """Whether that day's files must have the column."""
+        return self.since is None or day >= self.since
+
+
+class Delivery(Strict):
+    start: Day | None = Field(None, description="The first day. Default: the first day found")
+    end: Day | None = Field(None, description="The last day")
+    files: str | None = Field(None, description="Default: landing/<feed>/{day}/*")
+    manifest: str | None = Field(None, description="Default: manifests/<feed>/{day}.json. `none` if there is none")
+    timezone: str = Field("UTC", description="Of days, and of times written without an offset")
+    due_hours: float = Field(24, ge=0, le=24 * 366, description="A day is overdue this long after it ends")
+    weekdays: Annotated[list[Annotated[str, AfterValidator(_weekday)]], BeforeValidator(_listed)] = Field(
+        WEEKDAYS, min_length=1, description="The days on which a delivery is expected"
+    )
+    allow_empty: bool = False
+    format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
+    delimiter: str | None = None
+    header: bool = Field(True, description="false: the fields come in the contract's order")
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    null_values: Texts = Field([], description="Texts that mean null, besides an empty cell")
+    sheet: str | None = None
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str) -> str:
+        try:
+            ZoneInfo(value)
+        except (KeyError, ValueError, OSError):
+            hint = did_you_mean(value, sorted(available_timezones())) or " Write it like Europe/Berlin."
+            raise ValueError(f"`{value}` is not a time zone.{hint}") from None
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str) -> str:
+        try:
+            "a".encode(value)
+            codecs.getincrementaldecoder(value)
+        except LookupError:
+            raise ValueError(f"`{value}` is not an encoding. Usual ones are utf-8, cp1252 and latin-1.") from None
+        return value
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = "\t" if value in ("tab", r"\t") else value
+        if value is not None and (len(value) != 1 or value in '"\r\n'):
+            raise ValueError('Give one character, such as ";" or "\\t".')
+        return value
+
+    @field_validator("files", "manifest")
+    @classmethod
+    def _names_the_day(cls, value: str | None, info: Any) -> str | None:
+        if value is not None and (value, info.field_name) != ("none", "manifest"):
+            DayPattern(value)
+        return value
+
+
+class Deduplicate(Strict):
+    key: Texts = Field(min_length=1)
+    lookback_days: int | None = Field(None, description="all (the default), a number of days, or 0 for snapshots")
+
+    @field_validator("lookback_days", mode="before")
+    @classmethod
+    def _all_or_days(cls, value: Any) -> Any:
+        if value in ("all", None):
+            return None
+        if not re.fullmatch(r"[0-9]{1,5}", str(value)):
+            raise ValueError("Write `all`, a number of days, or 0 for daily snapshots.")
+        return value
+
+
+class Target(Strict):
+    table: str = Field(pattern=r"^[^/\\]+$", description="A file in references/, without its ending, or another feed")
+    column: Texts = Field(min_length=1)
+
+
+class Reference(Strict):
+    column: Texts = Field(min_length=1, description="One column, or a list for a composite reference")
+    references: Target
+
+    @property
+    def check(self) -> str:
+        return "+".join(self.column) + ".references"
+
+
+class Rule(Strict):
+    name: str = Field(min_length=1)
+    sql: str = Field(min_length=1, description="SQL over one row. False fails; null passes")
+    description: str | None = None
+
+
+class Freshness(Strict):
+    column: str
+    max_age_hours: float = Field(gt=0, le=24 * 366 * 100)
+
+
+class Band(Strict):
+    band: float = Field(0.3, gt=0, description="The largest distance from the median, as a fraction of it")
+    window: int = Field(7, ge=1, le=120, description="How many accepted days make the median")
+
+
+class Contract(Strict):
+    name: Annotated[str, AfterValidator(_identifier)]
+    version: str = "1.0"
+    description: str | None = None
+    owner: str | None = None
+    delivery: Delivery = Delivery()
+    columns: dict[str, Column] = Field(min_length=1, max_length=MAX_COLUMNS)
+    deduplicate: Deduplicate | None = None
+    event_time: str | None = None
+    arrival_time: str | None = None
+    referential_integrity: list[Reference] = []
+    rules: list[Rule] = []
+    freshness: Freshness | None = None
+    volume: Literal["auto", "none"] | Band = "auto"
+    shares: Texts = []
+    holidays: Texts = Field([], description="Country codes, such as US or DE-BY, and dates")
+    policy: Literal["auto", "block", "quarantine"] = "auto"
+    max_quarantine_rate: float = Field(0.1, ge=0, le=1)
+    on_failure: dict[str, Action] = {}
+
+    @field_validator("volume", mode="before")
+    @classmethod
+    def _volume(cls, value: Any) -> Any:
+        """Chooses the union's branch, so that a mistake is reported once."""
+        if isinstance(value, dict | Band):
+            return Band.model_validate(value)
+        if value not in ("auto", "none"):
+            raise ValueError("Write `auto`, `none`, or a fixed band such as {band: 0.3, window: 7}.")
+        return value
+
+    @property
+    def key(self) -> list[str]:
+        return self.deduplicate.key if self.deduplicate else []
+
+    @property
+    def files_pattern(self) -> str:
+        return self.delivery.files or f"landing/{self.name}/{{day}}/*"
+
+    @property
+    def manifest_pattern(self) -> str | None:
+        if self.delivery.manifest == "none":
+            return None
+        return self.delivery.manifest or f"manifests/{self.name}/{{day}}.json"
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.delivery.timezone)
+
+    def end_of(self, day: date) -> datetime:
+        return datetime.combine(day + timedelta(days=1), time(), self.zone)
+
+    def covers(self, day: date) -> bool:
+        return (self.delivery.start or day) <= day <= (self.delivery.end or day)
+
+    def to_json(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+    @property
+    def digest(self) -> str:
+        """Changes with the contract's meaning, not with its comments or layout."""
+        return hashlib.sha256(self.to_json().encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Judging a day against its baseline. These checks take numbers, and need no database."""

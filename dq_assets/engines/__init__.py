@@ -1,0 +1,1 @@
+"""The SQL engine: its connection, and quoting for the SQL that the gate writes."""

@@ -1,0 +1,66 @@
+"""DuckDB connections, set up so that no result depends on the machine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from dq_assets.engines import sql
+from dq_assets.errors import DqError
+
+Connection = duckdb.DuckDBPyConnection
+
+DEFAULT_MEMORY_LIMIT = "2GB"
+# Extensions would be fetched from the network. The ones we need (json, parquet, icu) are built in.
+CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+
+def connect(database: str | Path = ":memory:") -> Connection:
+    connection = duckdb.connect(database, config=CONFIG)
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def configure(connection: Connection, scratch: Path, memory_limit: str, timezone: str) -> None:
+    """Ready a connection for one feed. Dates and times without an offset then mean `timezone`."""
+    try:
+        connection.execute(f"SET memory_limit = {sql.text(memory_limit)}")
+    except duckdb.Error:
+        raise DqError(f"The memory limit `{memory_limit}` is not a size. Write it like 1GB or 500MB.") from None
+    connection.execute(
+        f"SET temp_directory = {sql.text(str(scratch / 'spill'))}; SET GLOBAL TimeZone = {sql.text(timezone)};"
+        "SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false"
+    )
+
+
+@contextmanager
+def machine_limits() -> Iterator[None]:
+    """Turn a full disk or exhausted memory into one clear message."""
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise DqError(f"{first_line(error)} Raise `memory_limit` in dq.yaml, or pass `dq --memory-limit`.") from error
+    except (OSError, duckdb.IOException) as error:
+        raise DqError(f"{first_line(error)}. Mend that and run again; no day is left half written.") from error
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
+
+
+def row(connection: Connection, query: str) -> tuple[Any, ...]:
+    """The one row of an aggregate query."""
+    (only,) = connection.execute(query).fetchall()
+    return only
+
+
+def scalar(connection: Connection, query: str) -> Any:
+    return row(connection, query)[0]
+
+
+def records(connection: Connection, query: str) -> list[dict[str, Any]]:
+    result = connection.execute(query)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, values, strict=True)) for values in result.fetchall()]

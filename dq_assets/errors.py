@@ -1,0 +1,16 @@
+"""Mistakes in the set-up. Bad data is never an exception: it is a finding."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DqError(Exception):
+    """The work could not be done. The message is complete, and is shown with no traceback."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence, with a leading space, that names the nearest choice or else lists them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if near := get_close_matches(word.casefold(), by_folded, n=1):
+        return f" Did you mean `{by_folded[near[0]]}`?"
+    return f" Choose from: {', '.join(by_folded.values())}." if 0 < len(by_folded) <= 24 else ""

@@ -1,0 +1,1 @@
+"""The only writer of lasting data: the archive, Parquet rows, the ledger and the views."""
