@@ -1,0 +1,43 @@
+"""Which days are not ordinary: holidays, the turn of the year, and days outside `delivery.weekdays`."""
+
+from datetime import date
+from functools import lru_cache
+
+from dq_assets.contract.model import WEEKDAYS, Contract
+
+
+def may_be_absent(contract: Contract, day: date) -> bool:
+    """Whether it is no fault if nothing is delivered. The days between Christmas and New Year are still due."""
+    return not is_scheduled(contract, day) or day in _holidays(tuple(contract.holidays), day.year)
+
+
+def is_scheduled(contract: Contract, day: date) -> bool:
+    return WEEKDAYS[day.weekday()] in contract.delivery.weekdays
+
+
+def is_holiday(contract: Contract, day: date) -> bool:
+    """Whether traffic on that date is not expected to follow its weekday."""
+    if not contract.holidays:
+        return False
+    turn_of_year = (day.month, day.day) >= (12, 24) or (day.month, day.day) <= (1, 2)
+    return turn_of_year or day in _holidays(tuple(contract.holidays), day.year)
+
+
+def weekday_name(day: date) -> str:
+    """In English whatever the locale, as the rest of a message is."""
+    return WEEKDAYS[day.weekday()].capitalize()
+
+
+@lru_cache(maxsize=256)
+def _holidays(entries: tuple[str, ...], year: int) -> frozenset[date]:
+    days: set[date] = set()
+    for entry in entries:
+        if entry[:1].isdigit():
+            days.add(date.fromisoformat(entry))
+        else:
+            # Slow to import, and most contracts name no calendar.
+            import holidays
+
+            country, _, region = entry.upper().partition("-")
+            days.update(holidays.country_holidays(country, subdiv=region or None, years=year))
+    return frozenset(days)

@@ -1,0 +1,129 @@
+"""`clock`: whether every event time has moved by hours, as when local time is labelled UTC."""
+
+from dataclasses import dataclass
+from math import pi, sqrt
+from statistics import median
+
+from dq_assets.day.baseline import FIRST_DAYS, Baseline, enough, too_young
+from dq_assets.day.calendar import weekday_name
+from dq_assets.day.forecast import MAD_TO_SIGMA
+from dq_assets.day.profile import PastDay, Profile
+from dq_assets.day.spill import Tally
+from dq_assets.findings import Finding, failed, passed, skipped, warned
+
+HOUR = 3600
+# Daylight saving moves a UTC feed by one hour, and is no fault.
+SHIFTS = [hours for hours in range(-11, 13) if abs(hours) >= 2]
+LAG_SIGMAS = 4
+LEAST_LAG_CHANGE = 45 * 60
+LEAST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Hours:
+    """The day's hourly shares beside the usual ones."""
+
+    # The L1 distance after undoing each shift, and the distance that sampling alone would give.
+    distances: dict[int, float]
+    noise: float
+
+    @property
+    def shift(self) -> int:
+        """The shift that halves the distance, or 0."""
+        best = min(self.distances, key=self.distances.__getitem__)
+        return best if best in SHIFTS and self._much_closer(best, 0) else 0
+
+    def rules_out(self, hours: int) -> bool:
+        return self._much_closer(0, (hours + 11) % 24 - 11)
+
+    def _much_closer(self, near: int, far: int) -> bool:
+        return self.distances[far] > 2 * max(self.distances[near], self.noise)
+
+
+@dataclass(frozen=True)
+class Lag:
+    """Median seconds from event to arrival."""
+
+    observed: float
+    expected: float
+    tolerance: float
+
+    @property
+    def moved(self) -> bool:
+        return abs(self.observed - self.expected) > self.tolerance
+
+
+def judge_clock(baseline: Baseline, profile: Profile, tally: Tally) -> Finding:
+    column = baseline.contract.event_time
+    days = baseline.peers(baseline.measured(lambda past: past.hours))
+    if not enough(days, FIRST_DAYS):
+        return too_young("clock", days, FIRST_DAYS)
+    if sum(profile.hours) < LEAST_ROWS:
+        return skipped("clock", f"Fewer than {LEAST_ROWS} rows have a {column}, which is too few to show a shift.")
+    # A file that is largely another day's rows has that day's hours.
+    hours = _hours(baseline, days, profile) if tally.carried - tally.surplus <= tally.own / 2 else None
+    lag = _lag(baseline, days, profile)
+    evidence = {"lag_seconds": round(lag.observed), "expected_lag_seconds": round(lag.expected)} if lag else {}
+    advice = f"Ask the producer which time zone {column} is in, and for the day again. {baseline.if_real}"
+    if lag and lag.moved:
+        seen = f"Rows arrive {_span(lag.observed)} their {column}, in the median; {_span(lag.expected)} is usual"
+        ahead = (lag.expected - lag.observed) / HOUR
+        if hours and hours.rules_out(round(ahead)):
+            advice = "The day keeps its usual hours, so it is the arrivals that moved. Ask the producer why."
+            return warned("clock", f"{seen}. {advice}", **evidence)
+        message = f"{seen}. So {column} looks {_moved(ahead)}. {advice}"
+        return failed("clock", message, **evidence, shift_hours=round(ahead, 1))
+    if hours and hours.shift:
+        seen = f"The day's hourly pattern of {column} is {_moved(hours.shift)} of the usual one."
+        seen = seen.replace("behind of", "behind")
+        if baseline.ordinary and baseline.same_weekday(days):
+            return failed("clock", f"{seen} {advice}", **evidence, shift_hours=hours.shift)
+        if not baseline.ordinary and abs(hours.shift) > 3:
+            return failed("clock", f"{seen} {advice}", **evidence, shift_hours=hours.shift)
+        kind = weekday_name(baseline.day) if baseline.ordinary else "holiday"
+        advice = f"A {kind} may keep other hours, so this only warns. Check the time zone of {column}."
+        return warned("clock", f"{seen} {advice}", **evidence, shift_hours=hours.shift)
+    if not lag and not (hours and (hours.rules_out(6) or hours.rules_out(12))):
+        return skipped("clock", "The day's hours show no pattern to compare, and there is no `arrival_time` to go by.")
+    return passed("clock", f"{column} shows no shift.", **evidence)
+
+
+def _hours(baseline: Baseline, days: list[PastDay], profile: Profile) -> Hours:
+    shares = [_shares(past.profile.hours) for past in baseline.same_weekday(days) or days]
+    usual, today = _shares([median(hour) for hour in zip(*shares, strict=True)]), _shares(profile.hours)
+    distances = {
+        shift: sum(abs(today[(hour + shift) % 24] - usual[hour]) for hour in range(24)) for shift in range(-11, 13)
+    }
+    noise = sum(sqrt(2 * share * (1 - share) / (pi * sum(profile.hours))) for share in usual)
+    return Hours(distances, noise)
+
+
+def _shares(counts: list[int] | list[float]) -> list[float]:
+    total = sum(counts) or 1
+    return [count / total for count in counts]
+
+
+def _lag(baseline: Baseline, days: list[PastDay], profile: Profile) -> Lag | None:
+    """Measured on the rows of the feed's usual date, so that another day's late rows do not move it."""
+    offset = baseline.offset
+    days = [past for past in days if offset in past.profile.lags]
+    if offset is None or not profile.lags or not enough(days, FIRST_DAYS):
+        return None
+    observed = profile.lags[offset if offset in profile.lags else max(profile.lags, key=profile.offsets.__getitem__)]
+    lags = [past.profile.lags[offset] for past in days]
+    usual = median(lags)
+    sigma = MAD_TO_SIGMA * median(abs(lag - usual) for lag in lags) * (1 + 7 / len(lags))
+    # A weekday may have a lag of its own, as when nothing is collected at the weekend.
+    same = [past.profile.lags[offset] for past in baseline.same_weekday(days)]
+    expected = min(usual, median(same or lags), key=lambda lag: abs(observed - lag))
+    return Lag(observed, expected, max(LAG_SIGMAS * sigma, LEAST_LAG_CHANGE))
+
+
+def _span(seconds: float) -> str:
+    size = abs(seconds)
+    amount = f"{size / HOUR:.1f} hours" if size >= HOUR else f"{size / 60:.0f} min" if size >= 60 else f"{size:.0f} s"
+    return f"{amount} {'after' if seconds >= 0 else 'before'}"
+
+
+def _moved(hours: float) -> str:
+    return f"{abs(round(hours, 1)):g} hours {'ahead' if hours > 0 else 'behind'}"

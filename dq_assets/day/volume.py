@@ -1,0 +1,170 @@
+"""`volume` and `trend`: whether a day has about as many rows as its baseline leads us to expect."""
+
+from dataclasses import dataclass, replace
+from math import ceil, exp, floor, log, sqrt
+from statistics import median
+
+from dq_assets.contract.model import Band
+from dq_assets.day.baseline import FIRST_DAYS, MODEL_DAYS, Baseline, enough, too_young
+from dq_assets.day.calendar import is_scheduled, weekday_name
+from dq_assets.day.forecast import Forecast, forecast, rebased, to_count, to_log
+from dq_assets.day.spill import LATE_DAYS, Tally, counts_late_rows
+from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A count must be beyond all three to fail: the model's error, a least change, and the noise of counting."""
+
+    sigmas: float
+    drop: float
+    rise: float
+    poisson_sigmas: float
+
+
+HOLD = Tolerance(sigmas=3.5, drop=0.15, rise=0.5, poisson_sigmas=4)
+WARN = Tolerance(sigmas=2.5, drop=0.08, rise=0.2, poisson_sigmas=4)
+AFTER_GAP = 1.5
+TREND_DAYS = 7
+TREND_FLOOR = 0.75
+
+
+@dataclass(frozen=True)
+class Bounds:
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Expectation:
+    count: float
+    hold: Bounds
+    warn: Bounds
+    # Completes "about 3,000 are expected …".
+    basis: str
+
+
+def judge_volume(baseline: Baseline, counts: list[int], tally: Tally) -> Finding:
+    """`counts` are the baseline's days', with late rows moved to their own day."""
+    if len(counts) < FIRST_DAYS:
+        return too_young("volume", baseline.days, FIRST_DAYS)
+    values = [to_log(count) for count in counts]
+    expect = _young(baseline, values) if len(values) < MODEL_DAYS else _modelled(baseline, values)
+    finding = _compare(baseline, tally, expect)
+    if finding.holds and baseline.ordinary and not baseline.same_weekday(baseline.days):
+        # Holding it would keep a quiet weekend out of the baseline for ever.
+        note = f"No {weekday_name(baseline.day)} has been accepted yet, so this only warns. Check that it is usual."
+        return replace(finding, action="warn", message=f"{_seen(tally, expect)} {note}")
+    return finding
+
+
+def judge_fixed_band(baseline: Baseline, band: Band, rows: int) -> Finding:
+    days = baseline.peers(baseline.current)[-band.window :]
+    if not enough(days, needed := min(FIRST_DAYS, band.window)):
+        return too_young("volume", days, needed)
+    usual = median(past.profile.rows for past in days)
+    bounds = Bounds(max(usual * (1 - band.band), 0), usual * (1 + band.band))
+    basis = f"from the last {plural(len(days), 'accepted day')}"
+    return _compare(baseline, Tally(rows), _allowing_for_calendar(baseline, Expectation(usual, bounds, bounds, basis)))
+
+
+def judge_trend(baseline: Baseline, counts: list[int], tally: Tally) -> Finding:
+    """A slow leak passes `volume` every day, because the level follows it down. The norms do not."""
+    if len(counts) < MODEL_DAYS:
+        return too_young("trend", baseline.days, MODEL_DAYS)
+    if not baseline.ordinary:
+        return skipped("trend", "A holiday or an unscheduled day says nothing about the trend.")
+    model = forecast(baseline.days, [to_log(count) for count in counts])
+    today = to_log(tally.whole) - model.norm(baseline.day.weekday())
+    ratio = exp(median([*model.deviations, today][-TREND_DAYS:]))
+    seen = f"The last {TREND_DAYS} days ran at {ratio:.0%} of their weekdays' norms"
+    evidence = {"observed": round(ratio, 3), "expected": 1, "lower": TREND_FLOOR}
+    # In a feed of a few rows a day, a quiet week is chance.
+    week = TREND_DAYS * median(counts)
+    if ratio >= TREND_FLOOR or (1 - ratio) * week < HOLD.poisson_sigmas * sqrt(week):
+        return passed("trend", f"{seen}.", **evidence)
+    advice = "Ask the producer whether rows are leaking away; if the decline is real, the norms will follow it."
+    return warned("trend", f"{seen}; at least {TREND_FLOOR:.0%} is expected. {advice}", **evidence)
+
+
+def _young(baseline: Baseline, values: list[float]) -> Expectation:
+    counts = [to_count(value) for value in rebased(baseline.days, values)]
+    factor = 4 if len(counts) < 7 else 2
+    bounds = _beyond_chance(Bounds(min(counts) / factor, max(counts) * factor), min(counts), max(counts), HOLD)
+    basis = f"from the first {plural(len(counts), 'day')}"
+    return _allowing_for_calendar(baseline, Expectation(median(counts), bounds, bounds, basis))
+
+
+def _modelled(baseline: Baseline, values: list[float]) -> Expectation:
+    model, weekday = forecast(baseline.days, values), baseline.day.weekday()
+    stretch = AFTER_GAP if baseline.follows_gap else 1
+    count = to_count(model.expected(weekday))
+    if baseline.ordinary:
+        hold, warn = (_bounds(model, weekday, tolerance, stretch) for tolerance in (HOLD, WARN))
+        return Expectation(count, hold, warn, f"on a {weekday_name(baseline.day)}")
+    week = [_bounds(model, other, HOLD, stretch) for other in model.norms]
+    widest = Bounds(min(bounds.lower for bounds in week), max(bounds.upper for bounds in week))
+    return _allowing_for_calendar(baseline, Expectation(count, widest, widest, ""))
+
+
+def _bounds(model: Forecast, weekday: int, tolerance: Tolerance, stretch: float) -> Bounds:
+    expected = to_count(model.expected(weekday))
+    # Sigma is a typical day's. On a much quieter weekday, counting alone adds more noise than that.
+    quiet = max(1 / (expected + 1) - 1 / (to_count(median(model.norms.values())) + 1), 0)
+    band = max(tolerance.sigmas * sqrt(model.sigma**2 + quiet), -log(1 - tolerance.drop)) * stretch
+    lower = to_count(model.low(weekday) - band)
+    upper = to_count(model.high(weekday) + max(band, log(1 + tolerance.rise)))
+    return _beyond_chance(Bounds(lower, upper), expected, expected, tolerance)
+
+
+def _beyond_chance(bounds: Bounds, low: float, high: float, tolerance: Tolerance) -> Bounds:
+    """Widen the bounds of a small feed. The square root of a Poisson count has a sigma of one half."""
+    reach = tolerance.poisson_sigmas / 2
+    return Bounds(min(bounds.lower, max(sqrt(low) - reach, 0) ** 2), max(bounds.upper, (sqrt(high) + reach) ** 2))
+
+
+def _allowing_for_calendar(baseline: Baseline, expect: Expectation) -> Expectation:
+    if baseline.ordinary:
+        return expect
+    scheduled = is_scheduled(baseline.contract, baseline.day)
+    bounds = Bounds(expect.hold.lower / 2 if scheduled else 0, expect.hold.upper)
+    kind = "a holiday" if scheduled else "outside `delivery.weekdays`"
+    return Expectation(expect.count, bounds, bounds, f"on an ordinary day, and this is {kind}")
+
+
+def _compare(baseline: Baseline, tally: Tally, expect: Expectation) -> Finding:
+    lower, upper = _whole_numbers(expect.hold)
+    mended = tally.own < lower <= tally.whole and tally.whole >= _whole_numbers(expect.warn)[0]
+    short, most = tally.own < lower and not mended, tally.own + tally.surplus
+    observed = most if most > upper and not short else tally.whole
+    evidence = {"observed": observed, "expected": round(expect.count), "lower": lower, "upper": upper}
+    evidence |= {key: rows for key, rows in [("carried", tally.carried), ("received", tally.received)] if rows}
+    seen = _seen(tally, expect)
+    if short:
+        wait = f" Late rows in the next {LATE_DAYS} days' files release it by themselves once it is whole."
+        advice = f"Ask the producer for the missing rows.{wait if counts_late_rows(baseline.contract) else ''}"
+        return failed("volume", f"{seen} {advice} {baseline.if_real}", **evidence, short=True)
+    if most > upper:
+        advice = "Ask the producer whether rows were sent twice or belong to other days."
+        return failed("volume", f"{seen} {advice} {baseline.if_real}", **evidence)
+    least, greatest = _whole_numbers(expect.warn)
+    if tally.whole < least or most > greatest:
+        advice = "That is unusual, but not enough to hold the day. Ask the producer if it goes on."
+        return warned("volume", f"{seen} {advice}", **evidence)
+    return passed("volume", seen, **evidence)
+
+
+def _whole_numbers(bounds: Bounds) -> tuple[int, int]:
+    """Rounded first, so that a count exactly on a bound passes whatever the floating-point error."""
+    return ceil(round(bounds.lower, 6)), floor(round(bounds.upper, 6))
+
+
+def _seen(tally: Tally, expect: Expectation) -> str:
+    seen = f"The day has {plural(tally.whole, 'row')}"
+    if tally.received:
+        seen += f", {tally.received:,} of which came late in later days' files"
+    if tally.carried:
+        seen += f", besides {tally.carried:,} that belong to earlier days"
+        seen += f" ({tally.surplus:,} more than those days lack)" if tally.surplus else ""
+    lower, upper = _whole_numbers(expect.hold)
+    return f"{seen}; about {expect.count:,.0f} are expected {expect.basis} ({lower:,} to {upper:,})."
