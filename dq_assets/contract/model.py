@@ -61,18 +61,20 @@ class Strict(BaseModel):
 
 
 class Column(Strict):
-    type: str = Field("string", description="string, integer, number, decimal(p,s), boolean, date, datetime or json")
+    type: str = Field(
+        default="string", description="string, integer, number, decimal(p,s), boolean, date, datetime or json"
+    )
     nullable: bool = True
-    unique: bool = Field(False, description="No two of a day's deduplicated rows share a value")
+    unique: bool = Field(default=False, description="No two of a day's deduplicated rows share a value")
     allowed: Annotated[Texts, Field(min_length=1)] | None = None
     min: str | None = None
     max: str | None = None
-    pattern: str | None = Field(None, description="A regular expression (RE2) that the whole value matches")
-    min_length: int | None = Field(None, ge=0)
-    max_length: int | None = Field(None, ge=0)
-    format: Texts = Field([], description="strptime formats, or epoch, epoch_ms, epoch_us or epoch_ns")
-    aliases: Texts = Field([], description="Other names that the producer uses for this column")
-    since: Day | None = Field(None, description="The first day that must have this column")
+    pattern: str | None = Field(default=None, description="A regular expression (RE2) that the whole value matches")
+    min_length: int | None = Field(default=None, ge=0)
+    max_length: int | None = Field(default=None, ge=0)
+    format: Texts = Field(default=[], description="strptime formats, or epoch, epoch_ms, epoch_us or epoch_ns")
+    aliases: Texts = Field(default=[], description="Other names that the producer uses for this column")
+    since: Day | None = Field(default=None, description="The first day that must have this column")
     description: str | None = None
 
     @model_validator(mode="before")
@@ -120,22 +122,24 @@ class Column(Strict):
 
 
 class Delivery(Strict):
-    start: Day | None = Field(None, description="The first day. Default: the first day found")
-    end: Day | None = Field(None, description="The last day")
-    files: str | None = Field(None, description="Default: landing/<feed>/{day}/*")
-    manifest: str | None = Field(None, description="Default: manifests/<feed>/{day}.json. `none` if there is none")
-    timezone: str = Field("UTC", description="Of days, and of times written without an offset")
-    due_hours: float = Field(24, ge=0, le=24 * 366, description="A day is overdue this long after it ends")
+    start: Day | None = Field(default=None, description="The first day. Default: the first day found")
+    end: Day | None = Field(default=None, description="The last day")
+    files: str | None = Field(default=None, description="Default: landing/<feed>/{day}/*")
+    manifest: str | None = Field(
+        default=None, description="Default: manifests/<feed>/{day}.json. `none` if there is none"
+    )
+    timezone: str = Field(default="UTC", description="Of days, and of times written without an offset")
+    due_hours: float = Field(default=24, ge=0, le=24 * 366, description="A day is overdue this long after it ends")
     weekdays: Annotated[list[Annotated[str, AfterValidator(_weekday)]], BeforeValidator(_listed)] = Field(
-        WEEKDAYS, min_length=1, description="The days on which a delivery is expected"
+        default=WEEKDAYS, min_length=1, description="The days on which a delivery is expected"
     )
     allow_empty: bool = False
     format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
     delimiter: str | None = None
-    header: bool = Field(True, description="false: the fields come in the contract's order")
+    header: bool = Field(default=True, description="false: the fields come in the contract's order")
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
-    null_values: Texts = Field([], description="Texts that mean null, besides an empty cell")
+    null_values: Texts = Field(default=[], description="Texts that mean null, besides an empty cell")
     sheet: str | None = None
 
     @field_validator("timezone")
@@ -176,7 +180,9 @@ class Delivery(Strict):
 
 class Deduplicate(Strict):
     key: Texts = Field(min_length=1)
-    lookback_days: int | None = Field(None, description="all (the default), a number of days, or 0 for snapshots")
+    lookback_days: int | None = Field(
+        default=None, description="all (the default), a number of days, or 0 for snapshots"
+    )
 
     @field_validator("lookback_days", mode="before")
     @classmethod
@@ -214,8 +220,8 @@ class Freshness(Strict):
 
 
 class Band(Strict):
-    band: float = Field(0.3, gt=0, description="The largest distance from the median, as a fraction of it")
-    window: int = Field(7, ge=1, le=120, description="How many accepted days make the median")
+    band: float = Field(default=0.3, gt=0, description="The largest distance from the median, as a fraction of it")
+    window: int = Field(default=7, ge=1, le=120, description="How many accepted days make the median")
 
 
 class Contract(Strict):
@@ -233,9 +239,9 @@ class Contract(Strict):
     freshness: Freshness | None = None
     volume: Literal["auto", "none"] | Band = "auto"
     shares: Texts = []
-    holidays: Texts = Field([], description="Country codes, such as US or DE-BY, and dates")
+    holidays: Texts = Field(default=[], description="Country codes, such as US or DE-BY, and dates")
     policy: Literal["auto", "block", "quarantine"] = "auto"
-    max_quarantine_rate: float = Field(0.1, ge=0, le=1)
+    max_quarantine_rate: float = Field(default=0.1, ge=0, le=1)
     on_failure: dict[str, Action] = {}
 
     @field_validator("volume", mode="before")

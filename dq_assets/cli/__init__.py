@@ -1,0 +1,28 @@
+"""The `dq` command: arguments in, words out.
+
+Each command imports what it needs when it runs, so that `dq --help` and `dq status` stay quick.
+"""
+
+import sys
+
+from dq_assets.cli import checking, looking, running  # noqa: F401  (importing a module registers its commands)
+from dq_assets.cli.app import app, complain
+from dq_assets.errors import DqError
+
+COULD_NOT_RUN = 2
+
+
+def main() -> None:
+    try:
+        app(prog_name="dq")
+    except DqError as error:
+        complain(str(error))
+        sys.exit(COULD_NOT_RUN)
+    except OSError as error:
+        complain(f"{error.filename or 'dq'}: {error.strerror or error}.")
+        sys.exit(COULD_NOT_RUN)
+    except Exception:
+        # A bug must not exit 1, which says that the data failed.
+        sys.excepthook(*sys.exc_info())
+        complain("This is a fault in dq-assets, not in the data. Nothing unchecked was published.")
+        sys.exit(COULD_NOT_RUN)

@@ -1,0 +1,100 @@
+"""`dq status`, `show` and `sql`: commands that change nothing."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import typer
+
+from dq_assets.cli.app import (
+    AnyFeed,
+    AsJson,
+    Day,
+    Feed,
+    app,
+    chosen_feeds,
+    load_project,
+    print_json,
+    raise_if_broken,
+    say,
+)
+from dq_assets.errors import DqError
+
+
+@app.command()
+def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
+    """One line for each day."""
+    from dq_assets.cli.render import print_days
+    from dq_assets.findings import plural
+    from dq_assets.status import feed_status, overdue_days
+    from dq_assets.store import Store
+
+    project = load_project()
+    with Store.open(project) as store:
+        feeds = {name: feed_status(store, project.feeds[name], not as_json) for name in chosen_feeds(project, feed)}
+    if as_json:
+        print_json([report.to_json() for reports in feeds.values() for report in reports])
+        feeds = {}
+    for position, (name, reports) in enumerate(feeds.items()):
+        contract = project.feeds[name]
+        tally = [f"{n} {v}" for v in ("accepted", "held", "missing") if (n := sum(r.verdict == v for r in reports))]
+        summary = ", ".join(tally) or f"nothing has landed at {contract.files_pattern}"
+        say(f"{chr(10) if position else ''}{name}: {summary}")
+        if reports:
+            print_days(reports)
+        if overdue := overdue_days(contract, reports[-1].day if reports else None, datetime.now(UTC)):
+            span = f"{overdue[0]} to {overdue[-1]}" if len(overdue) > 1 else overdue[0]
+            say(f"{span}  missing: {plural(len(overdue), 'day')} overdue. If the feed has ended, set `delivery.end`.")
+    raise_if_broken(project, feed)
+
+
+@app.command()
+def show(
+    feed: Feed,
+    day: Day,
+    every_check: Annotated[bool, typer.Option("--all", help="Also the checks that passed or were skipped.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """A day's findings, sample rows, attempts and next steps."""
+    from dq_assets.advice import next_steps
+    from dq_assets.cli.render import print_report
+    from dq_assets.cli.timeline import print_timeline, timeline
+    from dq_assets.status import day_report
+    from dq_assets.store import Store
+
+    project = load_project()
+    with Store.open(project) as store:
+        report = day_report(store, project.contract(feed), day)
+        entries = timeline(store.ledger, feed, day)
+    if as_json:
+        print_json(report.to_json() | {"history": entries})
+        return
+    print_report(report, every_check)
+    if entries:
+        say("\nAttempts")
+        print_timeline(entries, indent="  ")
+    if steps := next_steps(report):
+        say(["\nNext steps", *(f"  {step.why}:\n    {step.command}" for step in steps)])
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL. `show tables` lists the views.")],
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+) -> None:
+    """Query the views and dbt's models, in UTC."""
+    import duckdb
+
+    from dq_assets.cli import results
+    from dq_assets.store import Store
+
+    if as_json and as_csv:
+        raise DqError("Give --json or --csv, not both.")
+    with Store.open(load_project()) as store, store.query() as connection:
+        try:
+            result: Any = connection.execute(query)
+            if result is None:
+                raise DqError("The query is empty. Try: dq sql 'show tables'")
+            (results.print_objects if as_json else results.print_csv if as_csv else results.print_rows)(result)
+        except duckdb.Error as error:
+            raise DqError(str(error)) from None

@@ -1,0 +1,112 @@
+"""Days, findings and rows as text for a terminal."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import typer
+
+from dq_assets.cli.app import printable, say
+from dq_assets.findings import DayReport, Finding
+
+_COLOURS = {"accepted": "green", "held": "red", "missing": "yellow", "hold": "red", "quarantine": "yellow"}
+CELL_CHARACTERS = 40
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], indent: str = "") -> None:
+    """Plain columns: a line for each row however narrow the terminal, so that it can be piped to grep."""
+    values = [list(row) for row in rows]
+    right = [any(_is_number(row[i]) for row in values) for i in range(len(header))]
+    cells = [[_cell(value) for value in row] for row in [header, *values]]
+    widths = [max(len(row[i]) for row in cells) for i in range(len(header))]
+    lines = []
+    for number, row in enumerate(cells):
+        padded = [c.rjust(w) if r else c.ljust(w) for c, w, r in zip(row, widths, right, strict=True)]
+        padded[-1] = padded[-1].rstrip()
+        if sys.stdout.isatty():
+            padded = [typer.style(c, fg=_COLOURS.get(c.strip()) if number else None, bold=not number) for c in padded]
+        lines.append((indent + "  ".join(padded)).rstrip())
+    print("\n".join(lines))
+
+
+class Count(int):
+    """A number of rows, which a table prints with thousands separators. An id or a year is not one."""
+
+    def __str__(self) -> str:
+        return f"{self:,}"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else printable(str(value)).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def print_days(reports: Sequence[DayReport]) -> None:
+    header = ["day", "verdict", "delivered", "accepted", "duplicates", "quarantined", "held", "published", "failed"]
+    print_table(header, ([r.day, r.verdict, *_numbers(r), _failed(r)] for r in reports))
+
+
+def _numbers(report: DayReport) -> list[Count | None]:
+    counts = [*vars(report.counts).values(), report.published]
+    return [None if report.verdict == "missing" else Count(count) for count in counts]
+
+
+def _failed(report: DayReport) -> str:
+    if report.verdict == "missing":
+        return report.findings[0].message
+    names = [f.check + (" (warning)" if f.action == "warn" else "") for f in report.failures]
+    released = ["released"] if report.verdict == "accepted" and any(f.holds for f in report.findings) else []
+    return ", ".join([*released, *names[:4], *([f"{len(names) - 4} more"] if len(names) > 4 else [])])
+
+
+def headline(report: DayReport) -> str:
+    """`events 2026-09-12 held: part-0.csv has 1,153 rows; its manifest says 2,882. Ask for the file again.`"""
+    start = f"{report.feed} {report.day} {report.verdict}"
+    return f"{start}: {sum_of(report) if report.verdict == 'accepted' else report.failures[0].message}"
+
+
+def sum_of(report: DayReport) -> str:
+    c = report.counts
+    parts = f"{c.accepted:,} accepted + {c.duplicates:,} duplicates + {c.quarantined:,} quarantined + {c.held:,} held"
+    return f"{c.delivered:,} delivered = {parts}"
+
+
+def print_report(report: DayReport, every_check: bool = False) -> None:
+    if report.verdict == "missing":
+        say(headline(report))
+        return
+    verdict = typer.style(report.verdict, fg=_COLOURS[report.verdict], bold=True)
+    typer.echo(f"{report.feed} {report.day} {verdict}: {sum_of(report)}")
+    if report.verdict == "held" and report.published_attempt:
+        say(f"Attempt {report.published_attempt} stays published, with {report.published:,} rows.")
+    others = [finding for finding in report.findings if finding.outcome != "failed"]
+    for finding in [*report.failures, *(others if every_check else [])]:
+        _print_finding(finding)
+    ran = sum(finding.outcome == "passed" for finding in others)
+    say(f"\nChecks: {len(report.failures)} failed, {ran} passed, {len(others) - ran} skipped.")
+
+
+def _print_finding(finding: Finding) -> None:
+    label = finding.action if finding.outcome == "failed" else finding.outcome
+    typer.echo(f"\n  {printable(finding.check)} ({typer.style(label, fg=_COLOURS.get(label))})")
+    text = f"    {finding.message}"
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 110)
+        text = textwrap.fill(text, width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
+    say(text)
+    if finding.samples:
+        names = list(dict.fromkeys(name for sample in finding.samples for name in sample))
+        # The place and the column at fault come first, and a wide row is cut. The views have it whole.
+        names.sort(key=lambda name: (name not in ("_file", "_line"), not finding.check.startswith(f"{name}.")))
+        rows = ([_short(name, sample.get(name)) for name in names[:10]] for sample in finding.samples)
+        print_table(names[:10], rows, indent="    ")
+
+
+def _short(name: str, value: Any) -> Any:
+    cut = isinstance(value, str) and len(value) > CELL_CHARACTERS and not name.startswith("_")
+    return value[: CELL_CHARACTERS - 1] + "…" if cut else value

@@ -1,0 +1,1 @@
+"""`dq run`, `ui` and `demo`."""

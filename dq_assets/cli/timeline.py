@@ -1,0 +1,40 @@
+"""A feed's attempts and decisions, in the order that they happened."""
+
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+
+from dq_assets.cli.render import Count, print_table
+from dq_assets.store.ledger import Ledger
+
+
+def timeline(ledger: Ledger, feed: str, day: date | None = None) -> list[dict[str, Any]]:
+    """A decision and the attempt that it made share a time, and are one entry."""
+    attempts = ledger.attempts(feed, day)
+    latest = {attempt.day: attempt for attempt in attempts}
+    decisions = {(decision.day, decision.at): decision for decision in ledger.decisions(feed, day)}
+    entries = []
+    for a in sorted(attempts, key=lambda attempt: attempt.at):
+        entry = {"at": a.at.isoformat(timespec="seconds"), "feed": feed, "day": a.day.isoformat(), "attempt": a.number}
+        entry |= {"kind": a.kind, "verdict": a.verdict, **asdict(a.counts), "contract_version": a.contract.version}
+        if decision := decisions.get((a.day, a.at)):
+            details = {key: value for key, value in decision.details.items() if key != "places"}
+            in_force = latest[a.day].delivery.digest == decision.delivery
+            entry |= {"who": decision.who, "reason": decision.reason, "details": details, "in_force": in_force}
+        entries.append(entry)
+    return entries
+
+
+def print_timeline(entries: list[dict[str, Any]], indent: str = "") -> None:
+    words, counts = ["feed", "day", "attempt", "kind", "verdict"], ["delivered", "accepted", "quarantined", "held"]
+    rows = (
+        [e["at"][:19].replace("T", " "), *(e[key] for key in words), *(Count(e[key]) for key in counts), _note(e)]
+        for e in entries
+    )
+    print_table(["at (UTC)", *words, *counts, "note"], rows, indent)
+
+
+def _note(entry: dict[str, Any]) -> str:
+    if "who" not in entry:
+        return f"contract {entry['contract_version']}" if entry["kind"] != "check" else "not published"
+    return f"{entry['who']}: {entry['reason']}" + ("" if entry["in_force"] else " (lapsed: the delivery changed)")

@@ -1,0 +1,111 @@
+"""The stages that users see (accepted, quarantined and the rest), as selections over finished rows."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from dq_assets.contract import Contract
+from dq_assets.engines import sql
+from dq_assets.findings import Verdict
+from dq_assets.rows import columns
+
+# The outcomes that each stage shows.
+STAGES = {
+    "raw": ("accepted", "held", "quarantined", "duplicate"),
+    "deduplicated": ("accepted", "held", "quarantined"),
+    "accepted": ("accepted",),
+    "quarantined": ("quarantined",),
+    "duplicates": ("duplicate",),
+    "held": ("held",),
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The attempt that a day's rows come from."""
+
+    day: date
+    attempt: int
+    delivery: str
+    run_id: str
+    at: datetime
+
+
+def finished(contract: Contract, origin: Origin, verdict: Verdict) -> str:
+    """The view `settled` with the verdict applied. These are the columns that are stored."""
+    identity = sql.text(f"{contract.name}/{origin.day}/{origin.delivery}/")
+    return f"""(
+        SELECT {columns.judged(contract)}, _clashes, DATE '{origin.day}' AS _day, {origin.attempt} AS _attempt,
+            if(_outcome = 'passing', '{verdict}', _outcome) AS _outcome,
+            CASE WHEN _outcome = 'quarantined' THEN left(md5({identity} || _file || '/' || _line), 16) END AS _row_id,
+            {sql.text(origin.run_id)} AS _run_id, {sql.text(contract.version)} AS _contract_version,
+            TIMESTAMPTZ '{origin.at.isoformat()}' AS _quarantined_at
+        FROM settled
+    )"""
+
+
+def stage(name: str, rows: str, written_under: Contract, shown_as: Contract) -> str:
+    """One stage of finished rows, in the columns of a contract that may be newer than theirs."""
+    as_text = name in ("raw", "quarantined")
+    values = []
+    for column, former in counterparts(written_under, shown_as).items():
+        if as_text:
+            value = columns.as_delivered(written_under, former) if former else "NULL::VARCHAR"
+        else:
+            value = _retyped(written_under, former, shown_as, column)
+        values.append(f"{value} AS {sql.name(column)}")
+    payload = f"{columns.payload(written_under)} AS _payload"
+    extra = {
+        "accepted": "_day, _attempt, _file, _line",
+        "deduplicated": "_day, _file, _line",
+        "quarantined": f"""_day, _file, _line, _row_id, {payload},
+            list_concat(_failed, list_transform(_clashes, lambda c: c || '.unique')) AS _failed_rules,
+            list_concat(_messages, list_transform(_clashes, lambda c: c || ' must be unique within the day'))
+                AS _messages,
+            _run_id, _contract_version, _quarantined_at, coalesce(_decision, 'open') AS _status""",
+    }.get(name, f"_day, _file, _line, {payload}")
+    return f"SELECT {', '.join(values)}, {extra} FROM {rows} WHERE _outcome IN ({sql.texts(STAGES[name])})"
+
+
+def comparable(rows: str, written_under: Contract, contract: Contract) -> str:
+    """Stored rows with exactly a contract's names and types, to compare with its own. What does not fit is null."""
+    values = ", ".join(
+        f"TRY_CAST({sql.name(former) if former else 'NULL'} AS {contract.columns[name].sql_type}) AS {sql.name(name)}"
+        for name, former in counterparts(written_under, contract).items()
+    )
+    return f"SELECT {values}, _day, _row FROM {rows}"
+
+
+def counterparts(old: Contract, new: Contract) -> dict[str, str | None]:
+    """For each of the new contract's columns, its name in the old one. An alias links a renamed column."""
+    former = {alias.lower(): name for name, column in old.columns.items() for alias in column.aliases}
+    former |= {name.lower(): name for name in old.columns}
+    return {
+        name: next((former[known.lower()] for known in [name, *column.aliases] if known.lower() in former), None)
+        for name, column in new.columns.items()
+    }
+
+
+def _retyped(old: Contract, former: str | None, new: Contract, name: str) -> str:
+    """A widened column takes its new type. A narrowed one keeps its old, so the union widens and no value is lost."""
+    wanted = new.columns[name]
+    if former is None:
+        return f"NULL::{wanted.sql_type}"
+    had, value = old.columns[former], sql.name(former)
+    if had.type == wanted.type or (had.numeric and wanted.numeric):
+        return f"{value}::DOUBLE" if wanted.kind == "number" else value
+    if (had.kind, wanted.kind) == ("date", "datetime"):
+        return f"timezone({sql.text(old.delivery.timezone)}, {value}::TIMESTAMP)"
+    # As delivered, so that `007` read as an integer comes back whole. A person's correction stands.
+    return f"if(_decision IS NULL, {columns.as_delivered(old, former)}, {value}::VARCHAR)"
+
+
+def no_rows(contract: Contract) -> str:
+    """A relation of finished rows that is empty, to give a view its columns."""
+    fields = {sql.name(name): column.sql_type for name, column in contract.columns.items()}
+    fields |= {columns.raw(name): "VARCHAR" for name in contract.columns}
+    fields |= dict.fromkeys(["_file", "_text", "_extra", "_decision", "_outcome", "_row_id"], "VARCHAR")
+    fields |= dict.fromkeys(["_run_id", "_contract_version"], "VARCHAR")
+    fields |= dict.fromkeys(["_failed", "_messages", "_clashes"], "VARCHAR[]")
+    fields |= {"_row": "BIGINT", "_line": "BIGINT", "_key": "UBIGINT", "_day": "DATE", "_attempt": "INTEGER"}
+    fields |= {"_quarantined_at": "TIMESTAMPTZ"}
+    return f"(SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in fields.items())} WHERE false)"

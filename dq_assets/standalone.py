@@ -1,0 +1,197 @@
+"""The gate for files or a data frame, with no project, baseline or Dagster."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dq_assets import verdict
+from dq_assets.contract import Contract, load_contract
+from dq_assets.delivery import landing
+from dq_assets.delivery.manifest import parse_manifest
+from dq_assets.delivery.read import Source
+from dq_assets.engines import duck, sql
+from dq_assets.errors import DqError
+from dq_assets.findings import Counts, DayReport, Finding, Verdict
+from dq_assets.rows.stages import Origin, finished, stage
+from dq_assets.steps.examine import Parcel, examine
+from dq_assets.steps.references import References
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Location = str | os.PathLike[str]
+OUTPUTS = ("accepted", "quarantined", "duplicates", "held")
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A finished check whose rows are still in the engine."""
+
+    report: DayReport
+    connection: duck.Connection
+    queries: dict[str, str]
+
+    def write(self, folder: Path) -> None:
+        """All four files are replaced, so that none is left over from an earlier check."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, query in self.queries.items():
+            self.connection.execute(f"COPY ({query}) TO {sql.text(str(folder.resolve() / name) + '.parquet')}")
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """What `check` gives: the verdict, and the rows as pandas frames with the views' columns."""
+
+    report: DayReport
+    accepted: "pd.DataFrame"
+    quarantined: "pd.DataFrame"
+    duplicates: "pd.DataFrame"
+    held: "pd.DataFrame"
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.report.verdict
+
+    @property
+    def counts(self) -> Counts:
+        return self.report.counts
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.report.findings
+
+    def to_json(self) -> dict[str, Any]:
+        """What `dq check --json` prints."""
+        return self.report.to_json()
+
+
+def check(
+    contract: Contract | Location,
+    data: "Location | Sequence[Location] | pd.DataFrame",
+    *,
+    references: Location | None = None,
+    manifest: Location | None = None,
+    as_of: datetime | date | str | None = None,
+) -> CheckResult:
+    """Judge files, or a pandas frame, as one delivery. Bad data gives findings; a bad set-up raises `DqError`."""
+    import pandas as pd
+
+    with tempfile.TemporaryDirectory(prefix="dq-") as folder:
+        if isinstance(data, pd.DataFrame):
+            contract_path = None if isinstance(contract, Contract) else Path(contract)
+            references = references or default_references(contract_path)
+            loaded = load_contract(contract_path) if contract_path else contract
+            assert isinstance(loaded, Contract)
+            contract = loaded.model_copy(update={"delivery": loaded.delivery.model_copy(update={"format": None})})
+            data = _saved(data, Path(folder) / "dataframe.parquet")
+        files = [data] if isinstance(data, str | os.PathLike) else data
+        with checking(contract, files, references, manifest, as_of) as checked:
+            checked.connection.execute("SET GLOBAL TimeZone = 'UTC'")
+            frames = {name: _frame(checked.connection, query) for name, query in checked.queries.items()}
+            return CheckResult(checked.report, **frames)
+
+
+@contextmanager
+def checking(
+    contract: Contract | Location,
+    files: Sequence[Location],
+    references: Location | None = None,
+    manifest: Location | None = None,
+    as_of: datetime | date | str | None = None,
+    memory_limit: str | None = None,
+) -> Iterator[Checked]:
+    folder = Path(references or default_references(None if isinstance(contract, Contract) else Path(contract)))
+    contract = contract if isinstance(contract, Contract) else load_contract(Path(contract))
+    day, moment = _day_and_moment(contract, as_of)
+    with duck.machine_limits(), tempfile.TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
+        limit = memory_limit or os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT
+        duck.configure(connection, Path(scratch), limit, contract.delivery.timezone)
+        parcel = parcel_of([Path(file) for file in files], Path(manifest) if manifest else None)
+        tables = References(connection, contract, folder, Path(scratch)).on(day)
+        before = [_stamp(source) for source in parcel.sources]
+        seen = examine(connection, contract, day, parcel, tables, Path(scratch), moment)
+        if before != [_stamp(source) for source in parcel.sources]:
+            raise DqError("A file changed while it was read. Check it again when the producer has finished writing.")
+        otherwise = seen.incomparable or "There is no baseline outside a project. `dq run` compares with earlier days."
+        findings = verdict.apply_policy(contract, seen.findings, otherwise)
+        outcome = verdict.decide(findings)
+        counts = seen.tally.counts(outcome)
+        rows = finished(contract, Origin(day, 1, "", "check", datetime.now(UTC)), outcome)
+        queries = {name: stage(name, rows, contract, contract) for name in OUTPUTS}
+        yield Checked(DayReport(contract.name, day, outcome, counts, counts.accepted, findings), connection, queries)
+
+
+def default_references(contract: Path | None) -> Path:
+    """`references/` beside the contract, or beside its folder as in a project, or else in the current folder."""
+    near = [folder / "references" for folder in contract.resolve().parents[:2]] if contract else []
+    return next((folder for folder in near if folder.is_dir()), Path("references"))
+
+
+def parcel_of(paths: list[Path], manifest_path: Path | None = None) -> Parcel:
+    for path in [*paths, *filter(None, [manifest_path])]:
+        if not path.is_file():
+            advice = " Name the files in it, such as FOLDER/*." if path.is_dir() else ""
+            raise DqError(f"{path} is not a file.{advice}" if path.exists() else f"{path} does not exist.")
+    manifest = parse_manifest(landing.read_manifest(manifest_path), manifest_path.name) if manifest_path else None
+    # `dq check CONTRACT day/*` may sweep up the manifest, or name a file twice.
+    data = list(dict.fromkeys(p.absolute() for p in paths if not (manifest_path and p.samefile(manifest_path))))
+    folder = Path(os.path.commonpath([path.parent for path in data])) if data else Path()
+    sources = []
+    for path in data:
+        listed = (name for name in (manifest.names if manifest else []) if path.as_posix().endswith(f"/{name}"))
+        sources.append(Source(max(listed, key=len, default=landing.shown_name(path.relative_to(folder))), path))
+    return Parcel(sources, manifest)
+
+
+def _stamp(source: Source) -> tuple[int, int]:
+    status = source.path.stat()
+    return status.st_size, status.st_ctime_ns
+
+
+def _day_and_moment(contract: Contract, as_of: datetime | date | str | None) -> tuple[date, datetime]:
+    """A date alone means the end of that day, and a time with no offset is in the contract's zone."""
+    if isinstance(as_of, str):
+        try:
+            as_of = date.fromisoformat(as_of) if len(as_of) <= len("2026-09-01") else datetime.fromisoformat(as_of)
+        except ValueError:
+            raise DqError(f"`{as_of}` is not a time. Write it like 2026-09-01 or 2026-09-01T06:00Z.") from None
+    as_of = as_of or datetime.now(UTC)
+    if not isinstance(as_of, datetime):
+        return as_of, contract.end_of(as_of)
+    moment = as_of.astimezone(contract.zone) if as_of.tzinfo else as_of.replace(tzinfo=contract.zone)
+    return moment.date(), moment
+
+
+def _saved(frame: "pd.DataFrame", path: Path) -> Path:
+    """As Parquet, so that a frame takes the same road as a file. A column of mixed types goes as text."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
+        frame = frame.reset_index()
+    arrays = []
+    for _, values in frame.items():
+        try:
+            arrays.append(pa.array(values, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            arrays.append(pa.array(values.astype("string"), from_pandas=True))
+    pq.write_table(pa.table(arrays, names=list(map(str, frame.columns))), path)
+    return path
+
+
+def _frame(connection: duck.Connection, query: str) -> "pd.DataFrame":
+    """Through Arrow, which keeps decimals exact and integers whole beside nulls."""
+    import pandas as pd
+    import pyarrow as pa
+
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    table: Any = connection.execute(f"{query} ORDER BY _row").to_arrow_table()
+    frame: pd.DataFrame = table.to_pandas(types_mapper=nullable.get)
+    for name in {"_failed_rules", "_messages"} & set(frame.columns):
+        frame[name] = frame[name].map(list)
+    return frame

@@ -1,0 +1,64 @@
+"""What other days mean for this one: keys accepted before, the baseline, and rows that came late."""
+
+from datetime import date, timedelta
+
+from dq_assets import verdict
+from dq_assets.contract import Contract
+from dq_assets.day.judge import LATE_DAYS, awaits_late_rows, judge_day
+from dq_assets.day.profile import Profile
+from dq_assets.engines import duck
+from dq_assets.findings import Finding
+from dq_assets.rows import columns
+from dq_assets.rows.late import with_late_rows
+from dq_assets.store.partitions import Partitions
+from dq_assets.store.records import FeedState
+
+
+def looks_back_to(contract: Contract, day: date) -> date:
+    """The first day whose accepted keys make this day's rows duplicates."""
+    if contract.deduplicate is None:
+        return day
+    days = contract.deduplicate.lookback_days
+    return date.min if days is None else day - timedelta(days=min(days, (day - date.min).days))
+
+
+def earlier_copies(
+    connection: duck.Connection, partitions: Partitions, contract: Contract, day: date, state: FeedState
+) -> str | None:
+    """Rows accepted within the lookback that may share a key with the table `judged`.
+
+    Only the stored digests of all those days are scanned. The keys themselves are read where a digest matches.
+    """
+    earlier = state.published_between(looks_back_to(contract, day), day - timedelta(days=1))
+    if not earlier:
+        return None
+    connection.execute(f"""
+        CREATE OR REPLACE TABLE sharing AS
+        SELECT DISTINCT _day FROM {partitions.keys(earlier, contract)} WHERE _key IN (SELECT _key FROM judged)
+    """)
+    sharing = [state.published[found] for (found,) in connection.execute("FROM sharing ORDER BY 1").fetchall()]
+    return partitions.comparable(sharing, contract) if sharing else None
+
+
+def against_baseline(
+    connection: duck.Connection,
+    partitions: Partitions,
+    contract: Contract,
+    day: date,
+    state: FeedState,
+    profile: Profile,
+    others: list[Finding],
+    own: str | None = None,
+) -> tuple[list[Finding], Profile]:
+    """The baseline's findings, counting late rows if a shortfall is all that holds the day.
+
+    `others` are the day's other findings, and `own` its rows, where they are not the table `judged`.
+    """
+    history = state.history(day)
+    findings = judge_day(contract, day, profile, history)
+    later = state.published_between(day + timedelta(days=1), day + timedelta(days=LATE_DAYS))
+    if later and awaits_late_rows(contract, verdict.apply_policy(contract, [*others, *findings], "")):
+        own = own or f"(SELECT {columns.typed(contract)} FROM judged)"
+        profile = with_late_rows(connection, contract, day, profile, own, partitions.comparable(later, contract))
+        findings = judge_day(contract, day, profile, history)
+    return findings, profile

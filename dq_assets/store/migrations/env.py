@@ -1,0 +1,6 @@
+"""Alembic's entry point. `database.upgrade` passes the connection in, inside its own transaction."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], version_table="ledger_version")
+context.run_migrations()

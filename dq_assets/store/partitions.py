@@ -1,0 +1,89 @@
+"""A day's rows as Parquet: one file of accepted rows, and one of all the others. Neither is ever overwritten."""
+
+import secrets
+from collections.abc import Callable, Iterable
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from dq_assets.contract import Contract
+from dq_assets.engines import duck, sql
+from dq_assets.findings import Counts
+from dq_assets.rows import columns, stages
+from dq_assets.store.files import Files
+from dq_assets.store.records import Attempt
+
+Part = Literal["accepted", "aside"]
+ACCEPTED: tuple[Part, ...] = ("accepted",)
+ALL: tuple[Part, ...] = ("accepted", "aside")
+
+
+def _sizes(counts: Counts) -> dict[Part, int]:
+    return {"accepted": counts.accepted, "aside": counts.delivered - counts.accepted}
+
+
+class Partitions:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def write(self, connection: duck.Connection, feed: str, day: date, rows: str, counts: Counts, scratch: Path) -> str:
+        """Store finished rows, and give the name under which the ledger can point at them."""
+        name = f"rows/{feed}/{day}-{secrets.token_hex(6)}"
+        for part, expected in _sizes(counts).items():
+            if expected:
+                selection = f"SELECT * FROM {rows} WHERE _outcome {'=' if part == 'accepted' else '<>'} 'accepted'"
+                path = scratch / f"{part}.parquet"
+                written = duck.scalar(connection, f"COPY ({selection}) TO {sql.text(str(path))} (FORMAT parquet)")
+                if written != expected:
+                    raise AssertionError(
+                        f"{feed} {day}: wrote {written} {part} rows of {expected}. Nothing is published."
+                    )
+                self._files.put(path, f"{name}.{part}.parquet")
+        return name
+
+    def load(self, connection: duck.Connection, attempt: Attempt) -> None:
+        """Bring an attempt's rows back as the table `judged`."""
+        urls = self._urls([attempt], ALL)
+        rows = sql.parquet(urls) if urls else stages.no_rows(attempt.contract)
+        connection.execute(f"CREATE OR REPLACE TABLE judged AS SELECT {columns.judged(attempt.contract)} FROM {rows}")
+
+    def stage(self, name: str, attempts: Iterable[Attempt], contract: Contract) -> str:
+        """The query behind a view."""
+        parts = [part for part in ALL if any((part == "accepted") == (o == "accepted") for o in stages.STAGES[name])]
+        return self._union(attempts, parts, contract, lambda rows, old: stages.stage(name, rows, old, contract))
+
+    def comparable(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ACCEPTED) -> str:
+        """A relation with exactly the contract's typed columns, `_day` and `_row`."""
+        return f"({self._union(attempts, parts, contract, lambda rows, old: stages.comparable(rows, old, contract))})"
+
+    def keys(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ACCEPTED) -> str:
+        """A relation of `_day` and `_key`, the digest of the contract's key. Stored digests serve where they can."""
+
+        def select(rows: str, old: Contract) -> str:
+            if columns.key_signature(old) == columns.key_signature(contract):
+                return f"SELECT _day, _key FROM {rows}"
+            return (
+                f"SELECT _day, {columns.key_digest(contract)} AS _key FROM ({stages.comparable(rows, old, contract)})"
+            )
+
+        return f"({self._union(attempts, parts, contract, select)})"
+
+    def _urls(self, attempts: Iterable[Attempt], parts: Iterable[Part]) -> list[str]:
+        return [
+            self._files.url(f"{a.rows}.{part}.parquet") for a in attempts for part in parts if _sizes(a.counts)[part]
+        ]
+
+    def _union(
+        self,
+        attempts: Iterable[Attempt],
+        parts: Iterable[Part],
+        contract: Contract,
+        select: Callable[[str, Contract], str],
+    ) -> str:
+        """Files are listed by name, in one scan for each contract that wrote some."""
+        by_contract: dict[str, list[Attempt]] = {}
+        for attempt in attempts:
+            by_contract.setdefault(attempt.contract.digest, []).append(attempt)
+        scans = [(self._urls(group, parts), group[0].contract) for group in by_contract.values()]
+        selects = [select(sql.parquet(urls), old) for urls, old in scans if urls]
+        return " UNION ALL ".join([select(stages.no_rows(contract), contract), *selects])

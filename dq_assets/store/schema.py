@@ -1,0 +1,79 @@
+"""The ledger's tables. A change here needs a migration, and `REVISION` raised to it."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Date, Index, Integer, MetaData, Table, Text
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+# Times are ISO 8601 text in UTC, and structures are JSON text: both read the same on every database.
+contracts = Table(
+    "contracts",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["kind", "verdict", "standing", "contract", "delivery"]),
+    *(Column(name, Text, nullable=False) for name in ["run_id", "at", "rows", "upstream"]),
+    *(Column(name, BigInteger, nullable=False) for name in ["delivered", "accepted", "duplicates", "quarantined"]),
+    *(Column(name, BigInteger, nullable=False) for name in ["held", "changed"]),
+    Column("tested", Boolean, nullable=False),
+    Column("profile", Text),
+    Column("recheck", Text),
+    Index("attempts_changed", "feed", "changed"),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["check", "outcome", "action", "message", "evidence", "samples"]),
+    Column("redacted", Text),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("feed", Text, nullable=False),
+    Column("day", Date, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ["delivery", "kind", "who", "at", "reason", "details"]),
+    Index("decisions_day", "feed", "day"),
+)
+
+# Row files that no view shows any longer, and since when. An open connection may still read them.
+retired = Table(
+    "retired",
+    metadata,
+    Column("rows", Text, primary_key=True),
+    Column("feed", Text, nullable=False),
+    Column("at", Text, nullable=False),
+)
+
+# The hash of each landed file as last seen, so that looking for changes does not read every file again.
+stamps = Table(
+    "stamps",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("stamp", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+)
+
+# How far each follower of the ledger has got: Dagster's record, dbt's build, the alerts.
+marks = Table(
+    "marks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)

@@ -1,0 +1,53 @@
+"""`warehouse.duckdb`: built under another name and swapped in whole, so that an open connection blocks nothing."""
+
+import fcntl
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dq_assets.engines import duck
+
+
+class Warehouse:
+    """Each file that was ever the warehouse keeps a second name, `<time>-<stamp>`, until nobody has it open."""
+
+    def __init__(self, state: Path) -> None:
+        self.path = state / "warehouse.duckdb"
+        self._generations = state / "warehouses"
+
+    def shows(self, stamp: str) -> bool:
+        return self.path.exists() and any(path.samefile(self.path) for path in self._generations.glob(f"*-{stamp}"))
+
+    def rebuild(self, stamp: str, fill: Callable[[duck.Connection], None], scratch: Path) -> None:
+        began = datetime.now(UTC)
+        draft = scratch / self.path.name
+        with duck.connect(draft) as connection:
+            fill(connection)
+        self._generations.mkdir(exist_ok=True)
+        # Without hard links, the file is rebuilt by every command and old rows go by their age alone.
+        with suppress(OSError):
+            (self._generations / f"{began.timestamp():.6f}-{stamp}").hardlink_to(draft)
+        # A client's unsaved writes belong to the old file.
+        self.path.with_suffix(".duckdb.wal").unlink(missing_ok=True)
+        draft.replace(self.path)
+
+    def oldest_in_use(self) -> datetime | None:
+        """When the oldest warehouse that is current, or still open somewhere, was built. Forgets the others."""
+        built = []
+        for path in self._generations.glob("*"):
+            if (self.path.exists() and path.samefile(self.path)) or _is_open(path):
+                built.append(datetime.fromtimestamp(float(path.name.partition("-")[0]), UTC))
+            else:
+                path.unlink()
+        return min(built, default=None)
+
+
+def _is_open(path: Path) -> bool:
+    """DuckDB locks a database file for as long as a process has it open."""
+    with path.open("r+b") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return True
+    return False
