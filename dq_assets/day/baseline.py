@@ -82,6 +82,10 @@ class Baseline:
     def ordinary(self) -> bool:
         return self.is_ordinary(self.day)
 
+    @property
+    def events_date(self) -> date:
+        return self.day + timedelta(self.offset or 0)
+
     @cached_property
     def follows_gap(self) -> bool:
         """Whether the previous scheduled day is missing from the baseline, so that the level is less sure."""

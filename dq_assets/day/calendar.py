@@ -1,9 +1,11 @@
 """Which days are not ordinary: holidays, the turn of the year, and days outside `delivery.weekdays`."""
 
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 
 from dq_assets.contract.model import WEEKDAYS, Contract
+
+MONDAY, FRIDAY, SUNDAY = 0, 4, 6
 
 
 def may_be_absent(contract: Contract, day: date) -> bool:
@@ -21,6 +23,16 @@ def is_holiday(contract: Contract, day: date) -> bool:
         return False
     turn_of_year = (day.month, day.day) >= (12, 24) or (day.month, day.day) <= (1, 2)
     return turn_of_year or day in _holidays(tuple(contract.holidays), day.year)
+
+
+def is_bridge(contract: Contract, day: date) -> bool:
+    """Whether it is the one working day between a holiday and a weekend, as the Friday after Thanksgiving is."""
+    towards_holiday = {MONDAY: 1, FRIDAY: -1}.get(day.weekday())
+    return towards_holiday is not None and is_holiday(contract, day + timedelta(towards_holiday))
+
+
+def precedes_holiday_monday(contract: Contract, day: date) -> bool:
+    return day.weekday() == SUNDAY and is_holiday(contract, day + timedelta(1))
 
 
 def weekday_name(day: date) -> str:

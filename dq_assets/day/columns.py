@@ -21,8 +21,8 @@ LEAST_VALUES = 20
 WIDTHS = 2.0
 LEAST_NULL_CHANGE = 0.05
 LEAST_FACTOR = 2.0
-# A column with one value a day, such as the day of the month, jumps about. Only a change of units stands out.
-LEAST_FACTOR_IF_CONSTANT = 20.0
+# This much is a change of units however restless the column, even one that has a single value each day.
+SURE_FACTOR = 20.0
 LEAST_MIX_CHANGE = 0.1
 
 
@@ -87,7 +87,7 @@ def _nulls(days: list[PastDay], column: str, profile: Profile) -> Change | None:
     rate, usual = 1 - profile.filled[column] / profile.readable, Usual.of(rates)
     # On this scale, sampling moves a rate by 1 / (2√n) whatever the rate is.
     angles = Usual.of([asin(sqrt(past)) for past in rates])
-    beyond_chance = angles.excludes(asin(sqrt(rate)), WIDTHS / 2, 2 / sqrt(profile.readable))
+    beyond_chance = angles.excludes(asin(sqrt(rate)), WIDTHS, 2 / sqrt(profile.readable))
     vanished = rate == 1 and (1 - usual.high) * profile.readable >= FILLED_FROM
     if not (vanished or (beyond_chance and usual.excludes(rate, 0, LEAST_NULL_CHANGE))):
         return None
@@ -109,10 +109,12 @@ def _numbers(days: list[PastDay], column: str, profile: Profile) -> Change | Non
     for measure, words, value, values in measures:
         logs = [log(seen) for seen in values if seen > 0]
         if value > 0 and len(logs) >= max(DRIFT_DAYS, 0.9 * len(values)):
-            least = log(LEAST_FACTOR if spread else LEAST_FACTOR_IF_CONSTANT)
-            if Usual.of(logs).excludes(log(value), WIDTHS / 2 if spread else 0, least):
+            usual = Usual.of(logs)
+            if usual.excludes(log(value), 0, log(SURE_FACTOR)) or (
+                spread and usual.excludes(log(value), WIDTHS, log(LEAST_FACTOR))
+            ):
                 return _change(measure, words, value, median(values))
-    if today.count >= LEAST_VALUES and not today.size and all(numbers.low or numbers.high for numbers in past):
+    if not today.size and all(numbers.low or numbers.high for numbers in past):
         return _change("size", "its typical size", 0, median(numbers.size for numbers in past))
     return None
 

@@ -6,7 +6,7 @@ from statistics import median
 
 from dq_assets.contract.model import Band
 from dq_assets.day.baseline import FIRST_DAYS, MODEL_DAYS, Baseline, enough, too_young
-from dq_assets.day.calendar import is_scheduled, weekday_name
+from dq_assets.day.calendar import is_bridge, is_scheduled, precedes_holiday_monday, weekday_name
 from dq_assets.day.forecast import Forecast, forecast, rebased, to_count, to_log
 from dq_assets.day.spill import LATE_DAYS, Tally, counts_late_rows
 from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
@@ -22,9 +22,10 @@ class Tolerance:
     poisson_sigmas: float
 
 
-HOLD = Tolerance(sigmas=3.5, drop=0.15, rise=0.5, poisson_sigmas=4)
+HOLD = Tolerance(sigmas=3.25, drop=0.15, rise=0.5, poisson_sigmas=4)
 WARN = Tolerance(sigmas=2.5, drop=0.08, rise=0.2, poisson_sigmas=4)
-AFTER_GAP = 1.5
+# Widens the band where the level is less sure: after a gap in the baseline, and in a long weekend.
+UNSURE_STRETCH = 1.5
 TREND_DAYS = 7
 TREND_FLOOR = 0.75
 
@@ -97,14 +98,21 @@ def _young(baseline: Baseline, values: list[float]) -> Expectation:
 
 def _modelled(baseline: Baseline, values: list[float]) -> Expectation:
     model, weekday = forecast(baseline.days, values), baseline.day.weekday()
-    stretch = AFTER_GAP if baseline.follows_gap else 1
+    unsure = baseline.follows_gap or precedes_holiday_monday(baseline.contract, baseline.events_date)
+    stretch = UNSURE_STRETCH if unsure else 1
     count = to_count(model.expected(weekday))
-    if baseline.ordinary:
-        hold, warn = (_bounds(model, weekday, tolerance, stretch) for tolerance in (HOLD, WARN))
-        return Expectation(count, hold, warn, f"on a {weekday_name(baseline.day)}")
+    hold, warn = (_bounds(model, weekday, tolerance, stretch) for tolerance in (HOLD, WARN))
+    basis = f"on a {weekday_name(baseline.day)}"
+    if baseline.ordinary and not is_bridge(baseline.contract, baseline.events_date):
+        return Expectation(count, hold, warn, basis)
     week = [_bounds(model, other, HOLD, stretch) for other in model.norms]
     widest = Bounds(min(bounds.lower for bounds in week), max(bounds.upper for bounds in week))
-    return _allowing_for_calendar(baseline, Expectation(count, widest, widest, ""))
+    if baseline.ordinary:
+        # Many take the day off, so it may be as quiet as the quietest weekday.
+        quietest = to_count(min(model.norms.values()) + model.level)
+        lenient = Bounds(min(quietest * (1 - HOLD.drop), hold.lower), hold.upper)
+        return Expectation(count, lenient, warn, f"{basis}, and this one lies between a holiday and a weekend")
+    return _allowing_for_calendar(baseline, Expectation(count, widest, widest, basis))
 
 
 def _bounds(model: Forecast, weekday: int, tolerance: Tolerance, stretch: float) -> Bounds:
