@@ -1,0 +1,48 @@
+"""A project's files and folders. Nothing that exists is overwritten."""
+
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from dq_assets.contract import parse_contract
+
+STARTER_FEED = "orders"
+STATE = ".dq/"
+
+
+def contract_files(root: Path) -> list[Path]:
+    return sorted(path for path in root.glob("contracts/[!.]*") if path.suffix.lower() in (".yml", ".yaml"))
+
+
+def start_empty(root: Path, feed: str) -> list[str]:
+    """A commented contract, and the folders that its producer fills. Returns what was made."""
+    text = Template(files(__package__).joinpath("starter.yml").read_text(encoding="utf-8")).substitute(name=feed)
+    parse_contract(text, "--name")
+    return [*add_contract(root, feed, text), *_folders(root, f"landing/{feed}", f"manifests/{feed}"), *surround(root)]
+
+
+def add_contract(root: Path, feed: str, text: str) -> list[str]:
+    name = f"contracts/{feed}.yml"
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    with (root / name).open("x", encoding="utf-8") as file:
+        file.write(text)
+    return [name]
+
+
+def surround(root: Path) -> list[str]:
+    """What every project has beside its contracts."""
+    made = _folders(root, "references")
+    ignore = root / ".gitignore"
+    listed = ignore.read_bytes() if ignore.exists() else b""
+    if not any(line.strip(b"/ ") == STATE.strip("/").encode() for line in listed.splitlines()):
+        with ignore.open("ab") as file:
+            file.write(b"\n" * (listed[-1:] not in b"\n") + f"{STATE}\n".encode())
+        made.append(f"{STATE} in .gitignore")
+    return made
+
+
+def _folders(root: Path, *names: str) -> list[str]:
+    lacking = [name for name in names if not (root / name).is_dir()]
+    for name in lacking:
+        (root / name).mkdir(parents=True)
+    return [f"{name}/" for name in lacking]
