@@ -1,6 +1,6 @@
 """What goes into the reader, and what comes out of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dq_assets.findings import Finding
@@ -20,3 +20,28 @@ class Reading:
     findings: list[Finding]
     # Records in each readable file, malformed ones included.
     rows: dict[str, int]
+    # Lines of each file that are no records, but that its producer may have counted.
+    header_rows: dict[str, int] = field(default_factory=dict)
+    empty_rows: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What a format's reader learnt about one file, beside its rows."""
+
+    # The contract's columns that the file must have and lacks.
+    missing: list[str] = field(default_factory=list)
+    # Those that it may lack, and does.
+    absent: list[str] = field(default_factory=list)
+    repeated: list[str] = field(default_factory=list)
+    extra: list[str] = field(default_factory=list)
+    # No name matched, so what stands in `extra` may be a row's values.
+    unrecognised: bool = False
+    header_rows: int = 0
+    delimiter: str | None = None
+    # A doubt too slight to hold the day, worded to follow the file's name.
+    doubt: str | None = None
+
+
+class Unreadable(Exception):
+    """A file cannot be decoded, or its records cannot be told apart. The text follows the file's name."""

@@ -1,20 +1,5 @@
-"""Delivered text to typed values."""
+"""Casts: SQL that turns delivered text into the contract's types, and gives NULL where it cannot."""
 
-from dataclasses import dataclass
+from dq_assets.rows.casts.columns import Cast, casts_for
 
-from dq_assets.contract.model import Contract
-from dq_assets.engines.duck import Connection
-
-
-@dataclass(frozen=True)
-class Cast:
-    text: str
-    value: str
-    advice: str = ""
-
-
-def casts_for(connection: Connection, contract: Contract, table: str = "delivered") -> dict[str, Cast]:
-    return {
-        name: Cast(f"c{i}", f"TRY_CAST(c{i} AS {column.sql_type})")
-        for i, (name, column) in enumerate(contract.columns.items())
-    }
+__all__ = ["Cast", "casts_for"]

@@ -1,0 +1,45 @@
+"""Small pieces of SQL for reading delivered text."""
+
+from typing import TypeVar
+
+from dq_assets.engines import sql
+
+T = TypeVar("T")
+
+BLANKS = " \t\r\n\xa0"
+# A file's usual spelling prevails over a few stray values, which then fail.
+MAJORITY = 0.9
+
+
+def matches(text: str, pattern: str) -> str:
+    return f"regexp_full_match({text}, {sql.text(pattern)})"
+
+
+def bind(name: str, value: str, body: str) -> str:
+    """`body`, in which `name` is `value`. DuckDB would compute a repeated expression again in each CASE branch."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+
+def cell_text(cell: str, null_values: list[str]) -> str:
+    """A cell that is no string, trimmed; NULL if it is blank or means null."""
+    trimmed = f"trim({cell}, {sql.text(BLANKS)})"
+    if not null_values:
+        return f"nullif({trimmed}, '')"
+    nulls = sql.texts(["", *(value.strip(BLANKS) for value in null_values)])
+    return f"CASE WHEN {trimmed} NOT IN ({nulls}) THEN {trimmed} END"
+
+
+def by_file(expressions: dict[str, str], otherwise: str) -> str:
+    """Each file's own expression. Where all have the same, `_file` is not consulted."""
+    files: dict[str, list[str]] = {}
+    for file, expression in expressions.items():
+        files.setdefault(expression, []).append(file)
+    if len(files) <= 1:
+        return next(iter(files), otherwise)
+    cases = (f"WHEN _file IN ({sql.texts(names)}) THEN {expression}" for expression, names in files.items())
+    return f"CASE {' '.join(cases)} ELSE {otherwise} END"
+
+
+def prevailing(votes: dict[T, int]) -> T | None:
+    total = sum(votes.values())
+    return next((choice for choice, count in votes.items() if count and count >= MAJORITY * total), None)

@@ -1,0 +1,46 @@
+"""Integers, numbers and decimals."""
+
+from dq_assets.contract.model import Column
+from dq_assets.engines import duck, numerals
+from dq_assets.engines.duck import Connection
+from dq_assets.engines.numerals import Numerals
+from dq_assets.engines.spelling import bind
+
+
+def canonical(column: Column, mark: str | None) -> str:
+    """A pattern for what DuckDB's cast reads without rounding or overflowing to infinity."""
+    if column.kind == "integer" or mark == "," or (column.kind == "decimal" and not _scale(column)):
+        return "-?[0-9]{1,38}"
+    if column.kind == "decimal":
+        return rf"-?[0-9]{{1,38}}(?:\.[0-9]{{1,{_scale(column)}}})?"
+    return r"-?[0-9]{1,38}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
+
+
+def value(marks: Numerals, position: int, text: str, column: Column) -> str:
+    number = marks.plain(position, text, whole=column.kind == "integer")
+    if column.kind == "number":
+        return bind("number", f"TRY_CAST({number} AS DOUBLE)", "CASE WHEN isfinite(number) THEN number END")
+    return numerals.exact(number, column.sql_type, _scale(column))
+
+
+def advice(connection: Connection, table: str, marks: Numerals, position: int, text: str, column: Column) -> str:
+    unread = f"{marks.plain(position, text, whole=column.kind == 'integer')} IS NULL"
+    ambiguous, other_mark = duck.row(
+        connection,
+        f"SELECT bool_or({numerals.ambiguous(text)}), bool_or({numerals.plain(text, 'either')} IS NOT NULL)"
+        f" FROM {table} WHERE CASE WHEN NOT regexp_full_match(c{position}, '-?[0-9]*') THEN {unread} END",
+    )
+    if ambiguous:
+        return (
+            "A value such as 1,234 or 1.234 could be a thousand or a little over one:"
+            ' set `delivery.decimal` to "." or ",".'
+        )
+    if other_mark:
+        return "Some use another decimal mark than the rest of the file, or than `delivery.decimal` says."
+    if column.kind == "decimal":
+        return f"A {column.type} is never rounded, so it takes at most {_scale(column)} digits after the decimal mark."
+    return ""
+
+
+def _scale(column: Column) -> int:
+    return int(column.type.rstrip(")").partition(",")[2] or 0)
