@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from dq_assets.contract.model import Band, Contract
-from dq_assets.day.calendar import is_holiday, is_scheduled
+from dq_assets.day.calendar import is_bridge, is_holiday, is_scheduled
 from dq_assets.day.profile import PastDay, Profile
 from dq_assets.findings import Finding, plural, skipped
 
@@ -17,7 +17,7 @@ WINDOW = 56
 FIRST_DAYS = 3
 MODEL_DAYS = 14
 NEW_NORMALS = ("new_normal", "new_weekday_normal")
-# A feed has a usual offset if that many days hold at least this much of a typical delivery.
+# A feed has a usual offset if one date holds at least this much of a typical delivery.
 USUAL_OFFSET_SHARE = 0.3
 # Events further from their delivery than this are history, not a day's traffic.
 MAX_OFFSET = 366
@@ -32,8 +32,11 @@ class Baseline:
     @cached_property
     def offset(self) -> int | None:
         """The events' usual date minus the delivery's: -1 where a file carries yesterday. None if there is none."""
-        recent = islice((past.profile for past in reversed(self.history) if _counts(past)), MODEL_DAYS)
-        votes = Counter(_main_offset(profile) for profile in recent)
+        votes: Counter[int | None] = Counter()
+        for past in islice(filter(_counts, reversed(self.history)), MODEL_DAYS):
+            votes[_main_offset(past.profile)] += 1
+            if past.standing == "new_normal":
+                break
         return votes.most_common(1)[0][0] if votes else None
 
     @cached_property
@@ -43,7 +46,7 @@ class Baseline:
         usable = (
             past
             for past in reversed(self.history)
-            if _counts(past) and (past.standing in NEW_NORMALS or self.is_ordinary(past.day))
+            if _counts(past) and (past.standing in NEW_NORMALS or self._is_typical(past.day))
         )
         return list(islice(usable, max(WINDOW, volume.window) if isinstance(volume, Band) else WINDOW))[::-1]
 
@@ -75,16 +78,17 @@ class Baseline:
         return [past for past in days if past.day.weekday() not in apart]
 
     def is_ordinary(self, day: date) -> bool:
-        events_date = day + timedelta(self.offset or 0)
-        return is_scheduled(self.contract, day) and not is_holiday(self.contract, events_date)
+        return is_scheduled(self.contract, day) and not is_holiday(self.contract, self.events_date(day))
+
+    def events_date(self, day: date) -> date:
+        return day + timedelta(self.offset or 0)
+
+    def _is_typical(self, day: date) -> bool:
+        return self.is_ordinary(day) and not is_bridge(self.contract, self.events_date(day))
 
     @cached_property
     def ordinary(self) -> bool:
         return self.is_ordinary(self.day)
-
-    @property
-    def events_date(self) -> date:
-        return self.day + timedelta(self.offset or 0)
 
     @cached_property
     def follows_gap(self) -> bool:

@@ -14,6 +14,9 @@ from dq_assets.findings import Finding, failed, passed, skipped, warned
 HOUR = 3600
 # Daylight saving moves a UTC feed by one hour, and is no fault.
 SHIFTS = [hours for hours in range(-11, 13) if abs(hours) >= 2]
+# A holiday, or a weekday not seen yet, may really run this much later or earlier than the others.
+LIE_IN_HOURS = 3
+WIDEST_ZONE_HOURS = 15
 LAG_SIGMAS = 4
 LEAST_LAG_CHANGE = 45 * 60
 LEAST_ROWS = 20
@@ -65,20 +68,21 @@ def judge_clock(baseline: Baseline, profile: Profile, tally: Tally) -> Finding:
     lag = _lag(baseline, days, profile)
     evidence = {"lag_seconds": round(lag.observed), "expected_lag_seconds": round(lag.expected)} if lag else {}
     advice = f"Ask the producer which time zone {column} is in, and for the day again. {baseline.if_real}"
+    familiar = baseline.ordinary and bool(baseline.same_weekday(days))
     if lag and lag.moved:
         seen = f"Rows arrive {_span(lag.observed)} their {column}, in the median; {_span(lag.expected)} is usual"
         ahead = (lag.expected - lag.observed) / HOUR
-        if hours and hours.rules_out(round(ahead)):
-            advice = "The day keeps its usual hours, so it is the arrivals that moved. Ask the producer why."
+        usual_date = 2 * profile.offsets.get(baseline.offset or 0, 0) > profile.rows
+        beyond_zones = abs(ahead) > WIDEST_ZONE_HOURS and (usual_date or not familiar)
+        if not beyond_zones and not (hours and hours.rules_out(round(ahead))):
+            message = f"{seen}. So {column} looks {_moved(ahead)}. {advice}"
+            return failed("clock", message, **evidence, shift_hours=round(ahead, 1))
+        if not (hours and hours.shift):
+            advice = "No time zone explains that, so it is the arrivals that moved. Ask the producer why."
             return warned("clock", f"{seen}. {advice}", **evidence)
-        message = f"{seen}. So {column} looks {_moved(ahead)}. {advice}"
-        return failed("clock", message, **evidence, shift_hours=round(ahead, 1))
     if hours and hours.shift:
-        seen = f"The day's hourly pattern of {column} is {_moved(hours.shift)} of the usual one."
-        seen = seen.replace("behind of", "behind")
-        if baseline.ordinary and baseline.same_weekday(days):
-            return failed("clock", f"{seen} {advice}", **evidence, shift_hours=hours.shift)
-        if not baseline.ordinary and abs(hours.shift) > 3:
+        seen = f"Beside its usual hourly pattern, {column} looks {_moved(hours.shift)}."
+        if familiar or abs(hours.shift) > LIE_IN_HOURS:
             return failed("clock", f"{seen} {advice}", **evidence, shift_hours=hours.shift)
         kind = weekday_name(baseline.day) if baseline.ordinary else "holiday"
         advice = f"A {kind} may keep other hours, so this only warns. Check the time zone of {column}."
@@ -94,7 +98,9 @@ def _hours(baseline: Baseline, days: list[PastDay], profile: Profile) -> Hours:
     distances = {
         shift: sum(abs(today[(hour + shift) % 24] - usual[hour]) for hour in range(24)) for shift in range(-11, 13)
     }
-    noise = sum(sqrt(2 * share * (1 - share) / (pi * sum(profile.hours))) for share in usual)
+    # The usual shares are sampled too.
+    rows = sum(profile.hours) / (1 + 1 / len(shares))
+    noise = sum(sqrt(2 * share * (1 - share) / (pi * rows)) for share in usual)
     return Hours(distances, noise)
 
 
@@ -104,19 +110,21 @@ def _shares(counts: list[int] | list[float]) -> list[float]:
 
 
 def _lag(baseline: Baseline, days: list[PastDay], profile: Profile) -> Lag | None:
-    """Measured on the rows of the feed's usual date, so that another day's late rows do not move it."""
-    offset = baseline.offset
-    days = [past for past in days if offset in past.profile.lags]
+    offset, days = baseline.offset, [past for past in days if past.profile.lags]
     if offset is None or not profile.lags or not enough(days, FIRST_DAYS):
         return None
-    observed = profile.lags[offset if offset in profile.lags else max(profile.lags, key=profile.offsets.__getitem__)]
-    lags = [past.profile.lags[offset] for past in days]
+    observed, lags = _own_lag(profile, offset), [_own_lag(past.profile, offset) for past in days]
     usual = median(lags)
     sigma = MAD_TO_SIGMA * median(abs(lag - usual) for lag in lags) * (1 + 7 / len(lags))
-    # A weekday may have a lag of its own, as when nothing is collected at the weekend.
-    same = [past.profile.lags[offset] for past in baseline.same_weekday(days)]
+    # A weekday may have a lag of its own, as when Monday's file carries Friday.
+    same = [_own_lag(past.profile, offset) for past in baseline.same_weekday(days)]
     expected = min(usual, median(same or lags), key=lambda lag: abs(observed - lag))
     return Lag(observed, expected, max(LAG_SIGMAS * sigma, LEAST_LAG_CHANGE))
+
+
+def _own_lag(profile: Profile, offset: int) -> float:
+    """The lag of the rows of the feed's usual date, if there are any, so that late rows do not move it."""
+    return profile.lags[offset if offset in profile.lags else max(profile.lags, key=profile.offsets.__getitem__)]
 
 
 def _span(seconds: float) -> str:

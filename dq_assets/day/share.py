@@ -49,11 +49,14 @@ def judge_share(baseline: Baseline, column: str, profile: Profile) -> Finding:
     counts = [_Counts(past.profile, column) for past in days]
     today = _Counts(profile, column)
     # Fewer nulls is no loss, and drift watches the null rate.
-    values = {value for day in counts for value, rows in day.groups.items() if rows >= SILENT_FROM} - {NULL_GROUP}
+    recent = [day.groups for day in counts[-MODEL_DAYS:]]
+    values = {value for groups in recent for value, rows in groups.items() if rows >= SILENT_FROM} - {NULL_GROUP}
     groups = [_group(baseline, days, counts, today, value) for value in sorted(values)]
     groups.sort(key=lambda group: (not group.quiet, -group.expected))
     if not groups:
-        return skipped(check, f"No {column} has had {SILENT_FROM} rows in a day, so a silent one cannot be told.")
+        return skipped(
+            check, f"No {column} has lately had {SILENT_FROM} rows in a day, so a silent one cannot be told."
+        )
     evidence = {
         group.label: {"observed": group.observed, "expected": round(group.expected), "lower": group.lower}
         for group in groups[:GROUPS_IN_EVIDENCE]
@@ -97,11 +100,15 @@ def _group(baseline: Baseline, days: list[PastDay], counts: list[_Counts], today
     # A day that is small all over, such as a holiday, is expected to have few of this group too.
     due = min(by_count, max(by_share, today.total / (1 + exp(-odds.expected(weekday)))))
     lower = 1.0 if due >= SILENT_FROM and _seldom_silent(baseline, days, counts, value) else 0.0
-    if len(days) < MODEL_DAYS or not baseline.ordinary:
+    # Beside a group that is nearly the whole feed, the few other rows are no yardstick.
+    alone = by_count * exp(-odds.expected(weekday)) < 2 * SILENT_FROM
+    if len(days) < MODEL_DAYS or not baseline.ordinary or alone:
         return Group(value, observed, due, ceil(lower))
     band = max(SIGMAS * odds.sigma, -log(1 - LEAST_DROP))
     beyond_model = exp(odds.low(weekday) - band) * rest - 0.5
-    beyond_chance = by_share - POISSON_SIGMAS * sqrt(by_share)
+    # The expectation is itself a noisy count while its weekday has been seen only a few times.
+    seen = len(baseline.same_weekday(days)) or 1
+    beyond_chance = by_share - POISSON_SIGMAS * sqrt(by_share * (1 + 1 / seen))
     lower = max(lower, min(beyond_model, beyond_chance, by_count * (1 - LEAST_OWN_DROP)))
     return Group(value, observed, by_share if observed else due, ceil(lower))
 

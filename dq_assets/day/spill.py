@@ -77,7 +77,7 @@ class Spill:
             offset = (self._offset or 0) - age
             self._usual[key] = median([p.offsets.get(offset, 0) for p in self._like(day)] or [0])
         usual = self._usual[key]
-        return round(rows - usual) if rows > 1.5 * usual + 4 * sqrt(usual) else 0
+        return round(rows - usual) if rows > 1.5 * usual + 4 * sqrt(usual + 1) else 0
 
     def _room(self, day: date) -> int:
         """How many more rows that day could have had. A held day's rows may all come again."""

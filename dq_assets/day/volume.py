@@ -98,19 +98,20 @@ def _young(baseline: Baseline, values: list[float]) -> Expectation:
 
 def _modelled(baseline: Baseline, values: list[float]) -> Expectation:
     model, weekday = forecast(baseline.days, values), baseline.day.weekday()
-    unsure = baseline.follows_gap or precedes_holiday_monday(baseline.contract, baseline.events_date)
+    events_date = baseline.events_date(baseline.day)
+    unsure = baseline.follows_gap or precedes_holiday_monday(baseline.contract, events_date)
     stretch = UNSURE_STRETCH if unsure else 1
     count = to_count(model.expected(weekday))
     hold, warn = (_bounds(model, weekday, tolerance, stretch) for tolerance in (HOLD, WARN))
     basis = f"on a {weekday_name(baseline.day)}"
-    if baseline.ordinary and not is_bridge(baseline.contract, baseline.events_date):
+    if baseline.ordinary and not is_bridge(baseline.contract, events_date):
         return Expectation(count, hold, warn, basis)
     week = [_bounds(model, other, HOLD, stretch) for other in model.norms]
     widest = Bounds(min(bounds.lower for bounds in week), max(bounds.upper for bounds in week))
     if baseline.ordinary:
-        # Many take the day off, so it may be as quiet as the quietest weekday.
+        # Many take the day off, so it may be as quiet as the quietest weekday, down to half its usual size.
         quietest = to_count(min(model.norms.values()) + model.level)
-        lenient = Bounds(min(quietest * (1 - HOLD.drop), hold.lower), hold.upper)
+        lenient = Bounds(min(max(quietest * (1 - HOLD.drop), count / 2), hold.lower), hold.upper)
         return Expectation(count, lenient, warn, f"{basis}, and this one lies between a holiday and a weekend")
     return _allowing_for_calendar(baseline, Expectation(count, widest, widest, basis))
 
@@ -142,8 +143,11 @@ def _allowing_for_calendar(baseline: Baseline, expect: Expectation) -> Expectati
 
 def _compare(baseline: Baseline, tally: Tally, expect: Expectation) -> Finding:
     lower, upper = _whole_numbers(expect.hold)
-    mended = tally.own < lower <= tally.whole and tally.whole >= _whole_numbers(expect.warn)[0]
-    short, most = tally.own < lower and not mended, tally.own + tally.surplus
+    # A few late rows that just lift the day over the bound do not make it whole.
+    mended = tally.whole >= max(lower, _whole_numbers(expect.warn)[0])
+    # Around a holiday a file may rightly carry another date than usual, such as the last working day's.
+    short = (tally.own if baseline.ordinary else tally.rows) < lower and not mended
+    most = tally.own + tally.surplus
     observed = most if most > upper and not short else tally.whole
     evidence = {"observed": observed, "expected": round(expect.count), "lower": lower, "upper": upper}
     evidence |= {key: rows for key, rows in [("carried", tally.carried), ("received", tally.received)] if rows}
@@ -156,7 +160,7 @@ def _compare(baseline: Baseline, tally: Tally, expect: Expectation) -> Finding:
         advice = "Ask the producer whether rows were sent twice or belong to other days."
         return failed("volume", f"{seen} {advice} {baseline.if_real}", **evidence)
     least, greatest = _whole_numbers(expect.warn)
-    if tally.whole < least or most > greatest:
+    if (tally.whole if baseline.ordinary else tally.rows) < least or most > greatest:
         advice = "That is unusual, but not enough to hold the day. Ask the producer if it goes on."
         return warned("volume", f"{seen} {advice}", **evidence)
     return passed("volume", seen, **evidence)

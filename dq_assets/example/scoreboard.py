@@ -33,28 +33,37 @@ def totals(comparison: Comparison) -> list[list[str]]:
 def _defects(comparison: Comparison) -> Table:
     traffic = comparison.traffic
     title = f"September's defects (seed {traffic.seed}, {'rhythmic' if traffic.rhythm else 'flat'} traffic)"
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, leading=1)
-    for heading in ["Defect", *comparison.scores]:
-        table.add_column(heading, overflow="fold")
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, leading=1, pad_edge=False)
+    table.add_column("Defect, and the checks that saw it", overflow="fold")
+    for policy in comparison.scores:
+        table.add_column(policy, no_wrap=True)
     described = {defect.day: defect.description for defect in DEFECTS} | {CATCH_UP_DAY: "The late third arrives"}
     for day, description in described.items():
-        outcomes = (_outcome(score.days[day]) for score in comparison.scores.values())
-        table.add_row(Text.assemble((f"{day:%m-%d} ", "dim"), description), *outcomes)
+        scores = {policy: score.days[day] for policy, score in comparison.scores.items()}
+        defect = Text.assemble(f"{day:%m-%d} {description}\n", (_seen_by(scores), "dim"))
+        table.add_row(defect, *map(_outcome, scores.values()))
     return table
+
+
+def _seen_by(scores: dict[str, DayScore]) -> str:
+    """The checks that failed, each with its policies unless it failed under all."""
+    words = []
+    for check in sorted({check for day in scores.values() for check in day.failed_checks}):
+        policies = [policy for policy, day in scores.items() if check in day.failed_checks]
+        words.append(check if len(policies) == len(scores) else f"{check} ({', '.join(policies)})")
+    return ", ".join(words)
 
 
 def _outcome(day: DayScore) -> Text:
     if day.held:
-        lines = [Text("held", "yellow")]
+        outcome = Text("held", "yellow")
     elif day.bad_published:
-        lines = [Text(f"{plural(day.bad_published, 'bad row')} published", "bold red")]
+        outcome = Text(f"{plural(day.bad_published, 'bad row')}\npublished", "bold red")
     elif day.recovered:
-        lines = [Text("held, then released", "green")]
+        outcome = Text("held, then\nreleased", "green")
     else:
-        lines = [Text("rows set aside" if day.bad_delivered or day.good_missing else "accepted", "green")]
-    if day.good_missing:
-        lines.append(Text(f"{plural(day.good_missing, 'good row')} out"))
-    return Text("\n").join([*lines, *(Text(check, "dim") for check in day.failed_checks)])
+        outcome = Text("rows set aside" if day.bad_delivered or day.good_missing else "accepted", "green")
+    return Text.assemble(outcome, f"\n{day.good_missing:,} good out" if day.good_missing else "")
 
 
 def _totals(comparison: Comparison) -> Table:
