@@ -14,3 +14,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     if near := get_close_matches(word.casefold(), by_folded, n=1):
         return f" Did you mean `{by_folded[near[0]]}`?"
     return f" Choose from: {', '.join(by_folded.values())}." if 0 < len(by_folded) <= 24 else ""
+
+
+def printable(text: str) -> str:
+    """A producer's text must not move the cursor or retitle the terminal."""
+    return text.translate(_CONTROLS)
+
+
+_CONTROLS = {code: f"\\x{code:02x}" for code in [*range(9), *range(11, 32), *range(127, 160)]}

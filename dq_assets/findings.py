@@ -1,6 +1,6 @@
 """What the gate says about a day: findings, counts and the verdict."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from typing import Any, Literal
 
@@ -31,6 +31,10 @@ class Finding:
     @property
     def holds(self) -> bool:
         return self.outcome == "failed" and self.action == "hold"
+
+    def without_values(self) -> "Finding":
+        numbers = {key: value for key, value in self.evidence.items() if isinstance(value, int | float)}
+        return replace(self, message=self.redacted or self.message, evidence=numbers, samples=[])
 
     def to_json(self) -> dict[str, Any]:
         core = {"check": self.check, "outcome": self.outcome, "action": self.action, "message": self.message}
@@ -90,6 +94,10 @@ class DayReport:
         """Failed findings, those that hold first and warnings last."""
         order = ["hold", "quarantine", "warn", "ignore"]
         return sorted((f for f in self.findings if f.outcome == "failed"), key=lambda f: order.index(f.action))
+
+    def without_values(self) -> "DayReport":
+        """Counts and rule names alone, for what leaves the machine."""
+        return replace(self, findings=[finding.without_values() for finding in self.findings])
 
     def to_json(self) -> dict[str, Any]:
         return {

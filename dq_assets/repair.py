@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from typing import Any, Literal
 
 from dq_assets import status, verdict
+from dq_assets.day.profile import Standing
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
 from dq_assets.gate import Gate
@@ -15,7 +16,7 @@ from dq_assets.steps import decisions, selection
 from dq_assets.steps.examine import judge_rows
 from dq_assets.steps.restate import resettle, store_rows
 from dq_assets.steps.selection import Selection
-from dq_assets.store.records import Attempt, Decision, FeedState, Recheck, Standing
+from dq_assets.store.records import Attempt, Decision, FeedState, Recheck
 
 
 def days_to_replay(gate: Gate, span: tuple[date, date] | None = None) -> list[date]:

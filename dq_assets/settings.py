@@ -3,12 +3,37 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
+
+from pydantic import Field, field_validator, model_validator
 
 from dq_assets.contract.document import Document
 from dq_assets.contract.model import Strict
 from dq_assets.engines.duck import DEFAULT_MEMORY_LIMIT
 from dq_assets.errors import DqError
+
+Event = Literal["day_held", "rows_quarantined", "zero_rows", "delivery_missing", "warning", "day_recovered"]
+
+
+class Channel(Strict):
+    webhook: str | None = Field(default=None, repr=False)
+    notify: str | None = Field(default=None, repr=False)
+    events: list[Event] = Field(default=list(get_args(Event)), min_length=1)
+    include_values: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_mapping(cls, value: Any) -> Any:
+        """Pydantic's own message would quote the address."""
+        if not isinstance(value, dict | cls):
+            raise ValueError("Write `- webhook: URL` or `- notify: URL`.")
+        return value
+
+    @model_validator(mode="after")
+    def _one_address(self) -> "Channel":
+        if (self.webhook is None) == (self.notify is None):
+            raise ValueError("Give either `webhook` or `notify`.")
+        return self
 
 
 class Settings(Strict):
@@ -16,6 +41,12 @@ class Settings(Strict):
     ledger: str | None = None
     engine: Literal["duckdb"] = "duckdb"
     memory_limit: str = DEFAULT_MEMORY_LIMIT
+    alerts: list[Channel] = Field(default_factory=list)
+
+    @field_validator("alerts", mode="before")
+    @classmethod
+    def _a_list(cls, value: Any) -> Any:
+        return [] if value is None else value if isinstance(value, list) else [value]
 
 
 def load_settings(root: Path) -> Settings:

@@ -32,6 +32,7 @@ OUTPUTS = ("accepted", "quarantined", "duplicates", "held")
 class Checked:
     """A finished check whose rows are still in the engine."""
 
+    contract: Contract
     report: DayReport
     connection: duck.Connection
     queries: dict[str, str]
@@ -123,7 +124,8 @@ def checking(
         counts = seen.tally.counts(outcome)
         rows = finished(contract, Origin(day, 1, "", "check", datetime.now(UTC)), outcome)
         queries = {name: stage(name, rows, contract, contract) for name in OUTPUTS}
-        yield Checked(DayReport(contract.name, day, outcome, counts, counts.accepted, findings), connection, queries)
+        report = DayReport(contract.name, day, outcome, counts, counts.accepted, findings)
+        yield Checked(contract, report, connection, queries)
 
 
 def default_references(contract: Path | None) -> Path:

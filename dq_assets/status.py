@@ -1,6 +1,7 @@
 """Where each day of a feed stands, the days that were never judged included."""
 
 from datetime import date, datetime, timedelta
+from itertools import groupby
 
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
@@ -31,6 +32,16 @@ def overdue_days(contract: Contract, after: date | None, now: datetime) -> list[
     first = max(filter(None, [after and after + timedelta(days=1), contract.delivery.start]), default=None)
     last = min(last_due(contract, now), contract.delivery.end or date.max)
     return [day for day in days_between(first, last) if not may_be_absent(contract, day)] if first else []
+
+
+def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]:
+    """Every overdue day since the feed began, in unbroken runs."""
+    root, judged = store.project.root, set(store.ledger.state(contract.name).latest)
+    found = set(landing.days_found(root, contract))
+    came = judged | {day for day in found - judged if landing.find(root, contract, day).ready}
+    first = contract.delivery.start or min(found | judged, default=None)
+    due = overdue_days(contract, first - timedelta(days=1), now) if first else []
+    return [list(run) for delivered, run in groupby(due, key=came.__contains__) if not delivered]
 
 
 def last_due(contract: Contract, now: datetime) -> date:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dq_assets.errors import DqError
+from dq_assets.errors import DqError, printable
 
 if TYPE_CHECKING:
     from dq_assets.project import Project
@@ -107,11 +107,3 @@ def complain(message: str) -> None:
 
 def say(lines: str | Iterable[str]) -> None:
     print(printable(lines if isinstance(lines, str) else "\n".join(lines)))
-
-
-def printable(text: str) -> str:
-    """A producer's text must not move the cursor or retitle the terminal."""
-    return text.translate(_CONTROLS)
-
-
-_CONTROLS = {code: f"\\x{code:02x}" for code in [*range(9), *range(11, 32), *range(127, 160)]}

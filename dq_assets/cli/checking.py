@@ -1,11 +1,17 @@
 """`dq check`."""
 
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dq_assets.cli.app import DATA_FAILED, AsJson, app, print_json
+from dq_assets.cli.app import DATA_FAILED, AsJson, app, load_project, print_json
+
+if TYPE_CHECKING:
+    from dq_assets.contract import Contract
+    from dq_assets.findings import DayReport
+    from dq_assets.project import Project
 
 
 @app.command(short_help="Judge files against a contract, with no project.")
@@ -22,6 +28,9 @@ def check(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write accepted, quarantined, duplicates and held .parquet.")
     ] = None,
+    record: Annotated[
+        bool, typer.Option("--record", help="Add the result to the project's history and alerts. It publishes nothing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Judge files against a contract, with no project, baseline or Dagster.
@@ -32,13 +41,30 @@ def check(
     from dq_assets.cli.render import print_report
     from dq_assets.standalone import checking
 
+    project = load_project() if record else None
     with working("Checking"), checking(contract, files, references, manifest, as_of) as checked:
         report = checked.report
         if out:
             checked.write(out)
+    if project:
+        _record(project, checked.contract, files, report)
     if as_json:
         print_json(report.to_json())
     else:
         print_report(report)
     if report.verdict == "held" or report.counts.quarantined:
         raise typer.Exit(DATA_FAILED)
+
+
+def _record(project: "Project", contract: "Contract", files: list[Path], report: "DayReport") -> None:
+    from dq_assets import alerts
+    from dq_assets.delivery.landing import shown_name
+    from dq_assets.store import Store
+    from dq_assets.store.records import RecordedCheck
+
+    with Store.open(project) as store:
+        store.ledger.record_check(
+            RecordedCheck(datetime.now(UTC), contract.version, list(map(shown_name, files)), report)
+        )
+        store.publish_views(force=True)
+        alerts.announce_check(store, contract, report)

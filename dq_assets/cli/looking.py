@@ -1,6 +1,7 @@
-"""`dq status`, `show` and `sql`: commands that change nothing."""
+"""`dq status`, `show`, `history`, `sql` and `report`: commands that change nothing."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ from dq_assets.cli.app import (
     AsJson,
     Day,
     Feed,
+    OneDay,
     app,
     chosen_feeds,
     load_project,
@@ -74,6 +76,48 @@ def show(
         print_timeline(entries, indent="  ")
     if steps := next_steps(report):
         say(["\nNext steps", *(f"  {step.why}:\n    {step.command}" for step in steps)])
+
+
+@app.command()
+def history(feed: AnyFeed = None, day: OneDay = None, as_json: AsJson = False) -> None:
+    """Past attempts, decisions and recorded checks, oldest first."""
+    from dq_assets.cli.timeline import print_timeline, recorded_checks, timeline
+    from dq_assets.store import Store
+
+    project = load_project()
+    with Store.open(project) as store:
+        checks, judged = recorded_checks(store.ledger, feed), store.ledger.progress()
+        # A feed's history outlives its contract.
+        if feed and not checks and feed not in judged:
+            project.contract(feed)
+        attempts = [entry for name in ([feed] if feed else judged) for entry in timeline(store.ledger, name)]
+    entries = [entry for entry in attempts + checks if day is None or entry["day"] == day.isoformat()]
+    entries.sort(key=lambda entry: entry["at"])
+    if as_json:
+        print_json(entries)
+    elif entries:
+        print_timeline(entries)
+    else:
+        say("Nothing has been judged yet." if day is None else f"Nothing has been judged for {day}.")
+
+
+@app.command()
+def report(
+    feed: AnyFeed = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")] = Path("dq-report.html"),
+    values: Annotated[bool, typer.Option(help="Whether the page shows sample rows and other delivered values.")] = True,
+) -> None:
+    """Write one HTML page that works offline."""
+    from dq_assets.cli.progress import working
+    from dq_assets.report import render_report
+    from dq_assets.store import Store
+
+    project = load_project()
+    with working("Writing the report"), Store.open(project) as store:
+        page = render_report(store, chosen_feeds(project, feed), datetime.now(UTC), values)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(page, encoding="utf-8")
+    say(f"Wrote {out}.")
 
 
 @app.command()

@@ -8,7 +8,8 @@ from typing import Any
 
 import typer
 
-from dq_assets.cli.app import printable, say
+from dq_assets.cli.app import say
+from dq_assets.errors import printable
 from dq_assets.findings import DayReport, Finding
 
 _COLOURS = {"accepted": "green", "held": "red", "missing": "yellow", "hold": "red", "quarantine": "yellow"}

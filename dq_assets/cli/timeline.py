@@ -25,6 +25,16 @@ def timeline(ledger: Ledger, feed: str, day: date | None = None) -> list[dict[st
     return entries
 
 
+def recorded_checks(ledger: Ledger, feed: str | None) -> list[dict[str, Any]]:
+    return [
+        {"at": check.at.isoformat(timespec="seconds"), "feed": report.feed, "day": report.day.isoformat()}
+        | {"attempt": None, "kind": "check", "verdict": report.verdict, **asdict(report.counts)}
+        | {"contract_version": check.contract_version, "files": check.files}
+        for check in ledger.checks()
+        if (report := check.report).feed == feed or not feed
+    ]
+
+
 def print_timeline(entries: list[dict[str, Any]], indent: str = "") -> None:
     words, counts = ["feed", "day", "attempt", "kind", "verdict"], ["delivered", "accepted", "quarantined", "held"]
     rows = (
@@ -36,5 +46,5 @@ def print_timeline(entries: list[dict[str, Any]], indent: str = "") -> None:
 
 def _note(entry: dict[str, Any]) -> str:
     if "who" not in entry:
-        return f"contract {entry['contract_version']}" if entry["kind"] != "check" else "not published"
+        return f"contract {entry['contract_version']}" if "files" not in entry else ", ".join(entry["files"])
     return f"{entry['who']}: {entry['reason']}" + ("" if entry["in_force"] else " (lapsed: the delivery changed)")

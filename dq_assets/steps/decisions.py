@@ -4,11 +4,12 @@ from datetime import date
 
 from dq_assets import verdict
 from dq_assets.contract import Contract
+from dq_assets.day.profile import Standing
 from dq_assets.engines import duck
 from dq_assets.findings import Finding, Verdict
 from dq_assets.rows import overrule
 from dq_assets.store.ledger import Ledger
-from dq_assets.store.records import Decision, Delivery, Standing
+from dq_assets.store.records import Decision, Delivery
 
 
 def in_force(ledger: Ledger, feed: str, day: date, delivery: Delivery) -> list[Decision]:

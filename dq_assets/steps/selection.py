@@ -75,7 +75,7 @@ def typed_values(connection: duck.Connection, contract: Contract, values: Mappin
 def select(
     connection: duck.Connection, partitions: Partitions, contract: Contract, state: FeedState, kind: str, where: str
 ) -> list[Selection]:
-    """`where` is SQL over `quarantined_<feed>`. A discarded row is chosen only by a promotion that asks by `_status`."""
+    """`where` is SQL over `quarantined_<feed>`. Only a promotion that names `_status` finds discarded rows."""
     status = "true" if kind == "promote" and "_status" in where.lower() else "_status = 'open'"
     view = f"({partitions.stage('quarantined', state.latest.values(), contract)}) AS quarantined_{contract.name}"
     try:

@@ -14,7 +14,7 @@ from dq_assets.contract import Contract
 from dq_assets.findings import Counts, DayReport, Finding
 from dq_assets.store import schema
 from dq_assets.store.database import Database, put
-from dq_assets.store.records import Archived, Attempt, Decision, Delivery, FeedState, Recheck
+from dq_assets.store.records import Archived, Attempt, Decision, Delivery, FeedState, Recheck, RecordedCheck
 
 _A, _F = schema.attempts.c, schema.findings.c
 
@@ -111,6 +111,20 @@ class Ledger:
             for r in rows
         ]
 
+    def record_check(self, check: RecordedCheck) -> None:
+        row = {"feed": check.report.feed, "at": check.at.isoformat(), "contract_version": check.contract_version}
+        structures = {"files": json.dumps(check.files), "report": json.dumps(asdict(check.report), default=str)}
+        with self.database.writing() as db:
+            db.execute(schema.checks.insert(), row | structures)
+
+    def checks(self) -> list[RecordedCheck]:
+        with self.database.reading() as db:
+            rows = db.execute(sa.select(schema.checks).order_by(schema.checks.c.id)).all()
+        return [
+            RecordedCheck(datetime.fromisoformat(r.at), r.contract_version, json.loads(r.files), _report(r.report))
+            for r in rows
+        ]
+
     def mark(self, name: str) -> str | None:
         with self.database.reading() as db:
             return db.scalar(sa.select(schema.marks.c.value).where(schema.marks.c.name == name))
@@ -185,6 +199,12 @@ def _attempt_row(attempt: Attempt) -> dict[str, Any]:
         "profile": attempt.profile_json,
         "upstream": json.dumps(attempt.upstream),
     }
+
+
+def _report(text: str) -> DayReport:
+    data = json.loads(text)
+    parts = {"counts": Counts(**data["counts"]), "findings": [Finding(**finding) for finding in data["findings"]]}
+    return DayReport(**data | parts | {"day": date.fromisoformat(data["day"])})
 
 
 def _finding_row(position: int, finding: Finding) -> dict[str, Any]:

@@ -8,10 +8,9 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from dq_assets.contract import Contract
-from dq_assets.day.profile import PastDay, Profile
-from dq_assets.findings import Counts, Verdict
+from dq_assets.day.profile import PastDay, Profile, Standing
+from dq_assets.findings import Counts, DayReport, Verdict
 
-Standing = Literal["accepted", "released", "new_normal", "new_weekday_normal", "held"]
 # Why a held day should be looked at again: late rows may have made it whole, or the baseline has moved.
 Recheck = Literal["late_rows", "baseline"]
 
@@ -85,6 +84,16 @@ class Decision:
     reason: str
     # release: `checks`, `standing`. promote and discard: `where`, `places`; promote also `waived`, `values`.
     details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RecordedCheck:
+    """A result of `dq check --record`."""
+
+    at: datetime
+    contract_version: str
+    files: list[str]
+    report: DayReport
 
 
 @dataclass(frozen=True)

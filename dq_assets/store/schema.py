@@ -77,3 +77,33 @@ marks = Table(
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
 )
+
+# Results of `dq check --record`. They publish nothing, and are no day's standing.
+checks = Table(
+    "checks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["feed", "at", "contract_version", "files", "report"]),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["id", "feed", "scope", "event", "checks", "body", "safe_body"]),
+    Column("day", Date, nullable=False),
+    # The last day of a run of missing days. For other alerts, `day` again.
+    Column("through", Date, nullable=False),
+    Index("alerts_feed", "feed", "scope"),
+)
+
+# An alert's way to one channel. A channel is known by its place in dq.yaml and a hash, never by its address.
+sendings = Table(
+    "sendings",
+    metadata,
+    Column("alert", Integer, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("sent", Boolean, nullable=False),
+    Column("error", Text),
+)

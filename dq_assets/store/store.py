@@ -71,20 +71,26 @@ class Store:
         create_views(connection, self.ledger, self.partitions, self.project.feeds)
 
     @contextmanager
-    def query(self) -> Iterator[duck.Connection]:
-        """A private connection with the views as they stand, in UTC. It never opens the file that analysts lock."""
+    def engine(self) -> Iterator[duck.Connection]:
+        """An empty connection, in UTC, that can read the stored rows."""
         with self.scratch() as scratch, duck.connect() as connection:
             duck.configure(connection, scratch, self.project.memory_limit, "UTC")
+            yield connection
+
+    @contextmanager
+    def query(self) -> Iterator[duck.Connection]:
+        """A private connection with the views as they stand. It never opens the file that analysts lock."""
+        with self.engine() as connection:
             self.create_views(connection)
             yield connection
 
-    def publish_views(self) -> None:
+    def publish_views(self, force: bool = False) -> None:
         """Bring `warehouse.duckdb` level with the ledger, if it is behind."""
         with self.lock(".views"):
             digests = [contract.digest for contract in self.project.feeds.values()]
             state = (str(self.folder), digests, sorted(self.ledger.progress().items()))
             stamp = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
-            if not self.warehouse.shows(stamp):
+            if force or not self.warehouse.shows(stamp):
                 with self.scratch() as scratch:
                     self.warehouse.rebuild(stamp, self.create_views, scratch)
 

@@ -62,6 +62,14 @@ def create_views(
     with ledger.database.reading() as db:
         found = db.execute(sa.select(*(table["number" if name == "attempt" else name] for name in _FINDINGS)))
         findings = [dict(zip(_FINDINGS, row, strict=True)) for row in found]
+    for check in ledger.checks():
+        report = check.report
+        which = {"feed": report.feed, "day": report.day}
+        days.append(
+            {**which, "verdict": report.verdict, **asdict(report.counts), "is_latest": False, "is_published": False}
+            | {"kind": "check", "contract_version": check.contract_version, "judged_at": check.at}
+        )
+        findings += [which | asdict(finding) for finding in report.findings]
     _create_table(connection, "days", _DAYS, days)
     _create_table(connection, "findings", _FINDINGS, findings)
     _create_table(connection, "decisions", _DECISIONS, decisions)

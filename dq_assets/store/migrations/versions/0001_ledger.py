@@ -45,3 +45,23 @@ def upgrade() -> None:
     op.create_table("retired", *_required(sa.Text, "rows feed at"), sa.PrimaryKeyConstraint("rows"))
     op.create_table("stamps", *_required(sa.Text, "feed path stamp sha256"), sa.PrimaryKeyConstraint("feed", "path"))
     op.create_table("marks", *_required(sa.Text, "name value"), sa.PrimaryKeyConstraint("name"))
+    op.create_table(
+        "checks",
+        sa.Column("id", sa.Integer, primary_key=True),
+        *_required(sa.Text, "feed at contract_version files report"),
+    )
+    op.create_table(
+        "alerts",
+        sa.Column("number", sa.Integer, primary_key=True),
+        *_required(sa.Text, "id feed scope event checks body safe_body"),
+        *_required(sa.Date, "day through"),
+    )
+    op.create_index("alerts_feed", "alerts", ["feed", "scope"])
+    op.create_table(
+        "sendings",
+        *_required(sa.Integer, "alert"),
+        *_required(sa.Text, "channel label"),
+        *_required(sa.Boolean, "sent"),
+        sa.Column("error", sa.Text),
+        sa.PrimaryKeyConstraint("alert", "channel"),
+    )

@@ -1,0 +1,165 @@
+"""`dq replay`, `release`, `promote` and `discard`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from dq_assets.cli.app import (
+    DATA_FAILED,
+    AsJson,
+    Day,
+    Feed,
+    FromDay,
+    OneDay,
+    ToDay,
+    app,
+    day_range,
+    load_project,
+    print_json,
+    say,
+)
+from dq_assets.errors import DqError
+
+if TYPE_CHECKING:
+    from dq_assets.findings import DayReport
+    from dq_assets.gate import Gate
+    from dq_assets.steps.selection import Selection
+
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is recorded with your name and the time.")]
+Who = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Default: $DQ_USER, or your login name.")]
+Where = Annotated[str, typer.Option(metavar="SQL", help="A condition on quarantined_<feed>, whose values are text.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be touched, and change nothing.")]
+
+
+@app.command()
+def replay(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = None, as_json: AsJson = False) -> None:
+    """Judge again from the archive, under today's contract and references.
+
+    Without a range: the held days, and those with quarantined rows. Exit 1 if one of them is still held.
+    """
+    from dq_assets import repair
+
+    with _repairing(feed, as_json) as (gate, progress, changed):
+        days = repair.days_to_replay(gate, day_range(day, first, last))
+        for position, each in enumerate(days, start=1):
+            progress(f"Replaying {feed} {each} ({position} of {len(days)})")
+            repair.replay(gate, each)
+    if not days and not as_json:
+        say(f"No day of {feed} is held or has quarantined rows. To replay others, give --day, or --from and --to.")
+    if any(report.verdict == "held" and report.day in days for report in changed):
+        raise typer.Exit(DATA_FAILED)
+
+
+@app.command()
+def release(
+    feed: Feed,
+    day: Day,
+    reason: Reason,
+    new_normal: Annotated[
+        bool, typer.Option("--new-normal", help="Move the baseline to this day's level and mix.")
+    ] = False,
+    this_weekday: Annotated[
+        bool, typer.Option("--this-weekday", help="With --new-normal: for this weekday alone.")
+    ] = False,
+    who: Who = None,
+    as_json: AsJson = False,
+) -> None:
+    """Publish a held day's passing rows. Its quarantined rows stay out."""
+    from dq_assets import repair
+
+    with _repairing(feed, as_json) as (gate, _, _):
+        repair.release(gate, day, reason, new_normal, this_weekday, who)
+
+
+@app.command()
+def promote(
+    feed: Feed,
+    where: Where,
+    reason: Reason,
+    corrections: Annotated[
+        list[str] | None, typer.Option("--set", metavar="COL=VALUE", help="Correct a value. The original is kept.")
+    ] = None,
+    dry_run: DryRun = False,
+    who: Who = None,
+) -> None:
+    """Accept quarantined rows, as they are or corrected."""
+    if odd := [text for text in corrections or [] if "=" not in text]:
+        raise DqError(f"--set takes COL=VALUE, and `{odd[0]}` has no `=`.")
+    values = {name: value for name, _, value in (text.partition("=") for text in corrections or [])}
+    _settle(feed, "promote", where, reason, values, dry_run, who)
+
+
+@app.command()
+def discard(feed: Feed, where: Where, reason: Reason, dry_run: DryRun = False, who: Who = None) -> None:
+    """Give quarantined rows up. They stay on record, and in the day's sum."""
+    _settle(feed, "discard", where, reason, {}, dry_run, who)
+
+
+def _settle(
+    feed: str,
+    kind: Literal["promote", "discard"],
+    where: str,
+    reason: str,
+    values: dict[str, str],
+    dry_run: bool,
+    who: str | None,
+) -> None:
+    from dq_assets import repair
+
+    with _repairing(feed, as_json=False, dry_run=dry_run) as (gate, _, _):
+        chosen = repair.settle_rows(gate, kind, where, reason, values, dry_run, who)
+        if not chosen:
+            say(f"No open row of quarantined_{feed} matches, so nothing was changed.")
+        else:
+            _print_chosen(
+                chosen, f"Would {kind}" if dry_run else {"promote": "Promoted", "discard": "Discarded"}[kind], values
+            )
+
+
+def _print_chosen(chosen: list["Selection"], verb: str, values: dict[str, str]) -> None:
+    from dq_assets.cli.render import print_table
+    from dq_assets.findings import plural
+
+    total = sum(len(rows.places) for rows in chosen)
+    rules = sum((rows.rules for rows in chosen), Counter[str]())
+    setting = "".join(f", setting {name} to {value!r}" for name, value in values.items())
+    say(f"{verb} {plural(total, 'row')} of {plural(len(chosen), 'day')}{setting}.")
+    say("Rules failed: " + ", ".join(f"{rule} ({count:,})" for rule, count in rules.most_common()))
+    samples = [sample for rows in chosen for sample in rows.samples][:10]
+    print_table(list(samples[0]), (list(sample.values()) for sample in samples), indent="  ")
+    if total > len(samples):
+        say(f"  and {total - len(samples):,} more")
+
+
+@contextmanager
+def _repairing(
+    feed: str, as_json: bool, dry_run: bool = False
+) -> Iterator[tuple["Gate", Callable[[str], None], list["DayReport"]]]:
+    """A gate to repair with. Afterwards the changed days are listed and printed, and Dagster, dbt and alerts follow."""
+    from dq_assets.cli.progress import working
+    from dq_assets.cli.render import headline, print_days
+    from dq_assets.gate import open_gate
+
+    project = load_project()
+    changed: list[DayReport] = []
+    with working(f"Repairing {feed}") as progress, open_gate(project, feed) as gate:
+        ledger = gate.store.ledger
+        before = ledger.progress().get(feed, 0)
+        yield gate, progress, changed
+        days = {attempt.day for attempt in ledger.attempts(feed, changed_after=before)}
+        changed += [report for report in ledger.reports(feed) if report.day in days]
+    if as_json:
+        print_json([report.to_json() for report in changed])
+    elif changed:
+        print_days(changed)
+        for report in changed:
+            if report.verdict == "held":
+                say(headline(report))
+    if not dry_run:
+        with working("Updating Dagster and dbt") as progress:
+            from dq_assets.defs.local import catch_up
+
+            catch_up(project, progress)

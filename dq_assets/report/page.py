@@ -1,0 +1,130 @@
+"""From the ledger to the template's values."""
+
+import calendar
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import jinja2
+
+from dq_assets import status
+from dq_assets.advice import next_steps
+from dq_assets.contract import Contract
+from dq_assets.findings import DayReport, plural
+from dq_assets.report.charts import Chart, Point, chart
+from dq_assets.store import Store
+
+# The page shows each feed's last year.
+DAYS = 366
+GROUPS = 6
+RULES = 12
+
+
+@dataclass(frozen=True)
+class Month:
+    name: str
+    # Weeks from Monday, with None outside the month.
+    weeks: list[list[date | None]]
+
+
+def render_report(store: Store, feeds: list[str], now: datetime, with_values: bool = True) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("dq_assets.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"n": lambda number: f"{number:,.0f}", "plural": plural}
+    environment.globals |= {"state_of": _state_of, "next_steps": next_steps}
+    return environment.get_template("page.html").render(
+        project=store.project.root.name,
+        now=now,
+        broken=store.project.broken,
+        feeds=[_feed(store, store.project.feeds[name], now, with_values) for name in feeds],
+    )
+
+
+def _feed(store: Store, contract: Contract, now: datetime, with_values: bool) -> dict[str, Any]:
+    everything = status.feed_status(store, contract)
+    reports = [report for report in everything if report.day > everything[-1].day - timedelta(days=DAYS)]
+    reports = reports if with_values else [report.without_values() for report in reports]
+    attempts, decisions = store.ledger.attempts(contract.name), store.ledger.decisions(contract.name)
+    by_rule = _quarantine_by_rule(store, contract, reports[0].day) if reports else []
+    return {
+        "contract": contract,
+        "days": {report.day: report for report in reports},
+        "earlier": len(everything) - len(reports),
+        "verdicts": Counter(report.verdict for report in reports),
+        "totals": sum((Counter(vars(report.counts)) for report in reports), Counter()),
+        "published": sum(report.published for report in reports),
+        "overdue": status.overdue_days(contract, reports[-1].day if reports else None, now),
+        "months": _months(reports),
+        "volume": _volume(reports),
+        "shares": {column: _shares(reports, column) for column in contract.shares},
+        "by_rule": by_rule,
+        "attempts": {report.day: [a for a in attempts if a.day == report.day] for report in reports},
+        "decisions": {(decision.day, decision.at): decision for decision in decisions},
+        "with_values": with_values,
+    }
+
+
+def _state_of(report: DayReport) -> str:
+    """The verdict, and for an accepted day what there is to know about it."""
+    if report.verdict != "accepted":
+        return report.verdict
+    if any(finding.holds for finding in report.findings):
+        return "released"
+    return "quarantine" if report.counts.quarantined else "warning" if report.failures else "accepted"
+
+
+def _months(reports: list[DayReport]) -> list[Month]:
+    return [
+        Month(
+            f"{calendar.month_name[month]} {year}",
+            [[date(year, month, day) if day else None for day in week] for week in calendar.monthcalendar(year, month)],
+        )
+        for year, month in sorted({(report.day.year, report.day.month) for report in reports})
+    ]
+
+
+def _volume(reports: list[DayReport]) -> Chart | None:
+    points = []
+    for report in reports:
+        if report.verdict != "missing":
+            finding = next((finding for finding in report.findings if finding.check == "volume"), None)
+            seen = finding.evidence if finding else {}
+            rows = seen.get("observed", report.counts.deduplicated)
+            points.append(Point(report, rows, seen.get("expected"), seen.get("lower"), seen.get("upper")))
+    return chart(points, reports[0].day, reports[-1].day, height=250) if points else None
+
+
+def _shares(reports: list[DayReport], column: str) -> dict[str, Chart]:
+    """A chart for each of the largest groups, and first for any that went quiet."""
+    groups: dict[str, list[Point]] = {}
+    for report in reports:
+        for finding in report.findings:
+            for value, seen in finding.evidence.get("groups", {}).items() if finding.check == f"{column}.share" else ():
+                quiet = seen["observed"] < seen["lower"]
+                groups.setdefault(value, []).append(
+                    Point(report, seen["observed"], seen["expected"], seen["lower"], None, quiet)
+                )
+    ranked = sorted(groups, key=lambda v: (not any(p.failed for p in groups[v]), -sum(p.observed for p in groups[v])))
+    return {
+        value: chart(groups[value], reports[0].day, reports[-1].day, height=150, width=420) for value in ranked[:GROUPS]
+    }
+
+
+def _quarantine_by_rule(store: Store, contract: Contract, first: date) -> list[tuple[str, int, int, int]]:
+    """Each rule with its open rows, its discarded rows and its days, as the rows stand now."""
+    shown = [a for day, a in store.ledger.state(contract.name).latest.items() if day >= first and a.counts.quarantined]
+    with store.engine() as connection:
+        return connection.execute(f"""
+            SELECT rule, count(*) FILTER (_status = 'open'), count(*) FILTER (_status <> 'open'), count(DISTINCT _day)
+            FROM (
+                SELECT unnest(_failed_rules) AS rule, _status, _day
+                FROM ({store.partitions.stage("quarantined", shown, contract)})
+            )
+            GROUP BY rule ORDER BY count(*) DESC, rule LIMIT {RULES}
+        """).fetchall()
