@@ -4,6 +4,8 @@ DuckDB's own casts take `1_000`, `0x1F` and `nan`, and round `1.5` to an integer
 """
 
 import json
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,10 +35,6 @@ def _spelled_with(mark: str) -> str:
 
 def _signed(text: str) -> str:
     return f"replace({text}, '−', '-')"
-
-
-def ambiguous(text: str) -> str:
-    return matches(_signed(text), _GROUP_OR_FRACTION % ".,")
 
 
 def plain(text: str, mark: Mark, whole: bool = False) -> str:
@@ -73,6 +71,8 @@ class Numerals:
 
     marks: Marks
     default: Mark
+    # By file and position, how many values there are of each `_kind`.
+    tallies: dict[str, dict[int, Counter[str]]]
 
     def of(self, position: int) -> dict[str, Mark]:
         return {file: marks[position] for file, marks in self.marks.items()}
@@ -80,6 +80,19 @@ class Numerals:
     def plain(self, position: int, text: str, whole: bool = False) -> str:
         spelled = {file: plain(text, mark, whole) for file, mark in self.of(position).items()}
         return by_file(spelled, plain(text, self.default, whole))
+
+    def ambiguous(self, position: int, whole: bool) -> bool:
+        """Whether a value goes unread because it has two readings."""
+        unread = {"either": ("1.234", "1,234"), "unknown": ("1.234", "1,234") if whole else ("1,234",)}
+        return self._any(position, unread)
+
+    def contrary(self, position: int) -> bool:
+        """Whether a value goes unread because it has the other mark."""
+        return self._any(position, {".": ("comma",), ",": ("point",)})
+
+    def _any(self, position: int, kinds: Mapping[str, tuple[str, ...]]) -> bool:
+        marks = self.of(position).items()
+        return any(self.tallies[file][position][kind] for file, mark in marks for kind in kinds.get(mark, ()))
 
 
 def note_semicolons(connection: Connection, table: str, files: list[str]) -> None:
@@ -97,31 +110,45 @@ def settle(
     connection: Connection, table: str, positions: list[int], null_values: list[str], stated: Literal[".", ","] | None
 ) -> Numerals:
     """Find each column's decimal mark from its values that have one reading, else from the file's other columns."""
-    if stated or not positions:
-        return Numerals({}, stated or "unknown")
-    counts = []
-    for position in positions:
-        text = _signed(cell_text(f"c{position}", null_values))
-        point, comma = matches(text, _spelled_with(".")), matches(text, _spelled_with(","))
-        marked = f"contains(c{position}, '.') OR contains(c{position}, ',')"
-        for kind in (f"{point} AND NOT {comma}", f"{comma} AND NOT {point}", matches(text, _GROUP_OR_FRACTION % ".")):
-            counts.append(f"count(CASE WHEN {marked} THEN nullif({kind}, false) END)")
+    if not positions:
+        return Numerals({}, stated or "unknown", {})
+    counts = ", ".join(f"histogram({_kind(f'c{position}', null_values)})" for position in positions)
+    tallies: dict[str, dict[int, Counter[str]]] = {
+        file: dict(zip(positions, map(Counter, found), strict=True))
+        for file, *found in connection.execute(f"SELECT _file, {counts} FROM {table} GROUP BY 1").fetchall()
+    }
     semicolons = semicolon_files(connection, table)
     marks: Marks = {}
-    for file, *found in connection.execute(f"SELECT _file, {', '.join(counts)} FROM {table} GROUP BY 1").fetchall():
-        points, commas, dotted = found[::3], found[1::3], found[2::3]
-        whole_file = _mark(sum(points), sum(commas), sum(dotted), file in semicolons)
+    for file, columns in tallies.items():
+        whole_file: Counter[str] = sum(columns.values(), Counter())
         marks[file] = {
-            position: _mark(points[i], commas[i], dotted[i], file in semicolons)
-            if points[i] or commas[i]
-            else whole_file
-            for i, position in enumerate(positions)
+            position: stated or _mark(own if own["point"] or own["comma"] else whole_file, file in semicolons)
+            for position, own in columns.items()
         }
-    return Numerals(marks, "unknown")
+    return Numerals(marks, stated or "unknown", tallies)
 
 
-def _mark(points: int, commas: int, dotted: int, semicolons: bool) -> Mark:
-    """From how many values can only have a point, can only have a comma, and look like `1.234`."""
+def _kind(cell: str, null_values: list[str]) -> str:
+    """`point` or `comma` for a value that can only have that mark; else `1.234` or `1,234`, after its shape."""
+    spelled = (
+        f"CASE WHEN {matches('spelled', _GROUP_OR_FRACTION % '.')} THEN '1.234'"
+        f" WHEN {matches('spelled', _GROUP_OR_FRACTION % ',')} THEN '1,234'"
+        f" WHEN {matches('spelled', _spelled_with('.'))} THEN 'point'"
+        f" WHEN {matches('spelled', _spelled_with(','))} THEN 'comma' END"
+    )
+    silent = f"{cell} IS NULL OR NOT (contains({cell}, '.') OR contains({cell}, ','))"
+    if null_values:
+        silent += f" OR {cell} IN ({sql.texts(null_values)})"
+    usual = "-?[0-9]+[%s](?:[0-9]{1,2}|[0-9]{4,})"
+    return (
+        f"CASE WHEN {silent} THEN NULL WHEN {matches(cell, usual % '.')} THEN 'point'"
+        f" WHEN {matches(cell, usual % ',')} THEN 'comma'"
+        f" ELSE {bind('spelled', _signed(cell_text(cell, null_values)), spelled)} END"
+    )
+
+
+def _mark(tally: Counter[str], semicolons: bool) -> Mark:
+    points, commas, dotted = tally["point"], tally["comma"], tally["1.234"]
     if not points and not commas:
         return "either" if semicolons and dotted else "unknown"
     # One stray `1,5` must not multiply a column of `1.234` by a thousand.

@@ -22,11 +22,11 @@ def bind(name: str, value: str, body: str) -> str:
 
 def cell_text(cell: str, null_values: list[str]) -> str:
     """A cell that is no string, trimmed; NULL if it is blank or means null."""
-    trimmed = f"trim({cell}, {sql.text(BLANKS)})"
-    if not null_values:
-        return f"nullif({trimmed}, '')"
     nulls = sql.texts(["", *(value.strip(BLANKS) for value in null_values)])
-    return f"CASE WHEN {trimmed} NOT IN ({nulls}) THEN {trimmed} END"
+    trimmed = f"trim({cell}, {sql.text(BLANKS)})"
+    # Trimming costs several times as much as seeing that there is nothing to trim.
+    tight = matches(cell, "[!-~](?:[ -~]*[!-~])?") + (f" AND {cell} NOT IN ({nulls})" if null_values else "")
+    return f"CASE WHEN {tight} THEN {cell} WHEN {trimmed} NOT IN ({nulls}) THEN {trimmed} END"
 
 
 def by_file(expressions: dict[str, str], otherwise: str) -> str:

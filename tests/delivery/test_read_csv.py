@@ -194,6 +194,13 @@ def test_extra_columns_warn_and_are_kept(tmp_path):
     assert result.schema.evidence["extra"] == ["_id", "amount %", "column 1"]
 
 
+def test_thousands_of_extra_columns_are_kept(tmp_path):
+    names = [f"x{number}" for number in range(5000)]
+    result = deliver(tmp_path, f"id,{','.join(names)}\n1{',' * 5000}z\n2{',' * 5000}\n", {"id": {}})
+    (first,), (second,) = result.select("_extra")
+    assert (json.loads(first), second) == (dict.fromkeys(names) | {"x4999": "z"}, None)
+
+
 def test_awkward_names(tmp_path):
     columns = dict.fromkeys(["order", 'a"b', "Größe", "Last Update", "_row", "it's"], "string")
     result = deliver(tmp_path, 'order,"a""b",GRÖSSE,last_update,_row,it\'s,x\')--\n1,2,3,4,5,6,7\n', columns)

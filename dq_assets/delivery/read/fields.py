@@ -41,13 +41,21 @@ def select_fields(source: str, header: list[str], match: Match, has_header: bool
             return "NULL"
         return f"nullif(CASE WHEN reason IS NULL THEN fields[{position + 1}] END, '')"
 
+    extra = extra_positions(match)
     return Select(
         f"(SELECT *, CASE {' '.join(reasons)} END AS reason FROM {source})",
         cells=[cell(position) for position in match.positions],
         malformed="reason",
         text="CASE WHEN reason IS NOT NULL THEN text END",
-        extra=extra_object({name: cell(position) for name, position in extra_positions(match).items()}),
+        extra=_many_extra(extra) if len(extra) > 50 else extra_object({name: cell(at) for name, at in extra.items()}),
     )
+
+
+def _many_extra(extra: dict[str, int]) -> str:
+    """Slower for each row than an expression a column, but thousands of those take seconds to plan."""
+    values = f"list_select(fields, {[position + 1 for position in extra.values()]})"
+    pairs = f"map([{sql.texts(extra)}], list_transform({values}, lambda value: nullif(value, '')))"
+    return f"CASE WHEN reason IS NULL AND array_to_string({values}, '') <> '' THEN to_json({pairs}) END"
 
 
 def extra_positions(match: Match) -> dict[str, int]:

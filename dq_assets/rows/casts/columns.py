@@ -30,11 +30,12 @@ class Cast:
 def casts_for(connection: Connection, contract: Contract, table: str = "delivered") -> dict[str, Cast]:
     """Casts by column name. They suit the rows that `table` has now: ask again after changing it."""
     columns, nulls = list(contract.columns.values()), contract.delivery.null_values
+    stated = contract.delivery.decimal
     irregular = _irregular(connection, contract, table)
     texts = [cell_text(f"c{i}", nulls) for i in range(len(columns))]
     spelled_numbers = any(columns[i].numeric for i in irregular) or numerals.semicolon_files(connection, table)
     numeric = [i for i, column in enumerate(columns) if column.numeric and spelled_numbers]
-    marks = numerals.settle(connection, table, numeric, nulls, contract.delivery.decimal)
+    marks = numerals.settle(connection, table, numeric, nulls, stated)
     unformatted = {i: texts[i] for i in irregular if columns[i].temporal and not columns[i].format}
     habits = times.settle(connection, table, unformatted)
 
@@ -49,14 +50,11 @@ def casts_for(connection: Connection, contract: Contract, table: str = "delivere
         if column.temporal and column.format:
             return Cast(text, times.formatted(connection, text, column), times.format_advice(column))
         # A canonical 1.234 is a thousand in a file of decimal commas.
-        trusted = not column.numeric or not {",", "either"} & set(marks.of(i).values())
+        trusted = not column.numeric or stated or not {",", "either"} & set(marks.of(i).values())
         if i not in irregular and trusted:
             return Cast(known, direct)
         if column.numeric:
-            value, advice = (
-                numbers.value(marks, i, text, column),
-                numbers.advice(connection, table, marks, i, text, column),
-            )
+            value, advice = numbers.value(marks, i, text, column), numbers.advice(marks, i, column)
         elif column.temporal:
             value, advice = times.value(habits[i], text, column), times.advice(habits[i], column)
         else:

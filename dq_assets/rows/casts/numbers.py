@@ -1,8 +1,7 @@
 """Integers, numbers and decimals."""
 
 from dq_assets.contract.model import Column
-from dq_assets.engines import duck, numerals
-from dq_assets.engines.duck import Connection
+from dq_assets.engines import numerals
 from dq_assets.engines.numerals import Numerals
 from dq_assets.engines.spelling import bind
 
@@ -23,19 +22,13 @@ def value(marks: Numerals, position: int, text: str, column: Column) -> str:
     return numerals.exact(number, column.sql_type, _scale(column))
 
 
-def advice(connection: Connection, table: str, marks: Numerals, position: int, text: str, column: Column) -> str:
-    unread = f"{marks.plain(position, text, whole=column.kind == 'integer')} IS NULL"
-    ambiguous, other_mark = duck.row(
-        connection,
-        f"SELECT bool_or({numerals.ambiguous(text)}), bool_or({numerals.plain(text, 'either')} IS NOT NULL)"
-        f" FROM {table} WHERE CASE WHEN NOT regexp_full_match(c{position}, '-?[0-9]*') THEN {unread} END",
-    )
-    if ambiguous:
+def advice(marks: Numerals, position: int, column: Column) -> str:
+    if marks.ambiguous(position, whole=column.kind == "integer"):
         return (
             "A value such as 1,234 or 1.234 could be a thousand or a little over one:"
             ' set `delivery.decimal` to "." or ",".'
         )
-    if other_mark:
+    if marks.contrary(position):
         return "Some use another decimal mark than the rest of the file, or than `delivery.decimal` says."
     if column.kind == "decimal":
         return f"A {column.type} is never rounded, so it takes at most {_scale(column)} digits after the decimal mark."

@@ -15,7 +15,8 @@ from dq_assets.rows.casts.written_dates import ORDERS, Order
 
 _DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _OFFSET = "(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?"
-CANONICAL = {"date": _DAY, "datetime": rf"{_DAY}(?:[T ][0-2][0-9]:[0-5][0-9]:[0-5][0-9](?:\.[0-9]{{1,9}})?{_OFFSET})?"}
+_TIME = rf"[0-2][0-9]:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{{1,9}})?{_OFFSET})?"
+CANONICAL = {"date": _DAY, "datetime": f"{_DAY}(?:[T ]{_TIME})?"}
 
 # How many digits of a second each unit counts.
 EPOCHS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
@@ -55,13 +56,17 @@ def _tally(connection: Connection, table: str, position: int, text: str) -> dict
     units = " ".join(f"WHEN {matches('text', pattern)} THEN '{unit}'" for unit, pattern in RECENT.items())
     kind = (
         f"CASE WHEN {matches('text', '-?[0-9]+(?:[.][0-9]+)?')} THEN CASE {units} ELSE 'number' END"
-        f" WHEN {matches('text', '(?s).*(?:[^0-9:]|^)[0-9]{1,2}[-/. ]+[0-9]{1,2}[-/. ].*')} AND NOT"
-        f" {matches('text', '(?s)[0-9]{4}.*')} THEN {bind('p', written.parts('text'), orders)} END"
+        f" WHEN NOT regexp_matches(text, '^[0-9]{{4}}') THEN {bind('p', written.parts('text'), orders)} END"
     )
+    # A date's time has no bearing on its order, and without it a file has few distinct values.
+    shortened = (
+        f"CASE WHEN {matches('text', '[0-9/.-]+ [0-9:]+(?: [AP]M)?')} THEN split_part(text, ' ', 1) ELSE text END"
+    )
+    values = f"SELECT _file, CASE WHEN c{position} LIKE '____-__-%' THEN 'iso' ELSE {text} END AS text FROM {table}"
+    distinct = f"SELECT _file, {shortened} AS text, count(*) AS n FROM ({values}) WHERE text IS NOT NULL GROUP BY 1, 2"
     tally: dict[str, Counter[str]] = {}
     for file, found, count in connection.execute(
-        f"SELECT _file, {kind}, count(*) FROM (SELECT _file, {text} AS text FROM {table} WHERE c{position} IS NOT NULL)"
-        " WHERE text IS NOT NULL GROUP BY ALL"
+        f"SELECT _file, {kind}, sum(n) FROM ({distinct}) GROUP BY 1, 2"
     ).fetchall():
         tally.setdefault(file, Counter())[found or "other"] += count
     return tally
