@@ -1,1 +1,134 @@
 """`dq run`, `ui` and `demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dq_assets.cli.app import (
+    DATA_FAILED,
+    AnyFeed,
+    AsJson,
+    FromDay,
+    OneDay,
+    ToDay,
+    app,
+    chosen_feeds,
+    complain,
+    day_range,
+    load_project,
+    print_json,
+    say,
+)
+from dq_assets.cli.progress import working
+
+if TYPE_CHECKING:
+    from dq_assets.contract import Contract
+    from dq_assets.findings import DayReport
+    from dq_assets.project import Project
+
+WAITING_DAYS_SHOWN = 5
+
+
+@app.command()
+def run(
+    feed: AnyFeed = None, day: OneDay = None, first: FromDay = None, last: ToDay = None, as_json: AsJson = False
+) -> None:
+    """Gate the days that are new or changed, then build dbt. Exit 1 if one is held."""
+    project, span = load_project(), day_range(day, first, last)
+    feeds = chosen_feeds(project, feed)
+    with working("Starting") as on_progress:
+        from dq_assets.defs import local
+
+        outcome = local.run(project, feeds, span, on_progress)
+    if as_json:
+        print_json([report.to_json() for reports in outcome.reports.values() for report in reports])
+    else:
+        for name, reports in outcome.reports.items():
+            _print_feed(project.feeds[name], reports)
+        if not (outcome.reports or outcome.mistakes):
+            say("No day is new or changed." if span is None else "No feed has such days.")
+        if outcome.built_dbt:
+            say("dbt is built, and its tests pass.")
+    for line in _waiting(project, feeds) if span is None else []:
+        (complain if as_json else say)(line)
+    outcome.mistakes += [] if feed else project.broken.values()
+    outcome.raise_mistakes()
+    if any(_fails(project.feeds[name], report) for name, reports in outcome.reports.items() for report in reports):
+        raise typer.Exit(DATA_FAILED)
+
+
+@app.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="On 127.0.0.1.")] = 3000) -> None:
+    """The Dagster UI and daemon on this project, sensors running."""
+    project = load_project()
+    from dq_assets.defs.ui import serve
+
+    serve(project, port, lambda line: print(line, flush=True))
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Default: this project if it is the example, or ./demo.")
+    ] = None,
+) -> None:
+    """Write two months of example deliveries, gate them and build dbt."""
+    from dq_assets.cli import tour
+    from dq_assets.example.files import FEED
+    from dq_assets.project import Project
+
+    root = folder or tour.default_folder()
+    with working("Writing the example") as on_progress:
+        tour.set_up(root)
+        from dq_assets.defs import local
+
+        project = Project.load(root)
+        local.run(project, [project.contract(FEED).name], None, on_progress).raise_mistakes()
+    tour.print_result(project)
+
+
+def _fails(contract: "Contract", report: "DayReport") -> bool:
+    from dq_assets.day.calendar import may_be_absent
+
+    return report.verdict == "held" or (report.verdict == "missing" and not may_be_absent(contract, report.day))
+
+
+def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
+    from dq_assets.cli.render import headline, print_days
+
+    if judged := [report for report in reports if report.verdict != "missing"]:
+        tally = [f"{n} {v}" for v in ("accepted", "held", "missing") if (n := sum(r.verdict == v for r in reports))]
+        say(f"{contract.name}: {', '.join(tally)}")
+        print_days(judged)
+    for report in reports:
+        if _fails(contract, report):
+            say(headline(report))
+        elif not judged:
+            say(f"{report.feed} {report.day}: nothing is due, and nothing is ready.")
+    if held := next((report for report in reports if report.verdict == "held"), None):
+        say(f"For the evidence and the next steps: dq show {held.feed} {held.day}")
+
+
+def _waiting(project: "Project", feeds: list[str]) -> list[str]:
+    """A line for each day whose files have landed without their manifest."""
+    from dq_assets.cli.render import headline
+    from dq_assets.delivery import landing
+    from dq_assets.status import day_report
+    from dq_assets.store import Store
+
+    lines = []
+    with Store.open(project) as store:
+        for contract in (project.feeds[name] for name in feeds):
+            days = sorted(
+                set(landing.days_found(project.root, contract)) - set(store.ledger.state(contract.name).latest)
+            )
+            days = [
+                day for day in days if (landed := landing.find(project.root, contract, day)).files and not landed.ready
+            ]
+            lines += [headline(day_report(store, contract, day)) for day in days[:WAITING_DAYS_SHOWN]]
+            if more := len(days[WAITING_DAYS_SHOWN:]):
+                lines.append(
+                    f"{contract.name}: {more:,} more wait for their manifest. See `dq status {contract.name}`."
+                )
+    return lines

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from dq_assets.engines import duck
 from dq_assets.project import Project
+from dq_assets.store import models
 from dq_assets.store.archive import Archive
 from dq_assets.store.database import Database
 from dq_assets.store.files import Files
@@ -67,8 +68,10 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
             owner.release()
 
-    def create_views(self, connection: duck.Connection) -> None:
+    def create_views(self, connection: duck.Connection, with_models: bool = True) -> None:
         create_views(connection, self.ledger, self.partitions, self.project.feeds)
+        if with_models:
+            models.create_views(connection, self.ledger, self.files)
 
     @contextmanager
     def engine(self) -> Iterator[duck.Connection]:
@@ -88,11 +91,18 @@ class Store:
         """Bring `warehouse.duckdb` level with the ledger, if it is behind."""
         with self.lock(".views"):
             digests = [contract.digest for contract in self.project.feeds.values()]
-            state = (str(self.folder), digests, sorted(self.ledger.progress().items()))
+            state = (str(self.folder), digests, sorted(self.ledger.progress().items()), self.ledger.mark(models.MARK))
             stamp = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
             if force or not self.warehouse.shows(stamp):
                 with self.scratch() as scratch:
                     self.warehouse.rebuild(stamp, self.create_views, scratch)
+
+    def publish_models(self, built: list[models.Model], stamp: str) -> None:
+        """Show a dbt build's models in place of the last one's."""
+        models.record(self.ledger, built, stamp)
+        self.publish_views()
+        with self.lock(".views"):
+            models.sweep(self.ledger, self.files, self.warehouse.oldest_in_use())
 
     def sweep(self, feed: str) -> None:
         with self.lock(".views"):

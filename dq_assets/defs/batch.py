@@ -1,0 +1,89 @@
+"""One run's work on a feed: take its days through the gate in order, then record where they ended."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+
+import dagster as dg
+from dagster_duckdb import DuckDBResource
+from pydantic import Field
+
+from dq_assets.defs import internals
+from dq_assets.defs.activity import at_work
+from dq_assets.defs.failures import clear_failures, data_failed
+from dq_assets.defs.feed import Feed
+from dq_assets.defs.record import Recording, unrecorded_days
+from dq_assets.engines import duck
+from dq_assets.errors import DqError
+from dq_assets.gate import Gate, open_gate
+from dq_assets.project import Project
+from dq_assets.store import Store
+
+# Under a key of our own, so that it cannot clash with a user's `duckdb`.
+RESOURCES = {"dq_engine": DuckDBResource(database=":memory:", connection_config=duck.CONFIG)}
+
+
+class Days(dg.Config):
+    days: list[str] | None = Field(default=None, description="The days to judge. Default: the run's partitions.")
+    only_if_pending: bool = Field(default=False, description="Leave alone a day whose delivery is already judged.")
+
+    def judge(self, context: dg.OpExecutionContext, gate: Gate, partitions: list[date]) -> None:
+        days = partitions if self.days is None else sorted(map(parse_day, self.days))
+        for position, day in enumerate(days, 1):
+            context.log.info(f"Judging {gate.feed} {day} ({position} of {len(days)})")
+            gate.run(day, self.only_if_pending)
+
+
+def parse_day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise DqError(f"`{text}` is not a day. Write it like 2026-09-12.") from None
+
+
+def run_batch(
+    context: dg.OpExecutionContext,
+    root: Path,
+    name: str,
+    work: Callable[[Gate], object],
+    partitions: list[date],
+    whole_feed: bool,
+) -> Iterator[dg.MaterializeResult[None]]:
+    """Days are recorded at the end, because a later one can release or restate an earlier one.
+
+    With `whole_feed`, the run answers for every day that Dagster has not heard of, and fails if one is held.
+    """
+    with clear_failures():
+        # Loaded again, so that a contract edited since the definitions were loaded is the one that counts.
+        project = Project.load(root)
+        contract, mistake = project.contract(name), None
+        with Store.open(project) as store, at_work(store, name, context.run.run_id):
+            try:
+                with (
+                    context.resources.dq_engine.get_connection() as connection,
+                    closing(connection),
+                    open_gate(project, name, connection, context.run.run_id) as gate,
+                ):
+                    work(gate)
+            except DqError as error:
+                mistake, partitions = error, []
+            feed = Feed.load(store, contract)
+            recording = Recording(context, store, feed, {*partitions, *_others(context, store, feed, whole_feed)})
+            yield from recording.write(partitions)
+        if mistake:
+            raise mistake
+    if recording.failed:
+        raise data_failed(recording.failed)
+
+
+def _others(context: dg.OpExecutionContext, store: Store, feed: Feed, whole_feed: bool) -> list[date]:
+    """A person's run of one day must not fail for another, and a backfill must not count days that it did not ask for.
+
+    The feed's sensor records what they leave.
+    """
+    if internals.in_backfill(context.run):
+        return []
+    days = unrecorded_days(context.instance, store, feed)
+    latest = store.ledger.state(feed.name).latest
+    return [day for day in days if whole_feed or day not in latest or latest[day].verdict == "accepted"]

@@ -1,0 +1,91 @@
+"""The project's `dbt_project/`, and what is kept for it in the state folder. This does not import dbt."""
+
+import hashlib
+import json
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from dq_assets.contract import Contract
+from dq_assets.defs.dbt.sources import sources_yaml
+from dq_assets.defs.generated import write_generated
+from dq_assets.engines import duck
+from dq_assets.errors import DqError
+from dq_assets.store import Store, models
+
+SOURCES_FILE = "_dq_sources.yml"
+# DuckDB names a catalog after its file.
+CATALOG = "dq_dbt"
+EXECUTABLE = Path(sys.executable).with_name("dbt")
+_NOT_SOURCE = {"target", "logs", "__pycache__"}
+
+
+class DbtProject:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.folder = store.project.root / "dbt_project"
+        self.state = store.folder / "dbt"
+        self.target = self.state / "target"
+        # The last good build, which incremental models go on from. Anyone may hold it open: dbt works on a copy.
+        self.database = self.state / f"{CATALOG}.duckdb"
+        self.draft = self.state / "draft" / f"{CATALOG}.duckdb"
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "dbt_project.yml").is_file()
+
+    def contracts(self) -> dict[str, Contract]:
+        """A feed whose contract is broken or gone keeps its views, so it keeps its sources too."""
+        ledger, feeds = self.store.ledger, self.store.project.feeds
+        gone = set(ledger.progress()) - set(feeds)
+        return feeds | {feed: max(ledger.attempts(feed), key=lambda attempt: attempt.at).contract for feed in gone}
+
+    def digest(self) -> str:
+        """Of everything that dbt parses."""
+        digest = hashlib.sha256(repr((self.folder, self.state, version("dbt-core"))).encode())
+        digest.update(sources_yaml(self.contracts()).encode())
+        for parent, folders, names in os.walk(self.folder):
+            top = Path(parent) == self.folder
+            folders[:] = sorted(name for name in folders if name[0] != "." and not (top and name in _NOT_SOURCE))
+            for path in (Path(parent, name) for name in sorted(names)):
+                if path.name[0] != "." and path.name != SOURCES_FILE and path.suffix != ".duckdb" and path.is_file():
+                    digest.update(os.fsencode(path) + hashlib.sha256(path.read_bytes()).digest())
+        return digest.hexdigest()[:16]
+
+    def stamp(self) -> str:
+        """Of everything that a build depends on."""
+        contracts = sorted(contract.digest for contract in self.store.project.feeds.values())
+        facts = (self.digest(), contracts, sorted(self.store.ledger.progress().items()))
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+    def is_behind(self) -> bool:
+        return models.built_from(self.store.ledger) != self.stamp()
+
+    def prepare(self) -> None:
+        """Write the sources and the profile. The caller holds the `.dbt` lock."""
+        settings = self._read("dbt_project.yml")
+        paths = settings.get("model-paths") or ["models"]
+        write_generated(self.folder / str(paths[0]) / SOURCES_FILE, sources_yaml(self.contracts()))
+        name = str(settings.get("profile") or "dq")
+        theirs = self._read("profiles.yml").get(name) or {}
+        target = theirs.get("target", "dq")
+        output = (theirs.get("outputs") or {}).get(target) or {}
+        output = output if output.get("type") == "duckdb" else {}
+        output = {**output, "type": "duckdb", "path": str(self.draft), "database": CATALOG, "schema": "main"}
+        output["config_options"] = duck.CONFIG | (output.get("config_options") or {})
+        limits = {"TimeZone": "UTC", "memory_limit": self.store.project.memory_limit}
+        output["settings"] = limits | (output.get("settings") or {})
+        profile = {name: {"target": "dq", "outputs": {"dq": output}}}
+        write_generated(self.state / "profiles.yml", json.dumps(profile, indent=2, default=str, ensure_ascii=False))
+
+    def _read(self, name: str) -> dict[str, Any]:
+        path = self.folder / name
+        try:
+            content = YAML(typ="safe").load(path) if path.is_file() else {}
+        except YAMLError as error:
+            raise DqError(f"dbt_project/{name} is not valid YAML: {error}") from None
+        return content if isinstance(content, dict) else {}

@@ -1,0 +1,44 @@
+"""The two ways in which a run fails on purpose, and telling them apart afterwards."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+
+from dq_assets.defs import metadata
+from dq_assets.errors import DqError
+from dq_assets.findings import DayReport
+
+DAYS_NAMED = 20
+_CAUSE = "could not run"
+
+
+def data_failed(reports: list[DayReport]) -> dg.Failure:
+    lines = [metadata.why(report) for report in reports[:DAYS_NAMED]]
+    if len(reports) > DAYS_NAMED:
+        lines.append(f"And {len(reports) - DAYS_NAMED:,} more: see `dq status {reports[0].feed}`.")
+    details = metadata.of_day(reports[0]) if len(reports) == 1 else {}
+    return dg.Failure("\n".join(lines), metadata=details, allow_retries=False)
+
+
+@contextmanager
+def clear_failures() -> Iterator[None]:
+    """Show a mistake in the set-up as its message, with no chain of exceptions."""
+    try:
+        yield
+    except DqError as error:
+        raise dg.Failure(str(error), metadata={_CAUSE: str(error)}) from None
+
+
+def raise_unless_made(result: dg.ExecuteInProcessResult) -> None:
+    """A run that failed only because of its data was made."""
+    for event in result.get_step_failure_events():
+        failure = event.step_failure_data
+        if failure.user_failure_data is None:
+            if failure.error and "Interrupt" in (failure.error.cls_name or ""):
+                raise KeyboardInterrupt
+            raise RuntimeError(failure.error_display_string)
+        if _CAUSE in failure.user_failure_data.metadata:
+            raise DqError(failure.user_failure_data.description)
+    if not result.success and not result.get_step_failure_events():
+        raise DqError(f"Dagster stopped the run {result.run_id} before its end. Run the command again.")

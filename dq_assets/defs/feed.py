@@ -1,0 +1,86 @@
+"""A feed as Dagster knows it: the names of its assets and checks, and its partitions."""
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cached_property
+
+import dagster as dg
+
+from dq_assets.contract import Contract
+from dq_assets.contract.checks import Check, checks_of
+from dq_assets.delivery import landing
+from dq_assets.store import Store
+
+STAGES = ("raw", "deduplicated", "quarantined", "accepted")
+# A folder with a mistyped year must not give the UI a million partitions.
+EARLIEST = date(1970, 1, 2)
+
+
+def asset_key(stage: str, feed: str) -> dg.AssetKey:
+    return dg.AssetKey(f"{stage}_{feed}")
+
+
+def slug(text: str) -> str:
+    """A name that Dagster takes. Texts that differ only in what it refuses stay apart."""
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', text).strip('_')[:80]}_{digest}".lstrip("_")
+
+
+@dataclass(frozen=True)
+class Feed:
+    contract: Contract
+    first_day: date
+
+    @classmethod
+    def load(cls, store: Store, contract: Contract) -> "Feed":
+        today = datetime.now(contract.zone).date()
+        first = contract.delivery.start or min([*known_days(store, contract), contract.delivery.end or today])
+        return cls(contract, max(first, EARLIEST))
+
+    @property
+    def name(self) -> str:
+        return self.contract.name
+
+    def key(self, stage: str) -> dg.AssetKey:
+        return asset_key(stage, self.name)
+
+    @cached_property
+    def partitions(self) -> dg.DailyPartitionsDefinition:
+        end = self.contract.delivery.end
+        ended = end is not None and self.first_day <= end < datetime.now(self.contract.zone).date()
+        return dg.DailyPartitionsDefinition(
+            start_date=str(self.first_day),
+            end_date=str(end + timedelta(days=1)) if end and ended else None,
+            timezone=self.contract.delivery.timezone,
+            end_offset=0 if ended else 1,
+        )
+
+    def shows(self, day: date) -> bool:
+        """Whether the day is a partition. The gate also judges days that are not, such as tomorrow."""
+        return self.first_day <= day <= datetime.now(self.contract.zone).date() and self.contract.covers(day)
+
+    @cached_property
+    def checks(self) -> dict[dg.AssetCheckKey, Check]:
+        """Those that can run. Each keeps its name, unless Dagster would refuse it or confuse it with another."""
+        checks = [
+            check
+            for check in checks_of(self.contract).values()
+            if check.action != "ignore" and (check.name != "manifest" or self.contract.manifest_pattern)
+        ]
+        alike = Counter(check.name.replace(".", "_") for check in checks)
+
+        def key(check: Check) -> dg.AssetCheckKey:
+            plain = re.fullmatch(r"[A-Za-z0-9_.]{1,100}", check.name) and alike[check.name.replace(".", "_")] == 1
+            stage = "raw" if check.stage == "delivery" else "deduplicated"
+            return dg.AssetCheckKey(self.key(stage), check.name if plain else slug(check.name))
+
+        return {key(check): check for check in checks}
+
+
+def known_days(store: Store, contract: Contract) -> list[date]:
+    """The days that have landed or been judged."""
+    judged = filter(contract.covers, store.ledger.state(contract.name).latest)
+    return sorted({*landing.days_found(store.project.root, contract), *judged})

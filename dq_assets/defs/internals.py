@@ -1,0 +1,63 @@
+"""Every use of Dagster's private interface, besides the event log. Read this first when upgrading Dagster."""
+
+from collections.abc import Callable, Iterable
+
+import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData as Target,
+)
+from dagster._core.events import AssetMaterializationPlannedData
+from dagster._core.storage.partition_status_cache import AssetPartitionStatus as Status
+from dagster._core.storage.tags import (
+    ASSET_PARTITION_RANGE_END_TAG,
+    ASSET_PARTITION_RANGE_START_TAG,
+    BACKFILL_ID_TAG,
+    PARTITION_NAME_TAG,
+)
+
+__all__ = ["Status", "Target"]
+
+
+def range_tags(first: str, last: str) -> dict[str, str]:
+    if first == last:
+        return {PARTITION_NAME_TAG: first}
+    return {ASSET_PARTITION_RANGE_START_TAG: first, ASSET_PARTITION_RANGE_END_TAG: last}
+
+
+def in_backfill(run: dg.DagsterRun) -> bool:
+    return BACKFILL_ID_TAG in run.tags
+
+
+def target(instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str) -> Target | None:
+    """A check that does not point at its partition's latest materialization drops out of the check's status."""
+    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition])
+    for record in instance.fetch_materializations(wanted, limit=1).records:
+        return Target(storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp)
+    return None
+
+
+def plan(context: dg.OpExecutionContext, asset: dg.AssetKey, partition: str) -> None:
+    """A partition is red only if a run planned it, did not materialize it, and failed."""
+    step = context.get_step_execution_context().step.key
+    planned = AssetMaterializationPlannedData(asset, partition=partition)
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
+    context.instance.report_dagster_event(event, context.run.run_id)
+
+
+def recall(instance: dg.DagsterInstance, names: Iterable[str]) -> dict[str, str]:
+    """Notes kept in Dagster's own storage, so that a new DAGSTER_HOME starts with none."""
+    return dict(instance.daemon_cursor_storage.get_cursor_values(set(names)))
+
+
+def remember(instance: dg.DagsterInstance, name: str, value: str) -> None:
+    instance.daemon_cursor_storage.set_cursor_values({name: value})
+
+
+def listen(instance: dg.DagsterInstance, run_id: str, on_message: Callable[[str], None]) -> None:
+    """Pass on what the ops of a run in this process log."""
+
+    def on_event(entry: dg.EventLogEntry) -> None:
+        if not entry.is_dagster_event and entry.step_key:
+            on_message(entry.user_message)
+
+    instance.add_event_listener(run_id, on_event)

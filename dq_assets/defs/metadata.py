@@ -1,0 +1,84 @@
+"""What the UI says about a day and its findings. A producer's text goes in as text or table cells, never Markdown."""
+
+import json
+import math
+import re
+from dataclasses import asdict
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.advice import next_steps
+from dq_assets.findings import DayReport, Finding
+
+Metadata = dict[str, Any]
+
+
+def as_text(text: str) -> str:
+    """For descriptions, which Dagster renders as Markdown."""
+    return re.sub(r"([\\`*\[\]<>|~&#!$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+
+
+def as_code(text: str) -> str:
+    return "\n".join(f"    {line}" for line in text.splitlines())
+
+
+def why(report: DayReport) -> str:
+    """Why a day is held or missing."""
+    return f"{report.feed} {report.day} {report.verdict}: {report.failures[0].message}"
+
+
+def of_stage(stage: str, report: DayReport) -> Metadata:
+    """The same keys every day, so that Dagster plots them."""
+    if report.verdict == "missing":
+        return {"dagster/partition_row_count": 0, "rows": 0, "verdict": "Nothing is due on this day, and nothing came."}
+    counts = report.counts
+    rows = {"raw": counts.delivered, "deduplicated": counts.deduplicated, "quarantined": counts.quarantined}
+    count = rows.get(stage, report.published)
+    brief = {"dagster/partition_row_count": count, "rows": count}
+    if stage == "accepted" or (stage == "quarantined" and count):
+        return brief | of_day(report)
+    return brief | {"verdict": report.verdict, "attempt": report.attempt}
+
+
+def of_day(report: DayReport) -> Metadata:
+    metadata: Metadata = {"verdict": report.verdict}
+    released = report.verdict == "accepted" and any(finding.holds for finding in report.findings)
+    if released:
+        metadata["verdict"] = "accepted: a person released it"
+    for finding in report.failures:
+        metadata[f"{finding.action}: {finding.check}"] = dg.MetadataValue.text(finding.message)
+    if report.verdict == "held" and report.published_attempt:
+        metadata["still published"] = f"Attempt {report.published_attempt}, with {report.published:,} rows."
+    for step in next_steps(report):
+        metadata[step.why] = dg.MetadataValue.text(step.command)
+    if report.verdict != "missing":
+        metadata |= asdict(report.counts) | {"attempt": report.attempt}
+    return metadata
+
+
+def of_finding(finding: Finding) -> Metadata:
+    metadata: Metadata = {"check": finding.check, "outcome": finding.outcome}
+    if finding.outcome == "failed":
+        metadata["action"] = finding.action
+    metadata["message"] = dg.MetadataValue.text(finding.message)
+    metadata |= {name: _value(value) for name, value in finding.evidence.items() if name not in metadata}
+    if finding.samples:
+        metadata["sample rows"] = _table(finding.samples)
+    return metadata
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return dg.MetadataValue.json(value) if isinstance(value, list | dict) else value
+
+
+def _table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    records = [dg.TableRecord({name: _cell(row.get(name)) for name in names}) for row in rows]
+    return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in names]))
+
+
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)

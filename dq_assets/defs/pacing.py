@@ -1,0 +1,67 @@
+"""When a sensor may launch a run: one at a time, and not again while the cause of a failure is unchanged."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import dagster as dg
+
+from dq_assets.defs.activity import DIED_TAG
+
+TICK_SECONDS = 10
+# A launched run that has not reached its op by now never will.
+START_SECONDS = 300
+# For causes that leave no trace in the project, such as a full disk.
+RETRY_SECONDS = 3600
+# A run that is killed for its memory will be killed again.
+TRIES_AFTER_DEATH = 3
+
+SUBJECT_TAG = "dq/automated"
+INPUTS_TAG = "dq/inputs"
+
+
+def fingerprint(facts: object, files: Iterable[Path] = ()) -> str:
+    """Of everything that a failed run depended on. A file's change time cannot be set back, as `cp -p` does its own."""
+    stats = [(str(path), stat.st_size, stat.st_ctime_ns) for path in files if path.exists() and (stat := path.stat())]
+    return hashlib.sha256(repr((facts, stats)).encode()).hexdigest()[:16]
+
+
+class Launched:
+    """The latest runs that sensors and schedules launched for a subject. With no cursor, a lost tick loses nothing."""
+
+    def __init__(self, instance: dg.DagsterInstance, subject: str) -> None:
+        self._subject = subject
+        self._records = instance.get_run_records(dg.RunsFilter(tags={SUBJECT_TAG: subject}), limit=TRIES_AFTER_DEATH)
+
+    @property
+    def last(self) -> dg.DagsterRun | None:
+        return self._records[0].dagster_run if self._records else None
+
+    @property
+    def on_its_way(self) -> bool:
+        if self.last is None or self.last.is_finished:
+            return False
+        return self.last.status == dg.DagsterRunStatus.QUEUED or self._idle_seconds < START_SECONDS
+
+    def failed_on(self, inputs: str) -> bool:
+        """Whether another run would only fail as the last one did."""
+        same = [record.dagster_run for record in self._records if record.dagster_run.tags.get(INPUTS_TAG) == inputs]
+        if not same or same[0] is not self.last or self._idle_seconds > RETRY_SECONDS:
+            return False
+        worth_another_try = DIED_TAG in same[0].tags or not same[0].is_failure_or_canceled
+        return len(same) == TRIES_AFTER_DEATH or not worth_another_try
+
+    def waiting(self) -> dg.SkipReason:
+        assert self.last
+        return dg.SkipReason(
+            f"Run {self.last.run_id[:8]} could not do this work, and says why. "
+            "It is tried again when the project's files change, and every hour."
+        )
+
+    def tagged(self, request: dg.RunRequest, inputs: str) -> dg.RunRequest:
+        return request.with_replaced_attrs(tags={**request.tags, SUBJECT_TAG: self._subject, INPUTS_TAG: inputs})
+
+    @property
+    def _idle_seconds(self) -> float:
+        return time.time() - self._records[0].update_timestamp.timestamp()

@@ -1,0 +1,63 @@
+"""Release and replay as jobs, for the UI's launchpad."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from dq_assets import repair
+from dq_assets.defs.batch import RESOURCES, parse_day, run_batch
+from dq_assets.errors import DqError
+from dq_assets.gate import Gate
+
+
+class Release(dg.Config):
+    feed: str
+    day: str = Field(description='Such as "2026-09-12", in quotes.')
+    reason: str = Field(description="In words that the next person will understand.")
+    who: str = Field(description="Your name. The UI has no login to take it from.")
+    new_normal: bool = Field(default=False, description="The feed has changed for good: move the baseline.")
+    this_weekday: bool = Field(default=False, description="With new_normal: only for this day of the week.")
+
+    def apply(self, gate: Gate) -> None:
+        if not self.who.strip():
+            raise DqError("Give your name as `who`.")
+        repair.release(gate, parse_day(self.day), self.reason, self.new_normal, self.this_weekday, self.who)
+
+
+class Replay(dg.Config):
+    feed: str
+    day: str | None = Field(default=None, description="Default: held days, and days with quarantined rows.")
+    to_day: str | None = Field(default=None, description="The last day of a range that starts at `day`.")
+
+    def apply(self, gate: Gate) -> None:
+        span = None
+        if last := self.to_day or self.day:
+            span = (parse_day(self.day) if self.day else date.min, parse_day(last))
+        for day in repair.days_to_replay(gate, span):
+            repair.replay(gate, day)
+
+
+def repair_jobs(root: Path) -> list[dg.JobDefinition]:
+    @dg.op(out={}, required_resource_keys=set(RESOURCES))
+    def dq_release_day(context: dg.OpExecutionContext, config: Release) -> Iterator[Any]:
+        yield from run_batch(context, root, config.feed, config.apply, [], whole_feed=False)
+
+    @dg.op(out={}, required_resource_keys=set(RESOURCES))
+    def dq_replay_days(context: dg.OpExecutionContext, config: Replay) -> Iterator[Any]:
+        yield from run_batch(context, root, config.feed, config.apply, [], whole_feed=True)
+
+    @dg.job(executor_def=dg.in_process_executor)
+    def dq_release() -> None:
+        """Publish a held day's passing rows. The sensors then bring dbt and dependent feeds up to date."""
+        dq_release_day()
+
+    @dg.job(executor_def=dg.in_process_executor)
+    def dq_replay() -> None:
+        """Judge archived days again, under today's contract and references. Fails if one of them is still held."""
+        dq_replay_days()
+
+    return [dq_release, dq_replay]

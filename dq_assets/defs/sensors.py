@@ -1,0 +1,127 @@
+"""What starts a feed's runs unaided: its sensor and, where the producer sends no manifest, its daily schedule."""
+
+import time
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.contract import Contract
+from dq_assets.defs.activity import take_stock
+from dq_assets.defs.feed import Feed
+from dq_assets.defs.jobs import days_requested, request_days
+from dq_assets.defs.pacing import TICK_SECONDS, Launched, fingerprint
+from dq_assets.defs.record import unrecorded_days
+from dq_assets.delivery import landing
+from dq_assets.errors import DqError
+from dq_assets.project import Project
+from dq_assets.steps import arrival
+from dq_assets.store import Store
+
+# How long a feed waits for a referenced feed's sensor to start on its pending days. That sensor may be stopped.
+COURTESY_SECONDS = 6 * TICK_SECONDS
+
+
+def feed_sensor(root: Path, loaded: Feed, jobs: list[Any]) -> dg.SensorDefinition:
+    manifests = loaded.contract.manifest_pattern is not None
+
+    @dg.sensor(
+        name=f"{loaded.name}_{'manifest' if manifests else 'catch_up'}_sensor",
+        description=("Runs days whose manifest or files are new. " if manifests else "")
+        + "Judges days again after a referenced feed publishes, and records changes made outside Dagster.",
+        jobs=jobs,
+        minimum_interval_seconds=TICK_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        try:
+            project = Project.load(root)
+            with Store.open(project) as store:
+                return _next_run(context, store, loaded, project.contract(loaded.name))
+        except DqError as error:
+            return dg.SkipReason(str(error))
+
+    return sensor
+
+
+def daily_schedule(root: Path, loaded: Feed, catch_up: dg.JobDefinition) -> dg.ScheduleDefinition:
+    delivery = loaded.contract.delivery
+    hour, minute = divmod(round(delivery.due_hours * 60) % (24 * 60), 60)
+
+    @dg.schedule(
+        name=f"{loaded.name}_daily_schedule",
+        description="When a day falls due, runs every day whose files are new or changed.",
+        cron_schedule=f"{minute} {hour} * * *",
+        execution_timezone=delivery.timezone,
+        job=catch_up,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        project = Project.load(root)
+        contract = project.contract(loaded.name)
+        with Store.open(project) as store:
+            if not (days := arrival.pending_days(store, contract)):
+                return dg.SkipReason(f"Nothing new has landed at {contract.files_pattern}.")
+            request = request_days(loaded, days, only_if_pending=True, as_assets=False)
+            return Launched(context.instance, loaded.name).tagged(request, _inputs(store, contract, days))
+
+    return schedule
+
+
+def _next_run(
+    context: dg.SensorEvaluationContext, store: Store, loaded: Feed, contract: Contract
+) -> dg.RunRequest | dg.SkipReason:
+    instance, upstream = context.instance, store.project.upstream(contract.name)
+    busy = take_stock(instance, store)
+    for name in [contract.name, *upstream]:
+        if name in busy or Launched(instance, name).on_its_way:
+            return dg.SkipReason(f"Waiting for a run of {name} to end.")
+    launched, feed = Launched(instance, contract.name), Feed.load(store, contract)
+    days = _days_to_judge(store, contract, launched)
+    # Statuses are asked for under the loaded partitions, which are the ones that the UI shows.
+    unrecorded = unrecorded_days(instance, store, loaded if _same_shape(loaded, feed) else feed)
+    if not days and not unrecorded:
+        context.update_cursor(None)
+        return dg.SkipReason("Nothing is new.")
+    inputs = _inputs(store, contract, days, unrecorded)
+    if launched.failed_on(inputs):
+        return launched.waiting()
+    if first := next((name for name in upstream if days and _has_landed(store, name)), None):
+        since = float(context.cursor or time.time())
+        context.update_cursor(str(since))
+        if time.time() - since < COURTESY_SECONDS:
+            return dg.SkipReason(f"Letting {first} go first.")
+    context.update_cursor(None)
+    # A run of the assets is planned from the loaded definitions, and would fail if the contract's differ.
+    return launched.tagged(request_days(feed, days, True, as_assets=_same_shape(loaded, feed)), inputs)
+
+
+def _days_to_judge(store: Store, contract: Contract, launched: Launched) -> list[date]:
+    if contract.manifest_pattern:
+        return arrival.pending_days(store, contract, patient=True)
+    # With no manifest, only the schedule knows when files are complete. What its run left undone is taken up here.
+    days, last = set(arrival.stale_days(store, contract)), launched.last
+    if last and not last.is_success:
+        pending = days_requested(last).intersection(arrival.pending_days(store, contract))
+        latest = store.ledger.state(contract.name).latest
+        days |= {day for day in pending if day not in latest or latest[day].run_id != last.run_id}
+    return sorted(days)
+
+
+def _has_landed(store: Store, name: str) -> bool:
+    contract = store.project.feeds[name]
+    return bool(contract.manifest_pattern and arrival.pending_days(store, contract, patient=True))
+
+
+def _same_shape(loaded: Feed, feed: Feed) -> bool:
+    return (loaded.partitions, loaded.checks.keys()) == (feed.partitions, feed.checks.keys())
+
+
+def _inputs(store: Store, contract: Contract, days: list[date], unrecorded: list[date] | None = None) -> str:
+    project, progress = store.project, store.ledger.progress()
+    landed = [landing.find(project.root, contract, day) for day in days]
+    feeds = [contract.name, *project.upstream(contract.name)]
+    facts = (days, unrecorded or [], [progress.get(name) for name in feeds], [day.manifest_bytes for day in landed])
+    files = [project.root / "dq.yaml", *project.paths.values(), *sorted(project.references.glob("*"))]
+    return fingerprint(facts, [*files, *(path for day in landed for path in day.files.values())])
