@@ -1,6 +1,5 @@
 """Clock, drift and `all_null` on the rows of the flights example: `python -m benchmarks.detection.flights`."""
 
-from collections import Counter
 from dataclasses import replace
 from datetime import date
 
@@ -43,8 +42,8 @@ class Flights:
         )
         return measure(self._connection, self.contract, day, duplicates=0)
 
-    def steps(self, last_day: date = date.max) -> list[Step]:
-        return list(walk(self.contract, {day: self.profile(day) for day in self.days if day <= last_day}))
+    def steps(self) -> list[Step]:
+        return list(walk(self.contract, {day: self.profile(day) for day in self.days}))
 
 
 def untouched(steps: list[Step]) -> dict[str, list[bool]]:
@@ -88,8 +87,6 @@ def main() -> None:
     steps = flights.steps()
     print_table(["Untouched days", "Share"], [[name, rate(held)] for name, held in untouched(steps).items()])
     print_table(["Planted", "Caught"], [[name, rate(held)] for name, held in planted(flights, steps).items()])
-    holds = Counter(check for step in steps for check in step.held_by)
-    print(f"Of {len(steps)} days, held: {', '.join(str(step.day) for step in steps if step.held_by)}; {dict(holds)}")
 
 
 if __name__ == "__main__":

@@ -17,11 +17,12 @@ DRIFT_DAYS = 7
 # With this many values expected, chance leaves a column empty once in 22,000 days.
 FILLED_FROM = 10
 LEAST_VALUES = 20
-# How far outside its usual range a measure must be, in widths of that range.
+# A measure drifts when it is outside its usual range by this many widths of that range and by its LEAST change.
+# Its SURE change is a drift however restless the column, even one that has a single value each day.
 WIDTHS = 2.0
 LEAST_NULL_CHANGE = 0.05
+SURE_NULL_RISE = 0.3
 LEAST_FACTOR = 2.0
-# This much is a change of units however restless the column, even one that has a single value each day.
 SURE_FACTOR = 20.0
 LEAST_MIX_CHANGE = 0.1
 
@@ -87,7 +88,8 @@ def _nulls(days: list[PastDay], column: str, profile: Profile) -> Change | None:
     rate, usual = 1 - profile.filled[column] / profile.readable, Usual.of(rates)
     # On this scale, sampling moves a rate by 1 / (2√n) whatever the rate is.
     angles = Usual.of([asin(sqrt(past)) for past in rates])
-    beyond_chance = angles.excludes(asin(sqrt(rate)), WIDTHS, 2 / sqrt(profile.readable))
+    widths = 0 if rate > usual.high + SURE_NULL_RISE else WIDTHS
+    beyond_chance = angles.excludes(asin(sqrt(rate)), widths, 2 / sqrt(profile.readable))
     vanished = rate == 1 and (1 - usual.high) * profile.readable >= FILLED_FROM
     if not (vanished or (beyond_chance and usual.excludes(rate, 0, LEAST_NULL_CHANGE))):
         return None
