@@ -123,6 +123,11 @@ def test_workbook_with_a_title_and_other_sheets(tmp_path):
     assert (result.rows, result.lines, result.failures) == (ROWS, [4, 6, 7], {})
 
 
+def test_a_workbooks_total_is_set_aside(tmp_path):
+    result = deliver(tmp_path, workbook(data=[*SHEET, ["Total", None, 21.5]]))
+    assert (result.rows, result.malformed) == (ROWS, [(5, "Total,,21.5")])
+
+
 def test_the_contract_chooses_between_sheets(tmp_path):
     content = workbook(one=SHEET[:2], two=SHEET)
     assert "(`one`, `two`). Name one in `delivery.sheet`" in deliver(tmp_path, content).readable.message
@@ -140,6 +145,7 @@ def test_workbook_types(tmp_path):
         "code": ("string", 420, "420"),
         "zeros": ("string", "00420", "00420"),
         "flag": ("boolean", False, "false"),
+        "formula": ("string", "=1&1", "=1&1"),
         "lookup": ("string", "#N/A", "#N/A"),
     }
     content = workbook(data=[[], [None, *cases], [None, *(case[1] for case in cases.values())]])

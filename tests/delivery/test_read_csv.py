@@ -117,6 +117,14 @@ def test_a_row_above_the_header_is_not_taken_for_a_title(tmp_path):
     assert (result.rows, result.malformed) == (ROWS, [(1, "0,z,9")])
 
 
+def test_a_total_is_set_aside_only_if_it_adds_up(tmp_path):
+    result = deliver(tmp_path, CLEAN + 'Total:,,"21.50"\n\n')
+    assert (result.rows, result.malformed) == (ROWS, [(5, 'Total:,,"21.50"')])
+    assert deliver(tmp_path, CLEAN + "4,Total,7\n").malformed == []
+    columns = {"id": {}, "account_id": {"allowed": ["Total"]}, "amount": "number"}
+    assert deliver(tmp_path, CLEAN + "4,Total,21.5\n", columns).malformed == []
+
+
 def test_encoding(tmp_path):
     result = deliver(tmp_path, CLEAN.encode("cp1252"))
     assert result.readable.holds

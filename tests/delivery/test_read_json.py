@@ -124,6 +124,12 @@ def test_an_array_nested_past_the_limit_holds(tmp_path):
     assert f"{limits.JSON_DEPTH} levels" in deliver(tmp_path, {"a.json": "[" * 200_000}).readable.message
 
 
+def test_an_object_around_the_records_holds(tmp_path):
+    result = deliver(tmp_path, {"a.json": json.dumps({"data": RECORDS})}, {"id": {}, "amount": {}})
+    assert result.schema.holds
+    assert "ask for them alone" in result.schema.message
+
+
 def test_an_empty_array_has_no_rows(tmp_path):
     result = deliver(tmp_path, {"a.json": "[ ]\n"})
     assert (result.reading.rows, result.failures) == ({"a.json": 0}, {})

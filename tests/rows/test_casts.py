@@ -1,8 +1,7 @@
 import pytest
 
-from dq_assets.contract import Contract
+from dq_assets.contract import Contract, parse_contract
 from dq_assets.engines import duck, sql
-from dq_assets.errors import DqError
 from dq_assets.rows.casts import casts_for
 
 CONNECTION = duck.connect()
@@ -63,7 +62,7 @@ def test_numbers():
 def test_decimals_are_never_rounded():
     good = {"1.5": "1.50", "1.2300": "1.23", "125e-2": "1.25", "9999.99": "9999.99", "1.5E+2": "150.00"}
     advice = reads("decimal(6,2)", good | failing("1.005", "0.001", "1e-3", "10000", "nan"))
-    assert "at most 2 digits" in advice
+    assert "takes 2 digits" in advice
 
 
 def test_a_file_shows_its_decimal_mark():
@@ -83,6 +82,11 @@ def test_an_ambiguous_number_names_the_setting():
 def test_one_stray_comma_does_not_change_the_other_rows():
     reads("number", {f"{n}.5": f"{n}.5" for n in range(20)} | {"1.234": "1.234", "1,5": FAILS})
     assert "`delivery.decimal`" in reads("number", failing(*(f"{n}.125" for n in range(1, 20))) | {"1,5": "1.5"})
+
+
+def test_advice_names_the_cause():
+    assert "`delivery.null_values`" in reads("date", failing("NULL", "n/a"))
+    assert "currency sign" in reads("decimal(6,2)", failing("$1.50"))
 
 
 def test_booleans():
@@ -139,13 +143,16 @@ def test_an_ambiguous_date_names_the_setting(texts):
     assert "day or the month comes first" in advice and "`format`" in advice
 
 
+def test_a_contract_may_name_the_spreadsheet_format():
+    assert parse_contract("name: feed\ncolumns:\n  a: {type: date, format: excel}").columns["a"].format == ["excel"]
+
+
 def test_formats():
     column = {"type": "datetime", "format": ["%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S.%f %z", "%m/%d/%Y"]}
     good = {"09/01/2026 10:00 PM": "2026-09-01 22:00:00+02", "01.09.2026 10:00:00.5 +0000": "2026-09-01 12:00:00.5+02"}
     reads(column, good | {"2026-09-01": "2026-09-01 00:00:00+02"} | failing("13/01/2026", "3/8/20", "epoch"))
     reads({"type": "date", "format": "%d/%m/%y"}, {"3/8/20": "2020-08-03"})
-    with pytest.raises(DqError, match="not a strptime format"):
-        cast({"type": "date", "format": "%Q"}, ["1"])
+    reads({"type": "datetime", "format": "excel"}, {"46266.4166666667": "2026-09-01 10:00:00+02", "12": FAILS})
 
 
 @pytest.mark.parametrize(

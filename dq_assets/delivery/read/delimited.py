@@ -18,6 +18,7 @@ from dq_assets.delivery.read.model import Loaded, Unreadable
 from dq_assets.delivery.read.names import Match, Names
 from dq_assets.delivery.read.table import Part
 from dq_assets.delivery.read.text import UNUSED, Text
+from dq_assets.delivery.read.totals import set_totals_aside
 from dq_assets.engines import sql
 
 STRAY_QUOTE = 'A quoted field has a quote that is not doubled (""), or text after its closing quote.'
@@ -37,6 +38,7 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
     splitter = Splitter(text, layout)
     if not _load_lines(part, text, layout, match):
         load_records(part, splitter.records(), layout.header, match, layout.delimiter)
+    set_totals_aside(part, lambda line: next(islice(text.lines(), line - 1, None)).rstrip("\r\n"))
     return replace(describe(part, names, match), delimiter=layout.delimiter, doubt=splitter.doubt)
 
 

@@ -112,8 +112,10 @@ class Keys:
     def loaded(self) -> Loaded:
         met = set(self.columns.values())
         lacking = [name for i, name in enumerate(self.names.columns) if i not in met]
+        # Records with none of the keys are something else, such as one object wrapped around the real ones.
+        needed = self.names.required if met - {None} else self.names.due
         return Loaded(
-            missing=[name for name in lacking if name in self.names.required],
-            absent=[name for name in lacking if name not in self.names.required],
+            missing=[name for name in lacking if name in needed],
+            absent=[name for name in lacking if name not in needed],
             extra=[key for key, column in self.columns.items() if column is None],
         )

@@ -8,6 +8,7 @@ from dq_assets.delivery.read.names import fold
 from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
 
 SHOWN_FILES, SHOWN_NAMES = 3, 12
+WRAPPERS = {"data", "items", "records", "results", "rows"}
 
 
 def readable(count: int, unreadable: dict[str, str], loaded: dict[str, Loaded]) -> Finding:
@@ -52,6 +53,8 @@ def _broken(file: Loaded) -> str:
     advice = _renames(file.missing, file.extra)
     if not advice and file.extra:
         advice = f" It has {_names(file.extra)} instead; if one is a new name, add it to that column's `aliases`."
+    if len(file.missing) > 1 and WRAPPERS & set(file.extra):
+        advice += " If the records are inside one of those, ask for them alone, as JSON Lines or an array."
     advice = advice or " Ask for the file again, or set `since` on a column that older files lack."
     return f"lacks {_columns(file.missing)}.{advice}" + (f" It also {repeats}" if file.repeated else "")
 

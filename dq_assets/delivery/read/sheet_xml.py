@@ -1,5 +1,6 @@
 """What calamine does not tell about a workbook: its sheets' extent before it loads them, and their error cells."""
 
+import html
 import re
 import zipfile
 from collections.abc import Iterator
@@ -14,13 +15,15 @@ from dq_assets.delivery.read.unpack import intact
 # A cell with content. Formatting alone leaves `<c …/>`.
 CELL = re.compile(rb'<(?:\w+:)?c\s(?:[^<>]*?\s)?r=["\']([A-Z]{1,3})([0-9]{1,9})["\'][^<>]*(?<!/)>')
 ERROR = re.compile(CELL.pattern + rb"(?:<(?:\w+:)?f\b[^<>]*>(?:[^<>]*</[\w:]+>)?)?<(?:\w+:)?v>(#[A-Z0-9/_!?]+)<")
+# A formula that no spreadsheet has calculated, as libraries write any text that starts with `=`.
+FORMULA = re.compile(CELL.pattern + rb'(?<!"str">)<f>([^<>]+)</f>(?:<v ?/>|<v></v>)?</c>')
 ROW_END = b"row>"
 
 Errors = dict[tuple[int, int], str]
 
 
 def error_cells(path: Path, sheet: str) -> Errors:
-    """Cells such as `#N/A`, which calamine reads as empty, by row and column from 0. Refuses a huge sheet."""
+    """Errors and bare formulas, which calamine reads as empty, by row and column from 0. Refuses a huge sheet."""
     errors: Errors = {}
     height = width = 0
     with intact("xlsx"), zipfile.ZipFile(path) as archive, archive.open(_member(archive, sheet)) as stream:
@@ -35,6 +38,9 @@ def error_cells(path: Path, sheet: str) -> Errors:
                 )
             if b"v>#" in rows:
                 errors |= {(int(row) - 1, _column(at) - 1): text.decode() for at, row, text in ERROR.findall(rows)}
+            if b"<f>" in rows:
+                for at, row, formula in FORMULA.findall(rows):
+                    errors[int(row) - 1, _column(at) - 1] = "=" + html.unescape(formula.decode())
     return errors
 
 

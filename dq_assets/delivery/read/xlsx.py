@@ -16,6 +16,7 @@ from dq_assets.delivery.read.model import Loaded, Unreadable
 from dq_assets.delivery.read.names import Names
 from dq_assets.delivery.read.sheet_xml import Errors, error_cells, refuse_huge
 from dq_assets.delivery.read.table import Part
+from dq_assets.delivery.read.totals import set_totals_aside
 from dq_assets.errors import did_you_mean
 
 
@@ -64,6 +65,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
                 yield [number, ABOVE_HEADER, None, *head[number - 1]]
 
     load_records(part, records(), header, match, ",")
+    set_totals_aside(part, lambda line: ",".join(map(_text, next(islice(sheet.rows(), line - 1, None)))))
     return describe(part, names, match)
 
 

@@ -13,6 +13,7 @@ from dq_assets.engines.spelling import cell_text, matches
 from dq_assets.rows.casts import numbers, times
 
 TRUE, FALSE = ["true", "t", "yes", "y", "on", "1", "1.0"], ["false", "f", "no", "n", "off", "0", "0.0"]
+NULL_WORDS = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", r"\n", "-", "--", "?"}
 # DuckDB's JSON parser accepts these, which no other reader of the published value need do.
 NOT_JSON = r"(?i),\s*[]}]|nan|inf"
 
@@ -48,20 +49,25 @@ def casts_for(connection: Connection, contract: Contract, table: str = "delivere
         if column.kind == "json":
             return Cast(text, _json(text))
         if column.temporal and column.format:
-            return Cast(text, times.formatted(connection, text, column), times.format_advice(column))
+            return Cast(text, times.formatted(text, column), times.format_advice(column))
         # A canonical 1.234 is a thousand in a file of decimal commas.
         trusted = not column.numeric or stated or not {",", "either"} & set(marks.of(i).values())
         if i not in irregular and trusted:
             return Cast(known, direct)
         if column.numeric:
-            value, advice = numbers.value(marks, i, text, column), numbers.advice(marks, i, column)
-        elif column.temporal:
-            value, advice = times.value(habits[i], text, column), times.advice(habits[i], column)
+            value = numbers.value(marks, i, text, column)
         else:
-            value, advice = _boolean(text), "A boolean is true or false, yes or no, or 1 or 0."
+            value = times.value(habits[i], text, column) if column.temporal else _boolean(text)
         if trusted:
             value = f"CASE WHEN {matches(known, _canonical(column, contract))} THEN {direct} ELSE {value} END"
-        return Cast(text, value, advice)
+        return Cast(text, value, advice(i, column, _unread(connection, table, text, value)))
+
+    def advice(i: int, column: Column, unread: list[str]) -> str:
+        if unread and all(text.strip().lower() in NULL_WORDS for text in unread):
+            return "If that means null, list it in `delivery.null_values`."
+        if column.numeric:
+            return numbers.advice(marks, i, column, unread)
+        return times.advice(habits[i], column) if column.temporal else "A boolean is true or false, yes or no, 1 or 0."
 
     return {name: cast(i, column) for i, (name, column) in enumerate(contract.columns.items())}
 
@@ -77,6 +83,12 @@ def _irregular(connection: Connection, contract: Contract, table: str) -> list[i
         return []
     regular = duck.row(connection, f"SELECT {', '.join(tests.values())} FROM {table}")
     return [i for i, answer in zip(tests, regular, strict=True) if answer is False]
+
+
+def _unread(connection: Connection, table: str, text: str, value: str) -> list[str]:
+    """Some texts that fail. Advice needs only a sample, so a large table is not read to its end."""
+    query = f"SELECT {text} FROM (FROM {table} LIMIT 50000) WHERE {text} IS NOT NULL AND {value} IS NULL LIMIT 100"
+    return [found for (found,) in connection.execute(query).fetchall()]
 
 
 def _canonical(column: Column, contract: Contract) -> str:

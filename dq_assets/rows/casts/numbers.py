@@ -1,5 +1,7 @@
 """Integers, numbers and decimals."""
 
+import re
+
 from dq_assets.contract.model import Column
 from dq_assets.engines import numerals
 from dq_assets.engines.numerals import Numerals
@@ -22,7 +24,7 @@ def value(marks: Numerals, position: int, text: str, column: Column) -> str:
     return numerals.exact(number, column.sql_type, _scale(column))
 
 
-def advice(marks: Numerals, position: int, column: Column) -> str:
+def advice(marks: Numerals, position: int, column: Column, unread: list[str]) -> str:
     if marks.ambiguous(position, whole=column.kind == "integer"):
         return (
             "A value such as 1,234 or 1.234 could be a thousand or a little over one:"
@@ -30,8 +32,10 @@ def advice(marks: Numerals, position: int, column: Column) -> str:
         )
     if marks.contrary(position):
         return "Some use another decimal mark than the rest of the file, or than `delivery.decimal` says."
-    if column.kind == "decimal":
-        return f"A {column.type} is never rounded, so it takes at most {_scale(column)} digits after the decimal mark."
+    if any(re.search(r"[0-9].*[%$€£¥]|[$€£¥].*[0-9]", text[:100]) for text in unread):
+        return "A number is read without a currency sign or `%`."
+    if column.kind == "decimal" and any(re.fullmatch(r"[-+0-9.,eE]+", text) for text in unread):
+        return f"A {column.type} is never rounded or cut, and takes {_scale(column)} digits after the decimal mark."
     return ""
 
 

@@ -3,13 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import duckdb
-
 from dq_assets.contract.model import Column
-from dq_assets.engines import duck, sql
+from dq_assets.engines import sql
 from dq_assets.engines.duck import Connection
 from dq_assets.engines.spelling import MAJORITY, bind, by_file, matches
-from dq_assets.errors import DqError
 from dq_assets.rows.casts import written_dates as written
 from dq_assets.rows.casts.written_dates import ORDERS, Order
 
@@ -116,22 +113,22 @@ def _read(habit: Habit, text: str, column: Column) -> str:
     return f"CASE WHEN {matches(text, RECENT[habit.epoch])} THEN {counted} ELSE {spelled} END"
 
 
-def formatted(connection: Connection, text: str, column: Column) -> str:
+def formatted(text: str, column: Column) -> str:
     """The column's formats in turn. ISO comes last, because a workbook's or Parquet's typed values are written so."""
-    readings = [
-        f"{_epoch(text, form) if form in EPOCHS else _strptime(connection, text, form)}::{column.sql_type}"
-        for form in column.format
-    ]
+    readings = [f"{_in_format(text, form)}::{column.sql_type}" for form in column.format]
     iso = CANONICAL[column.kind] + ("(?:[T ]00:00:00)?" if column.kind == "date" else "")
     readings.append(f"CASE WHEN {matches(text, iso)} THEN TRY_CAST({text} AS {column.sql_type}) END")
     return f"coalesce({', '.join(readings)})"
 
 
-def _strptime(connection: Connection, text: str, form: str) -> str:
-    try:
-        connection.execute(f"SELECT try_strptime('', {sql.text(form)})").fetchall()
-    except duckdb.Error as error:
-        raise DqError(f"The contract's `format: {form}` is not a strptime format. {duck.first_line(error)}") from None
+def _in_format(text: str, form: str) -> str:
+    if form in EPOCHS:
+        return _epoch(text, form)
+    if form == "excel":
+        # Days since the end of 1899. Those before March 1900 count a leap day that never was.
+        days = f"CASE WHEN {matches(text, '[0-9]{2,6}(?:[.][0-9]+)?')} THEN TRY_CAST({text} AS DOUBLE) END"
+        moment = "TIMESTAMP '1899-12-30' + to_milliseconds(round(days * 86400000)::BIGINT)"
+        return bind("days", days, f"CASE WHEN days >= 61 THEN {moment} END")
     # `%Y` would put `3/8/20` in the year 20, and any format reads the words `epoch` and `infinity`.
     parsed = f"CASE WHEN regexp_matches({text}, '[0-9]') THEN try_strptime({text}, {sql.text(form)}) END"
     return bind("t", parsed, "CASE WHEN year(t) BETWEEN 1000 AND 9999 THEN t END")
@@ -155,7 +152,8 @@ def advice(habits: dict[str, Habit], column: Column) -> str:
         )
     if any(habit.numbers for habit in habits.values()):
         return (
-            "If the numbers count time since 1970, set the column's `format` to epoch, epoch_ms, epoch_us or epoch_ns."
+            "Bare numbers need the column's `format`: epoch, epoch_ms, epoch_us or epoch_ns for time since 1970,"
+            " or excel for a spreadsheet's count of days."
         )
     return f"If they are real {column.kind}s in another spelling, give it as the column's `format`."
 
