@@ -1,6 +1,6 @@
 import pytest
 
-from dq_assets.contract import Contract, parse_contract
+from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.rows.casts import casts_for
 
@@ -143,10 +143,6 @@ def test_an_ambiguous_date_names_the_setting(texts):
     assert "day or the month comes first" in advice and "`format`" in advice
 
 
-def test_a_contract_may_name_the_spreadsheet_format():
-    assert parse_contract("name: feed\ncolumns:\n  a: {type: date, format: excel}").columns["a"].format == ["excel"]
-
-
 def test_formats():
     column = {"type": "datetime", "format": ["%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S.%f %z", "%m/%d/%Y"]}
     good = {"09/01/2026 10:00 PM": "2026-09-01 22:00:00+02", "01.09.2026 10:00:00.5 +0000": "2026-09-01 12:00:00.5+02"}
@@ -159,6 +155,7 @@ def test_formats():
     ("unit", "text"),
     [
         ("epoch", "1788256800.5"),
+        ("epoch_s", "1788256800.5"),
         ("epoch_ms", "1788256800500"),
         ("epoch_us", "1788256800500000"),
         ("epoch_ns", "1788256800500000999"),

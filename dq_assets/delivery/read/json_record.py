@@ -30,6 +30,7 @@ class Malformed(Exception):
 
 # Objects become tuples of pairs, so that a repeated key shows.
 DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_float=Number, parse_int=Number, parse_constant=Number)
+ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 def parse(line: str) -> Pairs:
@@ -56,6 +57,15 @@ def too_deep(text: str) -> bool:
         return False
     steps = (1 if bracket[0] in "[{" else -1 for bracket in re.finditer(r"[][{}]", STRING.sub("", text)))
     return any(depth > limits.JSON_DEPTH for depth in accumulate(steps))
+
+
+def _after_label(line: str, key: str) -> str | None:
+    """A key's value as it stands in the line, found quickly where nothing else can be taken for the key."""
+    label = f'"{key}"'
+    if not key.isidentifier() or "\\u" in line or line.count(label) != 1:
+        return None
+    gap = AFTER_ITEM.match(line, line.index(label) + len(label))
+    return line[gap.end() : DECODER.raw_decode(line, gap.end())[1]] if gap else None
 
 
 def _written(line: str) -> Iterator[str]:
@@ -90,24 +100,24 @@ class Keys:
     def cells(self, line: str) -> list[str | None]:
         """The contract's columns, then `_extra`."""
         pairs, columns = parse(line), self.columns
-        if any(key not in columns for key, _ in pairs):
+        if not dict(pairs).keys() <= columns.keys():
             self.learn([key for key, _ in pairs])
         cells: dict[int | str, str | None] = {}
         written: list[str] = []
         for index, (key, value) in enumerate(pairs):
             column = columns[key]
-            if isinstance(value, tuple | list):
-                written = written or list(_written(line))
-                value = written[2 * index + 1]
-            elif isinstance(value, bool):
+            kind = type(value)
+            if kind is tuple or kind is list:
+                value = _after_label(line, key) or (written := written or list(_written(line)))[2 * index + 1]
+            elif kind is bool:
                 value = "true" if value else "false"
-            elif column in self._commas and isinstance(value, Number):
+            elif kind is Number and column in self._commas:
                 value = value.replace(".", ",")
             cells[key if column is None else column] = value or None
         if len(cells) < len(pairs):
             raise Malformed("The record has the same key twice, so its value is unknown.")
         row = [cells.pop(column, None) for column in range(len(self.names.columns))]
-        return [*row, json.dumps(cells, ensure_ascii=False, separators=(",", ":")) if any(cells.values()) else None]
+        return [*row, ENCODER.encode(cells) if any(cells.values()) else None]
 
     def loaded(self) -> Loaded:
         met = set(self.columns.values())

@@ -122,6 +122,8 @@ def formatted(text: str, column: Column) -> str:
 
 
 def _in_format(text: str, form: str) -> str:
+    if form == "epoch_s":
+        form = "epoch"
     if form in EPOCHS:
         return _epoch(text, form)
     if form == "excel":
