@@ -88,7 +88,7 @@ def _choose(path: Path, wanted: str | None, names: Names) -> Sheet | None:
 
 def _open(book: CalamineWorkbook, path: Path, title: str) -> Sheet:
     errors = error_cells(path, title)
-    return Sheet(book.get_sheet_by_name(title), errors)
+    return Sheet(book.get_sheet_by_name(title, load_merged_cells=False), errors)
 
 
 def _best(sheets: Iterator[Sheet], names: Names) -> Sheet | None:
