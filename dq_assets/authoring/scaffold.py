@@ -4,7 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from dq_assets.contract import parse_contract
+from dq_assets.authoring import json_schema
 
 STARTER_FEED = "orders"
 STATE = ".dq/"
@@ -17,7 +17,6 @@ def contract_files(root: Path) -> list[Path]:
 def start_empty(root: Path, feed: str) -> list[str]:
     """A commented contract, and the folders that its producer fills. Returns what was made."""
     text = Template(files(__package__).joinpath("starter.yml").read_text(encoding="utf-8")).substitute(name=feed)
-    parse_contract(text, "--name")
     return [*add_contract(root, feed, text), *_folders(root, f"landing/{feed}", f"manifests/{feed}"), *surround(root)]
 
 
@@ -25,13 +24,16 @@ def add_contract(root: Path, feed: str, text: str) -> list[str]:
     name = f"contracts/{feed}.yml"
     (root / name).parent.mkdir(parents=True, exist_ok=True)
     with (root / name).open("x", encoding="utf-8") as file:
-        file.write(text)
+        file.write(json_schema.MODELINE + text)
     return [name]
 
 
 def surround(root: Path) -> list[str]:
     """What every project has beside its contracts."""
     made = _folders(root, "references")
+    if not (schema := root / json_schema.FILE).exists():
+        schema.write_text(json_schema.contract_schema(), encoding="utf-8")
+        made.append(json_schema.FILE)
     ignore = root / ".gitignore"
     listed = ignore.read_bytes() if ignore.exists() else b""
     if not any(line.strip(b"/ ") == STATE.strip("/").encode() for line in listed.splitlines()):

@@ -1,18 +1,52 @@
 """From a YAML file to a `Contract`, or to all of its mistakes at once."""
 
+import logging
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from dq_assets.contract.consistency import inconsistencies
 from dq_assets.contract.document import Document
 from dq_assets.contract.model import Contract
+from dq_assets.contract.odcs.node import Unenforced
+from dq_assets.contract.odcs.read import translate
+
+# With no handler set up, as in the CLI, Python prints its warnings on stderr.
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    contract: Contract
+    # What an ODCS document says beyond it. Our own format has nothing of the kind.
+    unenforced: list[Unenforced]
 
 
 def load_contract(path: Path, shown_as: str | None = None) -> Contract:
-    return _validated(Document.read(path, shown_as))
+    """In our own format or in ODCS. Promises of an ODCS document that the gate does not check are logged."""
+    return _announced(Document.read(path, shown_as))
 
 
 def parse_contract(text: str, source: str = "contract") -> Contract:
-    return _validated(Document.parse(text, source))
+    return _announced(Document.parse(text, source))
+
+
+def interpret(document: Document) -> Loaded:
+    is_odcs = isinstance(document.data, dict) and {"apiVersion", "kind"} & set(document.data)
+    document, unenforced = translate(document) if is_odcs else (document, [])
+    return Loaded(_validated(document), unenforced)
+
+
+def _announced(document: Document) -> Contract:
+    loaded = interpret(document)
+    if promises := [f"{item.what} (line {item.line})" for item in loaded.unenforced if item.why]:
+        _warn_once(f"{document.source}: not enforced: {'; '.join(promises)}. `dq lint` says why.")
+    return loaded.contract
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", "".join(character if character.isprintable() else " " for character in message))
 
 
 def _validated(document: Document) -> Contract:

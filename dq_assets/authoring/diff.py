@@ -1,0 +1,171 @@
+"""What a change of contract means: for the producer, whose files may start to fail, and for consumers' queries."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dq_assets.authoring.change import BOTH, CONSUMERS, PRODUCER, SAFE, Change, Parties, shift, shown
+from dq_assets.authoring.diff_columns import column_changes
+from dq_assets.contract import Contract
+from dq_assets.contract.checks import checks_of
+
+# Keys that only describe the feed, or tune how days are watched. No row that passed before fails by them.
+_WATCHING = ["description", "owner", "volume", "shares", "holidays"]
+_STRICTNESS = ["ignore", "warn", "quarantine", "hold"]
+
+
+@dataclass(frozen=True)
+class Diff:
+    old: Contract
+    new: Contract
+    changes: list[Change]
+
+    @property
+    def breaking(self) -> bool:
+        return any(change.breaks for change in self.changes)
+
+    @property
+    def major_rose(self) -> bool:
+        return major(self.new.version) > major(self.old.version)
+
+    @property
+    def allowed(self) -> bool:
+        return self.major_rose or not self.breaking
+
+    @property
+    def conclusion(self) -> str:
+        if not self.breaking:
+            return "Every change is safe." if self.changes else "The contracts mean the same."
+        if self.major_rose:
+            return f"The version rose from {self.old.version} to {self.new.version}. Tell those who are affected."
+        return f'If this is meant, tell those who are affected and set `version: "{major(self.old.version) + 1}.0"`.'
+
+    def to_json(self) -> dict[str, Any]:
+        versions = {"feed": self.new.name, "old_version": self.old.version, "new_version": self.new.version}
+        summary = {"breaking": self.breaking, "major_version_rose": self.major_rose}
+        return versions | summary | {"changes": [change.to_json() for change in self.changes]}
+
+
+def major(version: str) -> int:
+    digits = re.search(r"[0-9]{1,18}", version)
+    return int(digits[0]) if digits else 0
+
+
+def diff(old: Contract, new: Contract) -> Diff:
+    """Breaking changes come first."""
+    changes = [*column_changes(old, new), *_delivery(old, new), *_rules(old, new), *_actions(old, new)]
+    judges: dict[str, Callable[[Contract, Contract], tuple[Parties, str]]] = {
+        "name": lambda *_: (BOTH, "The views and the default folders are renamed, and the history starts again."),
+        "deduplicate": _deduplicate,
+        "event_time": _times,
+        "arrival_time": _times,
+        "freshness": _freshness,
+        "max_quarantine_rate": lambda a, b: _stricter(b.max_quarantine_rate < a.max_quarantine_rate),
+        **dict.fromkeys([*_WATCHING, "policy", "on_failure"], lambda *_: (SAFE, "")),
+    }
+    before, after = _values(old), _values(new)
+    for key in after:
+        if before[key] == after[key] or key in ("version", "columns", "delivery", "rules", "referential_integrity"):
+            continue
+        if key in judges:
+            changes.append(Change(key, shift(before[key], after[key]), *judges[key](old, new)))
+        else:
+            # Such as `source`, which says how a day is fetched. Its values may name private hosts.
+            changes.append(Change(key, "changed"))
+    return Diff(old, new, sorted(changes, key=lambda change: not change.breaks))
+
+
+def _values(contract: Contract) -> dict[str, Any]:
+    return contract.model_dump(mode="json", exclude_none=False)
+
+
+def _stricter(stricter: bool) -> tuple[Parties, str]:
+    return (PRODUCER, "A day that passed before may now be held.") if stricter else (SAFE, "")
+
+
+def _deduplicate(old: Contract, new: Contract) -> tuple[Parties, str]:
+    def reach(contract: Contract) -> float:
+        days = contract.deduplicate.lookback_days if contract.deduplicate else -1
+        return float("inf") if days is None else days
+
+    # Rows that share a key also share every part of it, so a shorter key makes more of them copies.
+    drops = bool(new.key) and (not old.key or not set(new.key) >= set(old.key) or reach(new) > reach(old))
+    repeats = bool(old.key) and (not new.key or not set(new.key) <= set(old.key) or reach(new) < reach(old))
+    notes = ["Rows that were accepted may now count as duplicates."] * drops + ["The old key may repeat."] * repeats
+    return PRODUCER * drops + CONSUMERS * repeats, " ".join(notes)
+
+
+def _times(old: Contract, new: Contract) -> tuple[Parties, str]:
+    if new.event_time and new.arrival_time:
+        return PRODUCER, f"A row fails if its {new.event_time} is after its {new.arrival_time}."
+    if old.event_time and old.arrival_time:
+        return CONSUMERS, f"{old.event_time} may now be after {old.arrival_time}."
+    return SAFE, ""
+
+
+def _freshness(old: Contract, new: Contract) -> tuple[Parties, str]:
+    was, now = old.freshness, new.freshness
+    return _stricter(now is not None and (not was or was.column != now.column or now.max_age_hours < was.max_age_hours))
+
+
+def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
+    was, now = (
+        c.delivery.model_dump(mode="json") | {"files": c.files_pattern, "manifest": c.manifest_pattern}
+        for c in (old, new)
+    )
+    for key, value in now.items():
+        before = was[key]
+        if before == value or (isinstance(value, list) and set(before) == set(value)):
+            continue
+        breaks, note = SAFE, ""
+        if key == "timezone":
+            breaks, note = BOTH, "Days, and times written without an offset, now mean other instants."
+        elif key == "null_values":
+            breaks = PRODUCER if set(before) - set(value) else SAFE
+            note = "More texts now become null." if set(value) - set(before) else ""
+        elif key in ("weekdays", "due_hours", "allow_empty"):
+            breaks = PRODUCER if (set(value) - set(before) if key == "weekdays" else value < before) else SAFE
+        elif key not in ("start", "end") and value is not None:
+            breaks, note = PRODUCER, "Files that are sent as before may not be found or read."
+        yield Change(f"delivery.{key}", shift(before, value), breaks, note)
+
+
+def _rules(old: Contract, new: Contract) -> Iterator[Change]:
+    def demands(contract: Contract) -> dict[str, str]:
+        listed = {rule.name: " ".join(rule.sql.split()) for rule in contract.rules}
+        for link in contract.referential_integrity:
+            listed[link.check] = f"in {link.references.table} ({', '.join(link.references.column)})"
+        return listed
+
+    was, now = demands(old), demands(new)
+    for name in was | now:
+        binds = [name in listed and _binds(c, name) for c, listed in ((old, was), (new, now))]
+        if was.get(name) != now.get(name):
+            notes = ["Rows that broke it may now be published."] * binds[0] + ["Rows may now fail it."] * binds[1]
+            what = shift(was.get(name), now.get(name)) if name in now else f"removed: {shown(was[name])}"
+            yield Change(f"rule {name}", what, PRODUCER * binds[1] + CONSUMERS * binds[0], " ".join(notes))
+    described = {rule.name: rule.description for rule in old.rules}
+    for rule in new.rules:
+        if described.get(rule.name, rule.description) != rule.description:
+            yield Change(f"rule {rule.name}", "its description changed")
+
+
+def _binds(contract: Contract, check: str) -> bool:
+    return checks_of(contract)[check].action in ("quarantine", "hold")
+
+
+def _actions(old: Contract, new: Contract) -> Iterator[Change]:
+    """`policy` and `on_failure` are judged by what they do to each check. Checks that move alike share a line."""
+    before, moves = checks_of(old), dict[tuple[str, str, bool], list[str]]()
+    for name, check in checks_of(new).items():
+        if name in before and before[name].action != check.action:
+            moves.setdefault((before[name].action, check.action, check.stage == "day"), []).append(name)
+    for (was, now, whole_day), names in moves.items():
+        breaks, note = SAFE, ""
+        if _STRICTNESS.index(now) > max(_STRICTNESS.index(was), _STRICTNESS.index("warn")):
+            breaks, note = PRODUCER, "Rows that were published may now be kept back."
+        elif now in ("warn", "ignore") and was in ("quarantine", "hold"):
+            breaks, note = SAFE if whole_day else CONSUMERS, "What fails is now published."
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        yield Change(f"check {', '.join(names[:3])}{more}", shift(was, now), breaks, note)

@@ -1,0 +1,125 @@
+"""Daily files found by their names: which belong together, and how the names spell the day."""
+
+import os
+import re
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path, PurePosixPath
+
+from dq_assets.contract.day_pattern import DayPattern
+
+_DATA = re.compile(r".*\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|xlsx|gz|zst|bz2|xz|zip)|[^.]+", re.IGNORECASE)
+_MANIFEST = re.compile(r"(?i)manifest|(^|/)(_SUCCESS|datapackage\.json)$|(sha256|md5)(sums?)?(\.txt)?$|\.(done|ok)$")
+_NOT_DELIVERIES = {"contracts", "references", "dbt_project", "node_modules", "venv", "__MACOSX"}
+_FIELDS = {"%Y": r"(?:19|20)\d\d", "%y": r"\d\d", "%m": r"\d\d", "%d": r"\d\d", "%-m": r"\d\d?", "%-d": r"\d\d?"}
+_FIELDS |= {"%b": "[A-Za-z]{3}", "%B": "[A-Za-z]{3,9}"}
+_ORDERS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %B %Y", "%B %d %Y"]
+_UNPADDED = ["%Y %-m %-d", "%-d %-m %Y", "%-m %-d %Y", "%-d %b %Y", "%b %-d %Y", "%-d %B %Y", "%B %-d %Y"]
+_SHORT = ["%y %m %d", "%d %m %y", "%m %d %y"]
+# Those of one tier compete for a file; a later tier is tried only where none of them fits.
+_TIERS = [
+    [order.replace(" ", gap) for order in _ORDERS for gap in ["-", "_", ".", " ", "/", ""]]
+    + [order.replace(" ", gap) for order in _UNPADDED for gap in "-_. /"]
+    + ["year=%Y/month=%m/day=%d", "year=%Y/month=%-m/day=%-d", "%Y-%m/%d", "%Y%m/%d"],
+    [order.replace(" ", gap) for order in _SHORT for gap in ["-", "_", ".", ""]],
+]
+_VARYING = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*\d)[0-9a-f]{8,}|\d+")
+_DAY = "\0"
+
+
+@dataclass(frozen=True)
+class Series:
+    """Files whose names differ only in the day and in counters."""
+
+    pattern: str
+    days: dict[str, date]
+    # Another pattern that fits the names just as well.
+    rival: str | None = None
+
+    @property
+    def name(self) -> str:
+        """A feed's name from the words in the file's name, else from its folder's. May be empty."""
+        *folders, file = re.sub(r"\w+=\{[^}]*\}|\{[^}]*\}", "", self.pattern).split("/")
+        for part in [file.partition(".")[0], *reversed(folders)]:
+            words = [word for word in re.findall(r"[a-z][a-z0-9]*", part.lower()) if word not in _GENERIC]
+            if words:
+                return "_".join(words)[:100]
+        return ""
+
+
+_GENERIC = {"part", "data", "daily", "landing", "file", "files", "export", "exports", "incoming", "raw", "t", "z", "c"}
+
+
+def files_under(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_DELIVERIES]
+        found += [Path(parent, name) for name in files if not name.startswith((".", "~$"))]
+    return sorted(found)
+
+
+def is_manifest(path: str) -> bool:
+    return bool(_MANIFEST.search(path))
+
+
+def is_data(path: str) -> bool:
+    return bool(_DATA.fullmatch(PurePosixPath(path).name)) and not is_manifest(path)
+
+
+def find_series(paths: list[str]) -> list[Series]:
+    """The longest first. A path that spells no day is in none."""
+    found: list[Series] = []
+    for tier in _TIERS:
+        candidates = [series for spelling in tier for series in _spelled(paths, spelling)]
+        # Read in the wrong order, consecutive days fail to parse or lie months apart.
+        for series in sorted(candidates, key=_rank):
+            if not any(series.days.keys() & other.days.keys() for other in found):
+                alike = (c for c in candidates if _rank(c) == _rank(series) and c.days.keys() == series.days.keys())
+                rival = next((c.pattern for c in alike if c.days != series.days), None)
+                found.append(Series(series.pattern, series.days, rival))
+        paths = [path for path in paths if not any(path in series.days for series in found)]
+    return sorted(found, key=lambda series: (-len(set(series.days.values())), series.pattern))
+
+
+def _rank(series: Series) -> tuple[int, int, int]:
+    days = series.days.values()
+    return -len(days), (max(days) - min(days)).days, series.pattern.count("*")
+
+
+def _spelled(paths: list[str], spelling: str) -> list[Series]:
+    fields = re.sub(r"%-?.|.", lambda token: _FIELDS.get(token[0]) or re.escape(token[0]), spelling)
+    # A time of day may follow at once, as in 20260901063000.
+    regex = re.compile(rf"(?<!\d){fields}(?=\D|$|\d{{4}}(?:\d\d)?(?!\d))")
+    shapes: dict[str, dict[str, tuple[str, date]]] = {}
+    for path in paths:
+        spelled = [text for text in regex.findall(path) if _parsed(text, spelling)]
+        if spelled and (day := _parsed(spelled[-1], spelling)):
+            marked = re.sub(r"[\[\]{}*]", "?", path.replace(spelled[-1], _DAY))
+            shapes.setdefault(_VARYING.sub("*", marked), {})[path] = (marked, day)
+    found = []
+    for members in shapes.values():
+        day_field = "{day}" if spelling == "%Y-%m-%d" else f"{{day:{spelling}}}"
+        pattern = _common([marked for marked, _ in members.values()]).replace(_DAY, day_field)
+        reader = DayPattern(pattern)
+        if days := {path: day for path, (_, day) in members.items() if reader.day_of(path) == day}:
+            found.append(Series(pattern, days))
+    return found
+
+
+def _parsed(text: str, spelling: str) -> date | None:
+    try:
+        day = datetime.strptime(text, spelling.replace("%-", "%")).date()
+    except ValueError:
+        return None
+    return day if day.strftime(spelling) == text else None
+
+
+def _common(marked: list[str]) -> str:
+    """A counter becomes `*`: one that varies, a part's number, or a folder for the year or month."""
+    literals = _VARYING.split(marked[0])
+    pattern = literals[0]
+    for values, after in zip(zip(*map(_VARYING.findall, marked), strict=True), literals[1:], strict=True):
+        calendar = re.fullmatch(r"20\d\d|\d\d", values[0]) and re.search(r"(^|/|=|\*-)$", pattern) and after[:1] in "/-"
+        counter = len(set(values)) > 1 or re.search(r"(?i)part[-_ ]?$", pattern) or (calendar and _DAY not in pattern)
+        pattern += ("*" if counter else values[0]) + after
+    return re.sub(r"\*[-_.:*]*\*", "*", pattern)

@@ -1,0 +1,1 @@
+"""A contract from sample files. It claims only what the samples give reason to expect tomorrow too."""

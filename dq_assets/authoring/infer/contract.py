@@ -1,0 +1,85 @@
+"""`infer_contract`: the samples' contents, and what their paths say about where the feed lands."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from dq_assets.authoring.folder import Series, find_series, is_manifest
+from dq_assets.authoring.infer.study import study_samples
+from dq_assets.authoring.infer.write import contract_text
+from dq_assets.authoring.yaml_text import flow
+from dq_assets.contract import parse_contract
+from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.contract.model import WEEKDAYS
+from dq_assets.delivery.landing import shown_name
+from dq_assets.delivery.read import Source
+from dq_assets.engines import duck
+from dq_assets.errors import DqError
+
+
+@dataclass(frozen=True)
+class Inferred:
+    text: str
+    doubts: list[str]
+
+
+def infer_contract(feed: str, files: list[Path], root: Path, stated: dict[str, Any] | None = None) -> Inferred:
+    """Samples that lie in the project at `root`, and are named by day, are taken to lie where the feed lands."""
+    named = {relative(path, root): path for path in files}
+    named = {name: path for name, path in named.items() if not is_manifest(path.name)} or named
+    found = find_series(list(named))
+    days = {name: day for series in found for name, day in series.days.items()}
+    landing: dict[str, Any] = {"manifest": "none"}
+    if len(found) == 1 and len(days) == len(named) and not found[0].pattern.startswith("../"):
+        landing = landing_of(feed, found[0], root)
+    sources = {Source(name, path): days.get(name) for name, path in named.items()}
+    doubts = [rivalry(series) for series in found if series.rival and "files" in landing]
+    inferred = infer_from(feed, sources, landing, stated or {})
+    return Inferred(inferred.text, [*doubts, *inferred.doubts])
+
+
+def infer_from(feed: str, days: dict[Source, date | None], landing: dict[str, Any], stated: dict[str, Any]) -> Inferred:
+    check_settings(feed, stated)
+    with duck.machine_limits(), TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
+        duck.configure(connection, Path(scratch), os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT, "UTC")
+        study = study_samples(connection, days, Path(scratch), stated)
+    text = contract_text(feed, study, landing | _weekdays({day for day in days.values() if day}))
+    parse_contract(text, "the inferred contract")
+    return Inferred(text, study.doubts)
+
+
+def check_settings(feed: str, stated: dict[str, Any]) -> None:
+    """The name and the options, judged as a contract's would be, before any file is read."""
+    try:
+        parse_contract(flow({"name": feed, "delivery": stated, "columns": {"a": "string"}}), "")
+    except DqError as error:
+        raise DqError(str(error).replace(":1: delivery.", "--").replace(":1: ", "--")) from None
+
+
+def relative(path: Path, root: Path) -> str:
+    return shown_name(Path(os.path.relpath(path, root)))
+
+
+def landing_of(feed: str, series: Series, root: Path) -> dict[str, Any]:
+    """`files` and `manifest`, each left out where it is the default."""
+    usual = DayPattern(f"landing/{feed}/{{day}}/*")
+    keys = {} if all(usual.day_of(path) for path in series.days) else {"files": series.pattern}
+    has_manifests = any((root / f"manifests/{feed}/{day}.json").is_file() for day in series.days.values())
+    return keys if has_manifests else keys | {"manifest": "none"}
+
+
+def rivalry(series: Series) -> str:
+    return f"The names fit both {series.pattern} and {series.rival}. The first is a guess: check `delivery.files`."
+
+
+def _weekdays(days: Collection[date]) -> dict[str, Any]:
+    """Only if the samples have every one of their weekdays for two weeks or more, so that no gap is chance."""
+    seen = {day.weekday() for day in days}
+    span = (max(days) - min(days)).days + 1 if days else 0
+    if span < 12 or len(seen) == len(WEEKDAYS) or len(days) < max(2 * len(seen), 0.85 * span * len(seen) / 7):
+        return {}
+    return {"weekdays": [WEEKDAYS[index][:3] for index in sorted(seen)]}

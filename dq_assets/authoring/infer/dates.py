@@ -1,0 +1,52 @@
+"""Formats for dates such as 03/04/2026, so that a file which does not show their order is still read rightly."""
+
+import re
+
+from dq_assets.engines import duck, sql
+
+_NUMERIC = r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})((?:[ T,].*)?)"
+_CLOCK = re.compile(r"([ T,]+)9+:9+(:9+)?(\.9+)?( ?[AP]M)?( ?(?:Z|[+-]9+:?9*))?|", re.IGNORECASE)
+_FIRST = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
+
+
+def date_formats(connection: duck.Connection) -> tuple[list[str], str]:
+    """For `c0` of the table `probe`: its formats, and a doubt if the order is a guess. No formats if it needs none."""
+    written = f"FROM probe LEFT JOIN days USING (_file) WHERE regexp_full_match(c0, '{_NUMERIC}')"
+    outlines = connection.execute(f"SELECT DISTINCT regexp_replace(c0, '[0-9]', '9', 'g') {written}").fetchall()
+    fitting = []
+    for order in _FIRST:
+        spellings = {_format(outline, order) for (outline,) in outlines}
+        if not spellings or "" in spellings:
+            continue
+        # A short year is tried first, because %Y would read `26` as well.
+        formats = sorted(spellings, key=lambda spelling: ("%Y" in spelling, spelling))
+        parsed = f"coalesce({', '.join(f'try_strptime(c0, {sql.text(f)})::DATE' for f in formats)})"
+        unread, away, span = duck.row(
+            connection,
+            "SELECT count(*) - count(t), avg(abs(t - _day)), max(t) - min(t)"
+            f" FROM (SELECT {parsed} AS t, _day {written})",
+        )
+        if not unread:
+            fitting.append((span if away is None else away, order, formats))
+    if not fitting:
+        return [], ""
+    # The files' own days decide where they can, or else the reading that keeps the dates together.
+    (distance, order, formats), *others = sorted(fitting)
+    sure = not others or others[0][0] > 5 * distance + 7 or "." in formats[0][:3]
+    return formats, "" if sure else f"no sample shows which comes first, and {_FIRST[order]} is a guess: check `format`"
+
+
+def _format(outline: str, order: str) -> str:
+    """Of a value whose digits are all written as 9. Empty if it has none in that order."""
+    parts = re.fullmatch(_NUMERIC, outline)
+    clock = parts and _CLOCK.fullmatch(parts[5])
+    if not parts or not clock or (order == "ymd" and (len(parts[4]) == 4 or parts[2] == ".")):
+        return ""
+    fields = {"d": "%d", "m": "%m", "y": "%Y" if len(parts[4]) == 4 else "%y"}
+    day = parts[2].join(fields[letter] for letter in order)
+    gap, seconds, fraction, half, zone = clock.groups()
+    if not gap:
+        return day
+    time = f"{'%I' if half else '%H'}:%M{':%S' if seconds else ''}{'.%f' if fraction else ''}"
+    ending = "".join(" " * text.startswith(" ") + code for text, code in [(half, "%p"), (zone, "%z")] if text)
+    return f"{day}{gap}{time}{ending}"

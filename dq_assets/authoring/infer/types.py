@@ -1,0 +1,136 @@
+"""Each column's type. A type is chosen only if the gate's own casts read every value as it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from dq_assets.authoring.infer.dates import date_formats
+from dq_assets.authoring.table import MONEY, words
+from dq_assets.contract import Column, Contract
+from dq_assets.engines import duck, numerals, sql
+from dq_assets.engines.spelling import cell_text, matches
+from dq_assets.findings import plural
+from dq_assets.rows.casts import casts_for
+from dq_assets.rows.casts.times import RECENT
+
+NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", "-", "?", "."]
+# Below this share of a column's values, a type is not worth trying or mentioning.
+MOSTLY = 0.9
+_LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
+_TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
+_SHAPES = {
+    "number": r"[-+−]?[0-9.,][0-9.,'’ \x{a0}\x{202f}]*(?:[eE][-+]?[0-9]+)?",
+    "whole": r"[-−]?[0-9]+",
+    "grouped": r"[-−]?[0-9]{1,3}(?:[,.'’ \x{a0}\x{202f}][0-9]{3})+",
+    # What a number would lose or change: a leading zero or plus, or digits beyond an integer's.
+    "label": r"0[0-9]+|\+[0-9 ]{7,}|[0-9]{19,}|[0-9]+[eE][0-9]+",
+    "dated": r"(?:[A-Za-z]+[.,]* ){0,2}[0-9]{1,4}(?:[-/. ,]+\w+[-/. ,]+[0-9].*|[A-Za-z]{3}[0-9]{4}.*|\w*,? .*[0-9].*)"
+    r"|[0-9]{8}T[0-9].*",
+    "compact": r"(?:19|20)[0-9]{2}[01][0-9][0-3][0-9](?:[0-9]{6})?",
+    "json": r"(?s)[\[{].*",
+    "boolean": r"(?i)true|false|yes|no|t|f|y|n",
+    "surely_boolean": r"(?i)true|false|yes",
+    "affirmed": r"(?i)t|y",
+    "denied": r"(?i)f|n",
+    **RECENT,
+}
+
+
+@dataclass(frozen=True)
+class Typed:
+    keys: dict[str, Any] = field(default_factory=lambda: {"type": "string"})
+    note: str = ""
+    # The note is for the user to settle.
+    doubtful: bool = False
+    null_words: tuple[str, ...] = ()
+
+
+def decimal_mark(connection: duck.Connection, count: int) -> str | None:
+    """The mark to state, where numbers have commas: a later file may have only 1,234 to show which it is."""
+    tests = (f"avg({matches(cell_text(f'c{i}', NULL_WORDS), _SHAPES['number'])}::INT)" for i in range(count))
+    shares = duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")
+    numeric = [i for i, share in enumerate(shares) if (share or 0) >= MOSTLY]
+    commas = " OR ".join(f"contains(c{i}, ',')" for i in numeric)
+    if not numeric or not duck.scalar(connection, f"SELECT bool_or({commas}) FROM delivered"):
+        return None
+    marks = numerals.settle(connection, "delivered", numeric, NULL_WORDS, None).marks
+    seen = {mark for file in marks.values() for mark in file.values()} - {"unknown"}
+    return seen.pop() if seen in ({"."}, {","}) else None
+
+
+def type_of(connection: duck.Connection, position: int, name: str, mark: str | None) -> Typed:
+    """Of a column of the table `delivered`. The table `days` has each file's `_day`, where it is known."""
+    connection.execute(f"""
+        CREATE OR REPLACE TABLE probe AS
+        SELECT _file, {cell_text(f"c{position}", [])} AS c0, count(*) AS n FROM delivered GROUP BY ALL
+    """)
+    found = connection.execute(f"SELECT DISTINCT c0 FROM probe WHERE c0 IN ({sql.texts(NULL_WORDS)})").fetchall()
+    connection.execute(f"DELETE FROM probe WHERE c0 IS NULL OR c0 IN ({sql.texts(NULL_WORDS)})")
+    sums = ", ".join(f"coalesce(sum(n) FILTER ({matches('c0', shape)}), 0)" for shape in _SHAPES.values())
+    total, *counts = duck.row(connection, f"SELECT sum(n), {sums} FROM probe")
+    if not total:
+        return Typed(note="no sample fills it, so its type is unknown")
+    shapes = {shape: count / total for shape, count in zip(_SHAPES, counts, strict=True)}
+    near = None
+    for keys, doubt in _candidates(connection, name, shapes, mark):
+        failures, example, advice = _misfits(connection, keys, mark)
+        if not failures:
+            return Typed(keys, doubt, bool(doubt), tuple(word for (word,) in found))
+        if failures <= (1 - MOSTLY) * total and (near is None or failures < near[0]):
+            near = failures, f"would be {keys['type']} but for {plural(failures, 'value')}, such as `{example[:40]}`"
+        elif "`delivery.decimal`" in advice and near is None:
+            near = failures, f"would be a number once `delivery.decimal` says how to read `{example[:40]}`"
+    if near:
+        return Typed(note=near[1], doubtful=True)
+    return Typed(note="text, so that leading zeros are kept" if _has_zeros(connection, shapes) else "")
+
+
+def _has_zeros(connection: duck.Connection, shapes: dict[str, float]) -> bool:
+    return shapes["whole"] == 1 and bool(duck.scalar(connection, "SELECT bool_or(c0 LIKE '0_%') FROM probe"))
+
+
+def _candidates(
+    connection: duck.Connection, name: str, shapes: dict[str, float], mark: str | None
+) -> list[tuple[dict[str, Any], str]]:
+    """The narrowest first, each with the doubt that choosing it would leave."""
+    candidates: list[tuple[dict[str, Any], str]] = []
+    timely = bool(words(name) & _TIMES)
+    if shapes["json"] >= MOSTLY:
+        return [({"type": "json"}, "")]
+    # A column of only `F` or `NO` may as well be a sex or a country.
+    if shapes["boolean"] >= MOSTLY and (shapes["surely_boolean"] or (shapes["affirmed"] and shapes["denied"])):
+        return [({"type": "boolean"}, "")]
+    candidates += [({"type": "datetime", "format": [unit]}, "") for unit in RECENT if timely and shapes[unit] >= MOSTLY]
+    if shapes["dated"] >= MOSTLY or (timely and shapes["compact"] >= MOSTLY):
+        formats, doubt = date_formats(connection)
+        timed = duck.scalar(connection, "SELECT bool_or(regexp_matches(c0, '[0-9]:[0-9]|[0-9]T?[0-9]{12}')) FROM probe")
+        for kind in ["datetime"] if timed else ["date", "datetime"]:
+            candidates += [({"type": kind, "format": formats}, doubt)] * bool(formats) + [({"type": kind}, "")]
+    if shapes["number"] >= MOSTLY and not shapes["label"] and not words(name) & _LABELS:
+        # A price that was whole in every sample may not be tomorrow.
+        whole = shapes["whole"] + (shapes["grouped"] if mark else 0) >= MOSTLY
+        if whole and not (words(name) & MONEY and not words(name) & {"id", "count"}):
+            candidates += [({"type": "integer"}, "")] * (not _has_fractions(connection, mark))
+        candidates += [({"type": kind}, "") for kind in _fractional_types(connection, mark)]
+    return candidates
+
+
+def _has_fractions(connection: duck.Connection, mark: str | None) -> bool:
+    """`3.0` casts to an integer, but its producer has floats."""
+    return bool(duck.scalar(connection, f"SELECT bool_or(contains(c0, {sql.text(mark or '.')})) FROM probe"))
+
+
+def _fractional_types(connection: duck.Connection, mark: str | None) -> list[str]:
+    """A double keeps 15 digits. Values that are written with more, to a fixed scale, need a decimal."""
+    scale = f"length(regexp_extract(c0, {sql.text(re.escape(mark or '.') + '([0-9]*)$')}, 1))"
+    digits = "length(ltrim(regexp_replace(c0, '[^0-9]', '', 'g'), '0'))"
+    most, low, high = duck.row(connection, f"SELECT max({digits}), min({scale}), max({scale}) FROM probe")
+    return [f"decimal(38,{high})", "number"] if most > 15 and low == high <= 9 else ["number"]
+
+
+def _misfits(connection: duck.Connection, keys: dict[str, Any], mark: str | None) -> tuple[int, str, str]:
+    columns, delivery = {"value": Column.model_validate(keys)}, {"decimal": mark}
+    contract = Contract.model_validate({"name": "probe", "columns": columns, "delivery": delivery})
+    cast = casts_for(connection, contract, "probe")["value"]
+    failures, example = duck.row(connection, f"SELECT sum(n), min(c0) FROM probe WHERE ({cast.value}) IS NULL")
+    return failures or 0, example or "", cast.advice

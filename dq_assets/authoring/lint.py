@@ -1,0 +1,91 @@
+"""Everything that can be known to be wrong before a day is run: contracts, their SQL and their references."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dq_assets.authoring.scaffold import contract_files
+from dq_assets.contract import Contract
+from dq_assets.contract.document import Document
+from dq_assets.contract.load import interpret
+from dq_assets.contract.odcs.node import Unenforced
+from dq_assets.engines import duck
+from dq_assets.errors import DqError
+from dq_assets.project import Project
+from dq_assets.rows import stages
+from dq_assets.standalone import default_references
+from dq_assets.steps.references import FeedRows, References
+
+
+@dataclass
+class Linted:
+    file: str
+    feed: str | None = None
+    mistakes: list[str] = field(default_factory=list)
+    # What an ODCS document says and the gate does not check.
+    not_enforced: list[str] = field(default_factory=list)
+
+
+def lint_project(root: Path) -> list[Linted]:
+    files = contract_files(root)
+    try:
+        project = Project.load(root)
+    except DqError as error:
+        if not files:
+            raise
+        return [Linted("dq.yaml", mistakes=str(error).splitlines()), *(lint_file(path) for path in files)]
+    return [_lint(path, f"contracts/{path.name}", project.references, project) for path in files]
+
+
+def lint_file(path: Path) -> Linted:
+    """The feeds that it may reference are those of the project that it lies in, if any."""
+    if not path.is_file():
+        raise DqError(f"{path} is not a file.")
+    try:
+        project = Project.load(path.resolve().parent.parent) if path.resolve().parent.name == "contracts" else None
+    except DqError:
+        project = None
+    return _lint(path, str(path), default_references(path), project)
+
+
+def _lint(path: Path, shown: str, folder: Path, project: Project | None) -> Linted:
+    try:
+        loaded = interpret(Document.read(path, shown))
+    except DqError as error:
+        return Linted(shown, mistakes=str(error).splitlines())
+    contract = loaded.contract
+    # A contract that loads alone can still share its name with another, or be part of a circle.
+    broken = {name.lower(): why for name, why in project.broken.items()} if project else {}
+    among = broken.get(contract.name.lower())
+    problems = [among] if among else _reference_problems(contract, folder, project)
+    return Linted(shown, contract.name, [f"{shown}: {text}" for text in problems], _listed(shown, loaded.unenforced))
+
+
+def _reference_problems(contract: Contract, folder: Path, project: Project | None) -> Iterator[str]:
+    """Each table is loaded as the gate would load it."""
+    feeds = _without_rows(project) if project else None
+    for reference in contract.referential_integrity:
+        alone = contract.model_copy(update={"referential_integrity": [reference]})
+        with TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
+            try:
+                References(connection, alone, folder, Path(scratch), feeds).on(date.max)
+            except DqError as error:
+                yield f"{reference.check}: {error}".replace(", so nothing was judged", "")
+
+
+def _without_rows(project: Project) -> FeedRows:
+    def rows(table: str, day: date) -> tuple[Contract, str] | None:
+        if table in project.broken:
+            raise DqError(f"The contract of `{table}` does not load.")
+        return (project.feeds[table], stages.no_rows(project.feeds[table])) if table in project.feeds else None
+
+    return rows
+
+
+def _listed(shown: str, unenforced: list[Unenforced]) -> list[str]:
+    lines = [f"{shown}:{item.line}: not enforced: {item.what}. {item.why}" for item in unenforced if item.why]
+    if describing := sorted({item.what for item in unenforced if not item.why}):
+        lines.append(f"{shown}: not used, since they only describe the data: {', '.join(describing)}.")
+    return lines

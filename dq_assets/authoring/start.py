@@ -1,0 +1,51 @@
+"""What `dq init` does with a folder: start an empty project, or set one up around the daily files in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dq_assets.authoring import scaffold
+from dq_assets.authoring.adopt import Adopted, adopt
+from dq_assets.authoring.infer.contract import check_settings
+from dq_assets.errors import DqError
+from dq_assets.findings import plural
+
+
+@dataclass(frozen=True)
+class Started:
+    headline: str
+    made: list[str]
+    steps: list[str]
+    doubts: list[str]
+
+
+def start_project(root: Path, source: Path | None, name: str | None, stated: dict[str, Any]) -> Started:
+    """`source` is a folder of daily files to use in place of those in `root`."""
+    feed = name or scaffold.STARTER_FEED
+    check_settings(feed, stated)
+    for folder in filter(None, [root if root.exists() else None, source]):
+        if not folder.is_dir():
+            raise DqError(f"{folder} is not a folder.")
+    existing = scaffold.contract_files(root)
+    if existing and not source:
+        steps = ["dq lint", "To add a feed: dq init --from FOLDER"]
+        return Started("There is a project already in", scaffold.surround(root), steps, [])
+    adopted, left_out = adopt(root, source or root, name, stated)
+    if source and not adopted:
+        raise DqError(f"No file in {source} has a day in its path. `dq infer FILE... --name FEED` takes any file.")
+    if not adopted:
+        steps = [f"Put a day's files in landing/{feed}/YYYY-MM-DD/", f"Describe their columns in contracts/{feed}.yml"]
+        steps[1] += f", or: dq infer FILE... --name {feed} > contracts/{feed}.yml"
+        return Started("Started a project in", scaffold.start_empty(root, feed), [*steps, "dq run"], [])
+    if taken := {path.name.partition(".")[0].lower() for path in existing} & {a.feed.lower() for a in adopted}:
+        raise DqError(f"The project has a contract for `{min(taken)}` already. Give the feed another name with --name.")
+    made = [_add(root, feed) for feed in adopted]
+    steps = [f"Read contracts/{adopted[0].feed}.yml, and add what you know", "dq run", f"dq drill {adopted[0].feed}"]
+    doubts = [*left_out, *(f"{feed.feed}: {doubt}" for feed in adopted for doubt in feed.inferred.doubts)]
+    return Started("Set up a project in", [*made, *scaffold.surround(root)], steps, doubts)
+
+
+def _add(root: Path, adopted: Adopted) -> str:
+    (path,) = scaffold.add_contract(root, adopted.feed, adopted.inferred.text)
+    days = set(adopted.series.days.values())
+    return f"{path}, for {adopted.series.pattern}: {plural(len(days), 'day')} from {min(days)} to {max(days)}"

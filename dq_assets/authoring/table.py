@@ -1,0 +1,60 @@
+"""A feed's typed rows over several days, and what the names of its columns suggest."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dq_assets.contract import Column
+from dq_assets.engines import duck, sql
+
+IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "num", "number", "code", "sku", "serial"}
+MONEY = {"amount", "price", "cost", "total", "value", "revenue", "fee", "balance", "fare", "tax", "rate", "weight"}
+
+
+def words(name: str) -> set[str]:
+    """`accountId`, `Account ID` and `account_id` have the same."""
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
+
+
+def names_an_id(name: str) -> bool:
+    return bool(words(name) & IDENTIFIER) and "of" not in words(name)
+
+
+@dataclass(frozen=True)
+class Table:
+    """`relation` has the columns, typed, and `_day`."""
+
+    connection: duck.Connection
+    relation: str
+    columns: dict[str, Column]
+    # Whether `_day` is the true day, or only tells the deliveries apart.
+    dated: bool = True
+
+    def row(self, selection: str) -> tuple[Any, ...]:
+        return duck.row(self.connection, f"SELECT {selection} FROM {self.relation}")
+
+    def all(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.row("count(*)")[0])
+
+    @cached_property
+    def days(self) -> int:
+        return int(self.row("count(DISTINCT _day)")[0])
+
+    @cached_property
+    def filled(self) -> dict[str, int]:
+        return dict(zip(self.columns, self.row(", ".join(f"count({sql.name(c)})" for c in self.columns)), strict=True))
+
+    @cached_property
+    def distinct(self) -> dict[str, int]:
+        return {name: self.row(f"count(DISTINCT {sql.name(name)})")[0] for name in self.columns}
+
+    def always_filled(self, name: str) -> bool:
+        return self.filled[name] == self.rows
+
+    def of_kind(self, *kinds: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.kind in kinds]

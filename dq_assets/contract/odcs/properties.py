@@ -1,0 +1,99 @@
+"""An ODCS property as a column."""
+
+import re
+
+from dq_assets.contract.odcs.draft import Draft
+from dq_assets.contract.odcs.node import Node
+from dq_assets.contract.odcs.spellings import LOGICAL_TYPES, column_type, strptime_format, whole_value
+from dq_assets.engines import sql
+from dq_assets.errors import did_you_mean
+
+_NUMBER = r"-?[0-9]+(\.[0-9]+)?"
+_OPTIONS = ["minLength", "maxLength", "pattern", "format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]
+_OPTIONS += ["multipleOf", "timezone", "defaultTimezone", "minItems", "maxItems", "uniqueItems", "required"]
+_OPTIONS += ["minProperties", "maxProperties", "dimensions", "elementType", "distanceMetric", "embeddingModel"]
+_OPTIONS += ["embeddingModelVersion", "normalized"]
+_NULLS = ("", "null", "~")
+
+
+def read_property(node: Node, name: str, draft: Draft) -> None:
+    def put(key: str, value: object, source: str) -> None:
+        draft.put(("columns", name, key), value, node.line(source))
+
+    draft.put(("columns", name), {}, node.line())
+    logical, physical = node.text("logicalType"), node.text("physicalType")
+    if logical is not None and logical not in LOGICAL_TYPES:
+        node.refuse("logicalType", f"`{logical}` is not a logical type.{did_you_mean(logical, LOGICAL_TYPES)}")
+        logical = None
+    put("type", column_type(logical, physical), "logicalType")
+    put("description", node.text("description"), "description")
+    if node.flag("required") | node.flag("primaryKey"):
+        put("nullable", False, "required")
+    if node.flag("unique"):
+        put("unique", True, "unique")
+    if (stored := node.text("physicalName")) and stored.lower() != name.lower():
+        put("aliases", [stored], "physicalName")
+    if values := [item.text("value") for item in node.children("enum")]:
+        put("allowed", [value for value in values if value is not None], "enum")
+    if logical == "time":
+        node.skip(f"{name}: logicalType time", "A time of day is kept as text.", "logicalType")
+    options = node.child("logicalTypeOptions")
+    _read_options(options, name, draft, logical == "time")
+    if re.search(r"(?i)char.*\(\d+\)", physical or "") and "max_length" not in draft.columns[name]:
+        node.skip(f"{name}: physicalType {physical}", "Give `maxLength` to limit its length.", "physicalType")
+    for key in ("properties", "items", "map"):
+        if node.take(key):
+            node.skip(f"{name}: nested {key}", "The column must be JSON, but its inside is not checked.", key)
+
+
+def listed_values(node: Node, key: str) -> list[str]:
+    """A null is judged by `required` alone."""
+    return [value for value in node.texts(key) if value not in _NULLS]
+
+
+def _read_options(options: Node, name: str, draft: Draft, time_of_day: bool) -> None:
+    kind = draft.columns[name]["type"].partition("(")[0]
+    if kind == "string" and not time_of_day:
+        for theirs, ours in [("minLength", "min_length"), ("maxLength", "max_length")]:
+            draft.put(("columns", name, ours), options.text(theirs), options.line(theirs))
+        if pattern := options.text("pattern"):
+            draft.put(("columns", name, "pattern"), whole_value(pattern), options.line("pattern"))
+    if kind in ("integer", "number", "decimal", "date", "datetime"):
+        _read_bounds(options, name, kind, draft)
+    if kind in ("integer", "decimal") and re.fullmatch(_NUMBER, str(options.data.get("multipleOf"))):
+        condition = f"{sql.name(name)} % {options.text('multipleOf')} = 0"
+        draft.add_rule(f"{name}_multiple_of", condition, options.line("multipleOf"))
+    if kind in ("date", "datetime"):
+        _read_time_options(options, name, draft)
+    for key in options.data:
+        if key not in _OPTIONS:
+            options.refuse(key, f"ODCS has no such option.{did_you_mean(key, _OPTIONS)}")
+        elif key not in options.read:
+            options.skip(f"{name}: {key}", f"The gate has no such rule for a column of type {kind}.", key)
+
+
+def _read_bounds(options: Node, name: str, kind: str, draft: Draft) -> None:
+    for inclusive, ours, sign in [("minimum", "min", ">"), ("maximum", "max", "<")]:
+        exclusive = f"exclusive{inclusive.title()}"
+        bound, beyond = options.text(inclusive), options.text(exclusive)
+        # Before 3.1 the exclusive key was a flag on the inclusive one.
+        if beyond in ("true", "false"):
+            bound, beyond = (None, bound) if beyond == "true" else (bound, None)
+        draft.put(("columns", name, ours), bound, options.line(inclusive))
+        if beyond is not None:
+            cast = {"date": "DATE", "datetime": "TIMESTAMPTZ"}.get(kind, "DOUBLE")
+            literal = beyond if re.fullmatch(_NUMBER, beyond) else f"{sql.text(beyond)}::{cast}"
+            draft.add_rule(f"{name}_exclusive_{ours}", f"{sql.name(name)} {sign} {literal}", options.line(exclusive))
+
+
+def _read_time_options(options: Node, name: str, draft: Draft) -> None:
+    java = options.data.get("format")
+    if isinstance(java, str) and (spelling := strptime_format(java)):
+        draft.put(("columns", name, "format"), [spelling], options.line("format"))
+        options.take("format")
+        if re.search("%[HI]", spelling):
+            draft.columns[name]["type"] = "datetime"
+    zone = options.data.get("defaultTimezone")
+    # A feed has one time zone, so a second one is left to be listed.
+    if zone and draft.data.get("delivery", {}).get("timezone", zone) == zone:
+        draft.put(("delivery", "timezone"), options.text("defaultTimezone"), options.line("defaultTimezone"))
