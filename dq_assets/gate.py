@@ -17,9 +17,10 @@ from dq_assets.day.judge import LATE_DAYS, awaits_late_rows
 from dq_assets.delivery import landing
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
-from dq_assets.findings import Counts, DayReport, Finding
+from dq_assets.findings import DayReport, Finding
 from dq_assets.project import Project
 from dq_assets.rows.measure import measure
+from dq_assets.rows.settle import Tally
 from dq_assets.steps import arrival, decisions
 from dq_assets.steps.examine import Parcel, examine
 from dq_assets.steps.history import against_baseline, earlier_copies
@@ -42,6 +43,7 @@ class Gate:
         self.connection, self.scratch, self.run_id = connection, scratch, run_id
         self.references = References(connection, contract, store.project.references, scratch, self._rows_of_feed)
         self._views_at = time.monotonic()
+        store.files.attach(connection)
 
     def pending(self) -> list[date]:
         return arrival.pending_days(self.store, self.contract)
@@ -66,7 +68,22 @@ class Gate:
         return status.day_report(self.store, self.contract, day)
 
     def judge(self, day: date, delivery: Delivery, parcel: Parcel, kind: str, state: FeedState) -> None:
-        """The whole flow for one delivery. The caller has its turn."""
+        """Assess a delivery, write its rows, and let the ledger's commit publish them. The caller has its turn."""
+        attempt, findings, tally = self._assess(day, delivery, parcel, kind, state)
+        attempt = store_rows(self.connection, self.store.partitions, attempt, tally, self.scratch, remeasure=False)
+        self.commit(attempt, findings, state)
+
+    def preview(self, day: date) -> DayReport:
+        """What `run` would make of a day that has landed. No attempt is recorded, and nothing is published."""
+        archive = self.store.archive(self.feed)
+        delivery = arrival.take_in(archive, landing.find(self.store.project.root, self.contract, day), self.scratch)
+        parcel = arrival.unpack(archive, delivery, self.scratch, verify=False)
+        attempt, findings, _ = self._assess(day, delivery, parcel, "run", self.store.ledger.state(self.feed))
+        return DayReport(self.feed, day, attempt.verdict, attempt.counts, findings=findings)
+
+    def _assess(
+        self, day: date, delivery: Delivery, parcel: Parcel, kind: str, state: FeedState
+    ) -> tuple[Attempt, list[Finding], Tally]:
         connection, contract, partitions = self.connection, self.contract, self.store.partitions
         decided = decisions.in_force(self.store.ledger, self.feed, day, delivery)
         upstream = {
@@ -92,7 +109,6 @@ class Gate:
         findings = verdict.apply_policy(contract, findings, seen.incomparable or "")
         outcome, standing = decisions.verdict_with(findings, decided)
 
-        # Write the rows, then let the ledger's commit publish them.
         number = state.latest[day].number + 1 if day in state.latest else 1
         attempt = Attempt(
             feed=self.feed,
@@ -101,7 +117,7 @@ class Gate:
             kind=kind,
             verdict=outcome,
             standing=standing,
-            counts=Counts(),
+            counts=seen.tally.counts(outcome),
             contract=contract,
             delivery=delivery,
             run_id=self.run_id,
@@ -111,7 +127,7 @@ class Gate:
             profile_json=json.dumps(profile.to_json()) if profile else None,
             upstream=upstream,
         )
-        self.commit(store_rows(connection, partitions, attempt, seen.tally, self.scratch, False), findings, state)
+        return attempt, findings, seen.tally
 
     def judge_again(self, last: Attempt, kind: str, state: FeedState) -> None:
         parcel = arrival.unpack(self.store.archive(self.feed), last.delivery, self.scratch, verify=True)
@@ -143,6 +159,8 @@ class Gate:
             yield self.store.ledger.state(self.feed)
             while self._recheck_one():
                 pass
+        for fetched in self.scratch.glob("fetched-*"):
+            fetched.unlink()
         if time.monotonic() - self._views_at > VIEWS_EVERY_SECONDS:
             self.store.publish_views()
             self._views_at = time.monotonic()

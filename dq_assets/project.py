@@ -1,11 +1,11 @@
 """A project: a folder with contracts, and optionally `dq.yaml`."""
 
 import os
-import re
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+from dq_assets import locations
 from dq_assets.contract import Contract, load_contract
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.settings import Settings, expand, load_settings
@@ -46,15 +46,25 @@ class Project:
         return cls(folder, load_settings(folder), _in_order(feeds, broken), paths, broken)
 
     @property
-    def state(self) -> Path:
+    def lasting(self) -> Path:
+        """Where the archive and the rows are."""
         location = expand(self.settings.state)
-        if re.match(r"\w+://", location):
-            raise DqError("dq.yaml: `state` must be a folder on this machine.")
-        return self.root / Path(location).expanduser()
+        if "://" in location and not locations.is_remote(location):
+            raise DqError("dq.yaml: `state` must be a folder or an s3:// URL.")
+        return locations.locate(self.root, location)
+
+    @property
+    def state(self) -> Path:
+        """This machine's folder for the warehouse, scratch files and Dagster. Without S3, `lasting` is the same."""
+        return self.root / ".dq" if locations.is_remote(expand(self.settings.state)) else self.lasting
+
+    @property
+    def ledger_url(self) -> str | None:
+        return expand(self.settings.ledger) if self.settings.ledger else None
 
     @property
     def references(self) -> Path:
-        return self.root / "references"
+        return locations.locate(self.root, expand(self.settings.references))
 
     @property
     def memory_limit(self) -> str:

@@ -38,7 +38,8 @@ class Channel(Strict):
 
 class Settings(Strict):
     state: str = ".dq"
-    ledger: str | None = None
+    ledger: str | None = Field(default=None, repr=False)
+    references: str = "references"
     engine: Literal["duckdb"] = "duckdb"
     memory_limit: str = DEFAULT_MEMORY_LIMIT
     alerts: list[Channel] = Field(default_factory=list)

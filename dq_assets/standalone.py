@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dq_assets import verdict
+from dq_assets import locations, verdict
 from dq_assets.contract import Contract, load_contract
 from dq_assets.delivery import landing
 from dq_assets.delivery.manifest import parse_manifest
@@ -114,9 +114,9 @@ def checking(
         duck.configure(connection, Path(scratch), limit, contract.delivery.timezone)
         parcel = parcel_of([Path(file) for file in files], Path(manifest) if manifest else None)
         tables = References(connection, contract, folder, Path(scratch)).on(day)
-        before = [_stamp(source) for source in parcel.sources]
+        before = [locations.stamp_of(source.path) for source in parcel.sources]
         seen = examine(connection, contract, day, parcel, tables, Path(scratch), moment)
-        if before != [_stamp(source) for source in parcel.sources]:
+        if before != [locations.stamp_of(source.path) for source in parcel.sources]:
             raise DqError("A file changed while it was read. Check it again when the producer has finished writing.")
         otherwise = seen.incomparable or "There is no baseline outside a project. `dq run` compares with earlier days."
         findings = verdict.apply_policy(contract, seen.findings, otherwise)
@@ -148,11 +148,6 @@ def parcel_of(paths: list[Path], manifest_path: Path | None = None) -> Parcel:
         listed = (name for name in (manifest.names if manifest else []) if path.as_posix().endswith(f"/{name}"))
         sources.append(Source(max(listed, key=len, default=landing.shown_name(path.relative_to(folder))), path))
     return Parcel(sources, manifest)
-
-
-def _stamp(source: Source) -> tuple[int, int]:
-    status = source.path.stat()
-    return status.st_size, status.st_ctime_ns
 
 
 def _day_and_moment(contract: Contract, as_of: datetime | date | str | None) -> tuple[date, datetime]:
@@ -192,7 +187,7 @@ def _frame(connection: duck.Connection, query: str) -> "pd.DataFrame":
     import pyarrow as pa
 
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    table: Any = connection.execute(f"{query} ORDER BY _row").to_arrow_table()
+    table: Any = connection.sql(f"{query} ORDER BY _row").to_arrow_table()
     frame: pd.DataFrame = table.to_pandas(types_mapper=nullable.get)
     for name in {"_failed_rules", "_messages"} & set(frame.columns):
         frame[name] = frame[name].map(list)

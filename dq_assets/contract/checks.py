@@ -43,7 +43,7 @@ def default_checks(contract: Contract) -> Iterator[Check]:
 
 
 def _row_rules(contract: Contract) -> Iterator[tuple[str, str]]:
-    yield "malformed", "Every record can be split or parsed"
+    yield "malformed", "Every record must split or parse"
     for name, column in contract.columns.items():
         for suffix, demand in column_rules(column).items():
             yield f"{name}.{suffix}", f"{name} must be {demand}"

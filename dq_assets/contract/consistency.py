@@ -1,5 +1,6 @@
 """Mistakes that span several keys of a contract."""
 
+import glob
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -41,14 +42,22 @@ def typed_value(column: Column, text: str) -> Decimal | date | bool | str:
 def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
     """`untyped` names the columns whose own mistakes leave their type unknown."""
     mistakes = [*_names(contract), *_uses(contract, untyped), *_calendar(contract)]
+    if contract.source and not _can_land(contract):
+        advice = "Leave `files`, `manifest` and `format` out, or name one file and one manifest for each day."
+        mistakes.append(Mistake(("delivery",), f"A pull lands one JSON Lines file and a manifest. {advice}"))
     for name, column in contract.columns.items():
         if name not in untyped:
             mistakes += _column(("columns", name), column)
-    if not untyped:
-        mistakes += expression_mistakes(contract)
+    mistakes += expression_mistakes(contract, untyped)
     if contract.event_time not in contract.columns:
         contract = contract.model_copy(update={"event_time": None})
     return [*mistakes, *_actions(contract, untyped)]
+
+
+def _can_land(contract: Contract) -> bool:
+    folder, _, name = contract.files_pattern.rpartition("/")
+    fixed = folder + name.replace("*", "", 1) + (contract.manifest_pattern or "*")
+    return not glob.has_magic(fixed) and contract.delivery.format in (None, "jsonl")
 
 
 def _names(contract: Contract) -> Iterator[Mistake]:

@@ -9,6 +9,11 @@ _DIRECTIVES |= dict.fromkeys("bBaA", "[A-Za-z]+")
 _DIRECTIVE = re.compile(r"%(-?.)")
 
 
+def fill_day(text: str, day: date) -> str:
+    """For a URL, where `${day}` would be a variable and `{day}` is optional."""
+    return re.sub(r"(?<!\$)" + _DAY.pattern, lambda match: day.strftime(match[1] or "%Y-%m-%d"), text)
+
+
 class DayPattern:
     def __init__(self, pattern: str) -> None:
         # Literal text and date formats alternate.

@@ -11,13 +11,13 @@ from dq_assets.contract.model import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.errors import did_you_mean
 
-EPOCH_FORMATS = ("epoch", "epoch_s", "epoch_ms", "epoch_us", "epoch_ns")
+EPOCH_FORMATS = ("epoch", "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel")
 _UNSTABLE = {"now", "today", "current_date", "current_timestamp", "current_time", "localtime", "localtimestamp"}
 _UNSTABLE |= {"get_current_timestamp", "get_current_time", "transaction_timestamp", "current_localtimestamp"}
 _UNSTABLE |= {"current_localtime", "ago", "random", "uuid", "gen_random_uuid"}
 
 
-def expression_mistakes(contract: Contract) -> Iterator[Mistake]:
+def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
     if not contract.rules and not any(column.pattern or column.format for column in contract.columns.values()):
         return
     with duck.connect() as connection:
@@ -31,7 +31,8 @@ def expression_mistakes(contract: Contract) -> Iterator[Mistake]:
                     advice = f"Write it like %d/%m/%Y %H:%M, or use {', '.join(EPOCH_FORMATS)}."
                     yield Mistake(("columns", name, "format"), f"`{spelling}` is not a format. {advice}")
         for index, rule in enumerate(contract.rules):
-            if problem := _rule_problem(connection, contract, rule.sql):
+            unknowable = _names(_nodes(_parse(connection, rule.sql))) & {name.lower() for name in untyped}
+            if not unknowable and (problem := _rule_problem(connection, contract, rule.sql)):
                 yield Mistake(("rules", index, "sql"), problem)
 
 
@@ -74,7 +75,7 @@ def _rule_problem(connection: duck.Connection, contract: Contract, expression: s
         return "A rule is one condition, such as `amount >= 0`."
     if any(node.get("class") in ("SUBQUERY", "WINDOW") for node in _nodes(tree)):
         return "A rule sees one row. To look at other rows, use `unique` or `referential_integrity`."
-    columns = {name.lower(): name for name in contract.columns}
+    columns = {name.lower(): name for name in contract.columns if name.strip() and name.lower() != "_day"}
     names = _names(_nodes(tree)) - set(columns)
     if unstable := _UNSTABLE & (names | {node.get("function_name", "").lower() for node in _nodes(tree)}):
         return f"`{min(unstable)}` would judge the same row differently tomorrow. Compare with a column, or `_day`."

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic.json_schema import WithJsonSchema
 
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.errors import did_you_mean
@@ -52,7 +53,10 @@ def _identifier(value: str) -> str:
     return value
 
 
-Texts = Annotated[list[str], BeforeValidator(_listed)]
+_SCALAR = ["string", "number", "boolean", "null"]
+_ONE_OR_MORE = WithJsonSchema({"anyOf": [{"type": "array", "items": {"type": _SCALAR}}, {"type": _SCALAR}]})
+
+Texts = Annotated[list[str], BeforeValidator(_listed), _ONE_OR_MORE]
 Day = Annotated[date, BeforeValidator(_iso_date)]
 
 
@@ -62,7 +66,9 @@ class Strict(BaseModel):
 
 class Column(Strict):
     type: str = Field(
-        default="string", description="string, integer, number, decimal(p,s), boolean, date, datetime or json"
+        default="string",
+        description="string, integer, number, decimal(p,s), boolean, date, datetime or json",
+        json_schema_extra={"anyOf": [{"enum": [*SQL_TYPES]}, {"type": "string", "pattern": r"^decimal\("}]},
     )
     nullable: bool = True
     unique: bool = Field(default=False, description="No two of a day's deduplicated rows share a value")
@@ -72,7 +78,7 @@ class Column(Strict):
     pattern: str | None = Field(default=None, description="A regular expression (RE2) that the whole value matches")
     min_length: int | None = Field(default=None, ge=0)
     max_length: int | None = Field(default=None, ge=0)
-    format: Texts = Field(default=[], description="strptime formats, or epoch, epoch_ms, epoch_us or epoch_ns")
+    format: Texts = Field(default=[], description="strptime formats, or epoch, epoch_ms, epoch_us, epoch_ns or excel")
     aliases: Texts = Field(default=[], description="Other names that the producer uses for this column")
     since: Day | None = Field(default=None, description="The first day that must have this column")
     description: str | None = None
@@ -130,7 +136,7 @@ class Delivery(Strict):
     )
     timezone: str = Field(default="UTC", description="Of days, and of times written without an offset")
     due_hours: float = Field(default=24, ge=0, le=24 * 366, description="A day is overdue this long after it ends")
-    weekdays: Annotated[list[Annotated[str, AfterValidator(_weekday)]], BeforeValidator(_listed)] = Field(
+    weekdays: Annotated[list[Annotated[str, AfterValidator(_weekday)]], BeforeValidator(_listed), _ONE_OR_MORE] = Field(
         default=WEEKDAYS, min_length=1, description="The days on which a delivery is expected"
     )
     allow_empty: bool = False
@@ -180,7 +186,7 @@ class Delivery(Strict):
 
 class Deduplicate(Strict):
     key: Texts = Field(min_length=1)
-    lookback_days: int | None = Field(
+    lookback_days: Annotated[int | None, WithJsonSchema({"anyOf": [{"const": "all"}, {"type": "integer"}]})] = Field(
         default=None, description="all (the default), a number of days, or 0 for snapshots"
     )
 
@@ -224,6 +230,40 @@ class Band(Strict):
     window: int = Field(default=7, ge=1, le=120, description="How many accepted days make the median")
 
 
+class Cursor(Strict):
+    path: str = Field(description="Where a page keeps its cursor")
+    param: str = Field(description="The query parameter that passes it back")
+
+
+class PageNumber(Strict):
+    param: str = "page"
+    start: int = 1
+
+
+class Source(Strict):
+    url: str = Field(repr=False, description="May hold {day} and ${NAME}")
+    headers: dict[str, str] = Field(default={}, repr=False)
+    records: str | None = Field(default=None, description="Where a page keeps its records. Default: it is the list")
+    next: str | None = Field(default=None, description="Where it keeps the next URL. Default: the Link header")
+    cursor: Cursor | None = None
+    page: PageNumber | None = None
+    total: str | None = Field(default=None, description="Where it keeps the API's count, which becomes the manifest's")
+    timeout_seconds: float = Field(default=30, gt=0, le=3600)
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, value: str) -> str:
+        if not value.startswith(("http://", "https://", "${")):
+            raise ValueError("The URL must start with https:// or http://.")
+        return value
+
+    @model_validator(mode="after")
+    def _one_way_to_page(self) -> "Source":
+        if sum(way is not None for way in (self.next, self.cursor, self.page)) > 1:
+            raise ValueError("Give at most one of `next`, `cursor` and `page`.")
+        return self
+
+
 class Contract(Strict):
     name: Annotated[str, AfterValidator(_identifier)]
     version: str = "1.0"
@@ -243,6 +283,7 @@ class Contract(Strict):
     policy: Literal["auto", "block", "quarantine"] = "auto"
     max_quarantine_rate: float = Field(default=0.1, ge=0, le=1)
     on_failure: dict[str, Action] = {}
+    source: Source | None = Field(default=None, description="Only for a feed that is pulled from an API")
 
     @field_validator("volume", mode="before")
     @classmethod
@@ -279,7 +320,8 @@ class Contract(Strict):
         return (self.delivery.start or day) <= day <= (self.delivery.end or day)
 
     def to_json(self) -> str:
-        return self.model_dump_json(exclude_defaults=True)
+        """What the ledger keeps. `source` judges nothing, and someone may have typed a token into it."""
+        return self.model_dump_json(exclude_defaults=True, exclude={"source"})
 
     @property
     def digest(self) -> str:

@@ -1,12 +1,13 @@
 """Finding what a producer has landed. Nothing here changes or opens a data file."""
 
-import glob
+import errno
 import os
 import re
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.delivery import manifest as manifests
@@ -33,11 +34,10 @@ class Landed:
 
 def days_found(root: Path, contract: Contract) -> list[date]:
     """The days, within the contract's `start` and `end`, that have a file or a manifest."""
-    days = set()
+    days: set[date | None] = set()
     for text in filter(None, [contract.files_pattern, contract.manifest_pattern]):
-        pattern = DayPattern(os.path.normpath(text))
-        for path in glob.iglob(pattern.any_day, root_dir=root, recursive=True):  # noqa: PTH207
-            days.add(pattern.day_of(path))
+        pattern = DayPattern(locations.normal(text))
+        days |= set(map(pattern.day_of, locations.matching(root, pattern.any_day)))
     return sorted(day for day in days if day and contract.covers(day))
 
 
@@ -47,11 +47,11 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
     manifest_path = next((path for path in reversed(manifest_paths) if path.is_file()), None)
     content = read_manifest(manifest_path) if manifest_path else None
 
-    folder = root / _folder(DayPattern(os.path.normpath(contract.files_pattern)).on(day))
+    folder = locations.locate(root, _folder(DayPattern(locations.normal(contract.files_pattern)).on(day)))
     paths = {file for match in _matches(root, contract.files_pattern, day) for file in _data_files(match)}
     if manifest_path and content is not None:
         listed = (folder / name for name in manifests.parse_manifest(content, manifest_path.name).names)
-        paths |= {path for path in listed if os.path.isfile(path)}  # noqa: PTH113  (a name may be too long)
+        paths |= {path for path in listed if path not in paths and _is_file(path)}
     files = {shown_name(path.relative_to(folder)): path for path in paths - set(manifest_paths)}
     ready = content is not None if contract.manifest_pattern else bool(files)
     return Landed(in_order(files), manifest_path.name if manifest_path else None, content, ready)
@@ -77,15 +77,25 @@ def in_order(files: dict[str, Path]) -> dict[str, Path]:
 
 
 def _matches(root: Path, text: str, day: date) -> list[Path]:
-    pattern = DayPattern(os.path.normpath(text))
-    found = glob.glob(pattern.on(day), root_dir=root, recursive=True)  # noqa: PTH207
+    pattern = DayPattern(locations.normal(text))
+    found = locations.matching(root, pattern.on(day))
     # With `{day:%-d}*`, the first of the month also matches the tenth.
-    return [root / path for path in sorted(found) if pattern.day_of(path) == day]
+    return [locations.locate(root, path) for path in found if pattern.day_of(path) == day]
 
 
-def _folder(pattern: str) -> PurePosixPath:
+def _folder(pattern: str) -> str:
     """The deepest folder of a glob that has no wildcard."""
-    return next(parent for parent in PurePosixPath(pattern).parents if not glob.has_magic(str(parent)))
+    return "".join(re.split(r"[*?[]", pattern)[0].rpartition("/")[:2])
+
+
+def _is_file(path: Path) -> bool:
+    """A manifest may list a name that is too long for the file system."""
+    try:
+        return path.is_file()
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        return False
 
 
 def _data_files(path: Path) -> list[Path]:

@@ -48,6 +48,7 @@ def row_findings(
         count, first = failing[check.name]
         shown = [samples[row] for row in first]
         seen = f"{portion(count, rows)} {'fails' if count == 1 else 'fail'}, first at {_place(shown[0])}"
+        seen += f": {shown[0]['_problem'].rstrip('.')}" if check.name == "malformed" else ""
         values = _common_values(connection, contract, check)
         default = _NEXT_STEP.get(check.name.rpartition(".")[2], "Ask for corrected rows, or promote or discard them.")
         start, end = f"{check.description}: {seen}.", advice.get(check.name) or default

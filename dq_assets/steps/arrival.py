@@ -1,9 +1,12 @@
 """Deciding whether what has landed is a new delivery, and taking it into the archive."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from itertools import compress
 from pathlib import Path
 
+from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.delivery import landing
 from dq_assets.delivery.landing import Landed
@@ -21,14 +24,16 @@ def pending_days(store: Store, contract: Contract, patient: bool = False) -> lis
     A `patient` caller, such as a sensor, also waits for a manifest that looks half written.
     """
     latest, archive = store.ledger.state(contract.name).latest, store.archive(contract.name)
-    days = set(stale_days(store, contract))
-    for day in landing.days_found(store.project.root, contract):
+
+    def is_pending(day: date) -> bool:
         landed = landing.find(store.project.root, contract, day)
-        if is_new(archive, landed, latest.get(day)) and not (
-            patient and landed.manifest and landed.manifest.unfinished
-        ):
-            days.add(day)
-    return sorted(days)
+        waits = patient and (manifest := landed.manifest) and manifest.unfinished
+        return not waits and is_new(archive, landed, latest.get(day))
+
+    found = landing.days_found(store.project.root, contract)
+    # On S3 each day costs a few round trips, and a sensor's tick has a minute for them all.
+    with ThreadPoolExecutor(16 if locations.is_remote(contract.files_pattern) else 1) as pool:
+        return sorted({*compress(found, pool.map(is_pending, found)), *stale_days(store, contract)})
 
 
 def stale_days(store: Store, contract: Contract) -> list[date]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
+from dq_assets import locations
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.checks import checks_of
 from dq_assets.contract.model import Delivery, Reference
@@ -46,8 +47,7 @@ class References:
         if feed := self._feeds and self._feeds(reference.references.table, day):
             return self._from_feed(reference, *feed)
         path, table = find_table(self._folder, reference.references.table), f"reference_{index}"
-        status = path.stat()
-        stamp = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        stamp = (path, locations.stamp_of(path))
         if self._loaded.get(index) != stamp:
             self._load(table, reference, path, day)
             self._loaded[index] = stamp
@@ -72,7 +72,8 @@ class References:
         shape = Contract(
             name="reference", columns=columns, delivery=Delivery(timezone=self._contract.delivery.timezone)
         )
-        reading = read_files(self._connection, shape, day, [Source(path.name, path)], self._scratch, "reference_text")
+        source = Source(path.name, locations.local_copy(path, self._scratch))
+        reading = read_files(self._connection, shape, day, [source], self._scratch, "reference_text")
         problem = next((finding.message for finding in reading.findings if finding.holds), None)
         broken = "SELECT min(_line), arg_min(_malformed, _line) FROM reference_text WHERE _malformed IS NOT NULL"
         line, cause = duck.row(self._connection, broken)

@@ -1,7 +1,6 @@
 """The delivered bytes, kept under their hash. The gate judges this copy, never the producer's file."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from dq_assets.errors import DqError
+from dq_assets.locations import is_remote, stamp_of
 from dq_assets.store import schema
 from dq_assets.store.database import Database, put
 from dq_assets.store.files import Files
@@ -17,12 +17,6 @@ from dq_assets.store.records import Archived
 COPY_TRIES = 5
 # A file changed again within the same tick of a coarse file-system clock would keep its stamp.
 SETTLED_SECONDS = 2
-
-
-def stamp_of(path: Path) -> str:
-    """Changes whenever the bytes may have. `cp -p` restores the modification time, but not the change time."""
-    status = path.stat()
-    return f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 class Archive:
@@ -70,20 +64,20 @@ class Archive:
             with self._database.reading() as db:
                 rows = db.execute(sa.select(schema.stamps).where(schema.stamps.c.feed == self._feed))
                 self._known = {row.path: (row.stamp, row.sha256) for row in rows}
-        stamp, sha256 = self._known.get(ascii(os.fspath(path)), ("", ""))
+        stamp, sha256 = self._known.get(ascii(str(path)), ("", ""))
         return sha256 if stamp == stamp_of(path) else None
 
     def _read(self, path: Path, write: Callable[[bytes], object]) -> tuple[str, bool]:
         """The hash of the bytes read, and whether the file stood still meanwhile."""
-        settled = time.time() - path.stat().st_ctime > SETTLED_SECONDS
+        settled = is_remote(path) or time.time() - path.stat().st_ctime > SETTLED_SECONDS
         before, digest = stamp_of(path), hashlib.sha256()
         with path.open("rb") as source:
-            while chunk := source.read(1 << 20):
+            while chunk := source.read(8 << 20):
                 digest.update(chunk)
                 write(chunk)
         steady = stamp_of(path) == before
         if steady and settled:
-            row = {"feed": self._feed, "path": ascii(os.fspath(path)), "stamp": before, "sha256": digest.hexdigest()}
+            row = {"feed": self._feed, "path": ascii(str(path)), "stamp": before, "sha256": digest.hexdigest()}
             with self._database.writing() as db:
                 put(db, schema.stamps, row)
             if self._known is not None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dq_assets import locations
 from dq_assets.engines import duck
 from dq_assets.project import Project
 from dq_assets.store import models
@@ -16,6 +17,7 @@ from dq_assets.store.archive import Archive
 from dq_assets.store.database import Database
 from dq_assets.store.files import Files
 from dq_assets.store.ledger import Ledger
+from dq_assets.store.pairing import verify_pair
 from dq_assets.store.partitions import Partitions
 from dq_assets.store.sweep import sweep
 from dq_assets.store.views import create_views
@@ -27,19 +29,22 @@ class Store:
         self.project = project
         self.folder = project.state
         self.ledger = Ledger(database)
-        self.files = Files(self.folder)
+        self.files = Files(project.lasting)
         self.partitions = Partitions(self.files)
         self.warehouse = Warehouse(self.folder)
 
     @classmethod
     @contextmanager
     def open(cls, project: Project) -> Iterator["Store"]:
-        with duck.machine_limits():
+        with duck.machine_limits(), locations.remote_failures():
             for folder in ("locks", "tmp"):
                 (project.state / folder).mkdir(parents=True, exist_ok=True)
-            database = Database(project.state)
+            database = Database(project.state, project.ledger_url)
             try:
-                yield cls(project, database)
+                store = cls(project, database)
+                with store.scratch() as scratch:
+                    verify_pair(store.ledger, store.files, scratch)
+                yield store
             finally:
                 database.close()
 
@@ -49,7 +54,7 @@ class Store:
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Wait for a turn. A feed's lock has its name; others start with a dot. A killed holder frees it."""
-        with FileLock(self.folder / "locks" / name):
+        with self.ledger.database.lock(name):
             yield
 
     @contextmanager
@@ -69,6 +74,7 @@ class Store:
             owner.release()
 
     def create_views(self, connection: duck.Connection, with_models: bool = True) -> None:
+        self.files.attach(connection)
         create_views(connection, self.ledger, self.partitions, self.project.feeds)
         if with_models:
             models.create_views(connection, self.ledger, self.files)
@@ -78,6 +84,7 @@ class Store:
         """An empty connection, in UTC, that can read the stored rows."""
         with self.scratch() as scratch, duck.connect() as connection:
             duck.configure(connection, scratch, self.project.memory_limit, "UTC")
+            self.files.attach(connection)
             yield connection
 
     @contextmanager
@@ -91,7 +98,7 @@ class Store:
         """Bring `warehouse.duckdb` level with the ledger, if it is behind."""
         with self.lock(".views"):
             digests = [contract.digest for contract in self.project.feeds.values()]
-            state = (str(self.folder), digests, sorted(self.ledger.progress().items()), self.ledger.mark(models.MARK))
+            state = (self.files.url(""), digests, sorted(self.ledger.progress().items()), self.ledger.mark(models.MARK))
             stamp = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
             if force or not self.warehouse.shows(stamp):
                 with self.scratch() as scratch:

@@ -1,0 +1,53 @@
+import os
+
+import pytest
+
+from tests.lab import Lab
+from tests.scale.servers import Servers
+from tests.web import serving
+
+# No test may reach a real service, or the project of whoever runs the tests.
+os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "AWS_EC2_METADATA_DISABLED": "true"}
+for name in ("DQ_PROJECT", "DQ_MEMORY_LIMIT", "DQ_USER", "DAGSTER_HOME"):
+    os.environ.pop(name, None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--scale", action="store_true", help="Start PostgreSQL and SeaweedFS, and keep state there")
+
+
+def pytest_collection_modifyitems(config, items):
+    def wanted(item):
+        marks = {mark.name for mark in item.iter_markers()}
+        return bool(marks & {"storage", "scale"}) if config.getoption("--scale") else "scale" not in marks
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with Servers.started() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def new_lab(request, tmp_path_factory):
+    """The folder's name has a space and glob characters, and looks like a Hive partition."""
+
+    def make():
+        settings = request.getfixturevalue("servers").fresh_settings() if request.config.getoption("--scale") else ""
+        return Lab(tmp_path_factory.mktemp("lab") / "id=my [1] project", settings)
+
+    return make
+
+
+@pytest.fixture
+def lab(new_lab):
+    return new_lab()
+
+
+@pytest.fixture
+def web():
+    with serving() as server:
+        yield server
