@@ -11,6 +11,9 @@ from dq_assets.defs.feed import Feed, asset_key
 from dq_assets.defs.metadata import as_text
 from dq_assets.project import Project
 
+_ACCEPTED = (
+    "The published rows. A red day is held or missing: its *View all historical events* says why and what to do."
+)
 _IF_IT_FAILS = {"hold": "the day is held", "quarantine": "the row is quarantined", "warn": "it only warns"}
 
 
@@ -62,7 +65,7 @@ def _asset_specs(project: Project, feed: Feed) -> list[dg.AssetSpec]:
         spec("raw", "Every row as it was delivered.", []),
         spec("deduplicated", "The first copy of each key, tested by row and by day.", [feed.key("raw"), *referenced]),
         spec("quarantined", "Rows that broke a rule, with the reasons.", [feed.key("deduplicated")]),
-        spec("accepted", "The published rows. A red day is held or missing.", [feed.key("deduplicated")]),
+        spec("accepted", _ACCEPTED, [feed.key("deduplicated")]),
     ]
 
 

@@ -37,7 +37,7 @@ class Feed:
     @classmethod
     def load(cls, store: Store, contract: Contract) -> "Feed":
         today = datetime.now(contract.zone).date()
-        first = contract.delivery.start or min([*known_days(store, contract), contract.delivery.end or today])
+        first = contract.delivery.start or min([*known_days(store, contract), today, contract.delivery.end or today])
         return cls(contract, max(first, EARLIEST))
 
     @property

@@ -55,5 +55,7 @@ def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
             instance.get_runs(limit=1)
         except (dg.DagsterError, YAMLError) as error:
             raise DqError(f"Dagster cannot start from {home / 'dagster.yaml'}: {error}") from error
-    with instance:
+    try:
         yield instance
+    finally:
+        instance.dispose()

@@ -1,6 +1,7 @@
 """Every use of Dagster's private interface, besides the event log. Read this first when upgrading Dagster."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
@@ -42,6 +43,15 @@ def plan(context: dg.OpExecutionContext, asset: dg.AssetKey, partition: str) -> 
     planned = AssetMaterializationPlannedData(asset, partition=partition)
     event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
     context.instance.report_dagster_event(event, context.run.run_id)
+
+
+def describe_output(context: dg.OpExecutionContext, asset: dg.AssetKey, partition: str, metadata: Any) -> None:
+    context.get_step_execution_context().add_asset_metadata(metadata, asset_key=asset, partition_key=partition)
+
+
+def log_check(context: dg.OpExecutionContext, evaluation: dg.AssetCheckEvaluation) -> None:
+    """Dagster takes an evaluation here, though its annotation leaves that out."""
+    context.log_event(evaluation)  # type: ignore[arg-type]
 
 
 def recall(instance: dg.DagsterInstance, names: Iterable[str]) -> dict[str, str]:

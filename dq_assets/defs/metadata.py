@@ -36,7 +36,7 @@ def of_stage(stage: str, report: DayReport) -> Metadata:
     rows = {"raw": counts.delivered, "deduplicated": counts.deduplicated, "quarantined": counts.quarantined}
     count = rows.get(stage, report.published)
     brief = {"dagster/partition_row_count": count, "rows": count}
-    if stage == "accepted" or (stage == "quarantined" and count):
+    if stage == "accepted" or report.failures:
         return brief | of_day(report)
     return brief | {"verdict": report.verdict, "attempt": report.attempt}
 

@@ -56,18 +56,17 @@ class Recording:
     def write(self, partitions: list[date]) -> Iterator[dg.MaterializeResult[None]]:
         """`partitions` are the run's own. An asset that has them all becomes an output, so later steps can run."""
         context = self._context
+        context.log.info(f"Recording {self._feed.name} in Dagster")
         for stage in STAGES:
             key = self._feed.key(stage)
             made = {day: metadata.of_stage(stage, r) for day, r in self._reports.items() if self._has(stage, r)}
             if partitions and key in context.selected_asset_keys and all(day in made for day in partitions):
-                step = context.get_step_execution_context()
                 for day in partitions:
-                    step.add_asset_metadata(made.pop(day), asset_key=key, partition_key=str(day))
+                    internals.describe_output(context, key, str(day), made.pop(day))
                 yield dg.MaterializeResult(asset_key=key)
             for day, entries in made.items():
                 context.log_event(dg.AssetMaterialization(key, partition=str(day), metadata=entries))
         for day, report in self._reports.items():
-            context.log.debug(f"Recording {report.feed} {day}")
             self._write_checks(report)
             if not self._has("accepted", report):
                 self._write_refusal(report)
@@ -101,16 +100,16 @@ class Recording:
             evaluation = dg.AssetCheckEvaluation(
                 asset_key=key.asset_key,
                 check_name=key.name,
-                # Dagster has no third outcome, and a check that could not run has not passed.
                 passed=finding.outcome == "passed",
                 severity=dg.AssetCheckSeverity.ERROR if holds else dg.AssetCheckSeverity.WARN,
                 description="Skipped: " * (finding.outcome == "skipped") + metadata.as_text(finding.message),
                 metadata=metadata.of_finding(finding),
                 blocking=check.action == "hold",
                 partition=partition,
-                target_materialization_data=targets[key.asset_key],
+                # Dagster has no third outcome. With no target, a skipped day is blank in the check's status.
+                target_materialization_data=None if finding.outcome == "skipped" else targets[key.asset_key],
             )
-            self._context.log_event(evaluation)
+            internals.log_check(self._context, evaluation)
 
 
 def _note(feed: Feed, day: date) -> str:

@@ -34,7 +34,7 @@ def start(dbt: DbtProject, command: str, context: Any = None) -> DbtCliInvocatio
     executable = shutil.which(EXECUTABLE) or shutil.which("dbt")
     if executable is None:
         raise DqError(f"dbt is not installed beside {EXECUTABLE.parent}/python, nor on PATH. Install dq-assets again.")
-    resource = _Dbt(project_dir=dbt.folder, profiles_dir=dbt.state, dbt_executable=executable)
+    resource = _Dbt(project_dir=str(dbt.folder), profiles_dir=str(dbt.state), dbt_executable=executable)
     arguments = [command, "--target", "dq", "--no-use-colors"]
     return resource.cli(arguments, context=context, target_path=dbt.target, raise_on_error=False)
 
