@@ -68,11 +68,14 @@ def stage(name: str, rows: str, written_under: Contract, shown_as: Contract) -> 
 
 def comparable(rows: str, written_under: Contract, contract: Contract) -> str:
     """Stored rows with exactly a contract's names and types, to compare with its own. What does not fit is null."""
-    values = ", ".join(
-        f"TRY_CAST({sql.name(former) if former else 'NULL'} AS {contract.columns[name].sql_type}) AS {sql.name(name)}"
-        for name, former in counterparts(written_under, contract).items()
-    )
-    return f"SELECT {values}, _day, _row FROM {rows}"
+    values = []
+    for name, former in counterparts(written_under, contract).items():
+        column, value = contract.columns[name], sql.name(former) if former else "NULL"
+        if column.kind == "string":
+            # A key that was read as the integer 7 must still match today's `007`.
+            value = _retyped(written_under, former, contract, name)
+        values.append(f"TRY_CAST({value} AS {column.sql_type}) AS {sql.name(name)}")
+    return f"SELECT {', '.join(values)}, _day, _row FROM {rows}"
 
 
 def counterparts(old: Contract, new: Contract) -> dict[str, str | None]:
