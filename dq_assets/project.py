@@ -35,7 +35,7 @@ class Project:
             try:
                 contract = load_contract(path, shown)
             except DqError as error:
-                broken[path.stem] = str(error)
+                broken[path.stem.removesuffix(".odcs")] = str(error)
                 continue
             if twin := next((name for name in paths if name.lower() == contract.name.lower()), None):
                 # Neither may run: there is no telling which one is meant.
