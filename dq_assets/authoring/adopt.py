@@ -1,5 +1,6 @@
 """A project set up around daily files that exist already. The files stay where they are."""
 
+import os
 import re
 from dataclasses import dataclass
 from datetime import date
@@ -30,7 +31,8 @@ class Adopted:
 def adopt(root: Path, folder: Path, name: str | None, stated: dict[str, Any]) -> tuple[list[Adopted], list[str]]:
     """A feed for each series of daily files in `folder`, and words on those that are left out. Writes nothing."""
     paths = [relative(path, root) for path in files_under(folder)]
-    inside = len(relative(folder, root).removeprefix(".")) if folder != root else 0
+    # Only the part of a path below the folder says what kind of file it is.
+    inside = len(relative(folder, root)) if folder != root else 0
     manifests = find_series([path for path in paths if is_manifest(path[inside:])])
     feeds, left_out = _feeds(root, find_series([path for path in paths if is_data(path[inside:])]), stated)
     adopted: list[Adopted] = []
@@ -57,7 +59,7 @@ def _feeds(root: Path, found: list[Series], stated: dict[str, Any]) -> tuple[lis
             if feeds and len(set(series.days.values())) == 1 < len(set(feeds[0][0].days.values())):
                 left_out.append(f"Left out {series.pattern} ({size}): one day is no series.")
                 continue
-            opened = (open_sample(connection, Source(p, root / p), Path(scratch), stated) for p in reversed(newest))
+            opened = (open_sample(connection, _source(root, p), Path(scratch), stated) for p in reversed(newest))
             try:
                 header = next((frozenset(sample.header) for sample in opened if sample.header), frozenset())
             except DqError as error:
@@ -109,8 +111,13 @@ def _samples(root: Path, series: Series) -> dict[Source, date | None]:
     for count, day in enumerate(sorted(set(series.days.values()), reverse=True)[:SAMPLE_DAYS]):
         if count >= 2 and sum(source.path.stat().st_size for source in chosen) > SAMPLE_BYTES:
             break
-        chosen |= {Source(path, root / path): day for path, own in series.days.items() if own == day}
+        chosen |= {_source(root, path): day for path, own in series.days.items() if own == day}
     return chosen
+
+
+def _source(root: Path, name: str) -> Source:
+    """`..` is resolved by name, because the project's folder may not exist yet."""
+    return Source(name, Path(os.path.normpath(root / name)))
 
 
 def _identifier(text: str) -> str:

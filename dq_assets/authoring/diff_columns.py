@@ -23,7 +23,10 @@ def column_changes(old: Contract, new: Contract) -> Iterator[Change]:
             continue
         if former != name:
             yield Change(name, f"renamed from {shown(former)}", CONSUMERS, "The views show the new name.")
-        yield from _changed(name, old.columns[former], new.columns[name], new)
+        # The old name, as an alias, is the rename itself.
+        was = old.columns[former]
+        was = was.model_copy(update={"aliases": [*was.aliases, former]}) if former in new.columns[name].aliases else was
+        yield from _changed(name, was, new.columns[name], new)
     kept = [former for former in formers.values() if former]
     if kept != [name for name in old.columns if name in kept]:
         by_position = not new.delivery.header

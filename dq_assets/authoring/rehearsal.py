@@ -11,9 +11,9 @@ from dq_assets.contract import Contract
 from dq_assets.delivery import landing
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
+from dq_assets.findings import Finding
 from dq_assets.gate import Gate
 from dq_assets.project import Project
-from dq_assets.settings import Settings
 from dq_assets.steps import arrival
 from dq_assets.steps.examine import Parcel
 from dq_assets.store import Store
@@ -44,7 +44,7 @@ class Rehearsal(Gate):
         super().__init__(store, contract, connection, scratch, "rehearsal")
         self.real = real
         self.recorded = real.ledger.state(self.feed).latest
-        self.parcels: dict[date, Parcel] = {}
+        real.files.attach(connection)
 
     def days(self, needed: bool = True) -> list[date]:
         """Those that are archived, or have landed whole."""
@@ -59,21 +59,30 @@ class Rehearsal(Gate):
     def play(self, days: list[date], progress: Progress) -> None:
         for number, day in enumerate(days, 1):
             progress(f"Judging {self.feed} {day} ({number} of {len(days)})")
-            delivery, self.parcels[day] = self._delivery(day)
             with self.turn() as state:
-                self.judge(day, delivery, self.parcels[day], "run", state)
+                delivery = self._delivery(day)
+                self.judge(day, delivery, self.parcel(day, delivery), "run", state)
 
     def judge_again(self, last: Attempt, kind: str, state: FeedState) -> None:
-        self.judge(last.day, last.delivery, self.parcels[last.day], kind, state)
+        self.judge(last.day, last.delivery, self.parcel(last.day, last.delivery), kind, state)
 
-    def _delivery(self, day: date) -> tuple[Delivery, Parcel]:
+    def assess(self, day: date, parcel: Parcel, state: FeedState) -> tuple[Attempt, list[Finding]]:
+        """A judgement that not even the temporary state keeps. No person's decision covers these files."""
+        attempt, findings, _ = self._assess(day, Delivery(()), parcel, "run", state)
+        return attempt, findings
+
+    def parcel(self, day: date, delivery: Delivery) -> Parcel:
+        archived = day in self.recorded and self.recorded[day].delivery == delivery
+        archive = (self.real if archived else self.store).archive(self.feed)
+        return arrival.unpack(archive, delivery, self.scratch, verify=archived)
+
+    def _delivery(self, day: date) -> Delivery:
         """What `dq run` would judge: the archived delivery, unless a new one has landed."""
         own, last = self.store.archive(self.feed), self.recorded.get(day)
         landed = landing.find(self.store.project.root, self.contract, day)
         if last and not arrival.is_new(own, landed, last):
-            return last.delivery, arrival.unpack(self.real.archive(self.feed), last.delivery, self.scratch, True)
-        delivery = arrival.take_in(own, landed, self.scratch)
-        return delivery, arrival.unpack(own, delivery, self.scratch, False)
+            return last.delivery
+        return arrival.take_in(own, landed, self.scratch)
 
     def _rows_of_feed(self, table: str, day: date) -> tuple[Contract, str] | None:
         if super()._rows_of_feed(table, day) is None:
@@ -84,17 +93,19 @@ class Rehearsal(Gate):
         return theirs, self.real.partitions.comparable(state.published_between(date.min, day), theirs)
 
 
+def _kept_in(project: Project, state: str, contract: Contract) -> Project:
+    settings = project.settings.model_copy(update={"state": state, "ledger": None, "alerts": []})
+    return replace(project, settings=settings, feeds=project.feeds | {contract.name: contract})
+
+
 @contextmanager
 def rehearse(project: Project, contract: Contract) -> Iterator[Rehearsal]:
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="dq-"))
-        apart = replace(project, settings=Settings(state=folder), feeds=project.feeds | {contract.name: contract})
-        store = stack.enter_context(_TemporaryStore.open(apart))
-        if project.settings.ledger or project.state.exists():
-            real = stack.enter_context(Store.open(project))
-        else:
-            # Opening a state creates it, so an empty one stands in.
-            real = stack.enter_context(Store.open(replace(project, settings=Settings(state=f"{folder}/empty"))))
+        store = stack.enter_context(_TemporaryStore.open(_kept_in(project, f"{folder}/tried", contract)))
+        # Opening a state creates it, so an empty one stands in where there is none.
+        has_state = project.ledger_url or project.state.exists()
+        real = stack.enter_context(Store.open(project if has_state else _kept_in(project, f"{folder}/none", contract)))
         store.ledger = _BorrowingLedger(store.ledger, real.ledger)
         scratch, connection = stack.enter_context(store.scratch()), stack.enter_context(duck.connect())
         duck.configure(connection, scratch, project.memory_limit, contract.delivery.timezone)

@@ -21,6 +21,7 @@ class Started:
 
 def start_project(root: Path, source: Path | None, name: str | None, stated: dict[str, Any]) -> Started:
     """`source` is a folder of daily files to use in place of those in `root`."""
+    root, source = root.resolve(), source and source.resolve()
     feed = name or scaffold.STARTER_FEED
     check_settings(feed, stated)
     for folder in filter(None, [root if root.exists() else None, source]):

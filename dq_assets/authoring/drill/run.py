@@ -72,7 +72,7 @@ class _Session:
         self.state = FeedState(
             *({d: a for d, a in days.items() if d < day} for days in (state.latest, state.published))
         )
-        self.copier = Copier(connection, contract, played.parcels[day], played.scratch)
+        self.copier = Copier(connection, contract, played.parcel(day, state.latest[day].delivery), played.scratch)
         self.copier.load(day)
         self._histories = {_measures(contract): self.state}
         self._benches: dict[str, Bench] = {}

@@ -15,7 +15,7 @@ from dq_assets.engines import duck
 from dq_assets.findings import Finding
 from dq_assets.rows.measure import measure
 from dq_assets.steps.restate import resettle
-from dq_assets.store.records import Attempt, Decision, Delivery, FeedState, Recheck
+from dq_assets.store.records import Attempt, FeedState
 
 Result = Literal["stopped", "warned", "missed"]
 
@@ -31,27 +31,11 @@ class Outcome:
     never_arrived: int
 
 
-class _Unrecorded(Rehearsal):
-    """Keeps the judgement and commits nothing, so every trial meets the same history."""
-
-    judgement: tuple[Attempt, list[Finding]]
-
-    def commit(
-        self,
-        attempt: Attempt,
-        findings: list[Finding],
-        state: FeedState,
-        decision: Decision | None = None,
-        recheck: list[tuple[Attempt, Recheck]] | None = None,
-    ) -> None:
-        self.judgement = attempt, findings
-
-
 class Bench:
     """Trials of one day under one contract. `clean` is the judgement of a copy with nothing planted."""
 
     def __init__(self, played: Rehearsal, copier: Copier, day: date, contract: Contract, state: FeedState) -> None:
-        self._gate = _Unrecorded(played.store, contract, played.connection, played.scratch, played.real)
+        self._gate = Rehearsal(played.store, contract, played.connection, played.scratch, played.real)
         self._copier, self._day, self._state, self._connection = copier, day, state, played.connection
         self.contract = contract
         self.clean, self.clean_findings = self._judge(NO_DEFECT)
@@ -94,8 +78,7 @@ class Bench:
         return held, len(days)
 
     def _judge(self, defect: Defect) -> tuple[Attempt, list[Finding]]:
-        self._gate.judge(self._day, Delivery(()), self._copier.plant(defect), "run", self._state)
-        return self._gate.judgement
+        return self._gate.assess(self._day, self._copier.plant(defect), self._state)
 
 
 def _size(finding: Finding) -> str:

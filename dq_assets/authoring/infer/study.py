@@ -26,6 +26,7 @@ from dq_assets.rows.casts import casts_for
 class Study:
     files: int = 0
     rows: int = 0
+    last_day: date | None = None
     delivery: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
@@ -47,7 +48,7 @@ def study_samples(
     samples = sorted((s for s in samples if s.header), key=lambda sample: days[sample.source] or date.min)
     if not samples:
         raise DqError("The samples are empty, so there is nothing to infer from.")
-    study = Study(delivery=_dialect(samples) | stated)
+    study = Study(last_day=days[samples[-1].source], delivery=_dialect(samples) | stated)
     samples = _name_columns(study, samples, days)
     _load(connection, study, samples, days, scratch)
     _type_columns(connection, study)

@@ -188,7 +188,7 @@ def _drop_foreign_queries(draft: Draft) -> None:
         contract = Contract.model_validate({"name": "draft", "columns": types, "rules": rules})
     except ValidationError:
         return
-    for mistake in reversed(list(expression_mistakes(contract))) if draft.queries else []:
+    for mistake in reversed(list(expression_mistakes(contract, set()))) if draft.queries else []:
         index = int(mistake.where[1])
         if node := draft.queries.get(name := rules[index]["name"]):
             node.skip(f"quality {name}", mistake.message)

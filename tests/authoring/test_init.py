@@ -1,0 +1,84 @@
+import json
+from datetime import date, timedelta
+
+import pytest
+
+from dq_assets.authoring.backtest import backtest
+from dq_assets.authoring.folder import find_series
+from dq_assets.authoring.start import start_project
+from dq_assets.errors import DqError
+from dq_assets.project import Project
+from tests.authoring.feeds import FIRST, as_csv, dq, parcels, snapshot, write
+
+
+@pytest.mark.parametrize(
+    ("spelling", "pattern"),
+    [
+        ("%Y-%m-%d.csv", "{day}.csv"),
+        ("sales_%Y%m%d.csv.gz", "sales_{day:%Y%m%d}.csv.gz"),
+        ("in/%m-%d-%Y.csv", "in/{day:%m-%d-%Y}.csv"),
+        ("Umsatz %d.%m.%Y.xlsx", "Umsatz {day:%d.%m.%Y}.xlsx"),
+        ("%Y/%m/%d/part-0.csv", "{day:%Y/%m/%d}/part-*.csv"),
+        ("%Y/%m/s3_%Y-%m-%d.csv", "*/*/s3_{day}.csv"),
+        ("year=%Y/month=%m/day=%d/a.parquet", "{day:year=%Y/month=%m/day=%d}/a.parquet"),
+        ("dt=%Y-%m-%d/run_%j.json", "dt={day}/run_*.json"),
+        ("x_%Y%m%d06%d00.csv", "x_{day:%Y%m%d}*.csv"),
+        ("r[1]_%d%b%Y.csv", "r?1?_{day:%d%b%Y}.csv"),
+        ("%-m-%-d-%Y.csv", "{day:%-m-%-d-%Y}.csv"),
+        ("t%y%m%d.txt", "t{day:%y%m%d}.txt"),
+    ],
+)
+def test_the_day_pattern_comes_from_the_names(spelling, pattern):
+    days = {day.strftime(spelling): day for day in (FIRST + timedelta(n) for n in range(5))}
+    (series,) = find_series(list(days))
+    assert (series.pattern, series.days, series.rival) == (pattern, days, None)
+
+
+def test_names_that_fit_two_orders_say_so():
+    (series,) = find_series(["03-04-2026.csv"])
+    assert (series.pattern, series.rival) == ("{day:%d-%m-%Y}.csv", "{day:%m-%d-%Y}.csv")
+
+
+def test_an_empty_project_works_and_is_never_overwritten(tmp_path):
+    write(tmp_path / "p/.gitignore", "*.log")
+    assert dq(tmp_path, "init", "p").returncode == 0
+    root = tmp_path / "p"
+    assert (root / ".gitignore").read_text() == "*.log\n.dq/\n"
+    write(root / "landing/orders/2026-03-02/a.csv", "order_id,channel,amount,ordered_at\n1,web,9.50,2026-03-02 10:00\n")
+    assert [day.report.counts.accepted for day in backtest(Project.load(root), "orders")] == [1]
+    write(root / "contracts/orders.yml", "mine")
+    before = snapshot(root)
+    assert start_project(root, None, None, {}).made == []
+    assert snapshot(root) == before
+
+
+def test_a_folder_of_two_feeds_becomes_a_project_around_them(tmp_path):
+    for number in range(3):
+        day, rows = FIRST + timedelta(number), parcels(number)
+        write(tmp_path / f"scans/{day}/north.csv", as_csv(rows[:100]))
+        write(tmp_path / f"scans/{day}/south.csv", as_csv(rows[100:]))
+        listed = [{"name": name, "rows": 100} for name in ("north.csv", "south.csv")]
+        write(tmp_path / f"scans/{day}/manifest.json", json.dumps({"files": listed}))
+        write(tmp_path / f"fleet_{day:%d%m%Y}.csv", "van_id,km\nV1,10\nV2,20\n")
+    write(tmp_path / "README.md", "notes")
+    before = snapshot(tmp_path)
+    start_project(tmp_path, None, None, {})
+    project = Project.load(tmp_path)
+    assert {name: (c.files_pattern, c.manifest_pattern) for name, c in project.feeds.items()} == {
+        "fleet": ("fleet_{day:%d%m%Y}.csv", None),
+        "scans": ("scans/{day}/*.csv", "scans/{day}/manifest.json"),
+    }
+    assert [day.report.counts.accepted for feed in project.feeds for day in backtest(project, feed)] == [2] * 3 + [
+        200
+    ] * 3
+    assert snapshot(tmp_path).items() >= before.items()
+
+
+def test_files_outside_the_project_and_a_weekday_feed(tmp_path):
+    for day in (FIRST + timedelta(n) for n in range(12) if n % 7 < 5):
+        write(tmp_path / f"drop/{day}.csv", f"id\n{day.toordinal()}\n")
+    start_project(tmp_path / "p", tmp_path / "drop", "desk", {})
+    days = backtest(Project.load(tmp_path / "p"), "desk")
+    assert ([day.report.verdict for day in days], days[-1].report.day) == (["accepted"] * 10, date(2026, 3, 13))
+    with pytest.raises(DqError, match="has a contract for `desk` already"):
+        start_project(tmp_path / "p", tmp_path / "drop", "desk", {})
