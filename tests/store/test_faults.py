@@ -59,7 +59,8 @@ def calm(new_lab):
 def assert_whole(connection):
     """Each day is of one version, is all there, and shares no key with another."""
     assert connection.execute("""
-        SELECT count(*) FROM (SELECT _day AS day, count(*) AS n, count(DISTINCT amount) AS versions FROM accepted_orders GROUP BY 1)
+        SELECT count(*)
+        FROM (SELECT _day AS day, count(*) AS n, count(DISTINCT amount) AS versions FROM accepted_orders GROUP BY 1)
         FULL JOIN (FROM days WHERE is_published) USING (day) WHERE n IS DISTINCT FROM accepted OR versions <> 1
     """).fetchall() == [(0,)]
     assert connection.execute("SELECT count(*) - count(DISTINCT id) FROM accepted_orders").fetchall() == [(0,)]

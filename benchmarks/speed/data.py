@@ -1,0 +1,74 @@
+"""Seeded files of events: 0.8% of rows come twice, and about 1% break a rule."""
+
+import json
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import duckdb
+
+FIRST_DAY = date(2025, 1, 1)
+LAYOUTS = {"csv": "FORMAT csv", "quoted.csv": "FORMAT csv, FORCE_QUOTE *", "jsonl": "FORMAT json"}
+
+
+def write_events(path: Path, rows: int, layout: str = "csv", offset: int = 0) -> None:
+    def share(salt: int) -> str:
+        return f"(md5_number_lower(id || '{salt}') % 1000)"
+
+    def stamp(delay: str) -> str:
+        moment = f"TIMESTAMP '{FIRST_DAY}' + to_days({offset}) + to_seconds(n * 86000 // {rows} + {delay})"
+        return f"strftime({moment}, '%Y-%m-%dT%H:%M:%SZ')"
+
+    draft = path.with_name(f".{path.name}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    duckdb.connect().execute(f"""
+        SET enable_progress_bar = false;
+        COPY (
+            SELECT id::UUID AS event_id,
+                CASE WHEN luck >= 3 THEN printf('acct-%04d', if(luck < 6, 9999, pick % 500)) END AS account_id,
+                CASE WHEN luck = 6 THEN 'refund' ELSE ['login', 'page_view', 'purchase'][1 + pick % 3] END AS event_type,
+                ['web', 'ios', 'android'][1 + pick // 3 % 3] AS platform,
+                CASE WHEN luck = 7 THEN -1 WHEN pick % 3 = 2 AND luck <> 8 THEN pick / 4 END AS value,
+                {stamp("if(luck = 9, 300, 0)")} AS occurred_at, {stamp("pick % 90")} AS received_at
+            FROM (
+                SELECT *, {share(1)}::INTEGER AS luck, {share(2)}::INTEGER AS pick
+                FROM (SELECT n, md5('{offset}/' || n) AS id FROM (SELECT range - if(range % 125 = 124, 50, 0) AS n FROM range({rows})))
+            )
+        ) TO '{draft}' ({LAYOUTS[layout]})
+    """)
+    draft.replace(path)
+
+
+def start_project(root: Path) -> None:
+    """The example's contract and accounts, with no first day."""
+    for folder in ("contracts", "references", "manifests/events"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    contract = (Path(__file__).parents[2] / "contracts/events.yml").read_text().splitlines(keepends=True)
+    kept = (line for line in contract if not line.startswith(("  start:", "  end:")))
+    (root / "contracts/events.yml").write_text("".join(kept))
+    (root / "references/accounts.csv").write_text("account_id\n" + "".join(f"acct-{n:04}\n" for n in range(500)))
+
+
+def land(root: Path, offset: int, rows: int) -> None:
+    day = FIRST_DAY + timedelta(days=offset)
+    write_events(root / f"landing/events/{day}/part-0.csv", rows, offset=offset)
+    (root / f"manifests/events/{day}.json").write_text(json.dumps({"files": [{"name": "part-0.csv", "rows": rows}]}))
+
+
+def write_history(root: Path, days: int, rows: int) -> None:
+    """Gate that many days, and leave one more landed. The files stay, as a producer's would."""
+    from dq_assets.gate import open_gate
+    from dq_assets.project import Project
+
+    start_project(root)
+    for offset in range(days):
+        land(root, offset, rows)
+    with open_gate(Project.load(root), "events") as gate:
+        for day in gate.pending():
+            gate.run(day)
+
+
+if __name__ == "__main__":
+    # In a process of its own, because a child's peak memory starts from its parent's.
+    function, path, *arguments = sys.argv[1:]
+    globals()[function](Path(path), *(int(text) if text.isdigit() else text for text in arguments))
