@@ -22,9 +22,9 @@ from dq_assets.project import Project
 from dq_assets.rows.measure import measure
 from dq_assets.rows.settle import Tally
 from dq_assets.steps import arrival, decisions
+from dq_assets.steps.engine import Engine, LocalEngine
 from dq_assets.steps.examine import Parcel, examine
 from dq_assets.steps.history import against_baseline, earlier_copies
-from dq_assets.steps.references import References
 from dq_assets.steps.restate import restate_later_days, store_rows
 from dq_assets.store import Store
 from dq_assets.store.ledger import Commit
@@ -41,9 +41,9 @@ class Gate:
     ) -> None:
         self.store, self.contract, self.feed = store, contract, contract.name
         self.connection, self.scratch, self.run_id = connection, scratch, run_id
-        self.references = References(connection, contract, store.project.references, scratch, self._rows_of_feed)
+        self.local = LocalEngine(store, contract, connection, scratch, self._rows_of_feed)
+        self.engine: Engine = self.local
         self._views_at = time.monotonic()
-        store.files.attach(connection)
 
     def pending(self) -> list[date]:
         return arrival.pending_days(self.store, self.contract)
@@ -60,7 +60,7 @@ class Gate:
             landed = landing.find(self.store.project.root, self.contract, day)
             if arrival.is_new(archive, landed, last) or (not only_if_pending and arrival.mended_by_hand(landed, last)):
                 delivery = arrival.take_in(archive, landed, self.scratch)
-                self.judge(day, delivery, arrival.unpack(archive, delivery, self.scratch, verify=False), "run", state)
+                self.judge(day, delivery, self.engine.unpack(delivery, verify=False), "run", state)
             elif last and not only_if_pending:
                 self.judge_again(last, "run", state)
             elif last and day in arrival.stale_days(self.store, self.contract):
@@ -70,39 +70,38 @@ class Gate:
     def judge(self, day: date, delivery: Delivery, parcel: Parcel, kind: str, state: FeedState) -> None:
         """Assess a delivery, write its rows, and let the ledger's commit publish them. The caller has its turn."""
         attempt, findings, tally = self._assess(day, delivery, parcel, kind, state)
-        attempt = store_rows(self.connection, self.store.partitions, attempt, tally, self.scratch, remeasure=False)
+        attempt = store_rows(self.engine, attempt, tally, remeasure=False)
         self.commit(attempt, findings, state)
 
     def preview(self, day: date) -> DayReport:
         """What `run` would make of a day that has landed. No attempt is recorded, and nothing is published."""
         archive = self.store.archive(self.feed)
         delivery = arrival.take_in(archive, landing.find(self.store.project.root, self.contract, day), self.scratch)
-        parcel = arrival.unpack(archive, delivery, self.scratch, verify=False)
+        parcel = self.engine.unpack(delivery, verify=False)
         attempt, findings, _ = self._assess(day, delivery, parcel, "run", self.store.ledger.state(self.feed))
         return DayReport(self.feed, day, attempt.verdict, attempt.counts, findings=findings)
 
     def _assess(
         self, day: date, delivery: Delivery, parcel: Parcel, kind: str, state: FeedState
     ) -> tuple[Attempt, list[Finding], Tally]:
-        connection, contract, partitions = self.connection, self.contract, self.store.partitions
+        engine, contract = self.engine, self.contract
         decided = decisions.in_force(self.store.ledger, self.feed, day, delivery)
         upstream = {
             feed: self.store.ledger.state(feed).progress(day) for feed in self.store.project.upstream(self.feed)
         }
 
-        def with_history() -> str | None:
-            decisions.apply_to_rows(connection, contract, decided)
-            return earlier_copies(connection, partitions, contract, day, state)
+        # Read the files and test each row.
+        found = engine.inspect(day, parcel, decided)
 
-        # Read the files, test each row, set duplicates aside, and run the checks that need no baseline.
-        references = self.references.on(day)
-        seen = examine(connection, contract, day, parcel, references, self.scratch, contract.end_of(day), with_history)
+        # Set duplicates aside, and run the checks that need no baseline.
+        earlier = earlier_copies(engine, contract, day, state) if found.tested else None
+        seen = examine(engine.connection, contract, day, found, contract.end_of(day), earlier)
 
         # Compare the day with earlier ones.
         findings, profile = seen.findings, None
         if not seen.incomparable:
-            profile = measure(connection, contract, day, seen.tally.duplicates)
-            compared, profile = against_baseline(connection, partitions, contract, day, state, profile, findings)
+            profile = measure(engine.connection, contract, day, seen.tally.duplicates)
+            compared, profile = against_baseline(engine, contract, day, state, profile, findings)
             findings = [*findings, *compared]
 
         # Decide. A person's release of these very bytes still counts.
@@ -122,7 +121,7 @@ class Gate:
             delivery=delivery,
             run_id=self.run_id,
             at=datetime.now(UTC),
-            tested=seen.tested,
+            tested=found.tested,
             rows="",
             profile_json=json.dumps(profile.to_json()) if profile else None,
             upstream=upstream,
@@ -130,8 +129,7 @@ class Gate:
         return attempt, findings, seen.tally
 
     def judge_again(self, last: Attempt, kind: str, state: FeedState) -> None:
-        parcel = arrival.unpack(self.store.archive(self.feed), last.delivery, self.scratch, verify=True)
-        self.judge(last.day, last.delivery, parcel, kind, state)
+        self.judge(last.day, last.delivery, self.engine.unpack(last.delivery, verify=True), kind, state)
 
     def commit(
         self,
@@ -145,7 +143,7 @@ class Gate:
         after, restated, recheck = state.with_attempt(attempt), [], list(recheck or [])
         if attempt.verdict == "accepted":
             change = (state.published.get(attempt.day), attempt)
-            restated = restate_later_days(self.connection, self.store.partitions, after, change, self.scratch)
+            restated = restate_later_days(self.engine, after, change)
             recheck += [(short, "late_rows") for short in self._short_days_before(attempt.day, state)]
         for later in restated:
             after = after.with_attempt(later)
@@ -159,8 +157,7 @@ class Gate:
             yield self.store.ledger.state(self.feed)
             while self._recheck_one():
                 pass
-        for fetched in self.scratch.glob("fetched-*"):
-            fetched.unlink()
+        self.engine.rest()
         if time.monotonic() - self._views_at > VIEWS_EVERY_SECONDS:
             self.store.publish_views()
             self._views_at = time.monotonic()
@@ -185,10 +182,8 @@ class Gate:
 
     def _is_whole(self, short: Attempt, state: FeedState) -> bool:
         assert short.profile
-        own = self.store.partitions.comparable([short], self.contract, ALL)
-        findings, _ = against_baseline(
-            self.connection, self.store.partitions, self.contract, short.day, state, short.profile, [], own
-        )
+        own = self.engine.comparable([short], self.contract, ALL)
+        findings, _ = against_baseline(self.engine, self.contract, short.day, state, short.profile, [], own)
         return verdict.decide(verdict.apply_policy(self.contract, findings, "")) == "accepted"
 
     def _rows_of_feed(self, table: str, day: date) -> tuple[Contract, str] | None:

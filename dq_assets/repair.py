@@ -51,14 +51,14 @@ def release(
         _refuse_release(last, checks, new_normal)
         decision = _decision(last, "release", reason, who, {"checks": checks, "standing": standing})
         attempt = replace(_next(gate, last, decision), verdict="accepted", standing=standing)
-        gate.store.partitions.load(gate.connection, last)
-        tally = resettle(gate.connection, gate.store.partitions, attempt, state)
+        gate.engine.load(last)
+        tally = resettle(gate.engine, attempt, state)
         recheck: list[tuple[Attempt, Recheck]] = [
             (state.latest[later], "baseline")
             for later, failures in (ledger.failures(gate.feed) if new_normal else {}).items()
             if later > day and state.latest[later].verdict == "held" and set(verdict.holding(failures)) & set(checks)
         ]
-        attempt = store_rows(gate.connection, gate.store.partitions, attempt, tally, gate.scratch)
+        attempt = store_rows(gate.engine, attempt, tally)
         gate.commit(attempt, findings, state, decision, recheck)
     return status.day_report(gate.store, gate.contract, day)
 
@@ -79,18 +79,18 @@ def settle_rows(
         chosen = selection.select(connection, partitions, gate.contract, state, kind, where)
         made = [_decision(rows.attempt, kind, reason, who, rows.details(kind, where, typed)) for rows in chosen]
         if kind == "promote":
-            selection.try_promotion(connection, partitions, state, made)
+            selection.try_promotion(gate.local, state, made)
         for decision in [] if dry_run else made:
             _apply(gate, decision, gate.store.ledger.state(gate.feed))
     return chosen
 
 
 def _apply(gate: Gate, decision: Decision, state: FeedState) -> None:
-    connection, partitions, last = gate.connection, gate.store.partitions, state.latest[decision.day]
+    connection, last = gate.local.connection, state.latest[decision.day]
     attempt = _next(gate, last, decision)
-    partitions.load(connection, last)
+    gate.local.load(last)
     decisions.apply_to_rows(connection, last.contract, [decision])
-    tally = resettle(connection, partitions, attempt, state)
+    tally = resettle(gate.local, attempt, state)
     findings = gate.store.ledger.findings(last)
     if decision.kind == "promote":
         findings = verdict.apply_policy(
@@ -98,7 +98,7 @@ def _apply(gate: Gate, decision: Decision, state: FeedState) -> None:
         )
     # If only these rows held the day, it is judged again in full: some checks had no passing rows to look at.
     freed = last.verdict == "held" and not verdict.holding(findings)
-    attempt = store_rows(connection, partitions, attempt, tally, gate.scratch)
+    attempt = store_rows(gate.local, attempt, tally)
     gate.commit(attempt, findings, state, decision, [(attempt, "baseline")] if freed else None)
 
 

@@ -18,7 +18,7 @@ from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import Counts, DayReport, Finding, Verdict
 from dq_assets.rows.stages import Origin, finished, stage
-from dq_assets.steps.examine import Parcel, examine
+from dq_assets.steps.examine import Parcel, examine, inspect
 from dq_assets.steps.references import References
 
 if TYPE_CHECKING:
@@ -115,7 +115,8 @@ def checking(
         parcel = parcel_of([Path(file) for file in files], Path(manifest) if manifest else None)
         tables = References(connection, contract, folder, Path(scratch)).on(day)
         before = [locations.stamp_of(source.path) for source in parcel.sources]
-        seen = examine(connection, contract, day, parcel, tables, Path(scratch), moment)
+        found = inspect(connection, contract, day, parcel, tables, Path(scratch))
+        seen = examine(connection, contract, day, found, moment)
         if before != [locations.stamp_of(source.path) for source in parcel.sources]:
             raise DqError("A file changed while it was read. Check it again when the producer has finished writing.")
         otherwise = seen.incomparable or "There is no baseline outside a project. `dq run` compares with earlier days."

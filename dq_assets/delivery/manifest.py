@@ -7,12 +7,12 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cache
-from pathlib import PurePosixPath
+from functools import cache, partial
+from pathlib import Path, PurePosixPath
 
 from dq_assets.contract.model import Contract
 from dq_assets.delivery.manifest_formats import Entry, NotAManifest, read_entries
-from dq_assets.delivery.manifest_sums import sum_problems
+from dq_assets.delivery.manifest_sums import Totals, sum_problems, totals_of
 from dq_assets.delivery.read import Reading, Source, limits
 from dq_assets.delivery.read.text import marked_encoding
 from dq_assets.engines.duck import Connection
@@ -88,41 +88,56 @@ def check_manifest(
     table: str = "delivered",
 ) -> Finding:
     """`sources` are all of the day's files, listed or not. `digests` are those SHA-256s that are already known."""
+    paths = {source.name: source.path for source in sources}
+
+    @cache
+    def digest(name: str, algorithm: str) -> str:
+        return digests[name] if algorithm == "sha256" and name in digests else hash_of(paths[name], algorithm)
+
+    sizes = {name: path.stat().st_size for name, path in paths.items()}
+    return compare(contract, manifest, reading, sizes, digest, partial(totals_of, connection, contract, table))
+
+
+def hash_of(path: Path, algorithm: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+
+
+def compare(
+    contract: Contract,
+    manifest: Manifest,
+    reading: Reading,
+    sizes: dict[str, int],
+    digest: Callable[[str, str], str],
+    totals_at: Callable[[int], Totals],
+) -> Finding:
+    """The finding, wherever the files were measured. `digest` takes a file's name and an algorithm."""
     if manifest.problem:
         return failed("manifest", manifest.problem)
     if not manifest.lists_files:
         return skipped("manifest", "The marker only says that the day is ready; it lists no files to compare.")
-    paths = {source.name: source.path for source in sources}
-
-    @cache
-    def digest(name: str, algorithm: str = "sha256") -> str:
-        if algorithm == "sha256" and name in digests:
-            return digests[name]
-        with paths[name].open("rb") as file:
-            return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
-
     # macOS stores `ö` as two characters, whatever the manifest has.
-    composed = {unicodedata.normalize("NFC", name): name for name in paths}
+    composed = {unicodedata.normalize("NFC", name): name for name in sizes}
     entries = [
-        e if e.name in paths else replace(e, name=composed.get(unicodedata.normalize("NFC", e.name), e.name))
+        e if e.name in sizes else replace(e, name=composed.get(unicodedata.normalize("NFC", e.name), e.name))
         for e in manifest.entries
     ]
     listed = dict.fromkeys(entry.name for entry in entries)
-    problems = [f"{name} is in the manifest, but was not delivered." for name in listed if name not in paths]
+    problems = [f"{name} is in the manifest, but was not delivered." for name in listed if name not in sizes]
     stated: dict[str, dict[str, Decimal]] = {}
-    for entry in (entry for entry in entries if entry.name in paths):
-        wrong = _wrong_rows(entry, reading) or _wrong_size(entry, paths[entry.name].stat().st_size)
+    for entry in (entry for entry in entries if entry.name in sizes):
+        wrong = _wrong_rows(entry, reading) or _wrong_size(entry, sizes[entry.name])
         if wrong := wrong or _wrong_hash(entry, digest):
             problems.append(wrong)
         elif entry.sums and entry.name in reading.rows:
             stated.setdefault(entry.name, {}).update(entry.sums)
     quiet = problems.copy()
-    for problem, without_totals in sum_problems(connection, contract, stated, table):
+    for problem, without_totals in sum_problems(contract, stated, totals_at):
         problems.append(problem)
         quiet.append(without_totals)
-    unlisted = [name for name in paths if name not in listed]
-    originals = {digest(name) for name in listed if name in paths and unlisted and contract.key}
-    strangers = [name for name in unlisted if not originals or digest(name) not in originals]
+    unlisted = [name for name in sizes if name not in listed]
+    originals = {digest(name, "sha256") for name in listed if name in sizes and unlisted and contract.key}
+    strangers = [name for name in unlisted if not originals or digest(name, "sha256") not in originals]
     if problems or strangers:
         finding = failed("manifest", _message(problems, strangers))
         return finding if quiet == problems else replace(finding, redacted=_message(quiet, strangers))

@@ -1,5 +1,6 @@
 """Control sums: a column's exact total in each file."""
 
+from collections.abc import Callable
 from decimal import Decimal
 
 import duckdb
@@ -15,20 +16,22 @@ from dq_assets.findings import plural
 # Twenty digits before the point and eighteen after it.
 EXACT = "DECIMAL(38, 18)"
 
+# For each file, a column's total, and how many rows have no part in it though they may hold a value.
+# None if a total is too large.
+Totals = dict[str, tuple[Decimal, int]] | None
+
 
 def sum_problems(
-    connection: Connection, contract: Contract, stated: dict[str, dict[str, Decimal]], table: str
+    contract: Contract, stated: dict[str, dict[str, Decimal]], totals_at: Callable[[int], Totals]
 ) -> list[tuple[str, str]]:
     """Where `stated`, by file and column, is wrong: each as a sentence, and as one without the totals."""
     problems = []
     for name in dict.fromkeys(name for sums in stated.values() for name in sums):
-        if (position := _position(contract, name)) is None:
+        if (position := position_of(contract, name)) is None:
             problem = f"The manifest sums `{name}`, which is not in the contract.{did_you_mean(name, contract.columns)}"
             problems.append((problem, problem))
             continue
-        try:
-            totals = _totals(connection, contract, position, table)
-        except duckdb.OutOfRangeException:
+        if (totals := totals_at(position)) is None:
             problem = f"`{name}` sums to more than 20 digits, which is the limit for a control sum."
             problems.append((problem, problem))
             continue
@@ -42,15 +45,21 @@ def sum_problems(
     return problems
 
 
-def _position(contract: Contract, name: str) -> int | None:
+def position_of(contract: Contract, name: str) -> int | None:
     if name in contract.columns:
         return list(contract.columns).index(name)
     spellings = ({fold(own), *map(fold, column.aliases)} for own, column in contract.columns.items())
     return next((position for position, folded in enumerate(spellings) if fold(name) in folded), None)
 
 
-def _totals(connection: Connection, contract: Contract, position: int, table: str) -> dict[str, tuple[Decimal, int]]:
-    """For each file, the total, and how many rows have no part in it though they may hold a value."""
+def totals_of(connection: Connection, contract: Contract, table: str, position: int) -> Totals:
+    try:
+        return _totals(connection, contract, position, table)
+    except duckdb.OutOfRangeException:
+        return None
+
+
+def _totals(connection: Connection, contract: Contract, position: int, table: str) -> Totals:
     nulls, columns = contract.delivery.null_values, list(contract.columns.values())
     numeric = [i for i, column in enumerate(columns) if column.numeric or i == position]
     marks = numerals.settle(connection, table, numeric, nulls, contract.delivery.decimal)

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 
 from dq_assets.engines import sql
+from dq_assets.engines.queries import Queries
 from dq_assets.errors import DqError
 
 Connection = duckdb.DuckDBPyConnection
@@ -50,13 +51,13 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
-def row(connection: Connection, query: str) -> tuple[Any, ...]:
+def row(connection: Queries, query: str) -> tuple[Any, ...]:
     """The one row of an aggregate query."""
     (only,) = connection.execute(query).fetchall()
     return only
 
 
-def scalar(connection: Connection, query: str) -> Any:
+def scalar(connection: Queries, query: str) -> Any:
     return row(connection, query)[0]
 
 

@@ -43,16 +43,19 @@ def payload(contract: Contract) -> str:
 
 
 def key_digest(contract: Contract) -> str:
-    """64 bits of the key, null if any part is. It is stored, so it cannot be DuckDB's `hash`, which may change."""
+    """63 bits of the key, null if any part is.
+
+    It is stored, so it cannot be DuckDB's `hash`, which may change. Spark has no unsigned type for a 64th bit.
+    """
     if not contract.key:
-        return "NULL::UBIGINT"
+        return "NULL::BIGINT"
     parts = [
         f"epoch_us({sql.name(name)})::VARCHAR"
         if contract.columns[name].kind == "datetime"
         else f"{sql.name(name)}::VARCHAR"
         for name in contract.key
     ]
-    return f"md5_number_lower({' || chr(31) || '.join(parts)})"
+    return f"(md5_number_lower({' || chr(31) || '.join(parts)}) >> 1)::BIGINT"
 
 
 def key_signature(contract: Contract) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from dq_assets.contract import Contract
 from dq_assets.contract.checks import Check, checks_of
 from dq_assets.engines import duck, sql
+from dq_assets.engines.queries import Queries
 from dq_assets.findings import Finding, passed, plural, portion, skipped
 from dq_assets.rows import columns
 from dq_assets.rows.settle import Tally
@@ -22,9 +23,7 @@ _NEXT_STEP = {
 }
 
 
-def row_findings(
-    connection: duck.Connection, contract: Contract, tally: Tally, advice: Mapping[str, str]
-) -> list[Finding]:
+def row_findings(connection: Queries, contract: Contract, tally: Tally, advice: Mapping[str, str]) -> list[Finding]:
     """`advice` has a sentence for some checks, to follow a failure. Duplicates and promoted rows do not count."""
     checks = [check for check in checks_of(contract).values() if check.stage == "row"]
     rows = tally.deduplicated
@@ -58,7 +57,7 @@ def row_findings(
     return findings
 
 
-def conflicts(connection: duck.Connection, contract: Contract) -> Finding:
+def conflicts(connection: Queries, contract: Contract) -> Finding:
     count, first = duck.row(connection, f"SELECT count(*), min(_row, {SAMPLES}) FROM copies WHERE differs")
     if not count:
         return passed("duplicate_conflict", "Every duplicate equals the copy that was kept.", failed=0)
@@ -71,13 +70,13 @@ def conflicts(connection: duck.Connection, contract: Contract) -> Finding:
     return Finding("duplicate_conflict", "failed", message, evidence={"failed": count}, samples=samples)
 
 
-def newest(connection: duck.Connection, contract: Contract, name: str) -> datetime | None:
+def newest(connection: Queries, contract: Contract, name: str) -> datetime | None:
     """The latest value in a passing row. A date counts until its day ends."""
     value = f"max({sql.name(name)})"
     if contract.columns[name].kind == "date":
         day = duck.scalar(connection, f"SELECT {value} FROM deduplicated WHERE _passes")
         return day and contract.end_of(min(day, date(9999, 12, 29)))
-    seconds = duck.scalar(connection, f"SELECT epoch({value}) FROM deduplicated WHERE _passes")
+    seconds = duck.scalar(connection, f"SELECT epoch_us({value}) / 1e6 FROM deduplicated WHERE _passes")
     # A day short of each end of Python's calendar, so that any time zone can show it.
     return None if seconds is None else datetime.fromtimestamp(min(max(seconds, -62135510400), 253402128000), UTC)
 
@@ -86,7 +85,7 @@ def _place(sample: dict[str, Any]) -> str:
     return f"{sample['_file']} line {sample['_line']:,}"
 
 
-def _samples(connection: duck.Connection, contract: Contract, rows: list[int]) -> dict[int, dict[str, Any]]:
+def _samples(connection: Queries, contract: Contract, rows: list[int]) -> dict[int, dict[str, Any]]:
     if not rows:
         return {}
     values = ", ".join(
@@ -103,7 +102,7 @@ def _samples(connection: duck.Connection, contract: Contract, rows: list[int]) -
     }
 
 
-def _common_values(connection: duck.Connection, contract: Contract, check: Check) -> str:
+def _common_values(connection: Queries, contract: Contract, check: Check) -> str:
     name, _, suffix = check.name.rpartition(".")
     if name not in contract.columns or suffix == "not_null":
         return ""

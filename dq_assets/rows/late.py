@@ -7,12 +7,12 @@ from dq_assets.contract.model import Contract
 from dq_assets.day.profile import Profile
 from dq_assets.day.spill import LATE_DAYS
 from dq_assets.engines import sql
-from dq_assets.engines.duck import Connection
+from dq_assets.engines.queries import Queries
 from dq_assets.rows.measure_times import offset_of
 
 
 def with_late_rows(
-    connection: Connection, contract: Contract, day: date, profile: Profile, own: str, later: str
+    connection: Queries, contract: Contract, day: date, profile: Profile, own: str, later: str
 ) -> Profile:
     """The profile with the rows that `later` days published and the day did not itself deliver (`own`).
 

@@ -9,7 +9,8 @@ from dq_assets.contract.checks import watches_drift
 from dq_assets.contract.model import Contract
 from dq_assets.day.profile import MAX_GROUPS, MIX_FLOOR, NULL_GROUP, Numbers, Profile
 from dq_assets.engines import sql
-from dq_assets.engines.duck import Connection, row
+from dq_assets.engines.duck import row
+from dq_assets.engines.queries import Queries
 from dq_assets.rows.measure_times import measure_times
 
 SAMPLE_ROWS = 10_000
@@ -22,7 +23,7 @@ MAX_LABEL = 48
 
 
 def measure(
-    connection: Connection, contract: Contract, day: date, duplicates: int, relation: str = "deduplicated"
+    connection: Queries, contract: Contract, day: date, duplicates: int, relation: str = "deduplicated"
 ) -> Profile:
     """`relation` has the contract's typed columns, `_row` and `_malformed`. The connection is in the feed's zone."""
     due = {name: column for name, column in contract.columns.items() if column.due(day)}
@@ -59,7 +60,7 @@ def _sample(relation: str, rows: int) -> str:
     return f"(SELECT * FROM {relation} WHERE (_row % 2147483647) * 1327217885 % 2147483648 < {kept})"
 
 
-def _groups(connection: Connection, relation: str, column: str) -> dict[str, int]:
+def _groups(connection: Queries, relation: str, column: str) -> dict[str, int]:
     query = f"""
         SELECT CAST({sql.name(column)} AS VARCHAR), count(*) FROM {relation}
         GROUP BY {sql.name(column)} ORDER BY 2 DESC, 1 LIMIT {MAX_GROUPS}"""
@@ -69,7 +70,7 @@ def _groups(connection: Connection, relation: str, column: str) -> dict[str, int
     return dict(groups)
 
 
-def _numbers(connection: Connection, sample: str, columns: list[str]) -> dict[str, Numbers]:
+def _numbers(connection: Queries, sample: str, columns: list[str]) -> dict[str, Numbers]:
     if not columns:
         return {}
     query = f"""
@@ -81,7 +82,7 @@ def _numbers(connection: Connection, sample: str, columns: list[str]) -> dict[st
     }
 
 
-def _mixes(connection: Connection, sample: str, columns: list[str]) -> dict[str, dict[str, float]]:
+def _mixes(connection: Queries, sample: str, columns: list[str]) -> dict[str, dict[str, float]]:
     if not columns:
         return {}
     query = f"""

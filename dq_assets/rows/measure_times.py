@@ -6,7 +6,7 @@ from datetime import date
 
 from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
-from dq_assets.engines.duck import Connection
+from dq_assets.engines.queries import Queries
 
 MAX_OFFSETS = 16
 # Fewer rows than this have no median lag worth keeping.
@@ -22,7 +22,7 @@ class Times:
     lags: dict[int, float] = field(default_factory=dict)
 
 
-def measure_times(connection: Connection, contract: Contract, day: date, relation: str, sample: str) -> Times:
+def measure_times(connection: Queries, contract: Contract, day: date, relation: str, sample: str) -> Times:
     if contract.event_time is None:
         return Times()
     event = sql.name(contract.event_time)
@@ -48,11 +48,11 @@ def offset_of(instant: str, day: date) -> str:
     return f"(CAST({instant} AS DATE) - DATE '{day}')"
 
 
-def _lags(connection: Connection, contract: Contract, day: date, sample: str, event: str) -> dict[int, float]:
+def _lags(connection: Queries, contract: Contract, day: date, sample: str, event: str) -> dict[int, float]:
     if contract.arrival_time is None or contract.columns[contract.arrival_time].kind != "datetime":
         return {}
     arrival = sql.name(contract.arrival_time)
     query = f"""
-        SELECT {offset_of(event, day)}, quantile_disc(epoch_ms({arrival}) - epoch_ms({event}), 0.5) FROM {sample}
+        SELECT {offset_of(event, day)}, quantile_disc(epoch_us({arrival}) - epoch_us({event}), 0.5) FROM {sample}
         WHERE isfinite({event}) AND isfinite({arrival}) GROUP BY 1 HAVING count(*) >= {LEAST_LAG_ROWS} ORDER BY 1"""
-    return {offset: round(lag / 1000) for offset, lag in connection.execute(query).fetchall()}
+    return {offset: round(lag / 1e6) for offset, lag in connection.execute(query).fetchall()}

@@ -107,8 +107,8 @@ def no_rows(contract: Contract) -> str:
     fields = {sql.name(name): column.sql_type for name, column in contract.columns.items()}
     fields |= {columns.raw(name): "VARCHAR" for name in contract.columns}
     fields |= dict.fromkeys(["_file", "_text", "_extra", "_decision", "_outcome", "_row_id"], "VARCHAR")
-    fields |= dict.fromkeys(["_run_id", "_contract_version"], "VARCHAR")
-    fields |= dict.fromkeys(["_failed", "_messages", "_clashes"], "VARCHAR[]")
-    fields |= {"_row": "BIGINT", "_line": "BIGINT", "_key": "UBIGINT", "_day": "DATE", "_attempt": "INTEGER"}
+    fields |= dict.fromkeys(["_malformed", "_run_id", "_contract_version"], "VARCHAR")
+    fields |= dict.fromkeys(["_failed", "_messages", "_warned", "_clashes"], "VARCHAR[]")
+    fields |= {"_row": "BIGINT", "_line": "BIGINT", "_key": "BIGINT", "_day": "DATE", "_attempt": "INTEGER"}
     fields |= {"_quarantined_at": "TIMESTAMPTZ"}
     return f"(SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in fields.items())} WHERE false)"

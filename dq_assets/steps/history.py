@@ -6,11 +6,10 @@ from dq_assets import verdict
 from dq_assets.contract import Contract
 from dq_assets.day.judge import LATE_DAYS, awaits_late_rows, judge_day
 from dq_assets.day.profile import Profile
-from dq_assets.engines import duck
 from dq_assets.findings import Finding
 from dq_assets.rows import columns
 from dq_assets.rows.late import with_late_rows
-from dq_assets.store.partitions import Partitions
+from dq_assets.steps.engine import Engine
 from dq_assets.store.records import FeedState
 
 
@@ -22,9 +21,7 @@ def looks_back_to(contract: Contract, day: date) -> date:
     return date.min if days is None else day - timedelta(days=min(days, (day - date.min).days))
 
 
-def earlier_copies(
-    connection: duck.Connection, partitions: Partitions, contract: Contract, day: date, state: FeedState
-) -> str | None:
+def earlier_copies(engine: Engine, contract: Contract, day: date, state: FeedState) -> str | None:
     """Rows accepted within the lookback that may share a key with the table `judged`.
 
     Only the stored digests of all those days are scanned. The keys themselves are read where a digest matches.
@@ -32,17 +29,13 @@ def earlier_copies(
     earlier = state.published_between(looks_back_to(contract, day), day - timedelta(days=1))
     if not earlier:
         return None
-    connection.execute(f"""
-        CREATE OR REPLACE TABLE sharing AS
-        SELECT DISTINCT _day FROM {partitions.keys(earlier, contract)} WHERE _key IN (SELECT _key FROM judged)
-    """)
-    sharing = [state.published[found] for (found,) in connection.execute("FROM sharing ORDER BY 1").fetchall()]
-    return partitions.comparable(sharing, contract) if sharing else None
+    query = f"SELECT DISTINCT _day FROM {engine.keys(earlier, contract)} WHERE _key IN (SELECT _key FROM judged)"
+    sharing = [state.published[found] for (found,) in sorted(engine.connection.execute(query).fetchall())]
+    return engine.comparable(sharing, contract) if sharing else None
 
 
 def against_baseline(
-    connection: duck.Connection,
-    partitions: Partitions,
+    engine: Engine,
     contract: Contract,
     day: date,
     state: FeedState,
@@ -59,6 +52,6 @@ def against_baseline(
     later = state.published_between(day + timedelta(days=1), day + timedelta(days=LATE_DAYS))
     if later and awaits_late_rows(contract, verdict.apply_policy(contract, [*others, *findings], "")):
         own = own or f"(SELECT {columns.typed(contract)} FROM judged)"
-        profile = with_late_rows(connection, contract, day, profile, own, partitions.comparable(later, contract))
+        profile = with_late_rows(engine.connection, contract, day, profile, own, engine.comparable(later, contract))
         findings = judge_day(contract, day, profile, history)
     return findings, profile

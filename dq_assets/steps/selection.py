@@ -16,6 +16,7 @@ from dq_assets.findings import plural
 from dq_assets.rows.casts import casts_for
 from dq_assets.rows.overrule import Place
 from dq_assets.steps import decisions
+from dq_assets.steps.engine import LocalEngine
 from dq_assets.steps.history import looks_back_to
 from dq_assets.steps.restate import resettle
 from dq_assets.store.partitions import Partitions
@@ -99,16 +100,17 @@ def select(
     return list(by_day.values())
 
 
-def try_promotion(connection: duck.Connection, partitions: Partitions, state: FeedState, made: list[Decision]) -> None:
+def try_promotion(engine: LocalEngine, state: FeedState, made: list[Decision]) -> None:
     """Apply each day's promotion in the engine alone, and refuse if a key or a `unique` value would come twice."""
-    connection.execute("CREATE OR REPLACE TABLE promoted_keys (_day DATE, _key UBIGINT)")
+    connection, partitions = engine.connection, engine.partitions
+    connection.execute("CREATE OR REPLACE TABLE promoted_keys (_day DATE, _key BIGINT)")
     for decision in made:
         attempt = state.latest[decision.day]
-        partitions.load(connection, attempt)
-        resettle(connection, partitions, attempt, state)
+        engine.load(attempt)
+        resettle(engine, attempt, state)
         connection.execute("CREATE OR REPLACE TABLE passed_before AS SELECT _row FROM deduplicated WHERE _passes")
         decisions.apply_to_rows(connection, attempt.contract, [decision])
-        resettle(connection, partitions, attempt, state)
+        resettle(engine, attempt, state)
         connection.execute("""
             CREATE OR REPLACE TABLE promoted AS
             SELECT * FROM settled ANTI JOIN passed_before USING (_row) WHERE _decision = 'promoted'

@@ -19,6 +19,16 @@ COPY_TRIES = 5
 SETTLED_SECONDS = 2
 
 
+def fetch_archived(files: Files, key: str, file: Archived, scratch: Path, verify: bool) -> Path:
+    """A local path with the file's bytes. It needs no ledger, so another machine can call it."""
+    if files.exists(key):
+        path = files.fetch(key, scratch)
+        with path.open("rb") as content:
+            if not verify or hashlib.file_digest(content, "sha256").hexdigest() == file.sha256:
+                return path
+    raise DqError(f"The archive's copy of {file.name} ({key}) is missing or damaged. Restore it from a backup.")
+
+
 class Archive:
     def __init__(self, files: Files, database: Database, feed: str) -> None:
         self._files, self._database, self._feed = files, database, feed
@@ -51,13 +61,7 @@ class Archive:
         return archived
 
     def fetch(self, file: Archived, scratch: Path, verify: bool) -> Path:
-        key = self.key(file.sha256)
-        if self._files.exists(key):
-            path = self._files.fetch(key, scratch)
-            with path.open("rb") as content:
-                if not verify or hashlib.file_digest(content, "sha256").hexdigest() == file.sha256:
-                    return path
-        raise DqError(f"The archive's copy of {file.name} ({key}) is missing or damaged. Restore it from a backup.")
+        return fetch_archived(self._files, self.key(file.sha256), file, scratch, verify)
 
     def _recalled(self, path: Path) -> str | None:
         if self._known is None:

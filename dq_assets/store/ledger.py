@@ -182,6 +182,7 @@ def _attempt(row: sa.Row[Any], contracts: Mapping[str, Contract]) -> Attempt:
         at=datetime.fromisoformat(row.at),
         tested=row.tested,
         rows=row.rows,
+        files=tuple(json.loads(row.files)),
         profile_json=row.profile,
         upstream=json.loads(row.upstream),
         recheck=row.recheck,
@@ -196,6 +197,7 @@ def _attempt_row(attempt: Attempt) -> dict[str, Any]:
         "contract": attempt.contract.digest,
         "delivery": json.dumps(asdict(attempt.delivery)),
         "at": attempt.at.isoformat(),
+        "files": json.dumps(attempt.files),
         "profile": attempt.profile_json,
         "upstream": json.dumps(attempt.upstream),
     }

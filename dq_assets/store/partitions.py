@@ -1,8 +1,7 @@
-"""A day's rows as Parquet: one file of accepted rows, and one of all the others. Neither is ever overwritten."""
+"""A day's rows as Parquet: files of accepted rows, and files of all the others. None is ever overwritten."""
 
 import secrets
-from collections.abc import Callable, Iterable
-from datetime import date
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -18,34 +17,53 @@ ACCEPTED: tuple[Part, ...] = ("accepted",)
 ALL: tuple[Part, ...] = ("accepted", "aside")
 
 
-def _sizes(counts: Counts) -> dict[Part, int]:
+def sizes(counts: Counts) -> dict[Part, int]:
     return {"accepted": counts.accepted, "aside": counts.delivered - counts.accepted}
+
+
+def new_name(attempt: Attempt) -> str:
+    return f"rows/{attempt.feed}/{attempt.day}-{secrets.token_hex(6)}"
+
+
+def files_of(attempt: Attempt, parts: Iterable[Part]) -> list[str]:
+    return [ending for part in parts for ending in attempt.files if ending.startswith(part)]
+
+
+def verify_written(attempt: Attempt, written: Mapping[str, int]) -> None:
+    for part, expected in sizes(attempt.counts).items():
+        if (found := sum(written[ending] for ending in files_of(attempt, [part]))) != expected:
+            raise AssertionError(
+                f"{attempt.feed} {attempt.day}: wrote {found} {part} rows of {expected}. Nothing is published."
+            )
 
 
 class Partitions:
     def __init__(self, files: Files) -> None:
         self._files = files
 
-    def write(self, connection: duck.Connection, feed: str, day: date, rows: str, counts: Counts, scratch: Path) -> str:
-        """Store finished rows, and give the name under which the ledger can point at them."""
-        name = f"rows/{feed}/{day}-{secrets.token_hex(6)}"
-        for part, expected in _sizes(counts).items():
-            if expected:
-                selection = f"SELECT * FROM {rows} WHERE _outcome {'=' if part == 'accepted' else '<>'} 'accepted'"
-                path = scratch / f"{part}.parquet"
-                written = duck.scalar(connection, f"COPY ({selection}) TO {sql.text(str(path))} (FORMAT parquet)")
-                if written != expected:
-                    raise AssertionError(
-                        f"{feed} {day}: wrote {written} {part} rows of {expected}. Nothing is published."
-                    )
-                self._files.put(path, f"{name}.{part}.parquet")
-        return name
+    def write(
+        self, connection: duck.Connection, name: str, rows: str, parts: Iterable[Part], scratch: Path
+    ) -> dict[str, int]:
+        """Store finished rows under `name`. Gives each file's ending, which no other writer shares, and its rows."""
+        written = {}
+        for part in parts:
+            ending = f"{part}-{secrets.token_hex(6)}.parquet"
+            selection = f"SELECT * FROM {rows} WHERE _outcome {'=' if part == 'accepted' else '<>'} 'accepted'"
+            path = scratch / ending
+            if count := duck.scalar(connection, f"COPY ({selection}) TO {sql.text(str(path))} (FORMAT parquet)"):
+                self._files.put(path, f"{name}.{ending}")
+                written[ending] = count
+        return written
 
     def load(self, connection: duck.Connection, attempt: Attempt) -> None:
         """Bring an attempt's rows back as the table `judged`."""
-        urls = self._urls([attempt], ALL)
-        rows = sql.parquet(urls) if urls else stages.no_rows(attempt.contract)
-        connection.execute(f"CREATE OR REPLACE TABLE judged AS SELECT {columns.judged(attempt.contract)} FROM {rows}")
+        connection.execute(f"CREATE OR REPLACE TABLE judged AS FROM {self.judged([attempt], attempt.contract)}")
+
+    def judged(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ALL) -> str:
+        """A relation of rows as they were judged, all under that contract."""
+        return (
+            f"({self._union(attempts, parts, contract, lambda rows, old: f'SELECT {columns.judged(old)} FROM {rows}')})"
+        )
 
     def stage(self, name: str, attempts: Iterable[Attempt], contract: Contract) -> str:
         """The query behind a view."""
@@ -69,9 +87,7 @@ class Partitions:
         return f"({self._union(attempts, parts, contract, select)})"
 
     def _urls(self, attempts: Iterable[Attempt], parts: Iterable[Part]) -> list[str]:
-        return [
-            self._files.url(f"{a.rows}.{part}.parquet") for a in attempts for part in parts if _sizes(a.counts)[part]
-        ]
+        return [self._files.url(f"{a.rows}.{ending}") for a in attempts for ending in files_of(a, parts)]
 
     def _union(
         self,

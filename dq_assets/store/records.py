@@ -54,12 +54,18 @@ class Attempt:
     tested: bool
     # The start of its Parquet files' names.
     rows: str
+    # The rest of each name. A file that starts alike and is not listed was left by a task that did not count.
+    files: tuple[str, ...] = ()
     profile_json: str | None = None
     # How far each referenced feed had got, as its `changed`.
     upstream: dict[str, int] = field(default_factory=dict)
     recheck: Recheck | None = None
     # Rises with every change to the feed, so that alerts and Dagster can each keep a cursor.
     changed: int = 0
+
+    @property
+    def file_keys(self) -> list[str]:
+        return [f"{self.rows}.{ending}" for ending in self.files]
 
     @property
     def profile(self) -> Profile | None:

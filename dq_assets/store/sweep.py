@@ -19,7 +19,7 @@ def sweep(ledger: Ledger, files: Files, feed: str, oldest_reader: datetime | Non
     with ledger.database.writing() as db:
         db.execute(schema.retired.delete().where(retired.feed == feed, retired.at < cutoff.isoformat()))
         needed: set[str] = set(db.scalars(sa.select(retired.rows).where(retired.feed == feed)))
-    live = {attempt.rows for attempt in ledger.state(feed).live}
+    live = {key for attempt in ledger.state(feed).live for key in attempt.file_keys}
     for key in files.keys(f"rows/{feed}"):
-        if key.partition(".")[0] not in live and key.partition(".")[0] not in needed:
+        if key not in live and key.partition(".")[0] not in needed:
             files.delete(key)

@@ -88,11 +88,10 @@ def _size(finding: Finding) -> str:
 
 def measured_again(played: Rehearsal, state: FeedState, contract: Contract) -> FeedState:
     """The history with the profiles that another contract needs, such as a new share's groups."""
-    connection, partitions = played.connection, played.store.partitions
     for attempt in state.live:
         if old := attempt.profile:
-            partitions.load(connection, attempt)
-            tally = resettle(connection, partitions, attempt, state)
-            profile = measure(connection, contract, attempt.day, tally.duplicates).keeping_late_rows_of(old)
+            played.engine.load(attempt)
+            tally = resettle(played.engine, attempt, state)
+            profile = measure(played.connection, contract, attempt.day, tally.duplicates).keeping_late_rows_of(old)
             state = state.with_attempt(replace(attempt, profile_json=json.dumps(profile.to_json())))
     return state

@@ -21,11 +21,13 @@ def read_files(
     sources: list[Source],
     scratch: Path,
     table: str = "delivered",
+    first: int = 0,
 ) -> Reading:
     """Replace `table` with one row for each record, as text. Bad data is a finding; only the machine's faults raise.
 
     Its columns are `_row` (which orders the rows), `_file`, `_line`, `c0`… in the contract's order, `_malformed`
     and `_text` (why a record could not be split, and all of it), and `_extra` (other columns' values, as JSON).
+    `first` is how many of the day's files come before these.
     """
     # Line numbers come from the order in which DuckDB hands over a file's lines.
     ordered = scalar(connection, "SELECT current_setting('preserve_insertion_order')")
@@ -35,7 +37,7 @@ def read_files(
     names = Names(contract, day)
     rows, empty_rows, unreadable = {}, {}, {}
     loaded: dict[str, Loaded] = {}
-    for number, source in enumerate(sources):
+    for number, source in enumerate(sources, first):
         with TemporaryDirectory(dir=scratch) as folder:
             part = Part(connection, contract, table, source.name, number, Path(folder))
             try:
@@ -49,5 +51,16 @@ def read_files(
                 rows[source.name] = part.count()
     connection.execute(f"SET preserve_insertion_order = {ordered}")
     note_semicolons(connection, table, [name for name, file in loaded.items() if file.delimiter == ";"])
-    findings = [report.readable(len(sources), unreadable, loaded), report.schema(loaded, len(contract.columns))]
-    return Reading(findings, rows, {name: file.header_rows for name, file in loaded.items()}, empty_rows)
+    return merged(contract, [Reading([], rows, {}, empty_rows, loaded, unreadable)])
+
+
+def merged(contract: Contract, readings: list[Reading]) -> Reading:
+    """Readings of a day's files, in their order, as one."""
+    rows = {name: count for reading in readings for name, count in reading.rows.items()}
+    empty_rows = {name: count for reading in readings for name, count in reading.empty_rows.items()}
+    loaded = {name: file for reading in readings for name, file in reading.loaded.items()}
+    unreadable = {name: why for reading in readings for name, why in reading.unreadable.items()}
+    readable = report.readable(len(rows) + len(unreadable), unreadable, loaded)
+    header_rows = {name: file.header_rows for name, file in loaded.items()}
+    findings = [readable, report.schema(loaded, len(contract.columns))]
+    return Reading(findings, rows, header_rows, empty_rows, loaded, unreadable)

@@ -23,6 +23,9 @@ class Reading:
     # Lines of each file that are no records, but that its producer may have counted.
     header_rows: dict[str, int] = field(default_factory=dict)
     empty_rows: dict[str, int] = field(default_factory=dict)
+    # What the findings were made from: each file's columns, or why it cannot be read.
+    loaded: "dict[str, Loaded]" = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
