@@ -11,9 +11,7 @@ from dq_assets.defs.feed import Feed, asset_key
 from dq_assets.defs.metadata import as_text
 from dq_assets.project import Project
 
-_ACCEPTED = (
-    "The published rows. A red day is held or missing: its *View all historical events* says why and what to do."
-)
+_ACCEPTED = "The published rows. A red day is held or missing: the Events tab says why, and what to do."
 _IF_IT_FAILS = {"hold": "the day is held", "quarantine": "the row is quarantined", "warn": "it only warns"}
 
 

@@ -17,6 +17,8 @@ def data_failed(reports: list[DayReport]) -> dg.Failure:
     lines = [metadata.why(report) for report in reports[:DAYS_NAMED]]
     if len(reports) > DAYS_NAMED:
         lines.append(f"And {len(reports) - DAYS_NAMED:,} more: see `dq status {reports[0].feed}`.")
+    if len(reports) > 1:
+        lines.append(f"For the evidence and the next steps: dq show {reports[0].feed} {reports[0].day}")
     details = metadata.of_day(reports[0]) if len(reports) == 1 else {}
     return dg.Failure("\n".join(lines), metadata=details, allow_retries=False)
 

@@ -12,6 +12,7 @@ from dq_assets.advice import next_steps
 from dq_assets.findings import DayReport, Finding
 
 Metadata = dict[str, Any]
+ROWS = "dagster/partition_row_count"
 
 
 def as_text(text: str) -> str:
@@ -31,14 +32,13 @@ def why(report: DayReport) -> str:
 def of_stage(stage: str, report: DayReport) -> Metadata:
     """The same keys every day, so that Dagster plots them."""
     if report.verdict == "missing":
-        return {"dagster/partition_row_count": 0, "rows": 0, "verdict": "Nothing is due on this day, and nothing came."}
+        return {ROWS: 0, "verdict": "No delivery is due on this day, and none is ready."}
     counts = report.counts
     rows = {"raw": counts.delivered, "deduplicated": counts.deduplicated, "quarantined": counts.quarantined}
     count = rows.get(stage, report.published)
-    brief = {"dagster/partition_row_count": count, "rows": count}
     if stage == "accepted" or report.failures:
-        return brief | of_day(report)
-    return brief | {"verdict": report.verdict, "attempt": report.attempt}
+        return {ROWS: count} | of_day(report)
+    return {ROWS: count, "verdict": report.verdict, "attempt": report.attempt}
 
 
 def of_day(report: DayReport) -> Metadata:

@@ -91,7 +91,7 @@ def test_a_run_of_one_day_records_the_later_day_that_it_restates(shop):
     materialize(shop, march(2))
     shop.land(march(1), "id,amount\na,1\n")
     assert materialize(shop, march(1), selection=[dg.AssetKey("raw_orders")]).success
-    assert shop.metadata("accepted_orders", march(2))["rows"] == 1
+    assert shop.metadata("accepted_orders", march(2))["dagster/partition_row_count"] == 1
 
 
 def test_odd_names_get_distinct_checks_and_stay_text(shop):
@@ -113,6 +113,7 @@ rules: [{name: a_type, sql: a > 0}]
     assert assets.descriptions_by_key[dg.AssetKey("raw_orders")].endswith(r"\!\[x\](y) \<b\>")
 
 
+@pytest.mark.filterwarnings("ignore:Asset job all materializes assets with varying BackfillPolicies")
 def test_it_merges_into_a_users_project_with_assets_downstream(shop):
     seen = []
     partitions = dg.DailyPartitionsDefinition("2025-03-01", end_offset=1)

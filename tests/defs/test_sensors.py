@@ -80,7 +80,7 @@ def test_a_feed_runs_after_the_one_it_references_and_again_when_that_publishes(s
     assert [shop.tick("known_manifest_sensor"), shop.tick(SENSOR)] == ["dq_run_known", RAN]
     shop.land(march(1), "id\na\nb\n", feed="known")
     assert [shop.tick("known_manifest_sensor"), shop.tick(SENSOR), shop.tick(SENSOR)] == ["dq_run_known", RAN, IDLE]
-    assert shop.metadata("accepted_orders", march(1))["rows"] == 2
+    assert shop.metadata("accepted_orders", march(1))["dagster/partition_row_count"] == 2
 
 
 def test_without_manifests_the_schedule_takes_every_pending_day(shop):

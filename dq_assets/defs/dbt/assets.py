@@ -1,12 +1,12 @@
 """dbt's models as assets and its tests as checks, with the sensor that builds them after each batch."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster_dbt import dbt_assets
+from dagster_dbt import DagsterDbtTranslator, dbt_assets
 from pydantic import Field
 
 from dq_assets.defs.activity import DBT, at_work, take_stock
@@ -26,6 +26,11 @@ class Build(dg.Config):
     only_if_behind: bool = Field(default=False, description="Do nothing if another run has just built the same.")
 
 
+class _Translator(DagsterDbtTranslator):
+    def get_group_name(self, dbt_resource_props: Mapping[str, Any]) -> str:
+        return super().get_group_name(dbt_resource_props) or "dbt"
+
+
 def request_build() -> dg.RunRequest:
     return dg.RunRequest(job_name=JOB, run_config={"ops": {OP: {"config": {"only_if_behind": True}}}})
 
@@ -43,11 +48,11 @@ def dbt_definitions(store: Store) -> dg.Definitions:
                     yield from _build(context, dbt)
 
     try:
-        assets = dbt_assets(manifest=manifest, name=OP)(build)
+        assets = dbt_assets(manifest=manifest, name=OP, dagster_dbt_translator=_Translator())(build)
     except dg.DagsterError as error:
         raise DqError(f"Dagster cannot show dbt_project/ as assets: {error}") from error
     job = dg.define_asset_job(JOB, [assets], description="Build and test dbt.", executor_def=dg.in_process_executor)
-    return dg.Definitions(assets=[assets], jobs=[job], sensors=[_sensor(root, job)])
+    return dg.Definitions(assets=[assets], jobs=[job], sensors=[_sensor(root, job, DbtProject(store).digest())])
 
 
 def _build(context: dg.AssetExecutionContext, dbt: DbtProject) -> Iterator[Any]:
@@ -80,7 +85,7 @@ def _start_draft(dbt: DbtProject) -> None:
         dbt.store.create_views(connection, with_models=False)
 
 
-def _sensor(root: Path, job: Any) -> dg.SensorDefinition:
+def _sensor(root: Path, job: Any, loaded: str) -> dg.SensorDefinition:
     @dg.sensor(job=job, minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
     def dq_dbt_sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Builds dbt when the ledger or the dbt project has changed, once the gate is at rest."""
@@ -88,10 +93,13 @@ def _sensor(root: Path, job: Any) -> dg.SensorDefinition:
         with Store.open(project) as store:
             dbt, busy = DbtProject(store), take_stock(context.instance, store)
             if not (dbt.exists and dbt.is_behind()):
+                # In case the last build was killed just before it did this.
+                store.publish_views()
                 return dg.SkipReason("dbt is up to date.")
             if busy or any(Launched(context.instance, subject).on_its_way for subject in [DBT, *project.feeds]):
                 return dg.SkipReason("Waiting for a run to end.")
-            launched, inputs = Launched(context.instance, DBT), fingerprint(dbt.stamp(), [root / "dq.yaml"])
+            # A build planned from an older dbt project may fail, and is worth another try once that is reloaded.
+            launched, inputs = Launched(context.instance, DBT), fingerprint((dbt.stamp(), loaded), [root / "dq.yaml"])
             return launched.waiting() if launched.failed_on(inputs) else launched.tagged(request_build(), inputs)
 
     return dq_dbt_sensor

@@ -22,7 +22,8 @@ SOURCES_FILE = "_dq_sources.yml"
 # DuckDB names a catalog after its file.
 CATALOG = "dq_dbt"
 EXECUTABLE = Path(sys.executable).with_name("dbt")
-_NOT_SOURCE = {"target", "logs", "__pycache__"}
+_NOT_SOURCE = {"target", "logs"}
+_SOURCE_ENDINGS = {".sql", ".yml", ".yaml", ".md", ".py", ".csv", ".jinja", ".jinja2", ".j2"}
 
 
 class DbtProject:
@@ -53,7 +54,12 @@ class DbtProject:
             top = Path(parent) == self.folder
             folders[:] = sorted(name for name in folders if name[0] != "." and not (top and name in _NOT_SOURCE))
             for path in (Path(parent, name) for name in sorted(names)):
-                if path.name[0] != "." and path.name != SOURCES_FILE and path.suffix != ".duckdb" and path.is_file():
+                if (
+                    path.suffix in _SOURCE_ENDINGS
+                    and path.name[0] != "."
+                    and path.name != SOURCES_FILE
+                    and path.is_file()
+                ):
                     digest.update(os.fsencode(path) + hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()[:16]
 
@@ -77,6 +83,8 @@ class DbtProject:
         output = (theirs.get("outputs") or {}).get(target) or {}
         output = output if output.get("type") == "duckdb" else {}
         output = {**output, "type": "duckdb", "path": str(self.draft), "database": CATALOG, "schema": "main"}
+        # By default `external` models are written into the dbt project, under paths that hold only from there.
+        output.setdefault("external_root", str(self.state))
         output["config_options"] = duck.CONFIG | (output.get("config_options") or {})
         limits = {"TimeZone": "UTC", "memory_limit": self.store.project.memory_limit}
         output["settings"] = limits | (output.get("settings") or {})
