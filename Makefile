@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test test-scale test-wheel lint benchmark constraints
 
 install: .venv/.installed
 
@@ -10,14 +10,25 @@ install: .venv/.installed
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q dq_assets
 	touch $@
 
 demo: install
 	$(BIN)/dq demo .
 
 test: install
-	$(BIN)/python -m compileall -q dq_assets
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+# Needs PostgreSQL's programs, `weed` and Java. The tests start the servers on loopback, and stop them.
+test-scale: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev,postgres,s3,spark]'
+	$(BIN)/pytest --scale
+
+test-wheel: install
+	.ci/wheel
+
+benchmark: install
+	$(BIN)/python -m benchmarks.speed
 
 lint: install
 	$(BIN)/ruff check .

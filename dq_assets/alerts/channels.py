@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from dq_assets.alerts.messages import digest
+from dq_assets.alerts.messages import digest, one_liners
 from dq_assets.errors import printable
 from dq_assets.settings import Channel, Event, Settings, expand
 
@@ -46,7 +46,7 @@ def _configured(position: int, channel: Channel) -> Destination:
 
 
 def _to_console(alerts: Alerts) -> None:
-    print("\n".join(f"alert | {line}" for line in printable(digest(alerts)[1]).splitlines() if line), file=sys.stderr)
+    print(printable("\n".join(f"alert: {line}" for line in one_liners(alerts))), file=sys.stderr)
 
 
 def _to_file(path: Path, alerts: Alerts) -> None:

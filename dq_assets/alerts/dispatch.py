@@ -26,8 +26,11 @@ MOST_AT_ONCE = 1_000
 DEADLINE_SECONDS = 3 * TIMEOUT_SECONDS
 
 
-def announce(store: Store, finished: Collection[str] = (), now: datetime | None = None) -> None:
-    """Raise what is new, overdue days included, and send. `finished` are the feeds whose batch the caller has ended."""
+def announce(store: Store, finished: Collection[str] = (), now: datetime | None = None) -> list[str]:
+    """Raise what is new, overdue days included, and send. Gives a sentence for each channel that is down.
+
+    `finished` are the feeds that the caller knows to be between batches.
+    """
     now = now or datetime.now(UTC)
     outbox = Outbox(store.ledger.database)
     with store.lock(".alerts"):
@@ -44,7 +47,7 @@ def announce(store: Store, finished: Collection[str] = (), now: datetime | None 
                 _queue(store, outbox, "gate", alerts)
                 store.ledger.set_mark(f"alerts:{feed}", str(max(attempt.changed for attempt in changed)))
             _queue(store, outbox, "gate", list(_overdue(store, outbox, contract, now)))
-    _send(store, outbox)
+    return _send(store, outbox)
 
 
 def announce_check(store: Store, contract: Contract, report: DayReport) -> None:
@@ -77,7 +80,7 @@ def _queue(store: Store, outbox: Outbox, scope: str, alerts: list[Alert]) -> Non
         outbox.add(scope, [(a, {t.id: t.label for t in targets if a.event in t.events}) for a in alerts])
 
 
-def _send(store: Store, outbox: Outbox) -> None:
+def _send(store: Store, outbox: Outbox) -> list[str]:
     """One message to each channel, all at once, so that one which hangs delays no other."""
     targets = {target.id: target for target in destinations(store.project.settings, store.folder)}
     by_label = {target.label: target for target in targets.values()}
@@ -99,12 +102,15 @@ def _send(store: Store, outbox: Outbox) -> None:
             thread.start()
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
+        down = []
         for key, batch in batches.items():
             error = results.get(key, "it did not answer in time")
             outbox.note(key, [sending.alert for sending in batch], error)
             if error:
                 waiting = f"{plural(len(batch), 'alert')} could not be sent to {targets[key].label}: {error}"
-                print(f"{waiting}. The daemon and the next run try again.", file=sys.stderr)
+                down.append(f"{waiting}. The daemon and the next run try again.")
+                print(down[-1], file=sys.stderr)
+    return down
 
 
 def _try(target: Destination, batch: list[Unsent], results: dict[str, str | None]) -> None:

@@ -17,6 +17,7 @@ _WORDS = {
     "warning": "with warnings",
     "day_recovered": "recovered",
 }
+_PARTS = ("accepted", "duplicates", "quarantined", "held")
 DAYS_IN_DETAIL = 8
 FINDINGS_IN_DETAIL = 3
 
@@ -33,37 +34,61 @@ def compose(
 
 def digest(alerts: Sequence[dict[str, Any]]) -> tuple[str, str]:
     """A title and a body. Every day is named first, so that a channel which cuts long messages loses only detail."""
-    days: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    lists: dict[tuple[str, str], list[str]] = {}
-    for alert in sorted(alerts, key=lambda alert: list(_WORDS).index(alert["event"])):
-        days.setdefault((alert["feed"], alert["day"]), []).append(alert)
-        lists.setdefault((alert["feed"], _WORDS[alert["event"]]), []).append(_span(alert))
-    details = [line for about in list(days.values())[:DAYS_IN_DETAIL] for line in _detail(about)]
+    days = _by_day(alerts)
+    details = [line for day in days[:DAYS_IN_DETAIL] for line in day.in_detail()]
     if len(days) == 1:
         return details[0], "\n".join(details)
+    lists: dict[tuple[str, str], list[str]] = {}
+    for alert in sorted(alerts, key=_gravity):
+        lists.setdefault((alert["feed"], _WORDS[alert["event"]]), []).append(_span(alert))
     title = "; ".join(f"{feed}: {plural(len(named), 'day')} {word}" for (feed, word), named in lists.items())
     summary = [f"{feed}, {word}: {', '.join(named)}" for (feed, word), named in lists.items()]
-    more = [f"For the other {len(days) - DAYS_IN_DETAIL}: dq status"] if len(days) > DAYS_IN_DETAIL else []
-    return title, "\n".join([*summary, "", *details, *more])
+    return title, "\n".join([*summary, "", *details, *(day.in_a_line() for day in days[DAYS_IN_DETAIL:])])
+
+
+def one_liners(alerts: Sequence[dict[str, Any]]) -> list[str]:
+    return [day.in_a_line() for day in _by_day(alerts)]
+
+
+class _Day:
+    """One day's alerts, which may have waited for a channel while the day changed. The last has its standing."""
+
+    def __init__(self, alerts: list[dict[str, Any]]) -> None:
+        self.last = last = alerts[-1]
+        words = ", ".join(dict.fromkeys(_WORDS[alert["event"]] for alert in alerts))
+        self.title = f"{last['feed']} {_span(last)} {words}" + (f" (owner: {last['owner']})" if last["owner"] else "")
+        recovered = all(alert["event"] == "day_recovered" for alert in alerts)
+        failures = [finding for finding in last["findings"] if finding["outcome"] == "failed" and not recovered]
+        self.failures = sorted(failures, key=lambda finding: finding["action"])
+
+    def in_a_line(self) -> str:
+        checks = ", ".join(finding["check"] for finding in self.failures)
+        counts = ", ".join(f"{self.last[name]:,} {name}" for name in ("delivered", *_PARTS) if self.last[name])
+        facts = [] if self.last["verdict"] == "missing" else [checks, counts]
+        return ". ".join(filter(None, [self.title, *facts, f"Next: {self.last['next']}"]))
+
+    def in_detail(self) -> list[str]:
+        lines = [f"{f['check']}: {' '.join(f['message'].split())}" for f in self.failures[:FINDINGS_IN_DETAIL]]
+        if self.last["verdict"] != "missing":
+            parts = " + ".join(f"{self.last[name]:,} {name}" for name in _PARTS)
+            lines.insert(0, f"{self.last['delivered']:,} delivered = {parts}")
+        if rest := self.failures[FINDINGS_IN_DETAIL:]:
+            lines.append(f"Also failed: {', '.join(finding['check'] for finding in rest)}")
+        return [self.title, *(f"  {line}" for line in [*lines, f"Next: {self.last['next']}"])]
+
+
+def _by_day(alerts: Sequence[dict[str, Any]]) -> list[_Day]:
+    """The gravest first."""
+    days: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for alert in alerts:
+        days.setdefault((alert["feed"], alert["day"]), []).append(alert)
+    return list(map(_Day, sorted(days.values(), key=lambda about: min(map(_gravity, about)))))
+
+
+def _gravity(alert: dict[str, Any]) -> int:
+    return list(_WORDS).index(alert["event"])
 
 
 def _span(alert: dict[str, Any]) -> str:
     through = alert.get("through", alert["day"])
     return f"{alert['day']}" + (f" to {through}" if through != alert["day"] else "")
-
-
-def _detail(alerts: list[dict[str, Any]]) -> list[str]:
-    """One day's alerts. The newest has the day's standing."""
-    last = max(reversed(alerts), key=lambda alert: alert["raised_at"])
-    words = ", ".join(dict.fromkeys(_WORDS[alert["event"]] for alert in alerts))
-    lines = [f"{last['feed']} {_span(last)} {words}" + (f" (owner: {last['owner']})" if last["owner"] else "")]
-    if last["verdict"] != "missing":
-        parts = " + ".join(f"{last[name]:,} {name}" for name in ("accepted", "duplicates", "quarantined", "held"))
-        lines.append(f"  {last['delivered']:,} delivered = {parts}")
-    failures = [finding for finding in last["findings"] if finding["outcome"] == "failed"]
-    failures.sort(key=lambda finding: finding["action"])
-    if any(alert["event"] != "day_recovered" for alert in alerts):
-        lines += [f"  {f['check']}: {' '.join(f['message'].split())}" for f in failures[:FINDINGS_IN_DETAIL]]
-        if rest := failures[FINDINGS_IN_DETAIL:]:
-            lines.append(f"  Also failed: {', '.join(finding['check'] for finding in rest)}")
-    return [*lines, f"  Next: {last['next']}"]

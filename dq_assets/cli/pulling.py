@@ -1,6 +1,6 @@
 """`dq pull`."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
 from dq_assets.cli.app import AsJson, Feed, FromDay, OneDay, ToDay, app, day_range, load_project, print_json, say
@@ -23,7 +23,7 @@ def pull(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = No
     from dq_assets.status import days_between
 
     project = load_project()
-    yesterday = pulling.yesterday(project.contract(feed))
+    yesterday = pulling.last_ended(project.contract(feed), datetime.now(UTC))
     first, last = day_range(day, first, last) or (yesterday, yesterday)
     if first == date.min:
         raise DqError("--to needs --from.")

@@ -45,11 +45,15 @@ def pull_definitions(root: Path, feed: Feed) -> dg.Definitions:
     def schedule(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         unfinished = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
         recently = context.scheduled_execution_time - timedelta(hours=12)
-        if context.instance.get_runs_count(dg.RunsFilter(job_name=job.name, statuses=unfinished, created_after=recently)):
+        if context.instance.get_runs_count(
+            dg.RunsFilter(job_name=job.name, statuses=unfinished, created_after=recently)
+        ):
             yield dg.SkipReason("The last pull is still running.")
             return
         with Store.open(Project.load(root)) as store:
-            days = pulling.days_due(store, store.project.contract(feed.name), context.scheduled_execution_time - SETTLING)
+            days = pulling.days_due(
+                store, store.project.contract(feed.name), context.scheduled_execution_time - SETTLING
+            )
         yield from (dg.RunRequest(partition_key=str(day)) for day in days if feed.shows(day))
 
     return dg.Definitions(assets=[pulled], jobs=[job], schedules=[schedule])

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, time
 import pytest
 
 from dq_assets import alerts, repair
+from dq_assets.alerts.messages import digest
 from tests.lab import ORDERS, day, orders
 
 EARLY = datetime(2026, 3, 1, tzinfo=UTC)
@@ -93,7 +94,11 @@ def test_a_backfill_sends_one_digest_without_row_values(hooked, web, capsys):
     assert [(alert["event"], alert["day"]) for alert in sent] == [("day_held", str(day(n))) for n in range(1, 12)]
     assert (sent[0]["owner"], sent[0]["delivered"], sent[0]["next"]) == ("sales team", 2, "dq show orders 2026-03-01")
     assert b"private" not in request.body
-    assert f"orders, held: {', '.join(str(day(n)) for n in range(1, 12))}" in capsys.readouterr().err
+    assert digest(sent)[1].startswith(f"orders, held: {', '.join(str(day(n)) for n in range(1, 12))}\n")
+    assert capsys.readouterr().err.splitlines()[0] == (
+        "alert: orders 2026-03-01 held (owner: sales team). manifest, status.allowed. "
+        "2 delivered, 1 quarantined, 1 held. Next: dq show orders 2026-03-01"
+    )
 
 
 def test_a_channel_chooses_its_events_and_may_opt_in_to_values(lab, web):
