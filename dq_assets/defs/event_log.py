@@ -31,6 +31,11 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         return sa.inspect(self._engine).has_table(table_name)
 
     @cached_property
+    def supports_asset_checks(self) -> bool:
+        """Asked before each evaluation is stored."""
+        return super().supports_asset_checks
+
+    @cached_property
     def _watcher(self) -> SqlPollingEventWatcher:
         """The stock watcher waits for the file to change, which it seldom does while a connection is open."""
         return SqlPollingEventWatcher(self)

@@ -130,7 +130,10 @@ class _Runner:
     def _execute(self, definitions: dg.Definitions, request: dg.RunRequest, subject: str) -> None:
         assert request.job_name
         job, run_id = definitions.resolve_job_def(request.job_name), str(uuid.uuid4())
-        internals.listen(self.instance, run_id, self.on_progress)
+        if subject == DBT:
+            self.on_progress("Building dbt")
+        else:
+            internals.listen(self.instance, run_id, self.on_progress)
         with at_work(self.store, subject, run_id):
             result = job.execute_in_process(
                 {**request.run_config, **_QUIET}, self.instance, raise_on_error=False, run_id=run_id, tags=request.tags

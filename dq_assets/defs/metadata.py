@@ -60,8 +60,7 @@ def of_day(report: DayReport) -> Metadata:
 def of_finding(finding: Finding) -> Metadata:
     metadata: Metadata = {"check": finding.check, "outcome": finding.outcome}
     if finding.outcome == "failed":
-        metadata["action"] = finding.action
-    metadata["message"] = dg.MetadataValue.text(finding.message)
+        metadata |= {"action": finding.action, "message": dg.MetadataValue.text(finding.message)}
     metadata |= {name: _value(value) for name, value in finding.evidence.items() if name not in metadata}
     if finding.samples:
         metadata["sample rows"] = _table(finding.samples)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from dq_assets import locations
 from dq_assets.defs.activity import DIED_TAG
 
 TICK_SECONDS = 10
@@ -22,8 +23,8 @@ INPUTS_TAG = "dq/inputs"
 
 
 def fingerprint(facts: object, files: Iterable[Path] = ()) -> str:
-    """Of everything that a failed run depended on. A file's change time cannot be set back, as `cp -p` does its own."""
-    stats = [(str(path), stat.st_size, stat.st_ctime_ns) for path in files if path.exists() and (stat := path.stat())]
+    """Of everything that a failed run depended on."""
+    stats = [(str(path), locations.stamp_of(path)) for path in files if path.is_file()]
     return hashlib.sha256(repr((facts, stats)).encode()).hexdigest()[:16]
 
 

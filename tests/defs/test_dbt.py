@@ -148,3 +148,14 @@ def test_a_dbt_project_that_does_not_load_leaves_the_feeds_up(tmp_path):
     (mistake,) = shop.run().mistakes
     assert mistake.startswith("dbt_project/dbt_project.yml is not valid YAML")
     assert shop.colours() == {march(1): "green"}
+
+
+@pytest.mark.scale
+def test_dbt_builds_from_state_on_s3(tmp_path, servers):
+    shop = Shop(tmp_path)
+    shop.write("dq.yaml", servers.fresh_settings())
+    shop.write("dbt_project/dbt_project.yml", "name: shop\nprofile: shop\nmodels: {+materialized: table}\n")
+    shop.write("dbt_project/models/total.sql", "select sum(amount) from {{ source('dq', 'accepted_orders') }}")
+    shop.land(march(1))
+    assert shop.run().mistakes == []
+    assert (shop.sql("from total"), shop.colours()) == ([(3,)], {march(1): "green"})

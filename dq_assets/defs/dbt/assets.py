@@ -57,7 +57,6 @@ def dbt_definitions(store: Store) -> dg.Definitions:
 
 def _build(context: dg.AssetExecutionContext, dbt: DbtProject) -> Iterator[Any]:
     """All or nothing: if a model or a test fails, what users query stays as it was."""
-    context.log.info("Building dbt")
     # Taken before the views, so that a day committed during the build calls for another.
     stamp = dbt.stamp()
     _start_draft(dbt)
@@ -67,6 +66,7 @@ def _build(context: dg.AssetExecutionContext, dbt: DbtProject) -> Iterator[Any]:
     if context.op_execution_context.is_subset:
         stamp = models.built_from(dbt.store.ledger)
     with duck.connect(dbt.draft) as connection, dbt.store.scratch() as scratch:
+        dbt.store.files.attach(connection)
         duck.configure(connection, scratch, dbt.store.project.memory_limit, "UTC")
         built = models.export(
             connection, dbt.store.files, cli.relations(invocation.get_artifact("manifest.json")), scratch
@@ -82,6 +82,7 @@ def _start_draft(dbt: DbtProject) -> None:
     if dbt.database.exists():
         shutil.copyfile(dbt.database, dbt.draft)
     with duck.connect(dbt.draft) as connection:
+        dbt.store.files.attach(connection)
         dbt.store.create_views(connection, with_models=False)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.defs.dbt.sources import sources_yaml
 from dq_assets.defs.generated import write_generated
@@ -85,6 +86,8 @@ class DbtProject:
         output = {**output, "type": "duckdb", "path": str(self.draft), "database": CATALOG, "schema": "main"}
         # By default `external` models are written into the dbt project, under paths that hold only from there.
         output.setdefault("external_root", str(self.state))
+        if self.store.files.remote:
+            output.setdefault("filesystems", [{"fs": "s3", **locations.S3_OPTIONS}])
         output["config_options"] = duck.CONFIG | (output.get("config_options") or {})
         limits = {"TimeZone": "UTC", "memory_limit": self.store.project.memory_limit}
         output["settings"] = limits | (output.get("settings") or {})
