@@ -1,10 +1,11 @@
 """`clock`: whether every event time has moved by hours, as when local time is labelled UTC."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import pi, sqrt
 from statistics import median
 
-from dq_assets.day.baseline import FIRST_DAYS, Baseline, enough, too_young
+from dq_assets.day.baseline import FIRST_DAYS, MODEL_DAYS, Baseline, enough, too_young
 from dq_assets.day.calendar import weekday_name
 from dq_assets.day.forecast import MAD_TO_SIGMA
 from dq_assets.day.profile import PastDay, Profile
@@ -26,7 +27,7 @@ LEAST_ROWS = 20
 class Hours:
     """The day's hourly shares beside the usual ones."""
 
-    # The L1 distance after undoing each shift, and the distance that sampling alone would give.
+    # The L1 distance after undoing each shift, and the distance that chance alone would give.
     distances: dict[int, float]
     noise: float
 
@@ -95,13 +96,18 @@ def judge_clock(baseline: Baseline, profile: Profile, tally: Tally) -> Finding:
 def _hours(baseline: Baseline, days: list[PastDay], profile: Profile) -> Hours:
     shares = [_shares(past.profile.hours) for past in baseline.same_weekday(days) or days]
     usual, today = _shares([median(hour) for hour in zip(*shares, strict=True)]), _shares(profile.hours)
-    distances = {
-        shift: sum(abs(today[(hour + shift) % 24] - usual[hour]) for hour in range(24)) for shift in range(-11, 13)
-    }
+    distances = {shift: _distance(today[shift:] + today[:shift], usual) for shift in range(-11, 13)}
     # The usual shares are sampled too.
     rows = sum(profile.hours) / (1 + 1 / len(shares))
     noise = sum(sqrt(2 * share * (1 - share) / (pi * rows)) for share in usual)
-    return Hours(distances, noise)
+    # Times that wander from day to day, such as a batch job's, have no pattern to shift.
+    recent = [_shares(past.profile.hours) for past in days[-MODEL_DAYS:]]
+    wander = median([_distance(*pair) for pair in pairwise(recent)] or [0])
+    return Hours(distances, max(noise, wander / 2))
+
+
+def _distance(shares: list[float], others: list[float]) -> float:
+    return sum(abs(share - other) for share, other in zip(shares, others, strict=True))
 
 
 def _shares(counts: list[int] | list[float]) -> list[float]:

@@ -32,7 +32,7 @@ def judge_day(contract: Contract, day: date, profile: Profile, history: list[Pas
         column, _, kind = check.rpartition(".")
         if not profile.rows:
             return skipped(check, "The day has no rows to measure.")
-        if column:
+        if kind in COLUMN_CHECKS:
             return COLUMN_CHECKS[kind](baseline, column, profile)
         if check == "volume" and isinstance(contract.volume, Band):
             return judge_fixed_band(baseline, contract.volume, profile.rows)

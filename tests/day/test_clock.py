@@ -35,6 +35,13 @@ def test_the_lag_shows_a_shift_in_flat_traffic(lag, expected):
     assert result("clock", FEED, timed(FLAT, lag_hours=lag), history(timed(FLAT, lag_hours=1))) == expected
 
 
+def test_a_time_that_wanders_every_day_is_no_pattern():
+    batch = [500] + [0] * 23
+    past = history(lambda day: timed(batch, ahead=day.toordinal() % 4 * 3), 10)
+    assert result("clock", FEED, timed(batch, 14), past) == "skipped"
+    assert result("clock", FEED, timed(batch, 14), history(timed(batch), 10)) == "hold"
+
+
 def test_a_backward_shift_is_named():
     message = finding("clock", FEED, timed(OFFICE, -5, 6), history(timed(OFFICE, 0, 1))).message
     assert message.startswith("Rows arrive 6.0 hours after their at, in the median; 1.0 hours after is usual. So at")
