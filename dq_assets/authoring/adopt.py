@@ -54,16 +54,14 @@ def _feeds(root: Path, found: list[Series], stated: dict[str, Any]) -> tuple[lis
     left_out = []
     with TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
         for series in found:
-            newest = sorted(series.days, key=lambda path: (series.days[path], path))[-3:]
             size = plural(len(series.days), "file")
             if feeds and len(set(series.days.values())) == 1 < len(set(feeds[0][0].days.values())):
                 left_out.append(f"Left out {series.pattern} ({size}): one day is no series.")
                 continue
-            opened = (open_sample(connection, _source(root, p), Path(scratch), stated) for p in reversed(newest))
             try:
-                header = next((frozenset(sample.header) for sample in opened if sample.header), frozenset())
+                header = _newest_header(connection, root, series, Path(scratch), stated)
             except DqError as error:
-                if not feeds:
+                if series is found[-1] and not feeds:
                     raise
                 left_out.append(f"Left out {series.pattern} ({size}): {error}")
                 continue
@@ -75,6 +73,20 @@ def _feeds(root: Path, found: list[Series], stated: dict[str, Any]) -> tuple[lis
             else:
                 feeds.append((series, header))
     return [series for series, _ in feeds], left_out
+
+
+def _newest_header(
+    connection: duck.Connection, root: Path, series: Series, scratch: Path, stated: dict[str, Any]
+) -> frozenset[str]:
+    """The newest file may be empty, or still being written."""
+    problem = DqError(f"The files at {series.pattern} are empty, so there is nothing to infer from.")
+    for path in sorted(series.days, key=lambda path: (series.days[path], path), reverse=True)[:SAMPLE_DAYS]:
+        try:
+            if header := open_sample(connection, _source(root, path), scratch, stated).header:
+                return frozenset(header)
+        except DqError as error:
+            problem = error
+    raise problem
 
 
 def _joined(first: Series, second: Series) -> Series | None:

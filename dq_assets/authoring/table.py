@@ -8,7 +8,7 @@ from typing import Any
 from dq_assets.contract import Column
 from dq_assets.engines import duck, sql
 
-IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "num", "number", "code", "sku", "serial"}
+IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "number", "code", "sku", "serial"}
 MONEY = {"amount", "price", "cost", "total", "value", "revenue", "fee", "balance", "fare", "tax", "rate", "weight"}
 
 
@@ -18,7 +18,8 @@ def words(name: str) -> set[str]:
 
 
 def names_an_id(name: str) -> bool:
-    return bool(words(name) & IDENTIFIER) and "of" not in words(name)
+    joined = re.search(r"[a-z]{3}(ID|nummer|number)$|(order|user|event|account|customer|transaction)id$", name)
+    return bool(words(name) & IDENTIFIER or joined) and not words(name) & {"of", "num", "zip", "postal", "post"}
 
 
 @dataclass(frozen=True)

@@ -146,9 +146,35 @@ def readings(number):
     return [{"at": f"{FIRST + timedelta(number)} 10:{n % 59:02}:00", "level": f"{n}.5"} for n in range(60)]
 
 
+def receipts(number):
+    """No name says which is the key, and the postcodes happen to be unique too."""
+    return [{"PLZ": f"{(n * 7919 + number) % 99999:05}", "Beleg": str(100 * number + n)} for n in range(60)]
+
+
+def unkeyed(number):
+    return [{"PLZ": row["PLZ"], "Art": "ab"[n % 2]} for n, row in enumerate(receipts(number))]
+
+
+def retried(number):
+    rows = [row | {"attempt": "1"} for row in parcels(number)]
+    return [*rows, *(row | {"attempt": "2"} for row in rows[:3])]
+
+
+def order_lines(number):
+    return [{"order_id": str(50 * number + n), "pos": str(pos), "x": "1.5"} for n in range(30) for pos in (1, 2)]
+
+
 @pytest.mark.parametrize(
     ("make", "expected"),
-    [(stock, (["store", "sku"], 0)), (updates, (["order_id", "updated_at"], None)), (readings, None)],
+    [
+        (stock, (["store", "sku"], 0)),
+        (updates, (["order_id", "updated_at"], None)),
+        (receipts, (["Beleg"], None)),
+        (retried, (["parcel_id"], None)),
+        (order_lines, (["order_id", "pos"], None)),
+        (readings, None),
+        (unkeyed, None),
+    ],
 )
 def test_keys(tmp_path, make, expected):
     found = infer(tmp_path, days_of(make))[0].deduplicate

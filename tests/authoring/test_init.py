@@ -74,6 +74,14 @@ def test_a_folder_of_two_feeds_becomes_a_project_around_them(tmp_path):
     assert snapshot(tmp_path).items() >= before.items()
 
 
+def test_a_broken_file_is_named_and_does_not_stop_the_start(tmp_path):
+    write(tmp_path / "a_2026-03-02.csv", "id,x\n1,a\n")
+    write(tmp_path / "a_2026-03-03.csv", 'id,x\n2,"a\n3,b\n')
+    (doubt,) = start_project(tmp_path, None, None, {}).doubts
+    assert doubt.startswith("a: Left out, since a_2026-03-03.csv has a quote in the record on line 2")
+    assert [day.report.verdict for day in backtest(Project.load(tmp_path), "a")] == ["accepted", "held"]
+
+
 def test_files_outside_the_project_and_a_weekday_feed(tmp_path):
     for day in (FIRST + timedelta(n) for n in range(12) if n % 7 < 5):
         write(tmp_path / f"drop/{day}.csv", f"id\n{day.toordinal()}\n")

@@ -81,7 +81,8 @@ def _null_values(contract: Contract, table: Table) -> Defect:
 def _renamed(contract: Contract, table: Table, found: list[Category]) -> Defect:
     if not contract.delivery.header:
         return Defect("renamed_column", "A column is renamed", inapplicable="The files have no header.")
-    name = next(iter([category.column for category in found] or [max(table.columns, key=table.filled.__getitem__)]))
+    fewest = sorted(found, key=lambda category: len(category.groups))
+    name = fewest[0].column if fewest else max(table.columns, key=table.filled.__getitem__)
     taken = {fold(spelling) for own, column in contract.columns.items() for spelling in [own, *column.aliases]}
     new = next(new for count in range(2, len(taken) + 3) if fold(new := f"{name}_v{count}") not in taken)
     return Defect("renamed_column", f"{name} is renamed {new}", name, new_name=new)
@@ -156,11 +157,13 @@ def _column_null(contract: Contract, table: Table) -> Defect:
 
 def _changed_units(contract: Contract, table: Table) -> Defect:
     defect = Defect("changed_units", "A quantity is multiplied by 100")
-    numbers = table.of_kind("integer", "number", "decimal")
+    numbers, whole = table.of_kind("integer", "number", "decimal"), table.of_kind("integer")
     quantities = [n for n in numbers if n not in contract.key and not names_an_id(n) and table.distinct[n] > 2]
     if not quantities:
         return replace(defect, inapplicable="No column holds a quantity.")
-    name = min(quantities, key=lambda n: (not words(n) & MONEY, bool(words(n) & _POSITIONS), -table.distinct[n]))
+    name = min(
+        quantities, key=lambda n: (not words(n) & MONEY, bool(words(n) & _POSITIONS), n in whole, -table.distinct[n])
+    )
     # Whole numbers, as cents are, read the same under either decimal mark.
     text = f"TRY_CAST(round({sql.name(name)}::DOUBLE * 100) AS HUGEINT)::VARCHAR"
     return Defect(defect.kind, f"{name} is multiplied by 100", name, f"{sql.name(name)} <> 0", text)

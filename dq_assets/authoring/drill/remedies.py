@@ -1,5 +1,6 @@
 """Contract lines that might stop a defect. They are only candidates until a trial bears one out."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil, log10
@@ -8,7 +9,7 @@ from typing import Any
 from dq_assets.authoring.drill.defects import Defect, looked_up_in
 from dq_assets.authoring.drill.trial import Outcome
 from dq_assets.authoring.infer.categories import category_of
-from dq_assets.authoring.infer.keys import find_key
+from dq_assets.authoring.infer.keys import KeyFinder
 from dq_assets.authoring.infer.times import find_times
 from dq_assets.authoring.table import Table
 from dq_assets.authoring.yaml_text import flow
@@ -66,6 +67,16 @@ def remedies(defect: Defect, outcome: Outcome, contract: Contract, table: Table,
         yield _top(volume={"band": 0.25, "window": 7})
 
 
+def _near_the_day(table: Table, name: str, kind: str) -> dict[str, str]:
+    """Flat traffic hides a shift from `clock`, but some rows then leave their day. The bound has an hour to spare."""
+    hours = f"(epoch({sql.name(name)}) - epoch(_day::TIMESTAMPTZ)) / 3600"
+    earliest, latest = table.row(f"floor(min({hours}))::BIGINT - 1, ceil(max({hours}))::BIGINT + 1")
+    word, sign, bound = ("ahead", "<=", latest) if kind == "clock_ahead" else ("behind", ">=", earliest)
+    column = name if re.fullmatch(r"[a-z]+(_[a-z]+)+", name) else sql.name(name)
+    condition = f"{column} {sign} _day {'-' if bound < 0 else '+'} interval {abs(bound)} hour"
+    return {"name": f"{name}_not_{word}", "sql": condition}
+
+
 def _concerns(check: str, defect: Defect) -> bool:
     column, dot, _ = check.rpartition(".")
     return not dot or defect.column in column.split("+")
@@ -73,8 +84,10 @@ def _concerns(check: str, defect: Defect) -> bool:
 
 def _for_kind(defect: Defect, contract: Contract, table: Table, tables: list[str]) -> Iterator[Remedy]:
     name = defect.column
-    if defect.kind == "delivered_twice" and not contract.key and (key := find_key(table, find_times(table))):
-        yield _top(deduplicate=key.setting)
+    if defect.kind == "delivered_twice" and not contract.key:
+        finder = KeyFinder(table, find_times(table))
+        if key := finder.find() or finder.whole_row():
+            yield _top(deduplicate=key.setting)
     if name is None:
         return
     if defect.kind in ("null_values", "column_null", "renamed_column") and table.always_filled(name):
@@ -89,6 +102,7 @@ def _for_kind(defect: Defect, contract: Contract, table: Table, tables: list[str
             yield _top(**event, arrival_time=arrival)
         if event:
             yield _top(**event)
+        yield _top(rules=[*_written(contract).get("rules", []), _near_the_day(table, name, defect.kind)])
     if defect.kind == "unknown_reference":
         links = _written(contract).get("referential_integrity", [])
         for target in looked_up_in(name, tables):

@@ -67,6 +67,8 @@ def category_of(table: Table, name: str) -> Category:
         table.columns[name].kind == "string"
         and len(groups) <= min(MOST_ALLOWED, table.filled[name] / 10)
         and not words(name) & _OPEN
+        # Where things are numbered, another will come.
+        and not all(group.value[-1].isdigit() for group in groups)
         and all(g.rows >= LEAST_SIGHTINGS and g.days > table.days / 2 and len(g.value) <= LONGEST_VALUE for g in groups)
     )
     steady = [g for g in groups if g.days >= 0.9 * table.days and g.rows >= SILENT_FROM * table.days]

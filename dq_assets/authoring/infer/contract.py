@@ -29,6 +29,10 @@ class Inferred:
 
 def infer_contract(feed: str, files: list[Path], root: Path, stated: dict[str, Any] | None = None) -> Inferred:
     """Samples that lie in the project at `root`, and are named by day, are taken to lie where the feed lands."""
+    for path in files:
+        if not path.is_file():
+            advice = " Name the files in it, or give the folder to `dq init`." if path.is_dir() else ""
+            raise DqError(f"{path} is not a file.{advice}")
     named = {relative(path, root): path for path in files}
     named = {name: path for name, path in named.items() if not is_manifest(path.name)} or named
     found = find_series(list(named))

@@ -48,8 +48,6 @@ class Sample:
 
 def open_sample(connection: duck.Connection, source: Source, scratch: Path, stated: dict[str, Any]) -> Sample:
     """`stated` has the keys of `delivery` that the user gave."""
-    if not source.path.is_file():
-        raise DqError(f"{source.path} is not a file.")
     try:
         with TemporaryDirectory(dir=scratch) as folder:
             return _open(connection, source, Path(folder), stated)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.authoring.infer.categories import categories, shares
-from dq_assets.authoring.infer.keys import Key, find_key
+from dq_assets.authoring.infer.keys import Key, KeyFinder
 from dq_assets.authoring.infer.samples import Sample, open_sample
 from dq_assets.authoring.infer.times import Times, find_times
 from dq_assets.authoring.infer.types import NULL_WORDS, decimal_mark, type_of
@@ -44,11 +44,17 @@ def study_samples(
     connection: duck.Connection, days: dict[Source, date | None], scratch: Path, stated: dict[str, Any]
 ) -> Study:
     """`days` has each sample's day, where its name tells. `stated` has the keys of `delivery` that the user gave."""
-    samples = [open_sample(connection, source, scratch, stated) for source in days]
+    samples, unreadable = [], []
+    for source in days:
+        try:
+            samples.append(open_sample(connection, source, scratch, stated))
+        except DqError as error:
+            unreadable.append(str(error))
     samples = sorted((s for s in samples if s.header), key=lambda sample: days[sample.source] or date.min)
     if not samples:
-        raise DqError("The samples are empty, so there is nothing to infer from.")
+        raise DqError(next(iter(unreadable), "The samples are empty, so there is nothing to infer from."))
     study = Study(last_day=days[samples[-1].source], delivery=_dialect(samples) | stated)
+    study.doubts += [f"Left out, since {reason}" for reason in unreadable]
     samples = _name_columns(study, samples, days)
     _load(connection, study, samples, days, scratch)
     _type_columns(connection, study)
@@ -156,7 +162,7 @@ def _find_roles(table: Table, study: Study) -> None:
         if not table.always_filled(name):
             study.remarks.setdefault(name, f"null in {plural(table.rows - table.filled[name], 'sample row')}")
     study.times = find_times(table)
-    study.key = find_key(table, study.times)
-    if study.key and study.key.snapshot and table.days > 1 and not study.key.columns[1:]:
+    study.key = KeyFinder(table, study.times).find()
+    if study.key and study.key.snapshot and table.days > 1:
         study.times = Times(None, None, study.times.newest)
     study.shares = shares(table, found)

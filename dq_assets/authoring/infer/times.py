@@ -19,6 +19,8 @@ _ARRIVING = (
     "server",
     "arrived",
 )
+# A later time that is part of what happened, and so no arrival.
+_ENDING = ("end", "stop", "finish", "complet", "clos", "drop", "ship", "deliver", "updat", "modif", "return", "arr")
 _HAPPENING = {"event", "occurred", "happened", "timestamp", "ts"}
 
 
@@ -41,6 +43,8 @@ def find_times(table: Table) -> Times:
     event = min(events, key=lambda name: (not words(name) & _HAPPENING, _middle(table, name)), default=None)
     later = [name for name in timed if event and name != event and _never_before(table, name, event)]
     arrival = next((name for name in later if _names_arrival(name)), None)
+    if arrival is None and len(later) == 1 and not any(word.startswith(_ENDING) for word in words(later[0])):
+        arrival = later[0]
     return Times(event, arrival, arrival or event or next(iter(moving), None))
 
 
