@@ -37,12 +37,23 @@ VIEWS_EVERY_SECONDS = 30
 
 class Gate:
     def __init__(
-        self, store: Store, contract: Contract, connection: duck.Connection, scratch: Path, run_id: str
+        self,
+        store: Store,
+        contract: Contract,
+        connection: duck.Connection,
+        scratch: Path,
+        run_id: str,
+        spark: bool = False,
     ) -> None:
         self.store, self.contract, self.feed = store, contract, contract.name
         self.connection, self.scratch, self.run_id = connection, scratch, run_id
         self.local = LocalEngine(store, contract, connection, scratch, self._rows_of_feed)
         self.engine: Engine = self.local
+        if spark:
+            # Imported here, so that a project on DuckDB never loads pyspark.
+            from dq_assets.cluster.engine import SparkEngine
+
+            self.engine = SparkEngine(store, contract, connection, scratch, self._rows_of_feed)
         self._views_at = time.monotonic()
 
     def pending(self) -> list[date]:
@@ -158,6 +169,8 @@ class Gate:
             while self._recheck_one():
                 pass
         self.engine.rest()
+        for fetched in self.scratch.glob("fetched-*"):
+            fetched.unlink()
         if time.monotonic() - self._views_at > VIEWS_EVERY_SECONDS:
             self.store.publish_views()
             self._views_at = time.monotonic()
@@ -209,4 +222,6 @@ def open_gate(
         scratch = stack.enter_context(store.scratch())
         connection = connection or stack.enter_context(duck.connect())
         duck.configure(connection, scratch, project.memory_limit, contract.delivery.timezone)
-        yield Gate(store, contract, connection, scratch, run_id or str(uuid.uuid4()))
+        yield Gate(
+            store, contract, connection, scratch, run_id or str(uuid.uuid4()), project.settings.engine == "spark"
+        )

@@ -13,6 +13,7 @@ from dq_assets.engines.duck import DEFAULT_MEMORY_LIMIT
 from dq_assets.errors import DqError
 
 Event = Literal["day_held", "rows_quarantined", "zero_rows", "delivery_missing", "warning", "day_recovered"]
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Channel(Strict):
@@ -36,11 +37,24 @@ class Channel(Strict):
         return self
 
 
+class Spark(Strict):
+    master: str = Field(min_length=1, repr=False)
+    conf: dict[str, str] = Field(default_factory=dict, repr=False)
+
+    @field_validator("conf", mode="before")
+    @classmethod
+    def _as_spark_spells_them(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise ValueError("Write it like {spark.executor.memory: 4g}.")
+        return {key: str(item).lower() if isinstance(item, bool) else item for key, item in value.items()}
+
+
 class Settings(Strict):
     state: str = ".dq"
     ledger: str | None = Field(default=None, repr=False)
     references: str = "references"
-    engine: Literal["duckdb"] = "duckdb"
+    engine: Literal["duckdb", "spark"] = "duckdb"
+    spark: Spark | None = None
     memory_limit: str = DEFAULT_MEMORY_LIMIT
     alerts: list[Channel] = Field(default_factory=list)
 
@@ -48,6 +62,12 @@ class Settings(Strict):
     @classmethod
     def _a_list(cls, value: Any) -> Any:
         return [] if value is None else value if isinstance(value, list) else [value]
+
+    @model_validator(mode="after")
+    def _spark_has_a_master(self) -> "Settings":
+        if self.engine == "spark" and self.spark is None:
+            raise ValueError('`engine: spark` needs a master. Add `spark: {master: "spark://HOST:7077"}`.')
+        return self
 
 
 def load_settings(root: Path) -> Settings:
@@ -66,4 +86,9 @@ def expand(text: str) -> str:
             raise DqError(f"The environment variable {match[1]} is not set, and `{match[0]}` needs it.")
         return os.environ[match[1]]
 
-    return re.sub(r"\$\{(\w+)\}", value, text)
+    return _VARIABLE.sub(value, text)
+
+
+def values_in(text: str) -> list[str]:
+    """What `expand` puts in, for keeping it out of another program's messages."""
+    return [expand(match[0]) for match in _VARIABLE.finditer(text)]

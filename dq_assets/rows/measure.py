@@ -42,7 +42,9 @@ def measure(
         rows,
         duplicates,
         malformed,
-        groups={name: _groups(connection, readable, name) for name in contract.shares if name in due},
+        groups={
+            name: _groups(connection, readable, name, due[name].numeric) for name in contract.shares if name in due
+        },
         hours=times.hours,
         offsets=times.offsets,
         lags=times.lags,
@@ -60,13 +62,14 @@ def _sample(relation: str, rows: int) -> str:
     return f"(SELECT * FROM {relation} WHERE (_row % 2147483647) * 1327217885 % 2147483648 < {kept})"
 
 
-def _groups(connection: Queries, relation: str, column: str) -> dict[str, int]:
+def _groups(connection: Queries, relation: str, column: str, numeric: bool) -> dict[str, int]:
     query = f"""
         SELECT CAST({sql.name(column)} AS VARCHAR), count(*) FROM {relation}
         GROUP BY {sql.name(column)} ORDER BY 2 DESC, 1 LIMIT {MAX_GROUPS}"""
     groups: Counter[str] = Counter()
     for value, count in connection.execute(query).fetchall():
-        groups[_label(value or NULL_GROUP)] += count
+        # Both zeros are one group, which DuckDB names after whichever it meets first.
+        groups["0.0" if numeric and value == "-0.0" else _label(value or NULL_GROUP)] += count
     return dict(groups)
 
 

@@ -40,7 +40,7 @@ class Engine(Protocol):
         """Store `rows`, a selection from the view `settled`, under the attempt's name. Gives each file's count."""
 
     def rest(self) -> None:
-        """Let go of what was fetched or cached for the days judged so far."""
+        """Let go of what is cached for the days judged so far."""
 
 
 class LocalEngine:
@@ -78,5 +78,4 @@ class LocalEngine:
         return self.partitions.write(self.connection, attempt.rows, rows, filled, self._scratch)
 
     def rest(self) -> None:
-        for fetched in self._scratch.glob("fetched-*"):
-            fetched.unlink()
+        """The next day's tables replace this one's."""

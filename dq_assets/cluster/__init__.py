@@ -1,0 +1,1 @@
+"""`engine: spark`: what the driver asks of a cluster, and the tasks that run DuckDB on its executors."""
