@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs, so that `dq --help` and `dq status` stay quick.
 """
 
+import io
 import sys
 
 from dq_assets.cli import authoring, checking, looking, pulling, repairing, running  # noqa: F401  (importing a module registers its commands)
@@ -13,6 +14,9 @@ COULD_NOT_RUN = 2
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal in an ASCII locale cannot show every name or value.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="dq")
     except DqError as error:
