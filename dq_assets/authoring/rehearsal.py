@@ -94,7 +94,7 @@ class Rehearsal(Gate):
 
 
 def _kept_in(project: Project, state: str, contract: Contract) -> Project:
-    settings = project.settings.model_copy(update={"state": state, "ledger": None, "alerts": []})
+    settings = project.settings.model_copy(update={"state": state, "ledger": None, "engine": "duckdb", "alerts": []})
     return replace(project, settings=settings, feeds=project.feeds | {contract.name: contract})
 
 

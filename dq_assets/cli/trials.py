@@ -68,6 +68,7 @@ def _advice(drilled: Drilled) -> list[str]:
         cut = " A manifest from the producer would." if drilled.defect.kind == "truncated" else ""
         return [heading, f"  No line that was tried stops it without holding sound days.{cut}"]
     place = f", under `{found.remedy.under}`," if found.remedy.under else ""
-    cost = f", but it would have held {found.false_holds} of {found.days} accepted days" if found.false_holds else ""
-    proof = f"  With this{place} it is stopped by {next(iter(checks(found.outcome)), 'deduplicate')}{cost}:"
-    return [heading, proof, *(f"    {line}" for line in found.remedy.lines)]
+    proof = f"  With this{place} it is stopped by {next(iter(checks(found.outcome)), 'deduplicate')}:"
+    days = ", ".join(map(str, found.earlier_holds))
+    cost = [f"  Of {plural(found.days, 'accepted day')} it would have held {days}. Check whether rightly."] * bool(days)
+    return [heading, proof, *(f"    {line}" for line in found.remedy.lines), *cost]

@@ -87,9 +87,11 @@ def test_the_example_misses_nothing_and_keeps_its_manifests_honest(example):
 
 def test_without_shares_or_volume_the_example_needs_the_line(example):
     text = example.paths["events"].read_text().replace("shares: [platform]", "volume: none")
-    (silent,) = [d for d in drill(example, parse_contract(text), history=12).defects if d.defect.kind == "silent_group"]
+    (silent,) = [d for d in drill(example, parse_contract(text), history=17).defects if d.defect.kind == "silent_group"]
     assert (silent.defect.description, silent.outcome.day_held) == ("platform `ios` sends nothing", False)
-    assert silent.suggestion.to_json()["line"] == "shares: [platform]"
+    # On 21 September iOS really did send nothing.
+    suggested = silent.suggestion.to_json()
+    assert (suggested["line"], suggested["accepted_days_held"]) == ("shares: [platform]", ["2026-09-21"])
 
 
 def test_the_command_repeats_itself_says_what_cannot_apply_and_changes_nothing(lab):

@@ -16,12 +16,12 @@ class Suggestion:
     remedy: Remedy
     outcome: Outcome
     # Earlier accepted days that it would have held, and how many were tried.
-    false_holds: int
+    earlier_holds: list[date]
     days: int
 
     def to_json(self) -> dict[str, Any]:
         line = {"line": "\n".join(self.remedy.lines), "under": self.remedy.under, "checks": checks(self.outcome)}
-        return line | {"accepted_days_held": self.false_holds, "accepted_days": self.days}
+        return line | {"accepted_days_held": list(map(str, self.earlier_holds)), "accepted_days": self.days}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from dq_assets.project import Project
 from dq_assets.store.records import Attempt, FeedState
 
 # A remedy that would have held more of the accepted days than this is worse than the defect.
-MOST_FALSE_HOLDS = 0.1
+MOST_EARLIER_HOLDS = 0.1
 RECENT_DAYS = 7
 
 
@@ -93,8 +93,6 @@ class _Session:
         return Drilled(defect, outcome, None if outcome.result == "stopped" else self._suggest(defect, outcome))
 
     def _suggest(self, defect: Defect, outcome: Outcome) -> Suggestion | None:
-        """The first remedy that costs nothing, or else the one that would have held the fewest accepted days."""
-        proven = []
         for remedy in remedies(defect, outcome, self.played.contract, self.table, self.tables):
             try:
                 bench = self._bench(remedy.applied_to(self.played.contract))
@@ -104,12 +102,11 @@ class _Session:
             if bench.clean.counts.accepted < self.bench.clean.counts.accepted:
                 continue
             if (after := bench.attempt(defect)).result == "stopped":
-                held, days = bench.false_holds()
-                if not held:
+                held, days = bench.earlier_holds()
+                # One such day may well have had this very defect.
+                if len(held) <= max(1, MOST_EARLIER_HOLDS * days):
                     return Suggestion(remedy, after, held, days)
-                if held <= MOST_FALSE_HOLDS * days:
-                    proven.append(Suggestion(remedy, after, held, days))
-        return min(proven, key=lambda suggestion: suggestion.false_holds, default=None)
+        return None
 
     def _bench(self, contract: Contract) -> Bench:
         if contract.digest not in self._benches:

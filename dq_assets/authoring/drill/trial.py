@@ -67,14 +67,14 @@ class Bench:
             new = [finding for finding in new if finding.action != "warn"] or new
         return Outcome(result, held, new, 0 if defect.kind == "new_value" else slipped, good_held, lost)
 
-    def false_holds(self) -> tuple[int, int]:
-        """How many of the earlier accepted days this contract's day checks would hold, and how many there are."""
-        days = [a for a in self._state.published.values() if a.profile and a.standing == "accepted"]
-        held = 0
-        for attempt in days:
-            assert attempt.profile
-            findings = judge_day(self.contract, attempt.day, attempt.profile, self._state.history(attempt.day))
-            held += bool(verdict.holding(verdict.apply_policy(self.contract, findings, "")))
+    def earlier_holds(self) -> tuple[list[date], int]:
+        """The earlier accepted days that this contract's day checks would hold, and how many were tried."""
+        days = {d: a.profile for d, a in self._state.published.items() if a.profile and a.standing == "accepted"}
+        held = []
+        for day, profile in days.items():
+            findings = judge_day(self.contract, day, profile, self._state.history(day))
+            if verdict.holding(verdict.apply_policy(self.contract, findings, "")):
+                held.append(day)
         return held, len(days)
 
     def _judge(self, defect: Defect) -> tuple[Attempt, list[Finding]]:
