@@ -33,7 +33,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
     @cached_property
     def supports_asset_checks(self) -> bool:
         """Asked before each evaluation is stored."""
-        return super().supports_asset_checks
+        return bool(super().supports_asset_checks)
 
     @cached_property
     def _watcher(self) -> SqlPollingEventWatcher:
