@@ -43,13 +43,13 @@ class Gate:
         connection: duck.Connection,
         scratch: Path,
         run_id: str,
-        spark: bool = False,
+        on_spark: bool = False,
     ) -> None:
         self.store, self.contract, self.feed = store, contract, contract.name
         self.connection, self.scratch, self.run_id = connection, scratch, run_id
         self.local = LocalEngine(store, contract, connection, scratch, self._rows_of_feed)
         self.engine: Engine = self.local
-        if spark:
+        if on_spark:
             # Imported here, so that a project on DuckDB never loads pyspark.
             from dq_assets.cluster.engine import SparkEngine
 
@@ -222,6 +222,5 @@ def open_gate(
         scratch = stack.enter_context(store.scratch())
         connection = connection or stack.enter_context(duck.connect())
         duck.configure(connection, scratch, project.memory_limit, contract.delivery.timezone)
-        yield Gate(
-            store, contract, connection, scratch, run_id or str(uuid.uuid4()), project.settings.engine == "spark"
-        )
+        on_spark = project.settings.engine == "spark"
+        yield Gate(store, contract, connection, scratch, run_id or str(uuid.uuid4()), on_spark)

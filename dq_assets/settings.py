@@ -41,13 +41,6 @@ class Spark(Strict):
     master: str = Field(min_length=1, repr=False)
     conf: dict[str, str] = Field(default_factory=dict, repr=False)
 
-    @field_validator("conf", mode="before")
-    @classmethod
-    def _as_spark_spells_them(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
-            raise ValueError("Write it like {spark.executor.memory: 4g}.")
-        return {key: str(item).lower() if isinstance(item, bool) else item for key, item in value.items()}
-
 
 class Settings(Strict):
     state: str = ".dq"

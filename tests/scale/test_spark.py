@@ -10,6 +10,7 @@ from datetime import date
 import pytest
 
 from dq_assets import repair
+from dq_assets.cluster import inspection, site
 from dq_assets.errors import DqError
 from dq_assets.example import DEFECTS, write_example
 from dq_assets.example.defects import CATCH_UP_DAY, LATE
@@ -191,11 +192,7 @@ def test_a_redelivery_restates_a_later_day_on_s3(tmp_path, lab):
 
     with lab.store() as store:
         restated = store.ledger.state("orders").published[day(2)]
-        assert sum(ending.startswith("accepted") for ending in restated.files) == 2
-        store.files.put(lab.write("stray", "PAR1"), f"{restated.rows}.accepted-000000000000.parquet")
-        store.sweep("orders")
-        left = [key for key in store.files.keys("rows/orders") if key.startswith(restated.rows)]
-    assert sorted(left) == sorted(restated.file_keys)
+    assert sum(ending.startswith("accepted") for ending in restated.files) == 2
 
 
 def test_a_promoted_row_survives_a_replay(twins):
@@ -221,6 +218,30 @@ def test_days_that_are_held_before_their_rows_count(twins):
     assert failed(unreadable) == {"readable": "hold", "manifest": "hold", "status.allowed": "quarantine"}
     assert "sums to 3.25" in finding(unreadable, "manifest").message
     assert (failed(renamed), renamed.counts.held) == ({"schema": "hold"}, 4)
+
+
+def test_tasks_that_run_twice_count_once_and_their_strays_are_swept(twins, monkeypatch):
+    def failing_once(task):
+        def run(*arguments):
+            from pyspark import TaskContext
+
+            yield from task(*arguments)
+            if TaskContext.get().attemptNumber() == 0:
+                raise RuntimeError("All the work was done, and then the task died.")
+
+        return run
+
+    monkeypatch.setattr(inspection, "inspect_piece", failing_once(inspection.inspect_piece))
+    monkeypatch.setattr(site, "write", failing_once(site.write))
+    deliver(twins, 1, {"a.csv": [HEADER, *orders(*range(30))], "b.csv": [HEADER, *orders(1, 30), "31,odd,1"]})
+    with twins.spark.gate() as gate:
+        report = gate.run(day(1))
+        (attempt,) = gate.store.ledger.attempts("orders")
+        assert len(gate.store.files.keys("rows/orders")) == 2 * len(attempt.files)
+    with twins.spark.store() as store:
+        assert sorted(store.files.keys("rows/orders")) == sorted(attempt.file_keys)
+    assert twins.duckdb.run() == [report]
+    twins.agree()
 
 
 def test_the_driver_receives_no_days_rows(tmp_path):

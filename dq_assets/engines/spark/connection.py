@@ -65,15 +65,17 @@ class SparkConnection:
     def spread(self, jobs: Sequence[Job], work: Callable[[Job], Batches], schema: pa.Schema) -> DataFrame:
         """The rows that `work` gives for each job, in a task each. Its batches have `schema`'s columns, in order."""
         numbered = _numbered(schema)
-        numbers = self.session.range(len(jobs), numPartitions=max(len(jobs), 1))
-        frame = numbers.mapInArrow(partial(_for_each, jobs, work, numbered), from_arrow_schema(numbered))
-        return frame.toDF(*schema.names)
+        with spark_failures(self._cluster.secrets):
+            numbers = self.session.range(len(jobs), numPartitions=max(len(jobs), 1))
+            frame = numbers.mapInArrow(partial(_for_each, jobs, work, numbered), from_arrow_schema(numbered))
+            return frame.toDF(*schema.names)
 
     def consume(self, view: str, work: Callable[[pa.RecordBatchReader], Batches], schema: pa.Schema) -> DataFrame:
         """What `work` gives for each partition of a view."""
-        rows = self.session.table(view)
-        numbered = rows.toDF(*(f"c{position}" for position in range(len(rows.columns))))
-        return numbered.mapInArrow(partial(_for_all, rows.columns, work), from_arrow_schema(schema))
+        with spark_failures(self._cluster.secrets):
+            rows = self.session.table(view)
+            numbered = rows.toDF(*(f"c{position}" for position in range(len(rows.columns))))
+            return numbered.mapInArrow(partial(_for_all, rows.columns, work), from_arrow_schema(schema))
 
     def cache(self, frame: DataFrame) -> DataFrame:
         """Keep rows on the executors. `persist` would also keep their plan, for every later query to plan again."""

@@ -31,6 +31,8 @@ DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     # A broadcast join gathers one side's rows on the driver.
     "spark.sql.autoBroadcastJoinThreshold": "-1",
+    # Spark takes a task's output to be tiny, and would leave all the work on a one-file day to one core.
+    "spark.sql.maxSinglePartitionBytes": "0",
     # Or each task of a small day opens a file for each of a shuffle's 200 partitions.
     "spark.shuffle.sort.bypassMergeThreshold": "1",
     # Every day runs the same queries. Their generated code is reused if it fits, and sessions share a class loader.
