@@ -6,7 +6,7 @@ Each command imports what it needs when it runs, so that `dq --help` and `dq sta
 import io
 import sys
 
-from dq_assets.cli import authoring, checking, looking, pulling, repairing, running  # noqa: F401  (importing a module registers its commands)
+from dq_assets.cli import authoring, checking, demo, looking, pulling, repairing, running  # noqa: F401  (importing a module registers its commands)
 from dq_assets.cli.app import app, complain
 from dq_assets.errors import DqError
 

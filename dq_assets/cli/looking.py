@@ -135,6 +135,9 @@ def sql(
     if as_json and as_csv:
         raise DqError("Give --json or --csv, not both.")
     with Store.open(load_project()) as store, store.query() as connection:
+        # Another worker's runs leave this machine's warehouse behind.
+        if store.ledger.database.shared:
+            store.publish_views()
         try:
             result: Any = connection.execute(query)
             if result is None:

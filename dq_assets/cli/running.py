@@ -1,6 +1,5 @@
-"""`dq run`, `ui` and `demo`."""
+"""`dq run` and `ui`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -65,27 +64,6 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="On
     from dq_assets.defs.ui import serve
 
     serve(project, port, lambda line: print(line, flush=True))
-
-
-@app.command()
-def demo(
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="Default: this project if it is the example, or ./demo.")
-    ] = None,
-) -> None:
-    """Write two months of example deliveries, gate them and build dbt."""
-    from dq_assets.cli import tour
-    from dq_assets.example.files import FEED
-    from dq_assets.project import Project
-
-    root = folder or tour.default_folder()
-    with working("Writing the example") as on_progress:
-        tour.set_up(root)
-        from dq_assets.defs import local
-
-        project = Project.load(root)
-        local.run(project, [project.contract(FEED).name], None, on_progress).raise_mistakes()
-    tour.print_result(project)
 
 
 def _fails(contract: "Contract", report: "DayReport") -> bool:

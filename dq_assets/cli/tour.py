@@ -3,20 +3,23 @@
 import os
 import shlex
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from dq_assets import example
-from dq_assets.cli.app import say
+from dq_assets.cli.app import DATA_FAILED, say
 from dq_assets.cli.render import Count, headline, print_table
 from dq_assets.errors import DqError
-from dq_assets.example.defects import TRUNCATED
+from dq_assets.example.defects import NEW_TYPE, TRUNCATED
 from dq_assets.example.files import CONTRACT, FEED, contract_text, write_if_changed
+from dq_assets.example.score import score
 from dq_assets.findings import DayReport
 from dq_assets.project import Project
 from dq_assets.store import Store
 
-# Says that this feed's deliveries are the demo's, whatever a person has tried on them since.
+# Says which example this feed's deliveries are, whatever a person has tried on them since.
 MARKER = Path("landing", FEED, ".demo")
 
 
@@ -26,14 +29,17 @@ def default_folder() -> Path:
     return here if (here / MARKER).exists() or (untouched and not (here / MARKER).parent.exists()) else Path("demo")
 
 
-def set_up(root: Path) -> example.Month:
+def set_up(root: Path, traffic: example.Traffic) -> example.Month:
     """Add those of the example's files that are absent. None is overwritten."""
     with tempfile.TemporaryDirectory() as draft:
-        month = example.write_example(Path(draft))
+        month = example.write_example(Path(draft), traffic.seed, traffic.rhythm)
         files = {path.relative_to(draft): path.read_bytes() for path in Path(draft).rglob("*") if path.is_file()}
     if not (root / MARKER).exists() and (theirs := _in_the_way(root, files)):
         raise DqError(f"{theirs} is not the example's, so nothing was written. Name a new folder: dq demo DIR")
-    write_if_changed(root / MARKER, b"")
+    which = f"--seed {traffic.seed}{' --rhythm' * traffic.rhythm}"
+    if (root / MARKER).exists() and (theirs := (root / MARKER).read_text()) != which:
+        raise DqError(f"{root} has the example of `{theirs}`. For another, name a new folder: dq demo DIR {which}")
+    write_if_changed(root / MARKER, which.encode())
     # Manifests sort last, which is when a running sensor must see them.
     for name in sorted(files, key=lambda name: name.parts[0] == "manifests"):
         if not (root / name).exists():
@@ -85,10 +91,39 @@ def print_result(project: Project) -> None:
     total = {name: sum(vars(r.counts)[name] for r in reports.values()) for name in vars(reports[min(reports)].counts)}
     delivered = total.pop("delivered")
     say(f"\n{delivered:,} rows delivered = {' + '.join(f'{count:,} {name}' for name, count in total.items())}")
-    say("dbt is built, and its tests pass.\n\nTry next:")
+    say("dbt is built, and its tests pass.")
+
+
+def play_repair(root: Path, month: example.Month) -> None:
+    """The month's recovery, through the commands that a person would type."""
+    say("\nThe producer sends the truncated, the shifted and the silent day again.")
+    month = example.send_again(root, month)
+    _type(root, "run", FEED)
+    say(f"\nThe contract gains the type `{NEW_TYPE}`, and `type` as an alias of event_type.")
+    example.amend_contract(root)
+    _type(root, "replay", FEED)
+    result = score(Project.load(root), month)
+    say(
+        f"\nAgainst the truth: {result.bad_published:,} bad rows published, {result.good_missing:,} good rows missing, "
+        f"{len(result.days_held)} days held."
+    )
+
+
+def _type(root: Path, *words: str) -> None:
+    print(f"$ dq {shlex.join(words)}", flush=True)
+    done = subprocess.run([sys.executable, "-m", "dq_assets", "--project", root, *words])
+    if done.returncode not in (0, DATA_FAILED):
+        raise DqError(f"`dq {words[0]}` could not run, so the repair stops here.")
+
+
+def what_to_try(project: Project) -> list[str]:
     dq = "dq" if project.root == Path.cwd().resolve() else f"dq --project {shlex.quote(os.path.relpath(project.root))}"
+    if not shutil.which("dq"):
+        # As after `make demo`, which activates no environment.
+        dq = shlex.quote(os.path.relpath(Path(sys.executable).with_name("dq"))) + dq.removeprefix("dq")
     query = '"from fct_daily_event_metrics order by all limit 5"'
-    say(f"  {dq} {command}" for command in [f"show {FEED} {TRUNCATED.day}", "status", f"sql {query}", "ui"])
+    commands = [f"show {FEED} {TRUNCATED.day}", "status", f"sql {query}", "report", "ui"]
+    return ["", "Try next:", *(f"  {dq} {command}" for command in commands)]
 
 
 def _cells(report: DayReport) -> list[object]:

@@ -128,14 +128,14 @@ def _calendar(contract: Contract) -> Iterator[Mistake]:
     for index, entry in enumerate(contract.holidays):
         try:
             if entry[:1].isdigit():
-                date.fromisoformat(entry)
+                date.fromisoformat(entry if len(entry) > len("12-25") else f"2024-{entry}")
             else:
                 import holidays
 
                 country, _, region = entry.upper().partition("-")
                 holidays.country_holidays(country, subdiv=region or None)
         except (ValueError, NotImplementedError):
-            advice = "Write a country code such as US or DE-BY, or a date such as 2026-11-27."
+            advice = "Write a country code such as US or DE-BY, a date such as 2026-11-27, or 12-25 for every year."
             yield Mistake(("holidays", index), f"`{entry}` is no known calendar or date. {advice}")
 
 

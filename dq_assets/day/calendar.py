@@ -1,5 +1,6 @@
 """Which days are not ordinary: holidays, the turn of the year, and days outside `delivery.weekdays`."""
 
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -45,7 +46,8 @@ def _holidays(entries: tuple[str, ...], year: int) -> frozenset[date]:
     days: set[date] = set()
     for entry in entries:
         if entry[:1].isdigit():
-            days.add(date.fromisoformat(entry))
+            with suppress(ValueError):  # 02-29
+                days.add(date.fromisoformat(entry if len(entry) > len("12-25") else f"{year:04}-{entry}"))
         else:
             # Slow to import, and most contracts name no calendar.
             import holidays

@@ -153,7 +153,7 @@ def _compare(baseline: Baseline, tally: Tally, expect: Expectation) -> Finding:
     evidence |= {key: rows for key, rows in [("carried", tally.carried), ("received", tally.received)] if rows}
     seen = _seen(tally, expect)
     if short:
-        wait = f" Late rows in the next {LATE_DAYS} days' files release it by themselves once it is whole."
+        wait = f" Late rows in the next {LATE_DAYS} days' files count for this day."
         advice = f"Ask the producer for the missing rows.{wait if counts_late_rows(baseline.contract) else ''}"
         return failed("volume", f"{seen} {advice} {baseline.if_real}", **evidence, short=True)
     if most > upper:

@@ -60,7 +60,7 @@ def _asset_specs(project: Project, feed: Feed) -> list[dg.AssetSpec]:
 
     referenced = [_reference(contract, project.feeds[name]) for name in project.upstream(feed.name)]
     return [
-        spec("raw", "Every row as it was delivered.", []),
+        spec("raw", "Every row as it was delivered.", [feed.key("pulled")] if contract.source else []),
         spec("deduplicated", "The first copy of each key, tested by row and by day.", [feed.key("raw"), *referenced]),
         spec("quarantined", "Rows that broke a rule, with the reasons.", [feed.key("deduplicated")]),
         spec("accepted", _ACCEPTED, [feed.key("deduplicated")]),

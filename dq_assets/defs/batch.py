@@ -9,6 +9,7 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
+from dq_assets import alerts
 from dq_assets.defs import internals
 from dq_assets.defs.activity import at_work
 from dq_assets.defs.failures import clear_failures, data_failed
@@ -22,6 +23,8 @@ from dq_assets.store import Store
 
 # Under a key of our own, so that it cannot clash with a user's `duckdb`.
 RESOURCES = {"dq_engine": DuckDBResource(database=":memory:", connection_config=duck.CONFIG)}
+# On a run that the command line made. It sends one digest itself, when all its runs have ended.
+COMMAND_TAG = "dq/command"
 
 
 class Days(dg.Config):
@@ -68,6 +71,9 @@ def run_batch(
                     work(gate)
             except DqError as error:
                 mistake, partitions = error, []
+            if COMMAND_TAG not in context.run.tags:
+                for trouble in alerts.announce(store, [name]):
+                    context.log.warning(trouble)
             feed = Feed.load(store, contract)
             recording = Recording(context, store, feed, {*partitions, *_others(context, store, feed, whole_feed)})
             yield from recording.write(partitions)

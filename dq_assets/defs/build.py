@@ -4,12 +4,14 @@ from pathlib import Path
 
 import dagster as dg
 
+from dq_assets.defs.alerting import alert_sensor
 from dq_assets.defs.assets import feed_assets
 from dq_assets.defs.batch import RESOURCES
 from dq_assets.defs.broken import broken
 from dq_assets.defs.dbt.project import DbtProject
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.jobs import catch_up_job, feed_job
+from dq_assets.defs.pulls import pull_definitions
 from dq_assets.defs.repairs import repair_jobs
 from dq_assets.defs.sensors import daily_schedule, feed_sensor
 from dq_assets.errors import DqError
@@ -27,7 +29,8 @@ def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
         feeds = [Feed.load(store, contract) for contract in project.feeds.values()]
         return dg.Definitions.merge(
             gate_definitions(project, feeds),
-            dg.Definitions(jobs=repair_jobs(project.root)),
+            dg.Definitions(jobs=repair_jobs(project.root), sensors=[alert_sensor(project.root)]),
+            *(pull_definitions(project.root, feed) for feed in feeds if feed.contract.source),
             _dbt_definitions(store),
             *(broken(f"contract_{name}", mistakes) for name, mistakes in project.broken.items()),
         )

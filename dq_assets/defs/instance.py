@@ -19,11 +19,7 @@ telemetry:
   enabled: false
 nux:
   enabled: false
-event_log_storage:
-  module: dq_assets.defs.event_log
-  class: EventLog
-  config:
-    base_dir: {history}
+{storage}
 # Capturing output starts two more processes for each step. What a step has to say is in its events.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
@@ -35,6 +31,10 @@ retention:
     purge_after_days:
       skipped: 1
 """
+_SQLITE = "event_log_storage: {{module: dq_assets.defs.event_log, class: EventLog, config: {{base_dir: {history}}}}}"
+# The URL reaches Dagster's processes through the environment, so that its password is in no file.
+_URL = "DQ_DAGSTER_DATABASE"
+_POSTGRES = f"storage: {{postgres: {{postgres_url: {{env: {_URL}}}}}}}"
 
 
 def dagster_home(store: Store) -> Path:
@@ -48,8 +48,7 @@ def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
     with store.lock(".dagster"):
         home.mkdir(parents=True, exist_ok=True)
         if home == (store.folder / "dagster").resolve():
-            history = json.dumps(str(home / "history"), ensure_ascii=False)
-            write_generated(home / "dagster.yaml", _CONFIG.format(history=history))
+            write_generated(home / "dagster.yaml", _CONFIG.format(storage=_storage(store, home)))
         try:
             instance = dg.DagsterInstance.from_config(str(home))
             instance.get_runs(limit=1)
@@ -59,3 +58,12 @@ def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
         yield instance
     finally:
         instance.dispose()
+
+
+def _storage(store: Store, home: Path) -> str:
+    """Beside the ledger, so that workers who share one also share Dagster's record."""
+    database = store.ledger.database
+    if not database.shared:
+        return _SQLITE.format(history=json.dumps(str(home / "history"), ensure_ascii=False))
+    os.environ[_URL] = database.url.render_as_string(hide_password=False)
+    return _POSTGRES

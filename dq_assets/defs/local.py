@@ -9,9 +9,10 @@ from datetime import date, datetime
 
 import dagster as dg
 
-from dq_assets import status
+from dq_assets import alerts, status
 from dq_assets.defs import internals
 from dq_assets.defs.activity import DBT, at_work, take_stock
+from dq_assets.defs.batch import COMMAND_TAG
 from dq_assets.defs.build import gate_definitions
 from dq_assets.defs.dbt.project import DbtProject
 from dq_assets.defs.failures import raise_unless_made
@@ -60,13 +61,14 @@ def run(project: Project, feeds: Sequence[str], span: tuple[date, date] | None, 
                 else:
                     runner.gate(feed, _days_in(store, feed, span, alone=len(feeds) == 1), False, outcome)
                     runner.gate(feed, arrival.stale_days(store, contract), True, outcome)
+        alerts.announce(store, set(project.feeds) - take_stock(instance, store))
         with _noting(outcome):
             outcome.built_dbt = runner.build_dbt()
     return outcome
 
 
 def catch_up(project: Project, on_progress: Progress) -> None:
-    """After a repair: judge dependent feeds' stale days, record every change in Dagster, and rebuild dbt."""
+    """After a repair: judge dependent feeds' stale days, record every change in Dagster, alert, and rebuild dbt."""
     run(project, [], None, on_progress).raise_mistakes()
 
 
@@ -134,8 +136,13 @@ class _Runner:
             self.on_progress("Building dbt")
         else:
             internals.listen(self.instance, run_id, self.on_progress)
+        tags = {**request.tags, COMMAND_TAG: "true"}
         with at_work(self.store, subject, run_id):
             result = job.execute_in_process(
-                {**request.run_config, **_QUIET}, self.instance, raise_on_error=False, run_id=run_id, tags=request.tags
+                {**request.run_config, **_QUIET},
+                self.instance,
+                raise_on_error=False,
+                run_id=run_id,
+                tags=tags,
             )
         raise_unless_made(result)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from dq_assets import locations
 from dq_assets.defs.activity import DIED_TAG
+from dq_assets.locations import stamp_of
 
 TICK_SECONDS = 10
 # A launched run that has not reached its op by now never will.
@@ -24,7 +24,7 @@ INPUTS_TAG = "dq/inputs"
 
 def fingerprint(facts: object, files: Iterable[Path] = ()) -> str:
     """Of everything that a failed run depended on."""
-    stats = [(str(path), locations.stamp_of(path)) for path in files if path.is_file()]
+    stats = [(str(path), stamp_of(path)) for path in files if path.is_file()]
     return hashlib.sha256(repr((facts, stats)).encode()).hexdigest()[:16]
 
 

@@ -12,14 +12,13 @@ from dq_assets.defs.feed import Feed
 from dq_assets.project import Project
 from dq_assets.store import Store
 
-STAGE = "pulled"
 # An API needs a while after midnight to have the whole day.
 SETTLING = timedelta(hours=1)
 
 
 def pull_definitions(root: Path, feed: Feed) -> dg.Definitions:
     @dg.asset(
-        key=feed.key(STAGE),
+        key=feed.key("pulled"),
         description="The day's records from the API, landed with a manifest. The feed's sensor then runs the gate.",
         group_name=feed.name,
         partitions_def=feed.partitions,

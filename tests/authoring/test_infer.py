@@ -53,7 +53,7 @@ def test_an_event_feed_with_repeats(tmp_path):
         "event_time": "scanned_at",
         "arrival_time": "loaded_at",
         "shares": ["depot"],
-        "holidays": ["2026-12-25"],
+        "holidays": ["12-25"],
     }
 
 

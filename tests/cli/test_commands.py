@@ -60,7 +60,8 @@ def test_show_gives_rows_and_next_steps_as_text(judged):
 
 
 def test_sql(judged):
-    query = "select status, amount, 0.10::decimal(38,20) as d, timestamptz '2026-03-01 10:00+01' as t from quarantined_orders where id = '2'"
+    values = "status, amount, 0.10::decimal(38,20) as d, timestamptz '2026-03-01 10:00+01' as t"
+    query = f"select {values} from quarantined_orders where id = '2'"
     assert judged.dq("sql", query, "--json", TZ="Asia/Tokyo").stdout.split("\n")[1] == (
         '  {"status": "=1+1", "amount": "-5", "d": 0.10000000000000000000, "t": "2026-03-01T09:00:00+00:00"}'
     )

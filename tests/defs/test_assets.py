@@ -166,9 +166,9 @@ def test_release_and_replay_are_jobs(shop):
             run_config = {"ops": {op: {"config": {"feed": "orders", **config}}}}
             return definitions.resolve_job_def(job).execute_in_process(run_config, instance, raise_on_error=False)
 
-    assert not launch("dq_release", "dq_release_day", day="March", reason="Counted", who="Ada").success
-    assert launch("dq_release", "dq_release_day", day="2025-03-01", reason="Counted", who="Ada").success
-    assert shop.sql("select day, who from decisions") == [(date(2025, 3, 1), "Ada")]
+    assert not launch("dq_release", "dq_release_day", day="March", reason="Counted", who="on-call").success
+    assert launch("dq_release", "dq_release_day", day="2025-03-01", reason="Counted", who="on-call").success
+    assert shop.sql("select day, who from decisions") == [(date(2025, 3, 1), "on-call")]
     assert shop.colours() == {march(1): "green", march(2): "red"}
     assert shop.check("raw_orders", "manifest", march(1)).severity.value == "WARN"
     shop.write("contracts/orders.yml", ORDERS.replace("min: 0", "aliases: [sum]"))

@@ -4,7 +4,7 @@ import pytest
 
 from dq_assets.cli import tour
 from dq_assets.errors import DqError
-from dq_assets.example import DEFECTS
+from dq_assets.example import DEFECTS, Traffic
 from dq_assets.example.files import contract_text
 
 
@@ -24,6 +24,15 @@ def test_the_demo_gates_two_months_builds_dbt_and_can_be_run_again(shop):
     assert shop.dq("demo", str(shop.root)).stdout == result.stdout
     assert (shop.root / "references/accounts.csv").read_text() == "account_id\nmine\n"
     assert shop.runs() == [("dq_run_events", "FAILURE"), ("dq_dbt_build", "SUCCESS")]
+    assert "For another, name a new folder" in shop.dq("demo", str(shop.root), "--rhythm").stderr
+
+    (shop.root / "references/accounts.csv").unlink()
+    repaired = shop.dq("demo", str(shop.root), "--repair")
+    assert "0 bad rows published, 0 good rows missing, 0 days held." in repaired.stdout
+    assert set(shop.colours("events").values()) == {"green"}
+    assert shop.sql("select sum(events) from fct_daily_event_metrics") == shop.sql(
+        "select count(*) from accepted_events"
+    )
 
 
 @pytest.mark.parametrize("name", ["contracts/clicks.yml", "landing/events/2026-08-01/part-0.csv"])
@@ -31,7 +40,7 @@ def test_it_refuses_a_folder_with_a_real_events_feed(shop, name):
     shop.write(name, "name: events\ncolumns: {id: string}\n")
     before = set(shop.root.rglob("*"))
     with pytest.raises(DqError, match="is not the example's, so nothing was written"):
-        tour.set_up(shop.root)
+        tour.set_up(shop.root, Traffic(1, False))
     assert set(shop.root.rglob("*")) == before
 
 

@@ -26,7 +26,7 @@ from dq_assets.rows.casts import casts_for
 class Study:
     files: int = 0
     rows: int = 0
-    last_day: date | None = None
+    dated: bool = False
     delivery: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
@@ -53,7 +53,7 @@ def study_samples(
     samples = sorted((s for s in samples if s.header), key=lambda sample: days[sample.source] or date.min)
     if not samples:
         raise DqError(next(iter(unreadable), "The samples are empty, so there is nothing to infer from."))
-    study = Study(last_day=days[samples[-1].source], delivery=_dialect(samples) | stated)
+    study = Study(dated=days[samples[-1].source] is not None, delivery=_dialect(samples) | stated)
     study.doubts += [f"Left out, since {reason}" for reason in unreadable]
     samples = _name_columns(study, samples, days)
     _load(connection, study, samples, days, scratch)

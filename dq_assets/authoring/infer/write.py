@@ -66,8 +66,8 @@ def _days(study: Study) -> list[str]:
         # It is left off because `dq check` measures it from now, when the samples may be months old.
         freshness = {"column": study.times.newest, "max_age_hours": 24}
         lines.append(comment(_line("freshness", freshness, "holds a day whose rows are all old")))
-    if study.last_day is None:
+    if not study.dated:
         return [*lines, comment("holidays: [US]   # so that a quiet holiday is not held")]
     # Samples seldom reach over a year's end, which is quiet in most places.
     remark = "add your country, such as US; any entry lets 24 December to 2 January be quiet"
-    return [*lines, _line("holidays", [str(study.last_day.replace(month=12, day=25))], remark)]
+    return [*lines, _line("holidays", ["12-25"], remark)]

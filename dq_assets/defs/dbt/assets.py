@@ -68,6 +68,7 @@ def _build(context: dg.AssetExecutionContext, dbt: DbtProject) -> Iterator[Any]:
     with duck.connect(dbt.draft) as connection, dbt.store.scratch() as scratch:
         dbt.store.files.attach(connection)
         duck.configure(connection, scratch, dbt.store.project.memory_limit, "UTC")
+        dbt.store.files.attach(connection)
         built = models.export(
             connection, dbt.store.files, cli.relations(invocation.get_artifact("manifest.json")), scratch
         )
