@@ -14,7 +14,7 @@ from dq_assets.contract import Contract, load_contract
 from dq_assets.delivery import landing
 from dq_assets.delivery.manifest import parse_manifest
 from dq_assets.delivery.read import Source
-from dq_assets.engines import duck, sql
+from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.findings import Counts, DayReport, Finding, Verdict
 from dq_assets.rows.stages import Origin, finished, stage
@@ -41,7 +41,7 @@ class Checked:
         """All four files are replaced, so that none is left over from an earlier check."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, query in self.queries.items():
-            self.connection.execute(f"COPY ({query}) TO {sql.text(str(folder.resolve() / name) + '.parquet')}")
+            duck.write_parquet(self.connection, query, folder.resolve() / f"{name}.parquet")
 
 
 @dataclass(frozen=True)

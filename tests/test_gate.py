@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from dataclasses import astuple
@@ -87,6 +88,36 @@ def test_keys_are_compared_across_a_change_of_key(lab):
     lab.deliver(2, ["1,new,1", "1,paid,1"])
     (report,) = lab.run()
     assert astuple(report.counts) == (2, 1, 1, 0, 0)
+
+
+def test_keys_are_compared_across_a_duckdb_that_hashed_otherwise(lab, monkeypatch):
+    lab.deliver(2, orders(1, 2))
+    with monkeypatch.context() as patch:
+        patch.setattr("dq_assets.engines.duck.hashing", lambda: "an older release")
+        patch.setattr("dq_assets.rows.columns.key_digest", lambda contract: "-id")
+        lab.run()
+    lab.deliver(3, orders(2, 3))
+    lab.run()
+    lab.deliver(1, orders(1))
+    lab.deliver(4, orders(1, 2, 4))
+    lab.run()
+    assert lab.accepted() == [(1, 1), (2, 2), (3, 3), (4, 4)]
+
+
+def test_columns_may_have_the_names_of_our_own_tables_and_aliases(lab):
+    words = "judged earlier copies differs place name rule sharing k0 c0 c item text n value position rowid day order"
+    names = [*words.split(), 'a"b', "Größe", "it's"]
+    columns = "".join(f"  {json.dumps(name)}: {{type: integer, min: 0, unique: true}}\n" for name in names)
+    lab.contract(f"name: orders\ncolumns:\n{columns}deduplicate: {{key: [judged, earlier]}}\nshares: [n]")
+    header = ",".join('"{}"'.format(name.replace('"', '""')) for name in names)
+    for number, values in [(2, [1, 2, 2, -3]), (1, [1])]:
+        lab.deliver(number, [",".join([str(value)] * len(names)) for value in values], header=header)
+        lab.run()
+    assert [astuple(report.counts) for report in lab.status()] == [(1, 1, 0, 0, 0), (4, 1, 2, 1, 0)]
+    assert lab.sql("SELECT _failed_rules FROM quarantined_orders") == [([f"{name}.range" for name in names],)]
+    assert lab.sql("SELECT * EXCLUDE (_day, _attempt, _file, _line) FROM accepted_orders ORDER BY 1") == [
+        (value,) * len(names) for value in (1, 2)
+    ]
 
 
 def test_a_quarantined_row_does_not_block_its_corrected_copy(lab):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,7 +44,7 @@ class SparkEngine:
         assert project.settings.spark
         self.connection = SparkConnection(_cluster(project.settings.spark), zone)
         self._store, self._contract, self._local, self._scratch, self._feeds = store, contract, local, scratch, feeds
-        self._site = site.Site(str(project.lasting), str(scratch), project.memory_limit, zone, version("dq-assets"))
+        self._site = site.Site(str(project.lasting), str(scratch), project.memory_limit, zone, site.release())
         self._archive, self._scans = store.archive(contract.name), count()
 
     def unpack(self, delivery: Delivery, verify: bool) -> Parcel:

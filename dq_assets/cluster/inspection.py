@@ -102,7 +102,7 @@ def inspect_piece(order: Order, piece: Piece) -> Iterator[pa.RecordBatch]:
         totals = {at: totals_of(connection, contract, "delivered", at) for at in summed if at is not None}
 
         tested = order.tested and is_testable(contract, reading)
-        advice = apply_rules(connection, contract, order.day, references, tested, keyed=True)
+        advice = apply_rules(connection, contract, order.day, references, tested)
         if tested:
             decisions.apply_to_rows(connection, contract, order.decided)
         advice = {check: words for check, words in advice.items() if words and _any_fails(connection, check)}

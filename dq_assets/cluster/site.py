@@ -38,8 +38,8 @@ class Site:
     @contextmanager
     def open(self) -> Iterator[tuple[duck.Connection, Path]]:
         """A connection, and a scratch folder on the executor's own disk."""
-        if (own := version("dq-assets")) != self.release:
-            raise DqError(f"An executor has dq-assets {own}, and the driver {self.release}. Install the same on both.")
+        if (own := release()) != self.release:
+            raise DqError(f"An executor has {own}, and the driver {self.release}. Install the same on both.")
         if not (self.files.remote or Path(self.scratch).is_dir()):
             raise DqError(f"An executor cannot see {self.state}. Mount it at that path there, or keep `state` on S3.")
         with TemporaryDirectory(prefix="dq-") as folder, duck.connect() as connection:
@@ -48,6 +48,11 @@ class Site:
             connection.execute("SET threads = 1")
             self.files.attach(connection)
             yield connection, Path(folder)
+
+
+def release() -> str:
+    """DuckDB's counts too: the driver records how the executors' digests of keys were made."""
+    return f"dq-assets {version('dq-assets')} with DuckDB {version('duckdb')}"
 
 
 def batches(connection: duck.Connection, query: str) -> Iterator[pa.RecordBatch]:

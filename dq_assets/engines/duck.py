@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from dq_assets.errors import DqError
 
 Connection = duckdb.DuckDBPyConnection
 
-DEFAULT_MEMORY_LIMIT = "2GB"
+DEFAULT_MEMORY_LIMIT = "1GB"
 # Extensions would be fetched from the network. The ones we need (json, parquet, icu) are built in.
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 
@@ -65,3 +66,20 @@ def records(connection: Connection, query: str) -> list[dict[str, Any]]:
     result = connection.execute(query)
     names = [column[0] for column in result.description]
     return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
+
+
+def write_parquet(connection: Connection, query: str, path: Path) -> int:
+    """Gives the number of rows. The fastest zstd takes no longer than the default, Snappy, and half the space."""
+    options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
+    return int(scalar(connection, f"COPY ({query}) TO {sql.text(str(path))} ({options})"))
+
+
+@cache
+def hashing() -> str:
+    """Names what `hash()` computes. A DuckDB release may change that, so stored hashes count only under their name.
+
+    MD5 would never change, but costs as much as all the rest of a row's checks.
+    """
+    probes = "'a', repeat('long', 9), 1::BIGINT, 1.5::DOUBLE, 1.5::DECIMAL(38, 2), true, DATE '2000-01-01'"
+    with connect() as connection:
+        return f"{duckdb.__version__.rpartition('.')[0]}:{scalar(connection, f'SELECT hash({probes})')}"

@@ -98,11 +98,11 @@ class Numerals:
 def note_semicolons(connection: Connection, table: str, files: list[str]) -> None:
     """Keep with the table which files had semicolons: where those separate fields, `1.234` is often a thousand."""
     if files:
-        connection.execute(f"COMMENT ON TABLE {table} IS {sql.text(json.dumps(files))}")
+        connection.execute(f"COMMENT ON VIEW {table} IS {sql.text(json.dumps(files))}")
 
 
 def semicolon_files(connection: Connection, table: str) -> set[str]:
-    notes = connection.execute(f"SELECT comment FROM duckdb_tables() WHERE table_name = {sql.text(table)}").fetchall()
+    notes = connection.execute(f"SELECT comment FROM duckdb_views() WHERE view_name = {sql.text(table)}").fetchall()
     return {file for (note,) in notes for file in json.loads(note or "[]")}
 
 

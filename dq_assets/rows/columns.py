@@ -7,7 +7,7 @@ For a string that column is null unless the two differ, so that text is stored o
 import json
 
 from dq_assets.contract import Contract
-from dq_assets.engines import sql
+from dq_assets.engines import duck, sql
 
 # `_failed` and `_messages` list the rules that set the row aside, `_warned` those that only warn. Each is null
 # where it would be empty. `_decision` is a person's: promoted or discarded.
@@ -43,21 +43,14 @@ def payload(contract: Contract) -> str:
 
 
 def key_digest(contract: Contract) -> str:
-    """63 bits of the key, null if any part is.
-
-    It is stored, so it cannot be DuckDB's `hash`, which may change. Spark has no unsigned type for a 64th bit.
-    """
+    """63 bits of the key, null if any part is. Spark has no unsigned type for a 64th."""
     if not contract.key:
         return "NULL::BIGINT"
-    parts = [
-        f"epoch_us({sql.name(name)})::VARCHAR"
-        if contract.columns[name].kind == "datetime"
-        else f"{sql.name(name)}::VARCHAR"
-        for name in contract.key
-    ]
-    return f"(md5_number_lower({' || chr(31) || '.join(parts)}) >> 1)::BIGINT"
+    names = list(map(sql.name, contract.key))
+    filled = " AND ".join(f"{name} IS NOT NULL" for name in names)
+    return f"CASE WHEN {filled} THEN (hash({', '.join(names)}) >> 1)::BIGINT END"
 
 
 def key_signature(contract: Contract) -> str:
     """Stored digests can be compared only where this is the same."""
-    return json.dumps([[name, contract.columns[name].type] for name in contract.key])
+    return json.dumps([duck.hashing(), *([name, contract.columns[name].type] for name in contract.key)])

@@ -1,4 +1,4 @@
-"""A person's decisions about single rows, applied to the table `judged`."""
+"""A person's decisions about single rows, applied to `judged` once `store_judged` has made it a table."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -28,13 +28,15 @@ def promote(
                 changes.append(f"{columns.raw(name)} = coalesce({columns.raw(name)}, {sql.name(name)}, '')")
     # A rule that the contract has gained since was not waived.
     covered = f"list_has_all([{sql.texts(waived)}]::VARCHAR[], coalesce(_failed, []))"
-    connection.execute(f"UPDATE judged SET {', '.join(changes)} WHERE {_at(places)} AND {covered}")
+    connection.execute(f"UPDATE judged_stored SET {', '.join(changes)} WHERE {_at(places)} AND {covered}")
     if set(values) & set(contract.key):
-        connection.execute(f"UPDATE judged SET _key = {columns.key_digest(contract)} WHERE _decision = 'promoted'")
+        connection.execute(
+            f"UPDATE judged_stored SET _key = {columns.key_digest(contract)} WHERE _decision = 'promoted'"
+        )
 
 
 def discard(connection: duck.Connection, places: Sequence[Place]) -> None:
-    connection.execute(f"UPDATE judged SET _decision = 'discarded' WHERE {_at(places)}")
+    connection.execute(f"UPDATE judged_stored SET _decision = 'discarded' WHERE {_at(places)}")
 
 
 def _at(places: Sequence[Place]) -> str:

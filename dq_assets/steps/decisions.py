@@ -8,6 +8,7 @@ from dq_assets.day.profile import Standing
 from dq_assets.engines import duck
 from dq_assets.findings import Finding, Verdict
 from dq_assets.rows import overrule
+from dq_assets.rows.evaluate import store_judged
 from dq_assets.store.ledger import Ledger
 from dq_assets.store.records import Decision, Delivery
 
@@ -17,6 +18,8 @@ def in_force(ledger: Ledger, feed: str, day: date, delivery: Delivery) -> list[D
 
 
 def apply_to_rows(connection: duck.Connection, contract: Contract, decisions: list[Decision]) -> None:
+    if any(decision.kind != "release" for decision in decisions):
+        store_judged(connection)
     for decision in decisions:
         details = decision.details
         if decision.kind == "promote":

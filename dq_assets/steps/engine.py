@@ -59,7 +59,7 @@ class LocalEngine:
 
     def inspect(self, day: date, parcel: Parcel, decided: list[Decision]) -> Inspected:
         references = self._references.on(day)
-        found = inspect(self.connection, self._contract, day, parcel, references, self._scratch, keyed=True)
+        found = inspect(self.connection, self._contract, day, parcel, references, self._scratch)
         if found.tested:
             decisions.apply_to_rows(self.connection, self._contract, decided)
         return found

@@ -61,15 +61,14 @@ def inspect(
     parcel: Parcel,
     references: Mapping[int, str],
     scratch: Path,
-    keyed: bool = False,
 ) -> Inspected:
-    """Leaves the table `judged`. Only rows that will be stored need to be `keyed`."""
+    """Leaves the table `judged`."""
     reading = read_files(connection, contract, day, parcel.sources, scratch)
     manifest = NO_MANIFEST
     if parcel.manifest:
         manifest = check_manifest(connection, contract, parcel.manifest, parcel.sources, reading, parcel.digests)
     tested = is_testable(contract, reading)
-    advice = apply_rules(connection, contract, day, references, tested, keyed)
+    advice = apply_rules(connection, contract, day, references, tested)
     return Inspected([*reading.findings, manifest], sum(reading.rows.values()), tested, advice)
 
 
@@ -78,12 +77,12 @@ def is_testable(contract: Contract, reading: Reading) -> bool:
 
 
 def apply_rules(
-    connection: duck.Connection, contract: Contract, day: date, references: Mapping[int, str], tested: bool, keyed: bool
+    connection: duck.Connection, contract: Contract, day: date, references: Mapping[int, str], tested: bool
 ) -> dict[str, str]:
     """From the table `delivered` to `judged`. Gives the casts' advice, by check."""
     casts = casts_for(connection, contract)
     rules = list(row_rules(connection, contract, references)) if tested else []
-    evaluate(connection, contract, day, casts, rules, keyed=keyed)
+    evaluate(connection, contract, day, casts, rules)
     return {f"{name}.type": cast.advice for name, cast in casts.items()}
 
 

@@ -82,7 +82,7 @@ class References:
             raise DqError(f"The reference table {path} cannot be used, so nothing was judged: {cause}")
         casts = casts_for(self._connection, shape, "reference_text")
         selection = _filled([casts[name].value for name in names], "reference_text")
-        self._connection.execute(f"CREATE OR REPLACE TABLE {table} AS {selection}; DROP TABLE reference_text")
+        self._connection.execute(f"CREATE OR REPLACE TABLE {table} AS {selection}; DROP TABLE reference_text_stored")
 
 
 def find_table(folder: Path, table: str) -> Path:

@@ -44,7 +44,12 @@ def resettle(engine: Engine, attempt: Attempt, state: FeedState) -> Tally:
 
 def store_rows(engine: Engine, attempt: Attempt, tally: Tally, remeasure: bool = True) -> Attempt:
     """Write the view `settled` as the attempt's rows."""
-    attempt = replace(attempt, counts=tally.counts(attempt.verdict), rows=new_name(attempt))
+    attempt = replace(
+        attempt,
+        counts=tally.counts(attempt.verdict),
+        rows=new_name(attempt),
+        digests=columns.key_signature(attempt.contract),
+    )
     origin = Origin(attempt.day, attempt.number, attempt.delivery.digest, attempt.run_id, attempt.at)
     written = engine.write(attempt, finished(attempt.contract, origin, attempt.verdict))
     attempt = replace(attempt, files=tuple(written))

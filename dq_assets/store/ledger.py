@@ -183,6 +183,7 @@ def _attempt(row: sa.Row[Any], contracts: Mapping[str, Contract]) -> Attempt:
         tested=row.tested,
         rows=row.rows,
         files=tuple(json.loads(row.files)),
+        digests=row.digests,
         profile_json=row.profile,
         upstream=json.loads(row.upstream),
         recheck=row.recheck,
@@ -198,6 +199,7 @@ def _attempt_row(attempt: Attempt) -> dict[str, Any]:
         "delivery": json.dumps(asdict(attempt.delivery)),
         "at": attempt.at.isoformat(),
         "files": json.dumps(attempt.files),
+        "digests": attempt.digests,
         "profile": attempt.profile_json,
         "upstream": json.dumps(attempt.upstream),
     }

@@ -9,6 +9,7 @@ from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.findings import Counts
 from dq_assets.rows import columns, stages
+from dq_assets.rows.evaluate import store_judged
 from dq_assets.store.files import Files
 from dq_assets.store.records import Attempt
 
@@ -50,20 +51,24 @@ class Partitions:
             ending = f"{part}-{secrets.token_hex(6)}.parquet"
             selection = f"SELECT * FROM {rows} WHERE _outcome {'=' if part == 'accepted' else '<>'} 'accepted'"
             path = scratch / ending
-            if count := duck.scalar(connection, f"COPY ({selection}) TO {sql.text(str(path))} (FORMAT parquet)"):
+            if count := duck.write_parquet(connection, selection, path):
                 self._files.put(path, f"{name}.{ending}")
                 written[ending] = count
         return written
 
     def load(self, connection: duck.Connection, attempt: Attempt) -> None:
         """Bring an attempt's rows back as the table `judged`."""
-        connection.execute(f"CREATE OR REPLACE TABLE judged AS FROM {self.judged([attempt], attempt.contract)}")
+        store_judged(connection, self.judged([attempt], attempt.contract))
 
     def judged(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ALL) -> str:
         """A relation of rows as they were judged, all under that contract."""
-        return (
-            f"({self._union(attempts, parts, contract, lambda rows, old: f'SELECT {columns.judged(old)} FROM {rows}')})"
-        )
+
+        def select(rows: str, old: Contract) -> str:
+            return (
+                f"SELECT * REPLACE ({columns.key_digest(old)} AS _key) FROM (SELECT {columns.judged(old)} FROM {rows})"
+            )
+
+        return f"({self._union(attempts, parts, contract, select)})"
 
     def stage(self, name: str, attempts: Iterable[Attempt], contract: Contract) -> str:
         """The query behind a view."""
@@ -77,14 +82,17 @@ class Partitions:
     def keys(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ACCEPTED) -> str:
         """A relation of `_day` and `_key`, the digest of the contract's key. Stored digests serve where they can."""
 
-        def select(rows: str, old: Contract) -> str:
-            if columns.key_signature(old) == columns.key_signature(contract):
-                return f"SELECT _day, _key FROM {rows}"
+        def stored(rows: str, old: Contract) -> str:
+            return f"SELECT _day, _key FROM {rows}"
+
+        def computed(rows: str, old: Contract) -> str:
             return (
                 f"SELECT _day, {columns.key_digest(contract)} AS _key FROM ({stages.comparable(rows, old, contract)})"
             )
 
-        return f"({self._union(attempts, parts, contract, select)})"
+        wanted, given = columns.key_signature(contract), list(attempts)
+        same = self._union([a for a in given if a.digests == wanted], parts, contract, stored)
+        return f"({same} UNION ALL {self._union([a for a in given if a.digests != wanted], parts, contract, computed)})"
 
     def _urls(self, attempts: Iterable[Attempt], parts: Iterable[Part]) -> list[str]:
         return [self._files.url(f"{a.rows}.{ending}") for a in attempts for ending in files_of(a, parts)]

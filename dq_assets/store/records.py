@@ -56,6 +56,8 @@ class Attempt:
     rows: str
     # The rest of each name. A file that starts alike and is not listed was left by a task that did not count.
     files: tuple[str, ...] = ()
+    # How the digests of the key in those files were made, as `key_signature` says it.
+    digests: str = ""
     profile_json: str | None = None
     # How far each referenced feed had got, as its `changed`.
     upstream: dict[str, int] = field(default_factory=dict)

@@ -24,6 +24,7 @@ attempts = Table(
     *(Column(name, Text, nullable=False) for name in ["run_id", "at", "rows", "files", "upstream"]),
     *(Column(name, BigInteger, nullable=False) for name in ["delivered", "accepted", "duplicates", "quarantined"]),
     *(Column(name, BigInteger, nullable=False) for name in ["held", "changed"]),
+    Column("digests", Text, nullable=False),
     Column("tested", Boolean, nullable=False),
     Column("profile", Text),
     Column("recheck", Text),

@@ -16,6 +16,7 @@ from dq_assets.contract import Contract
 from dq_assets.contract.consistency import RESERVED
 from dq_assets.delivery.read import Source, read_files
 from dq_assets.delivery.read.names import fold
+from dq_assets.delivery.read.table import drop_rows
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
@@ -114,7 +115,7 @@ def _load(
     reading = read_files(connection, study.contract(), date.min, sources, scratch)
     if problem := next((finding for finding in reading.findings if finding.holds), None):
         raise DqError(problem.message.replace("`delivery.encoding`", "--encoding"))
-    if malformed := duck.scalar(connection, "DELETE FROM delivered WHERE _malformed IS NOT NULL"):
+    if malformed := drop_rows(connection, "delivered", "_malformed IS NOT NULL"):
         study.doubts.append(
             f"{plural(malformed, 'record')} could not be split into fields. The gate quarantines those."
         )

@@ -52,7 +52,7 @@ def _load_lines(part: Part, text: Text, layout: Layout, match: Match) -> bool:
         part.append_in_order(select_fields(source, layout.header, match, layout.skip > 0), text.line_count)
     except duckdb.InvalidInputException:
         return False
-    part.drop(f"_line <= {layout.skip}")
+    part.drop_lines(layout.skip)
     return True
 
 

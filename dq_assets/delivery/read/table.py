@@ -1,4 +1,8 @@
-"""The table that a day's files are loaded into, one file at a time."""
+"""The table that a day's files are loaded into, one file at a time.
+
+To its readers it is a view. Numbering lines as they load would keep DuckDB to one thread, so where a row's line is
+its position, the view works it out from where the row is stored.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,20 +12,27 @@ from pathlib import Path
 from dq_assets.contract.model import Contract
 from dq_assets.delivery.read import limits
 from dq_assets.engines import sql
-from dq_assets.engines.duck import Connection, scalar
+from dq_assets.engines.duck import Connection, row, scalar
 
 # `_malformed` of a line that is no record. Such lines are loaded, so that the count can be checked, then dropped.
 EMPTY = "empty"
 # `_row` is the file's number times this, plus the line.
 LINES_PER_FILE = 1 << 40
+_ROW = "coalesce(_known, rowid + _shift)"
+_LINE = f"({_ROW} & {LINES_PER_FILE - 1})"
 
 
 def create_table(connection: Connection, table: str, contract: Contract) -> None:
-    cells = ", ".join(f"c{i} VARCHAR" for i in range(len(contract.columns)))
-    connection.execute(
-        f"CREATE OR REPLACE TABLE {table} (_row BIGINT, _file VARCHAR, _line BIGINT, {cells},"
-        " _malformed VARCHAR, _text VARCHAR, _extra VARCHAR)"
-    )
+    texts = ["_file", *(f"c{i}" for i in range(len(contract.columns))), "_malformed", "_text", "_extra"]
+    connection.execute(f"""
+        CREATE OR REPLACE TABLE {table}_stored (_known BIGINT, _shift BIGINT, {" VARCHAR, ".join(texts)} VARCHAR);
+        CREATE OR REPLACE VIEW {table} AS
+        SELECT {_ROW} AS _row, _file, {_LINE} AS _line, {", ".join(texts[1:])} FROM {table}_stored
+    """)
+
+
+def drop_rows(connection: Connection, table: str, condition: str) -> int:
+    return int(scalar(connection, f"DELETE FROM {table}_stored WHERE {condition}"))
 
 
 @dataclass(frozen=True)
@@ -57,7 +68,7 @@ class Part:
     @property
     def rows(self) -> str:
         """A SQL condition for them."""
-        return f"_row > {self._base} AND _row < {self._base + LINES_PER_FILE}"
+        return f"_file = {sql.text(self.file)}"
 
     @property
     def _base(self) -> int:
@@ -65,17 +76,31 @@ class Part:
 
     def append(self, select: Select, line: str, counted: int) -> None:
         """Load rows that know their `line`, and of which there must be `counted`."""
+        self._insert(f"{self._base}::BIGINT + {line}, NULL", select, counted)
+
+    def append_in_order(self, select: Select, counted: int) -> None:
+        """Load a file's first rows, whose line is their position."""
+        stored = f"SELECT estimated_size FROM duckdb_tables() WHERE table_name = '{self.table}_stored'"
+        self._insert(f"NULL, {self._base + 1 - scalar(self.connection, stored)}", select, counted)
+        first, last = row(self.connection, f"SELECT min(_row), max(_row) FROM {self.table} WHERE {self.rows}")
+        if counted and (first - self._base, last - self._base) != (1, counted):
+            raise RuntimeError(f"The {counted:,} lines of {self.file} were not stored one after another.")
+
+    def _insert(self, place: str, select: Select, counted: int) -> None:
         loaded = scalar(
             self.connection,
-            f"INSERT INTO {self.table} SELECT {self._base}::BIGINT + {line}, {sql.text(self.file)}, {line},"
+            f"INSERT INTO {self.table}_stored SELECT {place}, {sql.text(self.file)},"
             f" {', '.join(select.cells)}, {select.malformed}, {select.text}, {select.extra} FROM {select.source}",
         )
         if loaded != counted:
             raise RuntimeError(f"{self.file} has {counted:,} records, but {loaded:,} were loaded.")
 
-    def append_in_order(self, select: Select, counted: int) -> None:
-        """Load rows whose line is their position."""
-        self.append(select, "row_number() OVER ()", counted)
+    def set_malformed(self, line: int, reason: str, text: str) -> None:
+        cells = ", ".join(f"c{i} = NULL" for i in range(len(self.contract.columns)))
+        self.connection.execute(
+            f"UPDATE {self.table}_stored SET {cells}, _extra = NULL, _malformed = {sql.text(reason)},"
+            f" _text = {sql.text(text)} WHERE {_ROW} = {self._base + line}"
+        )
 
     def stage(self, records: Iterable[Sequence[str | int | None]]) -> tuple[str, int]:
         """Hand records over from Python: SQL for a relation with each as the list `r`, and their count."""
@@ -93,7 +118,10 @@ class Part:
         ), count
 
     def drop(self, condition: str = "true") -> int:
-        return int(scalar(self.connection, f"DELETE FROM {self.table} WHERE {self.rows} AND ({condition})"))
+        return drop_rows(self.connection, self.table, f"{self.rows} AND ({condition})")
+
+    def drop_lines(self, count: int) -> None:
+        self.drop(f"{_LINE} <= {count}")
 
     def count(self, condition: str = "true") -> int:
         return int(scalar(self.connection, f"SELECT count(*) FROM {self.table} WHERE {self.rows} AND ({condition})"))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from dq_assets.delivery.read.table import Part
-from dq_assets.engines import duck, numerals, sql
+from dq_assets.engines import duck, numerals
 from dq_assets.engines.spelling import cell_text
 
 LABEL = re.compile(r"(?i)\s*((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|somme)( ?\(.*\))?:?\s*")
@@ -26,10 +26,7 @@ def set_totals_aside(part: Part, text_at: Callable[[int], str]) -> None:
         for value, column in zip(values, columns, strict=True)
     )
     if labelled and _adds_up(part, numeric, records, last):
-        part.connection.execute(
-            f"UPDATE {part.table} SET {', '.join(f'{cell} = NULL' for cell in cells)}, _extra = NULL,"
-            f" _malformed = {sql.text(REASON)}, _text = {sql.text(text_at(line))} WHERE _row = {last}"
-        )
+        part.set_malformed(line, REASON, text_at(line))
 
 
 def _adds_up(part: Part, numeric: list[int], records: str, last: int) -> bool:

@@ -26,6 +26,8 @@ class Cast:
     value: str
     # What to add to a finding about values that could not be read.
     advice: str = ""
+    # Whether `value` costs so little that computing it again is better than storing it.
+    cheap: bool = False
 
 
 def casts_for(connection: Connection, contract: Contract, table: str = "delivered") -> dict[str, Cast]:
@@ -45,7 +47,7 @@ def casts_for(connection: Connection, contract: Contract, table: str = "delivere
         known = f"CASE WHEN {cell} NOT IN ({sql.texts(nulls)}) THEN {cell} END" if nulls else cell
         direct = f"TRY_CAST({known} AS {column.sql_type})"
         if column.kind == "string":
-            return Cast(known, known)
+            return Cast(known, known, cheap=True)
         if column.kind == "json":
             return Cast(text, _json(text))
         if column.temporal and column.format:
@@ -53,7 +55,7 @@ def casts_for(connection: Connection, contract: Contract, table: str = "delivere
         # A canonical 1.234 is a thousand in a file of decimal commas.
         trusted = not column.numeric or stated or not {",", "either"} & set(marks.of(i).values())
         if i not in irregular and trusted:
-            return Cast(known, direct)
+            return Cast(known, direct, cheap=True)
         if column.numeric:
             value = numbers.value(marks, i, text, column)
         else:

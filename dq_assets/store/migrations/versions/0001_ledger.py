@@ -17,7 +17,7 @@ def upgrade() -> None:
     op.create_table("contracts", *_required(sa.Text, "digest body"), sa.PrimaryKeyConstraint("digest"))
     op.create_table(
         "attempts",
-        *_required(sa.Text, "feed kind verdict standing contract delivery run_id at rows files upstream"),
+        *_required(sa.Text, "feed kind verdict standing contract delivery run_id at rows files digests upstream"),
         *_required(sa.Date, "day"),
         *_required(sa.Integer, "number"),
         *_required(sa.BigInteger, "delivered accepted duplicates quarantined held changed"),
