@@ -34,7 +34,7 @@ Where = Annotated[str, typer.Option(metavar="SQL", help="A condition on quaranti
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be touched, and change nothing.")]
 
 
-@app.command()
+@app.command(short_help="Judge archived days again, under today's contract.")
 def replay(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = None, as_json: AsJson = False) -> None:
     """Judge again from the archive, under today's contract and references.
 

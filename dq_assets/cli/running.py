@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 WAITING_DAYS_SHOWN = 5
 
 
-@app.command()
+@app.command(short_help="Gate the days that are new or changed, then build dbt.")
 def run(
     feed: AnyFeed = None, day: OneDay = None, first: FromDay = None, last: ToDay = None, as_json: AsJson = False
 ) -> None:

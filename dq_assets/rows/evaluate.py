@@ -40,6 +40,7 @@ def evaluate(
         connection.execute(f"CREATE TABLE judged_stored AS FROM {typed}; DROP TABLE delivered_stored")
         typed = "judged_stored"
 
+    # `failing` is joined as a subquery, or its `rowid` would clash with a column of that name.
     connection.execute(f"""
         CREATE OR REPLACE TABLE failing AS
         WITH flagged AS (
@@ -55,7 +56,7 @@ def evaluate(
         CREATE OR REPLACE VIEW judged AS
         SELECT {", ".join(kept_columns)}, _row, _file, _line, _malformed, _text, _extra, _failed, _messages, _warned,
             NULL::VARCHAR AS _decision, {columns.key_digest(contract)} AS _key
-        FROM {typed} LEFT JOIN failing USING (_row)
+        FROM {typed} LEFT JOIN (FROM failing) USING (_row)
     """)
 
 
