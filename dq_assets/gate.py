@@ -24,7 +24,7 @@ from dq_assets.rows.settle import Tally
 from dq_assets.steps import arrival, decisions
 from dq_assets.steps.engine import Engine, LocalEngine
 from dq_assets.steps.examine import Parcel, examine
-from dq_assets.steps.history import against_baseline, earlier_copies
+from dq_assets.steps.history import against_baseline, earlier_copies, lost_files
 from dq_assets.steps.restate import restate_later_days, store_rows
 from dq_assets.store import Store
 from dq_assets.store.ledger import Commit
@@ -96,7 +96,7 @@ class Gate:
         self, day: date, delivery: Delivery, parcel: Parcel, kind: str, state: FeedState
     ) -> tuple[Attempt, list[Finding], Tally]:
         engine, contract = self.engine, self.contract
-        decided = decisions.in_force(self.store.ledger, self.feed, day, delivery)
+        decided = decisions.in_force(self.store.ledger, contract, day, delivery)
         upstream = {
             feed: self.store.ledger.state(feed).progress(day) for feed in self.store.project.upstream(self.feed)
         }
@@ -106,10 +106,12 @@ class Gate:
 
         # Set duplicates aside, and run the checks that need no baseline.
         earlier = earlier_copies(engine, contract, day, state) if found.tested else None
-        seen = examine(engine.connection, contract, day, found, contract.end_of(day), earlier)
+        seen = examine(engine.connection, contract, found, contract.end_of(day), earlier)
 
         # Compare the day with earlier ones.
         findings, profile = seen.findings, None
+        if found.tested and not (parcel.manifest and parcel.manifest.lists_files):
+            findings = [*findings, *lost_files(engine, contract, delivery, state.published.get(day))]
         if not seen.incomparable:
             profile = measure(engine.connection, contract, day, seen.tally.duplicates)
             compared, profile = against_baseline(engine, contract, day, state, profile, findings)
@@ -117,7 +119,7 @@ class Gate:
 
         # Decide. A person's release of these very bytes still counts.
         findings = verdict.apply_policy(contract, findings, seen.incomparable or "")
-        outcome, standing = decisions.verdict_with(findings, decided)
+        outcome, standing = decisions.verdict_with(findings, decided, delivery)
 
         number = state.latest[day].number + 1 if day in state.latest else 1
         attempt = Attempt(
@@ -154,9 +156,9 @@ class Gate:
         after, restated, recheck = state.with_attempt(attempt), [], list(recheck or [])
         if attempt.verdict == "accepted":
             change = (state.published.get(attempt.day), attempt)
-            restated = restate_later_days(self.engine, after, change)
+            restated = restate_later_days(self.engine, self.store.ledger, after, change)
             recheck += [(short, "late_rows") for short in self._short_days_before(attempt.day, state)]
-        for later in restated:
+        for later, _ in restated:
             after = after.with_attempt(later)
         retired = {a.rows for a in state.live} - {a.rows for a in after.live}
         self.store.ledger.commit(Commit(attempt, findings, restated, retired, recheck, decision))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 
 from dq_assets.contract import Contract
+from dq_assets.day.calendar import is_scheduled
 from dq_assets.delivery import landing
 from dq_assets.delivery.api import Pulled, pull_day
 from dq_assets.errors import DqError
@@ -33,5 +34,6 @@ def days_due(store: Store, contract: Contract, now: datetime) -> list[date]:
     return [
         day
         for day in filter(contract.covers, recent)
+        if is_scheduled(contract, day)
         if day not in judged and not landing.find(root, contract, day).ready
     ]

@@ -46,10 +46,18 @@ def release(
     ledger = gate.store.ledger
     with gate.turn() as state:
         last = _latest(gate, state, day)
+        if last.verdict == "held" and last.contract.digest != gate.contract.digest:
+            state = _under_todays_contract(gate, last, state)
+            last = state.latest[day]
+            if last.verdict == "accepted" and not new_normal:
+                return status.day_report(gate.store, gate.contract, day)
         findings = ledger.findings(last)
         checks = verdict.holding(findings)
         _refuse_release(last, checks, new_normal)
-        decision = _decision(last, "release", reason, who, {"checks": checks, "standing": standing})
+        manifest = last.delivery.manifest and last.delivery.manifest.sha256
+        decision = _decision(
+            last, "release", reason, who, {"checks": checks, "standing": standing, "manifest": manifest}
+        )
         attempt = replace(_next(gate, last, decision), verdict="accepted", standing=standing)
         gate.engine.load(last)
         tally = resettle(gate.engine, attempt, state)
@@ -75,14 +83,28 @@ def settle_rows(
     """Promote or discard the quarantined rows that match. If any cannot be promoted, none is."""
     connection, partitions = gate.connection, gate.store.partitions
     with gate.turn() as state:
-        typed = selection.typed_values(connection, gate.contract, values or {})
+        corrections = selection.corrections(connection, gate.contract, values or {})
         chosen = selection.select(connection, partitions, gate.contract, state, kind, where)
-        made = [_decision(rows.attempt, kind, reason, who, rows.details(kind, where, typed)) for rows in chosen]
+        made = [_decision(rows.attempt, kind, reason, who, rows.details(kind, where, corrections)) for rows in chosen]
         if kind == "promote":
             selection.try_promotion(gate.local, state, made)
         for decision in [] if dry_run else made:
             _apply(gate, decision, gate.store.ledger.state(gate.feed))
     return chosen
+
+
+def _under_todays_contract(gate: Gate, held: Attempt, state: FeedState) -> FeedState:
+    """Rows are released only once they have passed today's rules, and for reasons that the person has seen."""
+    ledger = gate.store.ledger
+    gate.judge_again(held, "replay", state)
+    state = ledger.state(gate.feed)
+    seen = verdict.holding(ledger.findings(held))
+    if new := [f for f in ledger.findings(state.latest[held.day]) if f.holds and f.check not in seen]:
+        raise DqError(
+            f"The contract has changed, so {held.feed} {held.day} was judged again. {new[0].check} now holds it: "
+            f"{new[0].message} To publish it all the same, release it again."
+        )
+    return state
 
 
 def _apply(gate: Gate, decision: Decision, state: FeedState) -> None:
@@ -91,11 +113,8 @@ def _apply(gate: Gate, decision: Decision, state: FeedState) -> None:
     gate.local.load(last)
     decisions.apply_to_rows(connection, last.contract, [decision])
     tally = resettle(gate.local, attempt, state)
-    findings = gate.store.ledger.findings(last)
-    if decision.kind == "promote":
-        findings = verdict.apply_policy(
-            last.contract, [*findings, *judge_rows(connection, last.contract, tally, {})], ""
-        )
+    findings = [*gate.store.ledger.findings(last), *judge_rows(connection, last.contract, tally, {})]
+    findings = verdict.apply_policy(last.contract, findings, "")
     # If only these rows held the day, it is judged again in full: some checks had no passing rows to look at.
     freed = last.verdict == "held" and not verdict.holding(findings)
     attempt = store_rows(gate.local, attempt, tally)
@@ -118,6 +137,7 @@ def _decision(
 ) -> Decision:
     if not reason.strip(" …"):
         raise DqError("Give a reason, in words that the next person will understand.")
+    details = details | {"sheet": last.contract.delivery.sheet}
     return Decision(last.feed, last.day, last.delivery.digest, kind, who or _user(), datetime.now(UTC), reason, details)
 
 

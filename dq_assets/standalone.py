@@ -1,9 +1,11 @@
 """The gate for files or a data frame, with no project, baseline or Dagster."""
 
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -82,6 +84,8 @@ def check(
     """Judge files, or a pandas frame, as one delivery. Bad data gives findings; a bad set-up raises `DqError`."""
     import pandas as pd
 
+    from dq_assets import frames
+
     with tempfile.TemporaryDirectory(prefix="dq-") as folder:
         if isinstance(data, pd.DataFrame):
             contract_path = None if isinstance(contract, Contract) else Path(contract)
@@ -89,12 +93,11 @@ def check(
             loaded = load_contract(contract_path) if contract_path else contract
             assert isinstance(loaded, Contract)
             contract = loaded.model_copy(update={"delivery": loaded.delivery.model_copy(update={"format": None})})
-            data = _saved(data, Path(folder) / "dataframe.parquet")
+            data = frames.save(data, Path(folder) / "dataframe.parquet")
         files = [data] if isinstance(data, str | os.PathLike) else data
         with checking(contract, files, references, manifest, as_of) as checked:
-            checked.connection.execute("SET GLOBAL TimeZone = 'UTC'")
-            frames = {name: _frame(checked.connection, query) for name, query in checked.queries.items()}
-            return CheckResult(checked.report, **frames)
+            rows = {name: frames.fetch(checked.connection, query) for name, query in checked.queries.items()}
+            return CheckResult(checked.report, **rows)
 
 
 @contextmanager
@@ -112,11 +115,12 @@ def checking(
     with duck.machine_limits(), tempfile.TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
         limit = memory_limit or os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT
         duck.configure(connection, Path(scratch), limit, contract.delivery.timezone)
-        parcel = parcel_of([Path(file) for file in files], Path(manifest) if manifest else None)
+        paths = [_spooled(Path(file), Path(scratch, "piped", str(number))) for number, file in enumerate(files)]
+        parcel = parcel_of(paths, Path(manifest) if manifest else None)
         tables = References(connection, contract, folder, Path(scratch)).on(day)
         before = [locations.stamp_of(source.path) for source in parcel.sources]
         found = inspect(connection, contract, day, parcel, tables, Path(scratch))
-        seen = examine(connection, contract, day, found, moment)
+        seen = examine(connection, contract, found, moment)
         if before != [locations.stamp_of(source.path) for source in parcel.sources]:
             raise DqError("A file changed while it was read. Check it again when the producer has finished writing.")
         otherwise = seen.incomparable or "There is no baseline outside a project. `dq run` compares with earlier days."
@@ -141,14 +145,27 @@ def parcel_of(paths: list[Path], manifest_path: Path | None = None) -> Parcel:
             advice = " Name the files in it, such as FOLDER/*." if path.is_dir() else ""
             raise DqError(f"{path} is not a file.{advice}" if path.exists() else f"{path} does not exist.")
     manifest = parse_manifest(landing.read_manifest(manifest_path), manifest_path.name) if manifest_path else None
-    # `dq check CONTRACT day/*` may sweep up the manifest, or name a file twice.
-    data = list(dict.fromkeys(p.absolute() for p in paths if not (manifest_path and p.samefile(manifest_path))))
+    # `dq check CONTRACT day/*` sweeps up markers, and may sweep up the manifest.
+    data = [p.absolute() for p in paths if landing.is_data(p) and not (manifest_path and p.samefile(manifest_path))]
     folder = Path(os.path.commonpath([path.parent for path in data])) if data else Path()
-    sources = []
+    named = {}
     for path in data:
         listed = (name for name in (manifest.names if manifest else []) if path.as_posix().endswith(f"/{name}"))
-        sources.append(Source(max(listed, key=len, default=landing.shown_name(path.relative_to(folder))), path))
-    return Parcel(sources, manifest)
+        named[max(listed, key=len, default=landing.shown_name(path.relative_to(folder)))] = path
+    return Parcel([Source(name, path) for name, path in landing.in_order(named).items()], manifest)
+
+
+def _spooled(path: Path, folder: Path) -> Path:
+    """A pipe, or `-` for standard input, can be read only once, and the reader needs more."""
+    if str(path) != "-" and not path.is_fifo():
+        return path
+    folder.mkdir(parents=True)
+    with (
+        (folder / "stdin").open("wb") as copy,
+        nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as pipe,
+    ):
+        shutil.copyfileobj(pipe, copy)
+    return folder / "stdin"
 
 
 def _day_and_moment(contract: Contract, as_of: datetime | date | str | None) -> tuple[date, datetime]:
@@ -159,37 +176,9 @@ def _day_and_moment(contract: Contract, as_of: datetime | date | str | None) -> 
         except ValueError:
             raise DqError(f"`{as_of}` is not a time. Write it like 2026-09-01 or 2026-09-01T06:00Z.") from None
     as_of = as_of or datetime.now(UTC)
+    if not 1 < as_of.year < 9999:
+        raise DqError(f"{as_of} is too near the end of the calendar to judge a day at.")
     if not isinstance(as_of, datetime):
         return as_of, contract.end_of(as_of)
     moment = as_of.astimezone(contract.zone) if as_of.tzinfo else as_of.replace(tzinfo=contract.zone)
     return moment.date(), moment
-
-
-def _saved(frame: "pd.DataFrame", path: Path) -> Path:
-    """As Parquet, so that a frame takes the same road as a file. A column of mixed types goes as text."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
-    arrays = []
-    for _, values in frame.items():
-        try:
-            arrays.append(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            arrays.append(pa.array(values.astype("string"), from_pandas=True))
-    pq.write_table(pa.table(arrays, names=list(map(str, frame.columns))), path)
-    return path
-
-
-def _frame(connection: duck.Connection, query: str) -> "pd.DataFrame":
-    """Through Arrow, which keeps decimals exact and integers whole beside nulls."""
-    import pandas as pd
-    import pyarrow as pa
-
-    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    table: Any = connection.sql(f"{query} ORDER BY _row").to_arrow_table()
-    frame: pd.DataFrame = table.to_pandas(types_mapper=nullable.get)
-    for name in {"_failed_rules", "_messages"} & set(frame.columns):
-        frame[name] = frame[name].map(list)
-    return frame

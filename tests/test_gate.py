@@ -207,6 +207,38 @@ def test_files_are_read_in_the_order_of_their_numbers(lab):
     assert lab.sql("SELECT status, _file FROM accepted_orders") == [("new", "part-2.csv")]
 
 
+@pytest.mark.parametrize(("ids", "verdict"), [((4, 5, 6), "held"), ((1, 2, 3, 4), "accepted")])
+def test_without_a_manifest_a_late_part_does_not_replace_a_cleaned_up_day(lab, ids, verdict):
+    lab.contract(f"{ORDERS}delivery: {{manifest: none}}")
+    lab.deliver(1, orders(1, 2, 3), manifest=False)
+    lab.run()
+    lab.remove(1)
+    lab.write(f"landing/orders/{day(1)}/part-1.csv", "\n".join([HEADER, *orders(*ids)]))
+    assert [report.verdict for report in lab.run()] == [verdict]
+    assert lab.accepted()[:3] == [(1, 1), (1, 2), (1, 3)]
+
+
+def test_a_duplicate_that_comes_back_failing_gets_its_finding(lab):
+    lab.deliver(1, orders(1))
+    lab.deliver(2, ["1,odd,1", "2,new,1"])
+    lab.run()
+    lab.deliver(1, orders(9))
+    lab.run()
+    restated = lab.status()[1]
+    assert (restated.verdict, restated.counts.quarantined) == ("accepted", 1)
+    assert failed(restated)["status.allowed"] == "quarantine"
+
+
+def test_a_holiday_may_be_absent_but_not_emptied(lab):
+    lab.contract(ORDERS + "holidays: [03-01, 2026-03-02]")
+    lab.deliver(1, orders(1))
+    lab.deliver(3, orders(3))
+    lab.run()
+    lab.deliver(1, [])
+    lab.run()
+    assert [(r.day, r.verdict, r.published) for r in lab.status()] == [(day(1), "held", 1), (day(3), "accepted", 1)]
+
+
 def test_empty_days(lab):
     lab.deliver(1, orders(1))
     lab.deliver(2, [])
@@ -234,7 +266,8 @@ def test_a_referenced_feed_frees_rows_when_it_publishes(lab):
     assert list(lab.project.feeds) == ["stock", "orders"]
     lab.deliver(1, ["1"], feed="stock", header="id")
     lab.deliver(3, ["3"], feed="stock", header="id")
-    lab.deliver(2, orders(1, 2, 3))
+    # The first copy of 2 fails another rule too, and hides the second.
+    lab.deliver(2, ["2,odd,1", *orders(1, 2, 3)])
     lab.run(feed="stock")
     lab.run()
     assert (lab.accepted(), lab.pending()) == ([(2, 1)], [])

@@ -71,7 +71,7 @@ class Model:
         passes = {line for line in lines if not fails[line]} - discarded | promoted
         taken = {key for other in self.published if self.reaches(other, number) for key in self.keys(other)}
         kept = []
-        for line in sorted(lines, key=lambda line: (line not in promoted | discarded, line not in passes, line)):
+        for line in sorted(lines, key=lambda line: (line not in passes, line not in promoted | discarded, line)):
             if lines[line][0] is None or lines[line][0] not in taken:
                 kept.append(line)
                 taken.add(lines[line][0])
@@ -112,7 +112,7 @@ class Promises(RuleBasedStateMachine):
         self.lab.run()
 
     def write_contract(self):
-        self.lab.contract(CONTRACT.format(allowed=", ".join(self.model.allowed), lookback=self.model.lookback))
+        self.lab.contract(CONTRACT.format(allowed=", ".join(sorted(self.model.allowed)), lookback=self.model.lookback))
 
     def a_day(self, pick):
         return sorted(self.model.latest)[pick % len(self.model.latest)]
@@ -152,9 +152,17 @@ class Promises(RuleBasedStateMachine):
     def release(self, pick):
         held = sorted(number for number, judged in self.model.latest.items() if not judged.accepted)
         number = held[pick % len(held)]
+        seen = self.model.latest[number]
+        if seen.allowed != self.model.allowed:
+            self.model.judge(number, seen.rows)
         judged = self.model.latest[number]
         with self.lab.gate() as gate:
-            if any(outcome == "passes" for _, outcome in self.model.outcomes(number, judged).values()):
+            if judged.holding - seen.holding:
+                with pytest.raises(DqError, match="was judged again"):
+                    repair.release(gate, day(number), "checked")
+            elif judged.accepted:
+                repair.release(gate, day(number), "checked")
+            elif any(outcome == "passes" for _, outcome in self.model.outcomes(number, judged).values()):
                 repair.release(gate, day(number), "checked")
                 self.model.released.setdefault((number, judged.rows), set()).update(judged.holding)
                 self.model.publish(number)
@@ -177,10 +185,13 @@ class Promises(RuleBasedStateMachine):
                 return
             repair.settle_rows(gate, kind, where, "checked")
         waived = set() if status in judged.allowed else {"status.allowed"}
-        judged.decided[line] = waived if kind == "promote" else "discarded"
-        model.decided.setdefault((number, judged.rows), {})[line] = judged.decided[line]
-        if kind == "promote":
-            judged.holding.discard("quarantine_rate")
+        twins = [n for n, row in enumerate(judged.rows, start=2) if key and row == judged.rows[line - 2]]
+        decided = {line: waived} if kind == "promote" else dict.fromkeys([line, *twins], "discarded")
+        judged.decided |= decided
+        model.decided.setdefault((number, judged.rows), {}).update(decided)
+        judged.holding.discard("quarantine_rate")
+        if not any(outcome == "passes" for _, outcome in model.outcomes(number, judged).values()):
+            judged.holding.add("quarantine_rate")
         if not judged.accepted and not judged.holding:
             model.judge(number, judged.rows)
 

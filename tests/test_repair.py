@@ -153,3 +153,67 @@ def test_promoting_the_rows_that_block_a_day_frees_it(lab):
     assert [report.verdict for report in lab.run()] == ["held"]
     settle(lab, "promote", "list_contains(_failed_rules, 'status.allowed')")
     assert lab.accepted() == [(1, 1), (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("column", "amounts"), [("total: {type: number, aliases: [amount]}", [1, 9.5]), ("amount: {type: integer}", [1])]
+)
+def test_a_corrected_value_never_comes_back_under_another_contract(lab, column, amounts):
+    lab.contract(ORDERS.replace("min: 0", "max: 100"))
+    lab.deliver(1, ["1,new,1", "2,new,950"])
+    lab.run()
+    settle(lab, "promote", "true", values={"amount": "9.5"})
+    lab.contract(ORDERS.replace("amount: {type: number, min: 0}", column))
+    lab.run(1)
+    assert [row[2] for row in lab.sql("FROM accepted_orders ORDER BY id")] == amounts
+
+
+def test_a_correction_may_not_break_its_columns_rules(lab):
+    lab.deliver(1, ["1,new,1", "2,new,banana"])
+    lab.run()
+    with pytest.raises(DqError, match=r"would break amount\.range"):
+        settle(lab, "promote", "true", values={"amount": "-5"})
+
+
+def test_a_release_goes_by_todays_contract_and_that_days_manifest(lab):
+    lab.deliver(1, ["1,new,1", "2,new,5000"], claim=3)
+    lab.run()
+    lab.contract(ORDERS.replace("min: 0", "max: 100"))
+    release(lab, 1)
+    assert lab.accepted() == [(1, 1)]
+    lab.manifest(1, {"part-0.csv": 3, "part-1.csv": 5000})
+    assert [(report.verdict, report.published) for report in lab.run()] == [("held", 1)]
+
+
+def test_a_discard_takes_exact_twins_and_spares_a_better_copy(lab):
+    lab.deliver(1, ["1,new,1", "2,new,-1", "2,odd,7", "3,odd,1", "3,odd,1"])
+    lab.run()
+    settle(lab, "discard", "true")
+    lab.contract(ORDERS.replace("paid", "odd"))
+    lab.run(1)
+    assert lab.sql("SELECT id, amount FROM accepted_orders ORDER BY 1") == [(1, 1), (2, 7)]
+
+
+def test_discarding_the_rows_that_block_a_day_frees_it(lab):
+    lab.contract(ORDERS + "policy: block")
+    lab.deliver(1, ["1,new,1", "2,odd,1"])
+    lab.run()
+    settle(lab, "discard", "true")
+    assert astuple(lab.status()[0].counts) == (2, 1, 0, 1, 0)
+
+
+def test_a_decision_does_not_reach_another_sheet(lab):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for name, amount in [("draft", -1), ("final", 80)]:
+        sheet = book.create_sheet(name)
+        for row in [("id", "status", "amount"), (1, "new", 1), (2, "new", amount)]:
+            sheet.append(row)
+    book.save(lab.write(f"landing/orders/{day(1)}/a.xlsx", ""))
+    lab.contract(ORDERS + "delivery: {manifest: none, sheet: draft}")
+    lab.run()
+    settle(lab, "promote", "true", values={"amount": "5"})
+    lab.contract(ORDERS + "delivery: {manifest: none, sheet: final}")
+    lab.run(1)
+    assert lab.sql("SELECT amount FROM accepted_orders ORDER BY id") == [(1,), (80,)]

@@ -26,13 +26,13 @@ def write_events(path: Path, rows: int, layout: str = "csv", offset: int = 0) ->
         COPY (
             SELECT id::UUID AS event_id,
                 CASE WHEN luck >= 3 THEN printf('acct-%04d', if(luck < 6, 9999, pick % 500)) END AS account_id,
-                CASE WHEN luck = 6 THEN 'refund' ELSE ['login', 'page_view', 'purchase'][1 + pick % 3] END AS event_type,
+                if(luck = 6, 'refund', ['login', 'page_view', 'purchase'][1 + pick % 3]) AS event_type,
                 ['web', 'ios', 'android'][1 + pick // 3 % 3] AS platform,
                 CASE WHEN luck = 7 THEN -1 WHEN pick % 3 = 2 AND luck <> 8 THEN pick / 4 END AS value,
                 {stamp("if(luck = 9, 300, 0)")} AS occurred_at, {stamp("pick % 90")} AS received_at
             FROM (
                 SELECT *, {share(1)}::INTEGER AS luck, {share(2)}::INTEGER AS pick
-                FROM (SELECT n, md5('{offset}/' || n) AS id FROM (SELECT range - if(range % 125 = 124, 50, 0) AS n FROM range({rows})))
+                FROM (SELECT range - if(range % 125 = 124, 50, 0) AS n, md5('{offset}/' || n) AS id FROM range({rows}))
             )
         ) TO '{draft}' ({LAYOUTS[layout]})
     """)

@@ -8,13 +8,14 @@ import threading
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from dq_assets import status
 from dq_assets.alerts.channels import TIMEOUT_SECONDS, Destination, destinations
-from dq_assets.alerts.incidents import new_events, new_outages
+from dq_assets.alerts.incidents import about, new_events, new_outages
 from dq_assets.alerts.messages import compose
 from dq_assets.contract import Contract
+from dq_assets.day.calendar import may_be_absent
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport, plural
 from dq_assets.store import Store
@@ -37,14 +38,7 @@ def announce(store: Store, finished: Collection[str] = (), now: datetime | None 
         for feed, contract in store.project.feeds.items():
             changed = store.ledger.attempts(feed, changed_after=int(store.ledger.mark(f"alerts:{feed}") or 0))
             if changed and (feed in finished or now - max(attempt.at for attempt in changed) > QUIET):
-                days, raised = {attempt.day for attempt in changed}, outbox.raised(feed, "gate")
-                alerts = [
-                    compose(contract, event, report, checks, f"dq show {feed} {report.day}")
-                    for report in store.ledger.reports(feed, next(iter(days)) if len(days) == 1 else None)
-                    if report.day in days
-                    for event, checks in new_events(report, [alert for alert in raised if alert.day == report.day])
-                ]
-                _queue(store, outbox, "gate", alerts)
+                _queue(store, outbox, "gate", _of_days(store, outbox, contract, {attempt.day for attempt in changed}))
                 store.ledger.set_mark(f"alerts:{feed}", str(max(attempt.changed for attempt in changed)))
             _queue(store, outbox, "gate", list(_overdue(store, outbox, contract, now)))
     return _send(store, outbox)
@@ -57,6 +51,22 @@ def announce_check(store: Store, contract: Contract, report: DayReport) -> None:
         command = f"dq history {report.feed}"
         _queue(store, outbox, "check", [compose(contract, event, report, checks, command) for event, checks in events])
     _send(store, outbox)
+
+
+def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date]) -> list[Alert]:
+    feed, raised = contract.name, outbox.raised(contract.name, "gate")
+    published = store.ledger.state(feed).published
+    days = changed | {alert.through for alert in raised if any(alert.day <= day < alert.through for day in changed)}
+
+    def lacking(day: date) -> bool:
+        return day not in published and not may_be_absent(contract, day)
+
+    return [
+        compose(contract, event, report, checks, f"dq show {feed} {report.day}")
+        for report in store.ledger.reports(feed, min(days) if len(days) == 1 else None)
+        if report.day in days
+        for event, checks in new_events(report, about(report.day, raised, lacking))
+    ]
 
 
 def _overdue(store: Store, outbox: Outbox, contract: Contract, now: datetime) -> Iterator[Alert]:

@@ -1,9 +1,10 @@
 """Which alerts a day's standing calls for, given those already raised. An incident alerts once, and so does its end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 
 from dq_assets.findings import DayReport
+from dq_assets.status import days_between
 from dq_assets.store.outbox import Raised
 
 # These end when the day is accepted.
@@ -28,6 +29,15 @@ def new_events(report: DayReport, earlier: Sequence[Raised]) -> Iterator[tuple[s
     for event, checks in wanted.items():
         if checks - _told(earlier, event):
             yield event, checks
+
+
+def about(day: date, raised: Sequence[Raised], lacking: Callable[[date], bool]) -> list[Raised]:
+    """The alerts that bear on a day. A run of missing days is one incident, which its last day ends once all are in."""
+    return [
+        alert
+        for alert in raised
+        if alert.through == day and not (alert.day < day and any(map(lacking, days_between(alert.day, day))))
+    ]
 
 
 def new_outages(

@@ -7,13 +7,13 @@ from typing import Any
 from dq_assets.authoring.change import BOTH, CONSUMERS, PRODUCER, SAFE, Change, Parties, shift, shown
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.consistency import typed_value
-from dq_assets.rows.stages import counterparts
+from dq_assets.rows.lineage import counterparts, names_of
 
 INTEGER_DIGITS = 19
 
 
 def column_changes(old: Contract, new: Contract) -> Iterator[Change]:
-    formers = counterparts(old, new)
+    formers = counterparts(names_of(old), new)
     for name in old.columns:
         if name not in formers.values():
             yield Change(name, "column removed", CONSUMERS, "It leaves the views, for earlier days too.")

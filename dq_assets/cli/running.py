@@ -53,8 +53,11 @@ def run(
         (complain if as_json else say)(line)
     outcome.mistakes += [] if feed else project.broken.values()
     outcome.raise_mistakes()
-    if any(_fails(project.feeds[name], report) for name, reports in outcome.reports.items() for report in reports):
-        raise typer.Exit(DATA_FAILED)
+    for name, reports in outcome.reports.items():
+        # A gap among judged days is reported, and alerts. Only a request that found nothing at all has failed.
+        nothing = all(report.verdict == "missing" for report in reports)
+        if any(_fails(project.feeds[name], report) for report in reports if nothing or report.verdict == "held"):
+            raise typer.Exit(DATA_FAILED)
 
 
 @app.command()

@@ -18,7 +18,11 @@ def timeline(ledger: Ledger, feed: str, day: date | None = None) -> list[dict[st
         entry = {"at": a.at.isoformat(timespec="seconds"), "feed": feed, "day": a.day.isoformat(), "attempt": a.number}
         entry |= {"kind": a.kind, "verdict": a.verdict, **asdict(a.counts), "contract_version": a.contract.version}
         if decision := decisions.get((a.day, a.at)):
-            details = {key: value for key, value in decision.details.items() if key != "places"}
+            details = {
+                key: value
+                for key, value in decision.details.items()
+                if key in ("checks", "standing", "where", "rows", "waived", "values")
+            }
             in_force = latest[a.day].delivery.digest == decision.delivery
             entry |= {"who": decision.who, "reason": decision.reason, "details": details, "in_force": in_force}
         entries.append(entry)

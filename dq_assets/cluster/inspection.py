@@ -147,6 +147,4 @@ def _references(connection: duck.Connection, order: Order, scratch: Path) -> dic
 
 def _any_fails(connection: duck.Connection, check: str) -> bool:
     fails = f"list_contains(list_concat(_failed, _warned), {sql.text(check)})"
-    return bool(
-        duck.scalar(connection, f"SELECT bool_or({fails}) FROM judged WHERE _decision IS DISTINCT FROM 'promoted'")
-    )
+    return bool(duck.scalar(connection, f"SELECT bool_or({fails}) FROM judged WHERE _decision IS NULL"))

@@ -18,10 +18,17 @@ _UNSTABLE |= {"current_localtime", "ago", "random", "uuid", "gen_random_uuid"}
 
 
 def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
-    if not contract.rules and not any(column.pattern or column.format for column in contract.columns.values()):
+    zone = contract.delivery.timezone
+    if (
+        zone == "UTC"
+        and not contract.rules
+        and not any(column.pattern or column.format for column in contract.columns.values())
+    ):
         return
     with duck.connect() as connection:
         connection.execute("SET enable_external_access = false")
+        if zone == "localtime" or _error(connection, f"1; SET TimeZone = {sql.text(zone)}"):
+            yield Mistake(("delivery", "timezone"), f"`{zone}` is not a time zone. Write it like Europe/Berlin.")
         for name, column in contract.columns.items():
             if column.pattern and (cause := _error(connection, f"regexp_full_match('', {sql.text(column.pattern)})")):
                 advice = "Patterns are RE2, which has no lookaround or back-references."
@@ -86,5 +93,9 @@ def _rule_problem(connection: duck.Connection, contract: Contract, expression: s
             hint = did_you_mean(unknown[0], contract.columns)
             return f"`{unknown[0]}` is not a column; a text needs single quotes.{hint}"
         return f"{cause}."
-    (kind,) = connection.sql(f"SELECT ({expression}\n) {source}").types
+    if cause := _error(connection, f"TRY(({expression}\n) IS FALSE) {source} WHERE false"):
+        return f"A rule must give the same answer each time, and do nothing else: {cause}."
+    kind, *others = connection.sql(f"SELECT ({expression}\n) {source}").types
+    if others or any(node.get("class") == "STAR" for node in _nodes(tree)):
+        return "Name the columns that the rule reads."
     return None if str(kind) == "BOOLEAN" else f"This gives a {kind}. A rule must give true or false."

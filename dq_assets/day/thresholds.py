@@ -9,13 +9,13 @@ from dq_assets.findings import Finding, failed, passed, plural, portion, skipped
 MIN_FAILING = 5
 
 
-def not_empty(delivered: int, duplicates: int, allowed: bool) -> Finding:
+def not_empty(contract: Contract, delivered: int, duplicates: int) -> Finding:
     new = delivered - duplicates
     if new:
         return passed("not_empty", f"{plural(delivered, 'row')} came, {new:,} of them new.", rows=new)
     seen = f"All {plural(delivered, 'row')} were delivered before" if delivered else "No rows were delivered"
-    if allowed:
-        return passed("not_empty", f"{seen}, which the contract allows on this day.", rows=0)
+    if contract.delivery.allow_empty:
+        return passed("not_empty", f"{seen}, which the contract allows.", rows=0)
     advice = "Ask for the day's rows, or set `delivery.allow_empty: true` if quiet days are normal."
     return failed("not_empty", f"{seen}; at least one new row was expected. {advice}", rows=0)
 

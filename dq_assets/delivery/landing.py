@@ -98,8 +98,12 @@ def _is_file(path: Path) -> bool:
         return False
 
 
+def is_data(path: Path) -> bool:
+    return not _NOT_DATA.fullmatch(path.name)
+
+
 def _data_files(path: Path) -> list[Path]:
-    if _NOT_DATA.fullmatch(path.name):
+    if not is_data(path):
         return []
     if path.is_dir():
         return [file for child in path.iterdir() for file in _data_files(child)]

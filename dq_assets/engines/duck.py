@@ -30,7 +30,7 @@ def configure(connection: Connection, scratch: Path, memory_limit: str, timezone
     try:
         connection.execute(f"SET memory_limit = {sql.text(memory_limit)}")
     except duckdb.Error:
-        raise DqError(f"The memory limit `{memory_limit}` is not a size. Write it like 1GB or 500MB.") from None
+        raise DqError("The memory limit is not a size. Write it like 1GB or 500MB.") from None
     connection.execute(
         f"SET temp_directory = {sql.text(str(scratch / 'spill'))}; SET GLOBAL TimeZone = {sql.text(timezone)};"
         "SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false"
@@ -44,7 +44,10 @@ def machine_limits() -> Iterator[None]:
         yield
     except duckdb.OutOfMemoryException as error:
         raise DqError(f"{first_line(error)} Raise `memory_limit` in dq.yaml, or pass `dq --memory-limit`.") from error
-    except (OSError, duckdb.IOException) as error:
+    except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        # A write that fails at a commit or a checkpoint is reported as a failure of that.
+        if not isinstance(error, OSError | duckdb.IOException) and "Could not" not in str(error):
+            raise
         raise DqError(f"{first_line(error)}. Mend that and run again; no day is left half written.") from error
 
 

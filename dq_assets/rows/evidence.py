@@ -24,7 +24,7 @@ _NEXT_STEP = {
 
 
 def row_findings(connection: Queries, contract: Contract, tally: Tally, advice: Mapping[str, str]) -> list[Finding]:
-    """`advice` has a sentence for some checks, to follow a failure. Duplicates and promoted rows do not count."""
+    """`advice` has a sentence for some checks, to follow a failure. Duplicates and settled rows do not count."""
     checks = [check for check in checks_of(contract).values() if check.stage == "row"]
     rows = tally.deduplicated
     if not rows:
@@ -32,17 +32,20 @@ def row_findings(connection: Queries, contract: Contract, tally: Tally, advice: 
     connection.execute("""
         CREATE OR REPLACE TABLE failures AS
         SELECT DISTINCT _row, unnest(list_concat(_failed, _warned)) AS rule
-        FROM judged ANTI JOIN copies USING (_row)
-        WHERE (_failed IS NOT NULL OR _warned IS NOT NULL) AND _decision IS DISTINCT FROM 'promoted'
-        UNION ALL SELECT _row, name || '.unique' FROM clashes
+        FROM notable ANTI JOIN copies USING (_row)
+        WHERE (_failed IS NOT NULL OR _warned IS NOT NULL) AND _decision IS NULL
+        UNION ALL
+        SELECT _row, name || '.unique' FROM clashes WHERE _row IN (SELECT _row FROM notable WHERE _decision IS NULL)
     """)
     summary = f"SELECT rule, count(*), min(_row, {SAMPLES}) FROM failures GROUP BY rule"
     failing = {rule: (count, first) for rule, count, first in connection.execute(summary).fetchall()}
     samples = _samples(connection, contract, [row for _, first in failing.values() for row in first])
+    settled = duck.scalar(connection, "SELECT count(_decision) FROM notable ANTI JOIN copies USING (_row)")
+    clean = f"none of {rows:,} fails" + (f", apart from {settled:,} that a person has settled" if settled else "")
     findings = []
     for check in checks:
         if check.name not in failing:
-            findings.append(passed(check.name, f"{check.description}: none of {rows:,} fails.", failed=0, rows=rows))
+            findings.append(passed(check.name, f"{check.description}: {clean}.", failed=0, rows=rows))
             continue
         count, first = failing[check.name]
         shown = [samples[row] for row in first]
@@ -93,7 +96,7 @@ def _samples(connection: Queries, contract: Contract, rows: list[int]) -> dict[i
     )
     found = connection.execute(f"""
         SELECT _row, _file, _line, _malformed, left(_text, {SAMPLE_CHARACTERS}), {values}
-        FROM judged WHERE _row IN ({", ".join(map(str, rows))}) ORDER BY _row
+        FROM notable WHERE _row IN ({", ".join(map(str, rows))}) ORDER BY _row
     """).fetchall()
     return {
         row: {"_file": file, "_line": line}
@@ -107,7 +110,7 @@ def _common_values(connection: Queries, contract: Contract, check: Check) -> str
     if name not in contract.columns or suffix == "not_null":
         return ""
     common = connection.execute(f"""
-        SELECT left({columns.as_delivered(contract, name)}, 40), count(*) FROM judged
+        SELECT left({columns.as_delivered(contract, name)}, 40), count(*) FROM notable
         WHERE _row IN (SELECT _row FROM failures WHERE rule = {sql.text(check.name)})
         GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 4
     """).fetchall()

@@ -39,8 +39,12 @@ def row_rules(connection: duck.Connection, contract: Contract, tables: Mapping[i
 
     for name, column in contract.columns.items():
         for suffix in column_rules(column):
-            if suffix != "unique":
-                yield rule(f"{name}.{suffix}", _column_fails(name, column, suffix), [name])
+            if suffix == "not_null" and (cast := checks.get(f"{name}.type")) and cast.action in ("warn", "ignore"):
+                # A value that fails its type is then published as null.
+                fails = f"{column_fails(name, column, suffix)} OR {column_fails(name, column, 'type')}"
+                yield rule(f"{name}.{suffix}", fails, [name])
+            elif suffix != "unique":
+                yield rule(f"{name}.{suffix}", column_fails(name, column, suffix), [name])
     for index, table in tables.items():
         reference = contract.referential_integrity[index]
         names = list(map(sql.name, reference.column))
@@ -52,14 +56,20 @@ def row_rules(connection: duck.Connection, contract: Contract, tables: Mapping[i
         times = [contract.event_time, contract.arrival_time]
         # Against a date, any time of that day is on time.
         by_date = "::DATE" if any(contract.columns[name].kind == "date" for name in times) else ""
-        yield rule("event_after_arrival", " > ".join(sql.name(name) + by_date for name in times), times)
+        event, arrival = (sql.name(name) + by_date for name in times)
+        fails = f"{event} > {arrival}"
+        if not by_date and contract.delivery.timezone != "UTC":
+            # When the clocks go back an hour comes twice, and a time without an offset is read as the second.
+            first = f"({event} - INTERVAL 1 HOUR)"
+            fails = f"CASE WHEN {fails} THEN {first} > {arrival} OR {first}::TIMESTAMP <> {event}::TIMESTAMP END"
+        yield rule("event_after_arrival", fails, times)
     for own in contract.rules:
         read = columns_read(connection, contract, own.sql)
         # A row on which the SQL raises an error has not passed it.
         fails = f"coalesce(TRY(({own.sql}\n) IS FALSE), true)"
         for name in read:
             if (check := checks.get(f"{name}.type")) and check.action in ("quarantine", "hold"):
-                fails += f" AND NOT ({_column_fails(name, contract.columns[name], 'type')})"
+                fails += f" AND NOT ({column_fails(name, contract.columns[name], 'type')})"
         yield rule(own.name, fails, read)
 
 
@@ -68,7 +78,7 @@ def _shown(name: str, named: bool) -> str:
     return f"{sql.text(name + ' = ')} || {value}" if named else value
 
 
-def _column_fails(name: str, column: Column, suffix: str) -> str:
+def column_fails(name: str, column: Column, suffix: str) -> str:
     value = sql.name(name)
     match suffix:
         case "type":

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
 from dq_assets.findings import Verdict
-from dq_assets.rows import columns
+from dq_assets.rows import columns, lineage
 
 # The outcomes that each stage shows.
 STAGES = {
@@ -44,14 +44,14 @@ def finished(contract: Contract, origin: Origin, verdict: Verdict) -> str:
 
 
 def stage(name: str, rows: str, written_under: Contract, shown_as: Contract) -> str:
-    """One stage of finished rows, in the columns of a contract that may be newer than theirs."""
+    """One stage of finished rows, in the columns of `shown_as`, whose types must be wide enough for theirs."""
     as_text = name in ("raw", "quarantined")
     values = []
-    for column, former in counterparts(written_under, shown_as).items():
+    for column, former in lineage.counterparts(lineage.names_of(written_under), shown_as).items():
         if as_text:
             value = columns.as_delivered(written_under, former) if former else "NULL::VARCHAR"
         else:
-            value = _retyped(written_under, former, shown_as, column)
+            value = lineage.widened(written_under, former, shown_as.columns[column])
         values.append(f"{value} AS {sql.name(column)}")
     payload = f"{columns.payload(written_under)} AS _payload"
     extra = {
@@ -64,42 +64,6 @@ def stage(name: str, rows: str, written_under: Contract, shown_as: Contract) -> 
             _run_id, _contract_version, _quarantined_at, coalesce(_decision, 'open') AS _status""",
     }.get(name, f"_day, _file, _line, {payload}")
     return f"SELECT {', '.join(values)}, {extra} FROM {rows} WHERE _outcome IN ({sql.texts(STAGES[name])})"
-
-
-def comparable(rows: str, written_under: Contract, contract: Contract) -> str:
-    """Stored rows with exactly a contract's names and types, to compare with its own. What does not fit is null."""
-    values = []
-    for name, former in counterparts(written_under, contract).items():
-        column, value = contract.columns[name], sql.name(former) if former else "NULL"
-        if column.kind == "string":
-            # A key that was read as the integer 7 must still match today's `007`.
-            value = _retyped(written_under, former, contract, name)
-        values.append(f"TRY_CAST({value} AS {column.sql_type}) AS {sql.name(name)}")
-    return f"SELECT {', '.join(values)}, _day, _row FROM {rows}"
-
-
-def counterparts(old: Contract, new: Contract) -> dict[str, str | None]:
-    """For each of the new contract's columns, its name in the old one. An alias links a renamed column."""
-    former = {alias.lower(): name for name, column in old.columns.items() for alias in column.aliases}
-    former |= {name.lower(): name for name in old.columns}
-    return {
-        name: next((former[known.lower()] for known in [name, *column.aliases] if known.lower() in former), None)
-        for name, column in new.columns.items()
-    }
-
-
-def _retyped(old: Contract, former: str | None, new: Contract, name: str) -> str:
-    """A widened column takes its new type. A narrowed one keeps its old, so the union widens and no value is lost."""
-    wanted = new.columns[name]
-    if former is None:
-        return f"NULL::{wanted.sql_type}"
-    had, value = old.columns[former], sql.name(former)
-    if had.type == wanted.type or (had.numeric and wanted.numeric):
-        return f"{value}::DOUBLE" if wanted.kind == "number" else value
-    if (had.kind, wanted.kind) == ("date", "datetime"):
-        return f"timezone({sql.text(old.delivery.timezone)}, {value}::TIMESTAMP)"
-    # As delivered, so that `007` read as an integer comes back whole. A person's correction stands.
-    return f"if(_decision IS NULL, {columns.as_delivered(old, former)}, {value}::VARCHAR)"
 
 
 def no_rows(contract: Contract) -> str:

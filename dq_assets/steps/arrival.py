@@ -44,7 +44,9 @@ def stale_days(store: Store, contract: Contract) -> list[date]:
         checks = {entry.check for entry in contract.referential_integrity if entry.references.table == feed}
         theirs = store.ledger.state(feed)
         for day, failures in store.ledger.failures(contract.name).items():
-            waits = day in latest and any(finding.check in checks for finding in failures)
+            # A copy that failed the reference may have been counted as the duplicate of another failing copy.
+            hidden = day in latest and latest[day].counts.quarantined and latest[day].counts.duplicates
+            waits = hidden or (day in latest and any(finding.check in checks for finding in failures))
             if waits and latest[day].upstream.get(feed) != theirs.progress(day):
                 days.add(day)
     return sorted(filter(contract.covers, days))

@@ -1,5 +1,6 @@
 """What people have decided about a delivery, applied each time that it is judged."""
 
+from dataclasses import fields
 from datetime import date
 
 from dq_assets import verdict
@@ -13,25 +14,28 @@ from dq_assets.store.ledger import Ledger
 from dq_assets.store.records import Decision, Delivery
 
 
-def in_force(ledger: Ledger, feed: str, day: date, delivery: Delivery) -> list[Decision]:
-    return [decision for decision in ledger.decisions(feed, day) if decision.delivery == delivery.digest]
+def in_force(ledger: Ledger, contract: Contract, day: date, delivery: Delivery) -> list[Decision]:
+    """Another sheet of the same workbook is another delivery: its lines are other rows."""
+    made = ledger.decisions(contract.name, day)
+    return [d for d in made if (d.delivery, d.details["sheet"]) == (delivery.digest, contract.delivery.sheet)]
 
 
 def apply_to_rows(connection: duck.Connection, contract: Contract, decisions: list[Decision]) -> None:
     if any(decision.kind != "release" for decision in decisions):
         store_judged(connection)
     for decision in decisions:
-        details = decision.details
         if decision.kind == "promote":
-            overrule.promote(connection, contract, details["places"], details["waived"], details["values"])
+            given = {field.name: decision.details[field.name] for field in fields(overrule.Promotion)}
+            overrule.promote(connection, contract, overrule.Promotion(**given))
         elif decision.kind == "discard":
-            overrule.discard(connection, details["places"])
+            overrule.discard(connection, contract, decision.details["places"])
 
 
-def verdict_with(findings: list[Finding], decisions: list[Decision]) -> tuple[Verdict, Standing]:
-    """A release covers the checks that held the day when it was made, and no others."""
+def verdict_with(findings: list[Finding], decisions: list[Decision], delivery: Delivery) -> tuple[Verdict, Standing]:
+    """A release covers the checks that held the day when it was made, and the manifest only as it was then."""
     releases = [decision.details for decision in decisions if decision.kind == "release"]
-    outcome = verdict.decide(findings, {check for release in releases for check in release["checks"]})
-    if outcome == "held":
+    manifest = delivery.manifest and delivery.manifest.sha256
+    waived = {c for made in releases for c in made["checks"] if c != "manifest" or made["manifest"] == manifest}
+    if verdict.decide(findings, waived) == "held":
         return "held", "held"
     return "accepted", releases[-1]["standing"] if releases else "accepted"

@@ -9,7 +9,6 @@ from dq_assets import verdict
 from dq_assets.contract import Contract
 from dq_assets.contract.checks import checks_of
 from dq_assets.day import thresholds
-from dq_assets.day.calendar import may_be_absent
 from dq_assets.delivery.manifest import Manifest, check_manifest
 from dq_assets.delivery.read import Reading, Source, read_files
 from dq_assets.engines import duck
@@ -87,21 +86,21 @@ def apply_rules(
 
 
 def examine(
-    connection: Queries, contract: Contract, day: date, found: Inspected, as_of: datetime, earlier: str | None = None
+    connection: Queries, contract: Contract, found: Inspected, as_of: datetime, earlier: str | None = None
 ) -> Examined:
     """Leaves the views `settled` and `deduplicated`. `earlier` are the accepted rows to deduplicate against."""
     findings = list(found.findings)
     if not found.tested:
         tally = leave_untested(connection, contract, found.delivered)
         if not found.delivered:
-            findings.append(_not_empty(contract, day, tally))
+            findings.append(thresholds.not_empty(contract, tally.delivered, tally.duplicates))
         return Examined(findings, tally, "The columns are not the contract's, so no row was tested.")
 
     tally = settle(connection, contract, found.delivered, earlier)
     findings += judge_rows(connection, contract, tally, found.advice)
     if "readable" in verdict.holding(verdict.apply_policy(contract, found.findings, "")):
         return Examined(findings, tally, "A file could not be read, so the day's rows are not all known.")
-    findings.append(_not_empty(contract, day, tally))
+    findings.append(thresholds.not_empty(contract, tally.delivered, tally.duplicates))
     if not tally.deduplicated:
         return Examined(findings, tally, "The day has no new rows.")
     if contract.freshness and checks_of(contract)["freshness"].action != "ignore":
@@ -118,8 +117,3 @@ def judge_rows(connection: Queries, contract: Contract, tally: Tally, advice: Ma
     if tally.deduplicated:
         findings.append(thresholds.quarantine_rate(contract, tally.failing, tally.deduplicated))
     return findings
-
-
-def _not_empty(contract: Contract, day: date, tally: Tally) -> Finding:
-    allowed = contract.delivery.allow_empty or may_be_absent(contract, day)
-    return thresholds.not_empty(tally.delivered, tally.duplicates, allowed)

@@ -6,11 +6,15 @@ from dq_assets import verdict
 from dq_assets.contract import Contract
 from dq_assets.day.judge import LATE_DAYS, awaits_late_rows, judge_day
 from dq_assets.day.profile import Profile
-from dq_assets.findings import Finding
+from dq_assets.engines import duck, sql
+from dq_assets.findings import Finding, failed, portion
 from dq_assets.rows import columns
 from dq_assets.rows.late import with_late_rows
 from dq_assets.steps.engine import Engine
-from dq_assets.store.records import FeedState
+from dq_assets.store.records import Attempt, Delivery, FeedState
+
+# Files under new names may lack this share of the published rows, and still be taken for a correction of them.
+MOST_LOST = 0.25
 
 
 def looks_back_to(contract: Contract, day: date) -> date:
@@ -55,3 +59,24 @@ def against_baseline(
         profile = with_late_rows(engine.connection, contract, day, profile, own, engine.comparable(later, contract))
         findings = judge_day(contract, day, profile, history)
     return findings, profile
+
+
+def lost_files(engine: Engine, contract: Contract, delivery: Delivery, published: Attempt | None) -> list[Finding]:
+    """With no list of files, a late part that follows a clean-up looks like a replacement. The rows tell them apart."""
+    names = {file.name for file in delivery.files}
+    gone = [file.name for file in published.delivery.files if file.name not in names] if published else []
+    if not (published and gone):
+        return []
+    identity = f"hash({', '.join(map(sql.name, contract.key or contract.columns))})"
+    before = engine.comparable([published], contract)
+    lost = duck.scalar(
+        engine.connection, f"SELECT count(*) FROM {before} WHERE {identity} NOT IN (SELECT {identity} FROM judged)"
+    )
+    if lost <= published.counts.accepted * MOST_LOST:
+        return []
+    message = (
+        f"{gone[0]} is no longer among the day's files, and they lack {portion(lost, published.counts.accepted)} "
+        "that are published. If the new files add to the day, put the old ones back beside them. "
+        "If they replace it, release the day."
+    )
+    return [failed("manifest", message)]

@@ -1,6 +1,7 @@
 """Reference tables, read like a delivery and typed like the columns that point at them."""
 
 import glob
+import re
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
@@ -78,7 +79,9 @@ class References:
         broken = "SELECT min(_line), arg_min(_malformed, _line) FROM reference_text WHERE _malformed IS NOT NULL"
         line, cause = duck.row(self._connection, broken)
         if problem or line:
-            cause = problem or f"line {line:,}: {cause}"
+            # The reader's advice is about a feed's settings, which a reference table does not share.
+            cause = re.split(r"(?<=\.) (?=[A-Z])", problem)[0] if problem else f"line {line:,}: {cause}"
+            cause += " It must be UTF-8, with a header that has the referenced columns."
             raise DqError(f"The reference table {path} cannot be used, so nothing was judged: {cause}")
         casts = casts_for(self._connection, shape, "reference_text")
         selection = _filled([casts[name].value for name in names], "reference_text")

@@ -4,12 +4,15 @@ import json
 from dataclasses import replace
 
 from dq_assets.engines import duck
+from dq_assets.findings import Finding
 from dq_assets.rows import columns
+from dq_assets.rows.evidence import row_findings
 from dq_assets.rows.measure import measure
 from dq_assets.rows.settle import Tally, settle
 from dq_assets.rows.stages import Origin, finished
 from dq_assets.steps.engine import Engine
 from dq_assets.steps.history import earlier_copies, looks_back_to
+from dq_assets.store.ledger import Ledger
 from dq_assets.store.partitions import ALL, new_name, verify_written
 from dq_assets.store.records import Attempt, FeedState
 
@@ -17,7 +20,9 @@ from dq_assets.store.records import Attempt, FeedState
 Change = tuple[Attempt | None, Attempt]
 
 
-def restate_later_days(engine: Engine, state: FeedState, change: Change) -> list[Attempt]:
+def restate_later_days(
+    engine: Engine, ledger: Ledger, state: FeedState, change: Change
+) -> list[tuple[Attempt, list[Finding]]]:
     """Write new rows for every later attempt that the change reaches. `state` already has the change."""
     restated = []
     waiting = [a for a in state.live if a.day > change[1].day and a.tested and looks_back_to(a.contract, a.day) < a.day]
@@ -27,9 +32,10 @@ def restate_later_days(engine: Engine, state: FeedState, change: Change) -> list
         waiting.remove(attempt)
         reached.remove(attempt.rows)
         engine.load(attempt)
-        new = store_rows(engine, attempt, resettle(engine, attempt, state))
+        tally = resettle(engine, attempt, state)
+        new = store_rows(engine, attempt, tally)
         state = state.with_attempt(new)
-        restated.append(new)
+        restated.append((new, _changed_findings(engine, new, tally, ledger.findings(attempt))))
         if new.verdict == "accepted":
             # With a short lookback, or through `unique`, this day's change can reach further ones.
             reached |= _reached(engine, (attempt, new), [a for a in waiting if a.day > new.day])
@@ -58,6 +64,17 @@ def store_rows(engine: Engine, attempt: Attempt, tally: Tally, remeasure: bool =
         profile = measure(engine.connection, attempt.contract, attempt.day, tally.duplicates).keeping_late_rows_of(old)
         attempt = replace(attempt, profile_json=json.dumps(profile.to_json()))
     return attempt
+
+
+def _changed_findings(engine: Engine, attempt: Attempt, tally: Tally, before: list[Finding]) -> list[Finding]:
+    """A duplicate that is one no longer may fail a rule. The findings that the verdict rests on stay as they were."""
+    old = {finding.check: finding for finding in before if not finding.holds}
+    return [
+        replace(new, action="warn" if old[new.check].action == "warn" else "quarantine")
+        for new in row_findings(engine.connection, attempt.contract, tally, {})
+        if new.check in old and old[new.check].action != "ignore"
+        if new.evidence.get("failed", 0) != old[new.check].evidence.get("failed", 0)
+    ]
 
 
 def _reached(engine: Engine, change: Change, later: list[Attempt]) -> set[str]:

@@ -9,12 +9,14 @@ from typing import Any
 import duckdb
 
 from dq_assets.contract import Contract
-from dq_assets.contract.checks import checks_of
+from dq_assets.contract.checks import checks_of, column_rules
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.findings import plural
 from dq_assets.rows.casts import casts_for
-from dq_assets.rows.overrule import Place
+from dq_assets.rows.lineage import names_of
+from dq_assets.rows.overrule import Place, Promotion
+from dq_assets.rows.rules import column_fails, present
 from dq_assets.steps import decisions
 from dq_assets.steps.engine import LocalEngine
 from dq_assets.steps.history import looks_back_to
@@ -23,6 +25,14 @@ from dq_assets.store.partitions import Partitions
 from dq_assets.store.records import Attempt, Decision, FeedState
 
 SAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Corrections:
+    # In the spelling that a plain cast reads back.
+    values: dict[str, str | None]
+    # Those of the columns' own rules that the new values break, each with its demand.
+    breaks: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -35,26 +45,34 @@ class Selection:
     rules: Counter[str]
     samples: list[dict[str, Any]]
 
-    def details(self, kind: str, where: str, values: Mapping[str, str | None]) -> dict[str, Any]:
+    def details(self, kind: str, where: str, corrections: Corrections) -> dict[str, Any]:
         details = {"where": where, "rows": len(self.places), "places": self.places}
         if kind == "discard":
             return details
-        name = f"{self.attempt.feed} {self.attempt.day}"
+        name, values, columns = (
+            f"{self.attempt.feed} {self.attempt.day}",
+            corrections.values,
+            self.attempt.contract.columns,
+        )
+        for check, demand in corrections.breaks.items():
+            if check not in self.rules:
+                raise DqError(f"--set would break {check}, which these rows of {name} pass: {demand}.")
         if count := self.rules["malformed"]:
             raise DqError(f"{name}: {plural(count, 'chosen row')} could not be split into values. Discard those.")
-        for column in self.attempt.contract.columns:
+        for column in columns:
             if (count := self.rules[f"{column}.type"]) and column not in values:
                 raise DqError(
                     f"{name}: in {plural(count, 'chosen row')}, {column} does not fit its type. "
                     f"Correct it with --set {column}=VALUE, or leave those rows out."
                 )
-        if unknown := set(values) - set(self.attempt.contract.columns):
+        if unknown := set(values) - set(columns):
             raise DqError(f"{name} was judged before the contract had {min(unknown)}. Replay the day first.")
-        return details | {"waived": sorted(self.rules), "values": dict(values)}
+        types, aliases = {column: columns[column].type for column in values}, names_of(self.attempt.contract)
+        return details | vars(Promotion(self.places, sorted(self.rules), values, types, aliases))
 
 
-def typed_values(connection: duck.Connection, contract: Contract, values: Mapping[str, str]) -> dict[str, str | None]:
-    """Corrections, read as a delivered cell would be, in the spelling that a plain cast reads back."""
+def corrections(connection: duck.Connection, contract: Contract, values: Mapping[str, str]) -> Corrections:
+    """Each value is read as a delivered cell would be."""
     for name in values:
         if name not in contract.columns:
             raise DqError(f"--set: `{name}` is not a column.{did_you_mean(name, contract.columns)}")
@@ -70,7 +88,17 @@ def typed_values(connection: duck.Connection, contract: Contract, values: Mappin
         )
         if given is not None and typed[name] is None:
             raise DqError(f"--set: `{text}` is not a value of type {contract.columns[name].type}, which {name} has.")
-    return typed
+    checks, breaks = checks_of(contract), {}
+    for name, text in typed.items():
+        column, value = contract.columns[name], "NULL" if text is None else sql.text(text)
+        cell = f"{value}::{column.sql_type} AS {sql.name(name)}, {text is not None} AS {present(name)}"
+        cell += ", DATE '9999-01-01' AS _day"
+        for suffix in column_rules(column).keys() - {"unique"}:
+            check = checks[f"{name}.{suffix}"]
+            fails = duck.scalar(connection, f"SELECT {column_fails(name, column, suffix)} FROM (SELECT {cell})")
+            if fails and check.action in ("quarantine", "hold"):
+                breaks[check.name] = check.description
+    return Corrections(typed, breaks)
 
 
 def select(

@@ -25,7 +25,8 @@ class Commit:
 
     attempt: Attempt
     findings: list[Finding]
-    restated: list[Attempt] = field(default_factory=list)
+    # Each with those of its findings that are no longer as they were.
+    restated: list[tuple[Attempt, list[Finding]]] = field(default_factory=list)
     retired: set[str] = field(default_factory=set)
     recheck: list[tuple[Attempt, Recheck]] = field(default_factory=list)
     decision: Decision | None = None
@@ -38,20 +39,24 @@ class Ledger:
     def commit(self, change: Commit) -> None:
         """The caller holds the feed's lock."""
         new = change.attempt
-        if not all(attempt.counts.balanced for attempt in [new, *change.restated]):
+        if not all(attempt.counts.balanced for attempt in [new, *(later for later, _ in change.restated)]):
             raise AssertionError(f"The rows of {new.feed} {new.day} do not add up, so nothing is published.")
         key = {"feed": new.feed, "day": new.day, "number": new.number}
+        rows = [key | _finding_row(finding) | {"position": i} for i, finding in enumerate(change.findings)]
         with self.database.writing() as db:
             changed = (db.scalar(sa.select(sa.func.max(_A.changed)).where(_A.feed == new.feed)) or 0) + 1
             put(db, schema.contracts, {"digest": new.contract.digest, "body": new.contract.to_json()})
             db.execute(schema.attempts.insert(), _attempt_row(new) | {"changed": changed})
-            db.execute(schema.findings.insert(), [key | _finding_row(i, f) for i, f in enumerate(change.findings)])
-            for attempt in change.restated:
+            db.execute(schema.findings.insert(), rows)
+            for attempt, findings in change.restated:
                 db.execute(_update(attempt).values(_attempt_row(attempt) | {"changed": changed}))
+                for finding in findings:
+                    found = schema.findings.update().where(*_of(attempt), _F.check == finding.check)
+                    db.execute(found.values(_finding_row(finding)))
             for attempt, why in change.recheck:
                 db.execute(_update(attempt).values(recheck=why))
-            for rows in change.retired:
-                put(db, schema.retired, {"rows": rows, "feed": new.feed, "at": datetime.now(UTC).isoformat()})
+            for name in change.retired:
+                put(db, schema.retired, {"rows": name, "feed": new.feed, "at": datetime.now(UTC).isoformat()})
             if decision := change.decision:
                 row = vars(decision) | {"at": decision.at.isoformat(), "details": json.dumps(decision.details)}
                 db.execute(schema.decisions.insert(), row)
@@ -75,9 +80,15 @@ class Ledger:
         with self.database.reading() as db:
             return _attempts(db, _A.feed == feed, _A.changed > changed_after, *([_A.day == day] if day else []))
 
+    def contracts(self, feed: str) -> list[Contract]:
+        """All that the feed has been judged under."""
+        used = schema.contracts.c.digest.in_(sa.select(_A.contract).where(_A.feed == feed))
+        with self.database.reading() as db:
+            return [_contract(row.body) for row in db.execute(sa.select(schema.contracts).where(used))]
+
     def findings(self, attempt: Attempt) -> list[Finding]:
         with self.database.reading() as db:
-            found = _findings(db, _F.feed == attempt.feed, _F.day == attempt.day, _F.number == attempt.number)
+            found = _findings(db, *_of(attempt))
         return found[attempt.day]
 
     def failures(self, feed: str) -> dict[date, list[Finding]]:
@@ -141,6 +152,10 @@ def _update(attempt: Attempt) -> sa.Update:
 def _last(feed: str, *conditions: sa.ColumnElement[bool]) -> sa.Select[Any]:
     last = sa.select(_A.day, sa.func.max(_A.number)).where(_A.feed == feed, *conditions).group_by(_A.day)
     return last.correlate(None)
+
+
+def _of(attempt: Attempt) -> list[sa.ColumnElement[bool]]:
+    return [_F.feed == attempt.feed, _F.day == attempt.day, _F.number == attempt.number]
 
 
 def _of_latest(feed: str) -> list[sa.ColumnElement[bool]]:
@@ -211,9 +226,9 @@ def _report(text: str) -> DayReport:
     return DayReport(**data | parts | {"day": date.fromisoformat(data["day"])})
 
 
-def _finding_row(position: int, finding: Finding) -> dict[str, Any]:
+def _finding_row(finding: Finding) -> dict[str, Any]:
     structures = {"evidence": json.dumps(finding.evidence), "samples": json.dumps(finding.samples)}
-    return vars(finding) | structures | {"position": position}
+    return vars(finding) | structures
 
 
 def _findings(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> defaultdict[date, list[Finding]]:

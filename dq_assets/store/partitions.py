@@ -8,7 +8,7 @@ from typing import Literal
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.findings import Counts
-from dq_assets.rows import columns, stages
+from dq_assets.rows import columns, lineage, stages
 from dq_assets.rows.evaluate import store_judged
 from dq_assets.store.files import Files
 from dq_assets.store.records import Attempt
@@ -39,8 +39,9 @@ def verify_written(attempt: Attempt, written: Mapping[str, int]) -> None:
 
 
 class Partitions:
-    def __init__(self, files: Files) -> None:
-        self._files = files
+    def __init__(self, files: Files, contracts: Callable[[str], list[Contract]] = lambda feed: []) -> None:
+        """`contracts` gives all that a feed has been judged under."""
+        self._files, self._contracts = files, contracts
 
     def write(
         self, connection: duck.Connection, name: str, rows: str, parts: Iterable[Part], scratch: Path
@@ -73,11 +74,16 @@ class Partitions:
     def stage(self, name: str, attempts: Iterable[Attempt], contract: Contract) -> str:
         """The query behind a view."""
         parts = [part for part in ALL if any((part == "accepted") == (o == "accepted") for o in stages.STAGES[name])]
-        return self._union(attempts, parts, contract, lambda rows, old: stages.stage(name, rows, old, contract))
+        given = list(attempts)
+        shown = self._remembering(contract, given)
+        shown = lineage.holding_all(shown, {id(a.contract): a.contract for a in given}.values())
+        return self._union(given, parts, shown, lambda rows, old: stages.stage(name, rows, old, shown))
 
     def comparable(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ACCEPTED) -> str:
         """A relation with exactly the contract's typed columns, `_day` and `_row`."""
-        return f"({self._union(attempts, parts, contract, lambda rows, old: stages.comparable(rows, old, contract))})"
+        given = list(attempts)
+        wanted = self._remembering(contract, given)
+        return f"({self._union(given, parts, wanted, lambda rows, old: lineage.comparable(rows, old, wanted))})"
 
     def keys(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ACCEPTED) -> str:
         """A relation of `_day` and `_key`, the digest of the contract's key. Stored digests serve where they can."""
@@ -85,14 +91,14 @@ class Partitions:
         def stored(rows: str, old: Contract) -> str:
             return f"SELECT _day, _key FROM {rows}"
 
-        def computed(rows: str, old: Contract) -> str:
-            return (
-                f"SELECT _day, {columns.key_digest(contract)} AS _key FROM ({stages.comparable(rows, old, contract)})"
-            )
-
         wanted, given = columns.key_signature(contract), list(attempts)
         same = self._union([a for a in given if a.digests == wanted], parts, contract, stored)
-        return f"({same} UNION ALL {self._union([a for a in given if a.digests != wanted], parts, contract, computed)})"
+        others = self.comparable([a for a in given if a.digests != wanted], contract, parts)
+        return f"({same} UNION ALL SELECT _day, {columns.key_digest(contract)} FROM {others})"
+
+    def _remembering(self, contract: Contract, attempts: list[Attempt]) -> Contract:
+        renamed = any(attempt.contract.columns.keys() != contract.columns.keys() for attempt in attempts)
+        return lineage.remembering(contract, self._contracts(contract.name)) if renamed else contract
 
     def _urls(self, attempts: Iterable[Attempt], parts: Iterable[Part]) -> list[str]:
         return [self._files.url(f"{a.rows}.{ending}") for a in attempts for ending in files_of(a, parts)]
@@ -105,9 +111,10 @@ class Partitions:
         select: Callable[[str, Contract], str],
     ) -> str:
         """Files are listed by name, in one scan for each contract that wrote some."""
-        by_contract: dict[str, list[Attempt]] = {}
+        by_contract: dict[int, list[Attempt]] = {}
         for attempt in attempts:
-            by_contract.setdefault(attempt.contract.digest, []).append(attempt)
+            # The ledger parses each contract once, so its identity serves, and is far cheaper than its digest.
+            by_contract.setdefault(id(attempt.contract), []).append(attempt)
         scans = [(self._urls(group, parts), group[0].contract) for group in by_contract.values()]
         selects = [select(sql.parquet(urls), old) for urls, old in scans if urls]
         return " UNION ALL ".join([select(stages.no_rows(contract), contract), *selects])

@@ -30,7 +30,7 @@ class Store:
         self.folder = project.state
         self.ledger = Ledger(database)
         self.files = Files(project.lasting)
-        self.partitions = Partitions(self.files)
+        self.partitions = Partitions(self.files, self.ledger.contracts)
         self.warehouse = Warehouse(self.folder)
 
     @classmethod

@@ -24,6 +24,8 @@ class Warehouse:
         draft = scratch / self.path.name
         with duck.connect(draft) as connection:
             fill(connection)
+            # Closing would do this too, but says nothing if the disk is full.
+            connection.execute("CHECKPOINT")
         self._generations.mkdir(exist_ok=True)
         # Without hard links, the file is rebuilt by every command and old rows go by their age alone.
         with suppress(OSError):

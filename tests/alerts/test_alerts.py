@@ -73,10 +73,11 @@ def test_overdue_days_alert_with_no_run_and_as_one(lab):
     assert told(lab, noon(3)) == []
     assert told(lab, noon(5)) == [("delivery_missing", 3)]
     assert told(lab, noon(9)) == []
-    for number in (3, 4, 5, 8):
-        lab.deliver(number, orders(number))
-    lab.run()
-    assert told(lab, noon(9)) == [("day_recovered", 3)]
+    for numbers, expected in [((3, 5, 8), []), ((4,), [("day_recovered", 8)]), ((3,), [])]:
+        for number in numbers:
+            lab.deliver(number, orders(number))
+        lab.run(*numbers)
+        assert told(lab, noon(9)) == expected
     assert told(lab, noon(10)) == [("delivery_missing", 9)]
 
 

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -127,3 +129,15 @@ def test_a_recorded_check_joins_history_and_alerts_but_publishes_nothing(lab):
         "rows_quarantined"
     ]
     assert (lab.accepted(), lab.status(), lab.sql("SELECT count(*) FROM days")) == ([], [], [(2,)])
+
+
+def test_check_takes_a_days_folder_as_the_gate_does_and_a_pipe(lab):
+    for name, amount in [("part-10.csv", 10), ("part-2.csv", 2)]:
+        lab.write(f"day/{name}", f"id,status,amount\n1,new,{amount}\n")
+    lab.write("day/_SUCCESS", "")
+    lab.write("day/m.json", '{"files": [{"name": "part-2.csv"}, {"name": "part-10.csv"}]}')
+    done = lab.dq("check", "contracts/orders.yml", *sorted(lab.root.glob("day/*")), "--manifest", "day/m.json")
+    assert (done.returncode, "first at part-10.csv line 2" in done.stdout) == (0, True)
+    command = [sys.executable, "-m", "dq_assets", "check", "contracts/orders.yml", "-", "--json"]
+    piped = subprocess.run(command, cwd=lab.root, input=b'{"id": 1}\n{"id": 2}\n', capture_output=True)
+    assert json.loads(piped.stdout)["accepted"] == 2

@@ -65,6 +65,9 @@ shares: [amont]
         ("rules: [{name: r, sql: 'n in (select 1)'}]", "sees one row"),
         ("rules: [{name: r, sql: 'true; select 1'}]", "one condition"),
         ("source: {url: 'http://x', next: a, page: {}}", "at most one"),
+        ("rules: [{name: r, sql: 'columns(*) is not null'}]", "Name the columns"),
+        ("rules: [{name: r, sql: \"n > 0 or error('x')\"}]", "do nothing else"),
+        ("delivery: {timezone: localtime}", "not a time zone"),
         ("shares: [a", "not valid YAML"),
     ],
 )

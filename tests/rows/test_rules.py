@@ -1,3 +1,6 @@
+from datetime import date, datetime
+from decimal import Decimal
+
 import pytest
 
 import dq_assets
@@ -150,3 +153,31 @@ def test_a_data_frame_is_judged_like_a_file():
     result = dq_assets.check(contract, frame)
     assert result.accepted[["id", "v", "at"]].to_numpy().tolist() == [[1, 1.5, pd.Timestamp("2026-01-01", tz="UTC")]]
     assert failures(result) == {2: ["id.not_null"], 3: ["v.type"]}
+
+
+def test_python_objects_in_a_frame_arrive_unchanged():
+    import pandas as pd
+
+    contract = parse_contract("name: f\ncolumns: {at: datetime, j: json, size: string, d: 'decimal(5,2)'}")
+    frame = pd.DataFrame({"at": [date(2026, 1, 1), datetime(2026, 1, 1, 10, 5)], "j": [{"x": 1}, {"x": "s", "y": {}}]})
+    frame = frame.assign(size=pd.cut([1, 5], [0, 2, 9]), d=[Decimal("1.10"), None])
+    assert dq_assets.check(contract, frame).accepted.iloc[:, :4].to_numpy().tolist() == [
+        [pd.Timestamp("2026-01-01", tz="UTC"), '{"x": 1}', "(0, 2]", Decimal("1.10")],
+        [pd.Timestamp("2026-01-01 10:05", tz="UTC"), '{"x": "s", "y": {}}', "(2, 9]", None],
+    ]
+
+
+def test_times_are_in_the_contracts_zone_and_its_repeated_hour_is_no_fault(check):
+    contract = "delivery: {timezone: America/New_York}\ncolumns: {at: datetime, got: datetime}"
+    lines = ["2026-03-01 10:00,", "2026-11-01 01:30,2026-11-01T05:31Z", "2026-11-01 02:30,2026-11-01T06:31Z"]
+    result = check(f"{contract}\nevent_time: at\narrival_time: got", "at,got", *lines)
+    assert (str(result.accepted["at"][0]), failures(result)) == (
+        "2026-03-01 15:00:00+00:00",
+        {4: ["event_after_arrival"]},
+    )
+
+
+def test_a_type_that_only_warns_does_not_empty_a_required_column(check):
+    contract = "columns: {a: {type: integer, nullable: false}, b: integer}\non_failure: {a.type: warn, b.type: warn}"
+    result = check(contract, "a,b", "1,x", "x,1")
+    assert (list(result.accepted["b"].isna()), failures(result)) == ([True], {3: ["a.not_null"]})

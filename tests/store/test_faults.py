@@ -102,7 +102,7 @@ def test_one_feed_does_not_wait_for_another(lab):
     assert lab.accepted() == [(1, 1)]
 
 
-@pytest.mark.parametrize("room", [1_000, 40_000, 60_000])
+@pytest.mark.parametrize("room", [1_000, 40_000, 150_000])
 def test_a_full_disk_changes_nothing_and_says_so(lab, room):
     lab.deliver(1, orders(1))
     lab.run()

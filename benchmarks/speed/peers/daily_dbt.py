@@ -30,7 +30,7 @@ FILES = {
     "models/accounts.sql": f"from '{example}/references/accounts.csv'",
     # Each day's files are copied to one place, because a change of --vars would cost dbt a full parse.
     "models/events.sql": "{{ config(materialized='table') }} select distinct on (event_id) * from 'today/*.csv'",
-    "models/metrics.sql": "{{ config(materialized='table') }} select platform, count(*) from {{ ref('events') }} group by 1",
+    "models/metrics.sql": "{{ config(materialized='table') }} select count(*) from {{ ref('events') }}",
     "tests/value_range.sql": "from {{ ref('events') }} where value < 0",
     "tests/event_after_arrival.sql": "from {{ ref('events') }} where occurred_at > received_at",
     "tests/purchase_has_value.sql": "from {{ ref('events') }} where event_type = 'purchase' and value is null",

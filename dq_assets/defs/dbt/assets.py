@@ -72,6 +72,7 @@ def _build(context: dg.AssetExecutionContext, dbt: DbtProject) -> Iterator[Any]:
         built = models.export(
             connection, dbt.store.files, cli.relations(invocation.get_artifact("manifest.json")), scratch
         )
+        connection.execute("CHECKPOINT")
     dbt.database.with_suffix(".duckdb.wal").unlink(missing_ok=True)
     dbt.draft.replace(dbt.database)
     dbt.store.publish_models(built, stamp)
