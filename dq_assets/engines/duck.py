@@ -14,7 +14,7 @@ from dq_assets.errors import DqError
 
 Connection = duckdb.DuckDBPyConnection
 
-DEFAULT_MEMORY_LIMIT = "1GB"
+DEFAULT_MEMORY_LIMIT = "2GB"
 # Extensions would be fetched from the network. The ones we need (json, parquet, icu) are built in.
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 
@@ -74,6 +74,8 @@ def records(connection: Connection, query: str) -> list[dict[str, Any]]:
 def write_parquet(connection: Connection, query: str, path: Path) -> int:
     """Gives the number of rows. The fastest zstd takes no longer than the default, Snappy, and half the space."""
     options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
+    # By default a dictionary of unique keys grows to 25,000 values in each row group before it is given up.
+    options += ", DICTIONARY_SIZE_LIMIT 2048"
     return int(scalar(connection, f"COPY ({query}) TO {sql.text(str(path))} ({options})"))
 
 

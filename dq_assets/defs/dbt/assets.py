@@ -68,7 +68,6 @@ def _build(context: dg.AssetExecutionContext, dbt: DbtProject) -> Iterator[Any]:
     with duck.connect(dbt.draft) as connection, dbt.store.scratch() as scratch:
         dbt.store.files.attach(connection)
         duck.configure(connection, scratch, dbt.store.project.memory_limit, "UTC")
-        dbt.store.files.attach(connection)
         built = models.export(
             connection, dbt.store.files, cli.relations(invocation.get_artifact("manifest.json")), scratch
         )
@@ -84,8 +83,9 @@ def _start_draft(dbt: DbtProject) -> None:
     if dbt.database.exists():
         shutil.copyfile(dbt.database, dbt.draft)
     with duck.connect(dbt.draft) as connection:
-        dbt.store.files.attach(connection)
         dbt.store.create_views(connection, with_models=False)
+        # Closing would do this too, but says nothing if the disk is full.
+        connection.execute("CHECKPOINT")
 
 
 def _sensor(root: Path, job: Any, loaded: str) -> dg.SensorDefinition:

@@ -17,7 +17,6 @@ from dq_assets.defs.dbt.sources import sources_yaml
 from dq_assets.defs.generated import write_generated
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
-from dq_assets.locations import S3_OPTIONS
 from dq_assets.store import Store, models
 
 SOURCES_FILE = "_dq_sources.yml"
@@ -90,8 +89,6 @@ class DbtProject:
         if self.store.files.remote:
             output.setdefault("filesystems", [{"fs": "s3", **locations.S3_OPTIONS}])
         output["config_options"] = duck.CONFIG | (output.get("config_options") or {})
-        if self.store.files.remote:
-            output["filesystems"] = [*(output.get("filesystems") or []), {"fs": "s3", **S3_OPTIONS}]
         limits = {"TimeZone": "UTC", "memory_limit": self.store.project.memory_limit}
         output["settings"] = limits | (output.get("settings") or {})
         profile = {name: {"target": "dq", "outputs": {"dq": output}}}

@@ -95,6 +95,17 @@ class Part:
         if loaded != counted:
             raise RuntimeError(f"{self.file} has {counted:,} records, but {loaded:,} were loaded.")
 
+    def last_record(self) -> tuple[int, list[str | None]] | None:
+        """The line and cells of the last one that is not malformed. By `rowid`, so that no other is read."""
+        stored, cells = f"{self.table}_stored", ", ".join(f"c{i}" for i in range(len(self.contract.columns)))
+        last = scalar(
+            self.connection, f"SELECT arg_max(rowid, {_ROW}) FROM {stored} WHERE {self.rows} AND _malformed IS NULL"
+        )
+        if last is None:
+            return None
+        line, *values = row(self.connection, f"SELECT {_LINE}, {cells} FROM {stored} WHERE rowid = {last}")
+        return line, values
+
     def set_malformed(self, line: int, reason: str, text: str) -> None:
         cells = ", ".join(f"c{i} = NULL" for i in range(len(self.contract.columns)))
         self.connection.execute(
