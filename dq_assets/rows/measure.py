@@ -34,7 +34,7 @@ def measure(
         return Profile(rows, duplicates, malformed)
 
     readable = f"(SELECT * FROM {relation} WHERE _malformed IS NULL)"
-    sample = _sample(readable, rows)
+    sample = _sample(connection, readable, rows)
     described = [name for name in watched if not (due[name].temporal or due[name].kind == "json")]
     described = described[:MAX_DESCRIBED_COLUMNS]
     times = measure_times(connection, contract, day, readable, sample)
@@ -54,12 +54,14 @@ def measure(
     )
 
 
-def _sample(relation: str, rows: int) -> str:
+def _sample(connection: Queries, relation: str, rows: int) -> str:
     """Multiplying by the golden ratio scatters the rows, where every n-th would fall in step with a sorted file."""
     if rows <= SAMPLE_ROWS:
         return relation
     kept = ceil(2**31 * SAMPLE_ROWS / rows)
-    return f"(SELECT * FROM {relation} WHERE (_row % 2147483647) * 1327217885 % 2147483648 < {kept})"
+    chosen = f"(_row % 2147483647) * 1327217885 % 2147483648 < {kept}"
+    connection.execute(f"CREATE OR REPLACE TABLE sampled AS SELECT * FROM {relation} WHERE {chosen}")
+    return "sampled"
 
 
 def _groups(connection: Queries, relation: str, column: str, numeric: bool) -> dict[str, int]:
