@@ -86,6 +86,11 @@ class Ledger:
         with self.database.reading() as db:
             return [_contract(row.body) for row in db.execute(sa.select(schema.contracts).where(used))]
 
+    def with_former_feeds(self, current: Mapping[str, Contract]) -> dict[str, Contract]:
+        """These contracts by feed, and the last one of each judged feed whose own is broken or gone."""
+        gone = set(self.progress()) - set(current)
+        return {**current, **{feed: max(self.attempts(feed), key=lambda a: a.at).contract for feed in gone}}
+
     def findings(self, attempt: Attempt) -> list[Finding]:
         with self.database.reading() as db:
             found = _findings(db, *_of(attempt))

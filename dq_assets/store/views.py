@@ -34,13 +34,11 @@ def create_views(
     """Create them all in a connection's current database, as the ledger stands now."""
     days: list[dict[str, Any]] = []
     decisions: list[dict[str, Any]] = []
-    for feed in sorted(set(contracts) | set(ledger.progress())):
+    for feed, contract in sorted(ledger.with_former_feeds(contracts).items()):
         # One read gives both the views and `days`, so the two agree even while another run commits.
         attempts = ledger.attempts(feed)
         latest = {attempt.day: attempt for attempt in attempts}
         published = {attempt.day: attempt for attempt in attempts if attempt.verdict == "accepted"}
-        # A feed whose contract is broken or gone keeps the columns that it last had.
-        contract = contracts.get(feed) or max(attempts, key=lambda attempt: attempt.at).contract
         for stage in STAGES:
             shown = published if stage == "accepted" else latest
             query = partitions.stage(stage, shown.values(), contract)
