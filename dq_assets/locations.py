@@ -2,6 +2,7 @@
 
 import glob
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,6 +78,16 @@ def put_whole(finished: Path, target: Path) -> None:
     draft = target.with_name(f".{target.name}.part")
     shutil.copyfile(finished, draft)
     draft.replace(target)
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    """For a local file. An unchanged one keeps its time, and another process never reads half of a new one."""
+    if path.is_file() and path.read_bytes() == content:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    draft.write_bytes(content)
+    draft.replace(path)
 
 
 @contextmanager

@@ -13,9 +13,10 @@ from dq_assets.cli.app import DATA_FAILED, say
 from dq_assets.cli.render import Count, headline, print_table
 from dq_assets.errors import DqError
 from dq_assets.example.defects import NEW_TYPE, TRUNCATED
-from dq_assets.example.files import CONTRACT, FEED, contract_text, write_if_changed
+from dq_assets.example.files import CONTRACT, FEED, contract_text
 from dq_assets.example.score import score
 from dq_assets.findings import DayReport
+from dq_assets.locations import write_if_changed
 from dq_assets.project import Project
 from dq_assets.store import Store
 

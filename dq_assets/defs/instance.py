@@ -9,8 +9,8 @@ from pathlib import Path
 import dagster as dg
 from yaml import YAMLError
 
-from dq_assets.defs.generated import write_generated
 from dq_assets.errors import DqError
+from dq_assets.locations import write_if_changed
 from dq_assets.store import Store
 
 _CONFIG = """\
@@ -48,7 +48,7 @@ def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
     with store.lock(".dagster"):
         home.mkdir(parents=True, exist_ok=True)
         if home == (store.folder / "dagster").resolve():
-            write_generated(home / "dagster.yaml", _CONFIG.format(storage=_storage(store, home)))
+            write_if_changed(home / "dagster.yaml", _CONFIG.format(storage=_storage(store, home)).encode())
         try:
             instance = dg.DagsterInstance.from_config(str(home))
             instance.get_runs(limit=1)

@@ -18,9 +18,9 @@ from filelock import FileLock, Timeout
 from dq_assets.defs.activity import take_stock
 from dq_assets.defs.dbt.project import DbtProject
 from dq_assets.defs.feed import Feed
-from dq_assets.defs.generated import write_generated
 from dq_assets.defs.instance import dagster_home, open_instance
 from dq_assets.errors import DqError
+from dq_assets.locations import write_if_changed
 from dq_assets.project import Project
 from dq_assets.store import Store
 
@@ -79,7 +79,7 @@ def _only_daemon(store: Store) -> Iterator[None]:
 def _dagster_dev(store: Store, port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     workspace = store.folder / "ui" / "workspace.yaml"
     module = {"module_name": "dq_assets.definitions", "location_name": LOCATION}
-    write_generated(workspace, json.dumps({"load_from": [{"python_module": module}]}))
+    write_if_changed(workspace, json.dumps({"load_from": [{"python_module": module}]}).encode())
     settings = {"DQ_PROJECT": str(store.project.root), "DAGSTER_HOME": str(dagster_home(store))}
     settings |= {"DAGSTER_DISABLE_TELEMETRY": "1"}
     command = ["dagster", "dev", "-w", workspace.name, "-h", HOST, "-p", str(port)]

@@ -10,6 +10,7 @@ from time import gmtime, strftime
 from dq_assets.example.defects import NEW_TYPE, SENT_AGAIN
 from dq_assets.example.month import Delivery, Month, build_month
 from dq_assets.example.traffic import ACCOUNTS, DEFAULT_SEED, Event, Traffic
+from dq_assets.locations import write_if_changed
 
 FEED = "events"
 CONTRACT = Path("contracts", f"{FEED}.yml")
@@ -46,16 +47,6 @@ def amend_contract(root: Path) -> None:
     text = (root / CONTRACT).read_text(encoding="utf-8")
     text = text.replace("page_view, purchase]}", f"page_view, purchase, {NEW_TYPE}], aliases: [type]}}")
     write_if_changed(root / CONTRACT, text.replace('version: "1.0"', 'version: "1.1"').encode())
-
-
-def write_if_changed(path: Path, content: bytes) -> None:
-    """An unchanged file keeps its time, and a running sensor never sees half of a new one."""
-    if path.is_file() and path.read_bytes() == content:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.tmp")
-    unfinished.write_bytes(content)
-    unfinished.replace(path)
 
 
 def _land(root: Path, day: date, delivery: Delivery) -> None:

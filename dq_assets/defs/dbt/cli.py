@@ -12,8 +12,8 @@ from packaging.version import Version
 
 from dq_assets.defs.dbt.project import EXECUTABLE, DbtProject
 from dq_assets.defs.dbt.sources import LEDGER_TABLES
-from dq_assets.defs.generated import write_generated
 from dq_assets.errors import DqError
+from dq_assets.locations import write_if_changed
 from dq_assets.rows.stages import STAGES
 
 
@@ -61,7 +61,7 @@ def load_manifest(dbt: DbtProject) -> dict[str, Any]:
             manifest = invocation.get_artifact("manifest.json")
             _refuse_taken_names(dbt, manifest)
             shutil.rmtree(cached.parent, ignore_errors=True)
-            write_generated(cached, json.dumps(manifest))
+            write_if_changed(cached, json.dumps(manifest).encode())
         return dict(json.loads(cached.read_bytes()))
 
 

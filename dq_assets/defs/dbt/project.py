@@ -14,7 +14,6 @@ from ruamel.yaml.error import YAMLError
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.defs.dbt.sources import sources_yaml
-from dq_assets.defs.generated import write_generated
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.store import Store, models
@@ -43,9 +42,7 @@ class DbtProject:
 
     def contracts(self) -> dict[str, Contract]:
         """A feed whose contract is broken or gone keeps its views, so it keeps its sources too."""
-        ledger, feeds = self.store.ledger, self.store.project.feeds
-        gone = set(ledger.progress()) - set(feeds)
-        return feeds | {feed: max(ledger.attempts(feed), key=lambda attempt: attempt.at).contract for feed in gone}
+        return self.store.ledger.with_former_feeds(self.store.project.feeds)
 
     def digest(self) -> str:
         """Of everything that dbt parses."""
@@ -77,7 +74,7 @@ class DbtProject:
         """Write the sources and the profile. The caller holds the `.dbt` lock."""
         settings = self._read("dbt_project.yml")
         paths = settings.get("model-paths") or ["models"]
-        write_generated(self.folder / str(paths[0]) / SOURCES_FILE, sources_yaml(self.contracts()))
+        locations.write_if_changed(self.folder / str(paths[0]) / SOURCES_FILE, sources_yaml(self.contracts()).encode())
         name = str(settings.get("profile") or "dq")
         theirs = self._read("profiles.yml").get(name) or {}
         target = theirs.get("target", "dq")
@@ -92,7 +89,8 @@ class DbtProject:
         limits = {"TimeZone": "UTC", "memory_limit": self.store.project.memory_limit}
         output["settings"] = limits | (output.get("settings") or {})
         profile = {name: {"target": "dq", "outputs": {"dq": output}}}
-        write_generated(self.state / "profiles.yml", json.dumps(profile, indent=2, default=str, ensure_ascii=False))
+        text = json.dumps(profile, indent=2, default=str, ensure_ascii=False)
+        locations.write_if_changed(self.state / "profiles.yml", text.encode())
 
     def _read(self, name: str) -> dict[str, Any]:
         path = self.folder / name
