@@ -95,6 +95,11 @@ class DayReport:
         order = ["hold", "quarantine", "warn", "ignore"]
         return sorted((f for f in self.findings if f.outcome == "failed"), key=lambda f: order.index(f.action))
 
+    @property
+    def released(self) -> bool:
+        """Whether a person has overruled a check that would hold the day."""
+        return self.verdict == "accepted" and any(finding.holds for finding in self.findings)
+
     def without_values(self) -> "DayReport":
         """Counts and rule names alone, for what leaves the machine."""
         return replace(self, findings=[finding.without_values() for finding in self.findings])

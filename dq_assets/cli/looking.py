@@ -25,7 +25,7 @@ from dq_assets.errors import DqError
 @app.command()
 def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
     """One line for each day."""
-    from dq_assets.cli.render import print_days
+    from dq_assets.cli.render import print_days, tally
     from dq_assets.findings import plural
     from dq_assets.status import feed_status, overdue_days
     from dq_assets.store import Store
@@ -38,8 +38,7 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
         feeds = {}
     for position, (name, reports) in enumerate(feeds.items()):
         contract = project.feeds[name]
-        tally = [f"{n} {v}" for v in ("accepted", "held", "missing") if (n := sum(r.verdict == v for r in reports))]
-        summary = ", ".join(tally) or f"nothing has landed at {contract.files_pattern}"
+        summary = tally(reports) or f"nothing has landed at {contract.files_pattern}"
         say(f"{chr(10) if position else ''}{name}: {summary}")
         if reports:
             print_days(reports)

@@ -3,14 +3,15 @@
 import shutil
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import typer
 
 from dq_assets.cli.app import say
 from dq_assets.errors import printable
-from dq_assets.findings import DayReport, Finding
+from dq_assets.findings import DayReport, Finding, Verdict
 
 _COLOURS = {"accepted": "green", "held": "red", "missing": "yellow", "hold": "red", "quarantine": "yellow"}
 CELL_CHARACTERS = 40
@@ -61,8 +62,14 @@ def _failed(report: DayReport) -> str:
     if report.verdict == "missing":
         return report.findings[0].message
     names = [f.check + (" (warning)" if f.action == "warn" else "") for f in report.failures]
-    released = ["released"] if report.verdict == "accepted" and any(f.holds for f in report.findings) else []
+    released = ["released"] if report.released else []
     return ", ".join([*released, *names[:4], *([f"{len(names) - 4} more"] if len(names) > 4 else [])])
+
+
+def tally(reports: Iterable[DayReport]) -> str:
+    """`57 accepted, 4 held`."""
+    counts = Counter(report.verdict for report in reports)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
 
 
 def headline(report: DayReport) -> str:

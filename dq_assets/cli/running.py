@@ -76,11 +76,10 @@ def _fails(contract: "Contract", report: "DayReport") -> bool:
 
 
 def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
-    from dq_assets.cli.render import headline, print_days
+    from dq_assets.cli.render import headline, print_days, tally
 
     if judged := [report for report in reports if report.verdict != "missing"]:
-        tally = [f"{n} {v}" for v in ("accepted", "held", "missing") if (n := sum(r.verdict == v for r in reports))]
-        say(f"{contract.name}: {', '.join(tally)}")
+        say(f"{contract.name}: {tally(reports)}")
         print_days(judged)
     for report in reports:
         if _fails(contract, report):

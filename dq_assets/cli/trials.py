@@ -3,7 +3,7 @@
 from dq_assets.authoring.backtest import Compared
 from dq_assets.authoring.drill.report import Drilled, Report, checks
 from dq_assets.cli.app import say
-from dq_assets.cli.render import Count, print_days, print_table
+from dq_assets.cli.render import Count, print_days, print_table, tally
 from dq_assets.day.baseline import MODEL_DAYS
 from dq_assets.findings import plural
 
@@ -16,11 +16,10 @@ def print_backtest(feed: str, days: list[Compared]) -> None:
     if changed:
         header = ["day", "verdict", "accepted", "duplicates", "quarantined", "held", "failed"]
         print_table(header, ([day.report.day, *_moves(day, header[1:-1]), _failed(day)] for day in changed))
-    verdicts: list[str] = [day.report.verdict for day in days]
-    tally = ", ".join(f"{verdicts.count(v)} {v}" for v in ("accepted", "held", "missing") if v in verdicts)
+    verdicts = tally(day.report for day in days)
     turned = sum("verdict" in day.changed for day in changed)
     moves = f" {plural(len(changed), 'day')} would change, {turned} in verdict." if any(d.before for d in days) else ""
-    say(f"{chr(10) if untried or changed else ''}{feed}: {tally}.{moves} Nothing was published.")
+    say(f"{chr(10) if untried or changed else ''}{feed}: {verdicts}.{moves} Nothing was published.")
 
 
 def _moves(day: Compared, fields: list[str]) -> list[str]:
@@ -45,8 +44,8 @@ def print_drill(report: Report) -> None:
         if drilled.result in ("warned", "missed"):
             say(["", *_advice(drilled)])
     results = ("stopped", "warned", "missed", "not_applicable")
-    tally = ", ".join(f"{count} {result.replace('_', ' ')}" for result in results if (count := report.count(result)))
-    say(f"\n{tally}. Nothing was published.")
+    summary = ", ".join(f"{count} {result.replace('_', ' ')}" for result in results if (count := report.count(result)))
+    say(f"\n{summary}. Nothing was published.")
 
 
 def _drill_row(drilled: Drilled) -> list[object]:

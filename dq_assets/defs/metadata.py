@@ -43,8 +43,7 @@ def of_stage(stage: str, report: DayReport) -> Metadata:
 
 def of_day(report: DayReport) -> Metadata:
     metadata: Metadata = {"verdict": report.verdict}
-    released = report.verdict == "accepted" and any(finding.holds for finding in report.findings)
-    if released:
+    if report.released:
         metadata["verdict"] = "accepted: a person released it"
     for finding in report.failures:
         metadata[f"{finding.action}: {finding.check}"] = dg.MetadataValue.text(finding.message)

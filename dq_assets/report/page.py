@@ -74,7 +74,7 @@ def _state_of(report: DayReport) -> str:
     """The verdict, and for an accepted day what there is to know about it."""
     if report.verdict != "accepted":
         return report.verdict
-    if any(finding.holds for finding in report.findings):
+    if report.released:
         return "released"
     return "quarantine" if report.counts.quarantined else "warning" if report.failures else "accepted"
 
