@@ -9,8 +9,6 @@ from dq_assets.contract import Column, Contract
 from dq_assets.contract.consistency import typed_value
 from dq_assets.rows.lineage import counterparts, names_of
 
-INTEGER_DIGITS = 19
-
 
 def column_changes(old: Contract, new: Contract) -> Iterator[Change]:
     formers = counterparts(names_of(old), new)
@@ -96,16 +94,8 @@ def _retyped(was: Column, now: Column) -> tuple[Parties, str]:
 
 def _widens(was: Column, now: Column) -> bool:
     if now.kind == "decimal" and was.kind in ("integer", "decimal"):
-        return all(new >= old for old, new in zip(_digits(was), _digits(now), strict=True))
+        return all(new >= old for old, new in zip(was.digits, now.digits, strict=True))
     return (was.numeric and now.kind == "number") or (was.kind, now.kind) == ("date", "datetime")
-
-
-def _digits(column: Column) -> tuple[int, int]:
-    """Before the point, and after it."""
-    if column.kind == "integer":
-        return INTEGER_DIGITS, 0
-    precision, scale = map(int, column.type[len("decimal(") : -1].split(","))
-    return precision - scale, scale
 
 
 def _bound(column: Column, key: str) -> Any:

@@ -25,6 +25,7 @@ SQL_TYPES = {
 }
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 MAX_COLUMNS = 2_000
+INTEGER_DIGITS = 19
 
 
 def _listed(value: Any) -> Any:
@@ -113,6 +114,12 @@ class Column(Strict):
     @property
     def sql_type(self) -> str:
         return SQL_TYPES.get(self.type, self.type.upper())
+
+    @property
+    def digits(self) -> tuple[int, int]:
+        """Of an integer or a decimal: before the point, and after it."""
+        precision, scale = map(int, re.findall(r"\d+", self.type) or [INTEGER_DIGITS, 0])
+        return precision - scale, scale
 
     @property
     def numeric(self) -> bool:

@@ -1,14 +1,11 @@
 """Rows that were stored under an older contract, in the names and types of a newer one. No value may change."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.consistency import header_key
 from dq_assets.engines import sql
 from dq_assets.rows import columns
-
-INTEGER_DIGITS = 19
 
 
 def counterparts(old: Mapping[str, Sequence[str]], new: Contract) -> dict[str, str | None]:
@@ -101,8 +98,7 @@ def _common_type(found: list[Column]) -> str:
         return "string"
     if "number" in kinds:
         return "number"
-    digits = [list(map(int, re.findall(r"\d+", column.type))) or [INTEGER_DIGITS, 0] for column in found]
-    before, after = max(precision - scale for precision, scale in digits), max(scale for _, scale in digits)
+    before, after = map(max, zip(*(column.digits for column in found), strict=True))
     return f"decimal({before + after},{after})" if before + after <= 38 else "string"
 
 

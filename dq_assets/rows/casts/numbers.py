@@ -40,4 +40,4 @@ def advice(marks: Numerals, position: int, column: Column, unread: list[str]) ->
 
 
 def _scale(column: Column) -> int:
-    return int(column.type.rstrip(")").partition(",")[2] or 0)
+    return column.digits[1]
