@@ -24,7 +24,7 @@ class Project:
     @classmethod
     def load(cls, root: str | Path | None = None) -> "Project":
         folder = Path(root or os.environ.get("DQ_PROJECT") or ".").resolve()
-        files = sorted(p for p in folder.glob("contracts/[!.]*") if p.suffix.lower() in (".yml", ".yaml"))
+        files = contract_files(folder)
         if not files:
             raise DqError(f"{folder} has no contracts/*.yml. Start a project with `dq init`, or pass `dq --project`.")
         feeds: dict[str, Contract] = {}
@@ -79,6 +79,10 @@ class Project:
     def upstream(self, feed: str) -> list[str]:
         """The feeds whose accepted rows this one references."""
         return _upstream(self.contract(feed), self.feeds)
+
+
+def contract_files(root: Path) -> list[Path]:
+    return sorted(path for path in root.glob("contracts/[!.]*") if path.suffix.lower() in (".yml", ".yaml"))
 
 
 def _upstream(contract: Contract, feeds: dict[str, Contract]) -> list[str]:

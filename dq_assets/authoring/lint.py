@@ -6,14 +6,13 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dq_assets.authoring.scaffold import contract_files
 from dq_assets.contract import Contract
 from dq_assets.contract.document import Document
 from dq_assets.contract.load import interpret
 from dq_assets.contract.odcs.node import Unenforced
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
-from dq_assets.project import Project
+from dq_assets.project import Project, contract_files
 from dq_assets.rows import stages
 from dq_assets.standalone import default_references
 from dq_assets.steps.references import FeedRows, References

@@ -10,10 +10,6 @@ STARTER_FEED = "orders"
 STATE = ".dq/"
 
 
-def contract_files(root: Path) -> list[Path]:
-    return sorted(path for path in root.glob("contracts/[!.]*") if path.suffix.lower() in (".yml", ".yaml"))
-
-
 def start_empty(root: Path, feed: str) -> list[str]:
     """A commented contract, and the folders that its producer fills. Returns what was made."""
     text = Template(files(__package__).joinpath("starter.yml").read_text(encoding="utf-8")).substitute(name=feed)

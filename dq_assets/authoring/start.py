@@ -9,6 +9,7 @@ from dq_assets.authoring.adopt import Adopted, adopt
 from dq_assets.authoring.infer.contract import check_settings
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
+from dq_assets.project import contract_files
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def start_project(root: Path, source: Path | None, name: str | None, stated: dic
     for folder in filter(None, [root if root.exists() else None, source]):
         if not folder.is_dir():
             raise DqError(f"{folder} is not a folder.")
-    existing = scaffold.contract_files(root)
+    existing = contract_files(root)
     if existing and not source:
         steps = ["dq lint", "To add a feed: dq init --from FOLDER"]
         return Started("There is a project already in", scaffold.surround(root), steps, [])

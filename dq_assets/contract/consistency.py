@@ -21,6 +21,10 @@ RESERVED = frozenset(
 )
 
 
+def is_reserved(name: str) -> bool:
+    return name.lower() in RESERVED or name.lower().startswith("_raw:")
+
+
 def header_key(name: str) -> str:
     """What is left of a column's name when case, spaces and punctuation are set aside."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name
@@ -63,7 +67,7 @@ def _can_land(contract: Contract) -> bool:
 def _names(contract: Contract) -> Iterator[Mistake]:
     owners: dict[str, str] = {}
     for name, column in contract.columns.items():
-        if name.lower() in RESERVED or name.lower().startswith("_raw:") or not name.strip() or "\0" in name:
+        if is_reserved(name) or not name.strip() or "\0" in name:
             advice = f"Give the column another name, with `aliases: [{name}]`."
             yield Mistake(("columns", name), f"The views cannot have a column of this name. {advice}")
         for spelling in [name, *column.aliases]:

@@ -1,12 +1,12 @@
 """Copies of one day's delivery with a defect planted, as files that the gate reads like any other."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from dq_assets.authoring.drill.defects import Defect
 from dq_assets.contract import Contract
+from dq_assets.delivery.manifest import hash_of
 from dq_assets.delivery.manifest_formats import Entry
 from dq_assets.delivery.read import Source, read_files
 from dq_assets.engines import duck, sql
@@ -86,7 +86,7 @@ class Copier:
             name,
             rows=None if stated.rows is None else rows,
             size=None if stated.size is None else path.stat().st_size,
-            hashes={algorithm: _digest(path, algorithm) for algorithm in stated.hashes},
+            hashes={algorithm: hash_of(path, algorithm) for algorithm in stated.hashes},
             sums=stated.sums if defect is NO_DEFECT else {},
         )
         return Source(name, path), entry
@@ -94,8 +94,3 @@ class Copier:
 
 def _cell(position: int) -> str:
     return sql.name(f"_raw:{position}")
-
-
-def _digest(path: Path, algorithm: str) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()

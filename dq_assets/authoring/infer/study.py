@@ -13,7 +13,7 @@ from dq_assets.authoring.infer.times import Times, find_times
 from dq_assets.authoring.infer.types import NULL_WORDS, decimal_mark, type_of
 from dq_assets.authoring.table import Table
 from dq_assets.contract import Contract
-from dq_assets.contract.consistency import RESERVED
+from dq_assets.contract.consistency import is_reserved
 from dq_assets.delivery.read import Source, read_files
 from dq_assets.delivery.read.names import fold
 from dq_assets.delivery.read.table import drop_rows
@@ -88,7 +88,7 @@ def _name_columns(study: Study, samples: list[Sample], days: dict[Source, date |
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DqError(f"{newest.source.name} has the column `{repeated[0]}` twice. Ask for each column once.")
     for name in [*names, *(name for sample in sparse for name in sample.header)]:
-        if name.lower() in RESERVED or name.lower().startswith("_raw:"):
+        if is_reserved(name):
             study.columns.setdefault(f"source{name}", {"aliases": [name]})
         elif name and name.lower() not in map(str.lower, study.columns):
             study.columns[name] = {}
