@@ -99,7 +99,7 @@ def inspect_piece(order: Order, piece: Piece) -> Iterator[pa.RecordBatch]:
         algorithms = {algorithm for entry in entries for algorithm in entry.hashes} - {"sha256"}
         hashes |= {(name, algorithm): hash_of(paths[name], algorithm) for name in paths for algorithm in algorithms}
         summed = {position_of(contract, name) for entry in entries for name in entry.sums}
-        totals = {at: totals_of(connection, contract, "delivered", at) for at in summed if at is not None}
+        totals = {at: totals_of(connection, contract, at) for at in summed if at is not None}
 
         tested = order.tested and is_testable(contract, reading)
         advice = apply_rules(connection, contract, order.day, references, tested)

@@ -85,7 +85,6 @@ def check_manifest(
     sources: list[Source],
     reading: Reading,
     digests: dict[str, str],
-    table: str = "delivered",
 ) -> Finding:
     """`sources` are all of the day's files, listed or not. `digests` are those SHA-256s that are already known."""
     paths = {source.name: source.path for source in sources}
@@ -95,7 +94,7 @@ def check_manifest(
         return digests[name] if algorithm == "sha256" and name in digests else hash_of(paths[name], algorithm)
 
     sizes = {name: path.stat().st_size for name, path in paths.items()}
-    return compare(contract, manifest, reading, sizes, digest, partial(totals_of, connection, contract, table))
+    return compare(contract, manifest, reading, sizes, digest, partial(totals_of, connection, contract))
 
 
 def hash_of(path: Path, algorithm: str) -> str:

@@ -65,12 +65,6 @@ def scalar(connection: Queries, query: str) -> Any:
     return row(connection, query)[0]
 
 
-def records(connection: Connection, query: str) -> list[dict[str, Any]]:
-    result = connection.execute(query)
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
-
-
 def write_parquet(connection: Connection, query: str, path: Path) -> int:
     """Gives the number of rows. The fastest zstd takes no longer than the default, Snappy, and half the space."""
     options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
