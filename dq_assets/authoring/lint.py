@@ -39,14 +39,15 @@ def lint_project(root: Path) -> list[Linted]:
 
 
 def lint_file(path: Path) -> Linted:
-    """The feeds that it may reference are those of the project that it lies in, if any."""
+    """The feeds and tables that it may reference are those of the project that it lies in, if any."""
     if not path.is_file():
         raise DqError(f"{path} is not a file.")
     try:
         project = Project.load(path.resolve().parent.parent) if path.resolve().parent.name == "contracts" else None
+        folder = project.references if project else default_references(path)
     except DqError:
-        project = None
-    return _lint(path, str(path), default_references(path), project)
+        project, folder = None, default_references(path)
+    return _lint(path, str(path), folder, project)
 
 
 def _lint(path: Path, shown: str, folder: Path, project: Project | None) -> Linted:

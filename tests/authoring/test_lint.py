@@ -6,7 +6,7 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 from dq_assets.authoring.json_schema import FILE, contract_schema
-from dq_assets.authoring.lint import lint_project
+from dq_assets.authoring.lint import lint_file, lint_project
 from tests.authoring.feeds import dq, write
 
 REPOSITORY = Path(__file__).parents[2]
@@ -44,6 +44,12 @@ def test_exit_codes(tmp_path):
     write(tmp_path / "dq.yaml", "stat: x\n")
     done = dq(tmp_path, "lint", "--json")
     assert (done.returncode, [len(result["mistakes"]) for result in json.loads(done.stdout)]) == (1, [1, 0])
+
+
+def test_a_named_file_finds_its_tables_where_the_project_keeps_them(tmp_path):
+    write(tmp_path / "dq.yaml", "references: lookups\n")
+    write(tmp_path / "lookups/people.csv", "id\n1\n")
+    assert lint_file(write(tmp_path / "contracts/visits.yml", linked("visits", "people"))).mistakes == []
 
 
 def test_the_schema_file_is_current():
