@@ -1,4 +1,4 @@
-"""Every use of Dagster's private interface, besides the event log. Read this first when upgrading Dagster."""
+"""Dagster's private interface, besides `event_log.py` and `dbt/cli.py`. Read this first when upgrading Dagster."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,1 +1,1 @@
-"""The SQL engine: its connection, and quoting for the SQL that the gate writes."""
+"""DuckDB and Spark: their connections, quoting, and the SQL that reads delivered text."""

@@ -1,4 +1,4 @@
-"""A person's decisions about single rows, applied to `judged` once `store_judged` has made it a table."""
+"""A person's decisions about single rows, applied to `judged` once `store_judged` has put a table behind it."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,6 @@
 """Deduplication and `unique`: the part of a row's fate that depends on other rows.
 
-It reads the table `judged`, and leaves two views. `settled` is every row with its `_outcome` (duplicate, quarantined
+It reads the view `judged`, and leaves two views. `settled` is every row with its `_outcome` (duplicate, quarantined
 or passing); `deduplicated` is those that are not duplicates, with `_passes`.
 
 Most rows pass and are like no other. One scan copies the rest to the table `notable`, and the work is done there.

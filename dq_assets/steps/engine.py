@@ -19,16 +19,16 @@ from dq_assets.store.records import Attempt, Decision, Delivery
 class Engine(Protocol):
     @property
     def connection(self) -> Queries:
-        """It has the table `judged`, and can read the relations that `comparable` and `keys` give."""
+        """It has the view `judged`, and can read the relations that `comparable` and `keys` give."""
 
     def unpack(self, delivery: Delivery, verify: bool) -> Parcel:
         """An archived delivery, for `inspect`."""
 
     def inspect(self, day: date, parcel: Parcel, decided: list[Decision]) -> Inspected:
-        """Read the files, test each row and apply people's decisions, leaving the table `judged`."""
+        """Read the files, test each row and apply people's decisions, leaving the view `judged`."""
 
     def load(self, attempt: Attempt) -> None:
-        """Bring an attempt's stored rows back as the table `judged`."""
+        """Bring an attempt's stored rows back as the view `judged`."""
 
     def comparable(self, attempts: list[Attempt], contract: Contract, parts: Iterable[Part] = ACCEPTED) -> str:
         """Stored rows, as `Partitions.comparable` has them."""

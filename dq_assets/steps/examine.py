@@ -61,7 +61,7 @@ def inspect(
     references: Mapping[int, str],
     scratch: Path,
 ) -> Inspected:
-    """Leaves the table `judged`."""
+    """Leaves the view `judged`."""
     reading = read_files(connection, contract, day, parcel.sources, scratch)
     manifest = NO_MANIFEST
     if parcel.manifest:
@@ -78,7 +78,7 @@ def is_testable(contract: Contract, reading: Reading) -> bool:
 def apply_rules(
     connection: duck.Connection, contract: Contract, day: date, references: Mapping[int, str], tested: bool
 ) -> dict[str, str]:
-    """From the table `delivered` to `judged`. Gives the casts' advice, by check."""
+    """From the view `delivered` to `judged`. Gives the casts' advice, by check."""
     casts = casts_for(connection, contract)
     rules = list(row_rules(connection, contract, references)) if tested else []
     evaluate(connection, contract, day, casts, rules)

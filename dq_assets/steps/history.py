@@ -26,7 +26,7 @@ def looks_back_to(contract: Contract, day: date) -> date:
 
 
 def earlier_copies(engine: Engine, contract: Contract, day: date, state: FeedState) -> str | None:
-    """Rows accepted within the lookback that may share a key with the table `judged`.
+    """Rows accepted within the lookback that may share a key with the view `judged`.
 
     Only the stored digests of all those days are scanned. The keys themselves are read where a digest matches.
     """
@@ -49,7 +49,7 @@ def against_baseline(
 ) -> tuple[list[Finding], Profile]:
     """The baseline's findings, counting late rows if a shortfall is all that holds the day.
 
-    `others` are the day's other findings, and `own` its rows, where they are not the table `judged`.
+    `others` are the day's other findings, and `own` its rows, where they are not the view `judged`.
     """
     history = state.history(day)
     findings = judge_day(contract, day, profile, history)
@@ -67,6 +67,7 @@ def lost_files(engine: Engine, contract: Contract, delivery: Delivery, published
     gone = [file.name for file in published.delivery.files if file.name not in names] if published else []
     if not (published and gone):
         return []
+    # Unlike late rows, these must match in their arrival too: a wrong match here would unpublish rows.
     identity = f"hash({', '.join(map(sql.name, contract.key or contract.columns))})"
     before = engine.comparable([published], contract)
     lost = duck.scalar(

@@ -58,7 +58,7 @@ class Partitions:
         return written
 
     def load(self, connection: duck.Connection, attempt: Attempt) -> None:
-        """Bring an attempt's rows back as the table `judged`."""
+        """Bring an attempt's rows back as the view `judged`."""
         store_judged(connection, self.judged([attempt], attempt.contract))
 
     def judged(self, attempts: Iterable[Attempt], contract: Contract, parts: Iterable[Part] = ALL) -> str:

@@ -90,7 +90,8 @@ class Decision:
     who: str
     at: datetime
     reason: str
-    # release: `checks`, `standing`. promote and discard: `where`, `places`; promote also `waived`, `values`.
+    # Always `sheet`. release: `checks`, `standing`, `manifest`. promote and discard: `where`, `rows`, `places`;
+    # promote also the other fields of a `Promotion`.
     details: dict[str, Any]
 
 

@@ -71,7 +71,7 @@ stamps = Table(
     Column("sha256", Text, nullable=False),
 )
 
-# How far each follower of the ledger has got: Dagster's record, dbt's build, the alerts.
+# How far dbt's build and the alerts have got, the name shared with the files, and whether the ledger has moved.
 marks = Table(
     "marks",
     metadata,

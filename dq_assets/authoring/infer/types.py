@@ -59,7 +59,7 @@ def decimal_mark(connection: duck.Connection, count: int) -> str | None:
 
 
 def type_of(connection: duck.Connection, position: int, name: str, mark: str | None) -> Typed:
-    """Of a column of the table `delivered`. The table `days` has each file's `_day`, where it is known."""
+    """Of a column of the view `delivered`. The table `days` has each file's `_day`, where it is known."""
     connection.execute(f"""
         CREATE OR REPLACE TABLE probe AS
         SELECT _file, {cell_text(f"c{position}", [])} AS c0, count(*) AS n FROM delivered GROUP BY ALL

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `database.upgrade` passes the connection in, inside its own transaction."""
+"""Alembic's entry point. `Database` passes the connection in, inside its own transaction."""
 
 from alembic import context
 
