@@ -25,11 +25,6 @@ def is_reserved(name: str) -> bool:
     return name.lower() in RESERVED or name.lower().startswith("_raw:")
 
 
-def header_key(name: str) -> str:
-    """What is left of a column's name when case, spaces and punctuation are set aside."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
-
-
 def typed_value(column: Column, text: str) -> Decimal | date | bool | str:
     """A value written in the contract, as the column's type. Raises ValueError if it is not one."""
     if column.numeric:

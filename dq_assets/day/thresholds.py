@@ -1,5 +1,6 @@
 """The day checks that need no baseline: `not_empty`, `quarantine_rate` and `freshness`."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from dq_assets.contract import Contract
@@ -48,5 +49,7 @@ def freshness(contract: Contract, newest: datetime | None, any_pass: bool, as_of
     seen = f"The newest {name} is {when}, {max(age, 0):,.1f} hours old at {then}; the limit is {limit:g}."
     if age > limit:
         advice = "This may be an earlier day's data sent again. Ask for the current file."
-        return failed("freshness", f"{seen} {advice}", observed=round(age, 2), upper=limit)
-    return passed("freshness", seen, observed=round(age, 2), upper=limit)
+        finding = failed("freshness", f"{seen} {advice}", observed=round(age, 2), upper=limit)
+    else:
+        finding = passed("freshness", seen, observed=round(age, 2), upper=limit)
+    return replace(finding, redacted=finding.message.replace(f"{when}, ", "", 1))

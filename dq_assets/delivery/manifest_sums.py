@@ -6,7 +6,7 @@ from decimal import Decimal
 import duckdb
 
 from dq_assets.contract.model import Contract
-from dq_assets.delivery.read.names import fold
+from dq_assets.contract.naming import fold
 from dq_assets.engines import numerals
 from dq_assets.engines.duck import Connection
 from dq_assets.engines.spelling import cell_text, matches

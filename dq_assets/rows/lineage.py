@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from dq_assets.contract import Column, Contract
-from dq_assets.contract.consistency import header_key
+from dq_assets.contract.naming import fold
 from dq_assets.engines import sql
 from dq_assets.rows import columns
 
 
 def counterparts(old: Mapping[str, Sequence[str]], new: Contract) -> dict[str, str | None]:
     """For each of the new contract's columns, its name among the `old` ones, which come with their aliases."""
-    former = {header_key(alias): name for name, aliases in old.items() for alias in aliases}
+    former = {fold(alias): name for name, aliases in old.items() for alias in aliases}
     # A column that is still there is no other column's past.
-    former |= {header_key(name): name for name in old if name not in new.columns}
+    former |= {fold(name): name for name in old if name not in new.columns}
     return {
-        name: name if name in old else next(filter(None, (former.get(header_key(n)) for n in [name, *c.aliases])), None)
+        name: name if name in old else next(filter(None, (former.get(fold(n)) for n in [name, *c.aliases])), None)
         for name, c in new.columns.items()
     }
 

@@ -7,7 +7,7 @@ from dq_assets.authoring.infer.categories import MOST_ALLOWED, Category, categor
 from dq_assets.authoring.infer.times import find_times
 from dq_assets.authoring.table import MONEY, Table, names_an_id, words
 from dq_assets.contract import Contract
-from dq_assets.delivery.read.names import fold
+from dq_assets.contract.naming import fold
 from dq_assets.engines import sql
 
 SHIFT_HOURS = 5

@@ -14,8 +14,8 @@ from dq_assets.authoring.infer.types import NULL_WORDS, decimal_mark, type_of
 from dq_assets.authoring.table import Table
 from dq_assets.contract import Contract
 from dq_assets.contract.consistency import is_reserved
+from dq_assets.contract.naming import fold
 from dq_assets.delivery.read import Source, read_files
-from dq_assets.delivery.read.names import fold
 from dq_assets.delivery.read.table import drop_rows
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError

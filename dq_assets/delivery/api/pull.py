@@ -65,7 +65,11 @@ def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: 
                 if state is fresh or state.pages > state.resumed_after or error.status in (401, 403):
                     raise
                 _fetch_rest(source, client, state := fresh, folder, progress)
-    except (httpx.InvalidURL, BrokenPage):
+    except BrokenPage:
+        raise DqError(
+            "The API's page has broken JSON where `source` looks for its records, total or next page."
+        ) from None
+    except httpx.InvalidURL:
         raise DqError("`source.url`, or the API's link to its next page, is not a valid URL.") from None
     except _Endless:
         shutil.rmtree(folder)

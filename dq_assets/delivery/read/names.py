@@ -1,22 +1,16 @@
 """Which of a file's column names are which of the contract's."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from dq_assets.contract.model import Contract
+from dq_assets.contract.naming import fold
 from dq_assets.delivery.read import limits
 from dq_assets.delivery.read.model import Loaded, Unreadable
 
 EXACT, ALIAS, FOLDED = range(3)
-
-
-def fold(name: str) -> str:
-    """`Account ID`, `accountId` and `account_id` fold alike. Signs such as `%` and `$` still tell names apart."""
-    return re.sub(r"[\s_\-./\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name).casefold()).lstrip("#")
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from dq_assets.contract.naming import fold
 from dq_assets.delivery.read.model import Loaded
-from dq_assets.delivery.read.names import fold
 from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
 
 SHOWN_FILES, SHOWN_NAMES = 3, 12
