@@ -26,6 +26,8 @@ class Project:
         folder = Path(root or os.environ.get("DQ_PROJECT") or ".").resolve()
         files = contract_files(folder)
         if not files:
+            if above := next((parent for parent in folder.parents if any(parent.glob("contracts/*.y*ml"))), None):
+                raise DqError(f"{folder} is inside the project {above}. Run `dq` there, or pass `dq --project`.")
             raise DqError(f"{folder} has no contracts/*.yml. Start a project with `dq init`, or pass `dq --project`.")
         feeds: dict[str, Contract] = {}
         paths: dict[str, Path] = {}

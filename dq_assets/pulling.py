@@ -17,8 +17,28 @@ RETRY_DAYS = 7
 def pull(store: Store, contract: Contract, day: date, progress: Callable[[str], None] = lambda text: None) -> Pulled:
     if not contract.covers(day):
         raise DqError(f"{day} is outside the days of {contract.name}. See `delivery.start` and `delivery.end`.")
+    now = datetime.now(contract.zone)
+    if day > now.date():
+        raise DqError(f"{day} has not begun, so there is nothing to pull.")
+    folder = store.folder / "pulls" / contract.name / str(day)
     with store.lock(f".pull.{contract.name}"):
-        return pull_day(store.project.root, contract, day, store.folder / "pulls" / contract.name / str(day), progress)
+        # An unfinished pull may be resumed after midnight, and its first pages are still from before.
+        early = day == now.date() or (folder.exists() and pulled_early(store, contract, day))
+        if early:
+            store.ledger.set_mark(_early(contract, day), "yes")
+        pulled = pull_day(store.project.root, contract, day, folder, progress)
+        if not early and pulled_early(store, contract, day):
+            store.ledger.set_mark(_early(contract, day), "")
+        return pulled
+
+
+def pulled_early(store: Store, contract: Contract, day: date) -> bool:
+    """Whether the day's last pull began before the day had ended, and so needs repeating."""
+    return bool(store.ledger.mark(_early(contract, day)))
+
+
+def _early(contract: Contract, day: date) -> str:
+    return f"pulled early:{contract.name}:{day}"
 
 
 def last_ended(contract: Contract, now: datetime) -> date:
@@ -31,9 +51,8 @@ def days_due(store: Store, contract: Contract, now: datetime) -> list[date]:
     judged = store.ledger.state(contract.name).latest
     began = contract.delivery.start or min([*landing.days_found(root, contract), *judged, last])
     recent = days_between(max(began, last - timedelta(days=RETRY_DAYS - 1)), last)
-    return [
-        day
-        for day in filter(contract.covers, recent)
-        if is_scheduled(contract, day)
-        if day not in judged and not landing.find(root, contract, day).ready
-    ]
+
+    def lacks(day: date) -> bool:
+        return pulled_early(store, contract, day) or not (day in judged or landing.find(root, contract, day).ready)
+
+    return [day for day in recent if contract.covers(day) and is_scheduled(contract, day) and lacks(day)]

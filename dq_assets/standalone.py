@@ -94,7 +94,11 @@ def check(
             assert isinstance(loaded, Contract)
             contract = loaded.model_copy(update={"delivery": loaded.delivery.model_copy(update={"format": None})})
             data = frames.save(data, Path(folder) / "dataframe.parquet")
-        files = [data] if isinstance(data, str | os.PathLike) else data
+        files = [data] if isinstance(data, str | os.PathLike) else list(data)
+        if not all(isinstance(file, str | os.PathLike) for file in files):
+            raise DqError(
+                "`data` is a file, a list of files or a pandas frame. For records, pass pd.DataFrame(records)."
+            )
         with checking(contract, files, references, manifest, as_of) as checked:
             rows = {name: frames.fetch(checked.connection, query) for name, query in checked.queries.items()}
             return CheckResult(checked.report, **rows)

@@ -63,6 +63,30 @@ def _missing(store: Store, contract: Contract, day: date) -> DayReport:
             f"{plural(len(landed.files), 'file')} landed, but the manifest {manifest} has not. "
             "If this producer sends none, set `manifest: none` under `delivery`."
         )
+    elif contract.source:
+        message = f"The day has not been pulled. Run `dq pull {contract.name} --day {day}`."
     else:
         message = f"Nothing has landed at {DayPattern(contract.files_pattern).on(day)}. Ask the producer for the day."
     return DayReport(contract.name, day, "missing", findings=[failed("manifest", message, landed=landed.ready)])
+
+
+def replay_hints(store: Store, contract: Contract) -> list[str]:
+    """A changed contract judges nothing again by itself."""
+    feed, digest = contract.name, contract.digest
+    older = [attempt for attempt in store.ledger.state(feed).latest.values() if attempt.contract.digest != digest]
+    hints = []
+    if waiting := sum(attempt.verdict == "held" or attempt.counts.quarantined > 0 for attempt in older):
+        days = plural(waiting, "day")
+        hints.append(
+            f"{feed}: {days} with held or quarantined rows may pass under the changed contract: dq replay {feed}"
+        )
+    if misread := [attempt.day for attempt in older if _reads_otherwise(attempt.contract, contract)]:
+        days = plural(len(misread), "day")
+        hints.append(f"{feed}: {days} had values read under other settings: dq replay {feed} --from {misread[0]}")
+    return hints
+
+
+def _reads_otherwise(old: Contract, new: Contract) -> bool:
+    settings = {"timezone", "decimal", "encoding", "null_values", "sheet"}
+    formats = any(c.format != new.columns[name].format for name, c in old.columns.items() if name in new.columns)
+    return formats or old.delivery.model_dump(include=settings) != new.delivery.model_dump(include=settings)

@@ -11,6 +11,8 @@ os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "AWS_EC2_M
 for name in ("DQ_PROJECT", "DQ_MEMORY_LIMIT", "DQ_USER", "DAGSTER_HOME"):
     os.environ.pop(name, None)
 
+LONGEST = ("test_the_demo_gates", "test_every_command_runs", "test_the_scoreboard_is")
+
 
 def pytest_addoption(parser):
     parser.addoption("--scale", action="store_true", help="Start PostgreSQL and SeaweedFS, and keep state there")
@@ -22,7 +24,8 @@ def pytest_collection_modifyitems(config, items):
         return bool(marks & {"storage", "scale"}) if config.getoption("--scale") else "scale" not in marks
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
-    items[:] = filter(wanted, items)
+    # The longest go first, so that neither worker ends alone with one.
+    items[:] = sorted(filter(wanted, items), key=lambda item: not item.name.startswith(LONGEST))
 
 
 @pytest.fixture(scope="session")

@@ -102,7 +102,8 @@ def ten_million(bench: Bench) -> None:
     if not root.exists():
         bench.make("start_project", root)
         bench.make("land", root, 0, rows)
-    jobs = {"dq check": bench.check(rows), **bench.peers(rows)}
+    peers = bench.peers(rows)
+    jobs = {"dq check": bench.check(rows), "dataframely": peers.pop("dataframely")}
     jobs |= {"dq check, quoted": bench.check(rows, "quoted.csv"), "dq check, JSON Lines": bench.check(rows, "jsonl")}
     jobs["dq run"] = bench.gate(root, lambda: shutil.rmtree(root / ".dq", ignore_errors=True))
     costs = race("10 million rows", jobs, bench.rounds)
@@ -111,6 +112,7 @@ def ten_million(bench: Bench) -> None:
     compare("Memory, over dataframely's", ours.gigabytes / costs["dataframely"].gigabytes, 0.5)
     for name, most in [("dq check, quoted", 2), ("dq check, JSON Lines", 2), ("dq run", 1.3)]:
         compare(f"{name}, over dq check", costs[name].seconds / ours.seconds, most)
+    race("10 million rows, the other peers", peers, 1)
 
 
 def fifty_million(bench: Bench) -> None:

@@ -39,7 +39,7 @@ def day_option(*names: str, help: str) -> Any:
 
 
 Feed = Annotated[str, typer.Argument(metavar="FEED", help="The feed's name.")]
-AnyFeed = Annotated[str | None, typer.Argument(metavar="[FEED]", help="Default: every feed.")]
+AnyFeed = Annotated[str | None, typer.Argument(metavar="FEED", help="Default: every feed.")]
 Day = Annotated[date, typer.Argument(parser=parse_day, metavar="DAY", help="Such as 2026-09-12.")]
 OneDay = Annotated[date | None, day_option("--day", help="This day alone.")]
 FromDay = Annotated[date | None, day_option("--from", help="The first day of a range.")]

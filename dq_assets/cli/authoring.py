@@ -28,7 +28,7 @@ def _stated(**options: str | None) -> dict[str, Any]:
 
 @app.command(short_help="Start a project, around your daily files if there are some.")
 def init(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the current folder.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Default: the current folder.")] = None,
     name: Annotated[str | None, typer.Option(metavar="FEED", help="Default: from the files' names.")] = None,
     source: Annotated[
         Path | None, typer.Option("--from", metavar="FOLDER", help="Daily files outside DIR, or of one more feed.")
@@ -55,7 +55,7 @@ def init(
 
 @app.command()
 def infer(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Samples: several days show the most.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Samples: several days show the most.")],
     name: Annotated[str, typer.Option(metavar="FEED", help="The feed's name.")],
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -98,7 +98,7 @@ def diff(
 
 @app.command(short_help="Validate every contract, its SQL rules and its references.")
 def lint(
-    files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE...]", help="Default: the project's.")] = None,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="Default: the project's.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Validate every contract, its SQL rules and its references. Exit 1 if there is a mistake."""

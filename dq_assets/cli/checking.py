@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dq_assets.cli.app import DATA_FAILED, AsJson, app, load_project, print_json
+from dq_assets.errors import DqError
 
 if TYPE_CHECKING:
     from dq_assets.contract import Contract
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 @app.command(short_help="Judge files against a contract, with no project.")
 def check(
     contract: Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract's file.")],
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One delivery's files.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="One delivery's files.")],
     references: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Reference tables. Default: references/ near the contract.")
     ] = None,
@@ -41,6 +42,8 @@ def check(
     from dq_assets.cli.render import print_report
     from dq_assets.standalone import checking
 
+    if contract.suffix not in (".yml", ".yaml") and files[-1].suffix in (".yml", ".yaml"):
+        raise DqError(f"The contract comes first: dq check {files[-1]} {contract}")
     project = load_project() if record else None
     with working("Checking"), checking(contract, files, references, manifest, as_of) as checked:
         report = checked.report

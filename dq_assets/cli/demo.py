@@ -13,7 +13,7 @@ from dq_assets.errors import DqError
 @app.command()
 def demo(
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="Default: this project if it is the example, or ./demo.")
+        Path | None, typer.Argument(metavar="DIR", help="Default: this project if it is the example, or ./demo.")
     ] = None,
     compare: Annotated[
         bool, typer.Option("--compare", help="Score the three policies against the truth instead. It keeps no files.")

@@ -41,10 +41,15 @@ def pull(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = No
 
 def _summary(gate: "Gate", day: date, pulled: "Pulled") -> dict[str, Any]:
     from dq_assets.findings import plural
+    from dq_assets.pulling import pulled_early
 
     summary = {"feed": gate.feed, "day": day.isoformat(), "fetched": pulled.fetched, "pages": pulled.pages}
     message = f"{gate.feed} {day} landed: fetched {plural(pulled.fetched, 'record')} in {plural(pulled.pages, 'page')}"
     message += f", resuming after page {pulled.resumed_after:,}." if pulled.resumed_after else "."
+    if pulled_early(gate.store, gate.contract, day):
+        message += " The day had not ended, so pull it again; the schedule will."
+    if pulled.total is not None and pulled.fetched < pulled.total:
+        message += f" The API counts {pulled.total:,}. Check how `source` finds the next page, and pull again."
     try:
         report = gate.preview(day)
     except DqError as error:

@@ -91,10 +91,10 @@ def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
 
 
 def _waiting(project: "Project", feeds: list[str]) -> list[str]:
-    """A line for each day whose files have landed without their manifest."""
+    """What a run leaves alone: days whose files lack their manifest, and days judged under an older contract."""
     from dq_assets.cli.render import headline
     from dq_assets.delivery import landing
-    from dq_assets.status import day_report
+    from dq_assets.status import day_report, replay_hints
     from dq_assets.store import Store
 
     lines = []
@@ -111,4 +111,5 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
                 lines.append(
                     f"{contract.name}: {more:,} more wait for their manifest. See `dq status {contract.name}`."
                 )
+            lines += replay_hints(store, contract)
     return lines

@@ -40,7 +40,10 @@ def recorded_checks(ledger: Ledger, feed: str | None) -> list[dict[str, Any]]:
 
 
 def print_timeline(entries: list[dict[str, Any]], indent: str = "") -> None:
-    words, counts = ["feed", "day", "attempt", "kind", "verdict"], ["delivered", "accepted", "quarantined", "held"]
+    words, counts = (
+        ["feed", "day", "attempt", "kind", "verdict"],
+        ["delivered", "accepted", "duplicates", "quarantined", "held"],
+    )
     rows = (
         [e["at"][:19].replace("T", " "), *(e[key] for key in words), *(Count(e[key]) for key in counts), _note(e)]
         for e in entries

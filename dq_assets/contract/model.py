@@ -150,6 +150,7 @@ class Delivery(Strict):
     format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
     delimiter: str | None = None
     header: bool = Field(default=True, description="false: the fields come in the contract's order")
+    footer: str | None = Field(default=None, min_length=1, description="How a last line that is no row starts")
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     null_values: Texts = Field(default=[], description="Texts that mean null, besides an empty cell")

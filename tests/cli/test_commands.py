@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from dq_assets.contract import parse_contract
 from tests.lab import ORDERS, day, orders
 
 EXAMPLE = Path(__file__).parents[2] / "examples/orders"
@@ -79,7 +80,7 @@ def test_sql(judged):
         (["sql", "from nothing"], "nothing does not exist"),
         (["sql", ""], "The query is empty"),
         (["--memory-limit", "lots", "sql", "select 1"], "is not a size"),
-        (["--project", "nowhere", "status"], "dq init"),
+        (["--project", "nowhere", "status"], "is inside the project"),
         (["check", "contracts/orders.yml", "absent.csv"], "absent.csv does not exist"),
         (["check", "absent.yml", "dq.yaml"], "absent.yml: No such file"),
         (["release", "orders", "2026-03-01", "--reason", "x"], "is not held"),
@@ -141,3 +142,24 @@ def test_check_takes_a_days_folder_as_the_gate_does_and_a_pipe(lab):
     command = [sys.executable, "-m", "dq_assets", "check", "contracts/orders.yml", "-", "--json"]
     piped = subprocess.run(command, cwd=lab.root, input=b'{"id": 1}\n{"id": 2}\n', capture_output=True)
     assert json.loads(piped.stdout)["accepted"] == 2
+
+
+def test_a_footer_in_every_sample_is_inferred(lab):
+    for name in ("a.csv", "b.csv"):
+        lab.write(
+            name,
+            "shop;till;item;amount\n" + "".join(f"north;{name}{n};tea;1,50\n" for n in range(9)) + "Summe;;;13,50\n",
+        )
+    contract = parse_contract(lab.dq("infer", "a.csv", "b.csv", "--name", "sales").stdout)
+    assert (contract.delivery.footer, contract.columns["item"].nullable) == ("Summe", False)
+
+
+def test_a_run_with_nothing_new_points_to_replay_after_a_change(lab):
+    lab.deliver(1, orders(1))
+    lab.deliver(2, ["2,new,1", "3,odd,1"])
+    lab.run()
+    lab.contract(ORDERS.replace("paid", "odd") + "delivery: {timezone: Europe/Berlin}")
+    assert lab.dq("run").stdout.splitlines()[1:] == [
+        "orders: 1 day with held or quarantined rows may pass under the changed contract: dq replay orders",
+        "orders: 2 days had values read under other settings: dq replay orders --from 2026-03-01",
+    ]

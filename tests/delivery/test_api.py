@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import astuple
+from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
 from time import time
 
@@ -198,3 +199,15 @@ def test_a_wrong_path_names_the_right_one(web, pull):
     web.answer = paged
     with pytest.raises(DqError, match=r"Set `source\.records`.*Did you mean `data`"):
         pull("records: dta")
+
+
+def test_a_day_pulled_before_its_end_is_due_again_and_a_future_one_is_refused(lab, web, pull):
+    web.answer = paged
+    pull(run=False)
+    now = datetime.now(UTC)
+    with lab.store() as store:
+        contract = store.project.feeds["orders"]
+        pulling.pull(store, contract, now.date())
+        assert pulling.days_due(store, contract, now + timedelta(days=1)) == [now.date()]
+        with pytest.raises(DqError, match="has not begun"):
+            pulling.pull(store, contract, now.date() + timedelta(days=2))

@@ -125,6 +125,14 @@ def test_a_total_is_set_aside_only_if_it_adds_up(tmp_path):
     assert deliver(tmp_path, CLEAN + "4,Total,21.5\n", columns).malformed == []
 
 
+def test_a_total_that_cannot_be_checked_is_set_aside_and_a_declared_footer_is_no_row(tmp_path):
+    assert deliver(tmp_path, CLEAN + "4,x,12.50-\nTotal,,9\n").malformed == [(6, "Total,,9")]
+    for footer in ("Total,,9", '"Total rows: 3"'):
+        result = deliver(tmp_path, f"{CLEAN}{footer}\n\n", footer="Total")
+        assert (result.rows, result.malformed) == (ROWS, [])
+    assert deliver(tmp_path, CLEAN, footer="Total").rows == ROWS
+
+
 def test_encoding(tmp_path):
     result = deliver(tmp_path, CLEAN.encode("cp1252"))
     assert result.readable.holds

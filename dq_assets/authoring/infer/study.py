@@ -17,6 +17,8 @@ from dq_assets.contract.consistency import is_reserved
 from dq_assets.contract.naming import fold
 from dq_assets.delivery.read import Source, read_files
 from dq_assets.delivery.read.table import drop_rows
+from dq_assets.delivery.read.totals import LABEL, first_words
+from dq_assets.delivery.read.totals import REASON as TOTAL
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
@@ -115,6 +117,15 @@ def _load(
     reading = read_files(connection, study.contract(), date.min, sources, scratch)
     if problem := next((finding for finding in reading.findings if finding.holds), None):
         raise DqError(problem.message.replace("`delivery.encoding`", "--encoding"))
+    totals = f"FROM delivered WHERE _malformed = {sql.text(TOTAL)}"
+    labels = [LABEL.match(first_words(text)) for (text,) in connection.execute(f"SELECT _text {totals}").fetchall()]
+    if (
+        len(labels) == len(sources)
+        and len(words := {label and label[1] for label in labels}) == 1
+        and None not in words
+    ):
+        study.delivery["footer"] = words.pop()
+        drop_rows(connection, "delivered", f"_malformed = {sql.text(TOTAL)}")
     if malformed := drop_rows(connection, "delivered", "_malformed IS NOT NULL"):
         study.doubts.append(
             f"{plural(malformed, 'record')} could not be split into fields. The gate quarantines those."

@@ -66,9 +66,7 @@ def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: 
                     raise
                 _fetch_rest(source, client, state := fresh, folder, progress)
     except BrokenPage:
-        raise DqError(
-            "The API's page has broken JSON where `source` looks for its records, total or next page."
-        ) from None
+        raise DqError("The API's page has broken JSON at its records, its total or its next page.") from None
     except httpx.InvalidURL:
         raise DqError("`source.url`, or the API's link to its next page, is not a valid URL.") from None
     except _Endless:
