@@ -8,7 +8,7 @@ from dq_assets.delivery.read.table import EMPTY, Part
 from dq_assets.engines import duck, numerals
 from dq_assets.engines.spelling import cell_text
 
-LABEL = re.compile(r"(?i)\s*((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|somme)( ?\(.*\))?:?\s*")
+LABEL = re.compile(r"(?i)\s*((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|somme)\b( ?\(.*\))?:?\s*")
 REASON = (
     "The line is a total of the rows above it. If every file ends so, set `delivery.footer` to its first word;"
     " if it is data, list its label in the column's `allowed`."
