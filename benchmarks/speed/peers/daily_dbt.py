@@ -41,7 +41,7 @@ for name, content in FILES.items():
     (project / name).parent.mkdir(parents=True, exist_ok=True)
     (project / name).write_text(content if isinstance(content, str) else json.dumps(content))
 codes = []
-for day in sorted(example.glob("landing/events/*")):
+for day in sorted(example.glob("landing/events/2*")):
     shutil.rmtree(project / "today", ignore_errors=True)
     shutil.copytree(day, project / "today")
     codes.append(
