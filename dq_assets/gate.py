@@ -14,13 +14,13 @@ from pathlib import Path
 from dq_assets import status, verdict
 from dq_assets.contract import Contract
 from dq_assets.day.judge import LATE_DAYS, awaits_late_rows
-from dq_assets.delivery import landing
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport, Finding
 from dq_assets.project import Project
 from dq_assets.rows.measure import measure
 from dq_assets.rows.settle import Tally
+from dq_assets.sources import landing
 from dq_assets.steps import arrival, decisions
 from dq_assets.steps.engine import Engine, LocalEngine
 from dq_assets.steps.examine import Parcel, examine

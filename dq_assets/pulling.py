@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta
 
 from dq_assets.contract import Contract
 from dq_assets.day.calendar import is_scheduled
-from dq_assets.delivery import landing
-from dq_assets.delivery.api import Pulled, pull_day
 from dq_assets.errors import DqError
+from dq_assets.sources import landing
+from dq_assets.sources.api import Pulled, pull_day
 from dq_assets.status import days_between
 from dq_assets.store import Store
 

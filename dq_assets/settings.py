@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args
 from pydantic import Field, field_validator, model_validator
 
 from dq_assets.contract.document import Document
-from dq_assets.contract.model import Strict
 from dq_assets.engines.duck import DEFAULT_MEMORY_LIMIT
 from dq_assets.errors import DqError
+from dq_assets.strict import Strict
 
 Event = Literal["day_held", "rows_quarantined", "zero_rows", "delivery_missing", "warning", "day_recovered"]
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 from dq_assets import locations, verdict
 from dq_assets.contract import Contract, load_contract
-from dq_assets.delivery import landing
-from dq_assets.delivery.manifest import parse_manifest
-from dq_assets.delivery.read import Source
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.findings import Counts, DayReport, Finding, Verdict
+from dq_assets.readers import Source
 from dq_assets.rows.stages import Origin, finished, stage
+from dq_assets.sources import landing
+from dq_assets.sources.manifest import parse_manifest
 from dq_assets.steps.examine import Parcel, examine, inspect
 from dq_assets.steps.references import References
 

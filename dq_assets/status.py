@@ -6,8 +6,8 @@ from itertools import groupby
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.day.calendar import may_be_absent
-from dq_assets.delivery import landing
 from dq_assets.findings import DayReport, failed, plural
+from dq_assets.sources import landing
 from dq_assets.store import Store
 
 

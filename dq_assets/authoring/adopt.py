@@ -13,10 +13,10 @@ from dq_assets.authoring.folder import Series, files_under, find_series, is_data
 from dq_assets.authoring.infer.contract import Inferred, infer_from, landing_of, relative, rivalry
 from dq_assets.authoring.infer.samples import open_sample
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.delivery.read import Source
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
+from dq_assets.readers import Source
 
 SAMPLE_DAYS = 28
 SAMPLE_BYTES = 200 << 20

@@ -8,12 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dq_assets.contract import Contract
-from dq_assets.delivery import landing
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.findings import Finding
 from dq_assets.gate import Gate
 from dq_assets.project import Project
+from dq_assets.sources import landing
 from dq_assets.steps import arrival
 from dq_assets.steps.examine import Parcel
 from dq_assets.store import Store

@@ -61,7 +61,7 @@ def check(
 
 def _record(project: "Project", contract: "Contract", files: list[Path], report: "DayReport") -> None:
     from dq_assets import alerts
-    from dq_assets.delivery.landing import shown_name
+    from dq_assets.sources.landing import shown_name
     from dq_assets.store import Store
     from dq_assets.store.records import RecordedCheck
 

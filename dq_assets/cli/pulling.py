@@ -7,8 +7,8 @@ from dq_assets.cli.app import AsJson, Feed, FromDay, OneDay, ToDay, app, day_ran
 from dq_assets.errors import DqError
 
 if TYPE_CHECKING:
-    from dq_assets.delivery.api import Pulled
     from dq_assets.gate import Gate
+    from dq_assets.sources.api import Pulled
 
 
 @app.command()

@@ -93,7 +93,7 @@ def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
 def _waiting(project: "Project", feeds: list[str]) -> list[str]:
     """What a run leaves alone: days whose files lack their manifest, and days judged under an older contract."""
     from dq_assets.cli.render import headline
-    from dq_assets.delivery import landing
+    from dq_assets.sources import landing
     from dq_assets.status import day_report, replay_hints
     from dq_assets.store import Store
 

@@ -14,11 +14,11 @@ import pyarrow as pa
 from dq_assets.cluster import inspection, site
 from dq_assets.cluster.inspection import REPORT, Order, Piece, Report, Tables
 from dq_assets.contract import Contract
-from dq_assets.delivery.manifest import parse_manifest
 from dq_assets.engines import duck
 from dq_assets.engines.spark.connection import SparkConnection
 from dq_assets.engines.spark.session import Cluster
 from dq_assets.settings import Spark, expand, values_in
+from dq_assets.sources.manifest import parse_manifest
 from dq_assets.steps.examine import Inspected, Parcel
 from dq_assets.steps.references import FeedRows
 from dq_assets.store import Store

@@ -12,13 +12,13 @@ from dq_assets import locations
 from dq_assets.cluster.site import Site, batches
 from dq_assets.contract import Contract
 from dq_assets.contract.checks import checks_of
-from dq_assets.delivery.manifest import Manifest, compare, hash_of
-from dq_assets.delivery.manifest_sums import Totals, position_of, totals_of
-from dq_assets.delivery.read import Reading, Source, read_files
-from dq_assets.delivery.read.files import merged
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
+from dq_assets.readers import Reading, Source, read_files
+from dq_assets.readers.files import merged
 from dq_assets.rows import columns
+from dq_assets.sources.manifest import Manifest, compare, hash_of
+from dq_assets.sources.manifest_sums import Totals, position_of, totals_of
 from dq_assets.steps import decisions
 from dq_assets.steps.examine import NO_MANIFEST, Inspected, apply_rules, is_testable
 from dq_assets.steps.references import References, find_table

@@ -1,18 +1,19 @@
 """What a contract may say. Rules that span several keys are in `consistency`."""
 
-import codecs
 import hashlib
 import re
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydantic.json_schema import WithJsonSchema
 
-from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.contract.delivery import Delivery
+from dq_assets.contract.source import Source
 from dq_assets.errors import did_you_mean
 from dq_assets.findings import Action
+from dq_assets.strict import Day, Strict, Texts
 
 SQL_TYPES = {
     "string": "VARCHAR",
@@ -23,28 +24,8 @@ SQL_TYPES = {
     "datetime": "TIMESTAMPTZ",
     "json": "JSON",
 }
-WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 MAX_COLUMNS = 2_000
 INTEGER_DIGITS = 19
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _iso_date(value: Any) -> Any:
-    """Pydantic alone would read `20260801` as seconds since 1970."""
-    try:
-        return date.fromisoformat(value) if isinstance(value, str) else value
-    except ValueError:
-        raise ValueError(f"`{value}` is not a date. Write it like 2026-08-01.") from None
-
-
-def _weekday(value: str) -> str:
-    for weekday in WEEKDAYS:
-        if len(value) >= 3 and weekday.startswith(value.lower()):
-            return weekday
-    raise ValueError(f"`{value}` is not a weekday. Write them like [mon, tue, wed].")
 
 
 def _identifier(value: str) -> str:
@@ -52,17 +33,6 @@ def _identifier(value: str) -> str:
         fixed = re.sub(r"[^A-Za-z0-9]+", "_", value).strip("_0123456789")[:100] or "my_feed"
         raise ValueError(f"`{value}` becomes part of view names, so use letters, digits and `_`. Try `{fixed}`.")
     return value
-
-
-_SCALAR = ["string", "number", "boolean", "null"]
-_ONE_OR_MORE = WithJsonSchema({"anyOf": [{"type": "array", "items": {"type": _SCALAR}}, {"type": _SCALAR}]})
-
-Texts = Annotated[list[str], BeforeValidator(_listed), _ONE_OR_MORE]
-Day = Annotated[date, BeforeValidator(_iso_date)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class Column(Strict):
@@ -80,6 +50,9 @@ class Column(Strict):
     min_length: int | None = Field(default=None, ge=0)
     max_length: int | None = Field(default=None, ge=0)
     format: Texts = Field(default=[], description="strptime formats, or epoch, epoch_ms, epoch_us, epoch_ns or excel")
+    years_from: int | None = Field(
+        default=None, ge=1, le=9900, description="The first of the hundred years that a two-digit year can mean"
+    )
     aliases: Texts = Field(default=[], description="Other names that the producer uses for this column")
     since: Day | None = Field(default=None, description="The first day that must have this column")
     description: str | None = None
@@ -134,64 +107,6 @@ class Column(Strict):
         return self.since is None or day >= self.since
 
 
-class Delivery(Strict):
-    start: Day | None = Field(default=None, description="The first day. Default: the first day found")
-    end: Day | None = Field(default=None, description="The last day")
-    files: str | None = Field(default=None, description="Default: landing/<feed>/{day}/*")
-    manifest: str | None = Field(
-        default=None, description="Default: manifests/<feed>/{day}.json. `none` if there is none"
-    )
-    timezone: str = Field(default="UTC", description="Of days, and of times written without an offset")
-    due_hours: float = Field(default=24, ge=0, le=24 * 366, description="A day is overdue this long after it ends")
-    weekdays: Annotated[list[Annotated[str, AfterValidator(_weekday)]], BeforeValidator(_listed), _ONE_OR_MORE] = Field(
-        default=WEEKDAYS, min_length=1, description="The days on which a delivery is expected"
-    )
-    allow_empty: bool = False
-    format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
-    delimiter: str | None = None
-    header: bool = Field(default=True, description="false: the fields come in the contract's order")
-    footer: str | None = Field(default=None, min_length=1, description="How a last line that is no row starts")
-    encoding: str = "utf-8"
-    decimal: Literal[".", ","] | None = None
-    null_values: Texts = Field(default=[], description="Texts that mean null, besides an empty cell")
-    sheet: str | None = None
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, value: str) -> str:
-        try:
-            ZoneInfo(value)
-        except (KeyError, ValueError, OSError):
-            hint = did_you_mean(value, sorted(available_timezones())) or " Write it like Europe/Berlin."
-            raise ValueError(f"`{value}` is not a time zone.{hint}") from None
-        return value
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, value: str) -> str:
-        try:
-            "a".encode(value)
-            codecs.getincrementaldecoder(value)
-        except LookupError:
-            raise ValueError(f"`{value}` is not an encoding. Usual ones are utf-8, cp1252 and latin-1.") from None
-        return value
-
-    @field_validator("delimiter")
-    @classmethod
-    def _one_character(cls, value: str | None) -> str | None:
-        value = "\t" if value in ("tab", r"\t") else value
-        if value is not None and (len(value) != 1 or value in '"\r\n'):
-            raise ValueError('Give one character, such as ";" or "\\t".')
-        return value
-
-    @field_validator("files", "manifest")
-    @classmethod
-    def _names_the_day(cls, value: str | None, info: Any) -> str | None:
-        if value is not None and (value, info.field_name) != ("none", "manifest"):
-            DayPattern(value)
-        return value
-
-
 class Deduplicate(Strict):
     key: Texts = Field(min_length=1)
     lookback_days: Annotated[int | None, WithJsonSchema({"anyOf": [{"const": "all"}, {"type": "integer"}]})] = Field(
@@ -236,40 +151,6 @@ class Freshness(Strict):
 class Band(Strict):
     band: float = Field(default=0.3, gt=0, description="The largest distance from the median, as a fraction of it")
     window: int = Field(default=7, ge=1, le=120, description="How many accepted days make the median")
-
-
-class Cursor(Strict):
-    path: str = Field(description="Where a page keeps its cursor")
-    param: str = Field(description="The query parameter that passes it back")
-
-
-class PageNumber(Strict):
-    param: str = "page"
-    start: int = 1
-
-
-class Source(Strict):
-    url: str = Field(repr=False, description="May hold {day} and ${NAME}")
-    headers: dict[str, str] = Field(default={}, repr=False)
-    records: str | None = Field(default=None, description="Where a page keeps its records. Default: it is the list")
-    next: str | None = Field(default=None, description="Where it keeps the next URL. Default: the Link header")
-    cursor: Cursor | None = None
-    page: PageNumber | None = None
-    total: str | None = Field(default=None, description="Where it keeps the API's count, which becomes the manifest's")
-    timeout_seconds: float = Field(default=30, gt=0, le=3600)
-
-    @field_validator("url")
-    @classmethod
-    def _is_http(cls, value: str) -> str:
-        if not value.startswith(("http://", "https://", "${")):
-            raise ValueError("The URL must start with https:// or http://.")
-        return value
-
-    @model_validator(mode="after")
-    def _one_way_to_page(self) -> "Source":
-        if sum(way is not None for way in (self.next, self.cursor, self.page)) > 1:
-            raise ValueError("Give at most one of `next`, `cursor` and `page`.")
-        return self
 
 
 class Contract(Strict):

@@ -4,7 +4,8 @@ from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 
-from dq_assets.contract.model import WEEKDAYS, Contract
+from dq_assets.contract.delivery import WEEKDAYS
+from dq_assets.contract.model import Contract
 
 MONDAY, FRIDAY, SUNDAY = 0, 4, 6
 

@@ -11,7 +11,7 @@ import dagster as dg
 
 from dq_assets.contract import Contract
 from dq_assets.contract.checks import Check, checks_of
-from dq_assets.delivery import landing
+from dq_assets.sources import landing
 from dq_assets.store import Store
 
 STAGES = ("raw", "deduplicated", "quarantined", "accepted")

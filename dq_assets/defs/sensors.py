@@ -13,9 +13,9 @@ from dq_assets.defs.feed import Feed
 from dq_assets.defs.jobs import days_requested, request_days
 from dq_assets.defs.pacing import TICK_SECONDS, Launched, fingerprint
 from dq_assets.defs.record import unrecorded_days
-from dq_assets.delivery import landing
 from dq_assets.errors import DqError
 from dq_assets.project import Project
+from dq_assets.sources import landing
 from dq_assets.steps import arrival
 from dq_assets.store import Store
 

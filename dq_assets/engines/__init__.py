@@ -1,1 +1,1 @@
-"""DuckDB and Spark: their connections, quoting, and the SQL that reads delivered text."""
+"""DuckDB and Spark. They compute, and know nothing of contracts or the ledger."""

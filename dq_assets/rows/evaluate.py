@@ -9,8 +9,8 @@ from datetime import date
 from dq_assets.contract import Contract
 from dq_assets.contract.checks import checks_of
 from dq_assets.engines import duck, sql
+from dq_assets.readers.casts import Cast
 from dq_assets.rows import columns
-from dq_assets.rows.casts import Cast
 from dq_assets.rows.rules import RowRule, present
 
 

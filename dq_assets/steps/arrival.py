@@ -8,10 +8,10 @@ from pathlib import Path
 
 from dq_assets import locations
 from dq_assets.contract import Contract
-from dq_assets.delivery import landing
-from dq_assets.delivery.landing import Landed
-from dq_assets.delivery.manifest import parse_manifest
-from dq_assets.delivery.read import Source
+from dq_assets.readers import Source
+from dq_assets.sources import landing
+from dq_assets.sources.landing import Landed
+from dq_assets.sources.manifest import parse_manifest
 from dq_assets.steps.examine import Parcel
 from dq_assets.store import Store
 from dq_assets.store.archive import Archive

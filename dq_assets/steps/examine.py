@@ -9,16 +9,16 @@ from dq_assets import verdict
 from dq_assets.contract import Contract
 from dq_assets.contract.checks import checks_of
 from dq_assets.day import thresholds
-from dq_assets.delivery.manifest import Manifest, check_manifest
-from dq_assets.delivery.read import Reading, Source, read_files
 from dq_assets.engines import duck
 from dq_assets.engines.queries import Queries
 from dq_assets.findings import Finding, skipped
+from dq_assets.readers import Reading, Source, read_files
+from dq_assets.readers.casts import casts_for
 from dq_assets.rows import evidence
-from dq_assets.rows.casts import casts_for
 from dq_assets.rows.evaluate import evaluate
 from dq_assets.rows.rules import row_rules
 from dq_assets.rows.settle import Tally, leave_untested, settle
+from dq_assets.sources.manifest import Manifest, check_manifest
 
 NO_MANIFEST = skipped("manifest", "There is no manifest to compare with.")
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.checks import checks_of
-from dq_assets.contract.model import Delivery, Reference
-from dq_assets.delivery.read import Source, read_files
+from dq_assets.contract.delivery import Delivery
+from dq_assets.contract.model import Reference
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError, did_you_mean
-from dq_assets.rows.casts import casts_for
+from dq_assets.readers import Source, read_files
+from dq_assets.readers.casts import casts_for
 
 ENDINGS = [f".{kind}{packing}" for kind in ("csv", "tsv", "jsonl", "json") for packing in ("", ".gz", ".zst")]
 ENDINGS += [".parquet", ".xlsx"]

@@ -13,7 +13,7 @@ from dq_assets.contract.checks import checks_of, column_rules
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.findings import plural
-from dq_assets.rows.casts import casts_for
+from dq_assets.readers.casts import casts_for
 from dq_assets.rows.lineage import names_of
 from dq_assets.rows.overrule import Place, Promotion
 from dq_assets.rows.rules import column_fails, present

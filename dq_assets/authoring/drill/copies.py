@@ -6,11 +6,11 @@ from pathlib import Path
 
 from dq_assets.authoring.drill.defects import Defect
 from dq_assets.contract import Contract
-from dq_assets.delivery.manifest import hash_of
-from dq_assets.delivery.manifest_formats import Entry
-from dq_assets.delivery.read import Source, read_files
 from dq_assets.engines import duck, sql
-from dq_assets.rows.casts import casts_for
+from dq_assets.readers import Source, read_files
+from dq_assets.readers.casts import casts_for
+from dq_assets.sources.manifest import hash_of
+from dq_assets.sources.manifest_formats import Entry
 from dq_assets.steps.examine import Parcel
 
 NO_DEFECT = Defect("none", "Nothing is wrong")

@@ -10,16 +10,16 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from dq_assets.contract import Contract
-from dq_assets.delivery.read import Source
-from dq_assets.delivery.read.formats import load_file
-from dq_assets.delivery.read.header import SAMPLE_LINES, find_layout
-from dq_assets.delivery.read.model import Unreadable
-from dq_assets.delivery.read.names import Names
-from dq_assets.delivery.read.table import Part, create_table
-from dq_assets.delivery.read.text import decode
-from dq_assets.delivery.read.unpack import first_bytes, unpack
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
+from dq_assets.readers import Source
+from dq_assets.readers.formats import load_file
+from dq_assets.readers.header import SAMPLE_LINES, find_layout
+from dq_assets.readers.model import Unreadable
+from dq_assets.readers.names import Names
+from dq_assets.readers.table import Part, create_table
+from dq_assets.readers.text import decode
+from dq_assets.readers.unpack import first_bytes, unpack
 
 DETECTED_BYTES = 4 << 20
 # No file has this column, so the reader reports all of a file's own as extra.

@@ -15,14 +15,14 @@ from dq_assets.authoring.table import Table
 from dq_assets.contract import Contract
 from dq_assets.contract.consistency import is_reserved
 from dq_assets.contract.naming import fold
-from dq_assets.delivery.read import Source, read_files
-from dq_assets.delivery.read.table import drop_rows
-from dq_assets.delivery.read.totals import LABEL, first_words
-from dq_assets.delivery.read.totals import REASON as TOTAL
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
-from dq_assets.rows.casts import casts_for
+from dq_assets.readers import Source, read_files
+from dq_assets.readers.casts import casts_for
+from dq_assets.readers.table import drop_rows
+from dq_assets.readers.totals import LABEL, first_words
+from dq_assets.readers.totals import REASON as TOTAL
 
 
 @dataclass

@@ -7,11 +7,12 @@ from typing import Any
 from dq_assets.authoring.infer.dates import date_formats
 from dq_assets.authoring.table import MONEY, words
 from dq_assets.contract import Column, Contract
-from dq_assets.engines import duck, numerals, sql
-from dq_assets.engines.spelling import cell_text, matches
+from dq_assets.engines import duck, sql
 from dq_assets.findings import plural
-from dq_assets.rows.casts import casts_for
-from dq_assets.rows.casts.times import RECENT
+from dq_assets.readers import numerals
+from dq_assets.readers.casts import casts_for
+from dq_assets.readers.casts.times import RECENT
+from dq_assets.readers.spelling import cell_text, matches
 
 NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", "-", "?", "."]
 # Below this share of a column's values, a type is not worth trying or mentioning.

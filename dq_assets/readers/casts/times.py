@@ -1,0 +1,164 @@
+"""Dates and times. One without an offset is in the connection's time zone, which is the contract's."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from dq_assets.contract.model import Column
+from dq_assets.engines import sql
+from dq_assets.engines.duck import Connection
+from dq_assets.readers.casts import written_dates as written
+from dq_assets.readers.casts.written_dates import ORDERS, Order
+from dq_assets.readers.spelling import MAJORITY, bind, by_file, matches
+
+_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_OFFSET = "(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?"
+_TIME = rf"[0-2][0-9]:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{{1,9}})?{_OFFSET})?"
+CANONICAL = {"date": _DAY, "datetime": f"{_DAY}(?:[T ]{_TIME})?"}
+
+# How many digits of a second each unit counts.
+EPOCHS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
+# Its numbers from 2001 to 2096, which no other unit puts anywhere near today.
+RECENT = {unit: rf"[1-3][0-9]{{{9 + digits}}}(?:\.[0-9]+)?" for unit, digits in EPOCHS.items()}
+
+
+@dataclass(frozen=True)
+class Habit:
+    """How one file writes one column."""
+
+    order: Order | None = None
+    epoch: str | None = None
+    # It has dates of numbers alone, and nothing shows their order.
+    ambiguous: bool = False
+    # It has bare numbers of no known unit.
+    numbers: bool = False
+
+
+def settle(connection: Connection, table: str, texts: dict[int, str]) -> dict[int, dict[str, Habit]]:
+    """Each column's habit in each file. A column that does not show its order takes that of the file's others."""
+    tallies = {position: _tally(connection, table, position, text) for position, text in texts.items()}
+    whole_files: dict[str, Counter[str]] = {}
+    for tally in tallies.values():
+        for file, counts in tally.items():
+            whole_files.setdefault(file, Counter()).update(counts)
+    return {
+        position: {file: _habit(counts, whole_files[file]) for file, counts in tally.items()}
+        for position, tally in tallies.items()
+    }
+
+
+def _tally(connection: Connection, table: str, position: int, text: str) -> dict[str, Counter[str]]:
+    """For each file, how many values there are of each kind. `dmy mdy` are those that fit both orders."""
+    fits = ", ".join(f"CASE WHEN {written.numeric_date(order)} IS NOT NULL THEN '{order}' END" for order in ORDERS)
+    orders = f"CASE WHEN {written.NUMERIC} THEN concat_ws(' ', {fits}, CASE WHEN p.gap LIKE '.%' THEN 'dots' END) END"
+    units = " ".join(f"WHEN {matches('text', pattern)} THEN '{unit}'" for unit, pattern in RECENT.items())
+    kind = (
+        f"CASE WHEN {matches('text', '-?[0-9]+(?:[.][0-9]+)?')} THEN CASE {units} ELSE 'number' END"
+        f" WHEN NOT regexp_matches(text, '^[0-9]{{4}}') THEN {bind('p', written.parts('text'), orders)} END"
+    )
+    # A date's time has no bearing on its order, and without it a file has few distinct values.
+    shortened = (
+        f"CASE WHEN {matches('text', '[0-9/.-]+ [0-9:]+(?: [AP]M)?')} THEN split_part(text, ' ', 1) ELSE text END"
+    )
+    values = f"SELECT _file, CASE WHEN c{position} LIKE '____-__-%' THEN 'iso' ELSE {text} END AS text FROM {table}"
+    distinct = f"SELECT _file, {shortened} AS text, count(*) AS n FROM ({values}) WHERE text IS NOT NULL GROUP BY 1, 2"
+    tally: dict[str, Counter[str]] = {}
+    for file, found, count in connection.execute(
+        f"SELECT _file, {kind}, sum(n) FROM ({distinct}) GROUP BY 1, 2"
+    ).fetchall():
+        tally.setdefault(file, Counter())[found or "other"] += count
+    return tally
+
+
+def _habit(own: Counter[str], whole_file: Counter[str]) -> Habit:
+    epoch = next((unit for unit in EPOCHS if own[unit] and own[unit] >= MAJORITY * sum(own[u] for u in EPOCHS)), None)
+    # One number among written dates is a stray value, not a habit.
+    if epoch and own[epoch] < own.total() / 2:
+        epoch = None
+    order = _order(own) or _order(whole_file)
+    dates = _dates(own)
+    if order is None and dates and all("dots" in kind for kind in dates) and "mdy dots" not in dates:
+        order = "dmy"
+    unread = sum(own[kind] for kind in ("number", *EPOCHS) if kind != epoch)
+    return Habit(order, epoch, ambiguous=bool(dates) and order is None, numbers=bool(unread))
+
+
+def _dates(counts: Counter[str]) -> dict[str, int]:
+    return {kind: count for kind, count in counts.items() if kind[:3] in ORDERS}
+
+
+def _order(counts: Counter[str]) -> Order | None:
+    """The order that all dates fit, or that leaves out far fewer than any other would."""
+    misfits = {order: sum(n for kind, n in _dates(counts).items() if order not in kind) for order in ORDERS}
+    best, second, _ = sorted(ORDERS, key=misfits.__getitem__)
+    return best if misfits[second] and misfits[second] >= MAJORITY * (misfits[best] + misfits[second]) else None
+
+
+def value(habits: dict[str, Habit], text: str, column: Column) -> str:
+    return by_file({file: _read(habit, text, column) for file, habit in habits.items()}, _read(Habit(), text, column))
+
+
+def _read(habit: Habit, text: str, column: Column) -> str:
+    date = written.date(habit.order)
+    if column.kind == "date":
+        # Spreadsheets and pandas write a date as its midnight. Any other time would be lost.
+        typed = f"CASE WHEN {written.clock()} = '0:00:00.000000' THEN {date} END"
+    else:
+        typed = f"TRY_CAST(({date})::VARCHAR || ' ' || {written.clock()} || {written.offset()} AS TIMESTAMPTZ)"
+    spelled = bind("p", written.parts(text), f"CASE WHEN p.a <> '' THEN {typed} END")
+    if habit.epoch is None:
+        return spelled
+    counted = _epoch(text, habit.epoch)
+    if column.kind == "date":
+        counted = bind("t", counted, "CASE WHEN t = date_trunc('day', t) THEN t::DATE END")
+    return f"CASE WHEN {matches(text, RECENT[habit.epoch])} THEN {counted} ELSE {spelled} END"
+
+
+def formatted(text: str, column: Column) -> str:
+    """The column's formats in turn. ISO comes last, because a workbook's or Parquet's typed values are written so."""
+    readings = [f"{_in_format(text, form)}::{column.sql_type}" for form in column.format]
+    iso = CANONICAL[column.kind] + ("(?:[T ]00:00:00)?" if column.kind == "date" else "")
+    readings.append(f"CASE WHEN {matches(text, iso)} THEN TRY_CAST({text} AS {column.sql_type}) END")
+    return f"coalesce({', '.join(readings)})"
+
+
+def _in_format(text: str, form: str) -> str:
+    if form == "epoch_s":
+        form = "epoch"
+    if form in EPOCHS:
+        return _epoch(text, form)
+    if form == "excel":
+        # Days since the end of 1899. Those before March 1900 count a leap day that never was.
+        days = f"CASE WHEN {matches(text, '[0-9]{2,6}(?:[.][0-9]+)?')} THEN TRY_CAST({text} AS DOUBLE) END"
+        moment = "TIMESTAMP '1899-12-30' + to_milliseconds(round(days * 86400000)::BIGINT)"
+        return bind("days", days, f"CASE WHEN days >= 61 THEN {moment} END")
+    # `%Y` would put `3/8/20` in the year 20, and any format reads the words `epoch` and `infinity`.
+    parsed = f"CASE WHEN regexp_matches({text}, '[0-9]') THEN try_strptime({text}, {sql.text(form)}) END"
+    return bind("t", parsed, "CASE WHEN year(t) BETWEEN 1000 AND 9999 THEN t END")
+
+
+def _epoch(text: str, unit: str) -> str:
+    """Up to the year 5138, so that a finer unit's number fails rather than land 50,000 years on."""
+    digits = EPOCHS[unit]
+    number = matches(text, rf"-?[0-9]{{1,{11 + digits}}}(?:\.[0-9]{{1,9}})?")
+    micros = f"floor(TRY_CAST({text} AS DECIMAL(30, 9)) * {10 ** (6 - digits)})"
+    since_year_1000 = "CASE WHEN micros >= -30610224000000000 THEN make_timestamptz(micros) END"
+    return bind("micros", f"CASE WHEN {number} THEN TRY_CAST({micros} AS BIGINT) END", since_year_1000)
+
+
+def advice(habits: dict[str, Habit], column: Column) -> str:
+    time = " %H:%M" if column.kind == "datetime" else ""
+    if any(habit.ambiguous for habit in habits.values()):
+        return (
+            "The file does not show whether the day or the month comes first:"
+            f' set the column\'s `format`, such as "%d/%m/%Y{time}" or "%m/%d/%Y{time}".'
+        )
+    if any(habit.numbers for habit in habits.values()):
+        return (
+            "Bare numbers need the column's `format`: epoch, epoch_ms, epoch_us or epoch_ns for time since 1970,"
+            " or excel for a spreadsheet's count of days."
+        )
+    return f"If they are real {column.kind}s in another spelling, give it as the column's `format`."
+
+
+def format_advice(column: Column) -> str:
+    return f"The column's `format` is {' or '.join(f'`{form}`' for form in column.format)}; it may list several."

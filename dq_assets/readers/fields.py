@@ -1,0 +1,88 @@
+"""Split records to the contract's columns. Both CSV readers and the workbook reader end here, so they agree."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from dq_assets.engines import sql
+from dq_assets.readers.model import Loaded
+from dq_assets.readers.names import Match, Names
+from dq_assets.readers.table import EMPTY, Part, Select, extra_object
+
+ABOVE_HEADER = "The line looks like a row, but stands above the header."
+REPEATS_HEADER = "The line repeats the header, as when files are joined."
+
+# The line; why it is malformed, if only the splitter can know; its text, if it may be malformed; then the fields.
+Record = Sequence[str | int | None]
+
+
+def select_fields(source: str, header: list[str], match: Match, has_header: bool) -> Select:
+    """`source` has the list `fields`, the record's `text`, and `fault`, which is NULL if it could be split."""
+    width = len(header)
+    reasons = [
+        "WHEN fault IS NOT NULL THEN fault",
+        # The first test spares nearly every row the second. DOS programs end a file with \x1a.
+        "WHEN CASE WHEN fields[1] >= '!' OR fields[-1] >= '!' THEN false"
+        rf" ELSE regexp_full_match(coalesce(array_to_string(fields, ''), ''), '[\s\x1a]*') END THEN '{EMPTY}'",
+        f"WHEN len(fields) <> {width} THEN 'The line has ' || len(fields)"
+        f" || CASE len(fields) WHEN 1 THEN ' field' ELSE ' fields' END || '; {width} were expected.'",
+    ]
+    named = [i for i, name in enumerate(header) if name.strip()]
+    if has_header and len(named) > 1:
+        # A joined file's byte-order mark stands before its header, and hides the first name's quotes.
+        joined = sql.text("".join(header).replace('"', ""))
+        reasons.append(
+            f"WHEN CASE WHEN fields[{named[1] + 1}] = {sql.text(header[named[1]])} THEN"
+            f""" ltrim(replace(array_to_string(fields, ''), '"', ''), chr(65279)) = {joined} END"""
+            f" THEN '{REPEATS_HEADER}'"
+        )
+
+    def cell(position: int | None) -> str:
+        if position is None:
+            return "NULL"
+        return f"nullif(CASE WHEN reason IS NULL THEN fields[{position + 1}] END, '')"
+
+    extra = extra_positions(match)
+    return Select(
+        f"(SELECT *, CASE {' '.join(reasons)} END AS reason FROM {source})",
+        cells=[cell(position) for position in match.positions],
+        malformed="reason",
+        text="CASE WHEN reason IS NOT NULL THEN text END",
+        extra=_many_extra(extra) if len(extra) > 50 else extra_object({name: cell(at) for name, at in extra.items()}),
+    )
+
+
+def _many_extra(extra: dict[str, int]) -> str:
+    """Slower for each row than an expression a column, but thousands of those take seconds to plan."""
+    values = f"list_select(fields, {[position + 1 for position in extra.values()]})"
+    pairs = f"map([{sql.texts(extra)}], list_transform({values}, lambda value: nullif(value, '')))"
+    return f"CASE WHEN reason IS NULL AND array_to_string({values}, '') <> '' THEN to_json({pairs}) END"
+
+
+def extra_positions(match: Match) -> dict[str, int]:
+    """A distinct key in `_extra` for each position outside the contract."""
+    keys: dict[str, int] = {}
+    for position, name in sorted((match.extra | dict.fromkeys(match.unnamed, "")).items()):
+        keys[name if name and name not in keys else f"{name or 'column'} {position + 1}"] = position
+    return keys
+
+
+def load_records(part: Part, records: Iterable[Record], header: list[str], match: Match, delimiter: str) -> None:
+    staged, count = part.stage(records)
+    source = (
+        f"(SELECT r[1]::BIGINT AS line, r[2] AS fault, r[4:] AS fields,"
+        f" coalesce(r[3], array_to_string(r[4:], {sql.text(delimiter)})) AS text FROM {staged})"
+    )
+    part.append(select_fields(source, header, match, part.contract.delivery.header), "line", count)
+
+
+def describe(part: Part, names: Names, match: Match) -> Loaded:
+    """An unnamed column is extra only if something stands in it."""
+    loaded = replace(names.loaded(match), header_rows=int(part.contract.delivery.header))
+    unnamed = [f"column {position + 1}" for position in match.unnamed]
+    if not unnamed:
+        return loaded
+    used = part.connection.execute(
+        f"SELECT DISTINCT key FROM (SELECT _extra, unnest([{sql.texts(unnamed)}]) AS key FROM {part.table}"
+        f" WHERE {part.rows} AND _extra IS NOT NULL) WHERE trim(_extra ->> key) <> ''"
+    ).fetchall()
+    return replace(loaded, extra=loaded.extra + [name for name in unnamed if (name,) in used])

@@ -1,0 +1,86 @@
+"""A JSON array, or objects that each span lines, rewritten as one record a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from dq_assets.readers import limits
+from dq_assets.readers.model import Unreadable
+from dq_assets.readers.text import Text, survey
+
+SPACE = re.compile(r"[ \t\r\n]*")
+# Only a value's end matters here. `str` keeps a number of 5,000 digits from being an error.
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
+
+
+def as_lines(text: Text, scratch: Path) -> Text:
+    """Line n of the result is record n."""
+    target = scratch / "records"
+    with text.open() as stream, target.open("w", encoding="utf-8", newline="") as out:
+        for record in _records(Cursor(stream)):
+            # Valid JSON has line ends only between its tokens.
+            out.write(record.replace("\n", " ").replace("\r", " ") + "\n")
+    return survey(target)
+
+
+class Cursor:
+    """A place in a stream, of which only a window is in memory."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._window, self._at, self._lines_passed = stream, "", 0, 0
+
+    def peek(self) -> str:
+        """The next character that is not space, or nothing at the end."""
+        while True:
+            if space := SPACE.match(self._window, self._at):
+                self._at = space.end()
+            if self._at < len(self._window) or not self._extend():
+                return self._window[self._at : self._at + 1]
+
+    def take(self, character: str) -> bool:
+        found = self.peek() == character
+        self._at += found
+        return found
+
+    def value(self) -> str:
+        self.peek()
+        while True:
+            try:
+                end = DECODER.raw_decode(self._window, self._at)[1]
+            except RecursionError:
+                raise self.broken(f"is nested more than {limits.JSON_DEPTH} levels deep, which is the limit") from None
+            except json.JSONDecodeError:
+                if len(self._window) - self._at > limits.RECORD_SIZE:
+                    raise self.broken(f"is broken, or over the limit of {limits.size(limits.RECORD_SIZE)}") from None
+                if not self._extend():
+                    raise self.broken("is broken or cut off") from None
+            else:
+                # A number at the window's edge may go on beyond it.
+                length = end - self._at
+                if len(self._window) - end > 2 or length > limits.RECORD_SIZE or not self._extend():
+                    self._at += length
+                    return self._window[self._at - length : self._at]
+
+    def broken(self, how: str) -> Unreadable:
+        line = self._lines_passed + self._window.count("\n", 0, self._at) + 1
+        return Unreadable(f"has JSON from line {line:,} that {how}. Ask for the file again.")
+
+    def _extend(self) -> bool:
+        if more := self._stream.read(limits.MIB):
+            self._lines_passed += self._window.count("\n", 0, self._at)
+            self._window, self._at = self._window[self._at :] + more, 0
+        return bool(more)
+
+
+def _records(cursor: Cursor) -> Iterator[str]:
+    while cursor.peek():
+        if not cursor.take("["):
+            yield cursor.value()
+        elif not cursor.take("]"):
+            yield cursor.value()
+            while cursor.take(","):
+                yield cursor.value()
+            if not cursor.take("]"):
+                raise cursor.broken("is cut off, or lacks a comma")

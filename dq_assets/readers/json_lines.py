@@ -1,0 +1,138 @@
+"""JSON Lines.
+
+DuckDB's JSON parser rounds long decimals, and accepts repeated keys and trailing commas. So SQL reads only the
+lines that a pattern shows to be flat, valid and keyed like the first ones. Python reads the others.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from dq_assets.engines import sql
+from dq_assets.readers.json_record import Keys, Malformed, Number, parse
+from dq_assets.readers.model import Loaded
+from dq_assets.readers.names import Names
+from dq_assets.readers.table import EMPTY, Part, Select, extra_object
+from dq_assets.readers.text import Text
+
+# `_malformed` of a line that waits for Python.
+PENDING = "pending"
+SAMPLE_LINES = 200
+# Beyond this the pattern outgrows RE2's fast matcher.
+MOST_KEYS = 100
+BLANK = " \t\r\n\x1a\ufeff"
+
+_HEX = "[0-9a-fA-F]"
+_ESCAPE = rf'\\["\\/bfnrt]|\\u(?:[0-9a-cA-CefEF]{_HEX}|[dD][0-7]|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]){_HEX}{{2}}'
+_NO_NUMBER = rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"|null|true|false'
+_NUMBER = r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The keys of a file's first records, in their order."""
+
+    keys: list[str]
+    # Keys that held nothing but strings and booleans. A number there is left to Python.
+    wordy: set[str]
+    flat: bool
+
+
+def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
+    keys, shape = Keys(part, names), _shape(text.head(SAMPLE_LINES))
+    keys.learn(shape.keys)
+    if text.regular and _suits_sql(shape, keys):
+        part.append_in_order(_select(part, text, shape, keys), text.line_count)
+        if part.count(f"_malformed = '{PENDING}'"):
+            _load_exactly(part, keys, _pending(part))
+    else:
+        _load_exactly(part, keys, enumerate(text.lines(), 1))
+    return keys.loaded() if keys.columns else None
+
+
+def _shape(lines: list[str]) -> Shape:
+    order: list[str] = []
+    numeric, wordy, met = set(), set(), set()
+    nested = 0
+    for line in lines:
+        with suppress(Malformed):
+            pairs = parse(line)
+            nested += any(isinstance(value, tuple | list) for _, value in pairs)
+            for index, (key, value) in enumerate(pairs):
+                if key not in met:
+                    met.add(key)
+                    order.insert(order.index(pairs[index - 1][0]) + 1 if 0 < index <= MOST_KEYS else 0, key)
+                if isinstance(value, Number):
+                    numeric.add(key)
+                elif value is not None:
+                    wordy.add(key)
+    return Shape(order, wordy - numeric, flat=nested <= len(lines) / 2)
+
+
+def _suits_sql(shape: Shape, keys: Keys) -> bool:
+    columns = [column for column in keys.columns.values() if column is not None]
+    return (
+        shape.flat
+        and 0 < len(shape.keys) <= MOST_KEYS
+        and len(set(columns)) == len(columns)
+        and all(re.fullmatch(r"[\w@$][\w .@$-]*", key) for key in shape.keys)
+    )
+
+
+def _select(part: Part, text: Text, shape: Shape, keys: Keys) -> Select:
+    values = {}
+    for index, key in enumerate(shape.keys, 1):
+        value, column = f"parsed[{index}]", keys.columns[key]
+        if key not in shape.wordy:
+            label = sql.text(f'"{key}":')
+            number = f"regexp_extract(split_part(text, {label}, 2), '^ *(-?[0-9][^,}} ]*)', 1)"
+            if column is not None and part.writes_comma(column):
+                number = f"replace({number}, '.', ',')"
+            value = f"CASE WHEN {value} IS NOT NULL THEN coalesce(nullif({number}, ''), {value}) END"
+        values[key] = f"nullif({value}, '')"
+    by_column = {keys.columns[key]: value for key, value in values.items()}
+    paths = sql.texts(f"/{key}" for key in shape.keys)
+    return Select(
+        f"(SELECT text, json_extract_string(CASE WHEN regexp_full_match(text, {sql.text(_pattern(shape))})"
+        f" AND ends_with(text, '}}') THEN text END, [{paths}]) AS parsed FROM {text.relation})",
+        cells=[by_column.get(column, "NULL") for column in range(len(keys.names.columns))],
+        malformed=f"CASE WHEN text IS NULL THEN '{EMPTY}' WHEN parsed IS NULL THEN '{PENDING}' END",
+        text="CASE WHEN parsed IS NULL THEN text END",
+        extra=extra_object({key: value for key, value in values.items() if keys.columns[key] is None}),
+    )
+
+
+def _pattern(shape: Shape) -> str:
+    """An object with any of the keys, each at most once."""
+    members = (
+        rf'(?:"\Q{key}\E": *(?:{_NO_NUMBER if key in shape.wordy else f"{_NO_NUMBER}|{_NUMBER}"}) *(?:, *|\}}$))?'
+        for key in shape.keys
+    )
+    return r" *\{ *" + "".join(members)
+
+
+def _pending(part: Part) -> Iterator[tuple[int, str]]:
+    result = part.connection.execute(
+        f"SELECT _line, _text FROM {part.table} WHERE {part.rows} AND _malformed = '{PENDING}' ORDER BY _line"
+    )
+    while batch := result.fetchmany(256):
+        yield from batch
+    part.drop(f"_malformed = '{PENDING}'")
+
+
+def _load_exactly(part: Part, keys: Keys, lines: Iterable[tuple[int, str]]) -> None:
+    def records() -> Iterator[list[str | int | None]]:
+        for number, line in lines:
+            if not (record := line.strip(BLANK)):
+                yield [number, EMPTY]
+                continue
+            try:
+                yield [number, None, None, *keys.cells(record)]
+            except Malformed as reason:
+                yield [number, str(reason), line.rstrip("\r\n")]
+
+    staged, count = part.stage(records())
+    width = len(keys.names.columns)
+    select = Select(staged, [f"r[{i + 4}]" for i in range(width)], "r[2]", "r[3]", f"r[{width + 4}]")
+    part.append(select, "r[1]::BIGINT", count)

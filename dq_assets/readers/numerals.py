@@ -1,0 +1,158 @@
+"""SQL that reads numbers as people spell them, for casts and for a manifest's control sums.
+
+DuckDB's own casts take `1_000`, `0x1F` and `nan`, and round `1.5` to an integer, so a pattern comes before each.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from dq_assets.engines import sql
+from dq_assets.engines.duck import Connection
+from dq_assets.readers.spelling import MAJORITY, bind, by_file, cell_text, matches, prevailing
+
+# "either": the file may have either mark, so only a value with one reading is read. "unknown": nothing shows it.
+Mark = Literal[".", ",", "either", "unknown"]
+# For each file, the mark of each numeric column by its position.
+Marks = dict[str, dict[int, Mark]]
+
+_EXPONENT = r"(?:[eE][+-]?[0-9]{1,3})?"
+_SPACING = r"[ '’\x{a0}\x{2009}\x{202f}]"
+# 1,234 and 1.234: a thousand, or a little over one.
+_GROUP_OR_FRACTION = r"[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}"
+
+
+def _spelled_with(mark: str) -> str:
+    """Thousands may be grouped by spaces, or by the other mark, also in India's pairs."""
+    point, group = (r"\.", ",") if mark == "." else (",", r"\.")
+    grouped = f"[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})+|(?:{_SPACING}[0-9]{{3}})+)"
+    if mark == ".":
+        grouped += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+    return f"[+-]?(?:(?:{grouped})(?:{point}[0-9]+)?|(?:[0-9]+(?:{point}[0-9]*)?|{point}[0-9]+){_EXPONENT})"
+
+
+def _signed(text: str) -> str:
+    return f"replace({text}, '−', '-')"
+
+
+def plain(text: str, mark: Mark, whole: bool = False) -> str:
+    """`text` with a decimal point and no grouping; NULL if it is no number, or could be two.
+
+    Where a file shows no mark, `1.234` is what it is in SQL, unless the column holds `whole` numbers.
+    """
+
+    def read(known: str) -> str:
+        digits = f"regexp_replace(spelled, '[^0-9eE+{known}-]', '', 'g')"
+        return f"WHEN {matches('spelled', _spelled_with(known))} THEN replace({digits}, ',', '.')"
+
+    if mark in (".", ","):
+        return bind("spelled", _signed(text), f"CASE {read(mark)} END")
+    doubtful = _GROUP_OR_FRACTION % (".," if mark == "either" or whole else ",")
+    cases = f"WHEN {matches('spelled', doubtful)} THEN NULL {read('.')} {read(',')}"
+    return bind("spelled", _signed(text), f"CASE {cases} END")
+
+
+def exact(number: str, sql_type: str, scale: int) -> str:
+    """A `plain` number as `sql_type`; NULL if that would round it, or it does not fit."""
+    fraction = r"length(rtrim(regexp_extract(digits, '\.([0-9]*)', 1), '0'))"
+    exponent = "coalesce(TRY_CAST(regexp_extract(digits, '[eE](.*)', 1) AS INTEGER), 0)"
+    # Spreadsheets cut a long id to 1.23457E+15. Its last digits are lost, so it must not pass as exact.
+    cut = f"{exponent} > greatest({fraction}, 10) AND {fraction} > 0"
+    fits = f"{fraction} - {exponent} <= {scale} AND NOT ({cut})"
+    value = f"TRY_CAST(TRY_CAST(digits AS DECIMAL(38, {scale})) AS {sql_type})"
+    return bind("digits", number, f"CASE WHEN {fits} THEN {value} END")
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """How each file of a table writes its numbers."""
+
+    marks: Marks
+    default: Mark
+    # By file and position, how many values there are of each `_kind`.
+    tallies: dict[str, dict[int, Counter[str]]]
+
+    def of(self, position: int) -> dict[str, Mark]:
+        return {file: marks[position] for file, marks in self.marks.items()}
+
+    def plain(self, position: int, text: str, whole: bool = False) -> str:
+        spelled = {file: plain(text, mark, whole) for file, mark in self.of(position).items()}
+        return by_file(spelled, plain(text, self.default, whole))
+
+    def ambiguous(self, position: int, whole: bool) -> bool:
+        """Whether a value goes unread because it has two readings."""
+        unread = {"either": ("1.234", "1,234"), "unknown": ("1.234", "1,234") if whole else ("1,234",)}
+        return self._any(position, unread)
+
+    def contrary(self, position: int) -> bool:
+        """Whether a value goes unread because it has the other mark."""
+        return self._any(position, {".": ("comma",), ",": ("point",)})
+
+    def _any(self, position: int, kinds: Mapping[str, tuple[str, ...]]) -> bool:
+        marks = self.of(position).items()
+        return any(self.tallies[file][position][kind] for file, mark in marks for kind in kinds.get(mark, ()))
+
+
+def note_semicolons(connection: Connection, table: str, files: list[str]) -> None:
+    """Keep with the table which files had semicolons: where those separate fields, `1.234` is often a thousand."""
+    if files:
+        connection.execute(f"COMMENT ON VIEW {table} IS {sql.text(json.dumps(files))}")
+
+
+def semicolon_files(connection: Connection, table: str) -> set[str]:
+    notes = connection.execute(f"SELECT comment FROM duckdb_views() WHERE view_name = {sql.text(table)}").fetchall()
+    return {file for (note,) in notes for file in json.loads(note or "[]")}
+
+
+def settle(
+    connection: Connection, table: str, positions: list[int], null_values: list[str], stated: Literal[".", ","] | None
+) -> Numerals:
+    """Find each column's decimal mark from its values that have one reading, else from the file's other columns."""
+    if not positions:
+        return Numerals({}, stated or "unknown", {})
+    counts = ", ".join(f"histogram({_kind(f'c{position}', null_values)})" for position in positions)
+    tallies: dict[str, dict[int, Counter[str]]] = {
+        file: dict(zip(positions, map(Counter, found), strict=True))
+        for file, *found in connection.execute(f"SELECT _file, {counts} FROM {table} GROUP BY 1").fetchall()
+    }
+    semicolons = semicolon_files(connection, table)
+    marks: Marks = {}
+    for file, columns in tallies.items():
+        whole_file: Counter[str] = sum(columns.values(), Counter())
+        marks[file] = {
+            position: stated or _mark(own if own["point"] or own["comma"] else whole_file, file in semicolons)
+            for position, own in columns.items()
+        }
+    return Numerals(marks, stated or "unknown", tallies)
+
+
+def _kind(cell: str, null_values: list[str]) -> str:
+    """`point` or `comma` for a value that can only have that mark; else `1.234` or `1,234`, after its shape."""
+    spelled = (
+        f"CASE WHEN {matches('spelled', _GROUP_OR_FRACTION % '.')} THEN '1.234'"
+        f" WHEN {matches('spelled', _GROUP_OR_FRACTION % ',')} THEN '1,234'"
+        f" WHEN {matches('spelled', _spelled_with('.'))} THEN 'point'"
+        f" WHEN {matches('spelled', _spelled_with(','))} THEN 'comma' END"
+    )
+    silent = f"{cell} IS NULL OR NOT (contains({cell}, '.') OR contains({cell}, ','))"
+    if null_values:
+        silent += f" OR {cell} IN ({sql.texts(null_values)})"
+    usual = "-?[0-9]+[%s](?:[0-9]{1,2}|[0-9]{4,})"
+    return (
+        f"CASE WHEN {silent} THEN NULL WHEN {matches(cell, usual % '.')} THEN 'point'"
+        f" WHEN {matches(cell, usual % ',')} THEN 'comma'"
+        f" ELSE {bind('spelled', _signed(cell_text(cell, null_values)), spelled)} END"
+    )
+
+
+def _mark(tally: Counter[str], semicolons: bool) -> Mark:
+    points, commas, dotted = tally["point"], tally["comma"], tally["1.234"]
+    if not points and not commas:
+        return "either" if semicolons and dotted else "unknown"
+    # One stray `1,5` must not multiply a column of `1.234` by a thousand.
+    if not points and not semicolons and dotted >= MAJORITY * (dotted + commas):
+        return "either"
+    votes: dict[Mark, int] = {".": points, ",": commas}
+    return prevailing(votes) or "either"

@@ -1,0 +1,142 @@
+"""The table that a day's files are loaded into, one file at a time.
+
+To its readers it is a view. Numbering lines as they load would keep DuckDB to one thread, so where a row's line is
+its position, the view works it out from where the row is stored.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dq_assets.contract.model import Contract
+from dq_assets.engines import sql
+from dq_assets.engines.duck import Connection, row, scalar
+from dq_assets.readers import limits
+
+# `_malformed` of a line that is no record. Such lines are loaded, so that the count can be checked, then dropped.
+EMPTY = "empty"
+# `_row` is the file's number times this, plus the line.
+LINES_PER_FILE = 1 << 40
+_ROW = "coalesce(_known, rowid + _shift)"
+_LINE = f"({_ROW} & {LINES_PER_FILE - 1})"
+
+
+def create_table(connection: Connection, table: str, contract: Contract) -> None:
+    texts = ["_file", *(f"c{i}" for i in range(len(contract.columns))), "_malformed", "_text", "_extra"]
+    connection.execute(f"""
+        CREATE OR REPLACE TABLE {table}_stored (_known BIGINT, _shift BIGINT, {" VARCHAR, ".join(texts)} VARCHAR);
+        CREATE OR REPLACE VIEW {table} AS
+        SELECT {_ROW} AS _row, _file, {_LINE} AS _line, {", ".join(texts[1:])} FROM {table}_stored
+    """)
+
+
+def drop_rows(connection: Connection, table: str, condition: str) -> int:
+    return int(scalar(connection, f"DELETE FROM {table}_stored WHERE {condition}"))
+
+
+@dataclass(frozen=True)
+class Select:
+    """SQL for a file's rows: expressions over `source`."""
+
+    source: str
+    cells: list[str]
+    malformed: str = "NULL"
+    text: str = "NULL"
+    extra: str = "NULL"
+
+
+def extra_object(values: dict[str, str]) -> str:
+    """SQL for `_extra`, from SQL for each value by its column's name."""
+    if not values:
+        return "NULL"
+    pairs = ", ".join(f"{sql.text(name)}, {value}" for name, value in values.items())
+    return f"CASE WHEN coalesce({', '.join(values.values())}) IS NOT NULL THEN json_object({pairs}) END"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's rows in the table."""
+
+    connection: Connection
+    contract: Contract
+    table: str
+    file: str
+    number: int
+    scratch: Path
+
+    @property
+    def rows(self) -> str:
+        """A SQL condition for them."""
+        return f"_file = {sql.text(self.file)}"
+
+    @property
+    def _base(self) -> int:
+        return self.number * LINES_PER_FILE
+
+    def append(self, select: Select, line: str, counted: int) -> None:
+        """Load rows that know their `line`, and of which there must be `counted`."""
+        self._insert(f"{self._base}::BIGINT + {line}, NULL", select, counted)
+
+    def append_in_order(self, select: Select, counted: int) -> None:
+        """Load a file's first rows, whose line is their position."""
+        stored = f"SELECT estimated_size FROM duckdb_tables() WHERE table_name = '{self.table}_stored'"
+        self._insert(f"NULL, {self._base + 1 - scalar(self.connection, stored)}", select, counted)
+        first, last = row(self.connection, f"SELECT min(_row), max(_row) FROM {self.table} WHERE {self.rows}")
+        if counted and (first - self._base, last - self._base) != (1, counted):
+            raise RuntimeError(f"The {counted:,} lines of {self.file} were not stored one after another.")
+
+    def _insert(self, place: str, select: Select, counted: int) -> None:
+        loaded = scalar(
+            self.connection,
+            f"INSERT INTO {self.table}_stored SELECT {place}, {sql.text(self.file)},"
+            f" {', '.join(select.cells)}, {select.malformed}, {select.text}, {select.extra} FROM {select.source}",
+        )
+        if loaded != counted:
+            raise RuntimeError(f"{self.file} has {counted:,} records, but {loaded:,} were loaded.")
+
+    def last_record(self) -> tuple[int, list[str | None]] | None:
+        """The line and cells of the last one that is not malformed. By `rowid`, so that no other is read."""
+        stored, cells = f"{self.table}_stored", ", ".join(f"c{i}" for i in range(len(self.contract.columns)))
+        last = scalar(
+            self.connection, f"SELECT arg_max(rowid, {_ROW}) FROM {stored} WHERE {self.rows} AND _malformed IS NULL"
+        )
+        if last is None:
+            return None
+        line, *values = row(self.connection, f"SELECT {_LINE}, {cells} FROM {stored} WHERE rowid = {last}")
+        return line, values
+
+    def set_malformed(self, line: int, reason: str, text: str) -> None:
+        cells = ", ".join(f"c{i} = NULL" for i in range(len(self.contract.columns)))
+        self.connection.execute(
+            f"UPDATE {self.table}_stored SET {cells}, _extra = NULL, _malformed = {sql.text(reason)},"
+            f" _text = {sql.text(text)} WHERE {_ROW} = {self._base + line}"
+        )
+
+    def stage(self, records: Iterable[Sequence[str | int | None]]) -> tuple[str, int]:
+        """Hand records over from Python: SQL for a relation with each as the list `r`, and their count."""
+        path, encode = self.scratch / "staged", json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+        count, longest = 0, limits.MIB
+        with path.open("w", encoding="ascii", newline="") as stream:
+            for record in records:
+                size = stream.write(encode(record) + "\n")
+                count += 1
+                if size > longest:
+                    longest = size
+        return (
+            f"read_json({sql.file(path)}, format = 'newline_delimited', records = false, columns = {{r: 'VARCHAR[]'}},"
+            f" maximum_object_size = {longest + 1024}, hive_partitioning = false)"
+        ), count
+
+    def drop(self, condition: str = "true") -> int:
+        return drop_rows(self.connection, self.table, f"{self.rows} AND ({condition})")
+
+    def drop_lines(self, count: int) -> None:
+        self.drop(f"{_LINE} <= {count}")
+
+    def count(self, condition: str = "true") -> int:
+        return int(scalar(self.connection, f"SELECT count(*) FROM {self.table} WHERE {self.rows} AND ({condition})"))
+
+    def writes_comma(self, column: int) -> bool:
+        """Whether a typed number needs a decimal comma there, so that the contract's casts read it right."""
+        return self.contract.delivery.decimal == "," and list(self.contract.columns.values())[column].numeric

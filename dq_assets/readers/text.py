@@ -1,0 +1,136 @@
+"""Bytes to checked UTF-8, with a count of its lines that owes nothing to DuckDB."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from dq_assets.engines import sql
+from dq_assets.readers import limits
+from dq_assets.readers.model import Unreadable
+from dq_assets.readers.unpack import first_bytes
+
+# UTF-32's marks come first, because one of them begins with UTF-16's.
+MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+# A character that a regular file lacks, so SQL can use it as a separator.
+UNUSED = "\x1f"
+# If every chunk has a line end, no line reaches DuckDB's limit of 2 MB.
+CHUNK = limits.MIB // 2
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file of valid UTF-8."""
+
+    path: Path
+    line_count: int
+    has_quotes: bool
+    # DuckDB reads its lines faithfully: one kind of line end, no huge line, and no NUL or `UNUSED`.
+    regular: bool
+
+    def open(self) -> TextIO:
+        return self.path.open(encoding="utf-8-sig", newline="")
+
+    def lines(self) -> Iterator[str]:
+        """Physical lines with their ends."""
+        with self.open() as stream:
+            for number, line in enumerate(iter(lambda: stream.readline(limits.RECORD_SIZE + 1), ""), 1):
+                if len(line) > limits.RECORD_SIZE:
+                    raise Unreadable(
+                        f"has more than {limits.size(limits.RECORD_SIZE)} on line {number:,}, the limit for one"
+                        " record. Ask the producer whether its line ends were lost."
+                    )
+                yield line
+
+    def head(self, count: int) -> list[str]:
+        """The first lines; fewer than `count` if they are huge."""
+        lines: list[str] = []
+        size = 0
+        for line in self.lines():
+            lines.append(line)
+            size += len(line)
+            if len(lines) == count or size > 4 * limits.MIB:
+                break
+        return lines
+
+    @property
+    def relation(self) -> str:
+        """SQL for a regular file's lines, in order, as `text`. An empty line is NULL."""
+        return (
+            f"read_csv({sql.file(self.path)}, columns = {{text: 'VARCHAR'}}, auto_detect = false, header = false,"
+            f" delim = '{UNUSED}', quote = '', escape = '', compression = 'none', hive_partitioning = false)"
+        )
+
+
+def marked_encoding(start: bytes) -> str | None:
+    return next((name for mark, name in MARKS.items() if start.startswith(mark)), None)
+
+
+def decode(path: Path, encoding: str, scratch: Path) -> Text:
+    """Read by the byte-order mark, else by `encoding`."""
+    encoding = marked_encoding(first_bytes(path)) or encoding
+    if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+        path = _transcode(path, encoding, scratch / "decoded")
+    if b"\0" in first_bytes(path):
+        raise Unreadable(
+            f"is not {encoding} text: it starts with NUL bytes. If it is UTF-16 without a byte-order mark,"
+            " set `delivery.encoding` to utf-16-le or utf-16-be; otherwise ask for the file again."
+        )
+    return survey(path)
+
+
+def survey(path: Path) -> Text:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    feeds = returns = pairs = 0
+    has_quotes, regular, last = False, True, b"\n"
+    with path.open("rb") as stream:
+        while chunk := stream.read(CHUNK):
+            if not (chunk.isascii() and last.isascii()):
+                _decoded(decoder, chunk, "utf-8", feeds)
+            found = chunk.count(b"\n")
+            feeds += found
+            pairs += last + chunk[:1] == b"\r\n"
+            if b"\r" in chunk:
+                returns += chunk.count(b"\r")
+                pairs += chunk.count(b"\r\n")
+            has_quotes = has_quotes or b'"' in chunk
+            if b"\0" in chunk or UNUSED.encode() in chunk or (not found and len(chunk) == CHUNK):
+                regular = False
+            last = chunk[-1:]
+    _decoded(decoder, b"", "utf-8", feeds)
+    line_count = feeds + returns - pairs + (last not in b"\r\n")
+    return Text(path, line_count, has_quotes, regular and (not returns or returns == pairs == feeds))
+
+
+def _transcode(path: Path, encoding: str, target: Path) -> Path:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    feeds = 0
+    with path.open("rb") as stream, target.open("wb") as out:
+        while True:
+            chunk = stream.read(CHUNK)
+            text = _decoded(decoder, chunk, encoding, feeds)
+            # A lone surrogate, which a few codecs let through, is then refused by `survey`.
+            out.write(text.encode(errors="surrogatepass"))
+            feeds += text.count("\n")
+            if not chunk:
+                return target
+
+
+def _decoded(decoder: codecs.IncrementalDecoder, chunk: bytes, encoding: str, lines_before: int) -> str:
+    """An empty chunk is the end of the file."""
+    try:
+        return decoder.decode(chunk, final=not chunk)
+    except UnicodeError as error:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = lines_before + before.count(b"\n") + 1
+        raise Unreadable(
+            f"has bytes on line {line:,} that are not {encoding}. Set `delivery.encoding` to the one that the"
+            " producer uses (cp1252 is usual on Windows), or ask for the file in UTF-8."
+        ) from error

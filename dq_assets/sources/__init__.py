@@ -1,0 +1,1 @@
+"""Where files come from: landing folders, their manifests, and APIs."""

@@ -1,0 +1,5 @@
+"""Feeds that are a paged HTTP API: landing a day of one as JSON Lines with a manifest."""
+
+from dq_assets.sources.api.pull import Pulled, pull_day
+
+__all__ = ["Pulled", "pull_day"]

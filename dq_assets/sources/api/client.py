@@ -1,0 +1,164 @@
+"""Getting one page: timeouts, retries, redirects, and keeping tokens at home."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from urllib.parse import quote, quote_plus
+
+import httpx
+import tenacity
+
+from dq_assets.contract.source import Source
+from dq_assets.errors import DqError
+from dq_assets.settings import expand
+from dq_assets.sources.api.page import BrokenPage, Page
+
+TRIES = 6
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 900
+MAX_REDIRECTS = 10
+MAX_PAGE_BYTES = 256 << 20
+# However slowly it trickles, a page may take this many timeouts in all.
+TIMEOUTS_PER_PAGE = 10
+
+
+class Refused(DqError):
+    """An answer that asking again would not change."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass
+class _Transient(Exception):
+    cause: str
+    retry_after: float = 0
+
+
+class Secrets:
+    """The values of a source's `${NAME}`s, which an API may echo in its links and errors."""
+
+    def __init__(self, source: Source) -> None:
+        names = re.findall(r"\$\{(\w+)\}", " ".join([source.url, *source.headers.values()]))
+        values = {name: expand(f"${{{name}}}") for name in names}
+        self._spellings = {
+            f"<{name}{how}>": spelled
+            for name, value in sorted(values.items(), key=lambda item: -len(item[1]))
+            for how, spelled in [("", value), (":path", quote(value, safe="")), (":query", quote_plus(value))]
+        }
+
+    def hide(self, text: str) -> str:
+        marks = {value: mark for mark, value in reversed(self._spellings.items())}
+        return re.sub("|".join(map(re.escape, self._spellings.values())) or "(?!)", lambda m: marks[m[0]], text)
+
+    def reveal(self, text: str) -> str:
+        return re.sub("|".join(map(re.escape, self._spellings)) or "(?!)", lambda m: self._spellings[m[0]], text)
+
+
+class Client:
+    def __init__(self, source: Source, first: httpx.URL, http: httpx.Client, on_wait: Callable[[str], None]) -> None:
+        self._source, self._home, self._http, self._on_wait = source, _origin(first), http, on_wait
+        self._headers = {name: expand(value).strip() for name, value in source.headers.items()}
+        self.secrets = Secrets(source)
+        # It logs each request's URL, and a URL may hold a token.
+        logging.getLogger("httpx").setLevel(logging.WARNING)
+
+    def get(self, url: httpx.URL) -> tuple[Page, httpx.Response]:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Transient),
+            stop=tenacity.stop_after_attempt(TRIES),
+            wait=self._wait,
+            reraise=True,
+        )
+        try:
+            return retrying(self._follow, url)
+        except _Transient as error:
+            advice = "Pull again later: the pages so far are kept."
+            raise DqError(f"{self.shown(url)} {error.cause}, {TRIES} times running. {advice}") from None
+
+    def shown(self, url: httpx.URL) -> str:
+        return self.secrets.hide(str(url.copy_with(query=None, userinfo=b"")))
+
+    def _wait(self, state: tenacity.RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        assert isinstance(error, _Transient)
+        backoff = (tenacity.wait_exponential(FIRST_WAIT_SECONDS) + tenacity.wait_random(0, FIRST_WAIT_SECONDS))(state)
+        seconds = max(error.retry_after, backoff)
+        self._on_wait(f"The API {error.cause}; trying again in {seconds:.0f} s")
+        return seconds
+
+    def _follow(self, url: httpx.URL) -> tuple[Page, httpx.Response]:
+        """Redirects are followed here, because httpx would pass every header but `Authorization` to another host."""
+        for _ in range(MAX_REDIRECTS):
+            body, response = self._request(url)
+            if not response.has_redirect_location:
+                return self._page(url, body, response), response
+            url = url.join(response.headers["location"])
+        raise DqError(f"{self.shown(url)} redirects in a circle. Check `source.url`.")
+
+    def _request(self, url: httpx.URL) -> tuple[bytes, httpx.Response]:
+        at_home = _origin(url) == self._home
+        if url.scheme not in ("http", "https"):
+            raise DqError(f"{self.shown(url)} is not an http or https URL. Check `source.url` and `source.next`.")
+        if not at_home and self.secrets.hide(str(url)) != str(url):
+            raise DqError(
+                f"The API links to another host, {self.shown(url)}, with a token in the link. It was not followed."
+            )
+        if not at_home:
+            # A cookie is a token too, and goes to every port of its host.
+            self._http.cookies.clear()
+        timeout = self._source.timeout_seconds
+        deadline, body = time.monotonic() + timeout * TIMEOUTS_PER_PAGE, bytearray()
+        try:
+            with self._http.stream("GET", url, headers=self._headers if at_home else None, timeout=timeout) as response:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > MAX_PAGE_BYTES:
+                        raise DqError(f"A page is over the limit of {MAX_PAGE_BYTES >> 20} MiB. Ask for smaller pages.")
+                    if time.monotonic() > deadline:
+                        raise _Transient("sent a page too slowly")
+        except (httpx.LocalProtocolError, UnicodeEncodeError):
+            raise DqError("A value in `source.headers` has a character that HTTP does not allow.") from None
+        except httpx.TimeoutException:
+            raise _Transient(f"did not answer within {timeout:g} s") from None
+        except httpx.RequestError as error:
+            raise _Transient(f"could not be read ({self.secrets.hide(str(error))})") from None
+        return bytes(body), response
+
+    def _page(self, url: httpx.URL, body: bytes, response: httpx.Response) -> Page:
+        status = response.status_code
+        answer = f"answered {status} {httpx.codes.get_reason_phrase(status)}"
+        if status in (408, 429) or status >= 500:
+            if (seconds := _retry_after(response)) > LONGEST_WAIT_SECONDS:
+                advice = "Pull again then: the pages so far are kept."
+                raise DqError(f"{self.shown(url)} {answer}, and asks to wait {seconds / 60:,.0f} minutes. {advice}")
+            raise _Transient(answer, seconds)
+        if not response.is_success:
+            said = " ".join(self.secrets.hide(body[:10_000].decode(errors="replace")).split())[:200]
+            advice = "Check the token in `source`, and its rights." if status in (401, 403) else "Check `source`."
+            if _origin(url) != self._home:
+                advice = "That is not the host of `source.url`, so it was sent no token."
+            raise Refused(f"{self.shown(url)} {answer}{': ' if said else ''}{said}. {advice}", status)
+        try:
+            return Page(b"[]" if status == 204 else body)
+        except BrokenPage:
+            raise _Transient(f"sent {response.headers.get('content-type', 'a body')} that is not whole JSON") from None
+
+
+def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """Seconds, or a date."""
+    value = response.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    with suppress(ValueError):
+        return float(parsedate_to_datetime(value).timestamp() - time.time())
+    return 0
