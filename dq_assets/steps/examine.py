@@ -79,7 +79,7 @@ def apply_rules(
     connection: duck.Connection, contract: Contract, day: date, references: Mapping[int, str], tested: bool
 ) -> dict[str, str]:
     """From the view `delivered` to `judged`. Gives the casts' advice, by check."""
-    casts = casts_for(connection, contract)
+    casts = casts_for(connection, contract, day=day)
     rules = list(row_rules(connection, contract, references)) if tested else []
     evaluate(connection, contract, day, casts, rules)
     return {f"{name}.type": cast.advice for name, cast in casts.items()}

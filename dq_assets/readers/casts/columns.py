@@ -5,6 +5,7 @@ far cheaper to plan and run. Only the others get the SQL that reads people's spe
 """
 
 from dataclasses import dataclass
+from datetime import date
 
 from dq_assets.contract.model import Column, Contract
 from dq_assets.engines import duck, sql
@@ -31,8 +32,13 @@ class Cast:
     cheap: bool = False
 
 
-def casts_for(connection: Connection, contract: Contract, table: str = "delivered") -> dict[str, Cast]:
-    """Casts by column name. They suit the rows that `table` has now: ask again after changing it."""
+def casts_for(
+    connection: Connection, contract: Contract, table: str = "delivered", day: date | None = None
+) -> dict[str, Cast]:
+    """Casts by column name. They suit the rows that `table` has now: ask again after changing it.
+
+    `day` is the day that the rows were delivered for, where there is one.
+    """
     columns, nulls = list(contract.columns.values()), contract.delivery.null_values
     stated = contract.delivery.decimal
     irregular = _irregular(connection, contract, table)
