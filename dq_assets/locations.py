@@ -1,20 +1,29 @@
 """Files that are local or at an `s3://` URL. A remote one is a `UPath`, which has the parts of `Path` that we use."""
 
-import glob
+import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from dq_assets.errors import DqError
 
 SCHEME = "s3://"
 # A cached listing would hide new files, and read-ahead multiplies the traffic of a Parquet scan by eight.
 S3_OPTIONS: dict[str, Any] = {"default_cache_type": "none", "use_listings_cache": False}
+# No file can have a name that is too long, lie under another file, or be at the end of a circle of links.
+_NOTHING_THERE = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.ELOOP)
+_KINDS: dict[int, Literal["file", "folder", "link"]] = {
+    stat.S_IFREG: "file",
+    stat.S_IFDIR: "folder",
+    stat.S_IFLNK: "link",
+}
 
 
 def is_remote(location: object) -> bool:
@@ -45,17 +54,82 @@ def normal(location: str) -> str:
     return location if is_remote(location) else os.path.normpath(Path(location).expanduser())
 
 
-def matching(root: Path, pattern: str) -> list[str]:
-    """What a glob finds, spelled as the pattern is."""
-    if is_remote(pattern):
-        return sorted(SCHEME + path for path in s3().glob(pattern))
-    return sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+@dataclass(frozen=True)
+class Entry:
+    """What a folder holds under one name."""
+
+    path: Path
+    kind: Literal["file", "folder", "link", "other"]
+    size: int = 0
+    # When it was last written to, in seconds since 1970. A folder on S3 has no time.
+    modified: float | None = None
+
+
+def entry_at(path: Path, follow_links: bool = True) -> Entry | None:
+    """None means that nothing is there. Any other error is raised, where `exists` and `isfile` would say no."""
+    with naming_failures(path):
+        try:
+            if is_remote(path):
+                info = s3().info(str(path))
+                if info["type"] == "directory":
+                    return Entry(path, "folder")
+                return Entry(path, "file", info["size"], info["LastModified"].timestamp())
+            status = path.stat(follow_symlinks=follow_links)
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) or error.errno in _NOTHING_THERE:
+                return None
+            raise
+    # A copy may carry a modification time from the future, but its change time is this file system's own.
+    modified = min(status.st_mtime, status.st_ctime)
+    return Entry(path, _KINDS.get(stat.S_IFMT(status.st_mode), "other"), status.st_size, modified)
+
+
+def is_file(path: Path) -> bool:
+    """Raises on any error but absence."""
+    entry = entry_at(path)
+    return entry is not None and entry.kind == "file"
+
+
+def entries_in(folder: Path, wanted: Callable[[str], object], prefix: str = "") -> list[Entry]:
+    """The entries whose names are wanted, with links not followed. Only an absent or empty folder gives none.
+
+    S3 is asked only for the names that start with `prefix`.
+    """
+    with naming_failures(folder):
+        if is_remote(folder):
+            return list(_objects_in(folder, wanted, prefix))
+        try:
+            names = os.listdir(folder)  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+    return [entry for name in filter(wanted, names) if (entry := entry_at(folder / name, follow_links=False))]
+
+
+def _objects_in(folder: Path, wanted: Callable[[str], object], prefix: str) -> Iterator[Entry]:
+    """S3 is asked directly, because fsspec's `glob`, `find` and `walk` leave out a folder that they cannot list."""
+    bucket, _, key = f"{str(folder).removeprefix(SCHEME).rstrip('/')}/".partition("/")
+    request = {"Bucket": bucket, "Prefix": key + prefix, "Delimiter": "/"}
+    while True:
+        try:
+            page = s3().call_s3("list_objects_v2", **request)
+        except FileNotFoundError:
+            raise DqError(f"{folder} cannot be read: there is no bucket `{bucket}`.") from None
+        for found in page.get("CommonPrefixes", []):
+            if (name := found["Prefix"][len(key) : -1]) and wanted(name):
+                yield Entry(folder / name, "folder")
+        for found in page.get("Contents", []):
+            if (name := found["Key"][len(key) :]) and wanted(name):
+                yield Entry(folder / name, "file", found["Size"], found["LastModified"].timestamp())
+        if not page.get("IsTruncated"):
+            return
+        request["ContinuationToken"] = page["NextContinuationToken"]
 
 
 def stamp_of(path: Path) -> str:
     """Changes whenever the bytes may have. `cp -p` restores the modification time, but not the change time."""
     if is_remote(path):
-        info = s3().info(str(path))
+        with naming_failures(path):
+            info = s3().info(str(path))
         return f"{info['size']}:{info['ETag']}"
     status = path.stat()
     return f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
@@ -65,7 +139,8 @@ def local_copy(path: Path, scratch: Path) -> Path:
     if not is_remote(path):
         return path
     copy = scratch / f"fetched-{path.name}"
-    s3().get_file(str(path), str(copy))
+    with naming_failures(path):
+        s3().get_file(str(path), str(copy))
     return copy
 
 
@@ -88,6 +163,22 @@ def write_if_changed(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     draft.write_bytes(content)
     draft.replace(path)
+
+
+@contextmanager
+def naming_failures(path: Path) -> Iterator[None]:
+    """Turns an error in reading `path` into a message that names both. Absence stays a `FileNotFoundError`."""
+    try:
+        with remote_failures():
+            yield
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        cause = str(error.strerror or error).rstrip(".")
+        if status := getattr(error.__cause__, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode"):
+            cause = f"S3 answered {status} ({cause})"
+        advice = "Check the rights to it." if isinstance(error, PermissionError) else "Run again when it can be."
+        raise DqError(f"{path} cannot be read: {cause}. {advice}") from error
 
 
 @contextmanager

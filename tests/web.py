@@ -43,9 +43,9 @@ def serving():
                 for name, value in ({"Content-Length": len(body)} | headers).items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(body)
+                self.wfile.write(b"" if self.command == "HEAD" else body)
 
-        do_POST = do_GET
+        do_POST = do_HEAD = do_GET
 
         def log_message(self, *arguments):
             pass

@@ -2,11 +2,22 @@
 
 import re
 from datetime import date, datetime
+from typing import NamedTuple
 
 _DAY = re.compile(r"\{day(?::([^{}]+))?\}")
 _DIRECTIVES = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "-m": r"\d\d?", "-d": r"\d\d?"}
 _DIRECTIVES |= dict.fromkeys("bBaA", "[A-Za-z]+")
+_GLOBS = {name: "[0-9]" * digits for name, digits in {"Y": 4, "y": 2, "m": 2, "d": 2, "j": 3}.items()}
+_GLOBS |= dict.fromkeys(["-m", "-d"], "[0-9]*") | dict.fromkeys("bBaA", "[A-Za-z]*")
 _DIRECTIVE = re.compile(r"%(-?.)")
+
+
+class Step(NamedTuple):
+    """One folder or file name of a pattern."""
+
+    glob: str
+    # Whether it spells a part of the day.
+    dated: bool
 
 
 def fill_day(text: str, day: date) -> str:
@@ -26,7 +37,11 @@ class DayPattern:
         if unknown := set(self._directives) - set(_DIRECTIVES):
             raise ValueError(f"`%{min(unknown)}` cannot spell a day. Use %Y, %y, %m, %d, %j, %b, %B, %a or %A.")
         days = [_DIRECTIVE.sub(lambda m: f"({_DIRECTIVES[m[1]]})", _escape(spelling)) for spelling in self._formats]
-        self._regex = re.compile(self._join([_wildcards(literal) for literal in self._literals], days) + "(?:/.*)?")
+        *before, after = self._literals
+        self._regex, self._folder_regex = (
+            re.compile(self._join([*map(_wildcards, before), _wildcards(end)], days) + "(?:/.*)?", re.DOTALL)
+            for end in (after, after.partition("/")[0])
+        )
         probe = date(2026, 11, 23)
         if self._parse([probe.strftime(f"%{directive}") for directive in self._directives]) != probe:
             raise ValueError("The path must spell the year, the month and the day.")
@@ -39,14 +54,22 @@ class DayPattern:
         """The day's path, which may still hold wildcards."""
         return self._join(self._literals, [day.strftime(spelling) for spelling in self._formats])
 
-    @property
-    def any_day(self) -> str:
-        """A glob that finds every day's paths."""
-        marked = self._join(self._literals, [_DIRECTIVE.sub("\0", spelling) for spelling in self._formats])
-        return re.sub(r"[\0*]*\0[\0*]*", "*", marked)
+    def steps(self, day: date | None = None) -> list[Step]:
+        """The path cut at its slashes, for one day or for any day."""
+
+        def spelled(directive: re.Match[str]) -> str:
+            return "\0" + (day.strftime(directive[0]) if day else _GLOBS[directive[1]])
+
+        marked = self._join(self._literals, [_DIRECTIVE.sub(spelled, spelling) for spelling in self._formats])
+        return [Step(part.replace("\0", ""), dated="\0" in part) for part in marked.split("/")]
 
     def day_of(self, path: str) -> date | None:
         match = self._regex.fullmatch(path)
+        return self._parse(list(match.groups())) if match else None
+
+    def day_around(self, path: str) -> date | None:
+        """The day of a path that matches, or else of the day's folder that the path is in."""
+        match = self._regex.fullmatch(path) or self._folder_regex.fullmatch(path)
         return self._parse(list(match.groups())) if match else None
 
     def _parse(self, values: list[str]) -> date | None:

@@ -1,19 +1,40 @@
-"""Finding what a producer has landed. Nothing here changes or opens a data file."""
+"""Finding what a producer has landed, and whether it has finished. Nothing here changes or opens a data file."""
 
-import errno
 import os
 import re
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.findings import plural
+from dq_assets.locations import Entry
 from dq_assets.sources import manifest as manifests
+from dq_assets.sources.listing import Listing, days_at, leads_outside, list_day
+from dq_assets.sources.names import is_litter
+from dq_assets.sources.near_misses import near_misses
 
-# Markers and the litter of file managers and spreadsheets, which hold no rows.
-_NOT_DATA = re.compile(r"(\.|~\$).*|_SUCCESS|Thumbs\.db|desktop\.ini|__MACOSX")
+__all__ = ["Landed", "at_rest", "days_found", "find", "near_misses"]
+
+# A file has stopped growing once it has been left alone this long. The daemon can afford to wait longer.
+QUIET_SECONDS = 1.0
+PATIENT_QUIET_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class _Look:
+    """The state of a day's files at one moment, and the way to look at them again."""
+
+    at: float
+    files: frozenset[Entry]
+    # When a file was last written to. None if there is no file, or the manifest came after them all.
+    last_write: float | None
+    again: Callable[[], "Landed"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +43,13 @@ class Landed:
     files: dict[str, Path]
     manifest_name: str | None
     manifest_bytes: bytes | None
-    # Whether the producer has said that the day is complete.
+    # Whether the day is complete, as far as its manifest and the names of its files tell.
     ready: bool
+    # A sentence on why a day that has begun to land is not ready.
+    waiting: str | None = None
+    # A sentence for each link that was not opened, by name. These are not in `files`, and they hold the day.
+    refused: dict[str, str] = field(default_factory=dict)
+    look: _Look | None = field(default=None, compare=False, repr=False)
 
     @property
     def manifest(self) -> manifests.Manifest | None:
@@ -33,32 +59,73 @@ class Landed:
 
 
 def days_found(root: Path, contract: Contract) -> list[date]:
-    """The days, within the contract's `start` and `end`, that have a file or a manifest."""
-    days: set[date | None] = set()
-    for text in filter(None, [contract.files_pattern, contract.manifest_pattern]):
-        pattern = DayPattern(locations.normal(text))
-        days |= set(map(pattern.day_of, locations.matching(root, pattern.any_day)))
-    return sorted(day for day in days if day and contract.covers(day))
+    """The days, within the contract's `start` and `end`, that have a file, an unfinished upload or a manifest."""
+    days = days_at(root, contract.files_pattern)
+    if contract.manifest_pattern:
+        days |= days_at(root, contract.manifest_pattern, markers=True)
+    return sorted(filter(contract.covers, days))
 
 
 def find(root: Path, contract: Contract, day: date) -> Landed:
+    """What is there now. It never waits: `at_rest` says whether the files are still growing."""
+    began, pattern = time.time(), contract.manifest_pattern
     # The manifest is read first: it lands last, so the files listed after it are at least as new.
-    manifest_paths = _matches(root, contract.manifest_pattern, day) if contract.manifest_pattern else []
-    manifest_path = next((path for path in reversed(manifest_paths) if path.is_file()), None)
-    content = read_manifest(manifest_path) if manifest_path else None
+    markers = list_day(root, pattern, day, markers=True) if pattern else Listing()
+    marker = max(markers.matches, key=lambda entry: str(entry.path), default=None)
+    content = read_manifest(marker.path) if marker else None
+    manifest = manifests.parse_manifest(content, marker.path.name) if marker and content is not None else None
 
     folder = locations.locate(root, _folder(DayPattern(locations.normal(contract.files_pattern)).on(day)))
-    paths = {file for match in _matches(root, contract.files_pattern, day) for file in _data_files(match)}
-    if manifest_path and content is not None:
-        listed = (folder / name for name in manifests.parse_manifest(content, manifest_path.name).names)
-        paths |= {path for path in listed if path not in paths and _is_file(path)}
-    files = {shown_name(path.relative_to(folder)): path for path in paths - set(manifest_paths)}
-    ready = content is not None if contract.manifest_pattern else bool(files)
-    return Landed(in_order(files), manifest_path.name if manifest_path else None, content, ready)
+    listing = list_day(root, contract.files_pattern, day)
+    _add_listed(listing, folder, manifest.names if manifest else [])
+    own = {entry.path for entry in markers.matches}
+    entries = {shown_name(e.path.relative_to(folder)): e for e in listing.matches if e.path not in own}
+    links = listing.links | markers.links
+    refused = dict(_refusal(path, folder, why) for path, why in links.items() if path not in own)
+
+    waiting = None
+    if pattern and not (marker or markers.links):
+        waiting = _awaiting_manifest(DayPattern(pattern).on(day), len(entries) + len(refused) + len(listing.uploads))
+    elif not (manifest and manifest.lists_files):
+        # A manifest that lists the files will itself hold a day that lacks one.
+        uploads = [upload for upload, name in listing.uploads.items() if not _is_leftover(upload, name, marker)]
+        waiting = _awaiting_uploads(uploads, folder)
+    ready = not waiting and bool(marker or entries or refused)
+
+    last_write = max((entry.modified or 0 for entry in entries.values()), default=None)
+    if marker and last_write is not None and (marker.modified or 0) >= last_write:
+        last_write = None
+    look = _Look(began, frozenset(entries.values()), last_write, partial(find, root, contract, day))
+    files = in_order({name: entry.path for name, entry in entries.items()})
+    return Landed(files, marker.path.name if marker else None, content, ready, waiting, refused, look)
+
+
+def at_rest(landed: Iterable[Landed], patient: bool) -> list[bool]:
+    """For each day, whether its files have stopped growing. A manifest that came after them vouches for that.
+
+    Days with a file under a second old are looked at again, after one wait for all of them. A `patient` caller, such
+    as a sensor, comes back anyway: it never waits here, and wants a longer quiet time.
+    """
+    days, quiet = list(landed), PATIENT_QUIET_SECONDS if patient else QUIET_SECONDS
+    fresh = {
+        position: (look, min(look.last_write, look.at))
+        for position, day in enumerate(days)
+        if (look := day.look) and look.last_write is not None and look.at - look.last_write < quiet
+    }
+    if patient or not fresh:
+        return [position not in fresh for position in range(len(days))]
+    newest = max(written for _, written in fresh.values())
+    time.sleep(min(quiet, max(0, newest + quiet - time.time())))
+
+    def is_unchanged(day: Landed, look: _Look) -> bool:
+        now = look.again()
+        return now == day and now.look is not None and now.look.files == look.files
+
+    return [position not in fresh or is_unchanged(day, fresh[position][0]) for position, day in enumerate(days)]
 
 
 def read_manifest(path: Path) -> bytes:
-    with path.open("rb") as file:
+    with locations.naming_failures(path), path.open("rb") as file:
         return file.read(manifests.MAX_BYTES + 1)
 
 
@@ -76,11 +143,8 @@ def in_order(files: dict[str, Path]) -> dict[str, Path]:
     return {name: files[name] for name in sorted(files, key=natural)}
 
 
-def _matches(root: Path, text: str, day: date) -> list[Path]:
-    pattern = DayPattern(locations.normal(text))
-    found = locations.matching(root, pattern.on(day))
-    # With `{day:%-d}*`, the first of the month also matches the tenth.
-    return [locations.locate(root, path) for path in found if pattern.day_of(path) == day]
+def is_data(path: Path) -> bool:
+    return not is_litter(path.name)
 
 
 def _folder(pattern: str) -> str:
@@ -88,23 +152,48 @@ def _folder(pattern: str) -> str:
     return "".join(re.split(r"[*?[]", pattern)[0].rpartition("/")[:2])
 
 
-def _is_file(path: Path) -> bool:
-    """A manifest may list a name that is too long for the file system."""
-    try:
-        return path.is_file()
-    except OSError as error:
-        if error.errno != errno.ENAMETOOLONG:
-            raise
+def _add_listed(listing: Listing, folder: Path, names: list[str]) -> None:
+    """A file that the manifest lists belongs to the day, whether or not the pattern matches it."""
+    known = {entry.path for entry in listing.matches} | set(listing.links)
+    for path in (folder / name for name in names):
+        if path in known:
+            continue
+        if leads_outside(path, folder):
+            listing.links[path] = "leads outside the day's folder"
+        elif (entry := locations.entry_at(path)) and entry.kind == "file":
+            listing.matches.append(entry)
+
+
+def _refusal(link: Path, folder: Path, why: str) -> tuple[str, str]:
+    name = shown_name(link.relative_to(folder) if link.is_relative_to(folder) else Path(link.name))
+    return name, f"{name} is a link that {why}, and was not opened. Put the file itself there, or remove the link."
+
+
+def _is_leftover(upload: Entry, finished: str, marker: Entry | None) -> bool:
+    """Whether an upload was given up: the day's marker is no older, or the whole file or Spark's marker came later."""
+    if marker:
+        return (upload.modified or 0) <= (marker.modified or 0) + QUIET_SECONDS
+    whole = locations.entry_at(upload.path.with_name(finished.strip(".") or "_SUCCESS"), follow_links=False)
+    if not (whole and whole.kind == "file" and whole.modified and upload.modified):
         return False
+    return whole.modified > upload.modified + QUIET_SECONDS and (not finished or whole.size >= upload.size)
 
 
-def is_data(path: Path) -> bool:
-    return not _NOT_DATA.fullmatch(path.name)
+def _awaiting_manifest(manifest: str, files: int) -> str | None:
+    if not files:
+        return None
+    return (
+        f"{plural(files, 'file')} landed, but the manifest {manifest} has not. "
+        "If this producer sends none, set `manifest: none` under `delivery`."
+    )
 
 
-def _data_files(path: Path) -> list[Path]:
-    if not is_data(path):
-        return []
-    if path.is_dir():
-        return [file for child in path.iterdir() for file in _data_files(child)]
-    return [path] if path.is_file() else []
+def _awaiting_uploads(uploads: list[Entry], folder: Path) -> str | None:
+    if not uploads:
+        return None
+    first = min(shown_name(upload.path.relative_to(folder)) for upload in uploads)
+    others = f" (and {len(uploads) - 1:,} more)" if len(uploads) > 1 else ""
+    return (
+        f"The day waits for an unfinished upload, {first}{others}. "
+        "If it was given up, ask for the file again or remove what is left of it."
+    )

@@ -1,0 +1,134 @@
+"""Following a path pattern through folders. Unlike a glob, it never takes an error for an empty folder."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from datetime import date
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from dq_assets import locations
+from dq_assets.contract.day_pattern import DayPattern, Step
+from dq_assets.locations import Entry
+from dq_assets.sources.names import finished_name, is_litter
+
+WILDCARD = re.compile(r"\*|\?|\[[^\]]+\]")
+# Within a folder that is read whole.
+_EVERYTHING = Step("*", dated=False)
+
+
+@dataclass
+class Listing:
+    """What a pattern finds for one day."""
+
+    matches: list[Entry] = field(default_factory=list)
+    # Unfinished uploads, each with the name that it will have, or "" if that is unknown.
+    uploads: dict[Entry, str] = field(default_factory=dict)
+    # Links that were not followed, each with the reason.
+    links: dict[Path, str] = field(default_factory=dict)
+
+
+def days_at(root: Path, text: str, markers: bool = False) -> set[date]:
+    """The days for which the pattern finds anything. With `markers`, names such as `_SUCCESS` count."""
+    return set(_Walk(root, text, None, markers).by_day)
+
+
+def list_day(root: Path, text: str, day: date, markers: bool = False) -> Listing:
+    """The day's files. A folder that matches is read whole, except in a search for `markers`."""
+    return _Walk(root, text, day, markers).by_day.get(day, Listing())
+
+
+def fixed_part(steps: list[Step]) -> tuple[str, list[Step]]:
+    """The folder that every day's paths start with, and the steps after it."""
+    first = next(i for i, step in enumerate(steps) if step.dated or WILDCARD.search(step.glob))
+    return "".join(f"{step.glob}/" for step in steps[:first]), steps[first:]
+
+
+def leads_outside(path: Path, folder: Path) -> bool:
+    """Whether a link on the way to a path leaves the folder. Nothing is opened to find out."""
+    return not locations.is_remote(path) and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+class _Walk:
+    def __init__(self, root: Path, text: str, day: date | None, markers: bool) -> None:
+        self._pattern, self._day, self._markers = DayPattern(locations.normal(text)), day, markers
+        self._visited: set[tuple[str, int]] = set()
+        self.by_day: dict[date, Listing] = {}
+        start, steps = fixed_part(self._pattern.steps(day))
+        self._visit(locations.locate(root, start), start, steps, None)
+
+    def _visit(self, folder: Path, spelled: str, steps: list[Step], home: Path | None) -> None:
+        """`spelled` is the folder as the pattern spells it. `home` is the day's own folder, once the walk is in it."""
+        step, rest = steps[0] if steps else _EVERYTHING, steps[1:]
+        remote = locations.is_remote(folder)
+        if home and not remote:
+            # Links may lead to one folder twice, or in a circle.
+            if (visit := (os.path.realpath(folder), len(rest))) in self._visited:
+                return
+            self._visited.add(visit)
+        if step.glob == "**" and rest:
+            self._visit(folder, spelled, rest, home)
+        # The step that completes the day leads into the day's own folder.
+        enters = step.dated and not any(later.dated for later in rest)
+        for entry in self._candidates(folder, step, bool(rest), home):
+            name = entry.path.name
+            # Only a pattern that spells an ending such as `.part` takes those files for data.
+            finished = None if finished_name(step.glob) is not None else finished_name(name)
+            if finished is not None and step.glob == "**" and rest and finished:
+                # The steps after `**` have decided whether it is an upload of theirs.
+                continue
+            if finished is not None:
+                self._note_upload(entry, finished, step, spelled, home)
+            elif fnmatchcase(name, step.glob) and not self._is_hidden(name, step, bool(rest)):
+                following = steps if step.glob == "**" and rest else rest
+                self._follow(entry, spelled + name, following, home, enters)
+
+    def _candidates(self, folder: Path, step: Step, more: bool, home: Path | None) -> list[Entry]:
+        """The entries that the step may match, and those that may be uploads of them."""
+        if not WILDCARD.search(step.glob) and (more or self._markers):
+            # A folder on S3 is no link and need not exist, so asking about it would only cost time.
+            if more and locations.is_remote(folder):
+                return [Entry(folder / step.glob, "folder")]
+            return list(filter(None, [locations.entry_at(folder / step.glob, follow_links=False)]))
+        # A folder that all days share may be large. Only names with the step's longest fixed text are looked at.
+        texts = [""] if home else WILDCARD.split(step.glob.rpartition(".")[0] or step.glob)
+        longest = max(texts, key=len)
+        entries = locations.entries_in(folder, lambda name: longest in name, prefix=texts[0])
+        return sorted(entries, key=lambda entry: (entry.kind == "link", entry.path.name))
+
+    def _is_hidden(self, name: str, step: Step, more: bool) -> bool:
+        if more and not WILDCARD.search(step.glob):
+            return False
+        if self._markers or (more and step.glob.startswith(".")):
+            return name.startswith(".") and not step.glob.startswith(".")
+        return is_litter(name)
+
+    def _note_upload(self, entry: Entry, finished: str, step: Step, spelled: str, home: Path | None) -> None:
+        # Some tools put their ending in place of the file's own.
+        names = [finished, finished + PurePosixPath(step.glob).suffix if "." not in finished else entry.path.name]
+        fitting = next((name for name in names if finished and fnmatchcase(name, step.glob)), None)
+        # In the day's own folder, an upload whose name tells nothing may become any file.
+        ours = fitting or (home and "." not in finished)
+        if ours and (listing := self._listing(spelled + (fitting or entry.path.name))):
+            listing.uploads[entry] = finished
+
+    def _follow(self, entry: Entry, spelled: str, rest: list[Step], home: Path | None, enters: bool) -> None:
+        path, found = entry.path, entry
+        if entry.kind == "link":
+            outside = leads_outside(path, home or path.parent)
+            target = None if outside and home else locations.entry_at(path)
+            # The links to the day's folder, and those above it, are the user's own arrangement.
+            if target is None or (outside and target.kind != "folder" and (home or not self._markers)):
+                if (home or not rest) and (listing := self._listing(spelled)):
+                    listing.links[path] = "leads outside the day's folder" if outside else "leads to nothing"
+                return
+            found = target
+        if found.kind == "folder" and (rest or (self._day and not self._markers)):
+            self._visit(path, f"{spelled}/", rest, path if enters else home)
+        elif not rest and (listing := self._listing(spelled)) and found.kind == "file":
+            listing.matches.append(found)
+
+    def _listing(self, spelled: str) -> Listing | None:
+        """The day is read from the path, because with `{day:%-d}*` the first of the month also matches the tenth."""
+        day = self._pattern.day_around(spelled)
+        return self.by_day.setdefault(day, Listing()) if day else None

@@ -1,0 +1,40 @@
+"""What a name says about a file: that it holds no rows, or that it is still being uploaded."""
+
+import re
+
+# Markers, and the litter of Spark, Hadoop, file managers and spreadsheets.
+_LITTER = re.compile(
+    r"(\.|~\$).*|_SUCCESS(\.crc)?|_(committed|started)_(vacuum)?[0-9]+|_(common_)?metadata|.*_\$folder\$"
+    r"|(?i:Thumbs\.db|desktop\.ini)|__MACOSX|@eaDir|lost\+found|.*:Zone\.Identifier",
+    re.DOTALL,
+)
+_ENDINGS = (
+    "filepart|part|partial|tmp|temp|crdownload|opdownload|download|crswap|_COPYING_"
+    "|in[-_]?progress|incomplete|uploading|upload|writing"
+)
+# In each, the group is the name that the file will have, and is empty where the tool does not tell.
+_UPLOADS = [
+    re.compile(pattern, re.DOTALL)
+    for pattern in (
+        r"(?:_temporary|__magic.*|\.(?:spark|hive)-staging.*)()",  # Spark, Hadoop and Hive
+        r"(?:\.~tmp~|\.rsync-partial|\.pureftpd-upload\..*|\.goutputstream-.*)()",
+        r"(?:\.syncthing\.|~syncthing~)(.+)\.tmp",
+        r"\.azDownload-[0-9a-f-]{36}-(.+)",  # AzCopy
+        r"\.in\.(.+?)\.?",  # ProFTPD and lftp
+        r"\.(.+)\.inprogress\..+",  # Flink
+        r"(.+)_\.gstmp",  # gsutil
+        r"(.+\.\w+)\.\w{8}\.partial",  # rclone
+        rf"(?i)(?!\._|~\$)\.?(.+)\.(?:{_ENDINGS})",  # WinSCP, browsers, Hadoop and most scripts
+        r"\.(?!_)(.+)\.[A-Za-z0-9]{6}",  # rsync
+        r"([^.].*\.\w+)\.(?=.*[a-fA-F])[0-9a-fA-F]{8}",  # The AWS command line
+    )
+]
+
+
+def is_litter(name: str) -> bool:
+    return _LITTER.fullmatch(name) is not None
+
+
+def finished_name(name: str) -> str | None:
+    """The name that an unfinished upload will have, or "" if that is unknown. None for any other file."""
+    return next((match[1] for pattern in _UPLOADS if (match := pattern.fullmatch(name))), None)
