@@ -26,7 +26,9 @@ class Events(dy.Schema):
 
 
 times = pl.col("occurred_at", "received_at").str.to_datetime("%Y-%m-%dT%H:%M:%SZ", time_zone="UTC", strict=False)
-frame = pl.read_csv(events, infer_schema=False).unique("event_id", keep="first").with_columns(times)
+frame = (
+    pl.scan_csv(events, infer_schema=False).filter(pl.col("event_id").is_first_distinct()).with_columns(times).collect()
+)
 accepted, failures = Events.filter(frame, cast=True)
 accepted.write_parquet(f"{out}/accepted.parquet")
 failures.invalid().write_parquet(f"{out}/quarantined.parquet")

@@ -28,8 +28,8 @@ schema = pa.DataFrameSchema(
     ],
 )
 times = pl.col("occurred_at", "received_at").str.to_datetime("%Y-%m-%dT%H:%M:%SZ", time_zone="UTC", strict=False)
-frame = pl.read_csv(events, infer_schema=False).unique("event_id", keep="first")
-frame = frame.with_columns(times, pl.col("value").cast(pl.Float64, strict=False))
+frame = pl.scan_csv(events, infer_schema=False).filter(pl.col("event_id").is_first_distinct())
+frame = frame.with_columns(times, pl.col("value").cast(pl.Float64, strict=False)).collect()
 failing = []
 try:
     schema.validate(frame, lazy=True)
