@@ -1,16 +1,18 @@
 """The `delivery` part of a contract: where and when a feed's files land, and how they are written."""
 
 import codecs
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.errors import did_you_mean
 from dq_assets.strict import ONE_OR_MORE, Day, Strict, Texts, listed
 
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "colon": ":", "pipe": "|", "bar": "|", "space": " ", "tilde": "~"}
 
 
 def _weekday(value: str) -> str:
@@ -37,9 +39,13 @@ class Delivery(Strict):
         default="add", description="replace: the last file by name is the day, and earlier ones are only archived"
     )
     format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
-    delimiter: str | None = None
-    quote: str = Field(default='"', description="The character around a CSV field, or `none`")
-    escape: str | None = Field(default=None, description="What comes before a quote inside a field. Default: a quote")
+    delimiter: str | None = Field(default=None, description="Of any length. Default: a comma, semicolon, tab or bar")
+    quote: str | None = Field(
+        default=None, description="The character around a CSV field, or `none`. Default: a double quote"
+    )
+    escape: str | None = Field(
+        default=None, description="What comes before a quote or delimiter that is text. Default: quotes are doubled"
+    )
     header: bool = Field(default=True, description="false: the fields come in the contract's order")
     footer: str | None = Field(default=None, min_length=1, description="How a last line that is no row starts")
     encoding: str = "utf-8"
@@ -73,11 +79,34 @@ class Delivery(Strict):
 
     @field_validator("delimiter")
     @classmethod
-    def _one_character(cls, value: str | None) -> str | None:
-        value = "\t" if value in ("tab", r"\t") else value
-        if value is not None and (len(value) != 1 or value in '"\r\n'):
-            raise ValueError('Give one character, such as ";" or "\\t".')
+    def _written_out(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        value = "\t" if value.lower() == "tab" else value.replace(r"\t", "\t")
+        if value.lower() in DELIMITER_NAMES:
+            raise ValueError(f'Write the character itself: "{DELIMITER_NAMES[value.lower()]}".')
+        if re.search(r"\\[xu0-9]", value):
+            raise ValueError(r'Write a character by its code in double quotes, such as "\x01".')
+        if not value or re.search("[\r\n\0\ud800-\udfff]", value):
+            raise ValueError('Give the characters between two fields, such as ";", "\\t" or "|~|".')
         return value
+
+    @field_validator("quote", "escape")
+    @classmethod
+    def _one_sign(cls, value: str | None, info: Any) -> str | None:
+        if value is None or (info.field_name == "quote" and value.lower() == "none"):
+            return value and "none"
+        if len(value) != 1 or (value.isascii() and value.isalnum()) or re.match("[ \t\r\n\0\ud800-\udfff]", value):
+            example = """`"'"`, or `none`""" if info.field_name == "quote" else r"`'\'`"
+            raise ValueError(f"Give one character that is no letter, digit or space, such as {example}.")
+        return value
+
+    @model_validator(mode="after")
+    def _distinct_signs(self) -> Self:
+        for key, sign in [("quote", self.quote or '"'), ("escape", self.escape)]:
+            if sign and sign != "none" and sign in (self.delimiter or ""):
+                raise ValueError(f"The `delimiter` has {sign} in it, which is the `{key}`. Change one of them.")
+        return self
 
     @field_validator("files", "manifest")
     @classmethod

@@ -1,11 +1,12 @@
-"""CSV, with any delimiter.
+"""CSV, in any dialect.
 
 DuckDB's own CSV parser can lose rows, so it is only asked for lines. Where each line is one record, SQL splits
 them. Any other file goes through Python's strict parser.
 """
 
 import csv
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -13,78 +14,112 @@ import duckdb
 
 from dq_assets.engines import sql
 from dq_assets.readers import limits
+from dq_assets.readers.dialect import Dialect, UnclearDelimiter
+from dq_assets.readers.dialect_advice import (
+    advice_for_ragged,
+    hold_for_escapes,
+    misquoted,
+    settings_for_header,
+    swallowed,
+    unclosed,
+)
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, load_records, select_fields
-from dq_assets.readers.header import SAMPLE_LINES, Layout, find_layout, headless_layout
+from dq_assets.readers.header import SAMPLE_LINES, Layout, find_layout
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
+from dq_assets.readers.stray_quotes import swallows_rows
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import UNUSED, Text
 from dq_assets.readers.totals import set_totals_aside
 
-STRAY_QUOTE = 'A quoted field has a quote that is not doubled (""), or text after its closing quote.'
+UNCLEAR_DELIMITER = "A value starts or ends with a part of the delimiter, so the line can be split in two ways."
 
 
 def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
     delivery, head = part.contract.delivery, text.head(SAMPLE_LINES)
-    if not delivery.header:
-        layout: Layout | None = headless_layout(head, names.columns, delivery.delimiter)
-    else:
-        layout = find_layout(head, names, delivery.delimiter)
+    layout = find_layout(head, names, delivery)
     if layout is None:
         if any(line.strip(" \t\r\n,;|\x1a") for line in islice(text.lines(), len(head), None)):
             raise Unreadable(f"has no header in its first {limits.HEADER_LINES} lines. Ask for the table alone.")
         return None
-    match = names.match(layout.header)
-    splitter = Splitter(text, layout)
-    if not _load_lines(part, text, layout, match):
-        load_records(part, splitter.records(), layout.header, match, layout.delimiter)
+    match, advice = names.match(layout.header), advice_for_ragged(head, layout)
+    if not _load_lines(part, text, layout, match, advice):
+        kinds = zip(match.positions, part.contract.columns.values(), strict=True)
+        numbers = {at for at, c in kinds if at is not None and (c.numeric or c.kind in ("date", "datetime"))}
+        # A contract that states its quote, or a header in quotes, shows that the producer's quotes are meant.
+        meant = delivery.quote is not None or (delivery.header and head[layout.skip - 1].startswith('"'))
+        records = Splitter(text, layout, numbers, meant).records()
+        load_records(part, records, layout.header, match, layout.delimiter, advice)
     set_totals_aside(part, lambda line: next(islice(text.lines(), line - 1, None)).rstrip("\r\n"))
-    return replace(describe(part, names, match), delimiter=layout.delimiter, doubt=splitter.doubt)
+    loaded = replace(describe(part, names, match), delimiter=layout.delimiter)
+    if loaded.missing or loaded.repeated:
+        loaded = replace(loaded, settings=settings_for_header(head, names, delivery))
+    if text.has_backslashes and not loaded.hold:
+        loaded = replace(loaded, hold=hold_for_escapes(part, layout))
+    return loaded
 
 
-def _load_lines(part: Part, text: Text, layout: Layout, match: Match) -> bool:
+def _load_lines(part: Part, text: Text, layout: Layout, match: Match, advice: str) -> bool:
     """Load the file if each of its lines is a record."""
-    if not text.regular or layout.spaced or layout.strays:
+    dialect = layout.dialect
+    if not text.regular or dialect.spaced or layout.strays:
         return False
-    fields = _split(layout.delimiter) if text.has_quotes else f"string_split(text, {sql.text(layout.delimiter)})"
-    source = f"(SELECT text, {fields} AS fields, NULL::VARCHAR AS fault FROM {text.relation})"
+    if dialect.quote == '"' and not text.has_quotes:
+        dialect = replace(dialect, quote=None)
+    source = f"(SELECT text, {_split(dialect)} AS fields, NULL::VARCHAR AS fault FROM {text.relation})"
     try:
-        part.append_in_order(select_fields(source, layout.header, match, layout.skip > 0), text.line_count)
+        part.append_in_order(select_fields(source, layout.header, match, layout.skip > 0, advice), text.line_count)
     except duckdb.InvalidInputException:
         return False
     part.drop_lines(layout.skip)
     return True
 
 
-def _split(delimiter: str) -> str:
-    """SQL for a line's fields. It raises on the first line that is not a whole, well-quoted record."""
-    literal, escaped = sql.text(delimiter), rf"\x{{{ord(delimiter):x}}}"
-    bare = f'[^"{escaped}]*'
+def _split(dialect: Dialect) -> str:
+    """SQL for a line's fields. It raises on the first line that is not a whole, well-quoted record without escapes."""
+    line, delimiter = "text", dialect.delimiter
+    if len(delimiter) > 1:
+        line, delimiter = f"replace(text, {sql.text(delimiter)}, '{UNUSED}')", UNUSED
+    refuse = "error('not one record a line')"
+    fields = f"string_split({line}, {sql.text(delimiter)})"
+    if dialect.quote:
+        quote = sql.text(dialect.quote)
+        fields = (
+            f"CASE WHEN text IS NULL OR NOT contains(text, {quote}) THEN {fields}"
+            f" {_quoted_cases(line, delimiter, dialect.quote)} ELSE {refuse} END"
+        )
+    signs = [UNUSED + overlap for overlap in dialect.overlaps] + ([dialect.escape] if dialect.escape else [])
+    unclear = " OR ".join(f"contains({line}, {sql.text(sign)})" for sign in signs)
+    return f"CASE WHEN {unclear} THEN {refuse} ELSE {fields} END" if signs else fields
 
-    def made_of(field: str) -> str:
-        return f"regexp_full_match(text, '(?:{field})(?:{escaped}(?:{field}))*')"
 
+def _quoted_cases(line: str, delimiter: str, quote: str) -> str:
+    """SQL's `WHEN … THEN …` for a line that needs none of its quotes, and for one that does."""
+    between, around = (rf"\x{{{ord(character):x}}}" for character in (delimiter, quote))
+    literal, mark, bare = sql.text(delimiter), sql.text(quote), f"[^{around}{between}]*"
+
+    def made_of(quoted: str) -> str:
+        field = f"(?:{around}{quoted}{around}|{bare})"
+        return f"regexp_full_match({line}, '{field}(?:{between}{field})*')"
+
+    needless = f"WHEN {made_of(bare)} THEN string_split(replace({line}, {mark}, ''), {literal})"
+    if delimiter in (" ", UNUSED):
+        return needless
     # Cut at its quotes, a line's even pieces are inside them, and an empty odd piece is a doubled quote.
     pieces = (
-        f"""list_transform(string_split(' ' || text || ' ', '"'), lambda piece, i: CASE WHEN i % 2 = 0 THEN piece"""
-        f""" WHEN piece = '' THEN '"' ELSE replace(piece, {literal}, '{UNUSED}') END)"""
+        f"list_transform(string_split(' ' || text || ' ', {mark}), lambda piece, i: CASE WHEN i % 2 = 0 THEN piece"
+        f" WHEN piece = '' THEN {mark} ELSE replace(piece, {literal}, '{UNUSED}') END)"
     )
-    needless, needed = made_of(f'"{bare}"|{bare}'), made_of(f'"(?:[^"]|"")*"|{bare}')
-    unquoted = (
-        f"""CASE WHEN text IS NULL OR NOT contains(text, '"') THEN string_split(text, {literal})"""
-        f""" WHEN {needless} THEN string_split(replace(text, '"', ''), {literal})"""
-    )
-    if delimiter != " ":
-        unquoted += f" WHEN {needed} THEN string_split(array_to_string({pieces}, '')[2:-2], '{UNUSED}')"
-    return unquoted + " ELSE error('not one record a line') END"
+    needed = made_of(f"(?:[^{around}]|{around}{around})*")
+    return f"{needless} WHEN {needed} THEN string_split(array_to_string({pieces}, '')[2:-2], '{UNUSED}')"
 
 
 class Splitter:
     """Python's strict parser, keeping each record's line and text."""
 
-    def __init__(self, text: Text, layout: Layout) -> None:
+    def __init__(self, text: Text, layout: Layout, numbers: Collection[int], quotes_meant: bool) -> None:
         self.text, self.layout = text, layout
-        self.doubt: str | None = None
+        self._numbers, self._quotes_meant = numbers, quotes_meant
         self._line = layout.skip + 1
         self._taken: list[str] = []
 
@@ -92,17 +127,18 @@ class Splitter:
         layout, taken, width = self.layout, self._taken, len(self.layout.header)
         for line, text in layout.strays.items():
             yield [line, ABOVE_HEADER, text]
-        reader = csv.reader(self._lines(), delimiter=layout.delimiter, skipinitialspace=layout.spaced, strict=True)
+        reader = layout.dialect.read(self._lines())
         while True:
             try:
                 fields = next(reader)
             except StopIteration:
                 break
+            except UnclearDelimiter:
+                yield [self._line, UNCLEAR_DELIMITER, self._record_text()]
             except csv.Error as error:
-                # With its quotes in pairs, a line ends where it seems to, whatever they mean.
-                if len(taken) > 1 or taken[0].count('"') % 2:
+                if len(taken) > 1 or not self._ends_with_its_line():
                     raise self._unclosed() from error
-                yield [self._line, STRAY_QUOTE, self._record_text()]
+                yield [self._line, misquoted(self._record_text(), layout), self._record_text()]
             else:
                 if len(taken) > 1:
                     self._question_quotes(fits=len(fields) == width)
@@ -124,21 +160,21 @@ class Splitter:
     def _record_text(self) -> str:
         return "".join(self._taken).rstrip("\r\n")
 
+    def _ends_with_its_line(self) -> bool:
+        """With its quotes in pairs, a line ends where it seems to, whatever they mean."""
+        line, dialect = self._record_text(), self.layout.dialect
+        if dialect.escape:
+            line = re.sub(re.escape(dialect.escape) + ".", "", line)
+            if line.endswith(dialect.escape):
+                return False
+        return line.count(dialect.quote or '"') % 2 == 0
+
     def _question_quotes(self, fits: bool) -> None:
-        """Two stray quotes make one field of all the rows between them, which is valid CSV."""
-        delimiters = len(self.layout.header) - 1
-        if not delimiters or any(line.count(self.layout.delimiter) < delimiters for line in self._taken):
-            return
-        if not fits:
+        dialect, width, lines = self.layout.dialect, len(self.layout.header), self._taken
+        if not fits and width > 1 and all(line.count(dialect.delimiter) >= width - 1 for line in lines):
             raise self._unclosed()
-        if self.doubt is None and delimiters * (len(self._taken) - 1) >= 4:
-            self.doubt = (
-                f"has a quoted field from line {self._line:,} to {self._line + len(self._taken) - 1:,}, and each of"
-                " those lines looks like a row. They were read as one. Check that the quotes are meant."
-            )
+        if not (fits and self._quotes_meant) and swallows_rows(lines, dialect, width, self._numbers):
+            raise Unreadable(swallowed(self._line, len(lines))) if fits else self._unclosed()
 
     def _unclosed(self, how: str = "") -> Unreadable:
-        return Unreadable(
-            f"has a quote in the record on line {self._line:,} that is not closed{how}, so the records after it"
-            ' cannot be told apart. Ask for the file again, with quotes inside values doubled ("").'
-        )
+        return Unreadable(unclosed(self._line, how, self._taken, self.layout.dialect))

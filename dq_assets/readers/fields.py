@@ -15,8 +15,11 @@ REPEATS_HEADER = "The line repeats the header, as when files are joined."
 Record = Sequence[str | int | None]
 
 
-def select_fields(source: str, header: list[str], match: Match, has_header: bool) -> Select:
-    """`source` has the list `fields`, the record's `text`, and `fault`, which is NULL if it could be split."""
+def select_fields(source: str, header: list[str], match: Match, has_header: bool, advice: str = "''") -> Select:
+    """`source` has the list `fields`, the record's `text`, and `fault`, which is NULL if it could be split.
+
+    `advice` is SQL for what to add to the reason of a record with the wrong number of fields.
+    """
     width = len(header)
     reasons = [
         "WHEN fault IS NOT NULL THEN fault",
@@ -24,7 +27,7 @@ def select_fields(source: str, header: list[str], match: Match, has_header: bool
         "WHEN CASE WHEN fields[1] >= '!' OR fields[-1] >= '!' THEN false"
         rf" ELSE regexp_full_match(coalesce(array_to_string(fields, ''), ''), '[\s\x1a]*') END THEN '{EMPTY}'",
         f"WHEN len(fields) <> {width} THEN 'The line has ' || len(fields)"
-        f" || CASE len(fields) WHEN 1 THEN ' field' ELSE ' fields' END || '; {width} were expected.'",
+        f" || CASE len(fields) WHEN 1 THEN ' field' ELSE ' fields' END || '; {width} were expected.' || {advice}",
     ]
     named = [i for i, name in enumerate(header) if name.strip()]
     if has_header and len(named) > 1:
@@ -66,13 +69,15 @@ def extra_positions(match: Match) -> dict[str, int]:
     return keys
 
 
-def load_records(part: Part, records: Iterable[Record], header: list[str], match: Match, delimiter: str) -> None:
+def load_records(
+    part: Part, records: Iterable[Record], header: list[str], match: Match, delimiter: str, advice: str = "''"
+) -> None:
     staged, count = part.stage(records)
     source = (
         f"(SELECT r[1]::BIGINT AS line, r[2] AS fault, r[4:] AS fields,"
         f" coalesce(r[3], array_to_string(r[4:], {sql.text(delimiter)})) AS text FROM {staged})"
     )
-    part.append(select_fields(source, header, match, part.contract.delivery.header), "line", count)
+    part.append(select_fields(source, header, match, part.contract.delivery.header, advice), "line", count)
 
 
 def describe(part: Part, names: Names, match: Match) -> Loaded:

@@ -4,59 +4,72 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from operator import length_hint
 
+from dq_assets.contract.delivery import Delivery
 from dq_assets.readers import limits
+from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.names import Names
 
-DELIMITERS = ",;\t|"
+DELIMITERS = [",", ";", "\t", "|"]
 SAMPLE_LINES = limits.HEADER_LINES + 50
-
-# The csv module has one limit for the whole process, of 128 KiB. Lines and records are limited before it sees them.
-csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.RECORD_SIZE))
 
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    dialect: Dialect
     # As many names as a row has fields; an unnamed column's is empty.
     header: list[str]
     # Physical lines before the first record.
     skip: int
-    # A space follows each delimiter, and is no part of the value.
-    spaced: bool
     # Lines above the header that look like rows, not titles, by line number.
     strays: dict[int, str]
 
+    @property
+    def delimiter(self) -> str:
+        return self.dialect.delimiter
 
-def find_layout(lines: list[str], names: Names | None = None, delimiter: str | None = None) -> Layout | None:
+
+def find_layout(lines: list[str], names: Names | None = None, delivery: Delivery | None = None) -> Layout | None:
     """The layout of a file that starts with `lines`. None if they are blank."""
-    start, delimiters = _candidates(lines, delimiter)
-    if names and (found := _by_names(lines, start, delimiters, names)):
-        at, delimiter = found
+    delivery = delivery or Delivery()
+    stated = [delivery.delimiter] if delivery.delimiter else []
+    if names and not delivery.header:
+        return _without_header(lines, Dialect.of(delivery), stated, names.columns)
+    return locate_header(lines, Dialect.of(delivery), stated, names)
+
+
+def locate_header(
+    lines: list[str], quoting: Dialect, delimiters: Sequence[str] = (), names: Names | None = None
+) -> Layout | None:
+    """The layout under `quoting`, with the best of `delimiters`, or of the usual ones."""
+    start, dialects = _candidates(lines, quoting, delimiters)
+    if names and (found := _by_names(lines, start, dialects, names)):
+        at, dialect = found
     else:
-        delimiter = max(delimiters, key=lambda d: _steadiness(_rows(lines[start:], d)))
-        line = header_by_shape([_first_row(lines[i : i + 1], delimiter)[0] for i in range(start, len(lines))])
+        dialect = max(dialects, key=lambda d: _steadiness(_rows(lines[start:], d)))
+        line = header_by_shape([_first_row(lines[i : i + 1], dialect)[0] for i in range(start, len(lines))])
         if line is None:
             return None
         at = start + line
-    header, height = _first_row(lines[at:], delimiter)
-    spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
-    if spaced:
-        header, height = _first_row(lines[at:], delimiter, spaced)
-    header = _fitted(header, _rows(lines[at + height :], delimiter, spaced))
+    header, height = _first_row(lines[at:], dialect)
+    if len(header) > 1 and all(name.startswith(" ") for name in header[1:]):
+        dialect = replace(dialect, spaced=True)
+        header, height = _first_row(lines[at:], dialect)
+    header = _fitted(header, _rows(lines[at + height :], dialect))
     above = {i + 1: lines[i].rstrip("\r\n") for i in range(start, at)}
-    strays = {n: line for n, line in above.items() if looks_like_row(_first_row([line], delimiter)[0], header)}
-    return Layout(delimiter, header, at + height, spaced, strays)
+    strays = {n: line for n, line in above.items() if looks_like_row(_first_row([line], dialect)[0], header)}
+    return Layout(dialect, header, at + height, strays)
 
 
-def headless_layout(lines: list[str], columns: list[str], delimiter: str | None) -> Layout:
+def _without_header(lines: list[str], quoting: Dialect, delimiters: list[str], columns: list[str]) -> Layout:
     """The layout of a file whose fields come in the order of `columns`."""
-    start, delimiters = _candidates(lines, delimiter)
-    rows = {d: _rows(lines[start:], d) for d in delimiters}
+    start, dialects = _candidates(lines, quoting, delimiters)
+    rows = {d: _rows(lines[start:], d) for d in dialects}
     best = max(rows, key=lambda d: (sum(len(row) == len(columns) for row in rows[d]), _steadiness(rows[d])))
-    return Layout(best, _fitted(columns, rows[best]), start, spaced=False, strays={})
+    return Layout(best, _fitted(columns, rows[best]), start, strays={})
 
 
 def header_by_names(rows: Sequence[Sequence[str]], names: Names) -> tuple[int, int] | None:
@@ -81,23 +94,25 @@ def looks_like_row(row: Sequence[str], header: Sequence[str]) -> bool:
     return len(row) == len(header) and _filled(row) >= max(3, 0.75 * _filled(header))
 
 
-def _candidates(lines: list[str], delimiter: str | None) -> tuple[int, str]:
-    """The first line after Excel's `sep=;`, and the delimiters that the file may have."""
+def _candidates(lines: list[str], quoting: Dialect, delimiters: Sequence[str]) -> tuple[int, list[Dialect]]:
+    """The first line after Excel's `sep=;`, and the dialects that the file may have."""
     stated = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', lines[0], re.IGNORECASE) if lines else None
-    return (1, delimiter or stated[1]) if stated else (0, delimiter or DELIMITERS)
+    possible = [*delimiters] or ([stated[1]] if stated and stated[1] != quoting.quote else [])
+    possible = possible or [d for d in DELIMITERS if d not in (quoting.quote, quoting.escape)]
+    return int(bool(stated)), [replace(quoting, delimiter=delimiter) for delimiter in possible]
 
 
-def _by_names(lines: list[str], start: int, delimiters: str, names: Names) -> tuple[int, str] | None:
+def _by_names(lines: list[str], start: int, dialects: list[Dialect], names: Names) -> tuple[int, Dialect] | None:
     best, found = (0, 0), None
     for at in range(start, min(len(lines), limits.HEADER_LINES)):
         if not lines[at].strip():
             continue
-        for delimiter in delimiters:
-            row = _first_row(lines[at:], delimiter, spaced=delimiter != " ")[0]
+        for dialect in dialects:
+            row = _first_row(lines[at:], replace(dialect, spaced=dialect.delimiter != " "))[0]
             score = _score(row, names)
             same_line = found is not None and found[0] == at
             if score > best[0] or (same_line and (score, len(row)) > best):
-                best, found = (score, len(row)), (at, delimiter)
+                best, found = (score, len(row)), (at, dialect)
         if best[0] == len(names.columns):
             break
     return found if _convincing(best[0], names) else None
@@ -112,18 +127,17 @@ def _convincing(score: int, names: Names) -> bool:
     return score >= (2 if len(names.columns) > 2 else 1)
 
 
-def _first_row(lines: list[str], delimiter: str, spaced: bool = False) -> tuple[list[str], int]:
+def _first_row(lines: list[str], dialect: Dialect) -> tuple[list[str], int]:
     """The first record, and how many lines it takes. A title's stray quote must not swallow the lines below it."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    unread = iter(lines)
     try:
-        return next(reader, []), reader.line_num
+        return next(dialect.read(unread), []), len(lines) - length_hint(unread)
     except csv.Error:
-        return lines[0].rstrip("\r\n").split(delimiter), 1
+        return lines[0].rstrip("\r\n").split(dialect.delimiter), 1
 
 
-def _rows(lines: list[str], delimiter: str, spaced: bool = False) -> list[list[str]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
-    return list(islice(filter(_filled, reader), 50))
+def _rows(lines: list[str], dialect: Dialect) -> list[list[str]]:
+    return list(islice(filter(_filled, dialect.read(lines, strict=False)), 50))
 
 
 def _filled(row: Sequence[str]) -> int:

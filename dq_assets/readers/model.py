@@ -44,6 +44,10 @@ class Loaded:
     delimiter: str | None = None
     # A doubt too slight to hold the day, worded to follow the file's name.
     doubt: str | None = None
+    # Why the day is held although the file's records could be told apart and counted, worded in the same way.
+    hold: str | None = None
+    # The `delivery` settings under which the missing columns are there, as a message gives them.
+    settings: str | None = None
 
 
 class Unreadable(Exception):

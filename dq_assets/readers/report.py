@@ -12,8 +12,8 @@ WRAPPERS = {"data", "items", "records", "results", "rows"}
 
 
 def readable(count: int, unreadable: dict[str, str], loaded: dict[str, Loaded]) -> Finding:
-    if unreadable:
-        return failed("readable", _some([f"{name} {why}" for name, why in unreadable.items()]), files=list(unreadable))
+    if held := unreadable | {name: file.hold for name, file in loaded.items() if file.hold}:
+        return failed("readable", _some([f"{name} {why}" for name, why in held.items()]), files=list(held))
     if doubts := [f"{name} {file.doubt}" for name, file in loaded.items() if file.doubt]:
         return warned("readable", _some(doubts))
     if not count:
@@ -40,6 +40,8 @@ def schema(loaded: dict[str, Loaded], columns: int) -> Finding:
 
 
 def _broken(file: Loaded) -> str:
+    if file.settings:
+        return f"has the contract's columns, but separates or quotes them in another way. Set {file.settings}."
     if file.unrecognised and len(file.missing) > 1:
         seen = f" Its first row has {_names(file.extra)}." if file.extra else ""
         return (

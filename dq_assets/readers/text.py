@@ -32,6 +32,7 @@ class Text:
     path: Path
     line_count: int
     has_quotes: bool
+    has_backslashes: bool
     # DuckDB reads its lines faithfully: one kind of line end, no huge line, and no NUL or `UNUSED`.
     regular: bool
 
@@ -89,7 +90,7 @@ def decode(path: Path, encoding: str, scratch: Path) -> Text:
 def survey(path: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
     feeds = returns = pairs = 0
-    has_quotes, regular, last = False, True, b"\n"
+    has_quotes, has_backslashes, regular, last = False, False, True, b"\n"
     with path.open("rb") as stream:
         while chunk := stream.read(CHUNK):
             if not (chunk.isascii() and last.isascii()):
@@ -101,12 +102,13 @@ def survey(path: Path) -> Text:
                 returns += chunk.count(b"\r")
                 pairs += chunk.count(b"\r\n")
             has_quotes = has_quotes or b'"' in chunk
+            has_backslashes = has_backslashes or b"\\" in chunk
             if b"\0" in chunk or UNUSED.encode() in chunk or (not found and len(chunk) == CHUNK):
                 regular = False
             last = chunk[-1:]
     _decoded(decoder, b"", "utf-8", feeds)
     line_count = feeds + returns - pairs + (last not in b"\r\n")
-    return Text(path, line_count, has_quotes, regular and (not returns or returns == pairs == feeds))
+    return Text(path, line_count, has_quotes, has_backslashes, regular and (not returns or returns == pairs == feeds))
 
 
 def _transcode(path: Path, encoding: str, target: Path) -> Path:

@@ -100,12 +100,6 @@ def test_an_unclosed_quote_holds_the_file(tmp_path, rest):
     assert (result.reading.rows, result.rows) == ({"b.csv": 3}, ROWS)
 
 
-def test_two_stray_quotes_that_make_valid_csv_warn(tmp_path):
-    result = deliver(tmp_path, f'{HEADER}1,"a,1\n2,b,2\n3,c",3\n')
-    assert result.failures == {"readable": "warn"}
-    assert "from line 2 to 4" in result.readable.message
-
-
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 def test_a_repeated_header_is_malformed(tmp_path, end, mark):
     result = deliver(tmp_path, (CLEAN + mark + CLEAN).replace("\n", end))

@@ -51,6 +51,8 @@ def test_every_record_has_its_values_or_its_text(tmp_path_factory, table, dialec
 
     result = deliver(tmp_path_factory.mktemp("day"), {"a.jsonl" if dialect == "jsonl" else "a": content}, COLUMNS)
 
+    if "that look like rows" in result.readable.message:
+        result = deliver(tmp_path_factory.mktemp("day"), content, COLUMNS, quote='"')
     if result.readable.holds:
         assert any(re.search("[\r\n]", "".join(table[number])) for number in broken)
     else:
@@ -70,3 +72,37 @@ def test_no_damage_loses_a_record_silently(tmp_path_factory, table, delimiter, d
     if not result.readable.holds:
         kept = " ".join(text for (text,) in result.select("concat_ws(' ', c0, c1, c2, _text, _extra)"))
         assert re.findall(r"k\dk", kept) == re.findall(r"k\dk", body)
+
+
+def written(value, delimiter, quote, escape, always):
+    """One field, as a producer of that dialect writes it. None if the dialect has no way to."""
+    special = set(f"{delimiter}{quote if quote != 'none' else ''}{escape or ''}\r\n")
+    if quote != "none" and (always or special & set(value)):
+        marked = re.sub(f"[{re.escape(quote + (escape or ''))}]", lambda sign: (escape or quote) + sign[0], value)
+        return quote + marked + quote
+    if escape:
+        return "".join(escape + character if character in special else character for character in value)
+    return None if special & set(value) else value
+
+
+@seeded
+@given(
+    st.sampled_from([",", "\t", "||", "|~|", "::", ", ", "¦"]),
+    st.sampled_from(['"', "'", "none"]),
+    st.sampled_from([None, "\\", "^"]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.booleans(),
+    st.data(),
+)
+def test_every_dialect_gives_the_same_rows(tmp_path_factory, delimiter, quote, escape, end, always, data):
+    letters = data.draw(st.sampled_from(["aé\"'", f"a\"'{delimiter}", f"aNn\"'\\^\r\n{delimiter}"]))
+    dialect = (delimiter, quote, escape, always)
+    cell = st.text(letters, max_size=5).map(lambda value: "" if written(value, *dialect) is None else value)
+    table = [[f"k{n}", *row] for n, row in enumerate(data.draw(st.lists(st.tuples(cell, cell), max_size=6)))]
+    text = end.join(delimiter.join(written(value, *dialect) for value in row) for row in [NAMES, *table])
+    settings = {"delimiter": delimiter, "quote": quote} | ({"escape": escape} if escape else {})
+
+    result = deliver(tmp_path_factory.mktemp("day"), text + data.draw(st.sampled_from(["", end])), COLUMNS, **settings)
+
+    assert (result.rows, result.malformed) == ([tuple(value or None for value in row) for row in table], [])
+    assert result.failures == {}

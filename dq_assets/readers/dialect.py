@@ -1,0 +1,101 @@
+"""How a delimited file separates, quotes and escapes its fields, and a reader for any such dialect."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dq_assets.contract.delivery import Delivery
+from dq_assets.readers import limits
+
+# The csv module has one limit for the whole process, of 128 KiB. Lines and records are limited before it sees them.
+csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.RECORD_SIZE))
+
+# Lone surrogates cannot occur in valid UTF-8, so they can stand for what the csv module has no setting for.
+_DELIMITER, _ESCAPE, _NULL, _OVERLAP = chr(0xD800), chr(0xD801), chr(0xD802), chr(0xD803)
+# What PostgreSQL's and MySQL's unquoted text formats write after a backslash.
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
+
+
+class UnclearDelimiter(csv.Error):
+    """A record can be split in two ways, as `a|||b` can at `||`."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    # None if quotes are text like any other.
+    quote: str | None = '"'
+    # None if a quote inside a field can only be doubled.
+    escape: str | None = None
+    # A space follows each delimiter, and is no part of the value.
+    spaced: bool = False
+
+    @classmethod
+    def of(cls, delivery: Delivery) -> "Dialect":
+        """The contract's dialect. Where it states no delimiter, the comma stands in until the header is found."""
+        quote = None if delivery.quote == "none" else delivery.quote or '"'
+        return cls(delivery.delimiter or ",", quote, None if delivery.escape == quote else delivery.escape)
+
+    @property
+    def overlaps(self) -> list[str]:
+        """What, right after the delimiter, would complete a second one that starts inside the first."""
+        whole = self.delimiter
+        return [whole[size:] for size in range(1, len(whole)) if whole.endswith(whole[:size])]
+
+    def read(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        """Each record's fields. It takes no line beyond the record's last, and goes on after a `csv.Error`."""
+        options: dict[str, Any] = {"skipinitialspace": self.spaced, "strict": strict, "quotechar": self.quote}
+        if self.quote is None:
+            options["quoting"] = csv.QUOTE_NONE
+        if len(self.delimiter) == 1 and self.escape is None:
+            return csv.reader(lines, delimiter=self.delimiter, **options)
+        return _Translating(self, lines, strict, options)
+
+
+class _Translating(Iterator[list[str]]):
+    """The csv module knows no long delimiter, and drops every escape character. So it is given translated lines."""
+
+    def __init__(self, dialect: Dialect, lines: Iterable[str], strict: bool, options: dict[str, Any]) -> None:
+        self._dialect, self._strict, self._overlaps = dialect, strict, dialect.overlaps
+        self._escapes = re.compile(re.escape(dialect.escape or _ESCAPE) + ".", re.DOTALL)
+        self._meanings = _meanings(dialect)
+        self._reader = csv.reader(map(self._translate, lines), delimiter=_DELIMITER, escapechar=_ESCAPE, **options)
+
+    def __next__(self) -> list[str]:
+        fields = next(self._reader)
+        if (joined := "".join(fields)).isascii() or not re.search(f"[{_DELIMITER}-{_OVERLAP}]", joined):
+            return fields
+        if self._strict and any(field.startswith(_OVERLAP) for field in fields):
+            raise UnclearDelimiter
+        return ["" if field == _NULL else self._restore(field) for field in fields]
+
+    def _translate(self, line: str) -> str:
+        delimiter, escape = self._dialect.delimiter, self._dialect.escape
+        if escape and escape in line:
+            line = self._escapes.sub(lambda found: self._meanings.get(found[0], found[0]), line)
+        first, *others = line.split(_ESCAPE)
+        # The character after an escape is text, so no delimiter starts there.
+        pieces = [piece[0] + piece[1:].replace(delimiter, _DELIMITER) for piece in others]
+        line = _ESCAPE.join([first.replace(delimiter, _DELIMITER), *pieces])
+        for overlap in self._overlaps:
+            line = line.replace(_DELIMITER + overlap, _DELIMITER + _OVERLAP + overlap)
+        # After an escaped line end, the csv module ends a record only at another line end.
+        return line if line.endswith(("\n", "\r")) else line + "\n"
+
+    def _restore(self, field: str) -> str:
+        return field.replace(_OVERLAP, "").replace(_DELIMITER, self._dialect.delimiter).replace(_NULL, r"\N")
+
+
+def _meanings(dialect: Dialect) -> dict[str, str]:
+    """What each escape sequence becomes. Any other stays as it is written, as in `C:\\temp`."""
+    if dialect.escape is None:
+        return {}
+    meant = {
+        character: character for character in f"""{dialect.escape}{dialect.quote or ""}{dialect.delimiter}"'\r\n"""
+    }
+    if dialect.escape == "\\" and dialect.quote is None:
+        meant = _CONTROLS | meant
+    meanings = {dialect.escape + written: _ESCAPE + character for written, character in meant.items()}
+    return {r"\N": _NULL} | meanings

@@ -1,0 +1,45 @@
+"""Two stray quotes make one field of all the rows between them, and that is valid CSV.
+
+A value that really spans lines is told from them by splitting its lines as if quotes were text. Swallowed rows
+then have the header's number of fields, and cells that suit their columns.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+
+from dq_assets.readers.dialect import Dialect
+
+
+def swallows_rows(lines: Sequence[str], dialect: Dialect, width: int, numbers: Collection[int] = ()) -> bool:
+    """Whether one record's `lines` are rather rows. `numbers` are the positions of numbers, dates and times."""
+    if width < 2 or dialect.quote is None or len(lines) < 2:
+        return False
+    split = [line.rstrip("\r\n").split(dialect.delimiter) for line in lines if line.strip()]
+    rows = [cells for cells in split if len(cells) == width]
+    if len(rows) < 2 or 2 * len(rows) <= len(split):
+        return False
+    quote = re.escape(dialect.quote)
+    # Only a writer that knows about quotes doubles them, or puts them around a cell. Prose has a space after a comma.
+    written = re.compile(f"{quote}{quote}|^{quote}.+{quote}$" + ("" if dialect.spaced else r"|^ \S"))
+    balance = 0
+    for cells in rows:
+        for position, cell in enumerate(cells):
+            if written.search(cell):
+                balance -= 1
+            elif position in numbers and not _is_outside(cells, position, split, dialect.quote):
+                balance += _suits_a_number(cell)
+    return balance >= 0
+
+
+def _is_outside(cells: list[str], position: int, split: list[list[str]], quote: str) -> bool:
+    """A cell before the opening quote or after the closing one is the same in both readings, so it shows nothing."""
+    if cells is split[0]:
+        return not any(quote in cell for cell in cells[: position + 1])
+    return cells is split[-1] and not any(quote in cell for cell in cells[position:])
+
+
+def _suits_a_number(cell: str) -> int:
+    """1 if it does, -1 if it does not, and 0 for what may be a null."""
+    if re.fullmatch(r"(?i)\W*(n/?a|null|none|nan|N)?\W*", cell):
+        return 0
+    return 1 if 2 * len(re.findall(r"\d", cell)) >= len(re.findall(r"\w", cell)) else -1
