@@ -6,13 +6,25 @@ from dq_assets.strict import Strict
 
 
 class Cursor(Strict):
-    path: str = Field(description="Where a page keeps its cursor")
-    param: str = Field(description="The query parameter that passes it back")
+    path: str | None = Field(default=None, min_length=1, description="Where a page keeps its cursor")
+    last: str | None = Field(default=None, min_length=1, description="Instead: a field of the page's last record")
+    param: str = Field(min_length=1, description="The query parameter that passes it back")
+
+    @model_validator(mode="after")
+    def _from_one_place(self) -> "Cursor":
+        if (self.path is None) == (self.last is None):
+            raise ValueError("Give `path` for a cursor in the page, or `last` for a field of its last record.")
+        return self
 
 
 class PageNumber(Strict):
     param: str = "page"
     start: int = 1
+
+
+class Offset(Strict):
+    param: str = Field(default="offset", description="The query parameter that says how many records to skip")
+    start: int = Field(default=0, description="Its value for the first record")
 
 
 class Source(Strict):
@@ -22,8 +34,13 @@ class Source(Strict):
     next: str | None = Field(default=None, description="Where it keeps the next URL. Default: the Link header")
     cursor: Cursor | None = None
     page: PageNumber | None = None
+    offset: Offset | None = None
+    has_more: str | None = Field(default=None, description="Where it says, with true or false, whether more follows")
     total: str | None = Field(default=None, description="Where it keeps the API's count, which becomes the manifest's")
     timeout_seconds: float = Field(default=30, gt=0, le=3600)
+    strict: bool = Field(
+        default=True, description="false: allow errors beside a page's records, and a last page that hints at more"
+    )
 
     @field_validator("url")
     @classmethod
@@ -34,6 +51,6 @@ class Source(Strict):
 
     @model_validator(mode="after")
     def _one_way_to_page(self) -> "Source":
-        if sum(way is not None for way in (self.next, self.cursor, self.page)) > 1:
-            raise ValueError("Give at most one of `next`, `cursor` and `page`.")
+        if sum(way is not None for way in (self.next, self.cursor, self.page, self.offset)) > 1:
+            raise ValueError("Give at most one of `next`, `cursor`, `page` and `offset`.")
         return self

@@ -68,7 +68,15 @@ class Client:
         # It logs each request's URL, and a URL may hold a token.
         logging.getLogger("httpx").setLevel(logging.WARNING)
 
-    def get(self, url: httpx.URL) -> tuple[Page, httpx.Response]:
+    def get(self, url: httpx.URL, objection: Callable[[Page], str | None]) -> tuple[Page, httpx.Response]:
+        """`objection` says what is wrong with a page that came as a success. Such a page is asked for again."""
+
+        def attempt() -> tuple[Page, httpx.Response]:
+            page, response = self._follow(url)
+            if response.status_code != 204 and (problem := objection(page)):
+                raise _Transient(f"answered {response.status_code} with {self.secrets.hide(problem)[:300]}")
+            return page, response
+
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_Transient),
             stop=tenacity.stop_after_attempt(TRIES),
@@ -76,7 +84,7 @@ class Client:
             reraise=True,
         )
         try:
-            return retrying(self._follow, url)
+            return retrying(attempt)
         except _Transient as error:
             advice = "Pull again later: the pages so far are kept."
             raise DqError(f"{self.shown(url)} {error.cause}, {TRIES} times running. {advice}") from None
@@ -133,7 +141,9 @@ class Client:
     def _page(self, url: httpx.URL, body: bytes, response: httpx.Response) -> Page:
         status = response.status_code
         answer = f"answered {status} {httpx.codes.get_reason_phrase(status)}"
-        if status in (408, 429) or status >= 500:
+        # Some APIs, such as GitHub's, answer 403 when their rate limit is reached.
+        limited = status >= 400 and status != 401 and ("retry-after" in response.headers or _is_used_up(response))
+        if limited or status in (408, 425, 429) or status >= 500:
             if (seconds := _retry_after(response)) > LONGEST_WAIT_SECONDS:
                 advice = "Pull again then: the pages so far are kept."
                 raise DqError(f"{self.shown(url)} {answer}, and asks to wait {seconds / 60:,.0f} minutes. {advice}")
@@ -154,11 +164,20 @@ def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
 
+def _rate_limit(response: httpx.Response, part: str) -> str:
+    names = (f"{prefix}-{part}" for prefix in ("ratelimit", "x-ratelimit", "x-rate-limit"))
+    return next((response.headers[name] for name in names if name in response.headers), "")
+
+
+def _is_used_up(response: httpx.Response) -> bool:
+    return response.status_code in (403, 429) and _rate_limit(response, "remaining") == "0"
+
+
 def _retry_after(response: httpx.Response) -> float:
-    """Seconds, or a date."""
-    value = response.headers.get("retry-after", "").strip()
+    """The wait that the API asks for, which it gives as seconds, as a date or as seconds since 1970."""
+    value = response.headers.get("retry-after", _rate_limit(response, "reset") if _is_used_up(response) else "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return float(value)
+        return float(value) - (time.time() if float(value) > 1e9 else 0)
     with suppress(ValueError):
         return float(parsedate_to_datetime(value).timestamp() - time.time())
     return 0

@@ -32,6 +32,11 @@ class Page:
         # A byte that is not UTF-8 becomes an escape that fails its own record, and not the file.
         return [_one_line(part).encode(errors="backslashreplace") for part in parts]
 
+    def has_records(self, path: str | None) -> bool | None:
+        """Whether the list at that path has any, or None if there is no list, or only `null`."""
+        found = self._find(path) or ""
+        return bool(found[1:-1].strip()) if found.startswith("[") else None
+
     def value(self, path: str) -> Any:
         """Numbers stay text, so that a long cursor is passed back exactly."""
         found = self._find(path)
@@ -39,6 +44,24 @@ class Page:
             return None if found is None else json.loads(found, parse_int=str, parse_float=str)
         except (ValueError, RecursionError):
             raise BrokenPage from None
+
+    def has(self, path: str) -> bool:
+        """Whether the path is there, if only as null."""
+        return self._find(path) is not None
+
+    def beside(self, records: str | None) -> dict[str, Any]:
+        """All that the page says apart from its records, by path. Only the objects around them are taken apart."""
+        found: dict[str, Any] = {}
+        pending = [("", _members(self._parts))] if self._text.startswith("{") else []
+        while pending:
+            prefix, members = pending.pop()
+            for key, text in members.items():
+                path = prefix + key
+                if not f"{records}.".startswith(f"{path}."):
+                    found[path] = _loosely(text)
+                elif path != records and text.startswith("{"):
+                    pending.append((f"{path}.", _members(_split(text))))
+        return found
 
     @property
     def keys(self) -> list[str]:
@@ -56,6 +79,13 @@ class Page:
             if text == "null":
                 break
             parts = _split(text) if path and text.startswith("{") else []
+        return text
+
+
+def _loosely(text: str) -> Any:
+    try:
+        return json.loads(text, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
         return text
 
 

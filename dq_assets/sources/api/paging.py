@@ -1,38 +1,69 @@
-"""From one page to the next, in each of the four ways that APIs say where it is."""
+"""From one page to the next, in each of the ways that APIs say where it is."""
 
+import re
 from datetime import date
 
 import httpx
 
 from dq_assets.contract.day_pattern import fill_day
-from dq_assets.contract.source import Source
+from dq_assets.contract.source import Cursor, Source
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.settings import expand
-from dq_assets.sources.api.page import Page
+from dq_assets.sources.api.page import BrokenPage, Page
+
+# RFC 8288. httpx's own parser cuts a link at a `;`, and knows only one relation to a link, in lower case.
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_LINK = re.compile(rf'<([^<>]*)>((?:{_QUOTED}|[^,"<])*)')
+_PARAMETER = re.compile(rf';\s*([^\s=;"]+)\s*=\s*({_QUOTED}|[^;]*)')
 
 
 def first_url(source: Source, day: date) -> httpx.URL:
     url = httpx.URL(expand(fill_day(source.url, day)))
-    return url.copy_set_param(source.page.param, source.page.start) if source.page else url
+    counter = source.page or source.offset
+    return url.copy_set_param(counter.param, counter.start) if counter else url
 
 
-def next_url(source: Source, url: httpx.URL, page: Page, response: httpx.Response, records: int) -> httpx.URL | None:
+def next_url(
+    source: Source, url: httpx.URL, page: Page, response: httpx.Response, records: list[bytes]
+) -> httpx.URL | None:
+    """None if the page leads nowhere. `has_more`, where it is set and given, has the last word."""
+    more = has_more(source, page)
+    if more is False:
+        return None
     if source.page:
-        return url.copy_set_param(source.page.param, int(url.params[source.page.param]) + 1) if records else None
+        number = int(url.params[source.page.param]) + 1
+        return url.copy_set_param(source.page.param, number) if records or more else None
+    if source.offset:
+        offset = int(url.params[source.offset.param]) + len(records)
+        return url.copy_set_param(source.offset.param, offset) if records else None
     if source.cursor:
-        cursor = _text(page, source.cursor.path, "cursor.path")
+        cursor = _cursor(source.cursor, page, records, bool(more))
         return url.copy_set_param(source.cursor.param, cursor) if cursor else None
-    link = _text(page, source.next, "next") if source.next else response.links.get("next", {}).get("url")
+    link = _text(page, source.next, "next") if source.next else next_link(response)
     return response.url.join(link) if link else None
 
 
-def records_of(source: Source, page: Page) -> list[bytes]:
-    records = page.records(source.records)
-    if records is None:
-        where = f"at `{source.records}`" if source.records else "as a whole"
-        hint = did_you_mean(source.records or "data", page.keys)
-        raise DqError(f"The API's page is no list of records {where}. Set `source.records` to where they are.{hint}")
-    return records
+def has_more(source: Source, page: Page) -> bool | None:
+    value = page.value(source.has_more) if source.has_more else None
+    if value is None:
+        return None
+    if (word := str(value).lower()) not in ("true", "false", "1", "0"):
+        raise DqError(f"The API's page has neither true nor false at `{source.has_more}`. Check `source.has_more`.")
+    return word in ("true", "1")
+
+
+def next_link(response: httpx.Response) -> str | None:
+    for target, parameters in _LINK.findall(response.headers.get("link", "")):
+        relations = next((value for name, value in _PARAMETER.findall(parameters) if name.lower() == "rel"), "")
+        if "next" in relations.lower().strip("\"' ").split():
+            return str(target).strip()
+    return None
+
+
+def no_records(source: Source, page: Page) -> DqError:
+    where = f"at `{source.records}`" if source.records else "as a whole"
+    hint = did_you_mean(source.records or "data", page.keys)
+    return DqError(f"The API's page is no list of records {where}. Set `source.records` to where they are.{hint}")
 
 
 def total_of(source: Source, page: Page, required: bool) -> int | None:
@@ -43,6 +74,22 @@ def total_of(source: Source, page: Page, required: bool) -> int | None:
     if source.total and required:
         raise DqError(f"The API's first page has no whole number at `{source.total}`. Check `source.total`.")
     return None
+
+
+def _cursor(cursor: Cursor, page: Page, records: list[bytes], more: bool) -> str | None:
+    if cursor.path:
+        value = _text(page, cursor.path, "cursor.path")
+        # APIs whose cursor is a number end with one of these.
+        return None if value in ("0", "-1") and not more else value
+    if not (records and cursor.last):
+        return None
+    try:
+        value = _text(Page(records[-1]), cursor.last, "cursor.last")
+    except BrokenPage:
+        value = None
+    if value is None:
+        raise DqError(f"The last record of the API's page has no `{cursor.last}`. Check `source.cursor.last`.")
+    return value
 
 
 def _text(page: Page, path: str, key: str) -> str | None:

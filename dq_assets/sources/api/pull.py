@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import date
 from pathlib import Path, PurePosixPath
 
@@ -19,28 +19,7 @@ from dq_assets.errors import DqError
 from dq_assets.sources.api import paging
 from dq_assets.sources.api.client import Client, Refused
 from dq_assets.sources.api.page import BrokenPage
-
-MAX_PAGES = 100_000
-MAX_EMPTY_PAGES = 200
-
-
-@dataclass
-class Pulled:
-    """How far a pull has got. This is the checkpoint, and at the end the result."""
-
-    # The next page's URL with its secrets hidden, or None when there is no next page.
-    next: str | None
-    source: str
-    pages: int = 0
-    fetched: int = 0
-    size: int = 0
-    total: int | None = None
-    # How many pages an earlier, interrupted pull had fetched.
-    resumed_after: int = 0
-
-
-class _Endless(DqError):
-    pass
+from dq_assets.sources.api.pager import NotWhole, Pager, Pulled
 
 
 def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: Callable[[str], None]) -> Pulled:
@@ -69,7 +48,7 @@ def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: 
         raise DqError("The API's page has broken JSON at its records, its total or its next page.") from None
     except httpx.InvalidURL:
         raise DqError("`source.url`, or the API's link to its next page, is not a valid URL.") from None
-    except _Endless:
+    except NotWhole:
         shutil.rmtree(folder)
         raise
     _land(root, contract, day, state, folder)
@@ -87,56 +66,17 @@ def _resumed(folder: Path, source: str) -> Pulled | None:
 
 
 def _fetch_rest(source: Source, client: Client, state: Pulled, folder: Path, progress: Callable[[str], None]) -> None:
-    seen: set[str] = set()
-    empty = 0
+    pager = Pager(source, client, state)
     with (folder / "records.jsonl").open("ab") as file:
         # Whatever a killed pull wrote after its last checkpoint is fetched again.
         file.truncate(state.size)
         while state.next:
-            url = httpx.URL(client.secrets.reveal(state.next))
-            # Past their last page, APIs that count pages give an empty one, a 404, or the last one again.
-            may_end = source.page is not None and state.total is not None and state.fetched >= state.total
-            try:
-                page, response = client.get(url)
-            except Refused as error:
-                if may_end and error.status in (400, 404):
-                    return
-                raise
-            records = paging.records_of(source, page)
-            content = b"".join(record + b"\n" for record in records)
-            marks = {state.next, hashlib.sha256(content).hexdigest() if records else state.next}
-            if may_end and marks & seen:
-                return
-            empty = 0 if records else empty + 1
-            _refuse_endless(client.shown(url), state, bool(marks & seen), empty)
-            seen |= marks
-            total = paging.total_of(source, page, required=not state.pages)
-            following = paging.next_url(source, url, page, response, len(records))
-            file.write(content)
+            file.write(pager.fetch(state.next))
             file.flush()
             os.fsync(file.fileno())
-            # The largest total counts: rows that vanish during a pull shift others past it.
-            state.total = state.total if total is None else max(total, state.total or 0)
-            state.next = client.secrets.hide(str(following)) if following else None
-            state.pages, state.fetched, state.size = (
-                state.pages + 1,
-                state.fetched + len(records),
-                state.size + len(content),
-            )
             _save(folder / "checkpoint.json", asdict(state))
-            progress(f"Page {state.pages:,}: {state.fetched:,}" + (f" of {total:,}" if total else "") + " records")
-
-
-def _refuse_endless(where: str, state: Pulled, repeated: bool, empty: int) -> None:
-    causes = {
-        f"page {state.pages + 1:,} repeats an earlier one": repeated,
-        f"{MAX_EMPTY_PAGES} pages in a row were empty": empty >= MAX_EMPTY_PAGES,
-        f"it passed the limit of {MAX_PAGES:,} pages": state.pages >= MAX_PAGES,
-        "it gave more than twice its own total": state.total is not None and state.fetched > 2 * state.total + 1_000,
-    }
-    if cause := next((cause for cause, happened in causes.items() if happened), None):
-        advice = "Nothing landed. Check `next`, `cursor` or `page` in `source`."
-        raise _Endless(f"Paging through {where} is in a loop: {cause}. {advice}")
+            of_total = f" of {state.total:,}" if state.total else ""
+            progress(f"Page {state.pages:,}: {state.fetched:,}{of_total} records")
 
 
 def _save(path: Path, content: object) -> None:

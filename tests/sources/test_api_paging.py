@@ -1,0 +1,167 @@
+"""Six records exist. A pull lands all six, or nothing."""
+
+import json
+import time
+
+import pytest
+
+from dq_assets.contract import parse_contract
+from dq_assets.errors import DqError
+from dq_assets.sources.api import pull_day
+from tests.lab import ORDERS, day
+
+SIX = [{"id": number} for number in range(6)]
+NEXT, CURSOR = "records: data, next: next", "records: data, cursor: {path: c, param: at}"
+LAST_ID, PAGE = "records: data, cursor: {last: id, param: after}", "records: data, page: {param: n, start: 0}"
+OFFSET = "records: data, offset: {param: at}"
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    slept = []
+    monkeypatch.setattr("tenacity.nap.time.sleep", slept.append)
+    return slept
+
+
+@pytest.fixture
+def pull(tmp_path, web, waits):
+    """`answer` takes the position of the first record that was asked for."""
+
+    def run(source, answer, query=""):
+        def position(query):
+            return int(query.get("at", int(query.get("after", -1)) + 1)) + 2 * int(query.get("n", 0))
+
+        web.answer = lambda request: answer(position(request.query))
+        contract = parse_contract(f"{ORDERS}source: {{url: '{web.url}/o;v=1?{query}', {source}}}")
+        try:
+            pull_day(tmp_path, contract, day(1), tmp_path / "pull", print)
+        except DqError:
+            assert not (tmp_path / "landing").exists()
+            raise
+        return list(map(json.loads, (tmp_path / f"landing/orders/{day(1)}/records.jsonl").read_text().splitlines()))
+
+    return run
+
+
+def page(at, **more):
+    return {"data": SIX[at : at + 2], **more}
+
+
+def until(end, then):
+    """Every page leads on, and the one at `end` is `then`."""
+    return lambda at: then if at >= end else page(at, next=f"?at={at + 2}", c=at + 2, code=0)
+
+
+@pytest.mark.parametrize("source", [NEXT, CURSOR, PAGE, OFFSET, LAST_ID])
+@pytest.mark.parametrize(
+    "failure",
+    [
+        {"data": None, "errors": [{"message": "busy"}]},
+        {"data": SIX[2:3], "errors": [{"message": "busy"}]},
+        {"data": [], "error": "busy"},
+        {"data": [], "meta": {"status": "Error: busy"}},
+        {"data": [], "ok": False},
+        {"data": None, "code": 1001},
+        {"Note": "busy"},
+    ],
+    ids=str,
+)
+def test_an_error_sent_as_a_success_is_tried_again_and_resumed(pull, waits, source, failure):
+    with pytest.raises(DqError, match=r"answered 200 with .*(busy|false|1001).* 6 times running"):
+        pull(source, until(2, failure))
+    assert len(waits) == 5
+    assert pull(source, lambda at: until(6, {"data": []})(at) if at else (500, b"", {})) == SIX
+
+
+def test_what_only_resembles_an_error_is_none(pull):
+    extras = {"errors": [], "error": {"code": 0, "message": ""}, "status": "failed", "job": {"error": "x"}}
+    assert pull(OFFSET, lambda at: page(at, **extras), "status=failed") == SIX
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        '<{}>; rel="next last"',
+        '<{}>; REL="Next"',
+        "</first>;rel=first,<{}>;rel=next",
+        '</x>; title="a, <b>; rel=next"; rel=prev, <{}&f=a,b>; title="x;y" ; rel = "next"',
+    ],
+)
+def test_link_headers(pull, link):
+    def answer(at):
+        return 200, SIX[at : at + 2], {"Link": link.format(f"/o;v=1?at={at + 2}")} if at < 4 else {}
+
+    assert pull("", answer) == SIX
+
+
+@pytest.mark.parametrize("source", [NEXT, CURSOR, PAGE, OFFSET, LAST_ID])
+@pytest.mark.parametrize(
+    "last",
+    [(204, b"", {}), {}, {"code": 0, "next": None}, {"data": None}, {"data": [], "c": 6, "next": "?at=6"}],
+    ids=str,
+)
+def test_an_empty_last_page(pull, source, last):
+    assert pull(source, until(6, last)) == SIX
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        *[(CURSOR, until(4, page(4, c=cursor))) for cursor in (0, "0", -1, "", False, 4, 6)],
+        (NEXT, until(4, page(4, next="?at=4"))),
+        (f"{LAST_ID}, has_more: more", lambda at: page(at, more=at < 4) if at < 6 else (500, b"", {})),
+        (LAST_ID, lambda at: page(max(at - 1, 0))),
+        (f"{PAGE}, has_more: more", lambda at: page(max(at - 2, 0), more=at < 6) if at != 2 else {"more": True}),
+        (OFFSET, lambda at: {"data": SIX[at : at + 4]} if at < 6 else (416, b"", {})),
+        (PAGE, lambda at: page(at, total=6) if at < 6 else (404, b"", {})),
+        (NEXT, lambda at: {"data": SIX}),
+        ("records: data, strict: false", lambda at: {"data": SIX, "total": 950, "errors": ["deprecated"]}),
+    ],
+)
+def test_ways_to_end(pull, source, answer):
+    assert pull(source, answer) == SIX
+
+
+def test_a_cursor_that_never_changes_is_followed_while_it_gives_records(pull):
+    pages = iter([page(at, c=1) for at in (0, 2, 4, 6)])
+    assert pull(CURSOR, lambda at: next(pages)) == SIX
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "message"),
+    [
+        ("records: data", lambda at: page(at, has_more=True), "`has_more` says there is more"),
+        (CURSOR, lambda at: page(at, pageInfo={"hasNextPage": True}), "`pageInfo.hasNextPage` says"),
+        (CURSOR, until(2, page(2, c=None, has_more=True)), "after 4 records, but `has_more`"),
+        (f"{CURSOR}, has_more: m", lambda at: page(at, m=True), "`m` says there is more"),
+        (CURSOR, lambda at: page(at, meta={"after": "x"}), "the page has `meta.after`"),
+        ("records: data", lambda at: page(at, **{"@odata.nextLink": "x"}), "has `@odata.nextLink`"),
+        ("records: data", lambda at: page(at, links=[{"rel": "next", "href": "x"}]), "has `links`"),
+        (NEXT, lambda at: (200, page(at), {"Link": "<x>; rel=next"}), "`Link` header has one"),
+        (NEXT, lambda at: page(at, limit=2), "looks full, and has nothing at `next`"),
+        (NEXT, lambda at: {"data": [{"id": n} for n in range(100)]}, "looks full"),
+        ("", lambda at: (206, SIX[:2], {"Content-Range": "0-1/6"}), "`Content-Range` says"),
+        ("records: data, page: {param: n}", lambda at: page(at, total=6), "after 4 records, but `total`"),
+        ("records: data, page: {param: at, start: 0}", page, r"write `offset: \{param: at\}`"),
+        ("records: data, cursor: {path: c, param: wrong}", lambda at: page(at, c=2), "is in a loop"),
+        ("records: data, offset: {param: wrong}", page, "is in a loop"),
+        ("records: data, cursor: {last: idd, param: after}", page, "has no `idd`"),
+        (PAGE, until(4, (404, b"", {})), "answered 404"),
+    ],
+)
+def test_unfamiliar_paging_is_not_the_last_page(pull, source, answer, message):
+    with pytest.raises(DqError, match=message):
+        pull(source, answer)
+
+
+def test_a_first_page_that_fills_the_limit_of_the_query_needs_a_way_onward(pull):
+    with pytest.raises(DqError, match="looks full, and has no `Link` header"):
+        pull("records: data", page, "per_page=2")
+    assert pull(CURSOR, lambda at: {"data": SIX, "c": None}, "per_page=6") == SIX
+
+
+def test_a_403_that_names_a_wait_is_a_rate_limit(pull, waits):
+    used_up = {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) + 300}
+    troubles = [(403, b"", used_up), (403, b"", {"Retry-After": 70})]
+    assert pull(OFFSET, lambda at: troubles.pop() if troubles else page(at)) == SIX
+    assert waits == [70, pytest.approx(290, abs=10)]
