@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from datetime import date, time
 from decimal import Decimal
+from types import SimpleNamespace
 from typing import Any
 
 from dq_assets.cli.app import complain
@@ -16,7 +17,7 @@ from dq_assets.engines import duck
 
 TABLE_ROWS = 1_000
 # A spreadsheet runs a cell that starts like this as a formula, unless the cell is a plain number.
-_FORMULA = re.compile(r"(?![+-][0-9.,]+([eE][+-]?[0-9]+)?\Z)[=+\-@\t\r]")
+_FORMULA = re.compile(r"(?![+-][0-9.,]+([eE][+-]?[0-9]+)?\Z)(?:[=+\-@\t\r\n]|\s+=)")
 
 
 def print_rows(result: duck.Connection) -> None:
@@ -38,7 +39,9 @@ def print_objects(result: duck.Connection) -> None:
 
 
 def print_csv(result: duck.Connection) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    # The writer quotes only the line ends that are in its terminator, so it is given both, and one is written.
+    lines = SimpleNamespace(write=lambda line: sys.stdout.write(line.removesuffix("\r\n") + "\n"))
+    writer = csv.writer(lines, lineterminator="\r\n")
     writer.writerow(map(_csv_cell, _names(result)))
     writer.writerows(map(_csv_cell, row) for row in _rows(result))
 

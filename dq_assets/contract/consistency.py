@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
 
+from dq_assets import holiday_entries
 from dq_assets.contract.checks import default_checks
 from dq_assets.contract.document import Mistake, Where
 from dq_assets.contract.expressions import expression_mistakes
@@ -126,14 +127,8 @@ def _calendar(contract: Contract) -> Iterator[Mistake]:
         yield Mistake(("delivery", "end"), f"This is before `start`, {start}.")
     for index, entry in enumerate(contract.holidays):
         try:
-            if entry[:1].isdigit():
-                date.fromisoformat(entry if len(entry) > len("12-25") else f"2024-{entry}")
-            else:
-                import holidays
-
-                country, _, region = entry.upper().partition("-")
-                holidays.country_holidays(country, subdiv=region or None)
-        except (ValueError, NotImplementedError):
+            holiday_entries.days_of(entry, 2024)
+        except ValueError:
             advice = "Write a country code such as US or DE-BY, a date such as 2026-11-27, or 12-25 for every year."
             yield Mistake(("holidays", index), f"`{entry}` is no known calendar or date. {advice}")
 

@@ -17,6 +17,8 @@ from dq_assets.errors import DqError, did_you_mean
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
 MAX_DEPTH = 30
+BLANK = "Nothing follows this key. Give it a value, or remove it."
+_UNKNOWN = "Unknown key."
 
 Where = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -36,6 +38,8 @@ class Document:
     data: Any = None
     lines: dict[Where, int] = field(default_factory=dict)
     mistakes: list[tuple[int, Mistake]] = field(default_factory=list)
+    # The line of each key that has nothing after it. One that says `null` is not among them.
+    blanks: dict[Where, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path, shown_as: str | None = None) -> "Document":
@@ -82,6 +86,7 @@ class Document:
     def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
+        blanks: dict[str, int] = {}
         for key_node, value_node in node.value:
             line, key = key_node.start_mark.line + 1, key_node.value
             if not isinstance(key, str):
@@ -98,7 +103,19 @@ class Document:
                     merged |= base
             else:
                 own[key] = value
-        return _rejoin_decimal(merged | own)
+            if value is None and not value_node.value and "<<" not in where:
+                blanks[key] = line
+        mapping = _rejoin_decimal(merged | own)
+        self.blanks |= {(*where, key): line for key, line in blanks.items() if key in mapping}
+        return mapping
+
+    def refuse_blanks(self, places: Iterable[Where]) -> None:
+        """A key left blank looks like a setting and sets nothing. This replaces other mistakes in its value."""
+        unknown = {mistake.where for _, mistake in self.mistakes if mistake.message.startswith(_UNKNOWN)}
+        blanks = [where for where in places if not any(where[:n] in unknown for n in range(len(where) + 1))]
+        replaced = set(blanks)
+        self.mistakes = [(line, mistake) for line, mistake in self.mistakes if mistake.where not in replaced]
+        self.mistakes += [(self.blanks[where], Mistake(where, BLANK)) for where in blanks]
 
     def note(self, mistakes: Iterable[Mistake]) -> None:
         for mistake in mistakes:
@@ -180,7 +197,7 @@ def _keys_at(annotation: Any, where: Where) -> list[str]:
 def _explain(model: type[BaseModel], problem: Any) -> str:
     kind, where, given = problem["type"], problem["loc"], problem["input"]
     if kind == "extra_forbidden":
-        return "Unknown key." + did_you_mean(str(where[-1]), _keys_at(model, where[:-1]))
+        return _UNKNOWN + did_you_mean(str(where[-1]), _keys_at(model, where[:-1]))
     if kind == "missing":
         return "This key is required."
     if kind == "value_error":

@@ -1,7 +1,7 @@
 """The SQL, regular expressions and date formats in a contract, tried on the engine when it loads."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import duckdb
@@ -15,6 +15,7 @@ EPOCH_FORMATS = ("epoch", "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel"
 _UNSTABLE = {"now", "today", "current_date", "current_timestamp", "current_time", "localtime", "localtimestamp"}
 _UNSTABLE |= {"get_current_timestamp", "get_current_time", "transaction_timestamp", "current_localtimestamp"}
 _UNSTABLE |= {"current_localtime", "ago", "random", "uuid", "gen_random_uuid"}
+_UNSTABLE |= {"pg_conf_load_time", "pg_postmaster_start_time", "txid_current", "current_setting", "getenv"}
 
 
 def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
@@ -30,9 +31,8 @@ def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mista
         if zone == "localtime" or _error(connection, f"1; SET TimeZone = {sql.text(zone)}"):
             yield Mistake(("delivery", "timezone"), f"`{zone}` is not a time zone. Write it like Europe/Berlin.")
         for name, column in contract.columns.items():
-            if column.pattern and (cause := _error(connection, f"regexp_full_match('', {sql.text(column.pattern)})")):
-                advice = "Patterns are RE2, which has no lookaround or back-references."
-                yield Mistake(("columns", name, "pattern"), f"{cause}. {advice}")
+            if column.pattern and (problem := pattern_problem(connection, column.pattern)):
+                yield Mistake(("columns", name, "pattern"), problem)
             for spelling in set(column.format) - set(EPOCH_FORMATS):
                 if "%" not in spelling or _error(connection, f"try_strptime('', {sql.text(spelling)})"):
                     advice = f"Write it like %d/%m/%Y %H:%M, or use {', '.join(EPOCH_FORMATS)}."
@@ -41,6 +41,11 @@ def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mista
             unknowable = _names(_nodes(_parse(connection, rule.sql))) & {name.lower() for name in untyped}
             if not unknowable and (problem := _rule_problem(connection, contract, rule.sql)):
                 yield Mistake(("rules", index, "sql"), problem)
+
+
+def pattern_problem(connection: duck.Connection, pattern: str) -> str | None:
+    cause = _error(connection, f"regexp_full_match('', {sql.text(pattern)})")
+    return cause and f"{cause}. Patterns are RE2, which has no lookaround or back-references."
 
 
 def columns_read(connection: duck.Connection, contract: Contract, expression: str) -> list[str]:
@@ -73,6 +78,14 @@ def _names(nodes: Iterator[dict[str, Any]]) -> set[str]:
     return {part.lower() for node in nodes for part in node.get("column_names", [])}
 
 
+def _is_age_today(node: dict[str, Any], columns: Container[str]) -> bool:
+    """With one argument, `age` counts up to today. In `born.age()`, the column is parsed as the function's schema."""
+    if node.get("function_name", "").lower() != "age":
+        return False
+    receiver = node["schema"].lower()
+    return len(node["arguments"]) + int(receiver in columns or receiver == "_day") < 2
+
+
 def _rule_problem(connection: duck.Connection, contract: Contract, expression: str) -> str | None:
     tree = _parse(connection, expression)
     if tree["error"]:
@@ -84,6 +97,8 @@ def _rule_problem(connection: duck.Connection, contract: Contract, expression: s
         return "A rule sees one row. To look at other rows, use `unique` or `referential_integrity`."
     columns = {name.lower(): name for name in contract.columns if name.strip() and name.lower() != "_day"}
     names = _names(_nodes(tree)) - set(columns)
+    if any(_is_age_today(node, columns) for node in _nodes(tree)):
+        return "`age` of one value would judge the same row differently tomorrow. Write it like `age(_day, born)`."
     if unstable := _UNSTABLE & (names | {node.get("function_name", "").lower() for node in _nodes(tree)}):
         return f"`{min(unstable)}` would judge the same row differently tomorrow. Compare with a column, or `_day`."
     typed = ", ".join(f"NULL::{contract.columns[name].sql_type} AS {sql.name(name)}" for name in columns.values())

@@ -51,6 +51,8 @@ def _warn_once(message: str) -> None:
 
 def _validated(document: Document) -> Contract:
     contract = document.validate(Contract, name="unnamed")
+    # A column's name alone is short for a column of strings.
+    document.refuse_blanks(where for where in document.blanks if where[:-1] != ("columns",))
     if contract:
         # A column whose type was dropped as a mistake would look wrong wherever it is used.
         untyped = {str(m.where[1]) for _, m in document.mistakes if m.where[:1] == ("columns",) and _spoils(m.where)}

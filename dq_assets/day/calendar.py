@@ -1,9 +1,9 @@
 """Which days are not ordinary: holidays, the turn of the year, and days outside `delivery.weekdays`."""
 
-from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 
+from dq_assets import holiday_entries
 from dq_assets.contract.delivery import WEEKDAYS
 from dq_assets.contract.model import Contract
 
@@ -44,15 +44,4 @@ def weekday_name(day: date) -> str:
 
 @lru_cache(maxsize=256)
 def _holidays(entries: tuple[str, ...], year: int) -> frozenset[date]:
-    days: set[date] = set()
-    for entry in entries:
-        if entry[:1].isdigit():
-            with suppress(ValueError):  # 02-29
-                days.add(date.fromisoformat(entry if len(entry) > len("12-25") else f"{year:04}-{entry}"))
-        else:
-            # Slow to import, and most contracts name no calendar.
-            import holidays
-
-            country, _, region = entry.upper().partition("-")
-            days.update(holidays.country_holidays(country, subdiv=region or None, years=year))
-    return frozenset(days)
+    return frozenset(day for entry in entries for day in holiday_entries.days_of(entry, year))

@@ -130,6 +130,14 @@ def test_what_is_not_enforced_is_listed(tmp_path):
         ("logicalType: integer", "logicalType: int", r"c:10: .*`int` is not a logical type"),
         ("metric: nullValues", "metric: nulValues", r"c:23: .*Did you mean `nullValues`"),
         ("{name: id, logicalType: integer, primaryKey: true}", "id", r"c:10: .*Expected `name: value` pairs"),
+        ("required: true", "required: ", r"c:24: .*required: Nothing follows"),
+        ("[new, NO]", "", r"c:14: .*validValues: Nothing follows"),
+        (
+            "tags: [finance]",
+            "customProperties: [{property: dq.delivery, value: {files: }}]",
+            r"c:28: .*Nothing follows",
+        ),
+        ('"^A"', '"^[A"', r"c:15: .*missing \]"),
         ("v3.1.0", "v2.2.2", r"c:2: apiVersion: Only version 3"),
         ("tags: [finance]", "customProperties: [{property: dq.polcy, value: block}]", r"c:28: .*`policy`"),
     ],
@@ -137,6 +145,19 @@ def test_what_is_not_enforced_is_listed(tmp_path):
 def test_mistakes_point_into_the_document(old, new, message):
     with pytest.raises(DqError, match=message):
         parse_contract(FOREIGN.replace(old, new), "c")
+
+
+@pytest.mark.parametrize("pattern", ["^(?!B)", "(?<=A)b", r"(a)\1", "a++"])
+def test_a_pattern_that_needs_more_than_re2_is_listed(pattern):
+    rule = f"{{metric: invalidValues, arguments: {{pattern: '{pattern}'}}, severity: warning}}"
+    text = FOREIGN.replace('"^A"', f"'{pattern}'").replace(
+        "{metric: nullValues, mustBeLessThan: 5, unit: percent}", rule
+    )
+    loaded = interpret(Document.parse(text, "c"))
+    listed = [(item.line, item.what) for item in loaded.unenforced if "RE2" in item.why]
+    assert listed == [(15, "code: pattern"), (23, "amount: pattern")]
+    assert (loaded.contract.columns["code"].pattern, loaded.contract.columns["amount"].max) == (None, "100")
+    assert [rule.name for rule in loaded.contract.rules] == ["amount_exclusive_min", "odd"]
 
 
 def test_each_of_the_standards_examples_loads_or_is_refused_with_the_cause():

@@ -1,7 +1,10 @@
+from datetime import date
+
 import pytest
 
 from dq_assets.contract import Contract, load_contract, parse_contract
 from dq_assets.errors import DqError
+from dq_assets.holiday_entries import days_of
 
 BASE = "name: f\ncolumns: {a: string, n: integer, t: datetime}\n"
 
@@ -62,6 +65,19 @@ shares: [amont]
         ("rules: [{name: r, sql: 'n >'}]", "not SQL"),
         ("rules: [{name: r, sql: 't < now()'}]", "differently tomorrow"),
         ("rules: [{name: r, sql: 't < current_date'}]", "differently tomorrow"),
+        *[
+            (f"rules: [{{name: r, sql: '{clock} is null'}}]", "differently tomorrow")
+            for clock in ("year(AGE(t))", "t.age()", "main.age(t)", "pg_postmaster_start_time()")
+        ],
+        ("holidays: [DE-Atlantis]", "no known calendar"),
+        ("holidays: [02-30]", "no known calendar"),
+        *[
+            (blank, "Nothing follows this key")
+            for blank in ("deduplicate:", "policy:", "rules:", "owner: # later", "delivery: {manifest: }")
+        ],
+        ("deduplicate: {key: [a], lookback_days}", "Nothing follows this key"),
+        ("rules: [{name: r, sql: }]", "Nothing follows this key"),
+        ("polcy:", "Did you mean `policy`"),
         ("rules: [{name: r, sql: 'n in (select 1)'}]", "sees one row"),
         ("rules: [{name: r, sql: 'true; select 1'}]", "one condition"),
         ("source: {url: 'http://x', next: a, page: {}}", "at most one"),
@@ -92,6 +108,34 @@ def test_one_mistake_gives_one_message(extra, expected):
 def test_mistakes_in_columns(columns, expected):
     (message,) = mistakes(f"name: f\ncolumns: {columns}")
     assert expected in message
+
+
+def test_a_rule_whose_values_are_commented_out_is_refused():
+    assert mistakes("name: f\ncolumns:\n  bare:\n  a:\n    allowed:\n    # - new\n    min:\n    max: null\n") == [
+        f"c.yml:{line}: columns.a.{key}: Nothing follows this key. Give it a value, or remove it."
+        for line, key in [(5, "allowed"), (7, "min")]
+    ]
+
+
+def test_an_age_between_two_values_reads_no_clock():
+    assert parse_contract(BASE + "rules: [{name: r, sql: 'age(_day, t) = _day.age(t)'}]").rules[0].name == "r"
+
+
+@pytest.mark.parametrize(
+    ("entry", "day", "holiday"),
+    [
+        ("DE-Augsburg", date(2026, 8, 8), True),
+        ("de-augsburg", date(2026, 8, 8), True),
+        ("DE-BY", date(2026, 8, 8), False),
+        ("DE-Baden-Württemberg", date(2026, 1, 6), True),
+        ("02-29", date(2028, 2, 29), True),
+        ("02-29", date(2026, 2, 28), False),
+        ("2026-11-27", date(2027, 11, 27), False),
+    ],
+)
+def test_holidays(entry, day, holiday):
+    assert parse_contract(f"{BASE}holidays: [{entry}]").holidays == [entry]
+    assert (day in days_of(entry, day.year)) == holiday
 
 
 def test_values_mean_what_was_typed():

@@ -6,11 +6,14 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from dq_assets.contract.document import Document, Mistake, Where
+from dq_assets.contract.document import BLANK, Document, Mistake, Where
 from dq_assets.errors import did_you_mean
 
 # Our own keys travel in `customProperties`, under names that start like this.
 PREFIX = "dq."
+# Templates leave these blank, and no rule comes of them.
+_DESCRIBING = {"description", "id", "version", "team", "members", "username", "role", "roles", "servers"}
+_DESCRIBING |= {"name", "physicalName", "engine", "customProperties"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,17 @@ class Node:
 
     def take(self, key: str) -> Any:
         self.read.add(key)
+        if key not in _DESCRIBING:
+            self.refuse_blank(key)
         return self.data.get(key)
+
+    def refuse_blank(self, key: str, within: bool = False) -> None:
+        """A key with nothing after it would switch its rule off. `within` takes in the keys of its value."""
+        where, blanks = (*self.where, key), self.document.blanks
+        places = [place for place in blanks if place[: len(where)] == where] if within else [where]
+        for place in places:
+            if line := blanks.pop(place, None):
+                self.document.mistakes.append((line, Mistake(place, BLANK)))
 
     def text(self, key: str) -> str | None:
         value = self.take(key)
@@ -94,6 +107,7 @@ class Node:
         for item in self.children("customProperties"):
             name = item.text("property") or ""
             if name.startswith(PREFIX):
+                item.refuse_blank("value", within=True)
                 found[name.removeprefix(PREFIX)] = (item.take("value"), item)
             else:
                 item.skip("customProperties")

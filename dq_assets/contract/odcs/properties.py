@@ -2,10 +2,11 @@
 
 import re
 
+from dq_assets.contract.expressions import pattern_problem
 from dq_assets.contract.odcs.draft import Draft
 from dq_assets.contract.odcs.node import Node
 from dq_assets.contract.odcs.spellings import LOGICAL_TYPES, column_type, strptime_format, whole_value
-from dq_assets.engines import sql
+from dq_assets.engines import duck, sql
 from dq_assets.errors import did_you_mean
 
 _NUMBER = r"-?[0-9]+(\.[0-9]+)?"
@@ -13,6 +14,8 @@ _OPTIONS = ["minLength", "maxLength", "pattern", "format", "minimum", "maximum",
 _OPTIONS += ["multipleOf", "timezone", "defaultTimezone", "minItems", "maxItems", "uniqueItems", "required"]
 _OPTIONS += ["minProperties", "maxProperties", "dimensions", "elementType", "distanceMetric", "embeddingModel"]
 _OPTIONS += ["embeddingModelVersion", "normalized"]
+# Special groups, unusual escapes, possessive repeats and very long ones. Any other fault in a pattern is a mistake.
+_MAY_BE_FOREIGN = re.compile(r"\(\?[^:]|\\[^dDwWsS\W]|[*+?}]\+|[0-9]{4},?\}|\[\^\]")
 _NULLS = ("", "null", "~")
 
 
@@ -51,12 +54,23 @@ def listed_values(node: Node, key: str) -> list[str]:
     return [value for value in node.texts(key) if value not in _NULLS]
 
 
+def usable_pattern(node: Node, column: str) -> str | None:
+    """The standard's patterns are JavaScript's. One that needs more than RE2 has is listed, not refused."""
+    pattern = node.text("pattern")
+    if pattern and _MAY_BE_FOREIGN.search(pattern):
+        with duck.connect() as connection:
+            if problem := pattern_problem(connection, pattern):
+                node.skip(f"{column}: pattern", problem, "pattern")
+                return None
+    return pattern
+
+
 def _read_options(options: Node, name: str, draft: Draft, time_of_day: bool) -> None:
     kind = draft.columns[name]["type"].partition("(")[0]
     if kind == "string" and not time_of_day:
         for theirs, ours in [("minLength", "min_length"), ("maxLength", "max_length")]:
             draft.put(("columns", name, ours), options.text(theirs), options.line(theirs))
-        if pattern := options.text("pattern"):
+        if pattern := usable_pattern(options, name):
             draft.put(("columns", name, "pattern"), whole_value(pattern), options.line("pattern"))
     if kind in ("integer", "number", "decimal", "date", "datetime"):
         _read_bounds(options, name, kind, draft)

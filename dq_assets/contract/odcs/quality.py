@@ -4,7 +4,7 @@ import re
 
 from dq_assets.contract.odcs.draft import Draft
 from dq_assets.contract.odcs.node import Node, keys_of
-from dq_assets.contract.odcs.properties import listed_values
+from dq_assets.contract.odcs.properties import listed_values, usable_pattern
 from dq_assets.contract.odcs.spellings import whole_value
 from dq_assets.engines import sql
 from dq_assets.errors import did_you_mean
@@ -32,6 +32,9 @@ def read_quality(owner: Node, tables: set[str], column: str | None, draft: Draft
         former = node.text("rule")
         metric = metric or _FORMER.get(former or "", former)
         label = f"{column + ': ' if column else ''}quality {node.text('name') or metric or kind}"
+        listed = len(node.unenforced)
+        for key in keys_of("DataQualityOperators") & set(node.data):
+            node.refuse_blank(key)
         if kind not in ("library", "sql") or (kind == "library" and not metric):
             node.skip(label, f"It is written for {node.text('engine') or 'people'}, not for this gate.")
         elif metric == "rowCount":
@@ -42,7 +45,7 @@ def read_quality(owner: Node, tables: set[str], column: str | None, draft: Draft
         elif checks := _query(node, tables, column, draft) if kind == "sql" else _metric(node, metric, column, draft):
             for check in checks if (node.text("severity") or "").lower() in ("info", "warn", "warning") else []:
                 draft.put(("on_failure", check), "warn", node.line("severity"))
-        else:
+        elif len(node.unenforced) == listed:
             node.skip(label, "It cannot be put as a condition on one row.")
         node.read |= {key for key in node.data if key in keys_of("DataQualityOperators")}
         node.read |= {"arguments", "validValues", "query", "implementation", "unit", "severity", "description"}
@@ -88,7 +91,7 @@ def _metric(node: Node, metric: str | None, column: str | None, draft: Draft) ->
         if values := listed_values(arguments, "validValues") or listed_values(node, "validValues"):
             draft.put(("columns", column, "allowed"), [v for v in values if v in own.get("allowed", values)], line)
             checks.append(f"{column}.allowed")
-        if (pattern := arguments.text("pattern")) and own["type"] == "string" and "pattern" not in own:
+        if (pattern := usable_pattern(arguments, column)) and own["type"] == "string" and "pattern" not in own:
             draft.put(("columns", column, "pattern"), whole_value(pattern), line)
             checks.append(f"{column}.pattern")
         elif pattern:
