@@ -2,6 +2,8 @@
 
 import json
 from datetime import date
+from decimal import Decimal
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dq_assets.engines import duck
+from dq_assets.readers.parquet import CELL_KIND, CELL_TEXT, EXACT_BELOW
+from dq_assets.readers.typed import NUMBER, ROUNDED, SPELLED, TIME
 
 
 def save(frame: pd.DataFrame, path: Path) -> Path:
     """As Parquet, so that a frame takes the same road as a file."""
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if named:
+        frame = frame.reset_index(named)
     pq.write_table(pa.table([_array(values) for _, values in frame.items()], list(map(str, frame.columns))), path)
     return path
 
@@ -34,12 +39,21 @@ def fetch(connection: duck.Connection, query: str) -> pd.DataFrame:
 
 
 def _array(values: "pd.Series[Any]") -> Any:
-    """Arrow would force Python objects into one type, changing some. They go as text, cell by cell."""
+    """Arrow would force Python objects into one type, changing some. Each goes as text, with the kind that it is."""
     if values.dtype.kind in "biufM" or isinstance(values.dtype, pd.StringDtype):
         return pa.array(values, from_pandas=True)
-    return pa.array(
-        [None if null else _text(value) for value, null in zip(values, values.isna(), strict=True)], pa.string()
-    )
+    cells = [(None, None) if null else _cell(value) for value, null in zip(values.array, values.isna(), strict=True)]
+    fields = [pa.array([cell[at] for cell in cells], pa.string()) for at in (0, 1)]
+    return pa.StructArray.from_arrays(fields, [CELL_TEXT, CELL_KIND])
+
+
+def _cell(value: Any) -> tuple[str, str]:
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
+        return _text(value), TIME if isinstance(value, date) else SPELLED
+    if isinstance(value, Decimal):
+        return f"{value:f}", NUMBER
+    limit = EXACT_BELOW["DOUBLE" if isinstance(value, float) else "FLOAT"]
+    return str(value), NUMBER if isinstance(value, Integral) or abs(float(value)) < limit else ROUNDED
 
 
 def _text(value: Any) -> str:

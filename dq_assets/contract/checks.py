@@ -45,7 +45,7 @@ def default_checks(contract: Contract) -> Iterator[Check]:
 def _row_rules(contract: Contract) -> Iterator[tuple[str, str]]:
     yield "malformed", "Every record must split or parse"
     for name, column in contract.columns.items():
-        for suffix, demand in column_rules(column).items():
+        for suffix, demand in column_rules(column, name in contract.identifiers).items():
             yield f"{name}.{suffix}", f"{name} must be {demand}"
     for reference in contract.referential_integrity:
         yield reference.check, f"{' and '.join(reference.column)} must be in {reference.references.table}"
@@ -55,11 +55,13 @@ def _row_rules(contract: Contract) -> Iterator[tuple[str, str]]:
         yield rule.name, rule.description or f"Every row must satisfy {rule.sql}"
 
 
-def column_rules(column: Column) -> dict[str, str]:
+def column_rules(column: Column, identifies: bool = False) -> dict[str, str]:
     """A column's rules by suffix, each with the words that complete "must be"."""
     rules = {}
     if column.kind != "string":
         rules["type"] = {"integer": "an integer", "json": "JSON"}.get(column.type, f"a {column.type}")
+    elif identifies:
+        rules["type"] = "an id with all its digits"
     if not column.nullable:
         rules["not_null"] = "filled"
     if column.allowed:

@@ -189,6 +189,12 @@ class Contract(Strict):
         return self.deduplicate.key if self.deduplicate else []
 
     @property
+    def identifiers(self) -> set[str]:
+        """The columns that tell rows apart, or that point at a row elsewhere."""
+        referring = (name for reference in self.referential_integrity for name in reference.column)
+        return {*self.key, *referring, *(name for name, column in self.columns.items() if column.unique)}
+
+    @property
     def files_pattern(self) -> str:
         return self.delivery.files or f"landing/{self.name}/{{day}}/*"
 

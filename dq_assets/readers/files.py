@@ -10,8 +10,7 @@ from dq_assets.readers import report
 from dq_assets.readers.formats import load_file
 from dq_assets.readers.model import Loaded, Reading, Source, Unreadable
 from dq_assets.readers.names import Names
-from dq_assets.readers.numerals import note_semicolons
-from dq_assets.readers.table import EMPTY, Part, create_table
+from dq_assets.readers.table import EMPTY, Part, create_table, create_view
 
 
 def read_files(
@@ -50,7 +49,7 @@ def read_files(
                 empty_rows[source.name] = part.drop(f"_malformed = '{EMPTY}'")
                 rows[source.name] = part.count()
     connection.execute(f"SET preserve_insertion_order = {ordered}")
-    note_semicolons(connection, table, [name for name, file in loaded.items() if file.delimiter == ";"])
+    create_view(connection, table, contract, [name for name, file in loaded.items() if file.delimiter == ";"])
     return merged(contract, [Reading([], rows, {}, empty_rows, loaded, unreadable)])
 
 

@@ -15,6 +15,7 @@ from dq_assets.readers.model import Loaded
 from dq_assets.readers.names import Names
 from dq_assets.readers.table import EMPTY, Part, Select, extra_object
 from dq_assets.readers.text import Text
+from dq_assets.readers.typed import NOTHING, NUMBER, SPELLED
 
 # `_malformed` of a line that waits for Python.
 PENDING = "pending"
@@ -26,7 +27,10 @@ BLANK = " \t\r\n\x1a\ufeff"
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = rf'\\["\\/bfnrt]|\\u(?:[0-9a-cA-CefEF]{_HEX}|[dD][0-7]|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]){_HEX}{{2}}'
 _NO_NUMBER = rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"|null|true|false'
-_NUMBER = r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
+# A float so large that it may have lost digits is left to Python.
+_NUMBER = (
+    r"-?(?:[1-9][0-9]{0,99}|(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE]-[0-9]{1,2})?|[0-9](?:\.[0-9]+)?[eE]\+?0?[0-9])"
+)
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,10 @@ class Shape:
 
 
 def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
-    keys, shape = Keys(part, names), _shape(text.head(SAMPLE_LINES))
+    keys, shape = Keys(names), _shape(text.head(SAMPLE_LINES))
     keys.learn(shape.keys)
     if text.regular and _suits_sql(shape, keys):
-        part.append_in_order(_select(part, text, shape, keys), text.line_count)
+        part.append_in_order(_select(text, shape, keys), text.line_count)
         if part.count(f"_malformed = '{PENDING}'"):
             _load_exactly(part, keys, _pending(part))
     else:
@@ -80,23 +84,27 @@ def _suits_sql(shape: Shape, keys: Keys) -> bool:
     )
 
 
-def _select(part: Part, text: Text, shape: Shape, keys: Keys) -> Select:
-    values = {}
+def _select(text: Text, shape: Shape, keys: Keys) -> Select:
+    values, kinds, numbers = {}, {}, ""
     for index, key in enumerate(shape.keys, 1):
-        value, column = f"parsed[{index}]", keys.columns[key]
+        value, kind = f"nullif(parsed[{index}], '')", f"'{SPELLED}'"
         if key not in shape.wordy:
             label = sql.text(f'"{key}":')
             number = f"regexp_extract(split_part(text, {label}, 2), '^ *(-?[0-9][^,}} ]*)', 1)"
-            if column is not None and part.writes_comma(column):
-                number = f"replace({number}, '.', ',')"
-            value = f"CASE WHEN {value} IS NOT NULL THEN coalesce(nullif({number}, ''), {value}) END"
-        values[key] = f"nullif({value}, '')"
+            numbers += f", CASE WHEN {value} IS NOT NULL THEN nullif({number}, '') END AS n{index}"
+            value, kind = f"coalesce(n{index}, {value})", f"CASE WHEN n{index} IS NULL THEN {kind} ELSE '{NUMBER}' END"
+        values[key] = value
+        kinds[keys.columns[key]] = f"CASE WHEN {value} IS NULL THEN '{NOTHING}' ELSE {kind} END"
     by_column = {keys.columns[key]: value for key, value in values.items()}
-    paths = sql.texts(f"/{key}" for key in shape.keys)
+    paths, columns = sql.texts(f"/{key}" for key in shape.keys), range(len(keys.names.columns))
+    parsed = (
+        f"SELECT text, json_extract_string(CASE WHEN regexp_full_match(text, {sql.text(_pattern(shape))})"
+        f" AND ends_with(text, '}}') THEN text END, [{paths}]) AS parsed FROM {text.relation}"
+    )
     return Select(
-        f"(SELECT text, json_extract_string(CASE WHEN regexp_full_match(text, {sql.text(_pattern(shape))})"
-        f" AND ends_with(text, '}}') THEN text END, [{paths}]) AS parsed FROM {text.relation})",
-        cells=[by_column.get(column, "NULL") for column in range(len(keys.names.columns))],
+        f"(SELECT *{numbers} FROM ({parsed}))",
+        cells=[by_column.get(column, "NULL") for column in columns],
+        typed=f"concat({', '.join(kinds.get(column, sql.text(NOTHING)) for column in columns)})",
         malformed=f"CASE WHEN text IS NULL THEN '{EMPTY}' WHEN parsed IS NULL THEN '{PENDING}' END",
         text="CASE WHEN parsed IS NULL THEN text END",
         extra=extra_object({key: value for key, value in values.items() if keys.columns[key] is None}),
@@ -134,5 +142,5 @@ def _load_exactly(part: Part, keys: Keys, lines: Iterable[tuple[int, str]]) -> N
 
     staged, count = part.stage(records())
     width = len(keys.names.columns)
-    select = Select(staged, [f"r[{i + 4}]" for i in range(width)], "r[2]", "r[3]", f"r[{width + 4}]")
+    select = Select(staged, [f"r[{i + 4}]" for i in range(width)], "r[2]", "r[3]", f"r[{width + 4}]", f"r[{width + 5}]")
     part.append(select, "r[1]::BIGINT", count)

@@ -9,7 +9,7 @@ from typing import Any
 from dq_assets.readers import limits
 from dq_assets.readers.model import Loaded
 from dq_assets.readers.names import FOLDED, Names, refuse_too_many
-from dq_assets.readers.table import Part
+from dq_assets.readers.typed import NOTHING, NUMBER, ROUNDED, SPELLED
 
 STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 OPENING, AFTER_ITEM = re.compile(r"\s*\{\s*"), re.compile(r"[\s,:]*")
@@ -80,13 +80,18 @@ def _written(line: str) -> Iterator[str]:
         yield line[start:end]
 
 
+def _kind(number: str) -> str:
+    """A fraction or an exponent shows that a float held the number, and a float is exact only up to 2 ** 53."""
+    from_float = (len(number) > 16 and number.endswith(".0")) or "e" in number or "E" in number
+    return ROUNDED if from_float and abs(float(number)) >= 2**53 else NUMBER
+
+
 class Keys:
     """The keys met in a file so far, and the column of each. A key outside the contract has None."""
 
-    def __init__(self, part: Part, names: Names) -> None:
+    def __init__(self, names: Names) -> None:
         self.names = names
         self.columns: dict[str, int | None] = {}
-        self._commas = {i for i in range(len(names.columns)) if part.writes_comma(i)}
         self._spelled: set[int] = set()
 
     def learn(self, keys: list[str]) -> None:
@@ -98,12 +103,13 @@ class Keys:
         refuse_too_many(len(self.columns))
 
     def cells(self, line: str) -> list[str | None]:
-        """The contract's columns, then `_extra`."""
+        """The contract's columns, then `_extra` and `_typed`."""
         pairs, columns = parse(line), self.columns
         if not dict(pairs).keys() <= columns.keys():
             self.learn([key for key, _ in pairs])
         cells: dict[int | str, str | None] = {}
         written: list[str] = []
+        kinds = [NOTHING] * len(self.names.columns)
         for index, (key, value) in enumerate(pairs):
             column = columns[key]
             kind = type(value)
@@ -111,13 +117,13 @@ class Keys:
                 value = _after_label(line, key) or (written := written or list(_written(line)))[2 * index + 1]
             elif kind is bool:
                 value = "true" if value else "false"
-            elif kind is Number and column in self._commas:
-                value = value.replace(".", ",")
+            if value and column is not None:
+                kinds[column] = _kind(value) if kind is Number else SPELLED
             cells[key if column is None else column] = value or None
         if len(cells) < len(pairs):
             raise Malformed("The record has the same key twice, so its value is unknown.")
         row = [cells.pop(column, None) for column in range(len(self.names.columns))]
-        return [*row, ENCODER.encode(cells) if any(cells.values()) else None]
+        return [*row, ENCODER.encode(cells) if any(cells.values()) else None, "".join(kinds)]
 
     def loaded(self) -> Loaded:
         met = set(self.columns.values())

@@ -3,7 +3,7 @@
 DuckDB's own casts take `1_000`, `0x1F` and `nan`, and round `1.5` to an integer, so a pattern comes before each.
 """
 
-import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from typing import Literal
 from dq_assets.engines import sql
 from dq_assets.engines.duck import Connection
 from dq_assets.readers.spelling import MAJORITY, bind, by_file, cell_text, matches, prevailing
+from dq_assets.readers.typed import NUMBERS, SPELLED, Cells, cells_of, has_column
 
 # "either": the file may have either mark, so only a value with one reading is read. "unknown": nothing shows it.
 Mark = Literal[".", ",", "either", "unknown"]
@@ -19,6 +20,8 @@ Mark = Literal[".", ",", "either", "unknown"]
 Marks = dict[str, dict[int, Mark]]
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]{1,3})?"
+# How a typed number is written, unless it is NaN or infinite.
+_LITERAL = rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
 _SPACING = r"[ '’\x{a0}\x{2009}\x{202f}]"
 # 1,234 and 1.234: a thousand, or a little over one.
 _GROUP_OR_FRACTION = r"[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}"
@@ -54,15 +57,26 @@ def plain(text: str, mark: Mark, whole: bool = False) -> str:
     return bind("spelled", _signed(text), f"CASE {cases} END")
 
 
-def exact(number: str, sql_type: str, scale: int) -> str:
+def exact(number: str, sql_type: str, scale: int, typed: bool) -> str:
     """A `plain` number as `sql_type`; NULL if that would round it, or it does not fit."""
     fraction = r"length(rtrim(regexp_extract(digits, '\.([0-9]*)', 1), '0'))"
     exponent = "coalesce(TRY_CAST(regexp_extract(digits, '[eE](.*)', 1) AS INTEGER), 0)"
-    # Spreadsheets cut a long id to 1.23457E+15. Its last digits are lost, so it must not pass as exact.
-    cut = f"{exponent} > greatest({fraction}, 10) AND {fraction} > 0"
-    fits = f"{fraction} - {exponent} <= {scale} AND NOT ({cut})"
+    fits = f"({fraction} - {exponent} <= {scale} OR {matches('digits', '[-+0.]+[eE].*')})"
+    if not typed:
+        # Spreadsheets cut a long id to 1.23457E+15. Its last digits are lost, so it must not pass as exact.
+        fits += f" AND NOT ({exponent} > greatest({fraction}, 10) AND {fraction} > 0)"
     value = f"TRY_CAST(TRY_CAST(digits AS DECIMAL(38, {scale})) AS {sql_type})"
     return bind("digits", number, f"CASE WHEN {fits} THEN {value} END")
+
+
+def unless_null(number: str, null_values: list[str]) -> str:
+    """A typed number, or NULL if one of `null_values` is that number: -999 also stands for -999.0."""
+    listed = [value for value in null_values if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", value)]
+    if not listed:
+        return number
+    bare = [value.rstrip("0").rstrip(".") if "." in value else value for value in listed]
+    without_zeros = rf"regexp_replace({number}, '\.0*$|(\.[0-9]*[1-9])0*$', '\1')"
+    return f"CASE WHEN {without_zeros} NOT IN ({sql.texts(bare)}) THEN {number} END"
 
 
 @dataclass(frozen=True)
@@ -73,13 +87,16 @@ class Numerals:
     default: Mark
     # By file and position, how many values there are of each `_kind`.
     tallies: dict[str, dict[int, Counter[str]]]
+    cells: dict[int, Cells]
 
     def of(self, position: int) -> dict[str, Mark]:
         return {file: marks[position] for file, marks in self.marks.items()}
 
     def plain(self, position: int, text: str, whole: bool = False) -> str:
+        """`text`, a cell of that column, with a decimal point. A typed number has one whatever its file's mark."""
         spelled = {file: plain(text, mark, whole) for file, mark in self.of(position).items()}
-        return by_file(spelled, plain(text, self.default, whole))
+        typed = f"CASE WHEN {matches(text, _LITERAL)} THEN {text} END"
+        return self.cells[position].pick(NUMBERS, typed, by_file(spelled, plain(text, self.default, whole)))
 
     def ambiguous(self, position: int, whole: bool) -> bool:
         """Whether a value goes unread because it has two readings."""
@@ -95,24 +112,25 @@ class Numerals:
         return any(self.tallies[file][position][kind] for file, mark in marks for kind in kinds.get(mark, ()))
 
 
-def note_semicolons(connection: Connection, table: str, files: list[str]) -> None:
-    """Keep with the table which files had semicolons: where those separate fields, `1.234` is often a thousand."""
-    if files:
-        connection.execute(f"COMMENT ON VIEW {table} IS {sql.text(json.dumps(files))}")
-
-
 def semicolon_files(connection: Connection, table: str) -> set[str]:
-    notes = connection.execute(f"SELECT comment FROM duckdb_views() WHERE view_name = {sql.text(table)}").fetchall()
-    return {file for (note,) in notes for file in json.loads(note or "[]")}
+    """The files whose fields are separated by semicolons, in which `1.234` is often a thousand."""
+    if not has_column(connection, table, "_semicolons"):
+        return set()
+    return {file for (file,) in connection.execute(f"SELECT DISTINCT _file FROM {table} WHERE _semicolons").fetchall()}
 
 
 def settle(
     connection: Connection, table: str, positions: list[int], null_values: list[str], stated: Literal[".", ","] | None
 ) -> Numerals:
-    """Find each column's decimal mark from its values that have one reading, else from the file's other columns."""
+    """Find each column's decimal mark from its values that have one reading, else from the file's other columns.
+
+    A typed number shows nothing of how its file spells the others.
+    """
     if not positions:
-        return Numerals({}, stated or "unknown", {})
-    counts = ", ".join(f"histogram({_kind(f'c{position}', null_values)})" for position in positions)
+        return Numerals({}, stated or "unknown", {}, {})
+    cells = cells_of(connection, table, positions)
+    kinds = (cells[at].pick(SPELLED, _kind(cells[at].text, null_values), "NULL::VARCHAR") for at in positions)
+    counts = ", ".join(f"histogram({kind})" for kind in kinds)
     tallies: dict[str, dict[int, Counter[str]]] = {
         file: dict(zip(positions, map(Counter, found), strict=True))
         for file, *found in connection.execute(f"SELECT _file, {counts} FROM {table} GROUP BY 1").fetchall()
@@ -125,7 +143,7 @@ def settle(
             position: stated or _mark(own if own["point"] or own["comma"] else whole_file, file in semicolons)
             for position, own in columns.items()
         }
-    return Numerals(marks, stated or "unknown", tallies)
+    return Numerals(marks, stated or "unknown", tallies, cells)
 
 
 def _kind(cell: str, null_values: list[str]) -> str:

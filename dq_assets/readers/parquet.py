@@ -1,5 +1,6 @@
-"""Parquet. Typed values become text, so that one set of casts judges every format."""
+"""Parquet. Its values become text that is marked as typed, so that one set of casts judges every format."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,78 +11,122 @@ from dq_assets.readers.fields import extra_positions
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Names, refuse_too_many
 from dq_assets.readers.table import Part, Select, extra_object
+from dq_assets.readers.typed import NOTHING, NUMBER, ROUNDED, SPELLED, TIME
+
+# The fields of a struct that stands for one cell of a frame's mixed column: its text, and its letter in `_typed`.
+CELL_TEXT, CELL_KIND = "dq_text", "dq_kind"
+# From these sizes on, a float cannot hold every whole number.
+EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
 
 
 @dataclass(frozen=True)
 class Field:
     name: str
-    # SQL for its value as text.
+    # SQL for its value as text, and for its letter in `_typed`.
     text: str
-    fractional: bool
+    kind: str
 
 
 def load_parquet(part: Part, path: Path, names: Names) -> Loaded:
-    fields, source, count = _inspect(path, duck.scalar(part.connection, "SELECT current_setting('memory_limit')"))
+    memory_limit = duck.scalar(part.connection, "SELECT current_setting('memory_limit')")
+    fields, source, count = _inspect(path, part.scratch, memory_limit)
     match = names.match([field.name for field in fields])
-
-    def cell(column: int, position: int | None) -> str:
-        if position is None:
-            return "NULL"
-        field = fields[position]
-        return f"replace({field.text}, '.', ',')" if field.fractional and part.writes_comma(column) else field.text
-
-    extra = extra_object({name: fields[position].text for name, position in extra_positions(match).items()})
-    part.append_in_order(Select(source, [cell(*pair) for pair in enumerate(match.positions)], extra=extra), count)
+    lacking = Field("", "NULL", f"'{NOTHING}'")
+    found = [lacking if position is None else fields[position] for position in match.positions]
+    select = Select(
+        source,
+        cells=[field.text for field in found],
+        extra=extra_object({name: fields[position].text for name, position in extra_positions(match).items()}),
+        typed=f"concat({', '.join(field.kind for field in found)})",
+    )
+    part.append_in_order(select, count)
     return names.loaded(match)
 
 
-def _inspect(path: Path, memory_limit: str) -> tuple[list[Field], str, int]:
+def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field], str, int]:
     """Decode the whole file on a connection that writes nothing.
 
     An error there is the file's and not the disk's, and it cannot invalidate the gate's own database.
     """
+    # Imported here, so that other formats do not pay for pyarrow.
+    from dq_assets.readers.parquet_pages import CORRUPT, verified
+
     with duck.connect() as probe:
         probe.execute(f"SET memory_limit = {sql.text(memory_limit)}; SET temp_directory = ''")
         try:
             stored = _top_level(probe, path)
             refuse_too_many(len(stored))
-            source = f"{sql.parquet([path])} AS stored({', '.join(f'f{i}' for i in range(len(stored)))})"
+            readable = verified(path, scratch)
+            source = f"{sql.parquet([readable])} AS stored({', '.join(f'f{i}' for i in range(len(stored)))})"
             types = [described[1] for described in probe.execute(f"DESCRIBE FROM {source}").fetchall()]
             fields = [_field(f"f{i}", *column, types[i]) for i, column in enumerate(stored)]
             decoded = ", ".join(f"max(strlen({field.text}))" for field in fields)
             count = duck.row(probe, f"SELECT count(*), {decoded} FROM {source}")[0]
             stated = duck.scalar(probe, f"SELECT num_rows FROM parquet_file_metadata({sql.file(path)})")
+            notes = f"SELECT any_value(value) FROM parquet_kv_metadata({sql.file(path)}) WHERE key = 'pandas'"
+            from_pandas = duck.scalar(probe, notes)
         except duckdb.OutOfMemoryException:
             raise
         except (duckdb.Error, UnicodeDecodeError) as error:
-            raise Unreadable("is a cut, corrupt or encrypted Parquet file. Ask for the file again.") from error
+            raise Unreadable(f"is a {CORRUPT}. Ask for the file again.") from error
     if count != stated:
         raise Unreadable(f"has {count:,} rows; its own footer says {stated:,}. Ask for the file again.")
+    # pandas stores an index that has no name, which holds no more than the frame's old row numbers.
+    fields = [field for field in fields if not (field.name.startswith("__index_level_") and field.name.endswith("__"))]
+    index = _counted_index(from_pandas, count)
+    if index and index.name not in (field.name for field in fields):
+        return [index, *fields], f"(SELECT *, row_number() OVER () - 1 AS position FROM {source})", count
     return fields, source, count
 
 
-def _top_level(probe: duck.Connection, path: Path) -> list[tuple[str, str | None]]:
-    """Each column's name and physical type. `read_parquet` would rename a repeated name."""
-    _root, *nodes = probe.execute(f"SELECT name, type, num_children FROM parquet_schema({sql.file(path)})").fetchall()
-    columns, nested = [], 0
-    for name, physical, children in nodes:
+def _counted_index(from_pandas: bytes | None, count: int) -> Field | None:
+    """A named index that counts in even steps, of which pandas stores only the start, the stop and the step."""
+    try:
+        (index,) = json.loads(from_pandas or "")["index_columns"]
+        steps = range(index["start"], index["stop"], index["step"])
+        # A program that filters the rows may keep the note, which is then no longer true.
+        if index["name"] is None or len(steps) != count:
+            return None
+    except (ValueError, KeyError, TypeError, OverflowError):
+        return None
+    return Field(str(index["name"]), f"({steps.start} + {steps.step} * position::HUGEINT)::VARCHAR", f"'{NUMBER}'")
+
+
+def _top_level(probe: duck.Connection, path: Path) -> list[tuple[str, str | None, bool]]:
+    """Each column's name, its physical type and whether it is a decimal. `read_parquet` renames a repeated name."""
+    columns = "name, type, coalesce(converted_type = 'DECIMAL' OR logical_type LIKE 'Decimal%', false), num_children"
+    _root, *nodes = probe.execute(f"SELECT {columns} FROM parquet_schema({sql.file(path)})").fetchall()
+    found, nested = [], 0
+    for name, physical, decimal, children in nodes:
         if nested:
             nested -= 1
         else:
-            columns.append((name, physical))
+            found.append((name, physical, decimal))
         nested += children or 0
-    return columns
+    return found
 
 
-def _field(value: str, name: str, physical: str | None, logical: str) -> Field:
-    if physical is None or logical.endswith("]"):
+def _field(value: str, name: str, physical: str | None, decimal: bool, logical: str) -> Field:
+    text, kind = f"{value}::VARCHAR", f"'{SPELLED}'"
+    if logical == f"STRUCT({CELL_TEXT} VARCHAR, {CELL_KIND} VARCHAR)":
+        text, kind = f"{value}.{CELL_TEXT}", f"coalesce(nullif({value}.{CELL_KIND}[1], ''), '{NOTHING}')"
+    elif physical is None or logical.endswith("]"):
         text = f"to_json({value})::VARCHAR"
     elif physical == "INT96":
         # Spark and Hive write instants this way, in UTC, with nothing to say so.
-        text = f"{value}::VARCHAR || '+00'"
+        text, kind = f"{text} || '+00'", f"'{TIME}'"
+    elif logical.startswith(("DATE", "TIMESTAMP")):
+        kind = f"'{TIME}'"
+    elif logical in EXACT_BELOW:
+        rounded = f"isfinite({value}) AND abs({value}) >= {EXACT_BELOW[logical]}"
+        kind = f"CASE WHEN {rounded} THEN '{ROUNDED}' ELSE '{NUMBER}' END"
+    elif decimal or logical.endswith(("INT", "INTEGER")):
+        kind = f"'{NUMBER}'"
+        if logical == "VARCHAR":
+            # A decimal too wide for DuckDB, as Arrow spells it: 1.500… or 0E-38.
+            needless = r"^(0)E.*|\.0*(E|$)|(\.[0-9]*[1-9])0*(E|$)"
+            text = rf"regexp_replace({text}, '{needless}', '\1\2\3\4')"
     elif logical == "BLOB":
         # Older writers leave text unmarked. Real binary keeps DuckDB's \xNN escapes.
-        text = f"coalesce(TRY(decode({value})), {value}::VARCHAR)"
-    else:
-        text = f"{value}::VARCHAR"
-    return Field(name, f"nullif({text}, '')", logical.startswith(("FLOAT", "DOUBLE", "DECIMAL")))
+        text = f"coalesce(TRY(decode({value})), {text})"
+    return Field(name, f"nullif({text}, '')", kind)

@@ -1,66 +1,130 @@
-"""What calamine does not tell about a workbook: its sheets' extent before it loads them, and their error cells."""
+"""What calamine does not tell about a workbook: a sheet's extent before it is loaded, its formulas and its formats."""
 
-import html
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path, PurePosixPath
 from typing import IO
 from xml.etree import ElementTree
 
 from dq_assets.readers import limits
 from dq_assets.readers.model import Unreadable
+from dq_assets.readers.sheet_cells import Formatted, spells_a_code
 from dq_assets.readers.unpack import intact
 
 # A cell with content. Formatting alone leaves `<c …/>`.
 CELL = re.compile(rb'<(?:\w+:)?c\s(?:[^<>]*?\s)?r=["\']([A-Z]{1,3})([0-9]{1,9})["\'][^<>]*(?<!/)>')
-ERROR = re.compile(CELL.pattern + rb"(?:<(?:\w+:)?f\b[^<>]*>(?:[^<>]*</[\w:]+>)?)?<(?:\w+:)?v>(#[A-Z0-9/_!?]+)<")
-# A formula that no spreadsheet has calculated, as libraries write any text that starts with `=`.
-FORMULA = re.compile(CELL.pattern + rb'(?<!"str">)<f>([^<>]+)</f>(?:<v ?/>|<v></v>)?</c>')
+# The end of a formula that has no result, or the result 0.
+BARE_FORMULA = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\s[^<>]*/>)(?!\s*<(?:\w+:)?v>(?!0?<))")
 ROW_END = b"row>"
+BUILT_IN_FORMATS = {"2": "0.00"}
 
-Errors = dict[tuple[int, int], str]
-
-
-def error_cells(path: Path, sheet: str) -> Errors:
-    """Errors and bare formulas, which calamine reads as empty, by row and column from 0. Refuses a huge sheet."""
-    errors: Errors = {}
-    height = width = 0
-    with intact("xlsx"), zipfile.ZipFile(path) as archive, archive.open(_member(archive, sheet)) as stream:
-        for rows in _whole_rows(stream):
-            if cells := CELL.findall(rows):
-                height = max(height, *map(int, {row for _, row in cells}))
-                width = max(width, *map(_column, {letters for letters, _ in cells}))
-            if height * width > limits.SHEET_CELLS:
-                raise Unreadable(
-                    f"has a sheet of {height:,} rows by {width:,} columns; the limit is {limits.SHEET_CELLS:,} cells."
-                    " Clear any stray cell far from the table, or ask for CSV."
-                )
-            if b"v>#" in rows:
-                errors |= {(int(row) - 1, _column(at) - 1): text.decode() for at, row, text in ERROR.findall(rows)}
-            if b"<f>" in rows:
-                for at, row, formula in FORMULA.findall(rows):
-                    errors[int(row) - 1, _column(at) - 1] = "=" + html.unescape(formula.decode())
-    return errors
+# For some of a row's columns, from 0, what stands in the place of calamine's value.
+Amendments = dict[int, str | Formatted]
 
 
-def refuse_huge(path: Path) -> None:
+@dataclass(frozen=True)
+class Workbook:
+    """The parts of a workbook's XML that all its sheets share."""
+
+    path: Path
+    # Each sheet's file in the archive, by its title.
+    members: dict[str, str]
+    # The formats that spell a code, by the number of the style that has them.
+    formats: dict[str, str]
+    # Its writer left the calculating to the spreadsheet that opens it, and stored 0 as the result of each formula.
+    uncalculated: bool
+
+    def survey(self, title: str) -> bool:
+        """Refuse a huge sheet. Gives whether `amendments` may have any for it."""
+        styled = re.compile(rb"""\ss=["'](?:%s)["']""" % "|".join(self.formats).encode())
+        height, width, amended = 0, 0, False
+        with intact("xlsx"), zipfile.ZipFile(self.path) as archive, self._open(archive, title) as stream:
+            for rows in _whole_rows(stream):
+                if cells := CELL.findall(rows):
+                    height = max(height, *map(int, {row for _, row in cells}))
+                    width = max(width, *(_column(letters.decode()) + 1 for letters in {at for at, _ in cells}))
+                if height * width > limits.SHEET_CELLS:
+                    raise Unreadable(
+                        f"has a sheet of {height:,} rows by {width:,} columns; the limit is {limits.SHEET_CELLS:,}"
+                        " cells. Clear any stray cell far from the table, or ask for CSV."
+                    )
+                amended = amended or bool(BARE_FORMULA.search(rows) or (self.formats and styled.search(rows)))
+        return amended
+
+    def amendments(self, title: str) -> Iterator[tuple[int, Amendments]]:
+        """By row from 0, in order: the formulas that were never calculated, and the numbers that spell a code."""
+        number = -1
+        with intact("xlsx"), zipfile.ZipFile(self.path) as archive, self._open(archive, title) as stream:
+            try:
+                for _, row in ElementTree.iterparse(stream):
+                    if row.tag.rpartition("}")[2] == "row":
+                        number = int(row.get("r", number + 2)) - 1
+                        if found := self._amend(row):
+                            yield number, found
+                        row.clear()
+            except (ElementTree.ParseError, ValueError) as error:
+                raise zipfile.BadZipFile from error
+
+    def _amend(self, row: ElementTree.Element) -> Amendments:
+        found: Amendments = {}
+        at, space = -1, row.tag.removesuffix("row")
+        for cell in row.findall(f"{space}c"):
+            at = _column(cell.attrib["r"].rstrip("0123456789")) if "r" in cell.attrib else at + 1
+            formula, result, kind = cell.find(f"{space}f"), cell.findtext(f"{space}v"), cell.get("t", "n")
+            if formula is not None and kind == "n" and (not result or (self.uncalculated and result == "0")):
+                found[at] = f"={formula.text or ''}"
+            elif result and kind == "n" and (code := self.formats.get(cell.get("s", ""))):
+                found[at] = Formatted(float(result), code)
+        return found
+
+    def _open(self, archive: zipfile.ZipFile, title: str) -> IO[bytes]:
+        if self.members.get(title) not in archive.namelist():
+            raise zipfile.BadZipFile
+        return archive.open(self.members[title])
+
+
+def read_workbook(path: Path) -> Workbook:
     with intact("xlsx"), zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
-    if size > (limit := min(limits.WORKBOOK_SIZE, limits.unpacked_size(path.stat().st_size))):
-        raise Unreadable(f"unpacks to more than {limits.size(limit)}, the limit for this workbook. Ask for CSV.")
+        if size > (limit := min(limits.WORKBOOK_SIZE, limits.unpacked_size(path.stat().st_size))):
+            raise Unreadable(f"unpacks to more than {limits.size(limit)}, the limit for this workbook. Ask for CSV.")
+        try:
+            book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+            return Workbook(path, _members(archive, book), _formats(archive), _is_uncalculated(book))
+        except (KeyError, ElementTree.ParseError) as error:
+            raise zipfile.BadZipFile from error
 
 
-def _member(archive: zipfile.ZipFile, sheet: str) -> str:
-    try:
-        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        attributes = {element.get("name"): element.attrib for element in sheets}[sheet]
-        (link,) = (value for key, value in attributes.items() if key.endswith("}id"))
-        target = {element.get("Id"): element.attrib["Target"] for element in links}[link]
-        return archive.getinfo(str(PurePosixPath("/xl", target)).lstrip("/")).filename
-    except (KeyError, ElementTree.ParseError) as error:
-        raise zipfile.BadZipFile from error
+def _members(archive: zipfile.ZipFile, book: ElementTree.Element) -> dict[str, str]:
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): str(PurePosixPath("/xl", link.attrib["Target"])).lstrip("/") for link in links}
+    return {
+        sheet.attrib["name"]: targets[link]
+        for sheet in book.iterfind(".//{*}sheet")
+        for key, link in sheet.attrib.items()
+        if key.endswith("}id") and link in targets
+    }
+
+
+def _formats(archive: zipfile.ZipFile) -> dict[str, str]:
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    own = {form.get("numFmtId", ""): form.get("formatCode", "") for form in styles.iterfind("{*}numFmts/{*}numFmt")}
+    codes = {number: code for number, code in (BUILT_IN_FORMATS | own).items() if spells_a_code(code)}
+    used = (style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(style): codes[number] for style, number in enumerate(used) if number in codes}
+
+
+def _is_uncalculated(book: ElementTree.Element) -> bool:
+    return any(
+        settings.get("fullCalcOnLoad") in ("1", "true")
+        or (settings.get("calcMode") == "manual" and settings.get("calcOnSave") in ("0", "false"))
+        for settings in book.iterfind("{*}calcPr")
+    )
 
 
 def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
@@ -71,5 +135,8 @@ def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def _column(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
+def _column(letters: str) -> int:
+    """From 0."""
+    if not re.fullmatch("[A-Z]{1,3}", letters):
+        raise ValueError(letters)
+    return reduce(lambda total, letter: 26 * total + ord(letter) - ord("A") + 1, letters, 0) - 1

@@ -6,7 +6,9 @@ from dq_assets.engines import sql
 
 T = TypeVar("T")
 
-BLANKS = " \t\r\n\xa0"
+BLANKS = " \t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+# Plain text with nothing to trim.
+TIGHT = "[!-~](?:[ -~]*[!-~])?"
 # A file's usual spelling prevails over a few stray values, which then fail.
 MAJORITY = 0.9
 
@@ -21,11 +23,11 @@ def bind(name: str, value: str, body: str) -> str:
 
 
 def cell_text(cell: str, null_values: list[str]) -> str:
-    """A cell that is no string, trimmed; NULL if it is blank or means null."""
+    """A cell, trimmed; NULL if it is blank or means null."""
     nulls = sql.texts(["", *(value.strip(BLANKS) for value in null_values)])
     trimmed = f"trim({cell}, {sql.text(BLANKS)})"
     # Trimming costs several times as much as seeing that there is nothing to trim.
-    tight = matches(cell, "[!-~](?:[ -~]*[!-~])?") + (f" AND {cell} NOT IN ({nulls})" if null_values else "")
+    tight = matches(cell, TIGHT) + (f" AND {cell} NOT IN ({nulls})" if null_values else "")
     return f"CASE WHEN {tight} THEN {cell} WHEN {trimmed} NOT IN ({nulls}) THEN {trimmed} END"
 
 

@@ -23,12 +23,26 @@ _LINE = f"({_ROW} & {LINES_PER_FILE - 1})"
 
 
 def create_table(connection: Connection, table: str, contract: Contract) -> None:
-    texts = ["_file", *(f"c{i}" for i in range(len(contract.columns))), "_malformed", "_text", "_extra"]
+    """`_typed` says which of a row's cells their file had typed, as `readers.typed` describes."""
+    texts = " VARCHAR, ".join(_texts(contract))
+    connection.execute(
+        f"CREATE OR REPLACE TABLE {table}_stored (_known BIGINT, _shift BIGINT, _file VARCHAR, {texts} VARCHAR)"
+    )
+    create_view(connection, table, contract, [])
+
+
+def create_view(connection: Connection, table: str, contract: Contract, semicolon_files: list[str]) -> None:
+    """`_semicolons` is true in the rows of those files. It is known once a file is read, and is not worth storing."""
+    semicolons = f"_file IN ({sql.texts(semicolon_files)})" if semicolon_files else "false"
     connection.execute(f"""
-        CREATE OR REPLACE TABLE {table}_stored (_known BIGINT, _shift BIGINT, {" VARCHAR, ".join(texts)} VARCHAR);
         CREATE OR REPLACE VIEW {table} AS
-        SELECT {_ROW} AS _row, _file, {_LINE} AS _line, {", ".join(texts[1:])} FROM {table}_stored
+        SELECT {_ROW} AS _row, _file, {_LINE} AS _line, {", ".join(_texts(contract))}, {semicolons} AS _semicolons
+        FROM {table}_stored
     """)
+
+
+def _texts(contract: Contract) -> list[str]:
+    return [*(f"c{i}" for i in range(len(contract.columns))), "_malformed", "_text", "_extra", "_typed"]
 
 
 def drop_rows(connection: Connection, table: str, condition: str) -> int:
@@ -44,6 +58,7 @@ class Select:
     malformed: str = "NULL"
     text: str = "NULL"
     extra: str = "NULL"
+    typed: str = "NULL"
 
 
 def extra_object(values: dict[str, str]) -> str:
@@ -90,7 +105,8 @@ class Part:
         loaded = scalar(
             self.connection,
             f"INSERT INTO {self.table}_stored SELECT {place}, {sql.text(self.file)},"
-            f" {', '.join(select.cells)}, {select.malformed}, {select.text}, {select.extra} FROM {select.source}",
+            f" {', '.join(select.cells)}, {select.malformed}, {select.text}, {select.extra}, {select.typed}"
+            f" FROM {select.source}",
         )
         if loaded != counted:
             raise RuntimeError(f"{self.file} has {counted:,} records, but {loaded:,} were loaded.")
@@ -136,7 +152,3 @@ class Part:
 
     def count(self, condition: str = "true") -> int:
         return int(scalar(self.connection, f"SELECT count(*) FROM {self.table} WHERE {self.rows} AND ({condition})"))
-
-    def writes_comma(self, column: int) -> bool:
-        """Whether a typed number needs a decimal comma there, so that the contract's casts read it right."""
-        return self.contract.delivery.decimal == "," and list(self.contract.columns.values())[column].numeric

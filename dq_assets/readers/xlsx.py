@@ -1,48 +1,28 @@
 """Excel workbooks."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import date, datetime, time
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-from dq_assets.errors import did_you_mean
 from dq_assets.readers import limits
-from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, load_records
+from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
 from dq_assets.readers.header import header_by_names, header_by_shape, looks_like_row
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Names
-from dq_assets.readers.sheet_xml import Errors, error_cells, refuse_huge
+from dq_assets.readers.sheet_cells import ANY_TEXT, cell
+from dq_assets.readers.sheets import Sheet, account_for_others, choose
 from dq_assets.readers.table import Part
-from dq_assets.readers.totals import set_totals_aside
-
-
-@dataclass(frozen=True)
-class Sheet:
-    cells: CalamineSheet
-    errors: Errors
-
-    def rows(self) -> Iterator[list[object]]:
-        """From the sheet's first row, and from its first column that is used."""
-        if self.cells.start is None:
-            return
-        left = self.cells.start[1]
-        for number, row in enumerate(self.cells.iter_rows()):
-            yield [self.errors.get((number, at), v) for at, v in enumerate(row, left)] if self.errors else [*row]
-
-    def head(self) -> list[list[str]]:
-        return [[_text(value) for value in row] for row in islice(self.rows(), limits.HEADER_LINES)]
+from dq_assets.readers.totals import LABEL, set_totals_aside
+from dq_assets.readers.typed import NOTHING
 
 
 def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
-    sheet = _choose(path, part.contract.delivery.sheet, names)
-    head = sheet.head() if sheet else []
-    if sheet is None or not head:
+    delivery = part.contract.delivery
+    if (choice := choose(path, delivery.sheet, names)) is None:
         return None
-    if part.contract.delivery.header:
+    sheet, head = choice.sheet, choice.head
+    if delivery.header:
         found = header_by_names(head, names)
         at = found[1] if found else header_by_shape(head)
         if at is None:
@@ -50,82 +30,58 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
         header, indent = head[at], []
     else:
         # A sheet has no field counts, and an empty first or last column leaves no trace.
-        at, indent = -1, [""] * (sheet.cells.start or (0, 0))[1]
+        at, indent = -1, [""] * sheet.left
         header = names.columns + [""] * (len(indent) + len(head[0]) - len(names.columns))
+    doubt = account_for_others(choice, at, names, named=delivery.sheet is not None)
     match = names.match(header)
-    kinds = dict(zip(match.positions, (column.kind for column in part.contract.columns.values()), strict=True))
-    mark = part.contract.delivery.decimal
+    columns = dict(zip(match.positions, part.contract.columns.values(), strict=True))
+    named = {position - len(indent) for position, name in enumerate(header) if name}
 
     def records() -> Iterator[Record]:
-        for number, row in enumerate(sheet.rows(), 1):
+        """Each has its line, its fault, `_typed`, and then its fields."""
+        for number, row in enumerate(_unmerged(sheet, at + 1, named), 1):
             if number > at + 1:
-                fields = [_text(value, kinds.get(i, "string"), mark) for i, value in enumerate([*indent, *row])]
-                yield [number, None, None, *fields, *[""] * (len(header) - len(fields))]
+                padded = [*indent, *row, *[""] * (len(header) - len(indent) - len(row))]
+                cells = [cell(value, columns.get(position, ANY_TEXT)) for position, value in enumerate(padded)]
+                kinds = "".join(NOTHING if position is None else cells[position][1] for position in match.positions)
+                yield [number, None, kinds, *(text for text, _ in cells)]
             elif number <= at and looks_like_row(head[number - 1], header):
                 yield [number, ABOVE_HEADER, None, *head[number - 1]]
 
-    load_records(part, records(), header, match, ",")
-    set_totals_aside(part, lambda line: ",".join(map(_text, next(islice(sheet.rows(), line - 1, None)))))
-    return describe(part, names, match)
+    def text_at(line: int) -> str:
+        return ",".join(cell(value)[0] for value in next(islice(sheet.rows(), line - 1, None)))
+
+    staged, count = part.stage(records())
+    source = (
+        "(SELECT r[1]::BIGINT AS line, r[2] AS fault, r[3] AS kinds, r[4:] AS fields,"
+        f" array_to_string(r[4:], ',') AS text FROM {staged})"
+    )
+    part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
+    set_totals_aside(part, text_at)
+    return replace(describe(part, names, match), doubt=doubt)
 
 
-def _choose(path: Path, wanted: str | None, names: Names) -> Sheet | None:
-    """The sheet that the contract names, else the one with its columns, else the first that is used."""
-    refuse_huge(path)
-    try:
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            if wanted is not None:
-                if wanted not in (titles := [sheet.name for sheet in sheets]):
-                    raise Unreadable(
-                        f"has no sheet `{wanted}`, which `delivery.sheet` names.{did_you_mean(wanted, titles)}"
-                    )
-                return _open(book, path, wanted)
-            return _best((_open(book, path, s.name) for s in sheets if s.visible == SheetVisibleEnum.Visible), names)
-    except CalamineError as error:
-        raise Unreadable("is a corrupt or encrypted xlsx file. Ask for the file again.") from error
+def _unmerged(sheet: Sheet, first: int, named: set[int]) -> Iterator[list[object]]:
+    """The sheet's rows. From the row `first`, a merged cell's value is in each row and `named` column that it spans.
 
-
-def _open(book: CalamineWorkbook, path: Path, title: str) -> Sheet:
-    errors = error_cells(path, title)
-    return Sheet(book.get_sheet_by_name(title, load_merged_cells=False), errors)
-
-
-def _best(sheets: Iterator[Sheet], names: Names) -> Sheet | None:
-    best, most = None, -1
-    rivals: list[str] = []
-    for sheet in sheets:
-        if head := sheet.head():
-            score = (header_by_names(head, names) or (0, 0))[0]
-            if score > most:
-                best, most, rivals = sheet, score, []
-            if score == most:
-                rivals.append(f"`{sheet.cells.name}`")
-    if len(rivals) > 1:
-        raise Unreadable(
-            f"has several sheets that could be the table ({', '.join(rivals[:8])}). Name one in `delivery.sheet`."
-        )
-    return best
-
-
-def _text(value: object, kind: str = "string", mark: str | None = None) -> str:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float):
-        return _number(value, kind, mark)
-    if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    return value.isoformat() if isinstance(value, date | time) else str(value)
-
-
-def _number(value: float, kind: str, mark: str | None) -> str:
-    if value.is_integer() and abs(value) < 2**53:
-        return str(int(value))
-    # Excel shows 15 digits; the rest is the noise of binary arithmetic, which only a `number` can hold.
-    text = repr(value) if kind == "number" else f"{value:.15g}"
-    if kind not in ("integer", "number", "decimal"):
-        return text
-    if mark is None and re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", text):
-        # Beside cells of text with decimal commas, 1.234 would be taken for a thousand.
-        return text + "0"
-    return text.replace(".", mark or ".")
+    A row that has nothing of its own stays empty, or a record that is two rows high would be read twice.
+    """
+    starting: dict[int, list[tuple[int, range]]] = {}
+    for (top, left), (bottom, right) in sheet.cells.merged_cell_ranges:
+        if top >= first and left >= sheet.left:
+            starting.setdefault(top, []).append((bottom, range(left - sheet.left, right - sheet.left + 1)))
+    # For each column, the last row of the merged cell that it is in, and that cell's value.
+    spanning: dict[int, tuple[int, object]] = {}
+    for number, row in enumerate(sheet.rows()):
+        for bottom, across in starting.get(number, ()):
+            if across.start < len(row):
+                value = row[across.start]
+                # The label of a total is drawn across columns whose value it is not.
+                label = isinstance(value, str) and LABEL.fullmatch(value)
+                others = () if label else (position for position in across[: len(row)] if position in named)
+                spanning |= dict.fromkeys([across.start, *others], (bottom, value))
+        if spanning:
+            spanning = {position: span for position, span in spanning.items() if span[0] >= number}
+            if any(value != "" for value in row):
+                row = [spanning[position][1] if position in spanning else v for position, v in enumerate(row)]
+        yield row

@@ -38,7 +38,7 @@ def row_rules(connection: duck.Connection, contract: Contract, tables: Mapping[i
         return RowRule(name, fails, f"{sentence} || '; found ' || {shown}" if about else sentence)
 
     for name, column in contract.columns.items():
-        for suffix in column_rules(column):
+        for suffix in column_rules(column, name in contract.identifiers):
             if suffix == "not_null" and (cast := checks.get(f"{name}.type")) and cast.action in ("warn", "ignore"):
                 # A value that fails its type is then published as null.
                 fails = f"{column_fails(name, column, suffix)} OR {column_fails(name, column, 'type')}"

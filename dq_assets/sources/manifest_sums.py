@@ -12,6 +12,7 @@ from dq_assets.errors import did_you_mean
 from dq_assets.findings import plural
 from dq_assets.readers import numerals
 from dq_assets.readers.spelling import cell_text, matches
+from dq_assets.readers.typed import NUMBERS
 
 # Twenty digits before the point and eighteen after it.
 EXACT = "DECIMAL(38, 18)"
@@ -63,13 +64,15 @@ def _totals(connection: Connection, contract: Contract, position: int) -> Totals
     nulls, columns = contract.delivery.null_values, list(contract.columns.values())
     numeric = [i for i, column in enumerate(columns) if column.numeric or i == position]
     marks = numerals.settle(connection, "delivered", numeric, nulls, contract.delivery.decimal)
+    cells = marks.cells[position]
+    text = cell_text(cells.pick(NUMBERS, numerals.unless_null(cells.text, nulls), cells.text), nulls)
     number = marks.plain(position, "text", whole=columns[position].kind == "integer")
     if not {",", "either"} & {marks.default, *marks.of(position).values()}:
         number = f"CASE WHEN {matches('text', '-?[0-9]+(?:[.][0-9]{1,2})?')} THEN text ELSE {number} END"
     rows = connection.execute(
         f"SELECT _file, coalesce(sum(value), 0), count(*) FILTER (value IS NULL AND unread) FROM ("
         f" SELECT _file, TRY_CAST({number} AS {EXACT}) AS value, text IS NOT NULL OR _malformed IS NOT NULL AS unread"
-        f" FROM (SELECT _file, _malformed, {cell_text(f'c{position}', nulls)} AS text FROM delivered)) GROUP BY 1"
+        f" FROM (SELECT _file, _malformed, _typed, {text} AS text FROM delivered)) GROUP BY 1"
     ).fetchall()
     return {file: (total, unread) for file, total, unread in rows}
 

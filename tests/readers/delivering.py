@@ -36,7 +36,7 @@ class Result:
 
     @property
     def values(self):
-        casts = casts_for(CONNECTION, self.contract).values()
+        casts = casts_for(CONNECTION, self.contract, day=DAY).values()
         return self.select(", ".join(f"({cast.value})::VARCHAR" for cast in casts), "_malformed IS NULL")
 
     @property

@@ -35,7 +35,7 @@ def failing(*texts):
 
 
 def test_strings_are_kept_exactly():
-    reads("string", {text: text for text in ["00420", "NA", "null", " a ", " "]})
+    reads("string", {text: text for text in ["00420", "NA", "null", " a "]} | dict.fromkeys([" ", "\t\xa0", "\u3000"]))
     reads("string", {"NA": None, " NA": " NA"}, null_values=["NA"])
 
 

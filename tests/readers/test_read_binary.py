@@ -120,7 +120,8 @@ def test_parquet_schema(tmp_path):
 def test_workbook_with_a_title_and_other_sheets(tmp_path):
     indented = [[None, *row] for row in [[], ["Export"], SHEET[0], SHEET[1], [], *SHEET[2:]]]
     result = deliver(tmp_path, {"a.xlsx": workbook(notes=[["Read me"]], empty=[], data=indented)})
-    assert (result.rows, result.lines, result.failures) == (ROWS, [4, 6, 7], {})
+    assert (result.rows, result.lines, result.failures) == (ROWS, [4, 6, 7], {"readable": "warn"})
+    assert "has rows in `notes`, which were not read" in result.readable.message
 
 
 def test_a_workbooks_total_is_set_aside(tmp_path):

@@ -4,36 +4,60 @@ import re
 
 from dq_assets.contract.model import Column
 from dq_assets.readers import numerals
+from dq_assets.readers.casts.strings import LOST_DIGITS, SHORTENED
 from dq_assets.readers.numerals import Numerals
-from dq_assets.readers.spelling import bind
+from dq_assets.readers.spelling import bind, matches
+from dq_assets.readers.typed import NUMBER, NUMBERS, ROUNDED, Cells
+
+# A whole number that an integer might hold and a double might not. Such a number is usually an id.
+LONG_INTEGER = r"[+-]?0*[1-9][0-9]{15,18}(?:\.0*)?"
 
 
-def canonical(column: Column, mark: str | None) -> str:
-    """A pattern for what DuckDB's cast reads without rounding or overflowing to infinity."""
-    if column.kind == "integer" or mark == "," or (column.kind == "decimal" and not _scale(column)):
-        return "-?[0-9]{1,38}"
-    if column.kind == "decimal":
-        return rf"-?[0-9]{{1,38}}(?:\.[0-9]{{1,{_scale(column)}}})?"
-    return r"-?[0-9]{1,38}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
+def canonical(cells: Cells, column: Column, mark: str | None) -> str:
+    """A condition for what DuckDB's cast reads without rounding or overflowing to infinity."""
+    pointed = matches(cells.text, _pattern(column, "."))
+    by_mark = cells.pick(NUMBERS, pointed, matches(cells.text, _pattern(column, mark)))
+    return cells.pick(ROUNDED, pointed if column.kind == "number" else f"{cells.text} IS NULL", by_mark)
 
 
-def value(marks: Numerals, position: int, text: str, column: Column) -> str:
-    number = marks.plain(position, text, whole=column.kind == "integer")
+def _pattern(column: Column, mark: str | None) -> str:
+    whole = "-?[0-9]{1,15}" if column.kind == "number" else "-?[0-9]{1,38}"
+    if mark == ",":
+        return whole
     if column.kind == "number":
-        return bind("number", f"TRY_CAST({number} AS DOUBLE)", "CASE WHEN isfinite(number) THEN number END")
-    return numerals.exact(number, column.sql_type, _scale(column))
+        return rf"{whole}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{{1,2}})?"
+    return rf"{whole}(?:\.[0-9]{{1,{_scale(column)}}})?" if _scale(column) else whole
 
 
-def advice(marks: Numerals, position: int, column: Column, unread: list[str]) -> str:
-    if marks.ambiguous(position, whole=column.kind == "integer"):
+def value(marks: Numerals, cells: Cells, text: str, column: Column) -> str:
+    number = marks.plain(cells.position, text, whole=column.kind == "integer")
+    if column.kind == "number":
+        changed = f"{matches('digits', LONG_INTEGER)} AND TRY_CAST(number AS HUGEINT) <> TRY_CAST(digits AS HUGEINT)"
+        sound = "isfinite(number) AND " + cells.pick(ROUNDED, "true", f"NOT ({changed})")
+        double = bind("number", "TRY_CAST(digits AS DOUBLE)", f"CASE WHEN {sound} THEN number END")
+        return bind("digits", number, double)
+    typed, spelled = (numerals.exact(number, column.sql_type, _scale(column), is_typed) for is_typed in (True, False))
+    return cells.pick(ROUNDED, f"NULL::{column.sql_type}", cells.pick(NUMBER, typed, spelled))
+
+
+def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> str:
+    if marks.ambiguous(cells.position, whole=column.kind == "integer"):
         return (
             "A value such as 1,234 or 1.234 could be a thousand or a little over one:"
             ' set `delivery.decimal` to "." or ",".'
         )
-    if marks.contrary(position):
+    if marks.contrary(cells.position):
         return "Some use another decimal mark than the rest of the file, or than `delivery.decimal` says."
     if any(re.search(r"[0-9].*[%$€£¥]|[$€£¥].*[0-9]", text[:100]) for text in unread):
         return "A number is read without a currency sign or `%`."
+    if column.kind == "number":
+        if any(re.fullmatch(LONG_INTEGER, re.sub("[, ']", "", text)) for text in unread):
+            return (
+                "A `number` keeps about 15 digits, so it would change a longer whole number."
+                " Make the column an `integer`, a `decimal` or a `string`."
+            )
+    elif cells.has(ROUNDED) or any(re.fullmatch(SHORTENED, text.lstrip("-")) for text in unread):
+        return LOST_DIGITS
     if column.kind == "decimal" and any(re.fullmatch(r"[-+0-9.,eE]+", text) for text in unread):
         return f"A {column.type} is never rounded or cut, and takes {_scale(column)} digits after the decimal mark."
     return ""

@@ -1,5 +1,6 @@
 """Dates and times. One without an offset is in the connection's time zone, which is the contract's."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from dq_assets.contract.model import Column
 from dq_assets.engines import sql
 from dq_assets.engines.duck import Connection
 from dq_assets.readers.casts import written_dates as written
+from dq_assets.readers.casts.calendar import Calendar
 from dq_assets.readers.casts.written_dates import ORDERS, Order
 from dq_assets.readers.spelling import MAJORITY, bind, by_file, matches
 
@@ -14,6 +16,20 @@ _DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _OFFSET = "(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?"
 _TIME = rf"[0-2][0-9]:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{{1,9}})?{_OFFSET})?"
 CANONICAL = {"date": _DAY, "datetime": f"{_DAY}(?:[T ]{_TIME})?"}
+
+CENTURY_ADVICE = (
+    "A two-digit year would fall more than a year after the day, so its century is in doubt:"
+    " set the column's `years_from` to the earliest year that it can mean, such as 1930."
+)
+REPEATED_ADVICE = (
+    "The clocks went back, so that local time came twice. Ask for times with their offset,"
+    " or set `delivery.repeated_hour` to first or second."
+)
+SKIPPED_ADVICE = (
+    "The clocks went forward, so that local time never came. Check that `delivery.timezone` is the zone"
+    " that the file is written in, or ask for times with their offset."
+)
+OTHER_CAUSES = " A two-digit year may need `years_from`, and an hour that came twice `delivery.repeated_hour`."
 
 # How many digits of a second each unit counts.
 EPOCHS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
@@ -35,7 +51,7 @@ class Habit:
 
 def settle(connection: Connection, table: str, texts: dict[int, str]) -> dict[int, dict[str, Habit]]:
     """Each column's habit in each file. A column that does not show its order takes that of the file's others."""
-    tallies = {position: _tally(connection, table, position, text) for position, text in texts.items()}
+    tallies = {position: _tally(connection, table, text) for position, text in texts.items()}
     whole_files: dict[str, Counter[str]] = {}
     for tally in tallies.values():
         for file, counts in tally.items():
@@ -46,7 +62,7 @@ def settle(connection: Connection, table: str, texts: dict[int, str]) -> dict[in
     }
 
 
-def _tally(connection: Connection, table: str, position: int, text: str) -> dict[str, Counter[str]]:
+def _tally(connection: Connection, table: str, text: str) -> dict[str, Counter[str]]:
     """For each file, how many values there are of each kind. `dmy mdy` are those that fit both orders."""
     fits = ", ".join(f"CASE WHEN {written.numeric_date(order)} IS NOT NULL THEN '{order}' END" for order in ORDERS)
     orders = f"CASE WHEN {written.NUMERIC} THEN concat_ws(' ', {fits}, CASE WHEN p.gap LIKE '.%' THEN 'dots' END) END"
@@ -59,7 +75,8 @@ def _tally(connection: Connection, table: str, position: int, text: str) -> dict
     shortened = (
         f"CASE WHEN {matches('text', '[0-9/.-]+ [0-9:]+(?: [AP]M)?')} THEN split_part(text, ' ', 1) ELSE text END"
     )
-    values = f"SELECT _file, CASE WHEN c{position} LIKE '____-__-%' THEN 'iso' ELSE {text} END AS text FROM {table}"
+    values = "SELECT _file, CASE WHEN text LIKE '____-__-%' THEN 'iso' ELSE text END AS text"
+    values += f" FROM (SELECT _file, {text} AS text FROM {table})"
     distinct = f"SELECT _file, {shortened} AS text, count(*) AS n FROM ({values}) WHERE text IS NOT NULL GROUP BY 1, 2"
     tally: dict[str, Counter[str]] = {}
     for file, found, count in connection.execute(
@@ -93,18 +110,43 @@ def _order(counts: Counter[str]) -> Order | None:
     return best if misfits[second] and misfits[second] >= MAJORITY * (misfits[best] + misfits[second]) else None
 
 
-def value(habits: dict[str, Habit], text: str, column: Column) -> str:
-    return by_file({file: _read(habit, text, column) for file, habit in habits.items()}, _read(Habit(), text, column))
+def iso(text: str, column: Column, calendar: Calendar) -> str:
+    """A text that is known to be in ISO 8601."""
+    direct = f"TRY_CAST({text} AS {column.sql_type})"
+    if not calendar.changes:
+        return direct
+    local = calendar.instant(f"TRY_CAST({text} AS TIMESTAMP)", text)
+    return f"CASE WHEN regexp_matches({text}, ':.*[Z+-]') THEN {direct} ELSE {local} END"
 
 
-def _read(habit: Habit, text: str, column: Column) -> str:
-    date = written.date(habit.order)
+def typed(text: str, column: Column, calendar: Calendar) -> str:
+    """A date or time that its file had typed. An instant is a date if it is midnight in the contract's zone or UTC."""
+    read = iso(text, column, calendar)
+    if column.kind == "date":
+        written = f"TRY_CAST(regexp_replace({text}, '(:.*)[+-].*', '\\1') AS TIMESTAMP)"
+        instant = f"CASE WHEN regexp_matches({text}, ':.*[+-]') THEN TRY_CAST({text} AS TIMESTAMPTZ) END"
+        walls = f"[{written}, ({instant})::TIMESTAMP, timezone('UTC', {instant})]"
+        read = f"list_filter({walls}, lambda wall: wall = date_trunc('day', wall))[1]::DATE"
+    return f"CASE WHEN {matches(text, '[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9].*)?')} THEN {read} END"
+
+
+def value(habits: dict[str, Habit], text: str, column: Column, calendar: Calendar) -> str:
+    by_habit = {habit: _read(habit, text, column, calendar) for habit in {Habit(), *habits.values()}}
+    return by_file({file: by_habit[habit] for file, habit in habits.items()}, by_habit[Habit()])
+
+
+def _read(habit: Habit, text: str, column: Column, calendar: Calendar) -> str:
+    placed = f"CASE WHEN {written.SHORT_YEAR} THEN ({calendar.century('dated')})::DATE ELSE dated END"
+    date = bind("dated", written.date(habit.order), placed)
     if column.kind == "date":
         # Spreadsheets and pandas write a date as its midnight. Any other time would be lost.
-        typed = f"CASE WHEN {written.clock()} = '0:00:00.000000' THEN {date} END"
+        read = f"CASE WHEN {written.clock()} = '0:00:00.000000' THEN {date} END"
     else:
-        typed = f"TRY_CAST(({date})::VARCHAR || ' ' || {written.clock()} || {written.offset()} AS TIMESTAMPTZ)"
-    spelled = bind("p", written.parts(text), f"CASE WHEN p.a <> '' THEN {typed} END")
+        whole = f"({date})::VARCHAR || ' ' || {written.clock()} || {written.offset()}"
+        local = calendar.instant("TRY_CAST(whole AS TIMESTAMP)", text)
+        by_zone = f"CASE WHEN p.sign || p.utc = '' THEN {local} ELSE TRY_CAST(whole AS TIMESTAMPTZ) END"
+        read = bind("whole", whole, by_zone)
+    spelled = bind("p", written.parts(text), f"CASE WHEN p.a <> '' THEN {read} END")
     if habit.epoch is None:
         return spelled
     counted = _epoch(text, habit.epoch)
@@ -113,15 +155,26 @@ def _read(habit: Habit, text: str, column: Column) -> str:
     return f"CASE WHEN {matches(text, RECENT[habit.epoch])} THEN {counted} ELSE {spelled} END"
 
 
-def formatted(text: str, column: Column) -> str:
-    """The column's formats in turn. ISO comes last, because a workbook's or Parquet's typed values are written so."""
-    readings = [f"{_in_format(text, form)}::{column.sql_type}" for form in column.format]
-    iso = CANONICAL[column.kind] + ("(?:[T ]00:00:00)?" if column.kind == "date" else "")
-    readings.append(f"CASE WHEN {matches(text, iso)} THEN TRY_CAST({text} AS {column.sql_type}) END")
-    return f"coalesce({', '.join(readings)})"
+def formatted(text: str, column: Column, calendar: Calendar) -> str:
+    """The first of the column's formats that fits decides. ISO 8601 is read where none does."""
+    canonical = CANONICAL[column.kind] + ("(?:[T ]00:00:00)?" if column.kind == "date" else "")
+    read = f"CASE WHEN {matches(text, canonical)} THEN {iso(text, column, calendar)} END"
+    for form in reversed(column.format):
+        parsed, placed = _in_format(text, form, column.kind), "parsed"
+        zoned = form.startswith("epoch") or re.search("%[zZ]", form)
+        if "%y" in form and zoned:
+            placed = f"""timezone('UTC', {calendar.century("timezone('UTC', parsed)")})"""
+        elif "%y" in form:
+            placed = calendar.century(placed)
+        if not zoned and column.kind == "datetime":
+            placed = calendar.instant(placed, text)
+        fitting = f"CASE WHEN parsed IS NOT NULL THEN ({placed})::{column.sql_type} ELSE {read} END"
+        read = bind("parsed", parsed, fitting)
+    return read
 
 
-def _in_format(text: str, form: str) -> str:
+def _in_format(text: str, form: str, kind: str) -> str:
+    """An instant if the format has a zone or counts from 1970, and otherwise a timestamp."""
     if form == "epoch_s":
         form = "epoch"
     if form in EPOCHS:
@@ -131,9 +184,23 @@ def _in_format(text: str, form: str) -> str:
         days = f"CASE WHEN {matches(text, '[0-9]{2,6}(?:[.][0-9]+)?')} THEN TRY_CAST({text} AS DOUBLE) END"
         moment = "TIMESTAMP '1899-12-30' + to_milliseconds(round(days * 86400000)::BIGINT)"
         return bind("days", days, f"CASE WHEN days >= 61 THEN {moment} END")
+    parsed = f"try_strptime({text}, {sql.text(form)})"
+    end_of_day = _end_of_day(form)
+    if kind == "datetime" and end_of_day:
+        midnight = f"try_strptime({text}, {sql.text(end_of_day)}) + INTERVAL 24 HOURS"
+        parsed = f"coalesce({parsed}, {bind('t', midnight, 'CASE WHEN microsecond(t) = 0 THEN t END')})"
     # `%Y` would put `3/8/20` in the year 20, and any format reads the words `epoch` and `infinity`.
-    parsed = f"CASE WHEN regexp_matches({text}, '[0-9]') THEN try_strptime({text}, {sql.text(form)}) END"
+    parsed = f"CASE WHEN regexp_matches({text}, '[0-9]') THEN {parsed} END"
     return bind("t", parsed, "CASE WHEN year(t) BETWEEN 1000 AND 9999 THEN t END")
+
+
+def _end_of_day(form: str) -> str | None:
+    """The format with 24:00:00 in the place of its time, which strptime does not read. None if it has no such hour."""
+    fixed = {"%H": "24", "%-H": "24", "%M": "00", "%-M": "00", "%S": "00", "%-S": "00"}
+    fixed |= dict.fromkeys(["%T", "%X"], "24:00:00")
+    if not any(fixed.get(code, "").startswith("24") for code in re.findall("%-?.", form)):
+        return None
+    return re.sub("%-?.", lambda code: fixed.get(code[0], code[0]), form)
 
 
 def _epoch(text: str, unit: str) -> str:

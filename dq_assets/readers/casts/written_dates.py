@@ -54,6 +54,7 @@ def parts(text: str) -> str:
 
 # Three numbers that do not start with a year of four digits.
 NUMERIC = matches("p.a || ' ' || p.b", "[0-9]{1,2} [0-9]{1,2}")
+SHORT_YEAR = f"length(p.c) <> 4 AND NOT {matches('p.a', '[0-9]{4}')}"
 
 
 def numeric_date(order: Order) -> str:
@@ -106,7 +107,7 @@ def _month(word: str) -> str:
 
 
 def _date(year: str, month: str, day: str) -> str:
-    """A year of two digits is between 1969 and 2068, as in POSIX."""
+    """A year of two digits is between 1969 and 2068, as in POSIX, until `Calendar.century` places it."""
     century = f"CASE length({year}) WHEN 4 THEN '' WHEN 2 THEN CASE WHEN {year} < '69' THEN '20' ELSE '19' END END"
     iso = f"{century} || nullif({year}, '0000') || '-' || {month} || '-' || {day}"
     return f"CASE WHEN length({day}) <= 2 THEN TRY_CAST({iso} AS DATE) END"

@@ -1,0 +1,114 @@
+"""A workbook's cell as text: what the sheet shows, short of rounding a value away."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+from python_calamine import CellError
+
+from dq_assets.contract.model import Column
+from dq_assets.readers.typed import NOTHING, NUMBER, ROUNDED, SPELLED, TIME
+
+# A spreadsheet keeps so many digits of a number, and turns the later ones into zeros.
+KEPT_DIGITS = 15
+ANY_TEXT = Column()
+
+_FORMAT_PIECE = re.compile(r'"([^"]*)"|\\(.)|([-/() +:])|([0#])|\[[^]]*\]|_.')
+
+
+@dataclass(frozen=True)
+class Formatted:
+    """A number whose cell has a format that spells a code, such as `00000` or `0.00`."""
+
+    value: float
+    code: str
+
+
+def cell(value: object, column: Column = ANY_TEXT) -> tuple[str, str]:
+    """Its text for that column, and its letter in `_typed`."""
+    if isinstance(value, str):
+        return value, SPELLED if value else NOTHING
+    if isinstance(value, bool):
+        return "true" if value else "false", SPELLED
+    if isinstance(value, float | int):
+        return _number(float(value), column)
+    if isinstance(value, Formatted):
+        return _formatted(value, column)
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    if isinstance(value, date | time):
+        return value.isoformat(), TIME if isinstance(value, date) else SPELLED
+    return value.value if isinstance(value, CellError) else str(value), SPELLED
+
+
+def _number(value: float, column: Column) -> tuple[str, str]:
+    if abs(value) >= 10**KEPT_DIGITS:
+        if abs(value) < 2**53 and value.is_integer():
+            # A sixteenth digit other than zero shows that no spreadsheet has cut the number.
+            return str(int(value)), NUMBER if value % 10 else ROUNDED
+        return repr(value), ROUNDED
+    value = _without_noise(value, column)
+    if value.is_integer():
+        return str(int(value)), NUMBER
+    return repr(value) if column.kind == "number" else f"{value:.{KEPT_DIGITS}g}", NUMBER
+
+
+def _without_noise(value: float, column: Column) -> float:
+    """Binary arithmetic makes 1250.10 - 1200 into 50.09999999999991, which a sheet shows as 50.1.
+
+    Noise is a run of zeros or nines, and then more digits than anyone types.
+    """
+    if value.is_integer() or _digits(value) < KEPT_DIGITS - 1:
+        return value
+    if column.kind in ("integer", "decimal"):
+        # The difference of two large numbers has its noise further forward, and the column's scale says where.
+        scale = column.digits[1]
+        if abs(round(value, scale) - value) < min(1e-6, 10 ** -(scale + 4)):
+            return round(value, scale)
+    for kept in range(11, KEPT_DIGITS + 1):
+        if _digits(shown := float(f"{value:.{kept}g}")) <= kept - 4:
+            return shown
+    return value
+
+
+def _digits(value: float) -> int:
+    return len(repr(value).partition("e")[0].replace(".", "").strip("-0"))
+
+
+def spells_a_code(code: str) -> bool:
+    """Whether a number format pads or punctuates digits. Units, signs of money and groups of thousands do not count."""
+    code = code.rpartition(";")[2] if code.startswith("[<") else code.partition(";")[0]
+    if re.fullmatch(r"0+\.0+", code):
+        return True
+    outline = "".join(piece[4] or "-" * any(piece.groups()) for piece in _FORMAT_PIECE.finditer(code))
+    return not _FORMAT_PIECE.sub("", code) and bool(re.search("00|0-+0|#-+####", outline))
+
+
+def _formatted(number: Formatted, column: Column) -> tuple[str, str]:
+    text, kind = _number(number.value, column)
+    if column.numeric or column.kind == "boolean" or kind == ROUNDED:
+        return text, kind
+    code = _section(number)
+    if re.fullmatch(r"0+\.0+", code):
+        shown = f"{float(text):0{len(code)}.{len(code.partition('.')[2])}f}"
+        return shown if float(shown) == float(text) else text, NUMBER
+    if not text.isdigit() or not spells_a_code(code):
+        return text, kind
+    pieces = list(_FORMAT_PIECE.finditer(code))
+    places, digits, written = sum(bool(piece[4]) for piece in pieces), text, ""
+    for piece in reversed(pieces):
+        if piece[4]:
+            places -= 1
+            # The first place takes all the digits that are left.
+            taken, digits = (digits[-1:], digits[:-1]) if places else (digits, "")
+            written = (taken or piece[4].strip("#")) + written
+        else:
+            written = (piece[1] or piece[2] or piece[3] or "") + written
+    return written, SPELLED
+
+
+def _section(number: Formatted) -> str:
+    """The part of a format that applies. A telephone number's is `[<=9999999]###-####;(###) ###-####`."""
+    first, _, others = number.code.partition(";")
+    limit = re.match(r"\[<=([0-9]+)\]", first)
+    return others.partition(";")[0] if limit and number.value > int(limit[1]) else first
