@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 import openpyxl
@@ -34,9 +35,17 @@ class Result:
     def rows(self):
         return self.select(", ".join(f"c{i}" for i in range(len(self.contract.columns))), "_malformed IS NULL")
 
+    @cached_property
+    def casts(self):
+        return casts_for(CONNECTION, self.contract, day=DAY)
+
+    @property
+    def advice(self):
+        return {name: cast.advice for name, cast in self.casts.items()}
+
     @property
     def values(self):
-        casts = casts_for(CONNECTION, self.contract, day=DAY).values()
+        casts = self.casts.values()
         return self.select(", ".join(f"({cast.value})::VARCHAR" for cast in casts), "_malformed IS NULL")
 
     @property
@@ -60,9 +69,9 @@ class Result:
         return {finding.check: finding.action for finding in self.reading.findings if finding.outcome == "failed"}
 
 
-def deliver(folder: Path, files, columns=COLUMNS, key=None, **delivery) -> Result:
+def deliver(folder: Path, files, columns=COLUMNS, key=None, keys=None, **delivery) -> Result:
     """`files` is one CSV's content, or contents by name. They are stored without their endings, as archives are."""
-    extra = {"deduplicate": {"key": key}} if key else {}
+    extra = {"deduplicate": {"key": key}} if key else keys or {}
     contract = Contract.model_validate({"name": "feed", "columns": columns, "delivery": delivery} | extra)
     sources = []
     for name, content in (files if isinstance(files, dict) else {"data.csv": files}).items():

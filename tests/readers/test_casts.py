@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from dq_assets.contract import Contract
@@ -16,7 +18,7 @@ def cast(column, *files, beside=None, **delivery):
     other = sql.text(beside) if beside else "NULL::VARCHAR"
     rows = ", ".join(f"({i}, 'f{number}', {sql.text(text)}, {other})" for i, (number, text) in enumerate(texts))
     CONNECTION.execute(f"CREATE OR REPLACE TABLE delivered AS FROM (VALUES {rows}) AS t(_row, _file, c0, c1)")
-    made = casts_for(CONNECTION, contract)["a"]
+    made = casts_for(CONNECTION, contract, day=date(2026, 9, 1))["a"]
     query = f"SELECT {made.text}, ({made.value})::VARCHAR, typeof({made.value}) FROM delivered ORDER BY _row"
     results = CONNECTION.execute(query).fetchall()
     assert results[0][2] == duck.scalar(CONNECTION, f"SELECT typeof(NULL::{contract.columns['a'].sql_type})")
@@ -39,6 +41,13 @@ def test_strings_are_kept_exactly():
     reads("string", {"NA": None, " NA": " NA"}, null_values=["NA"])
 
 
+def test_trim():
+    reads(
+        "string", {"PAID ": "PAID", "\xa0a b\t": "a b", "é": "é", " ": None, " NA": None}, trim=True, null_values="NA"
+    )
+    reads("string", {"PAID": "PAID", "NA": None}, trim=True, null_values="NA")
+
+
 @pytest.mark.parametrize("others", [{}, {" NA ": None, " ": None, "x": FAILS}], ids=["canonical", "spelled"])
 def test_null_values(others):
     reads("integer", {"NA": None, "-999": None, "1": "1"} | others, null_values=["NA", "-999"])
@@ -57,6 +66,13 @@ def test_numbers():
     good = {"1,234.50": "1234.5", "1,234": "1234.0", "1.234": "1.234", ".5": "0.5", "-1E3": "-1000.0", "5.": "5.0"}
     good |= {"12,34,567.5": "1234567.5", "1'234.5": "1234.5", "\xa07\t": "7.0"}
     reads("number", good | failing("nan", "inf", "-Infinity", "banana", "1e999", "1_0", "1,23,4", "$5", "5%", "1.2.3"))
+
+
+def test_a_long_integer_is_no_number():
+    good = {"9007199254740992": "9007199254740992.0", "1000000000000000000": "1e+18", "1" + "0" * 20 + "1": "1e+21"}
+    changed = failing("9007199254740993", "-9007199254740993.0", "1,234,567,890,123,456,789")
+    assert "Make the column an `integer`" in reads("number", good | changed)
+    reads("number", {"1": "1.0"} | failing("9007199254740993"))
 
 
 def test_decimals_are_never_rounded():
@@ -141,6 +157,31 @@ def test_a_file_shows_the_order_of_day_and_month():
 def test_an_ambiguous_date_names_the_setting(texts):
     advice = reads("date", failing(*texts) | {"09/09/2026": "2026-09-09"} if len(texts) > 1 else failing(*texts))
     assert "day or the month comes first" in advice and "`format`" in advice
+
+
+@pytest.mark.parametrize("formats", [[], ["%d/%m/%y", "%d-%b-%y", "%d/%m/%Y", "%y/%m/%d"]], ids=["spelled", "format"])
+def test_two_digit_years(formats):
+    column = {"type": "date", "format": formats}
+    sure = {"14/02/91": "1991-02-14", "31/08/27": "2027-08-31", "25/07/2068": "2068-07-25", "29/02/00": "2000-02-29"}
+    assert "`years_from`" in reads(column, sure | failing("25/07/68", "13/09/27", "25-JUL-68"))
+    stated = {"25/07/68": "1968-07-25", "25-JUL-30": "1930-07-25", "25/07/29": "2029-07-25"}
+    reads(column | {"years_from": 1930}, sure | stated)
+    reads(column | {"years_from": 1900}, {"25/07/26": "1926-07-25", "29/02/00": FAILS})
+    reads(column | {"years_from": 2000}, {"25/07/91": "2091-07-25"})
+
+
+def test_two_digit_years_with_a_time():
+    column = {"type": "datetime", "format": "%d/%m/%y %H:%M %z"}
+    reads(column, failing("25/07/68 10:00 +0000"))
+    reads(column | {"years_from": 1930}, {"25/07/68 10:00 +0000": "1968-07-25 11:00:00+01"})
+    reads({"type": "datetime", "years_from": 1930}, {"25/07/68 10:00": "1968-07-25 10:00:00+01"})
+
+
+def test_the_end_of_a_day():
+    column = {"type": "datetime", "format": ["%d/%m/%Y %H:%M", "%d/%m/%Y %H:%M:%S.%f", "%Y%m%d%H%M", "%d.%m.%Y %T %z"]}
+    ends = ["30/09/2026 24:00", "30/09/2026 24:00:00.000", "202609302400", "30.09.2026 24:00:00 +0200"]
+    reads(column, dict.fromkeys(ends, "2026-10-01 00:00:00+02") | failing("30/09/2026 24:01", "30/09/2026 24:00:00.5"))
+    reads("datetime", {"30 Sep 2026 24:00": "2026-10-01 00:00:00+02", "30 Sep 2026 24:30": FAILS})
 
 
 def test_formats():
