@@ -1,5 +1,6 @@
 """A YAML file as plain texts, lists and mappings, with the line of each, validated against a model."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
@@ -19,6 +20,8 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 30
 BLANK = "Nothing follows this key. Give it a value, or remove it."
 _UNKNOWN = "Unknown key."
+# Lists that may hold any text, so that nothing else would notice a slip in them.
+_FREE_LISTS = ("allowed", "null_values", "aliases", "validValues", "missingValues")
 
 Where = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -60,7 +63,7 @@ class Document:
             document.data = {} if root is None else document._plain(root, ())
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
-            hint = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check indents and quotes."
+            hint = _hint(content, str(error.problem))
             began = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
             raise DqError(f"{source}:{mark.line + 1}: not valid YAML: {error.problem}{began}. {hint}") from None
         except YAMLError as error:
@@ -81,6 +84,8 @@ class Document:
             return self._mapping(node, where)
         # In a list, such as `null_values: [null]`, the word is the text.
         in_list = bool(where) and isinstance(where[-1], int)
+        if slip := _slip(node, where, in_list):
+            self.mistakes.append((node.start_mark.line + 1, Mistake(where, slip)))
         return None if str(node.tag).endswith(":null") and not in_list else node.value
 
     def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
@@ -166,6 +171,35 @@ class Document:
             for place, line in list(self.lines.items()):
                 if place[:depth] == where[:depth] and len(place) > depth and int(place[depth]) > last:
                     self.lines[(*parents, int(place[depth]) - 1, *place[depth + 1 :])] = line
+
+
+def _hint(content: str | bytes, problem: str) -> str:
+    if "\\t" in problem:
+        return "Indent with spaces, not tabs."
+    if "'`'" in problem:
+        return "Remove any ``` lines, and put quotes around a value that starts with `."
+    if "\xa0".encode() in (content if isinstance(content, bytes) else content.encode(errors="replace")):
+        return "The file has no-break spaces, as text copied from a web page does. Type plain spaces for them."
+    return "Check indents and quotes."
+
+
+def _slip(node: Node, where: Where, in_list: bool) -> str | None:
+    """Why a value without quotes is valid YAML, but hardly what its writer meant."""
+    text: str = node.value
+    if str(node.tag).startswith("!"):
+        return f"YAML takes `{node.tag}` for a tag, and drops it. Put quotes around the value."
+    key = next((part for part in reversed(where) if isinstance(part, str)), "")
+    if key not in _FREE_LISTS or getattr(node, "style", None):
+        return None
+    if in_list and not text:
+        return "An item of the list is blank. Give it a value, or remove it."
+    if node.end_mark.line > node.start_mark.line and " -" in text:
+        return f"These lines are read as the one value `{text}`. Start each item with `- `, at the same indent."
+    if re.fullmatch("[“”„‘’].*[“”‘’]", text):
+        return f"The curly quotes of {text} would be part of the value. Type straight ones."
+    if not in_list and ", " in text:
+        return f"This is read as one value. Write `[{text}]` for several, or put quotes around it."
+    return None
 
 
 def _rejoin_decimal(mapping: dict[str, Any]) -> dict[str, Any]:

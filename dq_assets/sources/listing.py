@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
@@ -12,7 +13,8 @@ from dq_assets.contract.day_pattern import DayPattern, Step
 from dq_assets.locations import Entry
 from dq_assets.sources.names import finished_name, is_litter
 
-WILDCARD = re.compile(r"\*|\?|\[[^\]]+\]")
+WILDCARD = re.compile(r"\*|\?|\[!?+.[^\]]*\]")
+_LONG_AGO_SECONDS = 24 * 3600
 # Within a folder that is read whole.
 _EVERYTHING = Step("*", dated=False)
 
@@ -85,13 +87,17 @@ class _Walk:
 
     def _candidates(self, folder: Path, step: Step, more: bool, home: Path | None) -> list[Entry]:
         """The entries that the step may match, and those that may be uploads of them."""
-        if not WILDCARD.search(step.glob) and (more or self._markers):
+        exact, remote = not WILDCARD.search(step.glob), locations.is_remote(folder)
+        if exact and more and remote:
             # A folder on S3 is no link and need not exist, so asking about it would only cost time.
-            if more and locations.is_remote(folder):
-                return [Entry(folder / step.glob, "folder")]
-            return list(filter(None, [locations.entry_at(folder / step.glob, follow_links=False)]))
+            return [Entry(folder / step.glob, "folder")]
+        if exact and (more or self._markers or not remote):
+            entry = locations.entry_at(folder / step.glob, follow_links=False)
+            # A day's one file is whole if it has long been there, so years of them need not each list their folder.
+            if more or self._markers or (entry and time.time() - (entry.modified or 0) > _LONG_AGO_SECONDS):
+                return [entry] if entry else []
         # A folder that all days share may be large. Only names with the step's longest fixed text are looked at.
-        texts = [""] if home else WILDCARD.split(step.glob.rpartition(".")[0] or step.glob)
+        texts = [""] if home else WILDCARD.split(re.sub(r"\.\w+$", "", step.glob))
         longest = max(texts, key=len)
         entries = locations.entries_in(folder, lambda name: longest in name, prefix=texts[0])
         return sorted(entries, key=lambda entry: (entry.kind == "link", entry.path.name))

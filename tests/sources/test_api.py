@@ -19,13 +19,6 @@ RECORDS = [{"id": number, "status": "new", "amount": 1} for number in range(1, 6
 
 
 @pytest.fixture
-def waits(monkeypatch):
-    slept = []
-    monkeypatch.setattr("tenacity.nap.time.sleep", slept.append)
-    return slept
-
-
-@pytest.fixture
 def pull(lab, web, monkeypatch, waits):
     monkeypatch.setenv("TOKEN", TOKEN)
 

@@ -17,13 +17,6 @@ OFFSET = "records: data, offset: {param: at}"
 
 
 @pytest.fixture
-def waits(monkeypatch):
-    slept = []
-    monkeypatch.setattr("tenacity.nap.time.sleep", slept.append)
-    return slept
-
-
-@pytest.fixture
 def pull(tmp_path, web, waits):
     """`answer` takes the position of the first record that was asked for."""
 

@@ -105,6 +105,7 @@ def test_litter_is_ignored_and_data_with_a_similar_name_is_not(lab, feed):
         ("in/**/{day:%-d-%b-%y}*.csv", "in/a/b/1-Mar-26.csv"),
         ("*/dt={day}/k=*/[ab].csv", "in/dt=2026-03-01/k=1/a.csv"),
         (".drop/{day:%Y%m%d}/data/**", ".drop/20260301/data/x/a.csv"),
+        ("in/orders_{day}[._]csv", "in/orders_2026-03-01.csv"),
         ("../{day}.csv", "../2026-03-01.csv"),
     ],
 )
