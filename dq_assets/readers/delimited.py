@@ -24,13 +24,13 @@ from dq_assets.readers.dialect_advice import (
     unclosed,
 )
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, load_records, select_fields
-from dq_assets.readers.header import SAMPLE_LINES, Layout, find_layout
+from dq_assets.readers.footer import read_ending
+from dq_assets.readers.header import FAR_LINES, SAMPLE_LINES, Layout, far_header, find_layout
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
 from dq_assets.readers.stray_quotes import swallows_rows
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import UNUSED, Text
-from dq_assets.readers.totals import set_totals_aside
 
 UNCLEAR_DELIMITER = "A value starts or ends with a part of the delimiter, so the line can be split in two ways."
 
@@ -43,20 +43,35 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
             raise Unreadable(f"has no header in its first {limits.HEADER_LINES} lines. Ask for the table alone.")
         return None
     match, advice = names.match(layout.header), advice_for_ragged(head, layout)
+    if delivery.header:
+        _refuse_bad_header(text, layout, names, match)
     if not _load_lines(part, text, layout, match, advice):
         kinds = zip(match.positions, part.contract.columns.values(), strict=True)
         numbers = {at for at, c in kinds if at is not None and (c.numeric or c.kind in ("date", "datetime"))}
         # A contract that states its quote, or a header in quotes, shows that the producer's quotes are meant.
-        meant = delivery.quote is not None or (delivery.header and head[layout.skip - 1].startswith('"'))
+        meant = delivery.quote is not None or (delivery.header and head[layout.line - 1].startswith('"'))
         records = Splitter(text, layout, numbers, meant).records()
         load_records(part, records, layout.header, match, layout.delimiter, advice)
-    set_totals_aside(part, lambda line: next(islice(text.lines(), line - 1, None)).rstrip("\r\n"))
-    loaded = replace(describe(part, names, match), delimiter=layout.delimiter)
+    hold = read_ending(part, text.texts_at, layout.delimiter)
+    loaded = replace(describe(part, names, match), delimiter=layout.delimiter, hold=hold)
     if loaded.missing or loaded.repeated:
         loaded = replace(loaded, settings=settings_for_header(head, names, delivery))
     if text.has_backslashes and not loaded.hold:
         loaded = replace(loaded, hold=hold_for_escapes(part, layout))
     return loaded
+
+
+def _refuse_bad_header(text: Text, layout: Layout, names: Names, match: Match) -> None:
+    if any("\0" in name for name in layout.header):
+        raise Unreadable(f"has a NUL byte in its header, on line {layout.line:,}. Ask for the file again.")
+    line = layout.line if layout.line > limits.HEADER_LINES else None
+    if not line and match.found < min(2, len(names.columns)):
+        line = far_header(text.head(FAR_LINES), layout, names)
+    if line:
+        raise Unreadable(
+            f"has its header on line {line:,}, and the limit is {limits.HEADER_LINES - 1} lines above the header."
+            " Ask for the table alone."
+        )
 
 
 def _load_lines(part: Part, text: Text, layout: Layout, match: Match, advice: str) -> bool:

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dq_assets.engines import sql
-from dq_assets.readers.model import Loaded
+from dq_assets.engines.duck import scalar
+from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
 from dq_assets.readers.table import EMPTY, Part, Select, extra_object
 
 ABOVE_HEADER = "The line looks like a row, but stands above the header."
 REPEATS_HEADER = "The line repeats the header, as when files are joined."
+OTHER_HEADER = "The line is a header with the columns in another order."
 
 # The line; why it is malformed, if only the splitter can know; its text, if it may be malformed; then the fields.
 Record = Sequence[str | int | None]
@@ -31,13 +33,7 @@ def select_fields(source: str, header: list[str], match: Match, has_header: bool
     ]
     named = [i for i, name in enumerate(header) if name.strip()]
     if has_header and len(named) > 1:
-        # A joined file's byte-order mark stands before its header, and hides the first name's quotes.
-        joined = sql.text("".join(header).replace('"', ""))
-        reasons.append(
-            f"WHEN CASE WHEN fields[{named[1] + 1}] = {sql.text(header[named[1]])} THEN"
-            f""" ltrim(replace(array_to_string(fields, ''), '"', ''), chr(65279)) = {joined} END"""
-            f" THEN '{REPEATS_HEADER}'"
-        )
+        reasons.append(_another_header(header, named))
 
     def cell(position: int | None) -> str:
         if position is None:
@@ -52,6 +48,26 @@ def select_fields(source: str, header: list[str], match: Match, has_header: bool
         text="CASE WHEN reason IS NOT NULL THEN text END",
         extra=_many_extra(extra) if len(extra) > 50 else extra_object({name: cell(at) for name, at in extra.items()}),
     )
+
+
+def _another_header(header: list[str], named: list[int]) -> str:
+    """SQL's `WHEN … THEN …` for a line with the header's names, in any order and case."""
+    # A joined file's byte-order mark stands before its header, and hides the first name's quotes.
+    around = ' "\ufeff'
+    own = _in_lower_case(name.strip(around) for name in header)
+    theirs = f"list_transform(fields, lambda name: lower(trim(name, {sql.text(around)})))"
+    # The first test spares nearly every row the second.
+    names = _in_lower_case(header[at] for at in named)
+    return (
+        f"WHEN CASE WHEN list_contains({names}, lower(fields[{named[1] + 1}]))"
+        f" THEN list_sort({theirs}) = list_sort({own}) END"
+        f" THEN CASE WHEN {theirs} = {own} THEN '{REPEATS_HEADER}' ELSE '{OTHER_HEADER}' END"
+    )
+
+
+def _in_lower_case(names: Iterable[str]) -> str:
+    """A SQL list. Python has other rules for some letters, so DuckDB lowers both sides of a comparison."""
+    return f"string_split(lower({sql.text(chr(31).join(names))}), chr(31))"
 
 
 def _many_extra(extra: dict[str, int]) -> str:
@@ -81,7 +97,15 @@ def load_records(
 
 
 def describe(part: Part, names: Names, match: Match) -> Loaded:
-    """An unnamed column is extra only if something stands in it."""
+    """What is known of a file once its rows are loaded. An unnamed column is extra only if something stands in it."""
+    line = scalar(
+        part.connection, f"SELECT min(_line) FROM {part.table} WHERE {part.rows} AND _malformed = '{OTHER_HEADER}'"
+    )
+    if line:
+        raise Unreadable(
+            f"has a second header on line {line:,}, with the columns in another order, as when files are joined."
+            " Ask for each file by itself."
+        )
     loaded = replace(names.loaded(match), header_rows=int(part.contract.delivery.header))
     unnamed = [f"column {position + 1}" for position in match.unnamed]
     if not unnamed:

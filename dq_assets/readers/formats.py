@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
+from dq_assets.readers import footer
 from dq_assets.readers.delimited import load_delimited
 from dq_assets.readers.json_array import as_lines
 from dq_assets.readers.json_lines import load_json_lines
@@ -12,37 +13,67 @@ from dq_assets.readers.names import Names
 from dq_assets.readers.parquet import load_parquet
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import decode
-from dq_assets.readers.unpack import ENDINGS, first_bytes, unpack
+from dq_assets.readers.unpack import ENDINGS, first_bytes, is_workbook, packing, unpack
 
 BY_ENDING = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".parquet": "parquet", ".xlsx": "xlsx"}
+# What a file is, by a pattern for its first bytes.
 NOT_TABLES = {
-    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
-    b"%PDF-": "a PDF",
-    b"Obj\x01": "an Avro file",
-    b"ARROW1": "an Arrow file",
-    b"\x1f\x8b": "compressed twice",
+    rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    rb"%PDF-": "a PDF",
+    rb"Obj\x01": "an Avro file",
+    rb"ARROW1|FEA1.{0,8}\0": "an Arrow file",
+    rb"ORC[\0-\x09\x0b-\x1f]|ORC\n[\0-\x1f]": "an ORC file",
+    rb"PARE.{0,8}\0": "an encrypted Parquet file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"-----BEGIN PGP MESSAGE": "encrypted with PGP",
+}
+OTHER_ARCHIVES = {
+    rb".{257}ustar(\x0000|  \0)": "a tar archive",
+    rb"7z\xbc\xaf\x27\x1c": "a 7-Zip archive",
+    rb"Rar!\x1a\x07": "a RAR archive",
+    rb"\x04\x22\x4d\x18": "packed with LZ4",
+    rb"\x1f\x9d": "packed with Unix compress",
+    rb"\xff\x06\0\0sNaPpY": "packed with Snappy",
+    rb"\x5d\0\0": "packed in the old .lzma format",
 }
 
 
 def load_file(part: Part, source: Source, names: Names) -> Loaded | None:
     """None if the file has nothing to compare with the contract's columns."""
-    path = unpack(source.path, part.scratch)
-    start, stated = first_bytes(path), part.contract.delivery.format or _by_name(source.name)
+    stated = part.contract.delivery.format or _by_name(source.name)
+    loaded = _load(part, unpack(source.path, part.scratch), names, stated)
+    if loaded is None and part.contract.delivery.footer and stated not in ("json", "jsonl", "parquet"):
+        raise Unreadable(footer.ABSENT)
+    return loaded
+
+
+def _load(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | None:
+    start = first_bytes(path, 512)
     if not start:
         return None
-    if start.startswith(b"PK\x03\x04"):
+    _refuse_other_formats(start)
+    if packed := packing(start):
+        if packed != "zip" or not is_workbook(path):
+            raise Unreadable(f"is compressed twice: it has a {packed} file inside. Ask for it compressed once.")
         # Imported here, so that other formats do not pay for calamine.
         from dq_assets.readers.xlsx import load_xlsx
 
         return load_xlsx(part, path, names)
-    if start.startswith(b"PAR1") and (stated == "parquet" or _ends_with(path, b"PAR1") or b"\0" in start):
+    if start.startswith(b"PAR1") and (stated == "parquet" or _ends_with(path, b"PAR1") or b"\0" in start[:16]):
         return load_parquet(part, path, names)
-    for magic, what in NOT_TABLES.items():
-        if start.startswith(magic):
-            raise Unreadable(f"is {what}. Ask for CSV, JSON, Parquet or xlsx.")
     if stated in ("parquet", "xlsx"):
         raise Unreadable(f"is not the {stated} file that its name or `delivery.format` says. Ask for the file again.")
     return _load_text(part, path, names, stated)
+
+
+def _refuse_other_formats(start: bytes) -> None:
+    for kinds, wanted in [
+        (OTHER_ARCHIVES, "the file itself, or packed with gzip, zstd, bzip2, xz or zip"),
+        (NOT_TABLES, "CSV, JSON, Parquet or xlsx"),
+    ]:
+        for magic, what in kinds.items():
+            if re.match(magic, start, re.DOTALL):
+                raise Unreadable(f"is {what}. Ask for {wanted}.")
 
 
 def _load_text(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | None:
@@ -51,9 +82,9 @@ def _load_text(part: Part, path: Path, names: Names, stated: str | None) -> Load
         start = stream.read(4096).lstrip()
     if re.match(r"<(!doctype html|html|\?xml)", start, re.IGNORECASE):
         raise Unreadable("is HTML or XML, perhaps an error page saved in the table's place. Ask for the file again.")
-    if stated == "csv" or (stated is None and not re.match(r'\{\s*"|\[\s*(\{|\]\s*$)', start)):
+    if stated == "csv" or (stated is None and not re.match(r'\{\s*"|\[\s*(\{|\[\s*["{\d-]|\]\s*$)', start)):
         return load_delimited(part, text, names)
-    if re.match(r"\[\s*[{\]]|\{\s*\n\s+\"" if stated == "jsonl" else r"\[|\{\s*\n", start):
+    if re.match(r"\[\s*[{[\]]|\{\s*\n\s+\"" if stated == "jsonl" else r"\[|\{\s*\n", start):
         text = as_lines(text, part.scratch)
     return load_json_lines(part, text, names)
 

@@ -15,6 +15,8 @@ from dq_assets.readers.names import Names
 
 DELIMITERS = [",", ";", "\t", "|"]
 SAMPLE_LINES = limits.HEADER_LINES + 50
+# How far down a header is looked for to say that it is past the limit.
+FAR_LINES = 2_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Layout:
     dialect: Dialect
     # As many names as a row has fields; an unnamed column's is empty.
     header: list[str]
+    # Where the header starts; 0 if there is none.
+    line: int
     # Physical lines before the first record.
     skip: int
     # Lines above the header that look like rows, not titles, by line number.
@@ -58,10 +62,26 @@ def locate_header(
     if len(header) > 1 and all(name.startswith(" ") for name in header[1:]):
         dialect = replace(dialect, spaced=True)
         header, height = _first_row(lines[at:], dialect)
-    header = _fitted(header, _rows(lines[at + height :], dialect))
-    above = {i + 1: lines[i].rstrip("\r\n") for i in range(start, at)}
-    strays = {n: line for n, line in above.items() if looks_like_row(_first_row([line], dialect)[0], header)}
-    return Layout(dialect, header, at + height, strays)
+    below = _rows(lines[at + height :], dialect)
+    header = _fitted(header, below)
+    above = [_first_row([line], dialect)[0] for line in lines[start:at]]
+    strays = {start + i + 1: lines[start + i].rstrip("\r\n") for i in rows_above(above, header, below)}
+    return Layout(dialect, header, at + 1, at + height, strays)
+
+
+def far_header(lines: list[str], layout: Layout, names: Names) -> int | None:
+    """The line of a header that stands below the limit, in a file whose first lines lack the contract's columns."""
+    dialects = [replace(layout.dialect, delimiter=d) for d in {*DELIMITERS, layout.delimiter} - {layout.dialect.quote}]
+    for at in range(limits.HEADER_LINES, len(lines)):
+        if _convincing(names.mentioned(lines[at]), names) and _by_names([lines[at]], 0, dialects, names):
+            return at + 1
+    # Without names to go by, a table starts where lines of one cell end.
+    if _filled(layout.header) == 1:
+        for dialect in dialects:
+            titles = _below_titles([_filled(_first_row([line], dialect)[0]) for line in lines]) or 0
+            if titles >= limits.HEADER_LINES:
+                return titles + 1
+    return None
 
 
 def _without_header(lines: list[str], quoting: Dialect, delimiters: list[str], columns: list[str]) -> Layout:
@@ -69,7 +89,7 @@ def _without_header(lines: list[str], quoting: Dialect, delimiters: list[str], c
     start, dialects = _candidates(lines, quoting, delimiters)
     rows = {d: _rows(lines[start:], d) for d in dialects}
     best = max(rows, key=lambda d: (sum(len(row) == len(columns) for row in rows[d]), _steadiness(rows[d])))
-    return Layout(best, _fitted(columns, rows[best]), start, strays={})
+    return Layout(best, _fitted(columns, rows[best]), 0, start, strays={})
 
 
 def header_by_names(rows: Sequence[Sequence[str]], names: Names) -> tuple[int, int] | None:
@@ -86,12 +106,46 @@ def header_by_shape(rows: Sequence[Sequence[str]]) -> int | None:
     filled = [_filled(row) for row in rows]
     if not any(filled):
         return None
+    if (at := _below_titles(filled)) is not None:
+        return at
     usual = Counter(filter(None, filled)).most_common(1)[0][0]
     return next(index for index, count in enumerate(filled) if count > usual / 2)
 
 
-def looks_like_row(row: Sequence[str], header: Sequence[str]) -> bool:
-    return len(row) == len(header) and _filled(row) >= max(3, 0.75 * _filled(header))
+def _below_titles(filled: list[int]) -> int | None:
+    """Where rows of several cells begin, if titles of one cell are all that is above, however many they are."""
+    at = next((index for index, count in enumerate(filled) if count > 1), None)
+    table = [count for count in filled[at:] if count]
+    if at is None or len(table) < 2 or filled[at] < max(table) or 10 * table.count(1) > len(table):
+        return None
+    return at
+
+
+def rows_above(above: Sequence[Sequence[str]], header: Sequence[str], below: Sequence[Sequence[str]]) -> list[int]:
+    """Which of the lines `above` the header are rows and no titles: the first that looks like one, and all after it.
+
+    A line that is nearly full looks like a row. So does one that has numbers and words where a row `below` has
+    them, if no blank line parts it from the header and it does not start with a label such as `Account:`.
+    """
+    if not above:
+        return []
+    shapes = {_shape(row) for row in below}
+    parted = max((index for index, row in enumerate(above) if not _filled(row)), default=-1)
+
+    def is_row(index: int, row: Sequence[str]) -> bool:
+        if len(row) == len(header) and _filled(row) >= max(3, 0.75 * _filled(header)):
+            return True
+        alike = index > parted and _shape(row) in shapes and not row[0].rstrip().endswith(":")
+        return alike and (_filled(row) >= min(2, len(header)) or "9" in _shape(row))
+
+    first = next((index for index, row in enumerate(above) if is_row(index, row)), len(above))
+    return [index for index in range(first, len(above)) if _filled(above[index])]
+
+
+def _shape(row: Sequence[str]) -> str:
+    """A letter for each cell: `9` for a number, `d` for a date or time, `a` for other text, and a space for none."""
+    patterns = {" ": r"\s*", "9": r"\s*[-+]?\d[\d.,]*\s*", "d": r"\s*\d[\d\s./:TZ+-]*", "a": r"(?s).*"}
+    return "".join(next(kind for kind, pattern in patterns.items() if re.fullmatch(pattern, cell)) for cell in row)
 
 
 def _candidates(lines: list[str], quoting: Dialect, delimiters: Sequence[str]) -> tuple[int, list[Dialect]]:

@@ -17,11 +17,17 @@ DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 def as_lines(text: Text, scratch: Path) -> Text:
     """Line n of the result is record n."""
-    target = scratch / "records"
+    target, starts = scratch / "records", set()
     with text.open() as stream, target.open("w", encoding="utf-8", newline="") as out:
         for record in _records(Cursor(stream)):
             # Valid JSON has line ends only between its tokens.
             out.write(record.replace("\n", " ").replace("\r", " ") + "\n")
+            starts.add(record[0])
+    if starts and "{" not in starts:
+        raise Unreadable(
+            f"is a JSON array of {'arrays' if '[' in starts else 'plain values'}, so its values have no column names."
+            " Ask for an object for each record, or for CSV."
+        )
     return survey(target)
 
 

@@ -48,6 +48,11 @@ class Names:
         columns = self._folded.get(folded, set())
         return (min(columns), FOLDED) if folded and len(columns) == 1 else None
 
+    def mentioned(self, line: str) -> int:
+        """How many of the columns' names occur in a line, however it is split."""
+        folded = fold(line[:10_000])
+        return sum(name in folded for name in self._folded)
+
     def match(self, header: Sequence[str]) -> Match:
         """The closest spelling takes a column, so `_id` is extra beside `id`."""
         refuse_too_many(len(header))

@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 
 from dq_assets.contract.naming import fold
 from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
+from dq_assets.readers import limits
 from dq_assets.readers.model import Loaded
 
 SHOWN_FILES, SHOWN_NAMES = 3, 12
@@ -47,7 +48,8 @@ def _broken(file: Loaded) -> str:
         return (
             f"has none of the contract's columns ({_names(file.missing)}).{seen} If it has no header, set"
             " `delivery.header: false`; if its fields ran together, set `delivery.delimiter`; if its columns were"
-            " renamed, add the new names to their `aliases`."
+            " renamed, add the new names to their `aliases`. A header is looked for in the first"
+            f" {limits.HEADER_LINES} lines."
         )
     repeats = f"has {_columns(file.repeated)} more than once. Ask the producer to send each column once."
     if not file.missing:

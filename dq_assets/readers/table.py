@@ -122,11 +122,13 @@ class Part:
         line, *values = row(self.connection, f"SELECT {_LINE}, {cells} FROM {stored} WHERE rowid = {last}")
         return line, values
 
-    def set_malformed(self, line: int, reason: str, text: str) -> None:
+    def set_malformed(self, reasons: dict[int, str], texts: dict[int, str]) -> None:
+        """Make the rows on those lines malformed, each with its reason and its text."""
         cells = ", ".join(f"c{i} = NULL" for i in range(len(self.contract.columns)))
+        staged, _ = self.stage([self._base + line, reason, texts[line]] for line, reason in reasons.items())
         self.connection.execute(
-            f"UPDATE {self.table}_stored SET {cells}, _extra = NULL, _malformed = {sql.text(reason)},"
-            f" _text = {sql.text(text)} WHERE {_ROW} = {self._base + line}"
+            f"UPDATE {self.table}_stored SET {cells}, _extra = NULL, _malformed = r[2], _text = r[3]"
+            f" FROM {staged} WHERE {_ROW} = r[1]::BIGINT"
         )
 
     def stage(self, records: Iterable[Sequence[str | int | None]]) -> tuple[str, int]:

@@ -1,8 +1,10 @@
 """Bytes to checked UTF-8, with a count of its lines that owes nothing to DuckDB."""
 
 import codecs
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -23,6 +25,8 @@ MARKS = {
 UNUSED = "\x1f"
 # If every chunk has a line end, no line reaches DuckDB's limit of 2 MB.
 CHUNK = limits.MIB // 2
+# The smallest block of a disk. So many NULs are no value: they stand where rows should be.
+HOLE = bytes(512)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,12 @@ class Text:
                         " record. Ask the producer whether its line ends were lost."
                     )
                 yield line
+
+    def texts_at(self, numbers: Collection[int]) -> dict[int, str]:
+        """Those lines, without their ends."""
+        wanted = set(numbers)
+        lines = enumerate(islice(self.lines(), max(wanted, default=0)), 1)
+        return {number: line.rstrip("\r\n") for number, line in lines if number in wanted}
 
     def head(self, count: int) -> list[str]:
         """The first lines; fewer than `count` if they are huge."""
@@ -79,11 +89,11 @@ def decode(path: Path, encoding: str, scratch: Path) -> Text:
     encoding = marked_encoding(first_bytes(path)) or encoding
     if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
         path = _transcode(path, encoding, scratch / "decoded")
-    if b"\0" in first_bytes(path):
-        raise Unreadable(
-            f"is not {encoding} text: it starts with NUL bytes. If it is UTF-16 without a byte-order mark,"
-            " set `delivery.encoding` to utf-16-le or utf-16-be; otherwise ask for the file again."
-        )
+    start = first_bytes(path)
+    # Latin letters in UTF-16 have a NUL in every other byte, and in UTF-32 in three of four.
+    if re.fullmatch(rb"(?s)([^\0]\0){2,}.?|(\0[^\0]){2,}.?|([^\0]\0{3})+|(\0{3}[^\0])+", start[:8]):
+        wide = f"utf-{32 if start.count(bytes(2)) else 16}-{'le' if start[0] else 'be'}"
+        raise Unreadable(f"is {wide} without a byte-order mark, not {encoding}. Set `delivery.encoding: {wide}`.")
     return survey(path)
 
 
@@ -103,6 +113,12 @@ def survey(path: Path) -> Text:
                 pairs += chunk.count(b"\r\n")
             has_quotes = has_quotes or b'"' in chunk
             has_backslashes = has_backslashes or b"\\" in chunk
+            if b"\0" in chunk and (hole := chunk.find(HOLE)) >= 0:
+                line = feeds - chunk.count(b"\n", hole) + 1
+                raise Unreadable(
+                    f"has a block of NUL bytes on line {line:,}, as when a part of a file was never written."
+                    " Ask for the file again."
+                )
             if b"\0" in chunk or UNUSED.encode() in chunk or (not found and len(chunk) == CHUNK):
                 regular = False
             last = chunk[-1:]

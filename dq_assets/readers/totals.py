@@ -1,67 +1,170 @@
-"""A spreadsheet's row of totals, which would double every sum if it were published."""
+"""A spreadsheet's totals and subtotals, which would double every sum if they were published.
+
+They are set aside as malformed, so a row that was taken for one is in the quarantine, and is not lost.
+"""
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
-from dq_assets.engines import duck
+from dq_assets.engines import sql
 from dq_assets.readers import numerals
 from dq_assets.readers.spelling import cell_text
 from dq_assets.readers.table import EMPTY, Part
 
-LABEL = re.compile(r"(?i)\s*((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|somme)\b( ?\(.*\))?:?\s*")
+_WORDS = (
+    "(?:grand |sub-?)?totals?|sum|summe|gesamt|gesamtsumme|gesamtergebnis|zwischensumme|totaal|totale|totalt|somme"
+    "|suma|summa|razem"
+)
+# A cell that is such a word, and one that has it among others, as `North Total` and `Total Wine` do.
+LABEL = re.compile(rf"(?i)\s*({_WORDS})\b( ?\(.*\))?:?\s*")
+_MENTION = rf"(?i)\b(?:{_WORDS})\b"
+
+_IF_DATA = "if it is data, list its label in the column's `allowed`."
 REASON = (
     "The line is a total of the rows above it. If every file ends so, set `delivery.footer` to its first word;"
-    " if it is data, list its label in the column's `allowed`."
+    f" {_IF_DATA}"
 )
+SUBTOTAL = f"The line is a total of some rows above it. Ask for the rows alone; {_IF_DATA}"
+NOTE = "The line is a note below the table's total."
+
+# The text of each of the given lines of a file.
+TextsAt = Callable[[Collection[int]], dict[int, str]]
+Values = list[str | None]
 
 
-def set_totals_aside(part: Part, text_at: Callable[[int], str]) -> None:
-    """Leave out a footer that the contract expects. Mark any other last row malformed if it is a labelled total."""
-    if footer := part.contract.delivery.footer:
-        filled = f"{part.table} WHERE {part.rows} AND _malformed IS DISTINCT FROM '{EMPTY}'"
-        line = duck.scalar(part.connection, f"SELECT max(_line) FROM {filled}")
-        if line and first_words(text_at(line)).startswith(footer):
-            part.set_malformed(line, EMPTY, "")
-            return
-    if (last := part.last_record()) is None:
+@dataclass(frozen=True)
+class _Labelled:
+    """A row with a total's word in it."""
+
+    line: int
+    values: Values
+    # How many rows stand above it, their sum in each column that is added up, and its own numbers there.
+    count: int
+    sums: list[float]
+    numbers: list[float | None]
+    # A value above it cannot be read, in a column where it has a number.
+    unread: bool
+
+
+def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
+    """If the file's last row has a total's word, mark the totals in the file as malformed."""
+    *notes, (last, values) = _last_rows(part) or [(0, [])]
+    if not any(value and re.search(_MENTION, value) for value in values):
         return
-    line, values = last
-    columns = list(part.contract.columns.values())
-    labelled = any(
-        value and LABEL.fullmatch(value) and value not in (column.allowed or [])
-        for value, column in zip(values, columns, strict=True)
-    )
-    if labelled and (_is_bare(values) or _may_add_up(part, line)):
-        part.set_malformed(line, REASON, text_at(line))
+    labelled = _labelled_rows(part, [at for at, value in enumerate(values) if value and _is_number(part, at, value)])
+    if not labelled or labelled[-1].line != last or _is_category(labelled):
+        return
+    if labelled[-1].count == 1 and not _is_plain(values):
+        return
+    reasons = dict.fromkeys(_adding_up(labelled), SUBTOTAL)
+    others = {value for row in labelled[:-1] if row.line not in reasons for value in row.values}
+    alone = any(value and LABEL.fullmatch(value) and value not in others for value in values)
+    if last in reasons or (alone and (_is_bare(values) or labelled[-1].unread)):
+        reasons |= {last: REASON} | {line: NOTE for line, _ in notes}
+        part.set_malformed(reasons, texts_at(reasons))
 
 
 def first_words(line: str) -> str:
     return line.lstrip(' \t,;|"')
 
 
-def _is_bare(values: list[str | None]) -> bool:
+def _last_rows(part: Part) -> list[tuple[int, Values]]:
+    """From the end of the file: lines such as `Printed on Monday,,,`, and then the row above them."""
+    if (last := part.last_record()) is None:
+        return []
+    if not _is_note(last[1]):
+        return [last]
+    rows = part.connection.execute(
+        f"SELECT _line, [{_cells(part)}] FROM {part.table}"
+        f" WHERE {part.rows} AND _malformed IS NULL AND _line > {last[0] - 10} ORDER BY _line DESC"
+    ).fetchall()
+    above = next((index for index, (_, values) in enumerate(rows) if not _is_note(values)), 0)
+    return [(line, values) for line, values in rows[: above + 1]]
+
+
+def _is_note(values: Values) -> bool:
+    filled = [value for value in values if value]
+    return len(filled) == 1 < len(values) and " " in filled[0].strip() and not LABEL.fullmatch(filled[0])
+
+
+def _is_number(part: Part, position: int, value: str) -> bool:
+    """A contract of strings alone, as `dq init` starts with, does not say which columns are numbers."""
+    columns = list(part.contract.columns.values())
+    if any(column.numeric for column in columns):
+        return columns[position].numeric
+    return re.fullmatch(r"[-+\d., ']+", value) is not None
+
+
+def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
+    delivery, columns = part.contract.delivery, part.contract.columns.values()
+    marks = numerals.settle(part.connection, part.table, positions, delivery.null_values, delivery.decimal)
+    texts = {position: cell_text(f"c{position}", delivery.null_values) for position in positions}
+    numbers = "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
+    mentions = " OR ".join(
+        f"(regexp_matches(c{at}, {sql.text(_MENTION)})"
+        f" AND c{at} NOT IN ({sql.texts(['', *map(str, column.allowed or [])])}))"
+        for at, column in enumerate(columns)
+    )
+    sums = ", ".join(f"coalesce(sum(n{at}) OVER above, 0)" for at in positions)
+    unread = "".join(
+        f" OR (n{at} <> 0 AND bool_or(n{at} IS NULL AND ({text} IS NOT NULL OR _malformed IS NOT NULL)) OVER above)"
+        for at, text in texts.items()
+    )
+    found = part.connection.execute(f"""
+        SELECT _line, CASE WHEN labelled THEN [{_cells(part)}] END, count(*) OVER above, [{sums}],
+            [{", ".join(f"n{at}" for at in positions)}], coalesce(false{unread}, false)
+        FROM (
+            SELECT *{numbers}, {mentions} AS labelled FROM {part.table}
+            WHERE {part.rows} AND _malformed IS DISTINCT FROM '{EMPTY}'
+        )
+        WINDOW above AS (ORDER BY _line ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+        QUALIFY labelled ORDER BY _line
+    """)
+    return [_Labelled(*row) for row in found.fetchall()]
+
+
+def _is_category(labelled: list[_Labelled]) -> bool:
+    """Statistics list `Total` beside `Female` and `Male` for each region, in rows as full as any other."""
+    last = labelled[-1].values
+    labels = [(at, value) for at, value in enumerate(last) if at and value and value.strip().lower() == "total"]
+    return None not in last and any(row.values[at] == value for row in labelled[:-1] for at, value in labels)
+
+
+def _adding_up(labelled: list[_Labelled]) -> list[int]:
+    """The lines of those that hold the sum of the rows since the top of the file, or since an earlier total."""
+    lines: list[int] = []
+    # The totals found so far are no part of a sum. `starts` has the count and the sums at each of them.
+    left_out = [0.0] * len(labelled[0].sums)
+    starts = [(0, left_out)]
+    for row in labelled:
+        count, sums = row.count - len(lines), [total - out for total, out in zip(row.sums, left_out, strict=True)]
+        spans = ((count - n, [a - b for a, b in zip(sums, at, strict=True)]) for n, at in [starts[0], *starts[-50:]])
+        if any(_is_sum(row, *span) for span in spans):
+            lines.append(row.line)
+            left_out = [out + (number or 0) for out, number in zip(left_out, row.numbers, strict=True)]
+            starts.append((count, sums))
+    return lines
+
+
+def _is_sum(row: _Labelled, count: int, sums: list[float]) -> bool:
+    """One column may add up by chance. That is enough only under a plain label, and below several rows."""
+    # The rows and their total may each have been rounded to cents.
+    rounding = 0.005 * min(count + 1, 20)
+    equal = [math.isclose(n, total, abs_tol=rounding) for n, total in zip(row.numbers, sums, strict=True) if n]
+    return count > 0 and any(equal) and (all(equal) or (_is_plain(row.values) and count > 1))
+
+
+def _is_plain(values: Values) -> bool:
+    return any(value and LABEL.fullmatch(value) for value in values)
+
+
+def _is_bare(values: Values) -> bool:
     """Its label is its only word, and most of its other cells are empty."""
     words = [value for value in values if value and re.search(r"[^\W\d]{2}", value)]
     return len(words) == 1 and 2 * values.count(None) > len(values) - 1
 
 
-def _may_add_up(part: Part, last: int) -> bool:
-    """Whether it holds the sum of a column, or a number under values that cannot all be read."""
-    records = f"{part.table} WHERE {part.rows} AND _malformed IS DISTINCT FROM '{EMPTY}'"
-    delivery = part.contract.delivery
-    numeric = [i for i, column in enumerate(part.contract.columns.values()) if column.numeric]
-    marks = numerals.settle(part.connection, part.table, numeric, delivery.null_values, delivery.decimal)
-    for position in numeric:
-        text = cell_text(f"c{position}", delivery.null_values)
-        total, above, count, unread = duck.row(
-            part.connection,
-            f"SELECT max(n) FILTER (_line = {last}), sum(n) FILTER (_line < {last}), count(nullif(n, 0)),"
-            f" count(*) FILTER (n IS NULL AND given AND _line < {last})"
-            f" FROM (SELECT _line, TRY_CAST({marks.plain(position, text)} AS DOUBLE) AS n,"
-            f" {text} IS NOT NULL OR _malformed IS NOT NULL AS given FROM {records})",
-        )
-        # A total may be rounded to cents.
-        if total and count > 2 and (unread or math.isclose(total, above, abs_tol=0.005)):
-            return True
-    return False
+def _cells(part: Part) -> str:
+    return ", ".join(f"c{position}" for position in range(len(part.contract.columns)))

@@ -4,6 +4,7 @@ import bz2
 import errno
 import gzip
 import lzma
+import os
 import re
 import zipfile
 import zlib
@@ -24,6 +25,15 @@ MAGIC = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
 }
 ENDINGS = {".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".zip"}
+# Documents that are zip files, by a member that each of them has.
+ZIPPED_DOCUMENTS = {
+    "META-INF/manifest.xml": "an OpenDocument file, such as .ods",
+    "mimetype": "an OpenDocument file, such as .ods",
+    "xl/workbook.bin": "a binary .xlsb workbook",
+    "word/document.xml": "a Word document",
+    "Index/Document.iwa": "an Apple Numbers or Pages document",
+}
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
 def first_bytes(path: Path, count: int = 16) -> bytes:
@@ -31,11 +41,15 @@ def first_bytes(path: Path, count: int = 16) -> bytes:
         return stream.read(count)
 
 
+def packing(start: bytes) -> str | None:
+    """How a file that begins with `start` is compressed, if it is."""
+    return next((kind for kind, magic in MAGIC.items() if re.match(magic, start)), None)
+
+
 def unpack(path: Path, scratch: Path) -> Path:
     """The file's plain bytes: `path` itself unless it is compressed."""
-    start = first_bytes(path)
-    kind = next((kind for kind, magic in MAGIC.items() if re.match(magic, start)), None)
-    if kind is None or (kind == "zip" and _is_workbook(path)):
+    kind = packing(first_bytes(path))
+    if kind is None or (kind == "zip" and is_workbook(path)):
         return path
     target, limit = scratch / "unpacked", limits.unpacked_size(path.stat().st_size)
     with intact(kind), target.open("wb") as plain:
@@ -62,9 +76,28 @@ def intact(kind: str) -> Iterator[None]:
         raise Unreadable(f"is a cut, corrupt or encrypted {kind} file. Ask for the file again.") from error
 
 
-def _is_workbook(path: Path) -> bool:
+def is_workbook(path: Path) -> bool:
+    """Whether a zip file is an xlsx workbook. Other documents are refused by their name."""
     with intact("zip or xlsx"), zipfile.ZipFile(path) as archive:
-        return "xl/workbook.xml" in archive.namelist()
+        members = set(archive.namelist())
+        _refuse_joined(path, archive)
+    for member, what in ZIPPED_DOCUMENTS.items():
+        if member in members:
+            raise Unreadable(f"is {what}. Ask for CSV, JSON, Parquet or xlsx.")
+    return "xl/workbook.xml" in members
+
+
+def _refuse_joined(path: Path, archive: zipfile.ZipFile) -> None:
+    """Of two zip files end to end, zipfile opens the last whole one, and says nothing of the other."""
+    with path.open("rb") as stream:
+        stream.seek(max(0, stream.seek(0, os.SEEK_END) - limits.MIB))
+        # The record that ends a zip has 18 bytes after its signature, and then the comment.
+        after = stream.read().rpartition(b"PK\x05\x06")[2][18 + len(archive.comment) :]
+    first = min((member.header_offset for member in archive.infolist()), default=archive.start_dir)
+    if first > 0 or after.strip(b"\0 \r\n"):
+        raise Unreadable(
+            "has bytes that are no part of its zip, as when two zip files are joined. Ask for each file by itself."
+        )
 
 
 def _drained(opener: Callable[[Any], Any], what: Path | zipfile.ZipInfo) -> Iterator[bytes]:
@@ -73,24 +106,41 @@ def _drained(opener: Callable[[Any], Any], what: Path | zipfile.ZipInfo) -> Iter
             yield chunk
 
 
+def _streams(start: Callable[[], Any], path: Path) -> Iterator[bytes]:
+    """Every stream of a file, to its end. Zeros may pad the space after one, and nothing else may.
+
+    The readers of `lzma` and `bz2` take a damaged second stream for the end of the file, and so does zstandard's
+    reader a cut one.
+    """
+    stream = start()
+    with path.open("rb") as file:
+        # Small pieces, because zstandard has no bound on its output, and each may grow 32,000 times.
+        while piece := file.read(2048):
+            while piece := piece.lstrip(b"\0") if stream.eof else piece:
+                if stream.eof:
+                    stream = start()
+                yield from _decompressed(stream, piece)
+                piece = stream.unused_data if stream.eof else b""
+    if not stream.eof:
+        raise EOFError
+
+
+def _decompressed(stream: Any, piece: bytes) -> Iterator[bytes]:
+    if isinstance(stream, bz2.BZ2Decompressor | lzma.LZMADecompressor):
+        yield stream.decompress(piece, limits.MIB)
+        while not (stream.eof or stream.needs_input):
+            yield stream.decompress(b"", limits.MIB)
+    else:
+        yield stream.decompress(piece)
+
+
 def _zstd(path: Path) -> Iterator[bytes]:
-    """Frame by frame, since zstandard's stream reader takes a cut frame for the end."""
     import zstandard
 
-    frame = zstandard.ZstdDecompressor().decompressobj()
-    with path.open("rb") as stream:
-        # Small pieces, because each may grow 32,000 times.
-        while piece := stream.read(2048):
-            while piece:
-                if frame.eof:
-                    frame = zstandard.ZstdDecompressor().decompressobj()
-                try:
-                    yield frame.decompress(piece)
-                except zstandard.ZstdError as error:
-                    raise ValueError from error
-                piece = frame.unused_data if frame.eof else b""
-    if not frame.eof:
-        raise EOFError
+    try:
+        yield from _streams(lambda: zstandard.ZstdDecompressor().decompressobj(), path)
+    except zstandard.ZstdError as error:
+        raise ValueError from error
 
 
 def _zip(path: Path) -> Iterator[bytes]:
@@ -98,13 +148,17 @@ def _zip(path: Path) -> Iterator[bytes]:
         members = [m for m in archive.infolist() if not m.is_dir() and PurePosixPath(m.filename).name[:1] != "."]
         if len(members) != 1:
             raise Unreadable(f"is a zip of {len(members):,} files; one was expected. Ask for each file by itself.")
+        if members[0].flag_bits & 1:
+            raise Unreadable("is a zip with a password. Ask for it without one.")
+        if members[0].compress_type not in ZIP_METHODS:
+            raise Unreadable("is a zip packed by a rare method, such as Deflate64. Ask for plain Deflate, or for gzip.")
         yield from _drained(archive.open, members[0])
 
 
 CHUNKS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "gzip": partial(_drained, gzip.open),
     "zstd": _zstd,
-    "bzip2": partial(_drained, bz2.open),
-    "xz": partial(_drained, lzma.open),
+    "bzip2": partial(_streams, bz2.BZ2Decompressor),
+    "xz": partial(_streams, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)),
     "zip": _zip,
 }

@@ -1,19 +1,20 @@
 """Excel workbooks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from dq_assets.readers import limits
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
-from dq_assets.readers.header import header_by_names, header_by_shape, looks_like_row
+from dq_assets.readers.footer import read_ending
+from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sheet_cells import ANY_TEXT, cell
 from dq_assets.readers.sheets import Sheet, account_for_others, choose
 from dq_assets.readers.table import Part
-from dq_assets.readers.totals import LABEL, set_totals_aside
+from dq_assets.readers.totals import LABEL
 from dq_assets.readers.typed import NOTHING
 
 
@@ -36,6 +37,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     match = names.match(header)
     columns = dict(zip(match.positions, part.contract.columns.values(), strict=True))
     named = {position - len(indent) for position, name in enumerate(header) if name}
+    strays = rows_above(head[: max(at, 0)], header, head[at + 1 :])
 
     def records() -> Iterator[Record]:
         """Each has its line, its fault, `_typed`, and then its fields."""
@@ -45,11 +47,12 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
                 cells = [cell(value, columns.get(position, ANY_TEXT)) for position, value in enumerate(padded)]
                 kinds = "".join(NOTHING if position is None else cells[position][1] for position in match.positions)
                 yield [number, None, kinds, *(text for text, _ in cells)]
-            elif number <= at and looks_like_row(head[number - 1], header):
+            elif number - 1 in strays:
                 yield [number, ABOVE_HEADER, None, *head[number - 1]]
 
-    def text_at(line: int) -> str:
-        return ",".join(cell(value)[0] for value in next(islice(sheet.rows(), line - 1, None)))
+    def texts_at(lines: Collection[int]) -> dict[int, str]:
+        rows = enumerate(islice(sheet.rows(), max(lines, default=0)), 1)
+        return {line: ",".join(cell(value)[0] for value in row) for line, row in rows if line in lines}
 
     staged, count = part.stage(records())
     source = (
@@ -57,8 +60,8 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
         f" array_to_string(r[4:], ',') AS text FROM {staged})"
     )
     part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
-    set_totals_aside(part, text_at)
-    return replace(describe(part, names, match), doubt=doubt)
+    hold = read_ending(part, texts_at)
+    return replace(describe(part, names, match), doubt=doubt, hold=hold)
 
 
 def _unmerged(sheet: Sheet, first: int, named: set[int]) -> Iterator[list[object]]:
