@@ -44,8 +44,9 @@ def default_checks(contract: Contract) -> Iterator[Check]:
 
 def _row_rules(contract: Contract) -> Iterator[tuple[str, str]]:
     yield "malformed", "Every record must split or parse"
+    identifiers = contract.identifiers
     for name, column in contract.columns.items():
-        for suffix, demand in column_rules(column, name in contract.identifiers).items():
+        for suffix, demand in column_rules(column, name in identifiers).items():
             yield f"{name}.{suffix}", f"{name} must be {demand}"
     for reference in contract.referential_integrity:
         yield reference.check, f"{' and '.join(reference.column)} must be in {reference.references.table}"

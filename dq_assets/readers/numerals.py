@@ -37,7 +37,9 @@ def _spelled_with(mark: str) -> str:
 
 
 def _signed(text: str) -> str:
-    return f"replace({text}, '−', '-')"
+    """Accountants write -1.50 as `1.50-` or `(1.50)`. Without a mark in it, `(1)` is as likely a footnote."""
+    negative = r"^([0-9][^-]*)-$|^\(([0-9]+[.,][^()]*)\)$"
+    return rf"regexp_replace(replace({text}, '−', '-'), '{negative}', '-\1\2')"
 
 
 def plain(text: str, mark: Mark, whole: bool = False) -> str:

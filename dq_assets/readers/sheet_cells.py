@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 from python_calamine import CellError
 
@@ -38,6 +38,9 @@ def cell(value: object, column: Column = ANY_TEXT) -> tuple[str, str]:
         value = value.date()
     if isinstance(value, date | time):
         return value.isoformat(), TIME if isinstance(value, date) else SPELLED
+    if isinstance(value, timedelta):
+        hours, rest = divmod(abs(value), timedelta(hours=1))
+        return f"{'-' * (value.days < 0)}{hours}{str(rest)[1:]}", SPELLED
     return value.value if isinstance(value, CellError) else str(value), SPELLED
 
 

@@ -37,8 +37,9 @@ def row_rules(connection: duck.Connection, contract: Contract, tables: Mapping[i
         sentence = sql.text(checks[name].description)
         return RowRule(name, fails, f"{sentence} || '; found ' || {shown}" if about else sentence)
 
+    identifiers = contract.identifiers
     for name, column in contract.columns.items():
-        for suffix in column_rules(column, name in contract.identifiers):
+        for suffix in column_rules(column, name in identifiers):
             if suffix == "not_null" and (cast := checks.get(f"{name}.type")) and cast.action in ("warn", "ignore"):
                 # A value that fails its type is then published as null.
                 fails = f"{column_fails(name, column, suffix)} OR {column_fails(name, column, 'type')}"

@@ -68,6 +68,12 @@ def test_numbers():
     reads("number", good | failing("nan", "inf", "-Infinity", "banana", "1e999", "1_0", "1,23,4", "$5", "5%", "1.2.3"))
 
 
+def test_accountants_negatives():
+    good = {"1.50-": "-1.5", "5-": "-5.0", "(1,234.50)": "-1234.5", "(1,234)": "-1234.0"}
+    assert "footnote" in reads("number", good | failing("(1)", "-5-", "(-1.5)", "(1.5", "1-2"))
+    reads("number", {"1.234,50-": "-1234.5", "(1.234)": "-1234.0"})
+
+
 def test_a_long_integer_is_no_number():
     good = {"9007199254740992": "9007199254740992.0", "1000000000000000000": "1e+18", "1" + "0" * 20 + "1": "1e+21"}
     changed = failing("9007199254740993", "-9007199254740993.0", "1,234,567,890,123,456,789")

@@ -4,6 +4,7 @@ One pass finds the columns whose every value is spelled canonically. DuckDB's ow
 far cheaper to plan and run. Only the others get the SQL that reads people's spellings.
 """
 
+import re
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -99,7 +100,7 @@ class _Caster:
         """A condition for a cell that needs no care. None for a column whose cast is the same either way."""
         cells, column, cell = self.cells[i], self.columns[i], self._cell(i)
         if column.kind == "string":
-            return matches(cell, TIGHT) if self.contract.delivery.trim else None
+            return matches(cell, TIGHT) if self.contract.delivery.trim else strings.starts_visibly(cell)
         if column.kind == "json":
             return None
         if column.numeric:
@@ -130,8 +131,10 @@ class _Caster:
         return [found for (found,) in self.connection.execute(query).fetchall()]
 
     def _string(self, i: int) -> Cast:
-        cells, padded = self.cells[i], i in self.irregular
-        text = self._text(i) if padded else cells.pick(SPELLED, strings.unless_blank(self._known(i)), self._known(i))
+        cells, text = self.cells[i], self._known(i)
+        padded = self.contract.delivery.trim and i in self.irregular
+        if i in self.irregular:
+            text = self._text(i) if padded else strings.unless_blank(text)
         shortened = f"SELECT bool_or({strings.shortened(cells.text)}) FROM {self.table}"
         if self.names[i] in self.identifiers and (cells.has(ROUNDED) or duck.scalar(self.connection, shortened)):
             return Cast(text, strings.identifier(cells, text), strings.LOST_DIGITS, cheap=not padded)
@@ -173,7 +176,9 @@ class _Caster:
         if not unread and i in self.irregular:
             # Whatever fails lies beyond the sample, so each setting that could be the cause is named.
             spelling += times.OTHER_CAUSES
-        return Cast(text, value, _common_advice(unread) or " ".join(causes) or spelling)
+        if not causes or self._unread(text, self._read_time(i, Calendar(column.years_from)), rows):
+            causes.append(spelling)
+        return Cast(text, value, _common_advice(unread) or " ".join(causes))
 
     def _read_time(self, i: int, calendar: Calendar) -> str:
         column, text, known = self.columns[i], self._text(i), self._known(i)
@@ -229,6 +234,8 @@ def _common_advice(unread: list[str]) -> str:
     """The causes that have nothing to do with a column's type."""
     if unread and all(text.strip().lower() in NULL_WORDS for text in unread):
         return "If that means null, list it in `delivery.null_values`."
+    if unread and all(re.fullmatch("#[A-Z0-9/]+[!?]", text) for text in unread):
+        return "That is a spreadsheet's error, from a formula that failed. Ask for the formula to be mended."
     if unread and all(text.startswith("=") for text in unread):
         return (
             "That is a formula which no spreadsheet has calculated. Ask for the values, or for the workbook after it"

@@ -50,6 +50,8 @@ def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> 
         return "Some use another decimal mark than the rest of the file, or than `delivery.decimal` says."
     if any(re.search(r"[0-9].*[%$€£¥]|[$€£¥].*[0-9]", text[:100]) for text in unread):
         return "A number is read without a currency sign or `%`."
+    if any(re.fullmatch(r"\([0-9]+\)", text) for text in unread):
+        return "A whole number in brackets could be negative, or a footnote. Ask for a minus sign."
     if column.kind == "number":
         if any(re.fullmatch(LONG_INTEGER, re.sub("[, ']", "", text)) for text in unread):
             return (
@@ -58,7 +60,9 @@ def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> 
             )
     elif cells.has(ROUNDED) or any(re.fullmatch(SHORTENED, text.lstrip("-")) for text in unread):
         return LOST_DIGITS
-    if column.kind == "decimal" and any(re.fullmatch(r"[-+0-9.,eE]+", text) for text in unread):
+    if column.kind == "decimal" and any(
+        re.fullmatch(r"[-+(]?[0-9.,]+(?:[eE][-+]?[0-9]+|[-)])?", text) for text in unread
+    ):
         return f"A {column.type} is never rounded or cut, and takes {_scale(column)} digits after the decimal mark."
     return ""
 

@@ -16,10 +16,14 @@ LOST_DIGITS = (
 )
 
 
+def starts_visibly(text: str) -> str:
+    """A cheap condition that nearly every string meets, and no blank one."""
+    return f"({text} >= '!' AND {text} < chr(127))"
+
+
 def unless_blank(text: str) -> str:
-    """`text` as it is, or NULL if it is only spaces. Its first character settles that for nearly every cell."""
-    visible = f"{text} >= '!' AND {text} < chr(127)"
-    return f"CASE WHEN {visible} THEN {text} WHEN ltrim({text}, {sql.text(BLANKS)}) <> '' THEN {text} END"
+    """`text` as it is, or NULL if it is only spaces."""
+    return f"CASE WHEN {starts_visibly(text)} THEN {text} WHEN ltrim({text}, {sql.text(BLANKS)}) <> '' THEN {text} END"
 
 
 def shortened(text: str) -> str:
