@@ -24,6 +24,17 @@ class Formatted:
     code: str
 
 
+class Formula(str):
+    """A formula that no spreadsheet has calculated. Libraries also write any text that starts with `=` as one."""
+
+    __slots__ = ()
+
+    @property
+    def reads_cells(self) -> bool:
+        """Whether it is surely meant as a formula. One that is copied from the cell above has no text of its own."""
+        return self == "=" or bool(re.search(r"\b[A-Z]{1,3}\$?[0-9]+\b|[A-Z]\(", self))
+
+
 def cell(value: object, column: Column = ANY_TEXT) -> tuple[str, str]:
     """Its text for that column, and its letter in `_typed`."""
     if isinstance(value, str):

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from dq_assets.readers import limits
 from dq_assets.readers.model import Unreadable
-from dq_assets.readers.sheet_cells import Formatted, spells_a_code
+from dq_assets.readers.sheet_cells import Formatted, Formula, spells_a_code
 from dq_assets.readers.unpack import intact
 
 # A cell with content. Formatting alone leaves `<c …/>`.
@@ -22,7 +22,7 @@ ROW_END = b"row>"
 BUILT_IN_FORMATS = {"2": "0.00"}
 
 # For some of a row's columns, from 0, what stands in the place of calamine's value.
-Amendments = dict[int, str | Formatted]
+Amendments = dict[int, Formula | Formatted]
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Workbook:
             at = _column(cell.attrib["r"].rstrip("0123456789")) if "r" in cell.attrib else at + 1
             formula, result, kind = cell.find(f"{space}f"), cell.findtext(f"{space}v"), cell.get("t", "n")
             if formula is not None and kind == "n" and (not result or (self.uncalculated and result == "0")):
-                found[at] = f"={formula.text or ''}"
+                found[at] = Formula(f"={formula.text or ''}")
             elif result and kind == "n" and (code := self.formats.get(cell.get("s", ""))):
                 found[at] = Formatted(float(result), code)
         return found

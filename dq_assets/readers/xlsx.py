@@ -11,11 +11,16 @@ from dq_assets.readers.footer import read_ending
 from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Names
-from dq_assets.readers.sheet_cells import ANY_TEXT, cell
+from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
 from dq_assets.readers.sheets import Sheet, account_for_others, choose
 from dq_assets.readers.table import Part
 from dq_assets.readers.totals import LABEL
 from dq_assets.readers.typed import NOTHING
+
+UNCALCULATED = (
+    "A column of text has a formula that no spreadsheet has calculated. The workbook must be calculated and saved,"
+    " or hold the values."
+)
 
 
 def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
@@ -39,6 +44,9 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     named = {position - len(indent) for position, name in enumerate(header) if name}
     strays = rows_above(head[: max(at, 0)], header, head[at + 1 :])
 
+    # In any other column, the text of a formula fails the type.
+    strings = [position for position, column in columns.items() if position is not None and column.kind == "string"]
+
     def records() -> Iterator[Record]:
         """Each has its line, its fault, `_typed`, and then its fields."""
         for number, row in enumerate(_unmerged(sheet, at + 1, named), 1):
@@ -46,7 +54,8 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
                 padded = [*indent, *row, *[""] * (len(header) - len(indent) - len(row))]
                 cells = [cell(value, columns.get(position, ANY_TEXT)) for position, value in enumerate(padded)]
                 kinds = "".join(NOTHING if position is None else cells[position][1] for position in match.positions)
-                yield [number, None, kinds, *(text for text, _ in cells)]
+                lost = sheet.amended and any(_is_formula(padded[position]) for position in strings)
+                yield [number, UNCALCULATED if lost else None, kinds, *(text for text, _ in cells)]
             elif number - 1 in strays:
                 yield [number, ABOVE_HEADER, None, *head[number - 1]]
 
@@ -62,6 +71,10 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
     hold = read_ending(part, texts_at)
     return replace(describe(part, names, match), doubt=doubt, hold=hold)
+
+
+def _is_formula(value: object) -> bool:
+    return isinstance(value, Formula) and value.reads_cells
 
 
 def _unmerged(sheet: Sheet, first: int, named: set[int]) -> Iterator[list[object]]:

@@ -75,10 +75,16 @@ NO_RESULT = r"<v ?/>|<v></v>"
     ids=["openpyxl", "xlsxwriter", "no value", "array", "no addresses", "manual"],
 )
 def test_an_uncalculated_formula_fails_its_type(tmp_path, replacements):
-    content = rewritten(workbook(data=[TABLE[0], [0, "a", "=A2*2"], ["=A2+1", "=B2", "=A3*2"]]), *replacements)
+    content = rewritten(workbook(data=[TABLE[0], [0, "a", "=A2*2"], ["=A2+1", "=b", "=A3*2"]]), *replacements)
     result = deliver(tmp_path, content, COLUMNS)
-    assert result.rows == [("0", "a", "=A2*2"), ("=A2+1", "=B2", "=A3*2")]
+    assert result.rows == [("0", "a", "=A2*2"), ("=A2+1", "=b", "=A3*2")]
     assert "no spreadsheet has calculated" in result.advice["qty"]
+
+
+def test_an_uncalculated_formula_is_no_text(tmp_path):
+    rows = [TABLE[0], [1, '=A2&"x"', 1], [2, "=UPPER(name)", 2], [3, "=)", 3]]
+    result = deliver(tmp_path, rewritten(workbook(data=rows), (NO_RESULT, "<v>0</v>")), COLUMNS)
+    assert (result.rows, result.malformed) == ([("3", "=)", "3")], [(2, '1,=A2&"x",1'), (3, "2,=UPPER(name),2")])
 
 
 def test_a_calculated_zero_is_a_zero(tmp_path):

@@ -18,7 +18,7 @@ LOST_DIGITS = (
 
 def starts_visibly(text: str) -> str:
     """A cheap condition that nearly every string meets, and no blank one."""
-    return f"({text} >= '!' AND {text} < chr(127))"
+    return f"ascii({text}) BETWEEN 33 AND 126"
 
 
 def unless_blank(text: str) -> str:
