@@ -35,6 +35,8 @@ def configure(connection: Connection, scratch: Path, memory_limit: str, timezone
         f"SET temp_directory = {sql.text(str(scratch / 'spill'))}; SET GLOBAL TimeZone = {sql.text(timezone)};"
         "SET GLOBAL Calendar = 'gregorian'; SET enable_progress_bar = false"
     )
+    # A vacuum would renumber a table's rows, and the readers work out each row's line from its `rowid`.
+    connection.execute("SET max_vacuum_tasks = 0")
 
 
 @contextmanager
