@@ -3,23 +3,33 @@
 import os
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
+from itertools import accumulate
 from pathlib import Path
+from statistics import median_low
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from dq_assets.authoring.folder import Series, files_under, find_series, is_data, is_manifest
+from dq_assets.authoring.folder import Series, files_under, find_series, is_data, is_manifest, widened
 from dq_assets.authoring.infer.contract import Inferred, infer_from, landing_of, relative, rivalry
+from dq_assets.authoring.infer.corrections import marks_a_resend
 from dq_assets.authoring.infer.samples import open_sample
+from dq_assets.authoring.table import RECENT_DAYS, words
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.readers import Source
 
-SAMPLE_DAYS = 28
-SAMPLE_BYTES = 200 << 20
+# How much is read: of the newest days, of older ones, and in the trial. Opening a file takes as long as reading
+# FILE_BYTES, so each counts as that much more.
+RECENT_BYTES = OLDER_BYTES = 200 << 20
+TRIED_BYTES = 400 << 20
+FILE_BYTES = 400 << 10
+TRIED_DAYS = 120
+_EARLIER = {"old", "bak", "backup", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test", "tmp"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,8 @@ class Adopted:
     feed: str
     series: Series
     inferred: Inferred
+    # The runs of days to try the contract on.
+    spans: list[list[date]]
 
 
 def adopt(root: Path, folder: Path, name: str | None, stated: dict[str, Any]) -> tuple[list[Adopted], list[str]]:
@@ -43,34 +55,44 @@ def adopt(root: Path, folder: Path, name: str | None, stated: dict[str, Any]) ->
         landing = landing_of(feed, series, root)
         if landing.get("manifest") and (pattern := _manifest_of(series, manifests, alone=len(feeds) == 1)):
             landing["manifest"] = pattern
-        inferred = infer_from(feed, _samples(root, series), landing, stated)
-        doubts = [rivalry(series)] * bool(series.rival) + inferred.doubts
-        adopted.append(Adopted(feed, series, Inferred(inferred.text, doubts)))
+        costs = _costs(root, series)
+        days = _days_to_read(series, costs)
+        samples = {_source(root, path): day for path, day in series.days.items() if day in days}
+        inferred = infer_from(feed, dict(samples), landing, stated)
+        inferred.doubts[:0] = [rivalry(series)] * bool(series.rival)
+        adopted.append(Adopted(feed, series, inferred, _days_to_try(costs)))
     return adopted, left_out
 
 
 def _feeds(root: Path, found: list[Series], stated: dict[str, Any]) -> tuple[list[Series], list[str]]:
     """Series with the same columns are one feed if they share the day's folder, and copies if they share days."""
-    feeds: list[tuple[Series, frozenset[str]]] = []
+    headers: list[tuple[Series, frozenset[str]]] = []
     left_out = []
+
+    def leave_out(series: Series, reason: str) -> None:
+        left_out.append(f"Left out {series.pattern} ({plural(len(series.days), 'file')}): {reason}")
+
     with TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
         for series in found:
-            size = plural(len(series.days), "file")
-            if feeds and len(set(series.days.values())) == 1 < len(set(feeds[0][0].days.values())):
-                left_out.append(f"Left out {series.pattern} ({size}): one day is no series.")
-                continue
             try:
-                header = _newest_header(connection, root, series, Path(scratch), stated)
+                headers.append((series, _newest_header(connection, root, series, Path(scratch), stated)))
             except DqError as error:
-                if series is found[-1] and not feeds:
+                if series is found[-1] and not headers:
                     raise
-                left_out.append(f"Left out {series.pattern} ({size}): {error}")
-                continue
-            twin = next((index for index, (_, columns) in enumerate(feeds) if columns == header), None)
-            if twin is not None and (both := _joined(feeds[twin][0], series)):
-                feeds[twin] = (both, header)
-            elif twin is not None and _is_a_remnant(series, feeds[twin][0]):
-                left_out.append(f"Left out {series.pattern} ({size}): they look like {feeds[twin][0].pattern} again.")
+                leave_out(series, str(error))
+    feeds: list[tuple[Series, frozenset[str]]] = []
+    for series, header in headers:
+        twins = [index for index, (_, columns) in enumerate(feeds) if columns == header]
+        strangers = [path for other, columns in headers if columns != header for path in other.days]
+        for index in twins:
+            if both := _joined(feeds[index][0], series, strangers):
+                feeds[index] = (both, header)
+                break
+        else:
+            if feeds and len(set(series.days.values())) == 1 < len(set(feeds[0][0].days.values())):
+                leave_out(series, "one day is no series.")
+            elif twins and _is_a_remnant(series, main := feeds[twins[0]][0]):
+                leave_out(series, f"they look like {main.pattern} again.")
             else:
                 feeds.append((series, header))
     return [series for series, _ in feeds], left_out
@@ -80,18 +102,21 @@ def _newest_header(
     connection: duck.Connection, root: Path, series: Series, scratch: Path, stated: dict[str, Any]
 ) -> frozenset[str]:
     """The newest file may be empty, or still being written."""
-    problem = DqError(f"The files at {series.pattern} are empty, so there is nothing to infer from.")
-    for path in sorted(series.days, key=lambda path: (series.days[path], path), reverse=True)[:SAMPLE_DAYS]:
-        try:
-            if header := open_sample(connection, _source(root, path), scratch, stated).header:
-                return frozenset(header)
-        except DqError as error:
-            problem = error
-    raise problem
+    problem = f"The files at {series.pattern} are empty, so there is nothing to infer from."
+    for path in sorted(series.days, key=lambda path: (series.days[path], path), reverse=True)[:RECENT_DAYS]:
+        sample = open_sample(connection, _source(root, path), scratch, stated)
+        if sample.header:
+            # A first row of values differs from file to file.
+            return frozenset([str(len(sample.header))] if sample.starts_with_values else sample.header)
+        problem = sample.problem or problem
+    raise DqError(problem)
 
 
-def _joined(first: Series, second: Series) -> Series | None:
-    """One series for `{day}/web.csv` and `{day}/ios.csv`, or for `{day}.csv` and `{day}.csv.gz`."""
+def _joined(first: Series, second: Series, strangers: list[str]) -> Series | None:
+    """One series for `{day}/web.csv` and `{day}/ios.csv`, or for `{day}.csv`, `{day}.csv.gz` and `{day}_v2.csv`.
+
+    `strangers` are the files with other columns, which its pattern must not take in.
+    """
     folder, _, file = first.pattern.rpartition("/")
     ending = Path(file).suffix if Path(file).suffix == Path(second.pattern).suffix else ""
     if "{day" in folder and folder == second.pattern.rpartition("/")[0]:
@@ -99,6 +124,11 @@ def _joined(first: Series, second: Series) -> Series | None:
     shorter, longer = sorted([first.pattern, second.pattern], key=len)
     if longer.startswith(shorter.removesuffix("*")) and not set(first.days.values()) & set(second.days.values()):
         return Series(shorter.removesuffix("*") + "*", first.days | second.days, first.rival)
+    # Names that differ on most days, such as `north` and `south`, are two feeds. A word now and then marks a resend.
+    marked, mark = widened(first.pattern, second.pattern), second.name.removeprefix(first.name)
+    resent = not mark or marks_a_resend(mark) or (_is_a_remnant(second, first) and not words(mark) & _EARLIER)
+    if marked and resent and not any(map(DayPattern(marked).day_of, strangers)):
+        return Series(marked, first.days | second.days, first.rival)
     return None
 
 
@@ -118,14 +148,37 @@ def _manifest_of(series: Series, manifests: list[Series], alone: bool) -> str | 
     return None
 
 
-def _samples(root: Path, series: Series) -> dict[Source, date | None]:
-    """The newest days. Two are always taken, since one cannot tell events from snapshots."""
-    chosen: dict[Source, date | None] = {}
-    for count, day in enumerate(sorted(set(series.days.values()), reverse=True)[:SAMPLE_DAYS]):
-        if count >= 2 and sum(source.path.stat().st_size for source in chosen) > SAMPLE_BYTES:
-            break
-        chosen |= {_source(root, path): day for path, own in series.days.items() if own == day}
-    return chosen
+def _costs(root: Path, series: Series) -> dict[date, int]:
+    """What it takes to read each day, in bytes. The oldest comes first."""
+    costs = dict.fromkeys(sorted(series.days.values()), 0)
+    for path, day in series.days.items():
+        costs[day] += _source(root, path).path.stat().st_size + FILE_BYTES
+    return costs
+
+
+def _within(days: list[date], costs: dict[date, int], budget: float, least: int) -> list[date]:
+    """The first of `days`, as many as the budget allows."""
+    spent = accumulate(costs[day] for day in days)
+    return days[: max(sum(total <= budget for total in spent), least)]
+
+
+def _days_to_read(series: Series, costs: dict[date, int]) -> set[date]:
+    """The newest days, and older ones from all over. One day alone could not tell events from snapshots."""
+    days = list(costs)
+    recent = _within(days[::-1][:RECENT_DAYS], costs, RECENT_BYTES, 2)
+    older, files = days[: -len(recent)], Counter(series.days.values())
+    # With their bits reversed, the numbers from 0 halve the gaps in turn. Days with unusual files come first.
+    usual = median_low(files.values())
+    order = sorted(range(len(older)), key=lambda at: (at > 0, files[older[at]] == usual, f"{at:016b}"[::-1]))
+    return {*recent, *_within([older[at] for at in order], costs, OLDER_BYTES, 1)}
+
+
+def _days_to_try(costs: dict[date, int]) -> list[list[date]]:
+    """All the days or, if they are too many, the oldest and the newest. A baseline needs days in a row."""
+    days = list(costs)
+    newest = _within(days[::-1][: TRIED_DAYS * 2 // 3], costs, TRIED_BYTES * 2 / 3, 2)[::-1]
+    oldest = _within(days[: -len(newest)][: TRIED_DAYS // 3], costs, TRIED_BYTES / 3, 1)
+    return [days] if len(oldest) + len(newest) == len(days) else [oldest, newest]
 
 
 def _source(root: Path, name: str) -> Source:

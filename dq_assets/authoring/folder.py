@@ -4,9 +4,10 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import date, datetime
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.sources.names import finished_name, is_litter
 
 _DATA = re.compile(r".*\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|xlsx|gz|zst|bz2|xz|zip)|[^.]+", re.IGNORECASE)
 _MANIFEST = re.compile(r"(?i)manifest|(^|/)(_SUCCESS|datapackage\.json)$|(sha256|md5)(sums?)?(\.txt)?$|\.(done|ok)$")
@@ -24,6 +25,7 @@ _TIERS = [
     [order.replace(" ", gap) for order in _SHORT for gap in ["-", "_", ".", ""]],
 ]
 _VARYING = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*\d)[0-9a-f]{8,}|\d+")
+_CLOCK = re.compile(r"([01]\d|2[0-3])([0-5]\d){1,2}")
 _DAY = "\0"
 
 
@@ -53,7 +55,7 @@ _GENERIC = {"part", "data", "daily", "landing", "file", "files", "export", "expo
 def files_under(folder: Path) -> list[Path]:
     found = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_DELIVERIES]
+        folders[:] = [name for name in folders if _is_whole(name) and name not in _NOT_DELIVERIES]
         found += [Path(parent, name) for name in files if not name.startswith((".", "~$"))]
     return sorted(found)
 
@@ -63,7 +65,27 @@ def is_manifest(path: str) -> bool:
 
 
 def is_data(path: str) -> bool:
-    return bool(_DATA.fullmatch(PurePosixPath(path).name)) and not is_manifest(path)
+    return bool(_DATA.fullmatch(Path(path).name)) and _is_whole(Path(path).name) and not is_manifest(path)
+
+
+def _is_whole(name: str) -> bool:
+    return not is_litter(name) and finished_name(name) is None
+
+
+def widened(pattern: str, other: str) -> str | None:
+    """A pattern for both, if they are in one folder and differ only by a mark before or after the name."""
+    (folder, _, file), (other_folder, _, other_file) = pattern.rpartition("/"), other.rpartition("/")
+    if folder != other_folder or not (parts := re.fullmatch(r"(.*\})(.*?)((?:\.[A-Za-z]\w*)*)", file)):
+        return None
+    start, middle, ending = parts.groups()
+    if other_file.startswith(start) and other_file.endswith(ending):
+        kept = middle.rstrip("*") if other_file.startswith(start + middle) else ""
+        file = f"{start}{kept}*{ending}"
+    elif other_file.endswith(file):
+        file = "*" + file.lstrip("*")
+    else:
+        return None
+    return f"{folder}/{file}" if folder else file
 
 
 def find_series(paths: list[str]) -> list[Series]:
@@ -115,11 +137,15 @@ def _parsed(text: str, spelling: str) -> date | None:
 
 
 def _common(marked: list[str]) -> str:
-    """A counter becomes `*`: one that varies, a part's number, or a folder for the year or month."""
+    """A number becomes `*` if it varies, numbers a part, is a time, follows the day, or is a folder for the year."""
     literals = _VARYING.split(marked[0])
     pattern = literals[0]
     for values, after in zip(zip(*map(_VARYING.findall, marked), strict=True), literals[1:], strict=True):
         calendar = re.fullmatch(r"20\d\d|\d\d", values[0]) and re.search(r"(^|/|=|\*-)$", pattern) and after[:1] in "/-"
         counter = len(set(values)) > 1 or re.search(r"(?i)part[-_ ]?$", pattern) or (calendar and _DAY not in pattern)
-        pattern += ("*" if counter else values[0]) + after
-    return re.sub(r"\*[-_.:*]*\*", "*", pattern)
+        # After the day, any number that is not the end of a word: 031544, T0315, 03h15, v1. But not bz2 or utf8.
+        following = _DAY in pattern and re.search(r"(?i)([^a-z]|(?<![a-z])([thmsvr]|rev|run|seq))$", pattern)
+        clock = _CLOCK.fullmatch(values[0]) and re.match(rf"Z?[-_. ]{_DAY}", after)
+        pattern += ("*" if counter or following or clock else values[0]) + after
+    pattern = re.sub(r"(?i)\*[-_ ]?[ap]m(?![a-z])", "*", pattern)
+    return re.sub(r"\*(?:[-_.:hm]*\*)+", "*", pattern)

@@ -7,6 +7,7 @@ from typing import Any
 from dq_assets.authoring import scaffold
 from dq_assets.authoring.adopt import Adopted, adopt
 from dq_assets.authoring.infer.contract import check_settings
+from dq_assets.authoring.trial import Progress, Trial, try_contract
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.project import contract_files
@@ -20,7 +21,9 @@ class Started:
     doubts: list[str]
 
 
-def start_project(root: Path, source: Path | None, name: str | None, stated: dict[str, Any]) -> Started:
+def start_project(
+    root: Path, source: Path | None, name: str | None, stated: dict[str, Any], progress: Progress = lambda _: None
+) -> Started:
     """`source` is a folder of daily files to use in place of those in `root`."""
     root, source = root.resolve(), source and source.resolve()
     feed = name or scaffold.STARTER_FEED
@@ -41,10 +44,20 @@ def start_project(root: Path, source: Path | None, name: str | None, stated: dic
         return Started("Started a project in", scaffold.start_empty(root, feed), [*steps, "dq run"], [])
     if taken := {path.name.partition(".")[0].lower() for path in existing} & {a.feed.lower() for a in adopted}:
         raise DqError(f"The project has a contract for `{min(taken)}` already. Give the feed another name with --name.")
-    made = [_add(root, feed) for feed in adopted]
+    # The patterns of files elsewhere lead through the project's folder.
+    root.mkdir(parents=True, exist_ok=True)
+    tried = [(one, _try(root, one, progress)) for one in adopted]
+    made = [line for one, trial in tried for line in [_add(root, one), f"  {trial.summary}"]]
     steps = [f"Read contracts/{adopted[0].feed}.yml, and add what you know", "dq run", f"dq drill {adopted[0].feed}"]
-    doubts = [*left_out, *(f"{feed.feed}: {doubt}" for feed in adopted for doubt in feed.inferred.doubts)]
+    doubts = left_out + [f"{one.feed}: {line}" for one, trial in tried for line in one.inferred.doubts + trial.doubts]
     return Started("Set up a project in", [*made, *scaffold.surround(root)], steps, doubts)
+
+
+def _try(root: Path, adopted: Adopted, progress: Progress) -> Trial:
+    try:
+        return try_contract(root, adopted.inferred, adopted.spans, len(set(adopted.series.days.values())), progress)
+    except DqError as error:
+        return Trial("not tried", [f"The contract could not be tried on the folder's days. {error}"])
 
 
 def _add(root: Path, adopted: Adopted) -> str:

@@ -1,13 +1,15 @@
 """A feed's typed rows over several days, and what the names of its columns suggest."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from dq_assets.contract import Column
 from dq_assets.engines import duck, sql
 
+# The newest days show what a feed is like now. Older ones show what else it must allow.
+RECENT_DAYS = 28
 IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "number", "code", "sku", "serial"}
 MONEY = {"amount", "price", "cost", "total", "value", "revenue", "fee", "balance", "fare", "tax", "rate", "weight"}
 
@@ -31,6 +33,17 @@ class Table:
     columns: dict[str, Column]
     # Whether `_day` is the true day, or only tells the deliveries apart.
     dated: bool = True
+    # The column that tells the files apart. Without one, a day counts as one file.
+    file: str = "_day"
+
+    @cached_property
+    def recent(self) -> "Table":
+        if not self.dated or self.days <= RECENT_DAYS:
+            return self
+        ((first,),) = self.all(
+            f"SELECT DISTINCT _day FROM {self.relation} ORDER BY 1 DESC LIMIT 1 OFFSET {RECENT_DAYS - 1}"
+        )
+        return replace(self, relation=f"(FROM {self.relation} WHERE _day >= DATE '{first}')")
 
     def row(self, selection: str) -> tuple[Any, ...]:
         return duck.row(self.connection, f"SELECT {selection} FROM {self.relation}")

@@ -44,8 +44,8 @@ def init(
     from dq_assets.cli.progress import working
 
     root = folder or _root()
-    with working("Reading the files"):
-        started = start_project(root, source, name, _stated(encoding=encoding, sheet=sheet))
+    with working("Reading the files") as progress:
+        started = start_project(root, source, name, _stated(encoding=encoding, sheet=sheet), progress)
     say([f"{started.headline} {root.resolve()}", *(f"  {line}" for line in started.made)])
     if started.doubts:
         say(["\nWorth a look", *(f"  {doubt}" for doubt in started.doubts)])

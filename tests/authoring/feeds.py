@@ -64,3 +64,19 @@ def snapshot(folder):
     """Every file's bytes. SQLite's shared-memory files and the locks hold no state."""
     kept = (p for p in folder.rglob("*") if p.is_file() and "locks" not in p.parts)
     return {path: path.read_bytes() for path in kept if not path.name.endswith(("-shm", "-wal"))}
+
+
+def orders(number, rows=40):
+    """One day of a shop's orders. Asking for fewer rows gives the first of them."""
+    random, day = Random(number), FIRST + timedelta(number)
+    return [
+        {
+            "order_id": str(10_000 + 1_000 * number + index),
+            "customer": f"C{random.randrange(30)}",
+            "status": random.choice(["new", "paid"]),
+            "units": str(random.randrange(1, 5)),
+            "price": f"{random.uniform(1, 90):.2f}",
+            "ordered_at": f"{day} {random.randrange(8, 20):02}:{random.randrange(60):02}:00",
+        }
+        for index in range(rows)
+    ]

@@ -26,6 +26,13 @@ from tests.authoring.feeds import FIRST, as_csv, dq, parcels, snapshot, write
         ("r[1]_%d%b%Y.csv", "r?1?_{day:%d%b%Y}.csv"),
         ("%-m-%-d-%Y.csv", "{day:%-m-%-d-%Y}.csv"),
         ("t%y%m%d.txt", "t{day:%y%m%d}.txt"),
+        ("x_%Y%m%d_031544.csv.bz2", "x_{day:%Y%m%d}_*.csv.bz2"),
+        ("x_%Y%m%d031544.csv", "x_{day:%Y%m%d}*.csv"),
+        ("x_%Y-%m-%dT03-15-44Z.csv", "x_{day}T*Z.csv"),
+        ("x %Y-%m-%d 3h15 PM.csv", "x {day} *.csv"),
+        ("0315_%Y-%m-%d_utf8.csv", "*_{day}_utf8.csv"),
+        ("dt=%Y-%m-%d/hour=03/x_v1.csv", "dt={day}/hour=*/x_v*.csv"),
+        ("shop12_%Y-%m-%d.csv", "shop12_{day}.csv"),
     ],
 )
 def test_the_day_pattern_comes_from_the_names(spelling, pattern):
@@ -77,7 +84,8 @@ def test_a_folder_of_two_feeds_becomes_a_project_around_them(tmp_path):
 def test_a_broken_file_is_named_and_does_not_stop_the_start(tmp_path):
     write(tmp_path / "a_2026-03-02.csv", "id,x\n1,a\n")
     write(tmp_path / "a_2026-03-03.csv", 'id,x\n2,"a\n3,b\n')
-    (doubt,) = start_project(tmp_path, None, None, {}).doubts
+    doubt, _, held = start_project(tmp_path, None, None, {}).doubts
+    assert held.startswith("a: `readable` would hold 0 rows on 2026-03-03.")
     assert doubt.startswith("a: Left out, since a_2026-03-03.csv has a quote in the record on line 2")
     assert [day.report.verdict for day in backtest(Project.load(tmp_path), "a")] == ["accepted", "held"]
 

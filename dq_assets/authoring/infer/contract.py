@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dq_assets.authoring.folder import Series, find_series, is_manifest
-from dq_assets.authoring.infer.study import study_samples
+from dq_assets.authoring.infer.study import Study, study_samples
 from dq_assets.authoring.infer.write import contract_text
+from dq_assets.authoring.table import RECENT_DAYS
 from dq_assets.authoring.yaml_text import flow
 from dq_assets.contract import parse_contract
 from dq_assets.contract.day_pattern import DayPattern
@@ -23,8 +24,18 @@ from dq_assets.sources.landing import shown_name
 
 @dataclass(frozen=True)
 class Inferred:
-    text: str
-    doubts: list[str]
+    feed: str
+    study: Study
+    # The keys of `delivery` that say where and when the files arrive.
+    landing: dict[str, Any]
+
+    @property
+    def text(self) -> str:
+        return contract_text(self.feed, self.study, self.landing)
+
+    @property
+    def doubts(self) -> list[str]:
+        return self.study.doubts
 
 
 def infer_contract(feed: str, files: list[Path], root: Path, stated: dict[str, Any] | None = None) -> Inferred:
@@ -41,9 +52,9 @@ def infer_contract(feed: str, files: list[Path], root: Path, stated: dict[str, A
     if len(found) == 1 and len(days) == len(named) and not found[0].pattern.startswith("../"):
         landing = landing_of(feed, found[0], root)
     sources = {Source(name, path): days.get(name) for name, path in named.items()}
-    doubts = [rivalry(series) for series in found if series.rival and "files" in landing]
     inferred = infer_from(feed, sources, landing, stated or {})
-    return Inferred(inferred.text, [*doubts, *inferred.doubts])
+    inferred.doubts[:0] = [rivalry(series) for series in found if series.rival and "files" in landing]
+    return inferred
 
 
 def infer_from(feed: str, days: dict[Source, date | None], landing: dict[str, Any], stated: dict[str, Any]) -> Inferred:
@@ -51,9 +62,10 @@ def infer_from(feed: str, days: dict[Source, date | None], landing: dict[str, An
     with duck.machine_limits(), TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
         duck.configure(connection, Path(scratch), os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT, "UTC")
         study = study_samples(connection, days, Path(scratch), stated)
-    text = contract_text(feed, study, landing | _weekdays({day for day in days.values() if day}))
-    parse_contract(text, "the inferred contract")
-    return Inferred(text, study.doubts)
+    recent = sorted({day for day in days.values() if day})[-RECENT_DAYS:]
+    inferred = Inferred(feed, study, landing | _weekdays(recent))
+    parse_contract(inferred.text, "the inferred contract")
+    return inferred
 
 
 def check_settings(feed: str, stated: dict[str, Any]) -> None:

@@ -1,12 +1,26 @@
 """Formats for dates such as 03/04/2026, so that a file which does not show their order is still read rightly."""
 
 import re
+from typing import NamedTuple
 
 from dq_assets.engines import duck, sql
 
 _NUMERIC = r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})((?:[ T,].*)?)"
 _CLOCK = re.compile(r"([ T,]+)9+:9+(:9+)?(\.9+)?( ?[AP]M)?( ?(?:Z|[+-]9+:?9*))?|", re.IGNORECASE)
 _FIRST = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
+NEAR_DAYS = 45
+
+
+class _Reading(NamedTuple):
+    """The dates under one order of day, month and year."""
+
+    # In days: from the files' days on average or, where those are unknown, from the first date to the last.
+    distance: float
+    order: str
+    formats: list[str]
+    furthest: int | None
+    # Whether they are the first days of several months.
+    monthly: bool
 
 
 def date_formats(connection: duck.Connection) -> tuple[list[str], str]:
@@ -21,19 +35,28 @@ def date_formats(connection: duck.Connection) -> tuple[list[str], str]:
         # A short year is tried first, because %Y would read `26` as well.
         formats = sorted(spellings, key=lambda spelling: ("%Y" in spelling, spelling))
         parsed = f"coalesce({', '.join(f'try_strptime(c0, {sql.text(f)})::DATE' for f in formats)})"
-        unread, away, span = duck.row(
+        unread, away, furthest, span, firsts = duck.row(
             connection,
-            "SELECT count(*) - count(t), avg(abs(t - _day)), max(t) - min(t)"
+            "SELECT count(*) - count(t), avg(abs(t - _day)), max(abs(t - _day)), max(t) - min(t),"
+            " bool_and(day(t) = 1) AND count(DISTINCT t) > 1"
             f" FROM (SELECT {parsed} AS t, _day {written})",
         )
         if not unread:
-            fitting.append((span if away is None else away, order, formats))
+            fitting.append(_Reading(span if away is None else away, order, formats, furthest, firsts))
     if not fitting:
         return [], ""
-    # The files' own days decide where they can, or else the reading that keeps the dates together.
-    (distance, order, formats), *others = sorted(fitting)
-    sure = not others or others[0][0] > 5 * distance + 7 or "." in formats[0][:3]
-    return formats, "" if sure else f"no sample shows which comes first, and {_FIRST[order]} is a guess: check `format`"
+    # The files' own days decide where they can. Any other choice is a guess: the reading that keeps the dates together.
+    best, *others = sorted(fitting)
+    dotted = next((reading for reading in fitting if reading.order == "dmy" and "." in reading.formats[0][:3]), None)
+    monthly = next((reading for reading in others if reading.monthly), None)
+    near = best.furthest is not None and (best.furthest <= 1 if monthly else best.distance <= NEAR_DAYS)
+    if not others or (near and others[0].distance > 5 * best.distance + 7):
+        return best.formats, ""
+    if dotted:
+        return dotted.formats, ""
+    # The first of each month is likelier than the first days of January.
+    guess = monthly or best
+    return guess.formats, f"no sample shows which comes first, and {_FIRST[guess.order]} is a guess: check `format`"
 
 
 def _format(outline: str, order: str) -> str:

@@ -1,7 +1,7 @@
-"""The key, and whether the feed is one of events or of snapshots.
+"""The key, and whether the feed is one of events, of updates or of snapshots.
 
 A wrong key drops real rows as duplicates. So being unique in the samples is not enough: it must be so by design and
-not by chance, and rows that share it must be copies of each other.
+not by chance, and rows that share it must be copies of each other. Where that is in doubt, there is no key.
 """
 
 from collections.abc import Iterator
@@ -11,23 +11,30 @@ from itertools import combinations, islice
 from math import prod
 from typing import Any
 
-from dq_assets.authoring.infer.times import Times
+from dq_assets.authoring.infer.times import Times, names_arrival
 from dq_assets.authoring.table import MONEY, Table, names_an_id, words
 from dq_assets.engines import sql
+from dq_assets.findings import plural
 
-# The share of rows that may lack an id, and that may share one with a different row.
+# The share of rows that may lack an id, and that may share one with a different row of their file.
 NULL_IDS = 0.05
 CONFLICTS = 0.002
+# The share of rows that may change a row of another file. The gate quarantines them, so more would hold days.
+CHANGES = 0.05
 # Without an id's name, fewer rows than this show nothing.
 LEAST_ROWS = 20
 # Columns are unique together by design if chance would have made this many pairs of rows alike.
-LEAST_CHANCE_PAIRS = 5
+LEAST_CHANCE_PAIRS = 10
 MOST_COLUMNS = 12
 MOST_PARTS = 4
 MOST_TRIES = 150
 _MEASURES = MONEY | {"count", "qty", "quantity", "time", "minute", "delay", "distance", "duration", "age"}
 _MEASURES |= {"size", "bytes", "score", "ms", "seconds", "units", "stock", "level"}
 _PROSE = {"comment", "note", "notes", "description", "message", "text", "title", "body"}
+_SENDING = {"attempt", "retry", "retries", "batch", "file", "filename"}
+_VERSIONS = {"version", "revision", "rev", "lsn"}
+_CHANGING = ("updat", "modif", "chang", "edit", "amend", "revis")
+_POSITIONS = {"line", "lineno", "linenumber", "pos", "position", "seq", "sequence"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Key:
     columns: list[str]
     snapshot: bool
     reason: str
+    # What the user should confirm.
+    question: str = ""
 
     @property
     def setting(self) -> dict[str, Any]:
@@ -49,40 +58,89 @@ class KeyFinder:
         self.originals = self._count(self.content)
 
     def find(self) -> Key | None:
-        for key in islice(self._candidates(), MOST_TRIES):
-            if content := self._determined_by(key):
-                return self._across_days(key, content)
-        return self.whole_row() if self.originals < self.table.rows else None
+        candidates = islice(self._candidates(), MOST_TRIES)
+        return next(filter(None, (self._across_days(key) for key in candidates if self._tells_apart(key))), None)
+
+    def why_none(self) -> str:
+        """Words for a feed in which `find` found nothing."""
+        table = self.table
+        said = "No key was found, so no row is dropped as a copy."
+        if alike := table.rows - self._count(self.content, table.file):
+            said += f" The files have {plural(alike, 'row')} equal to another of the same file, which may be real,"
+            said += " as when an item is rung up twice."
+        near = max(self._ids, key=table.distinct.__getitem__, default=None)
+        if near and table.distinct[near] >= table.filled[near] / 2 and (changed := self._conflicts([near], None)):
+            said += f" {near} comes again with other values in {plural(changed, 'row')}. Are those updates?"
+        return f"{said} If some columns do name a row, list them in `deduplicate.key`."
 
     def whole_row(self) -> Key | None:
-        """With no better key, rows that are alike in everything are copies, unless chance could make them so."""
+        """Every column as the key, if no two rows are alike and chance could hardly make them so."""
         names = [n for n in self.content if self.table.always_filled(n) and self.table.columns[n].kind != "json"]
-        if not self.times.event or not names or self._count(names) < self.originals:
+        if not self.times.event or not names or self._count(names) < self.table.rows:
             return None
-        if self._chance_pairs(names) > max(0.1 * (self.table.rows - self.originals), 0.01):
+        if self._chance_pairs(names) > 0.01:
             return None
         return Key(names, False, "no column tells the rows apart, so only those alike in all of these are copies")
 
-    def _count(self, names: list[str], by_day: bool = True) -> int:
-        values = ", ".join([*map(sql.name, names), *["_day"] * by_day])
-        return int(self.table.row(f"count(DISTINCT hash({values}))")[0])
+    def _count(self, names: list[str], within: str | None = "_day", filled: list[str] | None = None) -> int:
+        """Distinct values, counted afresh for each value of `within`, among the rows that have all of `filled`."""
+        values = ", ".join([*map(sql.name, names), *filter(None, [within])])
+        known = " AND ".join(["true", *(f"{sql.name(name)} IS NOT NULL" for name in filled or [])])
+        return int(self.table.row(f"count(DISTINCT hash({values})) FILTER ({known})")[0])
 
-    def _determined_by(self, key: list[str]) -> list[str] | None:
-        """The columns in which rows with one key agree, if that is all of them. A retry may change one beside an id."""
-        nulls = self.table.rows - min(self.table.filled[name] for name in key)
-        distinct = self._count(key)
-        if distinct + nulls >= self.originals:
-            return self.content
-        if key[1:] or key[0] not in self._ids or distinct < 0.9 * self.originals:
-            return None
-        spared = [name for name in self.content if name not in (key[0], self.times.event)] if self.content[3:] else []
-        reduced = ([name for name in self.content if name != other] for other in [None, *spared])
-        return next((names for names in reduced if self._count(names) - distinct - nulls <= CONFLICTS * distinct), None)
+    def _conflicts(self, key: list[str], within: str | None, compared: list[str] | None = None) -> int:
+        """Rows that share the key with a different row. A null key is shared with none."""
+        return self._count([*key, *(compared or self._substance)], within, key) - self._count(key, within, key)
+
+    @cached_property
+    def _substance(self) -> list[str]:
+        """The columns that say what happened. The others say how the row was sent, and a retry changes them."""
+        stamps = [name for name in self.table.of_kind("datetime") if names_arrival(name) and name != self.times.event]
+        return [name for name in self.content if name not in stamps and not words(name) & _SENDING] or self.content
+
+    def _tells_apart(self, key: list[str]) -> bool:
+        """Whether the rows of one day that share the key are copies. An id is allowed a few exceptions."""
+        table, distinct = self.table, self._count(key)
+        if key[1:] or key[0] not in self._ids:
+            return distinct + table.rows - min(map(table.filled.__getitem__, key)) >= self.originals and (
+                not self._conflicts(key, "_day", self.content) and self._repeats_are_copies(key)
+            )
+        return (
+            self._conflicts(key, "_day", self.content) <= CHANGES * self.originals
+            and self._conflicts(key, table.file) <= CONFLICTS * distinct
+        )
+
+    def _repeats_are_copies(self, key: list[str]) -> bool:
+        """Two equal lines of a receipt are two sales. Two equal cells of a grid, or numbered lines, are one."""
+        table = self.table
+        if self._count(key, table.file) + table.rows - min(map(table.filled.__getitem__, key)) >= table.rows:
+            return True
+        if set(key) & {*self._versions, *self._positions}:
+            return True
+        cells = " * ".join(f"count(DISTINCT {sql.name(name)})::DOUBLE" for name in key)
+        ((room,),) = table.all(f"SELECT sum(cells) FROM (SELECT {cells} AS cells FROM {table.relation} GROUP BY _day)")
+        return bool(self.originals >= 0.8 * room)
 
     @cached_property
     def _ids(self) -> list[str]:
+        """Those that are named so come first, and of them the one with the most values."""
         names = self.table.of_kind("string", "integer")
-        return [name for name in names if names_an_id(name)] + [n for n in names if self._looks_like_id(n)]
+        named = sorted(filter(names_an_id, names), key=lambda name: -self.table.distinct[name])
+        return named + [name for name in names if self._looks_like_id(name)]
+
+    @cached_property
+    def _versions(self) -> list[str]:
+        """Columns whose names say that they tell the versions of a row apart."""
+        table = self.table
+        counted = [name for name in table.of_kind("integer") if words(name) & _VERSIONS]
+        timed = [n for n in table.of_kind("datetime", "date") if any(w.startswith(_CHANGING) for w in words(n))]
+        return [name for name in counted + timed if table.always_filled(name)]
+
+    @cached_property
+    def _positions(self) -> list[str]:
+        """Columns that number the lines of an order, or the like."""
+        table = self.table
+        return [name for name in table.of_kind("integer") if words(name) & _POSITIONS and table.always_filled(name)]
 
     def _looks_like_id(self, name: str) -> bool:
         """Long codes of one length, or numbers that count up with few gaps."""
@@ -97,21 +155,28 @@ class KeyFinder:
 
     def _candidates(self) -> Iterator[list[str]]:
         """The likeliest first: fewer columns, ids before other texts, and those before times and numbers."""
-        table, ids, order = self.table, self._ids, ["string", "datetime", "date", "integer"]
+        table, recent, ids = self.table, self.table.recent, self._ids
+        order = ["string", "datetime", "date", "integer"]
         usable = [
             name
             for name in table.of_kind(*order)
-            if table.filled[name] >= (1 - NULL_IDS * (name in ids)) * table.rows
-            and name != self.times.arrival
+            if recent.filled[name] >= (1 - NULL_IDS * (name in ids)) * recent.rows
+            and (name in self._substance or (name in ids and table.distinct[name] >= 0.9 * self.originals))
             and (name in ids or not words(name) & (_PROSE | _MEASURES if name in table.of_kind("integer") else _PROSE))
             and (table.distinct[name] > 1 or (name in ids and table.rows == 1))
         ]
-        usable.sort(key=lambda name: -1 if name in ids else order.index(table.columns[name].kind))
+        numbering = [name for name in [*ids, *self._positions] if name in usable]
+        others = sorted(usable, key=lambda name: order.index(table.columns[name].kind))
         for size in range(1, MOST_PARTS + 1):
-            for key in combinations(usable[:MOST_COLUMNS], size):
-                roomy = prod(table.distinct[name] for name in key) >= 0.9 * self.originals / table.days
+            for key in combinations(list(dict.fromkeys(numbering + others))[:MOST_COLUMNS], size):
+                roomy = prod(table.distinct[name] for name in key) >= 0.9 * recent.rows / recent.days * self._new
                 if roomy and self._is_by_design(list(key)):
                     yield [name for name in table.columns if name in key]
+
+    @property
+    def _new(self) -> float:
+        """The share of the rows that are no copies."""
+        return self.originals / self.table.rows
 
     def _is_by_design(self, key: list[str]) -> bool:
         first, *others = key
@@ -120,8 +185,8 @@ class KeyFinder:
             recurs = self.table.days > 1 and self.table.distinct[first] <= 1.5 * self.originals / self.table.days
             return first in self._ids or (recurs and self.table.columns[first].kind == "string")
         nearly_unique = first in self._ids and self._alike[first] * self.originals / self.table.days <= 2
-        if nearly_unique and len(others) == 1 and self.table.columns[others[0]].kind == "datetime":
-            return True
+        if nearly_unique and others[0] in [*self.table.of_kind("datetime"), *self._versions, *self._positions]:
+            return len(others) == 1 or self._chance_pairs(key) >= LEAST_CHANCE_PAIRS
         return self._chance_pairs(key) >= LEAST_CHANCE_PAIRS
 
     @cached_property
@@ -144,23 +209,72 @@ class KeyFinder:
     def _chance_pairs(self, names: list[str]) -> float:
         return self._all_pairs * prod(self._alike[name] for name in names)
 
-    def _across_days(self, key: list[str], content: list[str]) -> Key:
+    def _across_days(self, key: list[str]) -> Key | None:
+        """What it means that the key comes again on a later day. None if it then names another row too often."""
         table, event = self.table, self.times.event
         timed = event is not None and table.columns[event].kind == "datetime"
-        daily, overall = self._count(key), self._count(key, by_day=False)
-        events = Key(key, False, f"events, each accepted once; {1 - overall / table.rows:.1%} of the samples repeat")
-        if table.days == 1:
-            doubt = "one day cannot show whether keys come again; if they never should, drop lookback_days"
-            return events if timed else Key(key, True, doubt)
+        if self._conflicts(key, "_day") and (finer := self._refined(key, self._positions, "_day")):
+            key = finer
+        if table.days == 1 and not timed:
+            return Key(
+                key, True, "one day cannot show whether keys come again; if they never should, drop lookback_days"
+            )
+        daily, overall = self._count(key, filled=key), self._count(key, None, key)
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT hash({', '.join(map(sql.name, key))})) FILTER ({first_day})")[0]
         recurring = (daily - overall) / max(daily - opening, 1)
-        versions = self._count(content, by_day=False)
-        nulls = table.rows - min(table.filled[name] for name in key)
-        if recurring <= 0.5 and versions - overall - nulls <= CONFLICTS * overall:
-            return events
-        if timed and (recurring <= 0.5 or key[1:]):
-            for name in dict.fromkeys([str(event), *table.of_kind("datetime")]):
-                if name not in key and table.always_filled(name) and self._count([*key, name], False) >= versions:
-                    return Key([*key, name], False, f"the same {' and '.join(key)} can come with another {name}")
-        return Key(key, True, f"daily snapshots: {recurring:.0%} of a day's keys came on an earlier day too")
+        if recurring <= 0.5 or self._rolls(key):
+            return self._events_or_updates(key, overall)
+        if timed and key[1:] and (finer := self._refined(key, [str(event), *self._moments], None)):
+            return Key(finer, False, f"the same {' and '.join(key)} can come with another {finer[-1]}")
+        reason = f"daily snapshots: {recurring:.0%} of a day's keys came on an earlier day too"
+        question = (
+            f"The days look like {reason}, so each day is published whole."
+            " If a key should be published only once, remove `lookback_days: 0`."
+        )
+        return Key(key, True, reason, question)
+
+    def _events_or_updates(self, key: list[str], keys: int) -> Key | None:
+        changed, names = self._conflicts(key, None), " and ".join(key)
+        later = changed - self._conflicts(key, "_day")
+        versions = self._versions + (self._moments if later > CONFLICTS * keys else [])
+        if changed and (finer := self._refined(key, versions, None)):
+            question = (
+                f"{names} comes again with other values in {plural(changed, 'row')}. They are taken for updates:"
+                f" {finer[-1]} is part of the key, so every version is published, once."
+            )
+            return Key(finer, False, f"updates: the same {names} can come with another {finer[-1]}", question)
+        if changed > CHANGES * keys:
+            return None
+        question = (
+            f"{names} comes again with other values in {plural(changed, 'row')}, and no column says which version is"
+            " the newer. Are they updates? They are quarantined until you say: to publish every version, add the"
+            " columns that change to `deduplicate.key`."
+        )
+        repeats = 1 - keys / max(min(map(self.table.filled.__getitem__, key)), 1)
+        return Key(
+            key, False, f"events, each accepted once; {repeats:.1%} of the samples repeat", question * bool(changed)
+        )
+
+    @property
+    def _moments(self) -> list[str]:
+        times = self.table.of_kind("datetime") + self.table.of_kind("date")
+        return [name for name in times if name in self._substance and self.table.always_filled(name)]
+
+    def _refined(self, key: list[str], choices: list[str], within: str | None) -> list[str] | None:
+        """The key with the first of `choices` that tells apart nearly all the different rows that share it."""
+        most = 0.1 * self._conflicts(key, within)
+        finer = ([*key, name] for name in choices if name not in key)
+        return next((names for names in finer if self._conflicts(names, within) <= most), None)
+
+    def _rolls(self, key: list[str]) -> bool:
+        """Whether each file has the last few days' rows, so that every key stays for the same number of days."""
+        relation = self.table.relation
+        stays = self.table.all(f"""
+            SELECT count(*) FROM (
+                SELECT count(DISTINCT _day) AS days FROM {relation} GROUP BY {", ".join(map(sql.name, key))}
+                HAVING min(_day) > (SELECT min(_day) FROM {relation}) AND max(_day) < (SELECT max(_day) FROM {relation})
+            ) GROUP BY days ORDER BY 1 DESC
+        """)
+        keys = sum(count for (count,) in stays)
+        return bool(keys >= LEAST_ROWS and stays[0][0] >= 0.8 * keys)

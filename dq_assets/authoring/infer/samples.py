@@ -1,7 +1,8 @@
 """Sample files, opened with the gate's own reader: their encoding, dialect and column names."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,22 +10,22 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
+from dq_assets.authoring.infer.first_row import starts_with_values
 from dq_assets.contract import Contract
 from dq_assets.engines import duck
-from dq_assets.errors import DqError
 from dq_assets.readers import Source
 from dq_assets.readers.formats import load_file
-from dq_assets.readers.header import SAMPLE_LINES, find_layout
+from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, find_layout
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.names import Names
-from dq_assets.readers.table import Part, create_table
+from dq_assets.readers.sniff import SNIFFED_LINES, sniff
+from dq_assets.readers.table import EMPTY, Part, create_table
 from dq_assets.readers.text import decode
 from dq_assets.readers.unpack import first_bytes, unpack
 
 DETECTED_BYTES = 4 << 20
 # No file has this column, so the reader reports all of a file's own as extra.
 _NO_COLUMN = "\x01"
-_A_VALUE = re.compile(r"[-+]?[0-9][0-9.,:/TZ +-]*")
 
 
 @dataclass(frozen=True)
@@ -37,44 +38,111 @@ class Sample:
     delimiter: str | None = None
     # JSON, whose records name only the keys that they have.
     sparse: bool = False
+    # The keys of `delivery` that it takes to split the records, beyond those that the user gave.
+    settings: dict[str, Any] = field(default_factory=dict)
+    # Whether the first row is like the rows below it.
+    starts_with_values: bool = False
+    # The number of records that do not split. Infinite if the file cannot be read.
+    faults: float = 0
+    # Why the file cannot be read at all.
+    problem: str = ""
 
-    @property
-    def starts_with_values(self) -> bool:
-        """Whether the first row has too many numbers and dates to be a header."""
-        values = sum(bool(_A_VALUE.fullmatch(cell.strip())) for cell in self.header)
-        years = all(re.fullmatch(r"(19|20)\d\d|\D.*|", cell.strip()) for cell in self.header)
-        return self.delimiter is not None and not years and 4 * values >= len(self.header)
+
+# Samples by their header's line and settings. Another file that starts alike need not be loaded to learn its columns.
+_Known = dict[str, Sample]
 
 
-def open_sample(connection: duck.Connection, source: Source, scratch: Path, stated: dict[str, Any]) -> Sample:
-    """`stated` has the keys of `delivery` that the user gave."""
+def open_samples(
+    connection: duck.Connection, sources: list[Source], scratch: Path, stated: dict[str, Any]
+) -> tuple[list[Sample], dict[str, Any]]:
+    """The files, opened with the one set of settings that suits them best, and those settings."""
+    known: _Known = {}
+    own = [open_sample(connection, source, scratch, stated, known=known) for source in sources]
+    wishes = Counter(setting for sample in own for setting in sample.settings.items())
+
+    def wanted_by(least: float) -> tuple[list[Sample], dict[str, Any]]:
+        settings = dict(setting for setting, count in reversed(wishes.most_common()) if count > least)
+        return [open_sample(connection, source, scratch, stated, settings) for source in sources], settings
+
+    if all(sample.settings == own[0].settings for sample in own):
+        return own, dict(wishes.keys())
+    most = wanted_by(sum(bool(sample.header) for sample in own) / 2)
+    if all(most[1].get(key) == value for key, value in wishes):
+        return most
+    # Few files may have a quote to escape. Their settings are the feed's if they do no harm to the others.
+    some = wanted_by(0)
+    pairs = list(zip(most[0], some[0], strict=True))
+    mended = [new for old, new in pairs if new.faults < old.faults]
+    harmed = any(new.faults > old.faults or (old.header and new.header != old.header) for old, new in pairs)
+    # One CSV file with a quote that is never closed is a broken file, and no habit of its producer.
+    broken = some[1].get("quote") == "none" and len(mended) == 1 and mended[0].delimiter in (",", ";")
+    return most if harmed or broken or not mended else some
+
+
+def open_sample(
+    connection: duck.Connection,
+    source: Source,
+    scratch: Path,
+    stated: dict[str, Any],
+    settings: dict[str, Any] | None = None,
+    known: _Known | None = None,
+) -> Sample:
+    """`stated` has the keys of `delivery` that the user gave. Without `settings`, the file's own lines decide them."""
     try:
         with TemporaryDirectory(dir=scratch) as folder:
-            return _open(connection, source, Path(folder), stated)
+            return _open(connection, source, Path(folder), stated, settings, {} if known is None else known)
     except Unreadable as reason:
         words = str(reason).replace("`delivery.sheet`", "--sheet").replace("`delivery.encoding`", "--encoding")
-        raise DqError(f"{source.name} {words}") from None
+        return Sample(source, [], faults=float("inf"), problem=f"{source.name} {words}")
 
 
-def _open(connection: duck.Connection, source: Source, scratch: Path, stated: dict[str, Any]) -> Sample:
+def _open(
+    connection: duck.Connection,
+    source: Source,
+    scratch: Path,
+    stated: dict[str, Any],
+    settings: dict[str, Any] | None,
+    known: _Known,
+) -> Sample:
     plain = unpack(source.path, scratch)
     binary = first_bytes(plain).startswith((b"PK\x03\x04", b"PAR1"))
     encoding = stated.get("encoding") or ("utf-8" if binary else _encoding(plain, scratch))
-    blank = Contract.model_validate(
-        {"name": "sample", "columns": {_NO_COLUMN: {}}, "delivery": stated | {"encoding": encoding}}
-    )
+    lines = [] if binary else _first_lines(plain, encoding, scratch)
+    if settings is None:
+        settings = {key: value for key, value in sniff(lines).items() if value not in DELIMITERS}
+    delivery = settings | stated | {"encoding": encoding}
+    start = repr((lines[:1], delivery))
+    if start in known:
+        return replace(known[start], source=source)
+    blank = Contract.model_validate({"name": "sample", "columns": {_NO_COLUMN: {}}, "delivery": delivery})
     create_table(connection, "opened", blank)
     part = Part(connection, blank, "opened", source.name, 0, scratch)
     loaded = load_file(part, Source(source.name, plain), Names(blank, date.max))
+    sample = Sample(source, [], encoding, settings=settings)
     if loaded is None:
-        return Sample(source, [], encoding)
-    if loaded.header_rows and not binary:
-        layout = find_layout(decode(plain, encoding, scratch).head(SAMPLE_LINES))
-        assert layout
-        return Sample(source, [name.strip() for name in layout.header], encoding, layout.delimiter)
+        return sample
+    if loaded.hold:
+        raise Unreadable(loaded.hold)
+    if loaded.header_rows and (layout := find_layout(lines[:SAMPLE_LINES], None, blank.delivery)):
+        header = [name.strip() for name in layout.header]
+        valued = starts_with_values(header, list(layout.dialect.read(lines[layout.skip : SAMPLE_LINES], False)))
+        faults = part.count(f"_malformed <> '{EMPTY}'")
+        sample = replace(sample, header=header, delimiter=layout.delimiter, starts_with_values=valued, faults=faults)
+        if layout.skip == 1:
+            known[start] = sample
+        return sample
     # The reader calls a sheet's unnamed column `column 3`.
     named = [name for name in loaded.extra if not (loaded.header_rows and re.fullmatch(r"column \d+", name))]
-    return Sample(source, named, encoding, sparse=not binary)
+    return replace(sample, header=named, sparse=not binary)
+
+
+def _first_lines(path: Path, encoding: str, scratch: Path) -> list[str]:
+    """Of delimited text. Of JSON, and of what is no text at all, the reader has more to say."""
+    try:
+        lines = decode(path, encoding, scratch).head(SNIFFED_LINES)
+    except Unreadable:
+        return []
+    return [] if re.match(r'\s*(\{\s*"|\[\s*[{\]])', "".join(lines[:3])) else lines
 
 
 def _encoding(path: Path, scratch: Path) -> str:

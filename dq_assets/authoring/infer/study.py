@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.authoring.infer.categories import categories, shares
+from dq_assets.authoring.infer.corrections import find_corrections
 from dq_assets.authoring.infer.keys import Key, KeyFinder
-from dq_assets.authoring.infer.samples import Sample, open_sample
-from dq_assets.authoring.infer.times import Times, find_times
+from dq_assets.authoring.infer.samples import Sample, open_samples
+from dq_assets.authoring.infer.texts import null_words_in, padded_columns
+from dq_assets.authoring.infer.times import Bunches, Times, find_bunches, find_times, repeated_hour
 from dq_assets.authoring.infer.types import NULL_WORDS, decimal_mark, type_of
-from dq_assets.authoring.table import Table
+from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract import Contract
 from dq_assets.contract.consistency import is_reserved
 from dq_assets.contract.naming import fold
@@ -24,6 +26,8 @@ from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
 
+SHOWN_FILES = 3
+
 
 @dataclass
 class Study:
@@ -35,7 +39,13 @@ class Study:
     remarks: dict[str, str] = field(default_factory=dict)
     key: Key | None = None
     times: Times = field(default_factory=lambda: Times(None, None, None))
+    bunches: Bunches | None = None
     shares: list[str] = field(default_factory=list)
+    # Any entry lets the turn of the year be quiet, which samples seldom show.
+    holidays: list[str] = field(default_factory=lambda: ["12-25"])
+    on_failure: dict[str, str] = field(default_factory=dict)
+    # For each day, how many of its rows would be published though an earlier file has them too.
+    doubled: dict[date, int] = field(default_factory=dict)
     # What the user should hear at once, and not only find in a comment.
     doubts: list[str] = field(default_factory=list)
 
@@ -47,21 +57,26 @@ def study_samples(
     connection: duck.Connection, days: dict[Source, date | None], scratch: Path, stated: dict[str, Any]
 ) -> Study:
     """`days` has each sample's day, where its name tells. `stated` has the keys of `delivery` that the user gave."""
-    samples, unreadable = [], []
-    for source in days:
-        try:
-            samples.append(open_sample(connection, source, scratch, stated))
-        except DqError as error:
-            unreadable.append(str(error))
-    samples = sorted((s for s in samples if s.header), key=lambda sample: days[sample.source] or date.min)
+    opened, settings = open_samples(connection, list(days), scratch, stated)
+    unreadable = [sample.problem for sample in opened if sample.problem]
+    samples = sorted((s for s in opened if s.header), key=lambda sample: days[sample.source] or date.min)
     if not samples:
         raise DqError(next(iter(unreadable), "The samples are empty, so there is nothing to infer from."))
-    study = Study(dated=days[samples[-1].source] is not None, delivery=_dialect(samples) | stated)
-    study.doubts += [f"Left out, since {reason}" for reason in unreadable]
+    study = Study(dated=days[samples[-1].source] is not None, delivery=_dialect(samples) | settings | stated)
+    study.doubts += [f"Left out, since {reason}" for reason in unreadable[:SHOWN_FILES]]
+    if unreadable[SHOWN_FILES:]:
+        study.doubts.append(f"Left out {plural(len(unreadable) - SHOWN_FILES, 'more file')} that cannot be read.")
+    if study.delivery.get("quote") == "none":
+        study.doubts.append("Quotes do not come in pairs, so `quote: none` keeps them as a part of the values.")
     samples = _name_columns(study, samples, days)
     _load(connection, study, samples, days, scratch)
-    _type_columns(connection, study)
-    _find_roles(_typed(connection, study, all(days.values())), study)
+    _leave_out_corrected(connection, study, {s.source: day for s in samples if (day := days[s.source])})
+    oldest = min(filter(None, days.values()), default=date.today())
+    _type_columns(connection, study, oldest)
+    table = _typed(connection, study, all(days.values()), oldest)
+    _find_roles(table, study)
+    _flag_local_times(table, study)
+    _count_doubles(table, study)
     return study
 
 
@@ -72,7 +87,11 @@ def _dialect(samples: list[Sample]) -> dict[str, Any]:
     if len(delimiters := {sample.delimiter for sample in samples}) == 1 and delimiters - {",", None}:
         dialect["delimiter"] = delimiters.pop()
     first_rows = {tuple(sample.header) for sample in samples}
-    if all(sample.starts_with_values for sample in samples) and len(first_rows) >= min(2, len(samples)):
+    valued = sum(sample.starts_with_values for sample in samples) > len(samples) / 2
+    # A header would have some name in the same place in every file.
+    nameless = len(first_rows) == len(samples) > 3 and all(sample.delimiter for sample in samples)
+    nameless = nameless and len({len(row) for row in first_rows}) == 1 and not set.intersection(*map(set, first_rows))
+    if nameless or (valued and len(first_rows) > len(samples) / 2):
         dialect["header"] = False
     return dialect
 
@@ -83,7 +102,7 @@ def _name_columns(study: Study, samples: list[Sample], days: dict[Source, date |
         study.columns = {f"column_{number + 1}": {} for number in range(len(samples[-1].header))}
         study.doubts.append("The first row looks like values, so the files are read with no header. Name the columns.")
         return samples
-    newest = samples[-1]
+    newest = _standard(samples)
     # A JSON record may leave out a null, so a key can be absent from a whole file.
     sparse = [sample for sample in samples if sample.sparse]
     names = list(filter(None, newest.header))
@@ -95,7 +114,8 @@ def _name_columns(study: Study, samples: list[Sample], days: dict[Source, date |
         elif name and name.lower() not in map(str.lower, study.columns):
             study.columns[name] = {}
     known = {fold(spelling) for name, keys in study.columns.items() for spelling in keys.get("aliases", [name])}
-    fitting = [s for s in samples if {fold(name) for name in s.header if name} <= known]
+    # The gate also takes a file that has more columns. One that has others in their place was renamed.
+    fitting = [s for s in samples if _names(s) <= known or _names(s) >= known]
     for name, keys in study.columns.items():
         spelling = fold(keys.get("aliases", [name])[0])
         lacking = [s for s in fitting if not s.sparse and spelling not in map(fold, s.header)]
@@ -110,13 +130,32 @@ def _name_columns(study: Study, samples: list[Sample], days: dict[Source, date |
     return fitting
 
 
+def _names(sample: Sample) -> set[str]:
+    return {fold(name) for name in sample.header if name}
+
+
+def _standard(samples: list[Sample]) -> Sample:
+    """The newest file, unless it alone lacks columns that the three before it have: that is more likely a fault."""
+    *before, newest = samples[-4:]
+    alike = len(before) == 3 and all(_names(sample) == _names(before[0]) for sample in before)
+    return before[-1] if alike and not newest.sparse and _names(newest) < _names(before[0]) else newest
+
+
 def _load(
     connection: duck.Connection, study: Study, samples: list[Sample], days: dict[Source, date | None], scratch: Path
 ) -> None:
     sources = [sample.source for sample in samples]
     reading = read_files(connection, study.contract(), date.min, sources, scratch)
+    unfit = [
+        *reading.unreadable,
+        *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),
+    ]
     if problem := next((finding for finding in reading.findings if finding.holds), None):
-        raise DqError(problem.message.replace("`delivery.encoding`", "--encoding"))
+        message = problem.message.replace("`delivery.encoding`", "--encoding")
+        if not (sources := [source for source in sources if source.name not in unfit]):
+            raise DqError(message)
+        drop_rows(connection, "delivered", f"_file NOT IN ({sql.texts([source.name for source in sources])})")
+        study.doubts.append(f"Left out, since {message}")
     totals = f"FROM delivered WHERE _malformed = {sql.text(TOTAL)}"
     labels = [LABEL.match(first_words(text)) for (text,) in connection.execute(f"SELECT _text {totals}").fetchall()]
     if (
@@ -126,43 +165,76 @@ def _load(
     ):
         study.delivery["footer"] = words.pop()
         drop_rows(connection, "delivered", f"_malformed = {sql.text(TOTAL)}")
-    if malformed := drop_rows(connection, "delivered", "_malformed IS NOT NULL"):
-        study.doubts.append(
-            f"{plural(malformed, 'record')} could not be split into fields. The gate quarantines those."
-        )
+    first = connection.execute(
+        "SELECT _file, _line, _malformed FROM delivered WHERE _malformed IS NOT NULL ORDER BY _row LIMIT 1"
+    ).fetchall()
+    place = "".join(f"first at {file} line {line:,}: {reason}" for file, line, reason in first)
+    malformed = drop_rows(connection, "delivered", "_malformed IS NOT NULL")
     study.files, study.rows = len(sources), duck.scalar(connection, "SELECT count(*) FROM delivered")
+    if not study.rows and malformed:
+        raise DqError(f"No record of the samples can be split into the header's fields, {place}")
     if not study.rows:
         raise DqError("The samples have no rows, so there is nothing to infer from.")
-    connection.execute("CREATE OR REPLACE TABLE days (_file VARCHAR, _day DATE)")
-    connection.executemany("INSERT INTO days VALUES (?, ?)", [[source.name, days[source]] for source in sources])
+    if malformed:
+        study.doubts.append(f"{plural(malformed, 'record')} could not be split into fields, {place}")
+    recent = sorted({days[source] or date.max for source in sources})[-RECENT_DAYS:]
+    connection.execute("CREATE OR REPLACE TABLE days (_file VARCHAR, _day DATE, recent BOOLEAN)")
+    connection.executemany(
+        "INSERT INTO days VALUES (?, ?, ?)", [[s.name, days[s], (days[s] or date.max) in recent] for s in sources]
+    )
 
 
-def _type_columns(connection: duck.Connection, study: Study) -> None:
+def _leave_out_corrected(connection: duck.Connection, study: Study, days: dict[Source, date]) -> None:
+    """A file that was sent again says nothing about the feed, and would hide its key."""
+    corrections = find_corrections(connection, list(study.columns), days)
+    if corrections.superseded:
+        study.rows -= drop_rows(connection, "delivered", f"_file IN ({sql.texts(corrections.superseded)})")
+        study.files -= len(corrections.superseded)
+    if corrections.replace:
+        study.delivery["later_files"] = "replace"
+    study.doubts += filter(None, [corrections.doubt])
+
+
+def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> None:
     if mark := decimal_mark(connection, len(study.columns)):
         study.delivery["decimal"] = mark
-    null_words: set[str] = set()
-    for position, name in enumerate(study.columns):
-        typed = type_of(connection, position, name, mark)
+    places = {name: position for position, name in enumerate(study.columns)}
+    types = {name: type_of(connection, at, name, mark, NULL_WORDS, oldest) for name, at in places.items()}
+    texts = {name: at for name, at in places.items() if types[name].keys["type"] == "string"}
+    nulls = null_words_in(connection, texts, {word for typed in types.values() for word in typed.null_words})
+    for name, typed in types.items():
+        if not set(typed.null_words) <= set(nulls.words):
+            typed = type_of(connection, places[name], name, mark, ["", *nulls.words], oldest)
         study.columns[name] = typed.keys | study.columns[name]
-        null_words.update(typed.null_words)
         if typed.note:
             study.remarks[name] = typed.note
         if typed.doubtful:
             study.doubts.append(f"{name}: {typed.note}.")
-    if null_words:
-        study.delivery["null_values"] = [word for word in NULL_WORDS if word in null_words]
+    study.doubts += nulls.doubts
+    if nulls.words:
+        study.delivery["null_values"] = nulls.words
+    if padded := padded_columns(connection, texts):
+        study.delivery["trim"] = True
+        study.doubts.append(
+            f"{padded[0]} is padded with spaces, so `trim: true` takes them off both ends of all texts."
+        )
 
 
-def _typed(connection: duck.Connection, study: Study, dated: bool) -> Table:
+def _typed(connection: duck.Connection, study: Study, dated: bool, oldest: date) -> Table:
     contract = study.contract()
-    values = ", ".join(f"{cast.value} AS {sql.name(name)}" for name, cast in casts_for(connection, contract).items())
+    casts = casts_for(connection, contract, day=oldest)
+    values = ", ".join(f"{cast.value} AS {sql.name(name)}" for name, cast in casts.items())
+    # The gate will quarantine a row with a stray value, so that is no null to allow for.
+    strays = (name for name in casts if name in study.remarks)
+    read = " AND ".join(["true", *(f"(({casts[n].value}) IS NOT NULL OR ({casts[n].text}) IS NULL)" for n in strays)])
     # Files whose names tell no day each count as one.
     day = "_day" if dated else "DATE '2000-01-01' + rowid::INTEGER"
     connection.execute(f"""
         CREATE OR REPLACE TABLE typed AS
-        SELECT {values}, _day FROM delivered JOIN (SELECT _file, {day} AS _day FROM days) USING (_file)
+        SELECT {values}, _day, _file FROM delivered JOIN (SELECT _file, {day} AS _day FROM days) USING (_file)
+        WHERE {read}
     """)
-    return Table(connection, "typed", contract.columns, dated)
+    return Table(connection, "typed", contract.columns, dated, "_file")
 
 
 def _find_roles(table: Table, study: Study) -> None:
@@ -174,7 +246,45 @@ def _find_roles(table: Table, study: Study) -> None:
         if not table.always_filled(name):
             study.remarks.setdefault(name, f"null in {plural(table.rows - table.filled[name], 'sample row')}")
     study.times = find_times(table)
-    study.key = KeyFinder(table, study.times).find()
+    finder = KeyFinder(table, study.times)
+    study.key = finder.find()
     if study.key and study.key.snapshot and table.days > 1:
         study.times = Times(None, None, study.times.newest)
-    study.shares = shares(table, found)
+    study.bunches = find_bunches(table, study.times)
+    if study.key or table.dated or finder.originals < table.rows:
+        study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
+    study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))
+
+
+def _flag_local_times(table: Table, study: Study) -> None:
+    """Samples are read as UTC. If their times are local, one hour of the autumn stands for two."""
+    for position, name in enumerate(study.columns):
+        if table.columns[name].kind != "datetime":
+            continue
+        hour = f"{table.relation} WHERE {repeated_hour(name)}"
+        ((day,),) = table.all(f"SELECT min({sql.name(name)})::DATE FROM {hour}")
+        local = f"bool_and(regexp_matches(c{position}, ':[0-9.,]+( ?[AaPp][Mm])?$') AND c{position} NOT SIMILAR TO"
+        if not day or not table.all(f"SELECT {local} '.*:.*[+-][0-9:]+') FROM delivered")[0][0]:
+            continue
+        study.doubts.append(
+            f"{name} has times without an offset in the night of {day}, when many clocks went back. If they are local,"
+            " set `timezone`, and `repeated_hour` to say which of the two hours they mean."
+        )
+        if study.key and name in study.key.columns:
+            key = ", ".join(map(sql.name, study.key.columns))
+            if table.all(f"SELECT 1 FROM {hour} GROUP BY _file, {key} HAVING count(*) > 1 LIMIT 1"):
+                study.doubts.append(f"No key is set, because {' and '.join(study.key.columns)} repeat in that hour.")
+                study.key = None
+
+
+def _count_doubles(table: Table, study: Study) -> None:
+    if table.dated and (study.key is None or study.key.snapshot):
+        values = ", ".join(sql.name(name) for name in table.columns if name != study.times.arrival)
+        study.doubled = dict(
+            table.all(f"""
+                SELECT _day, count(*) FROM (
+                    SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY hash({values})) AS again
+                    FROM {table.relation}
+                ) WHERE again GROUP BY _day
+            """)
+        )

@@ -1,11 +1,13 @@
 """Which columns say when a row happened, and when it arrived."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from dq_assets.authoring.table import Table, words
 from dq_assets.engines import sql
 
-DAY = 86_400
+HOUR = 3_600
+DAY = 24 * HOUR
 _ARRIVING = (
     "receiv",
     "ingest",
@@ -18,9 +20,12 @@ _ARRIVING = (
     "import",
     "server",
     "arrived",
+    "extract",
+    "generat",
 )
 # A later time that is part of what happened, and so no arrival.
-_ENDING = ("end", "stop", "finish", "complet", "clos", "drop", "ship", "deliver", "updat", "modif", "return", "arr")
+_ENDING = ["end", "stop", "finish", "complet", "clos", "drop", "ship", "deliver", "updat", "modif", "return", "arr"]
+_ENDING += ["chang", "edit", "amend", "revis", "paid", "due", "expir", "cancel", "valid", "until", "last"]
 _HAPPENING = {"event", "occurred", "happened", "timestamp", "ts"}
 
 
@@ -32,23 +37,55 @@ class Times:
     newest: str | None
 
 
-def find_times(table: Table) -> Times:
+@dataclass(frozen=True)
+class Bunches:
+    """Many rows share each event time, as an invoice's lines do. One large bunch can then make a day look odd."""
+
+    # The days whose times all lie within the hours that other days have. A shifted clock would leave them.
+    in_usual_hours: set[date]
+
+
+def find_bunches(table: Table, times: Times) -> Bunches | None:
+    if not times.event or times.arrival or table.columns[times.event].kind != "datetime":
+        return None
+    clock = f"epoch({sql.name(times.event)}) % {DAY}"
+    days = table.all(
+        f"SELECT _day, min({clock}), max({clock}), count(DISTINCT {clock}) FROM {table.relation} GROUP BY 1"
+    )
+    days = [day for day in days if day[3]]
+    # Times that are cut to the hour or the minute are shared too, but by like numbers of rows.
+    ((largest, usual),) = table.all(f"""
+        SELECT quantile_disc(n, 0.99), median(n)
+        FROM (SELECT count(*) AS n FROM {table.relation} GROUP BY {sql.name(times.event)})
+    """)
+    if len(days) < 3 or usual < 3 or largest < 5 * usual:
+        return None
+    opening, closing = sorted(day[1] for day in days)[1], sorted(day[2] for day in days)[-2]
+    if closing - opening > 20 * HOUR:
+        return Bunches(set())
+    return Bunches({day for day, first, last, _ in days if opening - HOUR / 2 <= first and last <= closing + HOUR / 2})
+
+
+def find_times(whole: Table) -> Times:
+    table = whole.recent
     filled = [name for name in table.of_kind("datetime", "date") if table.filled[name] >= 0.99 * table.rows]
     moving = [name for name in filled if _moves_with_the_day(table, name)]
     timed = [name for name in moving if table.columns[name].kind == "datetime"]
     spread = [name for name in timed if _is_spread(table, name)]
-    events = [name for name in spread if not _names_arrival(name)] or spread
-    events = events or [name for name in moving if name not in timed and not _names_arrival(name)]
+    events = [name for name in spread if not names_arrival(name)] or spread
+    events = events or [name for name in moving if name not in timed and not names_arrival(name)]
     # Of several, an event comes before whatever is done about it.
     event = min(events, key=lambda name: (not words(name) & _HAPPENING, _middle(table, name)), default=None)
-    later = [name for name in timed if event and name != event and _never_before(table, name, event)]
-    arrival = next((name for name in later if _names_arrival(name)), None)
-    if arrival is None and len(later) == 1 and not any(word.startswith(_ENDING) for word in words(later[0])):
+    early = {name: _days_before(whole, name, event) for name in timed if event and name != event}
+    later = [name for name, days in early.items() if not days]
+    # A wrong clock on the odd day is what `arrival_time` is there to show.
+    arrival = next((name for name, days in early.items() if names_arrival(name) and days <= whole.days // 10), None)
+    if arrival is None and len(later) == 1 and not any(word.startswith(tuple(_ENDING)) for word in words(later[0])):
         arrival = later[0]
     return Times(event, arrival, arrival or event or next(iter(moving), None))
 
 
-def _names_arrival(name: str) -> bool:
+def names_arrival(name: str) -> bool:
     return any(word.startswith(_ARRIVING) for word in words(name))
 
 
@@ -81,5 +118,14 @@ def _is_spread(table: Table, name: str) -> bool:
     return bool(commonest <= 0.5)
 
 
-def _never_before(table: Table, name: str, event: str) -> bool:
-    return not table.row(f"bool_or({sql.name(name)} < {sql.name(event)})")[0]
+def _days_before(table: Table, name: str, event: str) -> int:
+    """The number of days with a row in which the column is before the event."""
+    return int(table.row(f"count(DISTINCT _day) FILTER ({sql.name(name)} < {sql.name(event)})")[0])
+
+
+def repeated_hour(name: str) -> str:
+    """SQL for whether the time is in the hours in which Europe's or North America's clocks go back."""
+    value = sql.name(name)
+    europe = f"month({value}) = 10 AND day({value}) >= 25 AND hour({value}) BETWEEN 1 AND 3"
+    america = f"month({value}) = 11 AND day({value}) <= 7 AND hour({value}) = 1"
+    return f"(dayofweek({value}) = 0 AND ({europe} OR {america}))"

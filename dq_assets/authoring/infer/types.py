@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from dq_assets.authoring.infer.dates import date_formats
-from dq_assets.authoring.table import MONEY, words
+from dq_assets.authoring.table import MONEY, names_an_id, words
 from dq_assets.contract import Column, Contract
 from dq_assets.engines import duck, sql
 from dq_assets.findings import plural
@@ -19,6 +20,7 @@ NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", 
 MOSTLY = 0.9
 _LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
+_TO_COME = ("expir", "due", "matur", "valid", "until", "end", "renew", "next")
 _SHAPES = {
     "number": r"[-+−]?[0-9.,][0-9.,'’ \x{a0}\x{202f}]*(?:[eE][-+]?[0-9]+)?",
     "whole": r"[-−]?[0-9]+",
@@ -59,30 +61,38 @@ def decimal_mark(connection: duck.Connection, count: int) -> str | None:
     return seen.pop() if seen in ({"."}, {","}) else None
 
 
-def type_of(connection: duck.Connection, position: int, name: str, mark: str | None) -> Typed:
-    """Of a column of the view `delivered`. The table `days` has each file's `_day`, where it is known."""
+def type_of(
+    connection: duck.Connection, position: int, name: str, mark: str | None, null_words: list[str], oldest: date
+) -> Typed:
+    """Of a column of the view `delivered`. The table `days` has each file's `_day`, and whether it is `recent`."""
     connection.execute(f"""
         CREATE OR REPLACE TABLE probe AS
-        SELECT _file, {cell_text(f"c{position}", [])} AS c0, count(*) AS n FROM delivered GROUP BY ALL
+        SELECT _file, _semicolons, {cell_text(f"c{position}", [])} AS c0, _typed[{position + 1}] AS _typed,
+            count(*) AS n
+        FROM delivered GROUP BY ALL
     """)
-    found = connection.execute(f"SELECT DISTINCT c0 FROM probe WHERE c0 IN ({sql.texts(NULL_WORDS)})").fetchall()
-    connection.execute(f"DELETE FROM probe WHERE c0 IS NULL OR c0 IN ({sql.texts(NULL_WORDS)})")
+    found = connection.execute(f"SELECT DISTINCT c0 FROM probe WHERE c0 IN ({sql.texts(null_words)})").fetchall()
+    nulls = tuple(word for (word,) in found)
+    connection.execute(f"DELETE FROM probe WHERE c0 IS NULL OR c0 IN ({sql.texts(null_words)})")
     sums = ", ".join(f"coalesce(sum(n) FILTER ({matches('c0', shape)}), 0)" for shape in _SHAPES.values())
     total, *counts = duck.row(connection, f"SELECT sum(n), {sums} FROM probe")
     if not total:
         return Typed(note="no sample fills it, so its type is unknown")
     shapes = {shape: count / total for shape, count in zip(_SHAPES, counts, strict=True)}
-    near = None
-    for keys, doubt in _candidates(connection, name, shapes, mark):
-        failures, example, advice = _misfits(connection, keys, mark)
+    near, lately = None, None
+    for keys, doubt in _candidates(connection, name, shapes, mark, oldest):
+        failures, recent, example, advice = _misfits(connection, keys, mark, oldest)
         if not failures:
-            return Typed(keys, doubt, bool(doubt), tuple(word for (word,) in found))
+            return Typed(keys, doubt, bool(doubt), nulls)
         if failures <= (1 - MOSTLY) * total and (near is None or failures < near[0]):
             near = failures, f"would be {keys['type']} but for {plural(failures, 'value')}, such as `{example[:40]}`"
+            # A stray value long ago was a fault. An id of another form was a real one, and another may come.
+            if not recent and not names_an_id(name):
+                lately = Typed(keys, doubt or f"older days have other values, such as `{example[:40]}`", True, nulls)
         elif "`delivery.decimal`" in advice and near is None:
             near = failures, f"would be a number once `delivery.decimal` says how to read `{example[:40]}`"
     if near:
-        return Typed(note=near[1], doubtful=True)
+        return lately or Typed(note=near[1], doubtful=not names_an_id(name))
     return Typed(note="text, so that leading zeros are kept" if _has_zeros(connection, shapes) else "")
 
 
@@ -91,7 +101,7 @@ def _has_zeros(connection: duck.Connection, shapes: dict[str, float]) -> bool:
 
 
 def _candidates(
-    connection: duck.Connection, name: str, shapes: dict[str, float], mark: str | None
+    connection: duck.Connection, name: str, shapes: dict[str, float], mark: str | None, oldest: date
 ) -> list[tuple[dict[str, Any], str]]:
     """The narrowest first, each with the doubt that choosing it would leave."""
     candidates: list[tuple[dict[str, Any], str]] = []
@@ -106,7 +116,8 @@ def _candidates(
         formats, doubt = date_formats(connection)
         timed = duck.scalar(connection, "SELECT bool_or(regexp_matches(c0, '[0-9]:[0-9]|[0-9]T?[0-9]{12}')) FROM probe")
         for kind in ["datetime"] if timed else ["date", "datetime"]:
-            candidates += [({"type": kind, "format": formats}, doubt)] * bool(formats) + [({"type": kind}, "")]
+            for keys, unsure in [({"type": kind, "format": formats}, doubt)] * bool(formats) + [({"type": kind}, "")]:
+                candidates += [(keys, unsure), _with_century(name, keys, unsure, oldest)]
     if shapes["number"] >= MOSTLY and not shapes["label"] and not words(name) & _LABELS:
         # A price that was whole in every sample may not be tomorrow.
         whole = shapes["whole"] + (shapes["grouped"] if mark else 0) >= MOSTLY
@@ -114,6 +125,14 @@ def _candidates(
             candidates += [({"type": "integer"}, "")] * (not _has_fractions(connection, mark))
         candidates += [({"type": kind}, "") for kind in _fractional_types(connection, mark)]
     return candidates
+
+
+def _with_century(name: str, keys: dict[str, Any], doubt: str, oldest: date) -> tuple[dict[str, Any], str]:
+    """For two-digit years that could be of either century. They are past, unless the name speaks of the future."""
+    to_come = any(word.startswith(_TO_COME) for word in words(name))
+    first = oldest.year - (30 if to_come else 95)
+    guess = f"its two-digit years are read as {first} to {first + 99}, which is a guess: check `years_from`"
+    return keys | {"years_from": first}, "; ".join(filter(None, [doubt, guess]))
 
 
 def _has_fractions(connection: duck.Connection, mark: str | None) -> bool:
@@ -129,9 +148,16 @@ def _fractional_types(connection: duck.Connection, mark: str | None) -> list[str
     return [f"decimal(38,{high})", "number"] if most > 15 and low == high <= 9 else ["number"]
 
 
-def _misfits(connection: duck.Connection, keys: dict[str, Any], mark: str | None) -> tuple[int, str, str]:
+def _misfits(
+    connection: duck.Connection, keys: dict[str, Any], mark: str | None, day: date
+) -> tuple[int, int, str, str]:
+    """How many values the type does not read, how many of those are recent, one of them, and the gate's advice."""
     columns, delivery = {"value": Column.model_validate(keys)}, {"decimal": mark}
     contract = Contract.model_validate({"name": "probe", "columns": columns, "delivery": delivery})
-    cast = casts_for(connection, contract, "probe")["value"]
-    failures, example = duck.row(connection, f"SELECT sum(n), min(c0) FROM probe WHERE ({cast.value}) IS NULL")
-    return failures or 0, example or "", cast.advice
+    cast = casts_for(connection, contract, "probe", day)["value"]
+    failures, recent, example = duck.row(
+        connection,
+        "SELECT sum(n), sum(n) FILTER (_file IN (SELECT _file FROM days WHERE recent)), min(c0)"
+        f" FROM probe WHERE ({cast.value}) IS NULL",
+    )
+    return failures or 0, recent or 0, example or "", cast.advice

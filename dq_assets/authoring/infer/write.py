@@ -12,6 +12,8 @@ _REMARKS = {
     "null_values": "these mean null in every column",
     "weekdays": "no sample is from another day",
     "decimal": "the decimal mark",
+    "later_files": "a later file of a day corrects the earlier ones",
+    "trim": "some texts are padded with spaces",
 }
 
 
@@ -66,8 +68,9 @@ def _days(study: Study) -> list[str]:
         # It is left off because `dq check` measures it from now, when the samples may be months old.
         freshness = {"column": study.times.newest, "max_age_hours": 24}
         lines.append(comment(_line("freshness", freshness, "holds a day whose rows are all old")))
+    if study.on_failure:
+        lines.append(_line("on_failure", study.on_failure, "it would hold ordinary days of this feed"))
     if not study.dated:
         return [*lines, comment("holidays: [US]   # so that a quiet holiday is not held")]
-    # Samples seldom reach over a year's end, which is quiet in most places.
     remark = "add your country, such as US; any entry lets 24 December to 2 January be quiet"
-    return [*lines, _line("holidays", ["12-25"], remark)]
+    return [*lines, _line("holidays", study.holidays, remark)]

@@ -1,0 +1,58 @@
+"""What the columns of text say about the settings that apply to all of them: `null_values` and `trim`."""
+
+from dataclasses import dataclass
+
+from dq_assets.authoring.infer.categories import MOST_ALLOWED
+from dq_assets.authoring.infer.types import NULL_WORDS
+from dq_assets.authoring.table import names_an_id
+from dq_assets.engines import duck, sql
+from dq_assets.readers.spelling import cell_text
+
+# A database's export writes this for null, and nothing is called so.
+_SURELY_NULL = "\\N"
+_LIKELY_NULL = {"NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan"}
+
+
+@dataclass(frozen=True)
+class Nulls:
+    words: list[str]
+    doubts: list[str]
+
+
+def null_words_in(connection: duck.Connection, texts: dict[str, int], among_values: set[str]) -> Nulls:
+    """`texts` has the position in `delivered` of each column of text. `among_values` were seen in the other columns."""
+    words, doubts = set(among_values), []
+    for name, position in texts.items():
+        cell = cell_text(f"c{position}", [])
+        found, codes = duck.row(
+            connection,
+            f"SELECT list(DISTINCT cell) FILTER (cell IN ({sql.texts(NULL_WORDS)})), bool_and(cell SIMILAR TO '[A-Z]+')"
+            f" AND count(DISTINCT cell) > 1 FROM (SELECT {cell} AS cell FROM delivered)",
+        )
+        for word in sorted(found or []):
+            if word == _SURELY_NULL:
+                words.add(word)
+            elif word == "NA" and codes and word in among_values:
+                words.discard(word)
+                doubts.append(f"{name}: `NA` looks like one of its codes, so it means null in no column.")
+            elif word in among_values:
+                doubts.append(
+                    f"{name}: `{word}` is read as null, as in other columns. If it is a value, see `null_values`."
+                )
+            elif word in _LIKELY_NULL:
+                doubts.append(f"{name}: `{word}` is kept as text. If it means null, list it in `delivery.null_values`.")
+    return Nulls([word for word in NULL_WORDS if word in words], doubts)
+
+
+def padded_columns(connection: duck.Connection, texts: dict[str, int]) -> list[str]:
+    """Those in which spaces would make two values of one. A stray space in free text is left as it was delivered."""
+    found = []
+    for name, position in texts.items():
+        cell, bare = f"c{position}", f"nullif(trim(c{position}), '')"
+        padded, filled, values = duck.row(
+            connection,
+            f"SELECT count(*) FILTER ({cell} <> {bare}), count({bare}), count(DISTINCT {bare}) FROM delivered",
+        )
+        if padded and (names_an_id(name) or values <= MOST_ALLOWED or padded > filled / 2):
+            found.append(name)
+    return found
