@@ -37,7 +37,7 @@ UNCLEAR_DELIMITER = "A value starts or ends with a part of the delimiter, so the
 
 def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
     delivery, head = part.contract.delivery, text.head(SAMPLE_LINES)
-    layout = find_layout(head, names, delivery)
+    layout = find_layout(head, names, delivery) if head else None
     if layout is None:
         if any(line.strip(" \t\r\n,;|\x1a") for line in islice(text.lines(), len(head), None)):
             raise Unreadable(f"has no header in its first {limits.HEADER_LINES} lines. Ask for the table alone.")
@@ -45,12 +45,13 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
     match, advice = names.match(layout.header), advice_for_ragged(head, layout)
     if delivery.header:
         _refuse_bad_header(text, layout, names, match)
+        lines = head[layout.line - 1 : layout.skip]
+        if delivery.quote is None and swallows_rows(lines, layout.dialect, len(layout.header)):
+            raise Unreadable(swallowed(layout.line, len(lines)))
     if not _load_lines(part, text, layout, match, advice):
         kinds = zip(match.positions, part.contract.columns.values(), strict=True)
         numbers = {at for at, c in kinds if at is not None and (c.numeric or c.kind in ("date", "datetime"))}
-        # A contract that states its quote, or a header in quotes, shows that the producer's quotes are meant.
-        meant = delivery.quote is not None or (delivery.header and head[layout.line - 1].startswith('"'))
-        records = Splitter(text, layout, numbers, meant).records()
+        records = Splitter(text, layout, numbers, quotes_meant=delivery.quote is not None).records()
         load_records(part, records, layout.header, match, layout.delimiter, advice)
     hold = read_ending(part, text.texts_at, layout.delimiter)
     loaded = replace(describe(part, names, match), delimiter=layout.delimiter, hold=hold)
@@ -137,6 +138,9 @@ class Splitter:
         self._numbers, self._quotes_meant = numbers, quotes_meant
         self._line = layout.skip + 1
         self._taken: list[str] = []
+        # Of the records that span lines: how many plainly are one, and the line and height of each other.
+        self._values_across_lines = 0
+        self._suspects: list[tuple[int, int]] = []
 
     def records(self) -> Iterator[Record]:
         layout, taken, width = self.layout, self._taken, len(self.layout.header)
@@ -162,6 +166,9 @@ class Splitter:
             taken.clear()
         if self._line - 1 != self.text.line_count:
             raise RuntimeError(f"{self.text.line_count:,} lines were counted, but {self._line - 1:,} were read.")
+        # Among many values that span lines, one looks like rows by chance.
+        if 20 * len(self._suspects) > self._values_across_lines:
+            raise Unreadable(swallowed(*self._suspects[0]))
 
     def _lines(self) -> Iterator[str]:
         taken, size = self._taken, 0
@@ -188,8 +195,12 @@ class Splitter:
         dialect, width, lines = self.layout.dialect, len(self.layout.header), self._taken
         if not fits and width > 1 and all(line.count(dialect.delimiter) >= width - 1 for line in lines):
             raise self._unclosed()
-        if not (fits and self._quotes_meant) and swallows_rows(lines, dialect, width, self._numbers):
-            raise Unreadable(swallowed(self._line, len(lines))) if fits else self._unclosed()
+        if (fits and self._quotes_meant) or not swallows_rows(lines, dialect, width, self._numbers):
+            self._values_across_lines += fits
+        elif fits:
+            self._suspects.append((self._line, len(lines)))
+        else:
+            raise self._unclosed()
 
     def _unclosed(self, how: str = "") -> Unreadable:
         return Unreadable(unclosed(self._line, how, self._taken, self.layout.dialect))

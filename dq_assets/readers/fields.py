@@ -11,6 +11,7 @@ from dq_assets.readers.table import EMPTY, Part, Select, extra_object
 
 ABOVE_HEADER = "The line looks like a row, but stands above the header."
 REPEATS_HEADER = "The line repeats the header, as when files are joined."
+UNDECLARED_HEADER = "The line names the columns, but `delivery.header` is false."
 OTHER_HEADER = "The line is a header with the columns in another order."
 
 # The line; why it is malformed, if only the splitter can know; its text, if it may be malformed; then the fields.
@@ -32,8 +33,8 @@ def select_fields(source: str, header: list[str], match: Match, has_header: bool
         f" || CASE len(fields) WHEN 1 THEN ' field' ELSE ' fields' END || '; {width} were expected.' || {advice}",
     ]
     named = [i for i, name in enumerate(header) if name.strip()]
-    if has_header and len(named) > 1:
-        reasons.append(_another_header(header, named))
+    if len(named) > 1:
+        reasons.append(_another_header(header, named, REPEATS_HEADER if has_header else UNDECLARED_HEADER))
 
     def cell(position: int | None) -> str:
         if position is None:
@@ -50,7 +51,7 @@ def select_fields(source: str, header: list[str], match: Match, has_header: bool
     )
 
 
-def _another_header(header: list[str], named: list[int]) -> str:
+def _another_header(header: list[str], named: list[int], reason: str) -> str:
     """SQL's `WHEN … THEN …` for a line with the header's names, in any order and case."""
     # A joined file's byte-order mark stands before its header, and hides the first name's quotes.
     around = ' "\ufeff'
@@ -61,7 +62,7 @@ def _another_header(header: list[str], named: list[int]) -> str:
     return (
         f"WHEN CASE WHEN list_contains({names}, lower(fields[{named[1] + 1}]))"
         f" THEN list_sort({theirs}) = list_sort({own}) END"
-        f" THEN CASE WHEN {theirs} = {own} THEN '{REPEATS_HEADER}' ELSE '{OTHER_HEADER}' END"
+        f" THEN CASE WHEN {theirs} = {own} THEN '{reason}' ELSE '{OTHER_HEADER}' END"
     )
 
 
@@ -105,6 +106,8 @@ def describe(part: Part, names: Names, match: Match) -> Loaded:
         raise Unreadable(
             f"has a second header on line {line:,}, with the columns in another order, as when files are joined."
             " Ask for each file by itself."
+            if part.contract.delivery.header
+            else f"has a header on line {line:,}, in another order than the contract's. Set `delivery.header: true`."
         )
     loaded = replace(names.loaded(match), header_rows=int(part.contract.delivery.header))
     unnamed = [f"column {position + 1}" for position in match.unnamed]

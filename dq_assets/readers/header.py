@@ -9,6 +9,7 @@ from itertools import islice
 from operator import length_hint
 
 from dq_assets.contract.delivery import Delivery
+from dq_assets.contract.naming import fold
 from dq_assets.readers import limits
 from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.names import Names
@@ -124,16 +125,19 @@ def _below_titles(filled: list[int]) -> int | None:
 def rows_above(above: Sequence[Sequence[str]], header: Sequence[str], below: Sequence[Sequence[str]]) -> list[int]:
     """Which of the lines `above` the header are rows and no titles: the first that looks like one, and all after it.
 
-    A line that is nearly full looks like a row. So does one that has numbers and words where a row `below` has
-    them, if no blank line parts it from the header and it does not start with a label such as `Account:`.
+    A line that is nearly full looks like a row, and so does an earlier header with most of the same names. So does a
+    line that has numbers and words where a row `below` has them, if no blank line parts it from the header and it
+    does not start with a label such as `Account:`.
     """
     if not above:
         return []
-    shapes = {_shape(row) for row in below}
+    shapes, names = {_shape(row) for row in below}, {fold(name) for name in header} - {""}
     parted = max((index for index, row in enumerate(above) if not _filled(row)), default=-1)
 
     def is_row(index: int, row: Sequence[str]) -> bool:
         if len(row) == len(header) and _filled(row) >= max(3, 0.75 * _filled(header)):
+            return True
+        if len(names.intersection(map(fold, row))) > max(1, len(names) / 2):
             return True
         alike = index > parted and _shape(row) in shapes and not row[0].rstrip().endswith(":")
         return alike and (_filled(row) >= min(2, len(header)) or "9" in _shape(row))

@@ -16,11 +16,17 @@ def swallows_rows(lines: Sequence[str], dialect: Dialect, width: int, numbers: C
         return False
     split = [line.rstrip("\r\n").split(dialect.delimiter) for line in lines if line.strip()]
     rows = [cells for cells in split if len(cells) == width]
-    if len(rows) < 2 or 2 * len(rows) <= len(split):
+    # In two columns, the first line of any such record has both fields, so its ends alone show little.
+    whole_ends = width > 2 and len(split[0]) == len(split[-1]) == width
+    if len(rows) < 2 or not (whole_ends or 2 * len(rows) > len(split)):
         return False
     quote = re.escape(dialect.quote)
-    # Only a writer that knows about quotes doubles them, or puts them around a cell. Prose has a space after a comma.
-    written = re.compile(f"{quote}{quote}|^{quote}.+{quote}$" + ("" if dialect.spaced else r"|^ \S"))
+    # Only a writer that knows about quotes doubles them in a value, or puts them around one.
+    signs = [f".{quote}{quote}|{quote}{quote}.", f"^{quote}.+{quote}$"]
+    # Prose has a space after a comma, but seldom as many commas as a row in line after line.
+    if dialect.delimiter in (",", ";") and not dialect.spaced and (len(rows) < 5 or len(rows) < len(split)):
+        signs.append(r"^ \S")
+    written = re.compile("|".join(signs))
     balance = 0
     for cells in rows:
         for position, cell in enumerate(cells):

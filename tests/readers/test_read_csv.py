@@ -150,6 +150,7 @@ def test_control_characters_are_kept(tmp_path):
 
 @pytest.mark.parametrize("content", ["", "\n\n", "\ufeff", HEADER, HEADER[:-1]])
 def test_empty_files_have_no_rows(tmp_path, content):
+    assert deliver(tmp_path, content, header=False).rows == []
     result = deliver(tmp_path, content)
     assert (result.reading.rows, result.failures) == ({"data.csv": 0}, {})
 

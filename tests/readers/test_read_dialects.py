@@ -88,6 +88,7 @@ def test_an_ordinary_file_needs_no_settings(content):
     [
         "one\ntwo",
         "Main St, 5\nSpringfield, IL",
+        "red\tgreen\nblue\tblack",
         "red,green\nblue,black",
         '{\n""a"":1,""b"":2,\n""c"":3,""d"":4,\n""e"":5,""f"":6,\n""g"":7}',
         "Dear Ann,\n\nyes, no, or maybe.\nYours, Bo",
@@ -95,12 +96,11 @@ def test_an_ordinary_file_needs_no_settings(content):
 )
 @pytest.mark.parametrize("delimiter", [",", "\t"])
 def test_a_value_that_spans_lines_is_read(tmp_path, value, delimiter):
-    value = value.replace(",", delimiter)
-    result = deliver(tmp_path, f'id,name,qty\n1,"{value}",2\n'.replace(",", delimiter), COLUMNS)
+    result = deliver(tmp_path, 'id,name,qty\n1,"%s",2\n'.replace(",", delimiter) % value, COLUMNS)
     assert (result.rows, result.failures) == ([("1", value.replace('""', '"'), "2")], {})
 
 
-@pytest.mark.parametrize("between", ["", "2,b,3\n", "\n2,b\n2,b,n/a\n2,b,3\n"])
+@pytest.mark.parametrize("between", ["", "2,b,3\n", "\n2,b\n2,b,n/a\n2,b,3\n", "2,b\n2,b\n"])
 @pytest.mark.parametrize("columns", [COLUMNS, dict.fromkeys(COLUMNS, "string")], ids=["typed", "text"])
 def test_rows_between_stray_quotes_hold_the_file_until_the_quote_is_stated(tmp_path, between, columns):
     content = f'id,name,qty\n1,"a,2\n{between}3,c",4\n'
@@ -108,6 +108,27 @@ def test_rows_between_stray_quotes_hold_the_file_until_the_quote_is_stated(tmp_p
     assert held.holds
     assert f"a quote on line 2 that is closed on line {3 + between.count(chr(10))}" in held.message
     assert deliver(tmp_path, content, columns, quote='"').rows == [("1", f"a,2\n{between}3,c", "4")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id\tname\tqty\n1\t"a\t2\n2\t b\t3\n3\t c"\t4\n',
+        '"id","name","qty"\n1,"a,2\n2,"",3\n3,c",4\n',
+        'id,name,qty,"note\n1,a,2,x\n2,b,3,y"\n3,c,4,z\n',
+    ],
+    ids=["padded cells", "quoted header", "from the header"],
+)
+def test_other_stray_quotes_hold_too(tmp_path, content):
+    assert (
+        "3 lines that look like rows" in deliver(tmp_path, content, dict.fromkeys(COLUMNS, "string")).readable.message
+    )
+
+
+def test_a_file_of_many_values_that_span_lines_is_trusted(tmp_path):
+    content = 'id,name,qty\n1,"paid 1,200\n3,400 left",2\n'
+    assert deliver(tmp_path, content + '2,"a\nb",3\n' * 19, COLUMNS).readable.holds
+    assert deliver(tmp_path, content + '2,"a\nb",3\n' * 20, COLUMNS).rows[0] == ("1", "paid 1,200\n3,400 left", "2")
 
 
 def test_a_line_that_splits_in_two_ways_is_malformed(tmp_path):

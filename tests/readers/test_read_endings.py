@@ -118,6 +118,19 @@ def test_a_second_header(tmp_path):
     assert "a second header on line 4, with the columns in another order" in held.message
 
 
+def test_an_earlier_table_with_fewer_columns_is_not_taken_for_titles(tmp_path):
+    result = deliver(tmp_path, f"{BODY}\nfirm,amount,city\nCog,4,Oslo\n", COLUMNS | {"city": "string"})
+    assert (result.rows, [line for line, _ in result.malformed]) == ([("Cog", "4", "Oslo")], [1, 2, 3])
+
+
+def test_a_header_that_the_contract_does_not_expect_is_no_row(tmp_path):
+    result = deliver(tmp_path, BODY, COLUMNS, header=False)
+    assert (result.rows, result.malformed) == (ROWS, [(1, "firm,amount")])
+    assert (
+        "`delivery.header: true`" in deliver(tmp_path, "amount,firm\n4,Cog\n", COLUMNS, header=False).readable.message
+    )
+
+
 @pytest.mark.parametrize("titles", [100, 400])
 @pytest.mark.parametrize("columns", [COLUMNS, {"other": {}}], ids=["by names", "by shape"])
 def test_a_header_past_the_limit_is_named(tmp_path, titles, columns):
