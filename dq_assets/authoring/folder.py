@@ -26,6 +26,7 @@ _TIERS = [
 ]
 _VARYING = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*\d)[0-9a-f]{8,}|\d+")
 _CLOCK = re.compile(r"([01]\d|2[0-3])([0-5]\d){1,2}")
+_THEN_A_TIME = re.compile(r"[T_ .-]?(?!\d{4}[-_.]\d\d[-_.]\d\d)\d\d[:h.-]?\d\d(\d\d(\d{3})?)?(?!\d)")
 _DAY = "\0"
 
 
@@ -37,6 +38,8 @@ class Series:
     days: dict[str, date]
     # Another pattern that fits the names just as well.
     rival: str | None = None
+    # Whether a time of day follows the day.
+    timed: bool = False
 
     @property
     def name(self) -> str:
@@ -103,28 +106,36 @@ def find_series(paths: list[str]) -> list[Series]:
     return sorted(found, key=lambda series: (-len(set(series.days.values())), series.pattern))
 
 
-def _rank(series: Series) -> tuple[int, int, int]:
+def _rank(series: Series) -> tuple[int, bool, int, int]:
     days = series.days.values()
-    return -len(days), (max(days) - min(days)).days, series.pattern.count("*")
+    return -len(days), series.timed, (max(days) - min(days)).days, series.pattern.count("*")
 
 
 def _spelled(paths: list[str], spelling: str) -> list[Series]:
     fields = re.sub(r"%-?.|.", lambda token: _FIELDS.get(token[0]) or re.escape(token[0]), spelling)
     # A time of day may follow at once, as in 20260901063000.
-    regex = re.compile(rf"(?<!\d){fields}(?=\D|$|\d{{4}}(?:\d\d)?(?!\d))")
-    shapes: dict[str, dict[str, tuple[str, date]]] = {}
+    regex = re.compile(rf"(?<!\d){fields}(?=(?:(?:\d\d){{0,3}}|\d{{9}})(?!\d))")
+    shapes: dict[str, dict[str, tuple[str, date, bool]]] = {}
     for path in paths:
-        spelled = [text for text in regex.findall(path) if _parsed(text, spelling)]
-        if spelled and (day := _parsed(spelled[-1], spelling)):
-            marked = re.sub(r"[\[\]{}*]", "?", path.replace(spelled[-1], _DAY))
-            shapes.setdefault(_VARYING.sub("*", marked), {})[path] = (marked, day)
+        spelled = [
+            (m, bool(_THEN_A_TIME.match(path, m.end()))) for m in regex.finditer(path) if _parsed(m[0], spelling)
+        ]
+        # Of two dates, the one with a time of day says when the file was made, and the other which day it holds.
+        spelled = [(match, timed) for match, timed in spelled if not timed] or spelled
+        if spelled and (day := _parsed(spelled[-1][0][0], spelling)):
+            marked = path
+            for match, _ in reversed(spelled):
+                if match[0] == spelled[-1][0][0]:
+                    marked = marked[: match.start()] + _DAY + marked[match.end() :]
+            marked = re.sub(r"[\[\]{}*]", "?", marked)
+            shapes.setdefault(_VARYING.sub("*", marked), {})[path] = (marked, day, spelled[-1][1])
     found = []
     for members in shapes.values():
         day_field = "{day}" if spelling == "%Y-%m-%d" else f"{{day:{spelling}}}"
-        pattern = _common([marked for marked, _ in members.values()]).replace(_DAY, day_field)
+        pattern = _common([marked for marked, _, _ in members.values()]).replace(_DAY, day_field)
         reader = DayPattern(pattern)
-        if days := {path: day for path, (_, day) in members.items() if reader.day_of(path) == day}:
-            found.append(Series(pattern, days))
+        if days := {path: day for path, (_, day, _) in members.items() if reader.day_of(path) == day}:
+            found.append(Series(pattern, days, timed=all(timed for _, _, timed in members.values())))
     return found
 
 

@@ -62,6 +62,8 @@ def try_contract(root: Path, inferred: Inferred, spans: list[list[date]], days: 
         held = sum(c.held for c in counts)
         outcome = f"drop {plural(dropped, 'row')}, double {doubled:,}, quarantine {quarantined:,} and hold {held:,}"
         reasons.insert(0, f"Tried on {tried}, the contract would {outcome}.")
+    if wider := [(r.day, f) for r in judged for f in r.failures if (f.check, f.action) == ("schema", "warn")]:
+        reasons.append(f"Columns would be left out on {_days([day for day, _ in wider])}. {wider[0][1].message}")
     if missing := [report.day for report in reports if report.verdict == "missing"]:
         reasons.append(f"Nothing was delivered for {_days(missing)}. List in `holidays` those that are not due.")
     if sum(map(len, spans)) < days:

@@ -41,6 +41,20 @@ def test_the_day_pattern_comes_from_the_names(spelling, pattern):
     assert (series.pattern, series.days, series.rival) == (pattern, days, None)
 
 
+@pytest.mark.parametrize(
+    ("spelling", "made", "pattern"),
+    [
+        ("%Y%m%d", "%Y%m%d010000", "x_{day:%Y%m%d}_*.csv"),
+        ("%Y-%m-%d", "%Y-%m-%dT01-00", "x_{day}_*T*.csv"),
+        ("%Y-%m-%d", "%Y%m%d_0100", "x_{day}_*.csv"),
+    ],
+)
+def test_the_time_of_the_export_is_not_the_day(spelling, made, pattern):
+    days = [FIRST + timedelta(n) for n in range(4)]
+    names = {f"x_{day:{spelling}}_{day + timedelta(day.day % 2):{made}}.csv": day for day in days}
+    assert [(series.pattern, series.days) for series in find_series(list(names))] == [(pattern, names)]
+
+
 def test_names_that_fit_two_orders_say_so():
     (series,) = find_series(["03-04-2026.csv"])
     assert (series.pattern, series.rival) == ("{day:%d-%m-%Y}.csv", "{day:%m-%d-%Y}.csv")

@@ -81,6 +81,24 @@ def test_files_that_must_not_replace_each_other(tmp_path, files, doubt):
     assert doubt in doubts if doubt else not doubts
 
 
+@pytest.mark.parametrize(
+    ("marks", "change", "later_files"),
+    [
+        (("_1", "_2"), one_price_and_one_order_less, "add"),
+        (("_0600", "_1800"), all_prices, "add"),
+        (("_0600", "_1800"), one_price_and_one_order_less, "replace"),
+        (("_v1", "_v2"), all_prices, "replace"),
+    ],
+)
+def test_two_like_files_on_every_day_replace_each_other_only_if_their_names_say_so(
+    tmp_path, marks, change, later_files
+):
+    for number in range(3):
+        deliver(tmp_path, number, orders(number), marks[0])
+        deliver(tmp_path, number, change(orders(number)), marks[1])
+    assert inferred(tmp_path)[0].delivery.later_files == later_files
+
+
 def test_a_backup_and_an_unfinished_upload_are_no_corrections(tmp_path):
     for number in range(3):
         deliver(tmp_path, number, orders(number), "")

@@ -20,6 +20,8 @@ COVERED = 0.8
 # Files that were copied together get their times of change in any order.
 COPYING_SECONDS = 600
 _RESENT = re.compile(r"v|rev|revised|fix(ed)?|[ck]orr.*|re(sent|send|run|issued?)|final|amended|updated?|new")
+_PIECE = re.compile(r"[^\W_]+(?:[:-]\d\d)*")
+_TIME = re.compile(r"(?:\d{8}|[\d-]{10})?T?([01]\d|2[0-3])([:-]?[0-5]\d){1,2}Z?")
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,16 @@ def find_corrections(connection: duck.Connection, columns: list[str], days: dict
     connection.execute("CREATE OR REPLACE TABLE places (_file VARCHAR, place INTEGER)")
     connection.executemany("INSERT INTO places VALUES (?, ?)", [[s.name, place] for place, s in enumerate(ordered)])
     successor: dict[Source, Source] = {}
-    for identity in _identities(connection, columns):
-        successor |= {ordered[earlier]: ordered[later] for earlier, later in _repeated(connection, identity)}
+    by_id, by_values = _identities(connection, columns)
+    for identity in filter(None, [by_id, by_values]):
+        pairs = {ordered[earlier]: ordered[later] for earlier, later in _repeated(connection, identity)}
+        # Corrections come now and then. Files that are alike day after day may be two shops' lists of the same items.
+        routine = len({days[source] for source in pairs}) > max(len(set(days.values())) / 2, 1)
+        successor |= {
+            earlier: later
+            for earlier, later in pairs.items()
+            if not routine or _is_marked_later(earlier.name, later.name, timed=identity == by_values)
+        }
     superseded = [source.name for source in successor]
     corrected = [s for s in ordered if s in successor and not filecmp.cmp(s.path, successor[s].path, shallow=False)]
     if not corrected:
@@ -61,8 +71,8 @@ def find_corrections(connection: duck.Connection, columns: list[str], days: dict
     return Corrections(superseded, False, f"{seen} {obstacle}, {advice}")
 
 
-def _identities(connection: duck.Connection, columns: list[str]) -> list[str]:
-    """SQL for what shows a row to be the same in two files: an id, or all its values but the time of the export."""
+def _identities(connection: duck.Connection, columns: list[str]) -> tuple[str | None, str]:
+    """SQL for what shows a row to be the same in two files: its id, and all its values but the time of the export."""
     ids, values = [], []
     for position, name in enumerate(columns):
         cell = f"c{position}"
@@ -71,7 +81,7 @@ def _identities(connection: duck.Connection, columns: list[str]) -> list[str]:
         timed = f"SELECT bool_and(regexp_matches({cell}, '[0-9]:[0-9][0-9]')) FROM delivered"
         if not (names_arrival(name) and duck.scalar(connection, timed)):
             values.append(cell)
-    return [*ids[:1], f"hash({', '.join(values or ['c0'])})"]
+    return next(iter(ids), None), f"hash({', '.join(values or ['c0'])})"
 
 
 def _names_one_row(connection: duck.Connection, cell: str) -> bool:
@@ -104,6 +114,12 @@ def _repeated(connection: duck.Connection, identity: str) -> list[tuple[int, int
 def marks_a_resend(text: str) -> bool:
     """Whether a part of a file's name is like `_v2` or `corrected`."""
     return any(map(_RESENT.fullmatch, words(text)))
+
+
+def _is_marked_later(earlier: str, later: str, timed: bool) -> bool:
+    """Whether the names differ by a word or number such as `v2` or, if that counts, by a time."""
+    marks = set(_PIECE.findall(later)) - set(_PIECE.findall(earlier))
+    return any(marks_a_resend(mark) or (timed and _TIME.fullmatch(mark)) for mark in marks)
 
 
 def _named_in_order(earlier: Source, later: Source) -> bool:
