@@ -150,6 +150,7 @@ def numbered_lines(number):
         (again("none"), ["order_id"], "in 4 rows, and no column says which version is the newer. Are they updates?"),
         (lambda n: orders(n) + all_prices(orders(n - 1, 10)), [], "in 40 rows. Are those updates?"),
         (till, [], "10 rows equal to another of the same file"),
+        (lambda n: till(n)[:4], [], "No key was found"),
         (last_three_days, ["order_id"], ""),
         (numbered_lines, ["order_id", "line"], ""),
     ],

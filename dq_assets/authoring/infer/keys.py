@@ -23,6 +23,8 @@ CONFLICTS = 0.002
 CHANGES = 0.05
 # Without an id's name, fewer rows than this show nothing.
 LEAST_ROWS = 20
+# So does the id of a product or a customer, which a small feed of sales may not repeat by chance.
+LEAST_THINGS = 100
 # Columns are unique together by design if chance would have made this many pairs of rows alike.
 LEAST_CHANCE_PAIRS = 10
 MOST_COLUMNS = 12
@@ -31,6 +33,8 @@ MOST_TRIES = 150
 _MEASURES = MONEY | {"count", "qty", "quantity", "time", "minute", "delay", "distance", "duration", "age"}
 _MEASURES |= {"size", "bytes", "score", "ms", "seconds", "units", "stock", "level"}
 _PROSE = {"comment", "note", "notes", "description", "message", "text", "title", "body"}
+_THINGS = {"sku", "product", "item", "stock", "article", "customer", "client", "user", "account", "member", "store"}
+_THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient"}
 _SENDING = {"attempt", "retry", "retries", "batch", "file", "filename"}
 _VERSIONS = {"version", "revision", "rev", "lsn"}
 _CHANGING = ("updat", "modif", "chang", "edit", "amend", "revis")
@@ -178,14 +182,21 @@ class KeyFinder:
         """The share of the rows that are no copies."""
         return self.originals / self.table.rows
 
+    def _refers(self, name: str) -> bool:
+        """Whether the id seems to name a thing that the row is about. A list of those things would start with it."""
+        return bool(words(name) & _THINGS) and name != next(iter(self.table.columns))
+
     def _is_by_design(self, key: list[str]) -> bool:
         first, *others = key
         if not others:
             # A name or a place is a key where the same ones come every day.
             recurs = self.table.days > 1 and self.table.distinct[first] <= 1.5 * self.originals / self.table.days
-            return first in self._ids or (recurs and self.table.columns[first].kind == "string")
+            if first in self._ids:
+                return recurs or not self._refers(first) or self.table.distinct[first] >= LEAST_THINGS
+            return recurs and self.table.columns[first].kind == "string"
         nearly_unique = first in self._ids and self._alike[first] * self.originals / self.table.days <= 2
-        if nearly_unique and others[0] in [*self.table.of_kind("datetime"), *self._versions, *self._positions]:
+        own_times = [name for name in self.table.of_kind("datetime") if self.table.distinct[name] >= self.originals / 2]
+        if nearly_unique and others[0] in [*own_times, *self._versions, *self._positions]:
             return len(others) == 1 or self._chance_pairs(key) >= LEAST_CHANCE_PAIRS
         return self._chance_pairs(key) >= LEAST_CHANCE_PAIRS
 
@@ -237,7 +248,7 @@ class KeyFinder:
     def _events_or_updates(self, key: list[str], keys: int) -> Key | None:
         changed, names = self._conflicts(key, None), " and ".join(key)
         later = changed - self._conflicts(key, "_day")
-        versions = self._versions + (self._moments if later > CONFLICTS * keys else [])
+        versions = self._versions + (self._moments if later > CONFLICTS * keys and not self._refers(key[0]) else [])
         if changed and (finer := self._refined(key, versions, None)):
             question = (
                 f"{names} comes again with other values in {plural(changed, 'row')}. They are taken for updates:"
@@ -246,15 +257,17 @@ class KeyFinder:
             return Key(finer, False, f"updates: the same {names} can come with another {finer[-1]}", question)
         if changed > CHANGES * keys:
             return None
-        question = (
-            f"{names} comes again with other values in {plural(changed, 'row')}, and no column says which version is"
-            " the newer. Are they updates? They are quarantined until you say: to publish every version, add the"
-            " columns that change to `deduplicate.key`."
-        )
+        question = ""
+        if changed:
+            question = (
+                f"{names} comes again with other values in {plural(changed, 'row')}, and no column says which version"
+                " is the newer. Are they updates? They are quarantined until you say: to publish every version, add"
+                " the columns that change to `deduplicate.key`."
+            )
+        elif key[1:] and not set(key) & {*self._versions, *self._positions}:
+            question = f"The key is {names}. If two real rows can share them, remove `deduplicate`."
         repeats = 1 - keys / max(min(map(self.table.filled.__getitem__, key)), 1)
-        return Key(
-            key, False, f"events, each accepted once; {repeats:.1%} of the samples repeat", question * bool(changed)
-        )
+        return Key(key, False, f"events, each accepted once; {repeats:.1%} of the samples repeat", question)
 
     @property
     def _moments(self) -> list[str]:

@@ -53,6 +53,6 @@ def padded_columns(connection: duck.Connection, texts: dict[str, int]) -> list[s
             connection,
             f"SELECT count(*) FILTER ({cell} <> {bare}), count({bare}), count(DISTINCT {bare}) FROM delivered",
         )
-        if padded and (names_an_id(name) or values <= MOST_ALLOWED or padded > filled / 2):
+        if padded and (names_an_id(name) or values <= min(MOST_ALLOWED, 0.75 * filled) or padded > filled / 2):
             found.append(name)
     return found
