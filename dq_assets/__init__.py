@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dq_assets.defs import build_definitions
     from dq_assets.errors import DqError
-    from dq_assets.standalone import CheckResult, check
+    from dq_assets.pipeline.standalone import CheckResult, check
 
 __all__ = ["CheckResult", "DqError", "build_definitions", "check"]
 
-_HOMES = {"CheckResult": "standalone", "DqError": "errors", "build_definitions": "defs", "check": "standalone"}
+_HOMES = {
+    "CheckResult": "pipeline.standalone",
+    "DqError": "errors",
+    "build_definitions": "defs",
+    "check": "pipeline.standalone",
+}
 
 
 def __getattr__(name: str) -> Any:

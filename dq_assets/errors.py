@@ -7,6 +7,25 @@ from difflib import get_close_matches
 class DqError(Exception):
     """The work could not be done. The message is complete, and is shown with no traceback."""
 
+    def __init__(self, message: object = "") -> None:
+        super().__init__(concealed(str(message)))
+
+
+# The values of the variables in the project's locations, each with the `${NAME}` to show in its place.
+_variables: dict[str, str] = {}
+
+
+def conceal(variable: str, value: str) -> None:
+    """From now on, no message has the value. One of under four characters is in too many words to be replaced."""
+    if len(value := value.rstrip("/")) > 3:
+        _variables[value] = variable
+
+
+def concealed(text: str) -> str:
+    for value in sorted(_variables, key=len, reverse=True):
+        text = text.replace(value, _variables[value])
+    return text
+
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, that names the nearest choice or else lists them."""
@@ -22,3 +41,8 @@ def printable(text: str) -> str:
 
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in [*range(9), *range(11, 32), *range(127, 160)]}
+
+
+def storable(text: str) -> str:
+    """What a person typed, in a form that any database takes. A terminal can pass on bytes that are no UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace").replace("\0", "\\x00")

@@ -14,7 +14,7 @@ class Finding:
     """One check's outcome, with its evidence.
 
     A check leaves `action` at "hold" to mean "whatever the contract says", or sets "warn" for a failure
-    too mild to hold a day. `verdict.apply_policy` then fills in the real action.
+    too mild to hold a day. `apply_policy` then fills in the real action.
     """
 
     check: str
@@ -70,6 +70,10 @@ class Counts:
     def deduplicated(self) -> int:
         return self.delivered - self.duplicates
 
+    def under(self, verdict: Verdict) -> "Counts":
+        """The passing rows count as held until the verdict accepts them."""
+        return replace(self, accepted=self.held, held=0) if verdict == "accepted" else self
+
     @property
     def balanced(self) -> bool:
         return self.delivered == self.accepted + self.duplicates + self.quarantined + self.held
@@ -88,6 +92,8 @@ class DayReport:
     # The latest attempt's number, and the published one's. None where there is none.
     attempt: int | None = None
     published_attempt: int | None = None
+    # What made the latest attempt, such as run or replay.
+    kind: str = ""
 
     @property
     def failures(self) -> list[Finding]:

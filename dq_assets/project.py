@@ -8,7 +8,7 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.contract import Contract, load_contract
 from dq_assets.errors import DqError, did_you_mean
-from dq_assets.settings import Settings, expand, load_settings
+from dq_assets.settings import Settings, expand, expand_location, load_settings
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Project:
     @property
     def lasting(self) -> Path:
         """Where the archive and the rows are."""
-        location = expand(self.settings.state)
+        location = expand_location(self.settings.state)
         if "://" in location and not locations.is_remote(location):
             raise DqError("dq.yaml: `state` must be a folder or an s3:// URL.")
         return locations.locate(self.root, location)
@@ -58,7 +58,7 @@ class Project:
     @property
     def state(self) -> Path:
         """This machine's folder for the warehouse, scratch files and Dagster. Without S3, `lasting` is the same."""
-        return self.root / ".dq" if locations.is_remote(expand(self.settings.state)) else self.lasting
+        return self.root / ".dq" if locations.is_remote(expand_location(self.settings.state)) else self.lasting
 
     @property
     def ledger_url(self) -> str | None:
@@ -66,7 +66,7 @@ class Project:
 
     @property
     def references(self) -> Path:
-        return locations.locate(self.root, expand(self.settings.references))
+        return locations.locate(self.root, expand_location(self.settings.references))
 
     @property
     def memory_limit(self) -> str:

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from dq_assets.contract.document import Document
 from dq_assets.engines.duck import DEFAULT_MEMORY_LIMIT
-from dq_assets.errors import DqError
+from dq_assets.errors import DqError, conceal
 from dq_assets.strict import Strict
 
 Event = Literal["day_held", "rows_quarantined", "zero_rows", "delivery_missing", "warning", "day_recovered"]
@@ -49,6 +49,7 @@ class Settings(Strict):
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark: Spark | None = None
     memory_limit: str = DEFAULT_MEMORY_LIMIT
+    history_days: int = Field(default=30, ge=0, le=36_500)
     alerts: list[Channel] = Field(default_factory=list)
 
     @field_validator("alerts", mode="before")
@@ -80,6 +81,13 @@ def expand(text: str) -> str:
         return os.environ[match[1]]
 
     return _VARIABLE.sub(value, text)
+
+
+def expand_location(text: str) -> str:
+    """A path turns up in any error of the file system, so its variables' values are kept out of every message."""
+    for match in _VARIABLE.finditer(text):
+        conceal(match[0], expand(match[0]))
+    return expand(text)
 
 
 def values_in(text: str) -> list[str]:

@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
+from tempfile import mkdtemp
 
 import pandas as pd
 
 from benchmarks.detection.walk import Step, print_table, rate, walk
+from dq_assets.checks.baseline.profile import Profile
 from dq_assets.contract import load_contract
-from dq_assets.day.profile import Profile
 from dq_assets.engines import duck, sql
-from dq_assets.rows.measure import measure
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.steps.profile import profile as measure
 from examples.flights.write import CONTRACT, data_folder
 
 NULLED = ["dep_time", "dep_delay", "arr_time", "arr_delay", "tailnum", "air_time"]
@@ -22,7 +25,7 @@ class Flights:
     def __init__(self) -> None:
         self.contract = load_contract(CONTRACT)
         self._connection = duck.connect()
-        self._connection.execute(f"SET GLOBAL TimeZone = {sql.text(self.contract.delivery.timezone)}")
+        self._engine = DuckEngine(self._connection, Path(mkdtemp()), "2GB", self.contract.delivery.timezone)
         self._connection.register("delivered", pd.read_csv(data_folder() / "flights.csv.zip"))
         columns = self.contract.columns.items()
         typed = ", ".join(
@@ -40,7 +43,7 @@ class Flights:
         self._connection.execute(
             f"CREATE OR REPLACE TABLE deduplicated AS SELECT {columns} FROM flights WHERE _day = DATE '{day}'"
         )
-        return measure(self._connection, self.contract, day, duplicates=0)
+        return measure(self._engine, self.contract, day, 0, "deduplicated")
 
     def steps(self) -> list[Step]:
         return list(walk(self.contract, {day: self.profile(day) for day in self.days}))

@@ -16,10 +16,10 @@ from statistics import mean
 import pandas as pd
 
 from benchmarks.detection.walk import Step, print_table, rate, walk
+from dq_assets.checks.baseline.calendar import is_holiday
+from dq_assets.checks.baseline.profile import Profile
+from dq_assets.checks.verdict import holding
 from dq_assets.contract import Contract
-from dq_assets.day.calendar import is_holiday
-from dq_assets.day.profile import Profile
-from dq_assets.verdict import holding
 from examples.flights.write import data_folder
 
 Counts = dict[date, Counter[str]]

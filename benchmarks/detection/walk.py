@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from dq_assets.checks import compare
+from dq_assets.checks.baseline.profile import PastDay, Profile
+from dq_assets.checks.verdict import apply_policy, holding
 from dq_assets.contract import Contract
-from dq_assets.day.judge import judge_day
-from dq_assets.day.profile import PastDay, Profile
 from dq_assets.findings import Finding
-from dq_assets.verdict import apply_policy, holding
 
 UNSCORED_DAYS = 28
 HISTORY_DAYS = 400
@@ -53,4 +53,4 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 
 
 def _judge(contract: Contract, day: date, profile: Profile, history: list[PastDay]) -> list[Finding]:
-    return apply_policy(contract, judge_day(contract, day, profile, history), "Only the day checks are measured.")
+    return apply_policy(contract, compare(contract, day, profile, history), "Only the day checks are measured.")

@@ -57,7 +57,7 @@ def land(root: Path, offset: int, rows: int) -> None:
 
 def write_history(root: Path, days: int, rows: int) -> None:
     """Gate that many days, and leave one more landed. The files stay, as a producer's would."""
-    from dq_assets.gate import open_gate
+    from dq_assets.pipeline.gate import open_gate
     from dq_assets.project import Project
 
     start_project(root)

@@ -56,4 +56,4 @@ sources:
       - name: findings
         description: Every check's outcome.
       - name: decisions
-        description: What people released, promoted and discarded.
+        description: What people released, withdrew, promoted and discarded.

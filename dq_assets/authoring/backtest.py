@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from datetime import date
 from typing import Any
 
-from dq_assets import status
 from dq_assets.authoring.rehearsal import Progress, rehearse
 from dq_assets.contract import Contract
 from dq_assets.findings import DayReport
 from dq_assets.project import Project
+from dq_assets.status import days as status
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,14 @@ def _play(
     project: Project, contract: Contract, progress: Progress, needs_days: bool = True
 ) -> tuple[list[DayReport], dict[date, DayReport]]:
     """Each day under the contract, and the recorded days whose files are still the ones that were judged."""
-    with rehearse(project, contract) as gate:
-        gate.play(gate.days(needs_days), progress)
-        tried = gate.store.ledger.state(gate.feed).latest
-        same = {day for day, last in gate.recorded.items() if day in tried and tried[day].delivery == last.delivery}
-        recorded = gate.real.ledger.reports(gate.feed, failures_only=True)
-        reports = [report for report in status.feed_status(gate.store, contract) if contract.covers(report.day)]
+    with rehearse(project, contract) as played:
+        played.play(played.days(needs_days), progress)
+        tried = {day: now.latest.delivery for day, now in played.judge.draft.between().items()}
+        same = {day for day, last in played.recorded.items() if tried.get(day) == last.delivery}
+        recorded = played.store.ledger.reports(contract.name, failures_only=True)
+        reports = [
+            report
+            for report in status.with_gaps(played.store, contract, played.reports())
+            if contract.covers(report.day)
+        ]
         return reports, {report.day: report for report in recorded if report.day in same}

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dq_assets.authoring.yaml_text import flow
+from dq_assets.checks.check import CONSUMERS, PRODUCER, SAFE, Effect, Parties
 
-Parties = tuple[str, ...]
-SAFE: Parties = ()
-PRODUCER: Parties = ("producer",)
-CONSUMERS: Parties = ("consumers",)
 BOTH = PRODUCER + CONSUMERS
 
 
@@ -34,3 +31,9 @@ def shown(value: Any) -> str:
 
 def shift(old: Any, new: Any) -> str:
     return f"{shown(old)} -> {shown(new)}"
+
+
+def from_effect(where: str, old: Any, new: Any, effect: Effect) -> Change:
+    """A change to a key, as the check that declares the key describes it."""
+    what = " ".join(filter(None, [effect.what, shown(list(effect.values)) if effect.values else ""]))
+    return Change(where, what or shift(old, new), effect.breaks, effect.note)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dq_assets.authoring.change import BOTH, CONSUMERS, PRODUCER, SAFE, Change, Parties, shift, shown
+from dq_assets.authoring.change import BOTH, Change, from_effect, shift, shown
 from dq_assets.authoring.diff_columns import column_changes
+from dq_assets.checks import checks_of, feed_checks
+from dq_assets.checks.check import CONSUMERS, PRODUCER, SAFE, Parties
+from dq_assets.checks.rule import Rule
 from dq_assets.contract import Contract
-from dq_assets.contract.checks import checks_of
 
 # Keys that only describe the feed, or tune how days are watched. No row that passed before fails by them.
-_WATCHING = ["description", "owner", "volume", "shares", "holidays"]
+_WATCHING = ["description", "owner", "holidays"]
 _STRICTNESS = ["ignore", "warn", "quarantine", "hold"]
 
 
@@ -56,19 +58,22 @@ def diff(old: Contract, new: Contract) -> Diff:
     """Breaking changes come first."""
     changes = [*column_changes(old, new), *_delivery(old, new), *_rules(old, new), *_actions(old, new)]
     judges: dict[str, Callable[[Contract, Contract], tuple[Parties, str]]] = {
-        "name": lambda *_: (BOTH, "The views and the default folders are renamed, and the history starts again."),
+        "name": lambda *_: (
+            BOTH,
+            "The views and the default folders are renamed, and `dq rename` takes the history along.",
+        ),
         "deduplicate": _deduplicate,
         "event_time": _times,
         "arrival_time": _times,
-        "freshness": _freshness,
-        "max_quarantine_rate": lambda a, b: _stricter(b.max_quarantine_rate < a.max_quarantine_rate),
         **dict.fromkeys([*_WATCHING, "policy", "on_failure"], lambda *_: (SAFE, "")),
     }
     before, after = _values(old), _values(new)
     for key in after:
         if before[key] == after[key] or key in ("version", "columns", "delivery", "rules", "referential_integrity"):
             continue
-        if key in judges:
+        if owner := next((kind for kind in feed_checks() if key in kind.Keys.model_fields), None):
+            changes += (from_effect(key, before[key], after[key], effect) for effect in owner.effects(key, old, new))
+        elif key in judges:
             changes.append(Change(key, shift(before[key], after[key]), *judges[key](old, new)))
         else:
             # Such as `source`, which says how a day is fetched. Its values may name private hosts.
@@ -78,10 +83,6 @@ def diff(old: Contract, new: Contract) -> Diff:
 
 def _values(contract: Contract) -> dict[str, Any]:
     return contract.model_dump(mode="json", exclude_none=False)
-
-
-def _stricter(stricter: bool) -> tuple[Parties, str]:
-    return (PRODUCER, "A day that passed before may now be held.") if stricter else (SAFE, "")
 
 
 def _deduplicate(old: Contract, new: Contract) -> tuple[Parties, str]:
@@ -102,11 +103,6 @@ def _times(old: Contract, new: Contract) -> tuple[Parties, str]:
     if old.event_time and old.arrival_time:
         return CONSUMERS, f"{old.event_time} may now be after {old.arrival_time}."
     return SAFE, ""
-
-
-def _freshness(old: Contract, new: Contract) -> tuple[Parties, str]:
-    was, now = old.freshness, new.freshness
-    return _stricter(now is not None and (not was or was.column != now.column or now.max_age_hours < was.max_age_hours))
 
 
 def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
@@ -133,10 +129,11 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
 
 def _rules(old: Contract, new: Contract) -> Iterator[Change]:
     def demands(contract: Contract) -> dict[str, str]:
-        listed = {rule.name: " ".join(rule.sql.split()) for rule in contract.rules}
-        for link in contract.referential_integrity:
-            listed[link.check] = f"in {link.references.table} ({', '.join(link.references.column)})"
-        return listed
+        return {
+            name: check.definition
+            for name, check in checks_of(contract).items()
+            if isinstance(check, Rule) and check.definition
+        }
 
     was, now = demands(old), demands(new)
     for name in was | now:

@@ -1,17 +1,17 @@
 """Changes to columns. A tighter rule breaks the producer; a promise that is withdrawn breaks consumers."""
 
 from collections.abc import Iterator
-from datetime import date, datetime
-from typing import Any
+from datetime import date
 
-from dq_assets.authoring.change import BOTH, CONSUMERS, PRODUCER, SAFE, Change, Parties, shift, shown
+from dq_assets.authoring.change import BOTH, Change, from_effect, shift, shown
+from dq_assets.checks import column_rules
+from dq_assets.checks.check import CONSUMERS, PRODUCER, SAFE, Effect, Parties
 from dq_assets.contract import Column, Contract
-from dq_assets.contract.consistency import typed_value
-from dq_assets.rows.lineage import counterparts, names_of
+from dq_assets.rows.lineage import DOUBLE_DIGITS, Lineage
 
 
 def column_changes(old: Contract, new: Contract) -> Iterator[Change]:
-    formers = counterparts(names_of(old), new)
+    formers = Lineage([old, new]).formers(old)
     for name in old.columns:
         if name not in formers.values():
             yield Change(name, "column removed", CONSUMERS, "It leaves the views, for earlier days too.")
@@ -50,25 +50,17 @@ def _changed(name: str, was: Column, now: Column, contract: Contract) -> Iterato
 
     if was.type != now.type:
         yield change("type", *_retyped(was, now))
-    if was.nullable != now.nullable:
-        yield change("nullable", *((CONSUMERS, "Nulls may appear.") if now.nullable else (PRODUCER, "Nulls now fail.")))
-    if was.unique != now.unique:
-        repeats = (PRODUCER, "Repeats now fail.") if now.unique else (CONSUMERS, "Values may repeat.")
-        yield change("unique", *((SAFE, "It is the key anyway.") if contract.key == [name] else repeats))
-    yield from _allowed(name, was, now)
-    for key in ("min", "max", "min_length", "max_length"):
-        before, after = _bound(was, key), _bound(now, key)
-        if before == after:
-            continue
-        if after is None:
-            yield change(key, CONSUMERS, "Values are no longer bounded on this side.")
-        elif type(before) is type(after) and (after < before) == key.startswith("min"):
-            yield change(key, SAFE, "Consumers: values beyond the old bound may appear.")
-        else:
-            yield change(key, PRODUCER, "Values beyond the new bound fail.")
-    if was.pattern != now.pattern:
-        breaks = PRODUCER * (now.pattern is not None) + CONSUMERS * (was.pattern is not None)
-        yield change("pattern", breaks, "Two patterns cannot be compared; `dq backtest` can." * (breaks == BOTH))
+    before, after = was.model_dump(mode="json"), now.model_dump(mode="json")
+    for rule in column_rules():
+        for key in (key for key in rule.Keys.model_fields if before[key] != after[key]):
+            effects = (
+                [Effect(SAFE, "It is the key anyway.")]
+                if key == "unique" and contract.key == [name]
+                else rule.effects(key, was, now)
+            )
+            yield from (from_effect(f"{name}.{key}", before[key], after[key], effect) for effect in effects)
+    if was.years_from != now.years_from:
+        yield change("years_from", BOTH, "Two-digit years may now mean another century.")
     if was.format != now.format:
         keeps = bool(was.format) and now.format[: len(was.format)] == was.format
         yield change("format", *((SAFE, "") if keeps else (PRODUCER, "Dates as sent before may fail, or be misread.")))
@@ -83,12 +75,20 @@ def _changed(name: str, was: Column, now: Column, contract: Contract) -> Iterato
 
 
 def _retyped(was: Column, now: Column) -> tuple[Parties, str]:
+    if _widens(was, now) and now.kind == "number" and sum(was.digits) > DOUBLE_DIGITS:
+        return (
+            SAFE,
+            "Consumers: the views show every day as DOUBLE, or as a wide decimal if that would change a stored value.",
+        )
     if _widens(was, now):
         return SAFE, f"Consumers: the views show every day as {now.sql_type}."
     if now.kind == "string":
         return CONSUMERS, "The views show text, for earlier days too."
     if (was.numeric and now.numeric) or (was.temporal and now.temporal):
-        return PRODUCER, "Values that do not fit the narrower type fail."
+        return (
+            PRODUCER,
+            "Values that do not fit the narrower type fail. The views keep the wider type until `dq replay`.",
+        )
     return BOTH, "Values that do not fit fail, and the column's type changes."
 
 
@@ -96,25 +96,3 @@ def _widens(was: Column, now: Column) -> bool:
     if now.kind == "decimal" and was.kind in ("integer", "decimal"):
         return all(new >= old for old, new in zip(was.digits, now.digits, strict=True))
     return (was.numeric and now.kind == "number") or (was.kind, now.kind) == ("date", "datetime")
-
-
-def _bound(column: Column, key: str) -> Any:
-    value = getattr(column, key)
-    value = typed_value(column, value) if isinstance(value, str) else value
-    if isinstance(value, date) and not isinstance(value, datetime):
-        value = datetime.fromisoformat(value.isoformat())
-    return value.timestamp() if isinstance(value, datetime) and value.tzinfo else value
-
-
-def _allowed(name: str, was: Column, now: Column) -> Iterator[Change]:
-    where = f"{name}.allowed"
-    if was.allowed and now.allowed:
-        before, after = ({typed_value(c, text): text for text in c.allowed or []} for c in (was, now))
-        if added := [text for value, text in after.items() if value not in before]:
-            yield Change(where, f"now allows {shown(added)}", SAFE, "Consumers: handle it wherever values are listed.")
-        if removed := [text for value, text in before.items() if value not in after]:
-            yield Change(where, f"no longer allows {shown(removed)}", PRODUCER, "Rows that have it fail.")
-    elif now.allowed:
-        yield Change(where, f"now only {shown(now.allowed)}", PRODUCER, "Rows with any other value fail.")
-    elif was.allowed:
-        yield Change(where, "removed", CONSUMERS, "Any value may appear.")

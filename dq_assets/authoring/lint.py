@@ -1,6 +1,7 @@
 """Everything that can be known to be wrong before a day is run: contracts, their SQL and their references."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -10,12 +11,18 @@ from dq_assets.contract import Contract
 from dq_assets.contract.document import Document
 from dq_assets.contract.load import interpret
 from dq_assets.contract.odcs.node import Unenforced
+from dq_assets.destinations.destination import catch_up
+from dq_assets.destinations.views import Views
 from dq_assets.engines import duck
+from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline.standalone import default_references, reference_file
 from dq_assets.project import Project, contract_files
 from dq_assets.rows import stages
-from dq_assets.standalone import default_references
-from dq_assets.steps.references import FeedRows, References
+from dq_assets.status.hints import type_hints
+from dq_assets.steps.references import load_references, tables_of
+from dq_assets.steps.submission import FeedRows, File
 
 
 @dataclass
@@ -25,6 +32,8 @@ class Linted:
     mistakes: list[str] = field(default_factory=list)
     # What an ODCS document says and the gate does not check.
     not_enforced: list[str] = field(default_factory=list)
+    # The days that need a replay before the views have the contract's types.
+    replays: list[str] = field(default_factory=list)
 
 
 def lint_project(root: Path) -> list[Linted]:
@@ -60,28 +69,46 @@ def _lint(path: Path, shown: str, folder: Path, project: Project | None) -> Lint
     broken = {name.lower(): why for name, why in project.broken.items()} if project else {}
     among = broken.get(contract.name.lower())
     problems = [among] if among else _reference_problems(contract, folder, project)
-    return Linted(shown, contract.name, [f"{shown}: {text}" for text in problems], _listed(shown, loaded.unenforced))
+    return Linted(
+        shown,
+        contract.name,
+        [f"{shown}: {text}" for text in problems],
+        _listed(shown, loaded.unenforced),
+        _replays(project, contract),
+    )
 
 
 def _reference_problems(contract: Contract, folder: Path, project: Project | None) -> Iterator[str]:
     """Each table is loaded as the gate would load it."""
-    feeds = _without_rows(project) if project else None
     for reference in contract.referential_integrity:
         alone = contract.model_copy(update={"referential_integrity": [reference]})
         with TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
+            engine = DuckEngine(connection, Path(scratch), duck.DEFAULT_MEMORY_LIMIT, contract.delivery.timezone)
             try:
-                References(connection, alone, folder, Path(scratch), feeds).on(date.max)
+                load_references(
+                    engine, alone, {name: _table(name, folder, project) for name in tables_of(alone)}, date.today()
+                )
             except DqError as error:
                 yield f"{reference.check}: {error}".replace(", so nothing was judged", "")
 
 
-def _without_rows(project: Project) -> FeedRows:
-    def rows(table: str, day: date) -> tuple[Contract, str] | None:
-        if table in project.broken:
-            raise DqError(f"The contract of `{table}` does not load.")
-        return (project.feeds[table], stages.no_rows(project.feeds[table])) if table in project.feeds else None
+def _table(name: str, folder: Path, project: Project | None) -> File | FeedRows:
+    if project and name in project.broken:
+        raise DqError(f"The contract of `{name}` does not load.")
+    if project and name in project.feeds:
+        return FeedRows(project.feeds[name], stages.no_rows(project.feeds[name]))
+    return reference_file(folder, name)
 
-    return rows
+
+def _replays(project: Project | None, contract: Contract) -> list[str]:
+    """Linting makes no state, and needs none: where the ledger cannot be reached, there is nothing to add."""
+    with suppress(DqError):
+        if project and project.feeds.get(contract.name) == contract and (project.ledger_url or project.state.exists()):
+            with Store.open(project) as store:
+                if not store.read_only:
+                    catch_up(Views(store))
+                return type_hints(store, contract)
+    return []
 
 
 def _listed(shown: str, unenforced: list[Unenforced]) -> list[str]:

@@ -3,16 +3,18 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dq_assets.errors import DqError, printable
+from dq_assets.errors import DqError, concealed, printable
 
 if TYPE_CHECKING:
+    from dq_assets.ledger.store import Store
     from dq_assets.project import Project
 
 DATA_FAILED = 1
@@ -78,14 +80,27 @@ def load_project() -> "Project":
     return Project.load()
 
 
+@contextmanager
+def looking_at(project: "Project") -> Iterator["Store"]:
+    """The state, for a command that only reads it. Where it may write, it first mends views that are stale or damaged."""
+    from dq_assets.destinations.destination import catch_up
+    from dq_assets.destinations.views import Views
+    from dq_assets.ledger.store import Store
+
+    with Store.open(project) as store, store.blaming_damage():
+        if not store.read_only:
+            catch_up(Views(store))
+        yield store
+
+
 def chosen_feeds(project: "Project", feed: str | None) -> list[str]:
     return [project.contract(feed).name] if feed else list(project.feeds)
 
 
-def raise_if_broken(project: "Project", feed: str | None) -> None:
-    """For the end of a command on every feed: the sound ones have been served, and the broken ones are named."""
-    if not feed and project.broken:
-        raise DqError("\n".join(dict.fromkeys(project.broken.values())))
+def raise_if_broken(project: "Project", feed: str | None, damage: Iterable[str | None] = ()) -> None:
+    """For the end of a command: the sound feeds have been served, and the broken and damaged ones are named."""
+    if messages := [*filter(None, damage), *([] if feed else project.broken.values())]:
+        raise DqError("\n".join(dict.fromkeys(messages)))
 
 
 def day_range(day: date | None, first: date | None, last: date | None) -> tuple[date, date] | None:
@@ -102,7 +117,7 @@ def print_json(value: Any) -> None:
 
 
 def complain(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(concealed(message)), file=sys.stderr)
 
 
 def say(lines: str | Iterable[str]) -> None:

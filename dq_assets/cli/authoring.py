@@ -113,7 +113,7 @@ def lint(
     if as_json:
         print_json([vars(result) for result in linted])
     else:
-        lines = [line for r in linted for line in [*(r.mistakes or [f"{r.file}: fine"]), *r.not_enforced]]
+        lines = [line for r in linted for line in [*(r.mistakes or [f"{r.file}: fine"]), *r.not_enforced, *r.replays]]
         say([*lines, *([f"\n{plural(mistakes, 'mistake')}."] if mistakes else [])])
     if mistakes:
         raise typer.Exit(DATA_FAILED)

@@ -40,7 +40,7 @@ def check(
     """
     from dq_assets.cli.progress import working
     from dq_assets.cli.render import print_report
-    from dq_assets.standalone import checking
+    from dq_assets.pipeline.standalone import checking
 
     if contract.suffix not in (".yml", ".yaml") and files[-1].suffix in (".yml", ".yaml"):
         raise DqError(f"The contract comes first: dq check {files[-1]} {contract}")
@@ -60,14 +60,16 @@ def check(
 
 
 def _record(project: "Project", contract: "Contract", files: list[Path], report: "DayReport") -> None:
-    from dq_assets import alerts
+    from dq_assets.destinations import alerts
+    from dq_assets.destinations.destination import catch_up
+    from dq_assets.destinations.views import Views
+    from dq_assets.ledger.records import RecordedCheck
+    from dq_assets.ledger.store import Store
     from dq_assets.sources.landing import shown_name
-    from dq_assets.store import Store
-    from dq_assets.store.records import RecordedCheck
 
     with Store.open(project) as store:
         store.ledger.record_check(
             RecordedCheck(datetime.now(UTC), contract.version, list(map(shown_name, files)), report)
         )
-        store.publish_views(force=True)
+        catch_up(Views(store))
         alerts.announce_check(store, contract, report)

@@ -14,7 +14,9 @@ from dq_assets.cli.app import (
     OneDay,
     app,
     chosen_feeds,
+    complain,
     load_project,
+    looking_at,
     print_json,
     raise_if_broken,
     say,
@@ -27,12 +29,16 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
     """One line for each day."""
     from dq_assets.cli.render import print_days, tally
     from dq_assets.findings import plural
-    from dq_assets.status import feed_status, overdue_days
-    from dq_assets.store import Store
+    from dq_assets.sources.landing import near_misses
+    from dq_assets.status.behind import behind
+    from dq_assets.status.days import feed_status, overdue_days
+    from dq_assets.status.hints import type_hints
 
     project = load_project()
-    with Store.open(project) as store:
+    with looking_at(project) as store:
         feeds = {name: feed_status(store, project.feeds[name], not as_json) for name in chosen_feeds(project, feed)}
+        damage = list(map(store.damage, feeds))
+        notes = [hint for name in feeds for hint in type_hints(store, project.feeds[name])] + behind(store, list(feeds))
     if as_json:
         print_json([report.to_json() for reports in feeds.values() for report in reports])
         feeds = {}
@@ -45,7 +51,14 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
         if overdue := overdue_days(contract, reports[-1].day if reports else None, datetime.now(UTC)):
             span = f"{overdue[0]} to {overdue[-1]}" if len(overdue) > 1 else overdue[0]
             say(f"{span}  missing: {plural(len(overdue), 'day')} overdue. If the feed has ended, set `delivery.end`.")
-    raise_if_broken(project, feed)
+    for name in chosen_feeds(project, feed):
+        if near := near_misses(project.root, project.feeds[name]):
+            notes.append(
+                f"{name}: these nearly match {project.feeds[name].files_pattern}, and are not read: {', '.join(near)}"
+            )
+    for note in notes:
+        (complain if as_json else say)(note)
+    raise_if_broken(project, feed, damage)
 
 
 @app.command()
@@ -56,16 +69,17 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """A day's findings, sample rows, attempts and next steps."""
-    from dq_assets.advice import next_steps
     from dq_assets.cli.render import print_report
     from dq_assets.cli.timeline import print_timeline, timeline
-    from dq_assets.status import day_report
-    from dq_assets.store import Store
+    from dq_assets.status.advice import next_steps
+    from dq_assets.status.days import day_report
 
     project = load_project()
-    with Store.open(project) as store:
+    with looking_at(project) as store:
         report = day_report(store, project.contract(feed), day)
-        entries = timeline(store.ledger, feed, day)
+        entries, damage = timeline(store.ledger, feed, day), store.damage(feed, day)
+    if damage:
+        complain(damage)
     if as_json:
         print_json(report.to_json() | {"history": entries})
         return
@@ -81,17 +95,16 @@ def show(
 def history(feed: AnyFeed = None, day: OneDay = None, as_json: AsJson = False) -> None:
     """Past attempts, decisions and recorded checks, oldest first."""
     from dq_assets.cli.timeline import print_timeline, recorded_checks, timeline
-    from dq_assets.store import Store
 
     project = load_project()
-    with Store.open(project) as store:
-        checks, judged = recorded_checks(store.ledger, feed), store.ledger.progress()
+    with looking_at(project) as store:
+        checks, judged = recorded_checks(store.ledger, feed), store.ledger.heads()
         # A feed's history outlives its contract.
         if feed and not checks and feed not in judged:
             project.contract(feed)
-        attempts = [entry for name in ([feed] if feed else judged) for entry in timeline(store.ledger, name)]
+        attempts = [entry for name in ([feed] if feed else judged) for entry in timeline(store.ledger, name, day)]
     entries = [entry for entry in attempts + checks if day is None or entry["day"] == day.isoformat()]
-    entries.sort(key=lambda entry: entry["at"])
+    entries.sort(key=lambda entry: (entry["at"], entry["commit"] or 0))
     if as_json:
         print_json(entries)
     elif entries:
@@ -109,10 +122,9 @@ def report(
     """Write one HTML page that works offline."""
     from dq_assets.cli.progress import working
     from dq_assets.report import render_report
-    from dq_assets.store import Store
 
     project = load_project()
-    with working("Writing the report"), Store.open(project) as store:
+    with working("Writing the report"), looking_at(project) as store:
         page = render_report(store, chosen_feeds(project, feed), datetime.now(UTC), values)
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(page, encoding="utf-8")
@@ -124,23 +136,32 @@ def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL. `show tables` lists the views.")],
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_of: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="The views as they were at a time, at the end of a day, or after a commit's number."
+        ),
+    ] = None,
 ) -> None:
     """Query the views and dbt's models, in UTC."""
     import duckdb
 
     from dq_assets.cli import results
-    from dq_assets.store import Store
+    from dq_assets.destinations import views
+    from dq_assets.ledger import past
 
     if as_json and as_csv:
         raise DqError("Give --json or --csv, not both.")
-    with Store.open(load_project()) as store, store.query() as connection:
-        # Another worker's runs leave this machine's warehouse behind.
-        if store.ledger.database.shared:
-            store.publish_views()
+    with (
+        looking_at(load_project()) as store,
+        views.query(store, *(past.state_at(store, as_of) if as_of else ())) as connection,
+    ):
         try:
-            result: Any = connection.execute(query)
-            if result is None:
-                raise DqError("The query is empty. Try: dq sql 'show tables'")
-            (results.print_objects if as_json else results.print_csv if as_csv else results.print_rows)(result)
+            with store.blaming_damage():
+                result: Any = connection.execute(query)
+                if result is None:
+                    raise DqError("The query is empty. Try: dq sql 'show tables'")
+                (results.print_objects if as_json else results.print_csv if as_csv else results.print_rows)(result)
         except duckdb.Error as error:
-            raise DqError(str(error)) from None
+            message = str(error)
+            raise DqError(message.partition(": ")[2] if "`dq verify --repair`" in message else message) from None

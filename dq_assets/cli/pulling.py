@@ -7,7 +7,7 @@ from dq_assets.cli.app import AsJson, Feed, FromDay, OneDay, ToDay, app, day_ran
 from dq_assets.errors import DqError
 
 if TYPE_CHECKING:
-    from dq_assets.gate import Gate
+    from dq_assets.pipeline.gate import Gate
     from dq_assets.sources.api import Pulled
 
 
@@ -17,10 +17,10 @@ def pull(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = No
 
     It says what the gate would make of the day, but publishes nothing: `dq run` does that.
     """
-    from dq_assets import pulling
     from dq_assets.cli.progress import working
-    from dq_assets.gate import open_gate
-    from dq_assets.status import days_between
+    from dq_assets.pipeline import pulling
+    from dq_assets.pipeline.gate import open_gate
+    from dq_assets.status.days import days_between
 
     project = load_project()
     yesterday = pulling.last_ended(project.contract(feed), datetime.now(UTC))
@@ -41,7 +41,7 @@ def pull(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = No
 
 def _summary(gate: "Gate", day: date, pulled: "Pulled") -> dict[str, Any]:
     from dq_assets.findings import plural
-    from dq_assets.pulling import pulled_early
+    from dq_assets.pipeline.pulling import pulled_early
 
     summary = {"feed": gate.feed, "day": day.isoformat(), "fetched": pulled.fetched, "pages": pulled.pages}
     message = f"{gate.feed} {day} landed: fetched {plural(pulled.fetched, 'record')} in {plural(pulled.pages, 'page')}"

@@ -1,4 +1,4 @@
-"""`dq replay`, `release`, `promote` and `discard`."""
+"""`dq replay`, `release`, `withdraw`, `promote` and `discard`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -25,8 +25,8 @@ from dq_assets.errors import DqError
 
 if TYPE_CHECKING:
     from dq_assets.findings import DayReport
-    from dq_assets.gate import Gate
-    from dq_assets.steps.selection import Selection
+    from dq_assets.pipeline.gate import Gate
+    from dq_assets.pipeline.quarantine import Selection
 
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is recorded with your name and the time.")]
 Who = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Default: $DQ_USER, or your login name.")]
@@ -38,9 +38,10 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be touc
 def replay(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = None, as_json: AsJson = False) -> None:
     """Judge again from the archive, under today's contract and references.
 
-    Without a range: the held days, and those with quarantined rows. Exit 1 if one of them is still held.
+    Without a range: the held days, those with quarantined rows, and those stored under a type that the contract
+    has narrowed. Exit 1 if one of them is still held.
     """
-    from dq_assets import repair
+    from dq_assets.pipeline import repair
 
     with _repairing(feed, as_json) as (gate, progress, changed):
         days = repair.days_to_replay(gate, day_range(day, first, last))
@@ -64,14 +65,33 @@ def release(
     this_weekday: Annotated[
         bool, typer.Option("--this-weekday", help="With --new-normal: for this weekday alone.")
     ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Even if rows that are published now would go.")] = False,
     who: Who = None,
     as_json: AsJson = False,
 ) -> None:
     """Publish a held day's passing rows. Its quarantined rows stay out."""
-    from dq_assets import repair
+    from dq_assets.pipeline import repair
 
     with _repairing(feed, as_json) as (gate, _, _):
-        repair.release(gate, day, reason, new_normal, this_weekday, who)
+        repair.release(gate, day, reason, new_normal, this_weekday, who, replace)
+
+
+@app.command(short_help="Unpublish an accepted day, or go back to an earlier attempt.")
+def withdraw(
+    feed: Feed,
+    day: Day,
+    reason: Reason,
+    to_attempt: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Publish this accepted attempt in its place.")
+    ] = None,
+    who: Who = None,
+    as_json: AsJson = False,
+) -> None:
+    """Unpublish an accepted day, or go back to an earlier attempt. The day is held until new files come or it is released."""
+    from dq_assets.pipeline import repair
+
+    with _repairing(feed, as_json) as (gate, _, _):
+        repair.withdraw(gate, day, reason, to_attempt, who)
 
 
 @app.command()
@@ -82,6 +102,9 @@ def promote(
     corrections: Annotated[
         list[str] | None, typer.Option("--set", metavar="COL=VALUE", help="Correct a value. The original is kept.")
     ] = None,
+    discarded: Annotated[
+        bool, typer.Option("--discarded", help="Choose among the discarded rows, not the open ones.")
+    ] = False,
     dry_run: DryRun = False,
     who: Who = None,
 ) -> None:
@@ -89,16 +112,16 @@ def promote(
     if odd := [text for text in corrections or [] if "=" not in text]:
         raise DqError(f"--set takes COL=VALUE, and `{odd[0]}` has no `=`.")
     values = {name: value for name, _, value in (text.partition("=") for text in corrections or [])}
-    _settle(feed, "promote", where, reason, values, dry_run, who)
+    _decide(feed, "promote", where, reason, values, dry_run, who, discarded)
 
 
 @app.command()
 def discard(feed: Feed, where: Where, reason: Reason, dry_run: DryRun = False, who: Who = None) -> None:
     """Give quarantined rows up. They stay on record, and in the day's sum."""
-    _settle(feed, "discard", where, reason, {}, dry_run, who)
+    _decide(feed, "discard", where, reason, {}, dry_run, who)
 
 
-def _settle(
+def _decide(
     feed: str,
     kind: Literal["promote", "discard"],
     where: str,
@@ -106,13 +129,17 @@ def _settle(
     values: dict[str, str],
     dry_run: bool,
     who: str | None,
+    discarded: bool = False,
 ) -> None:
-    from dq_assets import repair
+    from dq_assets.pipeline.quarantine import decide_rows
 
     with _repairing(feed, as_json=False, dry_run=dry_run) as (gate, _, _):
-        chosen = repair.settle_rows(gate, kind, where, reason, values, dry_run, who)
+        chosen = decide_rows(gate, kind, where, reason, values, dry_run, who, discarded)
         if not chosen:
-            say(f"No open row of quarantined_{feed} matches, so nothing was changed.")
+            hint = " To take a discard back, add --discarded." * (kind == "promote" and not discarded)
+            say(
+                f"No {'discarded' if discarded else 'open'} row of quarantined_{feed} matches, so nothing was changed.{hint}"
+            )
         else:
             _print_chosen(
                 chosen, f"Would {kind}" if dry_run else {"promote": "Promoted", "discard": "Discarded"}[kind], values
@@ -141,16 +168,17 @@ def _repairing(
     """A gate to repair with. Afterwards the changed days are listed and printed, and Dagster, dbt and alerts follow."""
     from dq_assets.cli.progress import working
     from dq_assets.cli.render import headline, print_days
-    from dq_assets.gate import open_gate
+    from dq_assets.pipeline.gate import open_gate
 
     project = load_project()
     changed: list[DayReport] = []
     with working(f"Repairing {feed}") as progress, open_gate(project, feed) as gate:
         ledger = gate.store.ledger
-        before = ledger.progress().get(feed, 0)
+        before = ledger.snapshot(feed).commit
         yield gate, progress, changed
-        days = {attempt.day for attempt in ledger.attempts(feed, changed_after=before)}
-        changed += [report for report in ledger.reports(feed) if report.day in days]
+        changed += map(
+            gate.report, sorted({day for commit in ledger.commits(feed, after=before) for day in commit.days})
+        )
     if as_json:
         print_json([report.to_json() for report in changed])
     elif changed:

@@ -33,7 +33,7 @@ WAITING_DAYS_SHOWN = 5
 def run(
     feed: AnyFeed = None, day: OneDay = None, first: FromDay = None, last: ToDay = None, as_json: AsJson = False
 ) -> None:
-    """Gate the days that are new or changed, then build dbt. Exit 1 if one is held."""
+    """Gate the days that are new or changed, then build dbt. Exit 1 if one is held or missing."""
     project, span = load_project(), day_range(day, first, last)
     feeds = chosen_feeds(project, feed)
     with working("Starting") as on_progress:
@@ -49,15 +49,18 @@ def run(
             say("No day is new or changed." if span is None else "No feed has such days.")
         if outcome.built_dbt:
             say("dbt is built, and its tests pass.")
-    for line in _waiting(project, feeds) if span is None else []:
+    archived = (report for reports in outcome.reports.values() for report in reports if report.kind == "replay")
+    notes = [
+        f"{r.feed} {r.day}: its folder has no whole delivery, so the archived one was judged."
+        for r in archived
+        if span and span[0] <= r.day <= span[1]
+    ]
+    for line in notes if span else _waiting(project, feeds):
         (complain if as_json else say)(line)
     outcome.mistakes += [] if feed else project.broken.values()
     outcome.raise_mistakes()
-    for name, reports in outcome.reports.items():
-        # A gap among judged days is reported, and alerts. Only a request that found nothing at all has failed.
-        nothing = all(report.verdict == "missing" for report in reports)
-        if any(_fails(project.feeds[name], report) for report in reports if nothing or report.verdict == "held"):
-            raise typer.Exit(DATA_FAILED)
+    if any(_fails(project.feeds[name], report) for name, reports in outcome.reports.items() for report in reports):
+        raise typer.Exit(DATA_FAILED)
 
 
 @app.command()
@@ -70,7 +73,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="On
 
 
 def _fails(contract: "Contract", report: "DayReport") -> bool:
-    from dq_assets.day.calendar import may_be_absent
+    from dq_assets.checks.baseline.calendar import may_be_absent
 
     return report.verdict == "held" or (report.verdict == "missing" and not may_be_absent(contract, report.day))
 
@@ -91,25 +94,22 @@ def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
 
 
 def _waiting(project: "Project", feeds: list[str]) -> list[str]:
-    """What a run leaves alone: days whose files lack their manifest, and days judged under an older contract."""
+    """What a run leaves alone: days that have not landed whole, and days judged under an older contract."""
     from dq_assets.cli.render import headline
+    from dq_assets.ledger.store import Store
     from dq_assets.sources import landing
-    from dq_assets.status import day_report, replay_hints
-    from dq_assets.store import Store
+    from dq_assets.status.days import day_report
+    from dq_assets.status.hints import replay_hints
 
     lines = []
     with Store.open(project) as store:
         for contract in (project.feeds[name] for name in feeds):
-            days = sorted(
-                set(landing.days_found(project.root, contract)) - set(store.ledger.state(contract.name).latest)
-            )
-            days = [
-                day for day in days if (landed := landing.find(project.root, contract, day)).files and not landed.ready
-            ]
+            days = sorted(set(landing.days_found(project.root, contract)) - set(store.ledger.verdicts(contract.name)))
+            days = [day for day in days if landing.find(project.root, contract, day).waiting]
             lines += [headline(day_report(store, contract, day)) for day in days[:WAITING_DAYS_SHOWN]]
             if more := len(days[WAITING_DAYS_SHOWN:]):
                 lines.append(
-                    f"{contract.name}: {more:,} more wait for their manifest. See `dq status {contract.name}`."
+                    f"{contract.name}: {more:,} more wait for their manifest or an upload. See `dq status {contract.name}`."
                 )
             lines += replay_hints(store, contract)
     return lines

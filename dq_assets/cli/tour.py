@@ -16,9 +16,9 @@ from dq_assets.example.defects import NEW_TYPE, TRUNCATED
 from dq_assets.example.files import CONTRACT, FEED, contract_text
 from dq_assets.example.score import score
 from dq_assets.findings import DayReport
+from dq_assets.ledger.store import Store
 from dq_assets.locations import write_if_changed
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 # Says which example this feed's deliveries are, whatever a person has tried on them since.
 MARKER = Path("landing", FEED, ".demo")
@@ -62,7 +62,7 @@ def _in_the_way(root: Path, files: dict[Path, bytes]) -> Path | str | None:
         return project.paths[FEED]
     if project.state.exists() and not any(root.glob(f"landing/{FEED}/*")):
         with Store.open(project) as store:
-            if FEED in store.ledger.progress():
+            if FEED in store.ledger.heads():
                 return f"The history of `{FEED}` in {project.state}"
     return None
 

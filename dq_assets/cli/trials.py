@@ -2,9 +2,9 @@
 
 from dq_assets.authoring.backtest import Compared
 from dq_assets.authoring.drill.report import Drilled, Report, checks
+from dq_assets.checks.baseline.days import MODEL_DAYS
 from dq_assets.cli.app import say
 from dq_assets.cli.render import Count, print_days, print_table, tally
-from dq_assets.day.baseline import MODEL_DAYS
 from dq_assets.findings import plural
 
 

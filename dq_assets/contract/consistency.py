@@ -1,14 +1,11 @@
 """Mistakes that span several keys of a contract."""
 
 import glob
-import re
 from collections import Counter
 from collections.abc import Iterator
-from datetime import date, datetime
-from decimal import Decimal
 
 from dq_assets import holiday_entries
-from dq_assets.contract.checks import default_checks
+from dq_assets.checks import asked_by, column_rules
 from dq_assets.contract.document import Mistake, Where
 from dq_assets.contract.expressions import expression_mistakes
 from dq_assets.contract.model import Column, Contract
@@ -24,19 +21,6 @@ RESERVED = frozenset(
 
 def is_reserved(name: str) -> bool:
     return name.lower() in RESERVED or name.lower().startswith("_raw:")
-
-
-def typed_value(column: Column, text: str) -> Decimal | date | bool | str:
-    """A value written in the contract, as the column's type. Raises ValueError if it is not one."""
-    if column.numeric:
-        if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?", text):
-            raise ValueError(text)
-        return Decimal(text)
-    if column.temporal:
-        return date.fromisoformat(text) if column.kind == "date" else datetime.fromisoformat(text)
-    if column.kind == "boolean":
-        return bool(["false", "true"].index(text.lower()))
-    return text
 
 
 def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
@@ -72,29 +56,15 @@ def _names(contract: Contract) -> Iterator[Mistake]:
 
 
 def _column(where: Where, column: Column) -> Iterator[Mistake]:
-    applies = {
-        ("min", "max"): (column.numeric or column.temporal, "numbers, dates and times; text has `min_length`"),
-        ("pattern", "min_length", "max_length"): (column.kind == "string", "strings"),
-        ("format",): (column.temporal, "dates and times"),
-        ("allowed",): (column.kind != "json", "every type but json"),
-    }
-    for keys, (fits, types) in applies.items():
-        for key in keys:
-            if not fits and getattr(column, key) not in (None, []):
-                yield Mistake((*where, key), f"The column's type is {column.type}, and this is for {types}.")
-    bounds = []
-    for key, text in [("min", column.min), ("max", column.max), *(("allowed", v) for v in column.allowed or [])]:
-        try:
-            if text is not None:
-                value = typed_value(column, text)
-                if key != "allowed" and (column.numeric or column.temporal):
-                    bounds.append(value.replace(tzinfo=None) if isinstance(value, datetime) else value)
-        except ValueError:
-            yield Mistake((*where, key), f"`{text}` is not a value of type {column.type}.")
-    if bounds != sorted(bounds):
-        yield Mistake((*where, "min"), "`min` is above `max`, so no value could pass.")
-    if column.max_length is not None and (column.min_length or 0) > column.max_length:
-        yield Mistake((*where, "min_length"), "`min_length` is above `max_length`, so no value could pass.")
+    if column.format and not column.temporal:
+        yield Mistake((*where, "format"), f"The column's type is {column.type}, and this is for dates and times.")
+    for rule in column_rules():
+        if rule.types is None or column.kind in rule.types[0]:
+            yield from (Mistake((*where, key), message) for key, message in rule.mistakes(column))
+            continue
+        for key, field in rule.Keys.model_fields.items():
+            if getattr(column, key) != field.default:
+                yield Mistake((*where, key), f"The column's type is {column.type}, and this is for {rule.types[1]}.")
 
 
 def _uses(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
@@ -134,7 +104,7 @@ def _calendar(contract: Contract) -> Iterator[Mistake]:
 
 
 def _actions(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
-    listed = list(default_checks(contract))
+    listed = asked_by(contract)
     uses = Counter(check.name for check in listed)
     for index, rule in enumerate(contract.rules):
         if uses[rule.name] > 1:

@@ -9,9 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.errors import did_you_mean
-from dq_assets.strict import ONE_OR_MORE, Day, Strict, Texts, listed
+from dq_assets.strict import ONE_OR_MORE, WEEKDAYS, Day, Strict, Texts, listed
 
-WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "colon": ":", "pipe": "|", "bar": "|", "space": " ", "tilde": "~"}
 
 

@@ -1,14 +1,15 @@
-"""What a contract may say. Rules that span several keys are in `consistency`."""
+"""What a contract may say. Each rule and check adds its own keys; mistakes that span keys are in `consistency`."""
 
 import hashlib
 import re
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydantic.json_schema import WithJsonSchema
 
+from dq_assets import checks
 from dq_assets.contract.delivery import Delivery
 from dq_assets.contract.source import Source
 from dq_assets.errors import did_you_mean
@@ -28,27 +29,48 @@ MAX_COLUMNS = 2_000
 INTEGER_DIGITS = 19
 
 
-def _identifier(value: str) -> str:
+def identifier(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", value):
         fixed = re.sub(r"[^A-Za-z0-9]+", "_", value).strip("_0123456789")[:100] or "my_feed"
         raise ValueError(f"`{value}` becomes part of view names, so use letters, digits and `_`. Try `{fixed}`.")
     return value
 
 
-class Column(Strict):
+if TYPE_CHECKING:
+    from dq_assets.checks.day import freshness, quarantine_rate, share, volume
+    from dq_assets.checks.rules import allowed, length, not_null, own, pattern, range, references, unique
+
+    # A check needs a line here only if code outside its own file reads its keys.
+    class _RuleKeys(
+        not_null.NotNull.Keys,
+        unique.Unique.Keys,
+        allowed.Allowed.Keys,
+        range.Range.Keys,
+        length.Length.Keys,
+        pattern.Pattern.Keys,
+    ): ...
+
+    class _CheckKeys(
+        references.References.Keys,
+        own.OwnRule.Keys,
+        freshness.Freshness.Keys,
+        volume.Volume.Keys,
+        share.Share.Keys,
+        quarantine_rate.QuarantineRate.Keys,
+    ): ...
+else:
+    _RuleKeys, _CheckKeys = (
+        type("Keys", tuple(kind.Keys for kind in reversed(kinds) if kind.Keys is not Strict), {"__module__": __name__})
+        for kinds in (checks.column_rules(), checks.feed_checks())
+    )
+
+
+class Column(_RuleKeys):
     type: str = Field(
         default="string",
         description="string, integer, number, decimal(p,s), boolean, date, datetime or json",
         json_schema_extra={"anyOf": [{"enum": [*SQL_TYPES]}, {"type": "string", "pattern": r"^decimal\("}]},
     )
-    nullable: bool = True
-    unique: bool = Field(default=False, description="No two of a day's deduplicated rows share a value")
-    allowed: Annotated[Texts, Field(min_length=1)] | None = None
-    min: str | None = None
-    max: str | None = None
-    pattern: str | None = Field(default=None, description="A regular expression (RE2) that the whole value matches")
-    min_length: int | None = Field(default=None, ge=0)
-    max_length: int | None = Field(default=None, ge=0)
     format: Texts = Field(default=[], description="strptime formats, or epoch, epoch_ms, epoch_us, epoch_ns or excel")
     years_from: int | None = Field(
         default=None, ge=1, le=9900, description="The first of the hundred years that a two-digit year can mean"
@@ -123,38 +145,11 @@ class Deduplicate(Strict):
         return value
 
 
-class Target(Strict):
-    table: str = Field(pattern=r"^[^/\\]+$", description="A file in references/, without its ending, or another feed")
-    column: Texts = Field(min_length=1)
+class _Named(Strict):
+    name: Annotated[str, AfterValidator(identifier)]
 
 
-class Reference(Strict):
-    column: Texts = Field(min_length=1, description="One column, or a list for a composite reference")
-    references: Target
-
-    @property
-    def check(self) -> str:
-        return "+".join(self.column) + ".references"
-
-
-class Rule(Strict):
-    name: str = Field(min_length=1)
-    sql: str = Field(min_length=1, description="SQL over one row. False fails; null passes")
-    description: str | None = None
-
-
-class Freshness(Strict):
-    column: str
-    max_age_hours: float = Field(gt=0, le=24 * 366 * 100)
-
-
-class Band(Strict):
-    band: float = Field(default=0.3, gt=0, description="The largest distance from the median, as a fraction of it")
-    window: int = Field(default=7, ge=1, le=120, description="How many accepted days make the median")
-
-
-class Contract(Strict):
-    name: Annotated[str, AfterValidator(_identifier)]
+class Contract(_CheckKeys, _Named):
     version: str = "1.0"
     description: str | None = None
     owner: str | None = None
@@ -163,26 +158,10 @@ class Contract(Strict):
     deduplicate: Deduplicate | None = None
     event_time: str | None = None
     arrival_time: str | None = None
-    referential_integrity: list[Reference] = []
-    rules: list[Rule] = []
-    freshness: Freshness | None = None
-    volume: Literal["auto", "none"] | Band = "auto"
-    shares: Texts = []
     holidays: Texts = Field(default=[], description="Country codes, such as US or DE-BY, and dates")
     policy: Literal["auto", "block", "quarantine"] = "auto"
-    max_quarantine_rate: float = Field(default=0.1, ge=0, le=1)
     on_failure: dict[str, Action] = {}
     source: Source | None = Field(default=None, description="Only for a feed that is pulled from an API")
-
-    @field_validator("volume", mode="before")
-    @classmethod
-    def _volume(cls, value: Any) -> Any:
-        """Chooses the union's branch, so that a mistake is reported once."""
-        if isinstance(value, dict | Band):
-            return Band.model_validate(value)
-        if value not in ("auto", "none"):
-            raise ValueError("Write `auto`, `none`, or a fixed band such as {band: 0.3, window: 7}.")
-        return value
 
     @property
     def key(self) -> list[str]:
@@ -211,12 +190,27 @@ class Contract(Strict):
     def end_of(self, day: date) -> datetime:
         return datetime.combine(day + timedelta(days=1), time(), self.zone)
 
+    def looks_back_to(self, day: date) -> date:
+        """The first day whose accepted keys make this day's rows duplicates."""
+        if self.deduplicate is None:
+            return day
+        days = self.deduplicate.lookback_days
+        return date.min if days is None else day - timedelta(days=min(days, (day - date.min).days))
+
+    def looks_ahead_to(self, day: date) -> date:
+        """The last day whose rows this day's accepted keys make duplicates."""
+        forever = self.deduplicate is not None and self.deduplicate.lookback_days is None
+        return date.max if forever else day + min(day - self.looks_back_to(day), date.max - day)
+
     def covers(self, day: date) -> bool:
         return (self.delivery.start or day) <= day <= (self.delivery.end or day)
 
     def to_json(self) -> str:
-        """What the ledger keeps. `source` judges nothing, and someone may have typed a token into it."""
-        return self.model_dump_json(exclude_defaults=True, exclude={"source"})
+        """What the ledger keeps. Defaults are spelled out, so that a release which changes one changes no history.
+
+        `source` judges nothing, and someone may have typed a token into it.
+        """
+        return self.model_dump_json(exclude={"source"})
 
     @property
     def digest(self) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from dq_assets.store import Store
+from dq_assets.ledger.store import Store
 
 # The subject of a dbt build. No feed can have this name.
 DBT = "-dbt"

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import dagster as dg
 
-from dq_assets import alerts
+from dq_assets.destinations import alerts
 from dq_assets.errors import DqError
+from dq_assets.ledger.store import Store
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 
 def alert_sensor(root: Path) -> dg.SensorDefinition:

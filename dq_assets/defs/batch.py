@@ -1,7 +1,6 @@
 """One run's work on a feed: take its days through the gate in order, then record where they ended."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from datetime import date
 from pathlib import Path
 
@@ -9,17 +8,18 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
-from dq_assets import alerts
 from dq_assets.defs import internals
 from dq_assets.defs.activity import at_work
 from dq_assets.defs.failures import clear_failures, data_failed
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.record import Recording, unrecorded_days
+from dq_assets.destinations import alerts
+from dq_assets.destinations.destination import follow
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
-from dq_assets.gate import Gate, open_gate
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline.gate import Gate, open_gate
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 # Under a key of our own, so that it cannot clash with a user's `duckdb`.
 RESOURCES = {"dq_engine": DuckDBResource(database=":memory:", connection_config=duck.CONFIG)}
@@ -35,7 +35,8 @@ class Days(dg.Config):
         days = partitions if self.days is None else sorted(map(parse_day, self.days))
         for position, day in enumerate(days, 1):
             context.log.info(f"Judging {gate.feed} {day} ({position} of {len(days)})")
-            gate.run(day, self.only_if_pending)
+            if gate.run(day, self.only_if_pending).kind == "replay" and not self.only_if_pending:
+                context.log.info(f"The folder of {day} has no whole delivery, so the archived one was judged")
 
 
 def parse_day(text: str) -> date:
@@ -65,7 +66,6 @@ def run_batch(
             try:
                 with (
                     context.resources.dq_engine.get_connection() as connection,
-                    closing(connection),
                     open_gate(project, name, connection, context.run.run_id) as gate,
                 ):
                     work(gate)
@@ -75,8 +75,8 @@ def run_batch(
                 for trouble in alerts.announce(store, [name]):
                     context.log.warning(trouble)
             feed = Feed.load(store, contract)
-            recording = Recording(context, store, feed, {*partitions, *_others(context, store, feed, whole_feed)})
-            yield from recording.write(partitions)
+            recording = Recording(context, store, feed, partitions, _others(context, store, feed, whole_feed))
+            yield from follow(recording, force=True)
         if mistake:
             raise mistake
     if recording.failed:
@@ -91,5 +91,5 @@ def _others(context: dg.OpExecutionContext, store: Store, feed: Feed, whole_feed
     if internals.in_backfill(context.run):
         return []
     days = unrecorded_days(context.instance, store, feed)
-    latest = store.ledger.state(feed.name).latest
-    return [day for day in days if whole_feed or day not in latest or latest[day].verdict == "accepted"]
+    verdicts = store.ledger.verdicts(feed.name)
+    return [day for day in days if whole_feed or verdicts.get(day) != "held"]

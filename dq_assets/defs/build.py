@@ -15,8 +15,8 @@ from dq_assets.defs.pulls import pull_definitions
 from dq_assets.defs.repairs import repair_jobs
 from dq_assets.defs.sensors import daily_schedule, feed_sensor
 from dq_assets.errors import DqError
+from dq_assets.ledger.store import Store
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
 
-from dq_assets.store.database import BUSY_SECONDS
+from dq_assets.ledger.database import BUSY_SECONDS
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):

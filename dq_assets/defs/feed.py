@@ -6,13 +6,15 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
 
+from dq_assets.checks import checks_of
+from dq_assets.checks.check import Check
 from dq_assets.contract import Contract
-from dq_assets.contract.checks import Check, checks_of
+from dq_assets.ledger.store import Store
 from dq_assets.sources import landing
-from dq_assets.store import Store
 
 STAGES = ("raw", "deduplicated", "quarantined", "accepted")
 # A folder with a mistyped year must not give the UI a million partitions.
@@ -63,7 +65,7 @@ class Feed:
         return self.first_day <= day <= datetime.now(self.contract.zone).date() and self.contract.covers(day)
 
     @cached_property
-    def checks(self) -> dict[dg.AssetCheckKey, Check]:
+    def checks(self) -> dict[dg.AssetCheckKey, Check[Any]]:
         """Those that can run. Each keeps its name, unless Dagster would refuse it or confuse it with another."""
         checks = [
             check
@@ -72,7 +74,7 @@ class Feed:
         ]
         alike = Counter(check.name.replace(".", "_") for check in checks)
 
-        def key(check: Check) -> dg.AssetCheckKey:
+        def key(check: Check[Any]) -> dg.AssetCheckKey:
             plain = re.fullmatch(r"[A-Za-z0-9_.]{1,100}", check.name) and alike[check.name.replace(".", "_")] == 1
             stage = "raw" if check.stage == "delivery" else "deduplicated"
             return dg.AssetCheckKey(self.key(stage), check.name if plain else slug(check.name))
@@ -82,5 +84,5 @@ class Feed:
 
 def known_days(store: Store, contract: Contract) -> list[date]:
     """The days that have landed or been judged."""
-    judged = filter(contract.covers, store.ledger.state(contract.name).latest)
+    judged = filter(contract.covers, store.ledger.verdicts(contract.name))
     return sorted({*landing.days_found(store.project.root, contract), *judged})

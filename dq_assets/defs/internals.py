@@ -1,6 +1,7 @@
 """Dagster's private interface, besides `event_log.py` and `dbt/cli.py`. Read this first when upgrading Dagster."""
 
-from collections.abc import Callable, Iterable
+import secrets
+from collections.abc import Callable
 from typing import Any
 
 import dagster as dg
@@ -54,13 +55,13 @@ def log_check(context: dg.OpExecutionContext, evaluation: dg.AssetCheckEvaluatio
     context.log_event(evaluation)  # type: ignore[arg-type]
 
 
-def recall(instance: dg.DagsterInstance, names: Iterable[str]) -> dict[str, str]:
-    """Notes kept in Dagster's own storage, so that a new DAGSTER_HOME starts with none."""
-    return dict(instance.daemon_cursor_storage.get_cursor_values(set(names)))
-
-
-def remember(instance: dg.DagsterInstance, name: str, value: str) -> None:
-    instance.daemon_cursor_storage.set_cursor_values({name: value})
+def identity(instance: dg.DagsterInstance) -> str:
+    """A random name that the instance is given once, and keeps in its own storage."""
+    storage, key = instance.daemon_cursor_storage, "dq/instance"
+    if key not in (found := storage.get_cursor_values({key})):
+        storage.set_cursor_values({key: secrets.token_hex(8)})
+        found = storage.get_cursor_values({key})
+    return found[key]
 
 
 def listen(instance: dg.DagsterInstance, run_id: str, on_message: Callable[[str], None]) -> None:

@@ -3,13 +3,12 @@
 import io
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
 import dagster as dg
 
-from dq_assets import alerts, status
 from dq_assets.defs import internals
 from dq_assets.defs.activity import DBT, at_work, take_stock
 from dq_assets.defs.batch import COMMAND_TAG
@@ -20,11 +19,14 @@ from dq_assets.defs.feed import Feed, known_days
 from dq_assets.defs.instance import open_instance
 from dq_assets.defs.jobs import request_days
 from dq_assets.defs.record import unrecorded_days
+from dq_assets.destinations import alerts, destination
+from dq_assets.destinations.views import Views
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline.gate import invalidated_days, open_gate, pending_days, require_sound
 from dq_assets.project import Project
-from dq_assets.steps import arrival
-from dq_assets.store import Store
+from dq_assets.status import days as status
 
 Progress = Callable[[str], None]
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -43,33 +45,40 @@ class Outcome:
             raise DqError("\n".join(dict.fromkeys(self.mistakes)))
 
 
-def run(project: Project, feeds: Sequence[str], span: tuple[date, date] | None, on_progress: Progress) -> Outcome:
-    """Gate the feeds' days in a span, or else their pending days. Then bring everything downstream level."""
+def run(
+    project: Project, feeds: Sequence[str], span: tuple[date, date] | None, on_progress: Progress, dbt: bool = True
+) -> Outcome:
+    """Gate the feeds' days in a span, or else their pending days. Then bring every destination level.
+
+    A feed or a destination that fails stops no other. Without Dagster, the days are judged all the same.
+    """
     outcome = Outcome()
-    with Store.open(project) as store, open_instance(store) as instance:
-        runner = _Runner(store, instance, on_progress)
-        take_stock(instance, store)
-        # A run killed after its last commit has left the views behind.
-        store.publish_views()
+    with Store.open(project) as store, ExitStack() as stack:
+        store.require_writable()
+        runner = _Runner(store, None, on_progress)
+        with _noting(outcome):
+            runner.instance = stack.enter_context(open_instance(store))
+        runner.busy_feeds()
         for name, contract in project.feeds.items():
             with _noting(outcome):
+                if name not in feeds and any(map(store.damage, [name, *project.upstream(name)])):
+                    continue
+                require_sound(store, contract)
                 feed = Feed.load(store, contract)
-                if name not in feeds:
-                    runner.gate(feed, arrival.stale_days(store, contract), True, outcome)
-                elif span is None:
-                    runner.gate(feed, arrival.pending_days(store, contract), True, outcome)
-                else:
+                if name in feeds and span:
                     runner.gate(feed, _days_in(store, feed, span, alone=len(feeds) == 1), False, outcome)
-                    runner.gate(feed, arrival.stale_days(store, contract), True, outcome)
-        alerts.announce(store, set(project.feeds) - take_stock(instance, store))
+                waiting = pending_days if name in feeds and not span else invalidated_days
+                runner.gate(feed, waiting(store, contract), True, outcome)
+        outcome.mistakes += filter(None, [destination.catch_up(Views(store))])
+        alerts.announce(store, set(project.feeds) - runner.busy_feeds())
         with _noting(outcome):
-            outcome.built_dbt = runner.build_dbt()
+            outcome.built_dbt = dbt and runner.build_dbt()
     return outcome
 
 
-def catch_up(project: Project, on_progress: Progress) -> None:
-    """After a repair: judge dependent feeds' stale days, record every change in Dagster, alert, and rebuild dbt."""
-    run(project, [], None, on_progress).raise_mistakes()
+def catch_up(project: Project, on_progress: Progress, dbt: bool = True) -> None:
+    """After a repair: judge the days that it invalidates in other feeds, and bring every destination level."""
+    run(project, [], None, on_progress, dbt).raise_mistakes()
 
 
 @contextmanager
@@ -98,28 +107,41 @@ def _days_in(store: Store, feed: Feed, span: tuple[date, date], alone: bool) -> 
 @dataclass
 class _Runner:
     store: Store
-    instance: dg.DagsterInstance
+    instance: dg.DagsterInstance | None
     on_progress: Progress
 
+    def busy_feeds(self) -> set[str]:
+        return take_stock(self.instance, self.store) if self.instance else set()
+
     def gate(self, feed: Feed, days: list[date], only_if_pending: bool, outcome: Outcome) -> None:
-        if not days and not unrecorded_days(self.instance, self.store, feed):
+        if not days and not (self.instance and unrecorded_days(self.instance, self.store, feed)):
             return
-        before = self.store.ledger.progress().get(feed.name, 0)
+        ledger = self.store.ledger
+        before = ledger.snapshot(feed.name).commit
         try:
-            request = request_days(feed, days, only_if_pending)
-            self._execute(gate_definitions(self.store.project, [feed]), request, feed.name)
+            if self.instance:
+                self._execute(
+                    gate_definitions(self.store.project, [feed]), request_days(feed, days, only_if_pending), feed.name
+                )
+            else:
+                with open_gate(self.store.project, feed.name) as gate:
+                    for day in days:
+                        gate.run(day, only_if_pending)
         except DqError:
-            days = [a.day for a in self.store.ledger.attempts(feed.name, changed_after=before) if a.day in days]
+            days = []
             raise
         finally:
-            if days:
+            # A day that was restated on the way is reported too, since it may now be held.
+            if days := [*days, *(day for commit in ledger.commits(feed.name, after=before) for day in commit.days)]:
                 days = sorted({*days, *(report.day for report in outcome.reports.get(feed.name, []))})
                 outcome.reports[feed.name] = [status.day_report(self.store, feed.contract, day) for day in days]
 
     def build_dbt(self) -> bool:
         dbt = DbtProject(self.store)
-        if not (dbt.exists and dbt.is_behind()):
+        if not (self.instance and dbt.exists and dbt.is_behind()):
             return False
+        if damage := next(filter(None, map(self.store.damage, self.store.contracts())), None):
+            raise DqError(damage)
         self.on_progress("Reading the dbt project")
         # Slower to import than Dagster itself.
         from dq_assets.defs.dbt.assets import dbt_definitions, request_build
@@ -130,7 +152,7 @@ class _Runner:
         return True
 
     def _execute(self, definitions: dg.Definitions, request: dg.RunRequest, subject: str) -> None:
-        assert request.job_name
+        assert request.job_name and self.instance
         job, run_id = definitions.resolve_job_def(request.job_name), str(uuid.uuid4())
         if subject == DBT:
             self.on_progress("Building dbt")

@@ -8,8 +8,8 @@ from typing import Any
 
 import dagster as dg
 
-from dq_assets.advice import next_steps
 from dq_assets.findings import DayReport, Finding
+from dq_assets.status.advice import next_steps
 
 Metadata = dict[str, Any]
 ROWS = "dagster/partition_row_count"

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import dagster as dg
 
-from dq_assets import pulling
 from dq_assets.defs.failures import clear_failures
 from dq_assets.defs.feed import Feed
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline import pulling
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 # An API needs a while after midnight to have the whole day.
 SETTLING = timedelta(hours=1)

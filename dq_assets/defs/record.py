@@ -2,60 +2,85 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date
+from itertools import takewhile
 
 import dagster as dg
 
-from dq_assets import status
-from dq_assets.day.calendar import may_be_absent
+from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.defs import internals, metadata
 from dq_assets.defs.feed import STAGES, Feed
 from dq_assets.defs.internals import Status
+from dq_assets.destinations.destination import Destination
 from dq_assets.findings import DayReport, Finding
-from dq_assets.store import Store
-from dq_assets.store.records import FeedState
+from dq_assets.ledger.records import Commit
+from dq_assets.ledger.store import Store
+from dq_assets.status import days as status
 
 
 def unrecorded_days(instance: dg.DagsterInstance, store: Store, feed: Feed) -> list[date]:
     """The days that changed after Dagster last heard of them, or that a run cut short left in the wrong colour."""
-    state = store.ledger.state(feed.name)
-    judged = list(filter(feed.contract.covers, state.latest))
-    if not judged:
+    verdicts = {day: v for day, v in store.ledger.verdicts(feed.name).items() if feed.contract.covers(day)}
+    if not verdicts:
         return []
-    recorded = internals.recall(instance, (_note(feed, day) for day in judged))
-    days = {day for day in judged if recorded.get(_note(feed, day)) != _version(state, day)}
-    shown = list(filter(feed.shows, status.days_between(max(judged[0], feed.first_day), judged[-1])))
+    waiting = store.ledger.commits(feed.name, after=store.ledger.cursors(_name(instance)).get(feed.name, 0))
+    days = {day for commit in waiting for day in _days_of(feed, commit)}
+    shown = list(filter(feed.shows, status.days_between(max(min(verdicts), feed.first_day), max(verdicts))))
     colours = instance.get_status_by_partition(feed.key("accepted"), list(map(str, shown)), feed.partitions) or {}
     for day in shown:
         colour = colours.get(str(day))
-        if day in state.latest:
-            right = Status.MATERIALIZED if state.latest[day].verdict == "accepted" else Status.FAILED
-            if colour not in (right, Status.IN_PROGRESS):
+        if day in verdicts:
+            if colour not in (
+                Status.MATERIALIZED if verdicts[day] == "accepted" else Status.FAILED,
+                Status.IN_PROGRESS,
+            ):
                 days.add(day)
         elif colour == Status.FAILED and may_be_absent(feed.contract, day):
             days.add(day)
     return sorted(days)
 
 
-class Recording:
-    """Some days' standing, read once and then written as events.
+def _name(instance: dg.DagsterInstance) -> str:
+    """Each instance of Dagster has cursors of its own, so a new DAGSTER_HOME starts from the first commit."""
+    return f"dagster:{internals.identity(instance)}"
 
-    All four assets and every check are recorded whatever a run selected, because the whole gate ran.
-    """
 
-    def __init__(self, context: dg.OpExecutionContext, store: Store, feed: Feed, days: Iterable[date]) -> None:
-        self._context, self._feed = context, feed
-        # Read before the reports, so that a commit in between leaves its day to be recorded again.
-        self._state = store.ledger.state(feed.name)
-        self._reports = {day: status.day_report(store, feed.contract, day) for day in sorted(days)}
+def _days_of(feed: Feed, commit: Commit) -> set[date]:
+    """An upgrade lists every day, and changes none."""
+    return set() if commit.kind == "upgrade" else set(filter(feed.contract.covers, commit.days))
+
+
+class Recording(Destination):
+    """A run's events for some days. All four assets and every check are recorded whatever it selected, since the whole gate ran."""
+
+    def __init__(
+        self, context: dg.OpExecutionContext, store: Store, feed: Feed, partitions: list[date], others: Iterable[date]
+    ) -> None:
+        """`partitions` are the run's own days."""
+        super().__init__(store)
+        self.name, self._feed = _name(context.instance), feed
+        self._context, self._partitions, self._days = context, partitions, {*partitions, *others}
+        self._reports: dict[date, DayReport] = {}
+
+    @property
+    def feeds(self) -> Iterable[str]:
+        return [self._feed.name]
+
+    @property
+    def lock(self) -> str:
+        return f".dagster.{self._feed.name}"
+
+    def takes(self, feed: str, commits: list[Commit]) -> list[Commit]:
+        return list(takewhile(lambda commit: _days_of(self._feed, commit) <= self._days, commits))
 
     @property
     def failed(self) -> list[DayReport]:
         """The days to show in red. For that the run must fail."""
         return [report for report in self._reports.values() if not self._has("accepted", report)]
 
-    def write(self, partitions: list[date]) -> Iterator[dg.MaterializeResult[None]]:
-        """`partitions` are the run's own. An asset that has them all becomes an output, so later steps can run."""
-        context = self._context
+    def apply(self, commits: list[Commit]) -> Iterator[dg.MaterializeResult[None]]:
+        """An asset that has all of the run's own days becomes an output, so later steps can run."""
+        context, partitions = self._context, self._partitions
+        self._reports = {day: status.day_report(self.store, self._feed.contract, day) for day in sorted(self._days)}
         context.log.info(f"Recording {self._feed.name} in Dagster")
         for stage in STAGES:
             key = self._feed.key(stage)
@@ -66,12 +91,10 @@ class Recording:
                 yield dg.MaterializeResult(asset_key=key)
             for day, entries in made.items():
                 context.log_event(dg.AssetMaterialization(key, partition=str(day), metadata=entries))
-        for day, report in self._reports.items():
+        for report in self._reports.values():
             self._write_checks(report)
             if not self._has("accepted", report):
                 self._write_refusal(report)
-            if day in self._state.latest:
-                internals.remember(context.instance, _note(self._feed, day), _version(self._state, day))
 
     def _has(self, stage: str, report: DayReport) -> bool:
         if report.verdict == "missing":
@@ -110,12 +133,3 @@ class Recording:
                 target_materialization_data=None if finding.outcome == "skipped" else targets[key.asset_key],
             )
             internals.log_check(self._context, evaluation)
-
-
-def _note(feed: Feed, day: date) -> str:
-    return f"dq/recorded/{feed.name}/{day}"
-
-
-def _version(state: FeedState, day: date) -> str:
-    latest = state.latest[day]
-    return f"{latest.at.isoformat()} {latest.changed} {state.published.get(day, latest).changed}"

@@ -1,4 +1,4 @@
-"""Release and replay as jobs, for the UI's launchpad."""
+"""Release, withdraw and replay as jobs, for the UI's launchpad."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -8,24 +8,40 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from dq_assets import repair
 from dq_assets.defs.batch import RESOURCES, parse_day, run_batch
 from dq_assets.errors import DqError
-from dq_assets.gate import Gate
+from dq_assets.pipeline import repair
+from dq_assets.pipeline.gate import Gate
 
 
-class Release(dg.Config):
+class _Decision(dg.Config):
     feed: str
     day: str = Field(description='Such as "2026-09-12", in quotes.')
     reason: str = Field(description="In words that the next person will understand.")
     who: str = Field(description="Your name. The UI has no login to take it from.")
-    new_normal: bool = Field(default=False, description="The feed has changed for good: move the baseline.")
-    this_weekday: bool = Field(default=False, description="With new_normal: only for this day of the week.")
 
-    def apply(self, gate: Gate) -> None:
+    def signed(self) -> str:
         if not self.who.strip():
             raise DqError("Give your name as `who`.")
-        repair.release(gate, parse_day(self.day), self.reason, self.new_normal, self.this_weekday, self.who)
+        return self.who
+
+
+class Release(_Decision):
+    new_normal: bool = Field(default=False, description="The feed has changed for good: move the baseline.")
+    this_weekday: bool = Field(default=False, description="With new_normal: only for this day of the week.")
+    replace: bool = Field(default=False, description="Even if rows that are published now would go.")
+
+    def apply(self, gate: Gate) -> None:
+        repair.release(
+            gate, parse_day(self.day), self.reason, self.new_normal, self.this_weekday, self.signed(), self.replace
+        )
+
+
+class Withdraw(_Decision):
+    to_attempt: int | None = Field(default=None, description="An accepted attempt to publish in its place.")
+
+    def apply(self, gate: Gate) -> None:
+        repair.withdraw(gate, parse_day(self.day), self.reason, self.to_attempt, self.signed())
 
 
 class Replay(dg.Config):
@@ -50,6 +66,15 @@ def repair_jobs(root: Path) -> list[dg.JobDefinition]:
     def dq_replay_days(context: dg.OpExecutionContext, config: Replay) -> Iterator[Any]:
         yield from run_batch(context, root, config.feed, config.apply, [], whole_feed=True)
 
+    @dg.op(out={}, required_resource_keys=set(RESOURCES))
+    def dq_withdraw_day(context: dg.OpExecutionContext, config: Withdraw) -> Iterator[Any]:
+        yield from run_batch(context, root, config.feed, config.apply, [], whole_feed=False)
+
+    @dg.job(executor_def=dg.in_process_executor)
+    def dq_withdraw() -> None:
+        """Unpublish a day, or go back to an earlier attempt. The feed's sensor then turns the day red, and dbt follows."""
+        dq_withdraw_day()
+
     @dg.job(executor_def=dg.in_process_executor)
     def dq_release() -> None:
         """Publish a held day's passing rows. The sensors then bring dbt and dependent feeds up to date."""
@@ -60,4 +85,4 @@ def repair_jobs(root: Path) -> list[dg.JobDefinition]:
         """Judge archived days again, under today's contract and references. Fails if one of them is still held."""
         dq_replay_days()
 
-    return [dq_release, dq_replay]
+    return [dq_release, dq_withdraw, dq_replay]

@@ -14,10 +14,11 @@ from dq_assets.defs.jobs import days_requested, request_days
 from dq_assets.defs.pacing import TICK_SECONDS, Launched, fingerprint
 from dq_assets.defs.record import unrecorded_days
 from dq_assets.errors import DqError
+from dq_assets.ledger.ledger import REVISED
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline.gate import invalidated_days, pending_days
 from dq_assets.project import Project
 from dq_assets.sources import landing
-from dq_assets.steps import arrival
-from dq_assets.store import Store
 
 # How long a feed waits for a referenced feed's sensor to start on its pending days. That sensor may be stopped.
 COURTESY_SECONDS = 6 * TICK_SECONDS
@@ -61,7 +62,7 @@ def daily_schedule(root: Path, loaded: Feed, catch_up: dg.JobDefinition) -> dg.S
         project = Project.load(root)
         contract = project.contract(loaded.name)
         with Store.open(project) as store:
-            if not (days := arrival.pending_days(store, contract)):
+            if not (days := pending_days(store, contract)):
                 return dg.SkipReason(f"Nothing new has landed at {contract.files_pattern}.")
             request = request_days(loaded, days, only_if_pending=True, as_assets=False)
             return Launched(context.instance, loaded.name).tagged(request, _inputs(store, contract, days))
@@ -99,19 +100,19 @@ def _next_run(
 
 def _days_to_judge(store: Store, contract: Contract, launched: Launched) -> list[date]:
     if contract.manifest_pattern:
-        return arrival.pending_days(store, contract, patient=True)
+        return pending_days(store, contract, patient=True)
     # With no manifest, only the schedule knows when files are complete. What its run left undone is taken up here.
-    days, last = set(arrival.stale_days(store, contract)), launched.last
+    days, last = set(invalidated_days(store, contract)), launched.last
     if last and not last.is_success:
-        pending = days_requested(last).intersection(arrival.pending_days(store, contract))
-        latest = store.ledger.state(contract.name).latest
-        days |= {day for day in pending if day not in latest or latest[day].run_id != last.run_id}
+        pending = days_requested(last).intersection(pending_days(store, contract))
+        judged = store.ledger.snapshot(contract.name).among(pending)
+        days |= pending - {now.latest.day for now in judged if now.latest.run_id == last.run_id}
     return sorted(days)
 
 
 def _has_landed(store: Store, name: str) -> bool:
     contract = store.project.feeds[name]
-    return bool(contract.manifest_pattern and arrival.pending_days(store, contract, patient=True))
+    return bool(contract.manifest_pattern and pending_days(store, contract, patient=True))
 
 
 def _same_shape(loaded: Feed, feed: Feed) -> bool:
@@ -119,9 +120,16 @@ def _same_shape(loaded: Feed, feed: Feed) -> bool:
 
 
 def _inputs(store: Store, contract: Contract, days: list[date], unrecorded: list[date] | None = None) -> str:
-    project, progress = store.project, store.ledger.progress()
+    project, progress = store.project, store.ledger.heads()
     landed = [landing.find(project.root, contract, day) for day in days]
     feeds = [contract.name, *project.upstream(contract.name)]
-    facts = (days, unrecorded or [], [progress.get(name) for name in feeds], [day.manifest_bytes for day in landed])
+    # A rebuild of damaged rows makes no commit.
+    facts = (
+        store.ledger.mark(REVISED),
+        days,
+        unrecorded or [],
+        [progress.get(name) for name in feeds],
+        [day.manifest_bytes for day in landed],
+    )
     files = [project.root / "dq.yaml", *project.paths.values(), *sorted(project.references.glob("*"))]
     return fingerprint(facts, [*files, *(path for day in landed for path in day.files.values())])

@@ -18,11 +18,11 @@ from filelock import FileLock, Timeout
 from dq_assets.defs.activity import take_stock
 from dq_assets.defs.dbt.project import DbtProject
 from dq_assets.defs.feed import Feed
-from dq_assets.defs.instance import dagster_home, open_instance
-from dq_assets.errors import DqError
+from dq_assets.defs.instance import dagster_home, open_instance, plain_path
+from dq_assets.errors import DqError, concealed
+from dq_assets.ledger.store import Store
 from dq_assets.locations import write_if_changed
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 HOST = "127.0.0.1"
 LOCATION = "dq_assets"
@@ -39,8 +39,8 @@ def serve(project: Project, port: int, tell: Callable[[str], None]) -> None:
         signal.signal(number, lambda *_: stop.set())
     with Store.open(project) as store, _only_daemon(store), open_instance(store) as instance:
         log, loaded = store.folder / "ui.log", _shape(project.root)
-        tell(f"Starting Dagster. Its log is {log}.")
-        with _dagster_dev(store, port, log) as process:
+        tell(concealed(f"Starting Dagster. Its log is {log}."))
+        with plain_path(dagster_home(store)) as home, _dagster_dev(store, home, port, log) as process:
             ready = False
             while not stop.wait(WATCH_SECONDS if ready else 0.5):
                 if process.poll() is not None:
@@ -76,11 +76,11 @@ def _only_daemon(store: Store) -> Iterator[None]:
 
 
 @contextmanager
-def _dagster_dev(store: Store, port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _dagster_dev(store: Store, home: Path, port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     workspace = store.folder / "ui" / "workspace.yaml"
     module = {"module_name": "dq_assets.definitions", "location_name": LOCATION}
     write_if_changed(workspace, json.dumps({"load_from": [{"python_module": module}]}).encode())
-    settings = {"DQ_PROJECT": str(store.project.root), "DAGSTER_HOME": str(dagster_home(store))}
+    settings = {"DQ_PROJECT": str(store.project.root), "DAGSTER_HOME": str(home)}
     settings |= {"DAGSTER_DISABLE_TELEMETRY": "1"}
     command = ["dagster", "dev", "-w", workspace.name, "-h", HOST, "-p", str(port)]
     with log.open("wb") as output:

@@ -1,15 +1,18 @@
 """DuckDB connections, set up so that no result depends on the machine."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from dq_assets import locations
 from dq_assets.engines import sql
-from dq_assets.engines.queries import Queries
+from dq_assets.engines.engine import Engine, Item, Relation, Result
 from dq_assets.errors import DqError
 
 Connection = duckdb.DuckDBPyConnection
@@ -39,6 +42,80 @@ def configure(connection: Connection, scratch: Path, memory_limit: str, timezone
     connection.execute("SET max_vacuum_tasks = 0")
 
 
+def attach_s3(connection: Connection) -> None:
+    """Let a connection read `s3://` URLs. DuckDB's own reader is an extension, which would be downloaded."""
+    if not connection.filesystem_is_registered("s3"):
+        connection.register_filesystem(locations.s3())
+
+
+class DuckEngine(Engine):
+    """One connection in this process. `scratch` is an empty folder for its own use."""
+
+    def __init__(
+        self, connection: Connection, scratch: Path, memory_limit: str, timezone: str, s3: bool = False
+    ) -> None:
+        configure(connection, scratch, memory_limit, timezone)
+        if s3:
+            attach_s3(connection)
+        self.local, self.connection, self.scratch = self, connection, scratch
+        self._numbers = count()
+        self._made: list[str] = []
+        self._kept: dict[str, tuple[object, Relation]] = {}
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()
+
+    def name(self) -> str:
+        """A new name. The tables, views and scratch folder that start with it go when the current scope ends."""
+        self._made.append(f"dq_{next(self._numbers)}_")
+        return self._made[-1]
+
+    def folder(self) -> Path:
+        """An empty folder that goes when the current scope ends."""
+        (path := self.scratch / self.name()).mkdir()
+        return path
+
+    def table(self, query: str) -> Relation:
+        self.connection.execute(f"CREATE TABLE {(name := self.name())} AS {query}")
+        return name
+
+    def view(self, query: str) -> Relation:
+        return f"({query})"
+
+    def kept(self, slot: str, version: object, query: Callable[[], str]) -> Relation:
+        """A table that outlives every scope, and is computed again only when its `version` changes."""
+        if slot not in self._kept or self._kept[slot][0] != version:
+            name = sql.name(f"kept:{slot}")
+            with self.scope():
+                self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS {query()}")
+            self._kept[slot] = version, name
+        return self._kept[slot][1]
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        before = len(self._made)
+        yield
+        made, self._made = tuple(self._made[before:]), self._made[:before]
+        listed = "SELECT 'TABLE', table_name FROM duckdb_tables() UNION ALL SELECT 'VIEW', view_name FROM duckdb_views() WHERE NOT internal"
+        if made and (drops := [f"DROP {kind} {name}" for kind, name in self.rows(listed) if name.startswith(made)]):
+            self.connection.execute(";".join(drops))
+        for name in made:
+            shutil.rmtree(self.scratch / name, ignore_errors=True)
+
+    def shares(self, items: Sequence[Item], rows: Callable[[Item], float]) -> list[list[Item]]:
+        return [list(items)]
+
+    def map(
+        self, work: Callable[["DuckEngine", Item], tuple[Relation, Result]], shares: Sequence[Item], like: Relation
+    ) -> tuple[Relation, list[Result]]:
+        (share,) = shares
+        rows, result = work(self, share)
+        return rows, [result]
+
+    def for_parts(self, work: Callable[["DuckEngine", Relation], Result], rows: Relation) -> list[Result]:
+        return [work(self, rows)]
+
+
 @contextmanager
 def machine_limits() -> Iterator[None]:
     """Turn a full disk or exhausted memory into one clear message."""
@@ -57,13 +134,13 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
-def row(connection: Queries, query: str) -> tuple[Any, ...]:
+def row(connection: Connection, query: str) -> tuple[Any, ...]:
     """The one row of an aggregate query."""
     (only,) = connection.execute(query).fetchall()
     return only
 
 
-def scalar(connection: Queries, query: str) -> Any:
+def scalar(connection: Connection, query: str) -> Any:
     return row(connection, query)[0]
 
 

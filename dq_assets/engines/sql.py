@@ -25,3 +25,12 @@ def file(path: str | PathLike[str]) -> str:
 def parquet(paths: Iterable[str | PathLike[str]]) -> str:
     """Files of one schema. Hive partitioning would turn a folder named `a=x` into a column."""
     return f"read_parquet([{', '.join(map(file, paths))}], hive_partitioning = false)"
+
+
+def comparable(value: str, kind: str) -> str:
+    """A value as it is compared with others. An accent may be typed as part of its letter or after it."""
+    return f"nfc_normalize({value})" if kind == "string" else value
+
+
+# The column that has a digest of a row's values. No contract may give a column a name that starts with `_raw:`.
+CONTENT = name("_raw::content")

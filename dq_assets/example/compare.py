@@ -6,14 +6,14 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dq_assets.checks import checks_of
 from dq_assets.contract import parse_contract
-from dq_assets.contract.checks import checks_of
 from dq_assets.example.files import CONTRACT, FEED, contract_text, write_month
 from dq_assets.example.month import Month, build_month
 from dq_assets.example.score import Score, score
 from dq_assets.example.traffic import DEFAULT_SEED, Traffic
-from dq_assets.gate import open_gate
 from dq_assets.locations import write_if_changed
+from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
 
 POLICIES = ("block", "quarantine", "auto")

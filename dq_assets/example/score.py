@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 
+from dq_assets.destinations.views import query
 from dq_assets.example.defects import CATCH_UP_DAY, DEFECTS
 from dq_assets.example.files import FEED
 from dq_assets.example.month import Month
 from dq_assets.example.traffic import DAYS, Event
+from dq_assets.ledger.store import Store
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 CLEAN_DAYS = [day for day in DAYS if day not in {CATCH_UP_DAY, *(defect.day for defect in DEFECTS)}]
 
@@ -66,7 +67,7 @@ class Score:
 
 def score(project: Project, month: Month) -> Score:
     """`month` is what the producer has delivered by now."""
-    with Store.open(project) as store, store.query() as connection:
+    with Store.open(project) as store, query(store) as connection:
         rows = connection.execute(PUBLISHED).fetchall()
         verdicts = connection.execute(
             f"SELECT day, verdict FROM days WHERE feed = '{FEED}' ORDER BY attempt"

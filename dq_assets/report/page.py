@@ -8,12 +8,13 @@ from typing import Any
 
 import jinja2
 
-from dq_assets import status
-from dq_assets.advice import next_steps
 from dq_assets.contract import Contract
 from dq_assets.findings import DayReport, plural
+from dq_assets.ledger.records import in_force
+from dq_assets.ledger.store import Store
 from dq_assets.report.charts import Chart, Point, chart
-from dq_assets.store import Store
+from dq_assets.status import days as status
+from dq_assets.status.advice import next_steps
 
 # The page shows each feed's last year.
 DAYS = 366
@@ -38,20 +39,22 @@ def render_report(store: Store, feeds: list[str], now: datetime, with_values: bo
     )
     environment.filters |= {"n": lambda number: f"{number:,.0f}", "plural": plural}
     environment.globals |= {"state_of": _state_of, "next_steps": next_steps}
+    damaged = {name: message for name in feeds if (message := store.damage(name))}
     return environment.get_template("page.html").render(
         project=store.project.root.name,
         now=now,
-        broken=store.project.broken,
-        feeds=[_feed(store, store.project.feeds[name], now, with_values) for name in feeds],
+        broken=store.project.broken | damaged,
+        feeds=[_feed(store, store.project.feeds[name], now, with_values, name in damaged) for name in feeds],
     )
 
 
-def _feed(store: Store, contract: Contract, now: datetime, with_values: bool) -> dict[str, Any]:
+def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, damaged: bool) -> dict[str, Any]:
     everything = status.feed_status(store, contract)
     reports = [report for report in everything if report.day > everything[-1].day - timedelta(days=DAYS)]
     reports = reports if with_values else [report.without_values() for report in reports]
     attempts, decisions = store.ledger.attempts(contract.name), store.ledger.decisions(contract.name)
-    by_rule = _quarantine_by_rule(store, contract, reports[0].day) if reports else []
+    latest = {attempt.day: attempt for attempt in attempts}
+    by_rule = _quarantine_by_rule(store, contract, reports[0].day) if reports and not damaged else []
     return {
         "contract": contract,
         "days": {report.day: report for report in reports},
@@ -66,6 +69,7 @@ def _feed(store: Store, contract: Contract, now: datetime, with_values: bool) ->
         "by_rule": by_rule,
         "attempts": {report.day: [a for a in attempts if a.day == report.day] for report in reports},
         "decisions": {(decision.day, decision.at): decision for decision in decisions},
+        "lapsed": {(d.day, d.at) for d in decisions if not in_force(d, decisions, latest[d.day].delivery)},
         "with_values": with_values,
     }
 
@@ -118,13 +122,17 @@ def _shares(reports: list[DayReport], column: str) -> dict[str, Chart]:
 
 def _quarantine_by_rule(store: Store, contract: Contract, first: date) -> list[tuple[str, int, int, int]]:
     """Each rule with its open rows, its discarded rows and its days, as the rows stand now."""
-    shown = [a for day, a in store.ledger.state(contract.name).latest.items() if day >= first and a.counts.quarantined]
-    with store.engine() as connection:
-        return connection.execute(f"""
+    shown = [
+        now.latest
+        for now in store.ledger.snapshot(contract.name).between(first).values()
+        if now.latest.counts.quarantined
+    ]
+    with store.engine() as engine:
+        return engine.rows(f"""
             SELECT rule, count(*) FILTER (_status = 'open'), count(*) FILTER (_status <> 'open'), count(DISTINCT _day)
             FROM (
                 SELECT unnest(_failed_rules) AS rule, _status, _day
-                FROM ({store.partitions.stage("quarantined", shown, contract)})
+                FROM ({store.rows(contract.name, contract).stage("quarantined", shown, contract)})
             )
             GROUP BY rule ORDER BY count(*) DESC, rule LIMIT {RULES}
-        """).fetchall()
+        """)

@@ -1,1 +1,1 @@
-"""Judging rows in SQL: casts, rules, deduplication, and the measurements of a day."""
+"""The shape of a stored row, and the SQL that shows it in the views under a later contract."""

@@ -1,6 +1,6 @@
-"""The columns of a judged row, and the SQL that reads them.
+"""The columns of a tested row, and the SQL that reads them.
 
-A judged row has the contract's columns, typed, and beside each a `_raw:` column with the text as delivered.
+A row has the contract's columns, typed, and beside each a `_raw:` column with the text as delivered.
 For a string that column is null unless the two differ, so that text is stored once.
 """
 
@@ -8,11 +8,21 @@ import json
 
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
+from dq_assets.engines.engine import Relation
 
-# `_failed` and `_messages` list the rules that set the row aside, `_warned` those that only warn. Each is null
+# `_failed` and `_messages` list the rules that set the row aside, and `_warned` those that only warn. Each is null
 # where it would be empty. `_decision` is a person's: promoted or discarded.
-BOOKKEEPING = "_row, _file, _line, _malformed, _text, _extra, _failed, _messages, _warned, _decision, _key"
-PASSES = "coalesce(_decision = 'promoted', _failed IS NULL)"
+BOOKKEEPING = {
+    "_row": "BIGINT",
+    "_file": "VARCHAR",
+    "_line": "BIGINT",
+    **dict.fromkeys(["_malformed", "_text", "_extra"], "VARCHAR"),
+    **dict.fromkeys(["_failed", "_messages", "_warned"], "VARCHAR[]"),
+    "_decision": "VARCHAR",
+    "_key": "BIGINT",
+}
+# The rules that a person has waived for the row. It is not stored.
+WAIVED = sql.name("_raw::waived")
 
 
 def raw(name: str) -> str:
@@ -23,34 +33,59 @@ def typed(contract: Contract) -> str:
     return ", ".join(map(sql.name, contract.columns))
 
 
-def judged(contract: Contract) -> str:
-    return f"{typed(contract)}, {', '.join(map(raw, contract.columns))}, {BOOKKEEPING}"
+def values(contract: Contract) -> str:
+    return f"{typed(contract)}, {', '.join(map(raw, contract.columns))}"
 
 
-def as_delivered(contract: Contract, name: str) -> str:
-    """A corrected row whose cell was empty keeps '' as its raw text."""
+def tested(contract: Contract) -> str:
+    return f"{values(contract)}, {', '.join(BOOKKEEPING)}"
+
+
+def empty(contract: Contract, more: dict[str, str]) -> Relation:
+    """No rows, with the columns of `tested` and then `more`, which gives each one's type."""
+    fields = {sql.name(name): column.sql_type for name, column in contract.columns.items()}
+    fields |= {raw(name): "VARCHAR" for name in contract.columns} | BOOKKEEPING | more
+    return f"(SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in fields.items())} WHERE false)"
+
+
+def as_delivered(contract: Contract, name: str, table: str = "") -> str:
+    """A corrected row whose cell was empty keeps '' as its raw text. `table` is an alias, with its dot."""
     if contract.columns[name].kind == "string":
-        return f"nullif(coalesce({raw(name)}, {sql.name(name)}), '')"
-    return raw(name)
+        return f"nullif(coalesce({table}{raw(name)}, {table}{sql.name(name)}), '')"
+    return table + raw(name)
+
+
+def comparable(contract: Contract, name: str, table: str = "") -> str:
+    return sql.comparable(table + sql.name(name), contract.columns[name].kind)
 
 
 def payload(contract: Contract) -> str:
     """The whole record as JSON, columns outside the contract included; or a malformed record's own text."""
-    values = ", ".join(f"{sql.text(name)}, {as_delivered(contract, name)}" for name in contract.columns)
-    record = f"json_object({values})::VARCHAR"
+    pairs = ", ".join(f"{sql.text(name)}, {as_delivered(contract, name)}" for name in contract.columns)
+    record = f"json_object({pairs})::VARCHAR"
     # Joined as text, because a JSON merge drops nulls and rounds long numbers.
     return f"coalesce(_text, if(length(_extra) > 2, left({record}, -1) || ',' || substr(_extra, 2), {record}))"
 
 
+def compared(contract: Contract) -> list[str]:
+    """The columns in which two copies of a row must agree. Sending a row again changes its arrival."""
+    resent = contract.arrival_time if contract.arrival_time != contract.event_time else None
+    return [name for name in contract.columns if name != resent] or list(contract.columns)
+
+
+def content_digest(contract: Contract) -> str:
+    """63 bits of a row's values. Spark has no unsigned type for a 64th."""
+    return f"(hash({', '.join(comparable(contract, name) for name in compared(contract))}) >> 1)::BIGINT"
+
+
 def key_digest(contract: Contract) -> str:
-    """63 bits of the key, null if any part is. Spark has no unsigned type for a 64th."""
+    """63 bits of the key, null if any part is."""
     if not contract.key:
         return "NULL::BIGINT"
-    names = list(map(sql.name, contract.key))
-    filled = " AND ".join(f"{name} IS NOT NULL" for name in names)
-    return f"CASE WHEN {filled} THEN (hash({', '.join(names)}) >> 1)::BIGINT END"
+    filled = " AND ".join(f"{sql.name(name)} IS NOT NULL" for name in contract.key)
+    return f"CASE WHEN {filled} THEN (hash({', '.join(comparable(contract, name) for name in contract.key)}) >> 1)::BIGINT END"
 
 
 def key_signature(contract: Contract) -> str:
-    """Stored digests can be compared only where this is the same."""
-    return json.dumps([duck.hashing(), *([name, contract.columns[name].type] for name in contract.key)])
+    """Stored digests of keys can be compared only where this is the same."""
+    return json.dumps([duck.hashing(), "nfc", *([name, contract.columns[name].type] for name in contract.key)])

@@ -1,59 +1,128 @@
 """Rows that were stored under an older contract, in the names and types of a newer one. No value may change."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from dq_assets.checks import asked_by
+from dq_assets.checks.rules.references import References
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.naming import fold
 from dq_assets.engines import sql
 from dq_assets.rows import columns
 
-
-def counterparts(old: Mapping[str, Sequence[str]], new: Contract) -> dict[str, str | None]:
-    """For each of the new contract's columns, its name among the `old` ones, which come with their aliases."""
-    former = {fold(alias): name for name, aliases in old.items() for alias in aliases}
-    # A column that is still there is no other column's past.
-    former |= {fold(name): name for name in old if name not in new.columns}
-    return {
-        name: name if name in old else next(filter(None, (former.get(fold(n)) for n in [name, *c.aliases])), None)
-        for name, c in new.columns.items()
-    }
+# For each column of a contract, its name in an older one, or None if that one did not have it.
+Formers = Mapping[str, str | None]
+# A DOUBLE holds every number of this many digits.
+DOUBLE_DIGITS = 15
 
 
-def names_of(contract: Contract) -> dict[str, list[str]]:
-    return {name: column.aliases for name, column in contract.columns.items()}
+class Lineage:
+    """Which columns of a feed's contracts are the same column, through renames and through absences."""
+
+    def __init__(self, contracts: Sequence[Contract]) -> None:
+        """The contracts come in the order in which they were first used, and today's last."""
+        self.today = contracts[-1]
+        # Each column that there ever was has a number, which is its place in `known`.
+        known: list[tuple[str, Column]] = []
+        self._numbers: list[tuple[Contract, dict[int, str]]] = []
+        for contract in contracts:
+            numbers = _recognised(known, contract)
+            for name, column in contract.columns.items():
+                if name in numbers:
+                    known[numbers[name]] = name, column
+                else:
+                    numbers[name] = len(known)
+                    known.append((name, column))
+            self._numbers.append((contract, {numbers[name]: name for name in contract.columns}))
+
+    def formers(self, old: Contract) -> Formers:
+        theirs = next(numbers for contract, numbers in reversed(self._numbers) if contract is old or contract == old)
+        return {name: theirs.get(number) for number, name in self._numbers[-1][1].items()}
+
+    def renamed(self, old: Contract) -> dict[str, str]:
+        """Today's name for each column of an older contract that is still there."""
+        return {former: name for name, former in self.formers(old).items() if former}
+
+    def rules_today(self, old: Contract, names: Iterable[str]) -> list[str]:
+        """Today's names for some rules of an older contract. A rule's name starts with the names of its columns."""
+        now, was = self.renamed(old), {rule.name: rule for rule in asked_by(old)}
+
+        def today(name: str) -> str:
+            rule = was.get(name)
+            about = (
+                rule.reference.column if isinstance(rule, References) else [rule.column] if rule and rule.column else []
+            )
+            return f"{'+'.join(now.get(column, column) for column in about)}.{rule.key}" if rule and about else name
+
+        return list(map(today, names))
 
 
-def remembering(contract: Contract, earlier: Sequence[Contract]) -> Contract:
-    """The contract with every name that its columns have had, so that removing an alias hides no history."""
-    for _ in earlier:
-        known = {name: set(column.aliases) for name, column in contract.columns.items()}
-        for old in earlier:
-            for name, former in counterparts(names_of(old), contract).items():
-                known[name] |= {former, *old.columns[former].aliases} - {name} if former else set()
-        if all(known[name] == set(column.aliases) for name, column in contract.columns.items()):
-            break
-        contract = _with(contract, "aliases", {name: sorted(names) for name, names in known.items()})
-    return contract
+def _recognised(known: list[tuple[str, Column]], contract: Contract) -> dict[str, int]:
+    """A column is the one that last had its name. Failing that, it is a vanished one that shares a name or alias."""
+    by_name = {name: number for number, (name, _) in enumerate(known)}
+    numbers = {name: by_name[name] for name in contract.columns if name in by_name}
+    gone = [(number, name, column) for number, (name, column) in enumerate(known) if name not in contract.columns]
+    spellings = {fold(alias): number for number, _, column in gone for alias in column.aliases}
+    spellings |= {fold(name): number for number, name, _ in gone}
+    for name, column in contract.columns.items():
+        found = (spellings.get(fold(spelling)) for spelling in [name, *column.aliases])
+        if (
+            name not in numbers
+            and (number := next((n for n in found if n is not None and n not in numbers.values()), None)) is not None
+        ):
+            numbers[name] = number
+    return numbers
 
 
-def holding_all(contract: Contract, olds: Iterable[Contract]) -> Contract:
-    """The contract with types wide enough for the older ones' values too."""
-    kinds = {name: [column] for name, column in contract.columns.items()}
-    for old in olds:
-        for name, former in counterparts(names_of(old), contract).items():
-            kinds[name] += [old.columns[former]] if former else []
-    return _with(contract, "type", {name: _common_type(found) for name, found in kinds.items()})
+def shown_types(lineage: Lineage, olds: Iterable[Contract], any_row: Callable[[Contract, str], bool]) -> Contract:
+    """Today's contract, with types that also hold the values that were stored under the older ones.
+
+    `any_row` says whether a row that was stored under a contract meets a condition.
+    """
+    today, pasts = lineage.today, [(old, lineage.formers(old)) for old in olds]
+    changed = {}
+    for name, column in today.columns.items():
+        stored = [(old, former) for old, formers in pasts if (former := formers[name])]
+        kind = _common_type([column, *(old.columns[former] for old, former in stored)])
+        if kind == "number" and any(
+            any_row(old, lost) for old, former in stored if (lost := _lost_in_double(old, former))
+        ):
+            kind = _exact_type(stored, any_row)
+        changed[name] = column.model_copy(update={"type": kind})
+    return today.model_copy(update={"columns": changed})
+
+
+def _lost_in_double(old: Contract, name: str) -> str | None:
+    """SQL for a value that a DOUBLE would change, or None if its type has none. The bounds let a scan skip files."""
+    column, value = old.columns[name], sql.name(name)
+    if column.kind == "number" or sum(column.digits) <= DOUBLE_DIGITS:
+        return None
+    bound = 10 ** max(DOUBLE_DIGITS - column.digits[1], 0) if column.digits[1] <= DOUBLE_DIGITS else 0
+    changes = f"TRY_CAST({value}::DOUBLE::VARCHAR AS {column.sql_type}) IS DISTINCT FROM {value}"
+    return f"({value} >= {bound} OR {value} <= -{bound}) AND {changes}"
+
+
+def _exact_type(stored: list[tuple[Contract, str]], any_row: Callable[[Contract, str], bool]) -> str:
+    """The widest decimal, if it holds the floating-point values too. Otherwise only text holds them all."""
+    exact = [old.columns[name].digits for old, name in stored if old.columns[name].kind != "number"]
+    before, after = map(max, zip(*exact, strict=True))
+    kind = f"decimal(38,{38 - before})"
+    floats = [(old, sql.name(name)) for old, name in stored if old.columns[name].kind == "number"]
+    lost = (
+        any_row(old, f"TRY_CAST({v}::VARCHAR AS {kind})::VARCHAR::DOUBLE IS DISTINCT FROM {v}") for old, v in floats
+    )
+    return "string" if before + after > 38 or any(lost) else kind
 
 
 def widened(old: Contract, former: str | None, wanted: Column) -> str:
-    """SQL for an old column in a type that `holding_all` chose, or as a string."""
+    """SQL for an old column in a type that `shown_types` chose, or as a string."""
     if former is None:
         return f"NULL::{wanted.sql_type}"
     had, value = old.columns[former], sql.name(former)
     if had.type == wanted.type:
         return value
     if wanted.numeric:
-        return f"{value}::{wanted.sql_type}"
+        # Through its digits, or 0.1 would gain the error of its binary form.
+        return f"{value}{'::VARCHAR' * (had.kind == 'number')}::{wanted.sql_type}"
     if wanted.kind == "datetime":
         return f"timezone({sql.text(old.delivery.timezone)}, {value}::TIMESTAMP)"
     # As delivered, so that `007` read as an integer comes back whole. A person's correction stands.
@@ -62,17 +131,19 @@ def widened(old: Contract, former: str | None, wanted: Column) -> str:
     return f"CASE WHEN {corrected} THEN {value}::VARCHAR WHEN {value} IS NOT NULL THEN {raw} END"
 
 
-def comparable(rows: str, old: Contract, contract: Contract) -> str:
-    """Stored rows with exactly a contract's names and types, to compare with its own. What does not fit is null."""
-    values = []
-    for name, former in counterparts(names_of(old), contract).items():
-        column = contract.columns[name]
-        if former is None or column.kind == "string" or _common_type([old.columns[former], column]) == column.type:
-            value = widened(old, former, column)
-        else:
-            value = exactly(sql.name(former), old.columns[former], column)
-        values.append(f"{value} AS {sql.name(name)}")
-    return f"SELECT {', '.join(values)}, _day, _row FROM {rows}"
+def comparable(rows: str, old: Contract, lineage: Lineage) -> str:
+    """Stored rows with exactly today's names and types, to compare with today's own. What does not fit is null."""
+    today, values = lineage.today, []
+    for name, former in lineage.formers(old).items():
+        column = today.columns[name]
+        had = old.columns[former] if former else column
+        wider = column.kind == "string" or (column.kind != "number" and _common_type([had, column]) == column.type)
+        value = widened(old, former, column) if wider or not former else exactly(sql.name(former), had, column)
+        text = columns.as_delivered(old, former) if former else "NULL::VARCHAR"
+        values.append(f"{value} AS {sql.name(name)}, {text} AS {columns.raw(name)}")
+    kept = "_day, _attempt, _row, _file, _malformed, _outcome, _failed, _warned"
+    digests = f"{columns.key_digest(today)} AS _key, {columns.content_digest(today)} AS {sql.CONTENT}"
+    return f"SELECT *, {digests} FROM (SELECT {', '.join(values)}, {kept} FROM {rows})"
 
 
 def exactly(value: str, had: Column, wanted: Column) -> str:
@@ -100,8 +171,3 @@ def _common_type(found: list[Column]) -> str:
         return "number"
     before, after = map(max, zip(*(column.digits for column in found), strict=True))
     return f"decimal({before + after},{after})" if before + after <= 38 else "string"
-
-
-def _with(contract: Contract, key: str, values: Mapping[str, object]) -> Contract:
-    changed = {name: column.model_copy(update={key: values[name]}) for name, column in contract.columns.items()}
-    return contract.model_copy(update={"columns": changed})

@@ -5,6 +5,7 @@ from datetime import date, datetime
 
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
+from dq_assets.engines.engine import Relation
 from dq_assets.findings import Verdict
 from dq_assets.rows import columns, lineage
 
@@ -30,24 +31,29 @@ class Origin:
     at: datetime
 
 
-def finished(contract: Contract, origin: Origin, verdict: Verdict) -> str:
-    """The view `settled` with the verdict applied. These are the columns that are stored."""
+def finished(contract: Contract, origin: Origin, verdict: Verdict, rows: Relation) -> Relation:
+    """Deduplicated rows with the verdict applied. These are the columns that are stored."""
     identity = sql.text(f"{contract.name}/{origin.day}/{origin.delivery}/")
+    # Rows that have been through Spark have lost DuckDB's own types, such as JSON.
+    typed = ", ".join(
+        f"{sql.name(name)}::{column.sql_type} AS {sql.name(name)}" for name, column in contract.columns.items()
+    )
     return f"""(
-        SELECT {columns.judged(contract)}, _clashes, DATE '{origin.day}' AS _day, {origin.attempt} AS _attempt,
+        SELECT {typed}, {", ".join([*map(columns.raw, contract.columns), *columns.BOOKKEEPING])}, _clashes,
+            DATE '{origin.day}' AS _day, {origin.attempt} AS _attempt,
             if(_outcome = 'passing', '{verdict}', _outcome) AS _outcome,
             CASE WHEN _outcome = 'quarantined' THEN left(md5({identity} || _file || '/' || _line), 16) END AS _row_id,
             {sql.text(origin.run_id)} AS _run_id, {sql.text(contract.version)} AS _contract_version,
             TIMESTAMPTZ '{origin.at.isoformat()}' AS _quarantined_at
-        FROM settled
+        FROM {rows}
     )"""
 
 
-def stage(name: str, rows: str, written_under: Contract, shown_as: Contract) -> str:
+def stage(name: str, rows: Relation, written_under: Contract, shown_as: Contract, formers: lineage.Formers) -> str:
     """One stage of finished rows, in the columns of `shown_as`, whose types must be wide enough for theirs."""
     as_text = name in ("raw", "quarantined")
     values = []
-    for column, former in lineage.counterparts(lineage.names_of(written_under), shown_as).items():
+    for column, former in formers.items():
         if as_text:
             value = columns.as_delivered(written_under, former) if former else "NULL::VARCHAR"
         else:
@@ -66,13 +72,8 @@ def stage(name: str, rows: str, written_under: Contract, shown_as: Contract) -> 
     return f"SELECT {', '.join(values)}, {extra} FROM {rows} WHERE _outcome IN ({sql.texts(STAGES[name])})"
 
 
-def no_rows(contract: Contract) -> str:
+def no_rows(contract: Contract) -> Relation:
     """A relation of finished rows that is empty, to give a view its columns."""
-    fields = {sql.name(name): column.sql_type for name, column in contract.columns.items()}
-    fields |= {columns.raw(name): "VARCHAR" for name in contract.columns}
-    fields |= dict.fromkeys(["_file", "_text", "_extra", "_decision", "_outcome", "_row_id"], "VARCHAR")
-    fields |= dict.fromkeys(["_malformed", "_run_id", "_contract_version"], "VARCHAR")
-    fields |= dict.fromkeys(["_failed", "_messages", "_warned", "_clashes"], "VARCHAR[]")
-    fields |= {"_row": "BIGINT", "_line": "BIGINT", "_key": "BIGINT", "_day": "DATE", "_attempt": "INTEGER"}
-    fields |= {"_quarantined_at": "TIMESTAMPTZ"}
-    return f"(SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in fields.items())} WHERE false)"
+    more = dict.fromkeys(["_outcome", "_row_id", "_run_id", "_contract_version"], "VARCHAR")
+    more |= {"_clashes": "VARCHAR[]", "_day": "DATE", "_attempt": "INTEGER", "_quarantined_at": "TIMESTAMPTZ"}
+    return columns.empty(contract, more)

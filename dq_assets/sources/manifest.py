@@ -7,16 +7,14 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from dq_assets.contract.model import Contract
-from dq_assets.engines.duck import Connection
 from dq_assets.findings import Finding, failed, passed, plural, skipped
-from dq_assets.readers import Reading, Source, limits
+from dq_assets.readers import Reading, limits
 from dq_assets.readers.text import marked_encoding
 from dq_assets.sources.manifest_formats import Entry, NotAManifest, read_entries
-from dq_assets.sources.manifest_sums import Totals, sum_problems, totals_of
+from dq_assets.sources.manifest_sums import Totals, sum_problems
 
 MAX_BYTES = 16 * limits.MIB
 SHOWN_PROBLEMS = 5
@@ -78,25 +76,6 @@ def _inside(name: str) -> str | None:
     return path.as_posix()
 
 
-def check_manifest(
-    connection: Connection,
-    contract: Contract,
-    manifest: Manifest,
-    sources: list[Source],
-    reading: Reading,
-    digests: dict[str, str],
-) -> Finding:
-    """`sources` are all of the day's files, listed or not. `digests` are those SHA-256s that are already known."""
-    paths = {source.name: source.path for source in sources}
-
-    @cache
-    def digest(name: str, algorithm: str) -> str:
-        return digests[name] if algorithm == "sha256" and name in digests else hash_of(paths[name], algorithm)
-
-    sizes = {name: path.stat().st_size for name, path in paths.items()}
-    return compare(contract, manifest, reading, sizes, digest, partial(totals_of, connection, contract))
-
-
 def hash_of(path: Path, algorithm: str) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
@@ -135,7 +114,7 @@ def compare(
         problems.append(problem)
         quiet.append(without_totals)
     unlisted = [name for name in sizes if name not in listed]
-    originals = {digest(name, "sha256") for name in listed if name in sizes and unlisted and contract.key}
+    originals = {digest(name, "sha256") for name in listed if name in sizes and unlisted}
     strangers = [name for name in unlisted if not originals or digest(name, "sha256") not in originals]
     if problems or strangers:
         finding = failed("manifest", _message(problems, strangers))

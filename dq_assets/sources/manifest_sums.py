@@ -53,17 +53,17 @@ def position_of(contract: Contract, name: str) -> int | None:
     return next((position for position, folded in enumerate(spellings) if fold(name) in folded), None)
 
 
-def totals_of(connection: Connection, contract: Contract, position: int) -> Totals:
+def totals_of(connection: Connection, contract: Contract, position: int, table: str) -> Totals:
     try:
-        return _totals(connection, contract, position)
+        return _totals(connection, contract, position, table)
     except duckdb.OutOfRangeException:
         return None
 
 
-def _totals(connection: Connection, contract: Contract, position: int) -> Totals:
+def _totals(connection: Connection, contract: Contract, position: int, table: str) -> Totals:
     nulls, columns = contract.delivery.null_values, list(contract.columns.values())
     numeric = [i for i, column in enumerate(columns) if column.numeric or i == position]
-    marks = numerals.settle(connection, "delivered", numeric, nulls, contract.delivery.decimal)
+    marks = numerals.settle(connection, table, numeric, nulls, contract.delivery.decimal)
     cells = marks.cells[position]
     text = cell_text(cells.pick(NUMBERS, numerals.unless_null(cells.text, nulls), cells.text), nulls)
     number = marks.plain(position, "text", whole=columns[position].kind == "integer")
@@ -72,7 +72,7 @@ def _totals(connection: Connection, contract: Contract, position: int) -> Totals
     rows = connection.execute(
         f"SELECT _file, coalesce(sum(value), 0), count(*) FILTER (value IS NULL AND unread) FROM ("
         f" SELECT _file, TRY_CAST({number} AS {EXACT}) AS value, text IS NOT NULL OR _malformed IS NOT NULL AS unread"
-        f" FROM (SELECT _file, _malformed, _typed, {text} AS text FROM delivered)) GROUP BY 1"
+        f" FROM (SELECT _file, _malformed, _typed, {text} AS text FROM {table})) GROUP BY 1"
     ).fetchall()
     return {file: (total, unread) for file, total, unread in rows}
 

@@ -1,1 +1,1 @@
-"""The steps that `gate.py` puts in order. Each joins the layers below: delivery, rows, day and store."""
+"""The steps of assessing a day. Each takes relations and returns them, and none writes anything that lasts."""

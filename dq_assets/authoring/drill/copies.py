@@ -1,17 +1,17 @@
 """Copies of one day's delivery with a defect planted, as files that the gate reads like any other."""
 
 from dataclasses import dataclass, replace
-from datetime import date
 from pathlib import Path
 
 from dq_assets.authoring.drill.defects import Defect
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
-from dq_assets.readers import Source, read_files
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.readers import read_files
 from dq_assets.readers.casts import casts_for
 from dq_assets.sources.manifest import hash_of
 from dq_assets.sources.manifest_formats import Entry
-from dq_assets.steps.examine import Parcel
+from dq_assets.steps.submission import File, Submission
 
 NO_DEFECT = Defect("none", "Nothing is wrong")
 
@@ -20,14 +20,21 @@ NO_DEFECT = Defect("none", "Nothing is wrong")
 class Copier:
     """The table `original` has the day's records, as text and typed. `planted` has those of the latest copy."""
 
-    connection: duck.Connection
-    contract: Contract
-    parcel: Parcel
-    folder: Path
+    engine: DuckEngine
+    delivered: Submission
 
-    def load(self, day: date) -> None:
-        read_files(self.connection, self.contract, day, self.parcel.sources, self.folder)
-        casts = casts_for(self.connection, self.contract)
+    @property
+    def connection(self) -> duck.Connection:
+        return self.engine.connection
+
+    @property
+    def contract(self) -> Contract:
+        return self.delivered.contract
+
+    def load(self) -> None:
+        sources, table = [file.fetch(self.engine) for file in self.delivered.in_force], self.engine.name()
+        read_files(self.connection, self.contract, self.delivered.day, sources, self.engine.scratch, table)
+        casts = casts_for(self.connection, self.contract, table, self.delivered.day)
         cells = (f"c{i} AS {_cell(i)}, {c.value} AS {sql.name(name)}" for i, (name, c) in enumerate(casts.items()))
         # The shuffle is by digest, so that a day always gets the same defects, and copies of a key share theirs.
         key = " || ".join(f"c{list(casts).index(name)}" for name in self.contract.key) or "NULL"
@@ -36,23 +43,24 @@ class Copier:
             SELECT _row, _file, {", ".join(cells)},
                 percent_rank() OVER (ORDER BY _row) AS _place,
                 percent_rank() OVER (ORDER BY md5(coalesce({key}, _row::VARCHAR))) AS _draw
-            FROM delivered WHERE _malformed IS NULL
+            FROM {table} WHERE _malformed IS NULL
         """)
 
     def touches(self, defect: Defect) -> bool:
         whole_day = defect.kind in ("delivered_twice", "renamed_column")
         return whole_day or bool(duck.scalar(self.connection, f"SELECT bool_or({defect.rows}) FROM original"))
 
-    def plant(self, defect: Defect) -> Parcel:
+    def plant(self, defect: Defect) -> Submission:
         """Manifests describe what the producer wrote, so only a cut upload differs from its own."""
         whole = self._write(NO_DEFECT) if defect.kind == "truncated" else None
         files = self._write(defect)
-        manifest = self.parcel.manifest
+        manifest = self.delivered.manifest
         if manifest and manifest.lists_files:
             manifest = replace(manifest, entries=[entry for _, entry in whole or files])
-        return Parcel([source for source, _ in files], manifest)
+        # No decision of a person covers these files.
+        return replace(self.delivered, files=[file for file, _ in files], manifest=manifest, decisions=())
 
-    def _write(self, defect: Defect) -> list[tuple[Source, Entry]]:
+    def _write(self, defect: Defect) -> list[tuple[File, Entry]]:
         touched, copies = f"coalesce({defect.rows}, false)", 2 if defect.kind == "delivered_twice" else 1
         cells = [
             f"if({touched}, {defect.text}, {_cell(i)}) AS {_cell(i)}"
@@ -67,19 +75,19 @@ class Copier:
                 {"true" if defect.new_name else f"_again > 0 OR {touched}"} AS _touched
             FROM original, range({copies}) AS copies(_again) WHERE {"true" if defect.text else f"NOT {touched}"}
         """)
-        names = [(f"{'again/' * again}{s.name}", s.name) for again in range(copies) for s in self.parcel.sources]
+        names = [(f"{'again/' * again}{s.name}", s.name) for again in range(copies) for s in self.delivered.in_force]
         return [self._file(defect, number, *pair) for number, pair in enumerate(names)]
 
-    def _file(self, defect: Defect, number: int, name: str, like: str) -> tuple[Source, Entry]:
+    def _file(self, defect: Defect, number: int, name: str, like: str) -> tuple[File, Entry]:
         """Text in Parquet meets the same casts as text in any table. JSON stays JSON, whose columns may be absent."""
-        delivery, path = self.contract.delivery, self.folder / f"copy-{number}"
+        delivery, path = self.contract.delivery, self.engine.scratch / f"copy-{number}"
         as_json = delivery.encoding == "utf-8" and "json" in (delivery.format or "".join(Path(like).suffixes).lower())
         header = [(own == defect.column and defect.new_name) or own for own in self.contract.columns]
         cells = ", ".join(f"{_cell(i)} AS {sql.name(own)}" for i, own in enumerate(header))
         selection = f"SELECT {cells} FROM planted WHERE _file = {sql.text(name)} ORDER BY _line"
         layout = "json" if as_json else "parquet"
         rows = duck.scalar(self.connection, f"COPY ({selection}) TO {sql.text(str(path))} (FORMAT {layout})")
-        entries = self.parcel.manifest.entries if self.parcel.manifest else []
+        entries = self.delivered.manifest.entries if self.delivered.manifest else []
         stated = next((entry for entry in entries if entry.name == like), Entry(like))
         # It states the same kinds of fact as the producer's own, and no more.
         entry = Entry(
@@ -89,7 +97,7 @@ class Copier:
             hashes={algorithm: hash_of(path, algorithm) for algorithm in stated.hashes},
             sums=stated.sums if defect is NO_DEFECT else {},
         )
-        return Source(name, path), entry
+        return File(name, str(path), hash_of(path, "sha256")), entry
 
 
 def _cell(position: int) -> str:

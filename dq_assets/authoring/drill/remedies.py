@@ -9,12 +9,11 @@ from typing import Any
 from dq_assets.authoring.drill.defects import Defect, looked_up_in
 from dq_assets.authoring.drill.trial import Outcome
 from dq_assets.authoring.infer.categories import category_of
-from dq_assets.authoring.infer.keys import KeyFinder
 from dq_assets.authoring.infer.times import find_times
 from dq_assets.authoring.table import Table
 from dq_assets.authoring.yaml_text import flow
+from dq_assets.checks import asked_by
 from dq_assets.contract import Contract, parse_contract
-from dq_assets.contract.checks import default_checks
 from dq_assets.contract.document import Document
 from dq_assets.engines import sql
 
@@ -47,7 +46,7 @@ def _column(contract: Contract, name: str, **keys: Any) -> Remedy:
 
 def remedies(defect: Defect, outcome: Outcome, contract: Contract, table: Table, tables: list[str]) -> Iterator[Remedy]:
     """The most direct first."""
-    defaults = {check.name: check.action for check in default_checks(contract)}
+    defaults = {check.name: check.action for check in asked_by(contract)}
     for check, action in contract.on_failure.items():
         if action in ("warn", "ignore") and defaults[check] != "warn" and _concerns(check, defect):
             yield _top(on_failure=contract.on_failure | {check: defaults[check]})
@@ -84,10 +83,6 @@ def _concerns(check: str, defect: Defect) -> bool:
 
 def _for_kind(defect: Defect, contract: Contract, table: Table, tables: list[str]) -> Iterator[Remedy]:
     name = defect.column
-    if defect.kind == "delivered_twice" and not contract.key:
-        finder = KeyFinder(table, find_times(table))
-        if key := finder.find() or finder.whole_row():
-            yield _top(deduplicate=key.setting)
     if name is None:
         return
     if defect.kind in ("null_values", "column_null", "renamed_column") and table.always_filled(name):

@@ -7,15 +7,17 @@ from dq_assets.authoring.drill.copies import Copier
 from dq_assets.authoring.drill.defects import Defect, defects_for
 from dq_assets.authoring.drill.remedies import remedies
 from dq_assets.authoring.drill.report import Drilled, Report, Sensitivity, Suggestion
-from dq_assets.authoring.drill.trial import Bench, Outcome, measured_again
+from dq_assets.authoring.drill.trial import Bench, Outcome, days_before
 from dq_assets.authoring.rehearsal import Progress, Rehearsal, rehearse
 from dq_assets.authoring.table import Table
+from dq_assets.checks.baseline.days import WINDOW, Baseline
 from dq_assets.contract import Contract
-from dq_assets.day.baseline import WINDOW, Baseline
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
+from dq_assets.ledger.records import Attempt
+from dq_assets.pipeline.history import past_days
 from dq_assets.project import Project
-from dq_assets.store.records import Attempt, FeedState
+from dq_assets.rows import columns
 
 # A remedy that would have held more of the accepted days than this is worse than the defect.
 MOST_EARLIER_HOLDS = 0.1
@@ -40,49 +42,50 @@ def drill(
         for defect in defects_for(contract, session.table, session.tables):
             progress(f"Planting: {defect.description}")
             drilled.append(session.drill(defect))
-        baseline = Baseline(contract, session.day, session.state.history(session.day))
-        rows = session.bench.clean.counts.delivered
+        baseline = Baseline(contract, session.day, past_days(played.judge.history.before(session.day)))
+        rows = session.bench.clean.delivered
         return Report(contract.name, session.day, rows, len(baseline.days), drilled, _smallest_loss(session.bench))
 
 
 def _soundest_day(played: Rehearsal) -> date:
     """A recent day that raised no doubt, and on which the checks are at their usual strength."""
-    ledger = played.store.ledger
-    state, failures = ledger.state(played.feed), ledger.failures(played.feed)
+    contract, draft = played.judge.contract, played.judge.draft
 
     def soundness(attempt: Attempt) -> tuple[bool, ...]:
-        baseline = Baseline(played.contract, attempt.day, state.history(attempt.day))
+        baseline = Baseline(contract, attempt.day, past_days(played.judge.history.before(attempt.day)))
         usual = bool(baseline.days) and baseline.ordinary
-        calm = not any(finding.action != "quarantine" for finding in failures.get(attempt.day, []))
-        moved = any({"carried", "received"} & set(f.evidence) for f in ledger.findings(attempt) if f.check == "volume")
+        calm = not any(f.outcome == "failed" and f.action != "quarantine" for f in draft.findings(attempt))
+        moved = any({"carried", "received"} & set(f.evidence) for f in draft.findings(attempt) if f.check == "volume")
         known = usual and bool(baseline.same_weekday(baseline.days))
         return usual, known, calm and not moved, usual and not baseline.follows_gap
 
-    accepted = [a for a in state.latest.values() if a.standing == "accepted" and a.counts.accepted]
+    accepted = [a for now in draft.between().values() if (a := now.latest).standing == "accepted" and a.counts.accepted]
     if not accepted:
-        raise DqError(f"No recent day of {played.feed} is accepted. `dq backtest {played.feed}` shows why.")
+        raise DqError(f"No recent day of {contract.name} is accepted. `dq backtest {contract.name}` shows why.")
     return max(accepted[-RECENT_DAYS:], key=lambda attempt: (soundness(attempt), attempt.day)).day
 
 
 class _Session:
     def __init__(self, played: Rehearsal, day: date) -> None:
-        contract, project, connection = played.contract, played.store.project, played.connection
-        state = played.store.ledger.state(played.feed)
-        self.played, self.day = played, day
-        self.state = FeedState(
-            *({d: a for d, a in days.items() if d < day} for days in (state.latest, state.published))
+        judge, project = played.judge, played.store.project
+        contract, partition = judge.contract, judge.draft.on(day)
+        assert partition
+        self.played, self.day, self.contract = played, day, contract
+        self.copier = Copier(
+            judge.engine.local, judge.intake.submission(judge.stored.lineage, day, partition.latest.delivery, {}, [])
         )
-        self.copier = Copier(connection, contract, played.parcel(day, state.latest[day].delivery), played.scratch)
-        self.copier.load(day)
-        self._histories = {_measures(contract): self.state}
+        self.copier.load()
+        self._histories = {_measures(contract): days_before(played, day)}
         self._benches: dict[str, Bench] = {}
         self.bench = self._bench(contract)
-        if not self.bench.clean.counts.accepted:
-            raise DqError(f"{played.feed} {day} has no accepted rows to plant defects in. Choose another with --day.")
-        accepted = played.store.partitions.comparable(state.published_between(date.min, day), contract)
-        self.table = Table(connection, accepted, {n: c for n, c in contract.columns.items() if c.due(day)})
+        if not self.bench.clean.accepted:
+            raise DqError(f"{contract.name} {day} has no accepted rows to plant defects in. Choose another with --day.")
+        accepted = f"(SELECT {columns.typed(contract)}, _day, _row FROM {judge.stored.comparable(judge.draft.published(last=day))})"
+        self.table = Table(
+            judge.engine.local.connection, accepted, {n: c for n, c in contract.columns.items() if c.due(day)}
+        )
         files = sorted(path.name.partition(".")[0] for path in project.references.glob("[!.]*"))
-        self.tables = [*files, *(feed for feed in project.feeds if feed != played.feed)]
+        self.tables = [*files, *(feed for feed in project.feeds if feed != contract.name)]
 
     def drill(self, defect: Defect) -> Drilled:
         if defect.inapplicable:
@@ -93,13 +96,13 @@ class _Session:
         return Drilled(defect, outcome, None if outcome.result == "stopped" else self._suggest(defect, outcome))
 
     def _suggest(self, defect: Defect, outcome: Outcome) -> Suggestion | None:
-        for remedy in remedies(defect, outcome, self.played.contract, self.table, self.tables):
+        for remedy in remedies(defect, outcome, self.contract, self.table, self.tables):
             try:
-                bench = self._bench(remedy.applied_to(self.played.contract))
+                bench = self._bench(remedy.applied_to(self.contract))
             except DqError:
                 # The table lacks the column that was guessed, or the line does not suit this contract.
                 continue
-            if bench.clean.counts.accepted < self.bench.clean.counts.accepted:
+            if bench.clean.accepted < self.bench.clean.accepted:
                 continue
             if (after := bench.attempt(defect)).result == "stopped":
                 held, days = bench.earlier_holds()
@@ -111,9 +114,9 @@ class _Session:
     def _bench(self, contract: Contract) -> Bench:
         if contract.digest not in self._benches:
             if (measures := _measures(contract)) not in self._histories:
-                self._histories[measures] = measured_again(self.played, self.state, contract)
+                self._histories[measures] = days_before(self.played, self.day, contract)
             history = self._histories[measures]
-            self._benches[contract.digest] = Bench(self.played, self.copier, self.day, contract, history)
+            self._benches[contract.digest] = Bench(self.played, self.copier, contract, history)
         return self._benches[contract.digest]
 
 

@@ -15,11 +15,11 @@ from dq_assets.authoring.table import RECENT_DAYS
 from dq_assets.authoring.yaml_text import flow
 from dq_assets.contract import parse_contract
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.contract.delivery import WEEKDAYS
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.readers import Source
 from dq_assets.sources.landing import shown_name
+from dq_assets.strict import WEEKDAYS
 
 
 @dataclass(frozen=True)

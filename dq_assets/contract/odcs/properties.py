@@ -2,6 +2,7 @@
 
 import re
 
+from dq_assets.checks import column_rules
 from dq_assets.contract.expressions import pattern_problem
 from dq_assets.contract.odcs.draft import Draft
 from dq_assets.contract.odcs.node import Node
@@ -67,14 +68,16 @@ def usable_pattern(node: Node, column: str) -> str | None:
 
 def _read_options(options: Node, name: str, draft: Draft, time_of_day: bool) -> None:
     kind = draft.columns[name]["type"].partition("(")[0]
-    if kind == "string" and not time_of_day:
-        for theirs, ours in [("minLength", "min_length"), ("maxLength", "max_length")]:
-            draft.put(("columns", name, ours), options.text(theirs), options.line(theirs))
-        if pattern := usable_pattern(options, name):
-            draft.put(("columns", name, "pattern"), whole_value(pattern), options.line("pattern"))
+    if kind == "string" and not time_of_day and (pattern := usable_pattern(options, name)):
+        draft.put(("columns", name, "pattern"), whole_value(pattern), options.line("pattern"))
     if kind in ("integer", "number", "decimal", "date", "datetime"):
         _read_bounds(options, name, kind, draft)
-    if kind in ("integer", "decimal") and re.fullmatch(_NUMBER, str(options.data.get("multipleOf"))):
+    for rule in column_rules():
+        for ours, theirs in rule.odcs_options.items():
+            if theirs not in options.read and not time_of_day and (rule.types is None or kind in rule.types[0]):
+                draft.put(("columns", name, ours), options.text(theirs), options.line(theirs))
+    multiple = None if "multipleOf" in options.read else options.data.get("multipleOf")
+    if kind in ("integer", "decimal") and re.fullmatch(_NUMBER, str(multiple)):
         condition = f"{sql.name(name)} % {options.text('multipleOf')} = 0"
         draft.add_rule(f"{name}_multiple_of", condition, options.line("multipleOf"))
     if kind in ("date", "datetime"):

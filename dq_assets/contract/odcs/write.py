@@ -7,9 +7,10 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from dq_assets.contract.checks import checks_of
+from dq_assets.checks import checks_of, column_rules
+from dq_assets.checks.rules.references import Reference
 from dq_assets.contract.document import Document
-from dq_assets.contract.model import Column, Contract, Reference
+from dq_assets.contract.model import Column, Contract
 from dq_assets.contract.odcs.node import PREFIX
 from dq_assets.contract.odcs.quality import counting_query
 from dq_assets.contract.odcs.read import translate
@@ -76,8 +77,8 @@ def _document(contract: Contract) -> dict[str, Any]:
 
 
 def _property(contract: Contract, name: str, column: Column) -> dict[str, Any]:
-    spell = _number if column.numeric else str
-    low, high = (None if bound is None else spell(bound) for bound in (column.min, column.max))
+    given = {option: getattr(column, key) for rule in column_rules() for key, option in rule.odcs_options.items()}
+    options = {option: _number(v) if column.numeric and isinstance(v, str) else v for option, v in given.items()}
     pattern = None if column.pattern is None else anchored(column.pattern)
     quality = []
     if column.allowed:
@@ -93,9 +94,7 @@ def _property(contract: Contract, name: str, column: Column) -> dict[str, Any]:
         unique=column.unique,
         primaryKey=name in contract.key,
         primaryKeyPosition=contract.key.index(name) + 1 if name in contract.key else None,
-        logicalTypeOptions=_filled(
-            minimum=low, maximum=high, minLength=column.min_length, maxLength=column.max_length, pattern=pattern
-        ),
+        logicalTypeOptions=_filled(**options, pattern=pattern),
         quality=quality,
     )
 

@@ -1,6 +1,5 @@
 """dbt's models as assets and its tests as checks, with the sensor that builds them after each batch."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,12 @@ from dq_assets.defs.dbt import cli
 from dq_assets.defs.dbt.project import DbtProject
 from dq_assets.defs.failures import clear_failures
 from dq_assets.defs.pacing import TICK_SECONDS, Launched, fingerprint
-from dq_assets.engines import duck
+from dq_assets.destinations.destination import catch_up, follow
+from dq_assets.destinations.views import Views
 from dq_assets.errors import DqError
+from dq_assets.ledger.ledger import REVISED
+from dq_assets.ledger.store import Store
 from dq_assets.project import Project
-from dq_assets.store import Store, models
 
 JOB, OP = "dq_dbt_build", "dq_dbt"
 
@@ -42,10 +43,13 @@ def dbt_definitions(store: Store) -> dg.Definitions:
 
     def build(context: dg.AssetExecutionContext, config: Build) -> Iterator[Any]:
         with clear_failures(), Store.open(Project.load(root)) as now, at_work(now, DBT, context.run.run_id):
-            dbt = DbtProject(now)
-            with now.lock(".dbt"):
-                if not config.only_if_behind or dbt.is_behind():
-                    yield from _build(context, dbt)
+            dbt = DbtProject(now, context)
+            if context.op_execution_context.is_subset:
+                # Some models do not bring dbt level with any commit.
+                with now.lock(dbt.lock):
+                    yield from dbt.apply([])
+            else:
+                yield from follow(dbt, force=not config.only_if_behind)
 
     try:
         assets = dbt_assets(manifest=manifest, name=OP, dagster_dbt_translator=_Translator())(build)
@@ -53,39 +57,6 @@ def dbt_definitions(store: Store) -> dg.Definitions:
         raise DqError(f"Dagster cannot show dbt_project/ as assets: {error}") from error
     job = dg.define_asset_job(JOB, [assets], description="Build and test dbt.", executor_def=dg.in_process_executor)
     return dg.Definitions(assets=[assets], jobs=[job], sensors=[_sensor(root, job, DbtProject(store).digest())])
-
-
-def _build(context: dg.AssetExecutionContext, dbt: DbtProject) -> Iterator[Any]:
-    """All or nothing: if a model or a test fails, what users query stays as it was."""
-    # Taken before the views, so that a day committed during the build calls for another.
-    stamp = dbt.stamp()
-    _start_draft(dbt)
-    invocation = cli.start(dbt, "build", context)
-    yield from invocation.stream()
-    cli.raise_if_failed(invocation, "The dbt build failed, so its tables stay as they were. No verdict is affected.")
-    if context.op_execution_context.is_subset:
-        stamp = models.built_from(dbt.store.ledger)
-    with duck.connect(dbt.draft) as connection, dbt.store.scratch() as scratch:
-        dbt.store.files.attach(connection)
-        duck.configure(connection, scratch, dbt.store.project.memory_limit, "UTC")
-        built = models.export(
-            connection, dbt.store.files, cli.relations(invocation.get_artifact("manifest.json")), scratch
-        )
-        connection.execute("CHECKPOINT")
-    dbt.database.with_suffix(".duckdb.wal").unlink(missing_ok=True)
-    dbt.draft.replace(dbt.database)
-    dbt.store.publish_models(built, stamp)
-
-
-def _start_draft(dbt: DbtProject) -> None:
-    shutil.rmtree(dbt.draft.parent, ignore_errors=True)
-    dbt.draft.parent.mkdir(parents=True)
-    if dbt.database.exists():
-        shutil.copyfile(dbt.database, dbt.draft)
-    with duck.connect(dbt.draft) as connection:
-        dbt.store.create_views(connection, with_models=False)
-        # Closing would do this too, but says nothing if the disk is full.
-        connection.execute("CHECKPOINT")
 
 
 def _sensor(root: Path, job: Any, loaded: str) -> dg.SensorDefinition:
@@ -97,12 +68,17 @@ def _sensor(root: Path, job: Any, loaded: str) -> dg.SensorDefinition:
             dbt, busy = DbtProject(store), take_stock(context.instance, store)
             if not (dbt.exists and dbt.is_behind()):
                 # In case the last build was killed just before it did this.
-                store.publish_views()
+                catch_up(Views(store))
                 return dg.SkipReason("dbt is up to date.")
             if busy or any(Launched(context.instance, subject).on_its_way for subject in [DBT, *project.feeds]):
                 return dg.SkipReason("Waiting for a run to end.")
             # A build planned from an older dbt project may fail, and is worth another try once that is reloaded.
-            launched, inputs = Launched(context.instance, DBT), fingerprint((dbt.stamp(), loaded), [root / "dq.yaml"])
+            launched, inputs = (
+                Launched(context.instance, DBT),
+                fingerprint(
+                    (dbt.setup(), store.ledger.heads(), store.ledger.mark(REVISED), loaded), [root / "dq.yaml"]
+                ),
+            )
             return launched.waiting() if launched.failed_on(inputs) else launched.tagged(request_build(), inputs)
 
     return dq_dbt_sensor

@@ -72,7 +72,7 @@ def relations(manifest: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _refuse_taken_names(dbt: DbtProject, manifest: dict[str, Any]) -> None:
-    taken = {f"{stage}_{feed}".lower() for feed in dbt.contracts() for stage in STAGES} | set(LEDGER_TABLES)
+    taken = {f"{stage}_{feed}".lower() for feed in dbt.store.contracts() for stage in STAGES} | set(LEDGER_TABLES)
     for schema, name in relations(manifest):
         if schema == "main" and name.lower() in taken:
             raise DqError(f"dbt_project/ builds `{name}`, which is the name of one of the gate's views. Rename it.")

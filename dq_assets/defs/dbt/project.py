@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import sys
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from dq_assets import locations
-from dq_assets.contract import Contract
-from dq_assets.defs.dbt.sources import sources_yaml
+from dq_assets.defs.dbt.sources import literal, sources_yaml
+from dq_assets.destinations import models
+from dq_assets.destinations.destination import Destination
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
-from dq_assets.store import Store, models
+from dq_assets.ledger.records import Commit
+from dq_assets.ledger.store import Store
 
 SOURCES_FILE = "_dq_sources.yml"
 # DuckDB names a catalog after its file.
@@ -26,9 +29,13 @@ _NOT_SOURCE = {"target", "logs"}
 _SOURCE_ENDINGS = {".sql", ".yml", ".yaml", ".md", ".py", ".csv", ".jinja", ".jinja2", ".j2"}
 
 
-class DbtProject:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+class DbtProject(Destination):
+    name = "dbt"
+
+    def __init__(self, store: Store, context: Any = None) -> None:
+        """`context` is that of the Dagster run which builds it."""
+        super().__init__(store)
+        self.context = context
         self.folder = store.project.root / "dbt_project"
         self.state = store.folder / "dbt"
         self.target = self.state / "target"
@@ -40,14 +47,10 @@ class DbtProject:
     def exists(self) -> bool:
         return (self.folder / "dbt_project.yml").is_file()
 
-    def contracts(self) -> dict[str, Contract]:
-        """A feed whose contract is broken or gone keeps its views, so it keeps its sources too."""
-        return self.store.ledger.with_former_feeds(self.store.project.feeds)
-
     def digest(self) -> str:
-        """Of everything that dbt parses."""
+        """It changes with any file that dbt parses."""
         digest = hashlib.sha256(repr((self.folder, self.state, version("dbt-core"))).encode())
-        digest.update(sources_yaml(self.contracts()).encode())
+        digest.update(sources_yaml(self.store.contracts()).encode())
         for parent, folders, names in os.walk(self.folder):
             top = Path(parent) == self.folder
             folders[:] = sorted(name for name in folders if name[0] != "." and not (top and name in _NOT_SOURCE))
@@ -61,28 +64,35 @@ class DbtProject:
                     digest.update(os.fsencode(path) + hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()[:16]
 
-    def stamp(self) -> str:
-        """Of everything that a build depends on."""
-        contracts = sorted(contract.digest for contract in self.store.project.feeds.values())
-        facts = (self.digest(), contracts, sorted(self.store.ledger.progress().items()))
+    def setup(self) -> str:
+        facts = self.digest(), sorted(contract.digest for contract in self.store.project.feeds.values())
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
-    def is_behind(self) -> bool:
-        return models.built_from(self.store.ledger) != self.stamp()
+    def is_intact(self) -> bool:
+        return bool(self.store.ledger.mark(models.MARK)) and not models.any_damaged(self.store)
+
+    def apply(self, commits: list[Commit]) -> Iterator[Any]:
+        """A build makes every model from the views as they stand, whichever days have changed."""
+        # Slower to import than Dagster itself.
+        from dq_assets.defs.dbt.build import build
+
+        return build(self, self.context)
 
     def prepare(self) -> None:
         """Write the sources and the profile. The caller holds the `.dbt` lock."""
         settings = self._read("dbt_project.yml")
         paths = settings.get("model-paths") or ["models"]
-        locations.write_if_changed(self.folder / str(paths[0]) / SOURCES_FILE, sources_yaml(self.contracts()).encode())
+        locations.write_if_changed(
+            self.folder / str(paths[0]) / SOURCES_FILE, sources_yaml(self.store.contracts()).encode()
+        )
         name = str(settings.get("profile") or "dq")
         theirs = self._read("profiles.yml").get(name) or {}
         target = theirs.get("target", "dq")
         output = (theirs.get("outputs") or {}).get(target) or {}
         output = output if output.get("type") == "duckdb" else {}
-        output = {**output, "type": "duckdb", "path": str(self.draft), "database": CATALOG, "schema": "main"}
+        output = {**output, "type": "duckdb", "path": literal(str(self.draft)), "database": CATALOG, "schema": "main"}
         # By default `external` models are written into the dbt project, under paths that hold only from there.
-        output.setdefault("external_root", str(self.state))
+        output.setdefault("external_root", literal(str(self.state)))
         if self.store.files.remote:
             output.setdefault("filesystems", [{"fs": "s3", **locations.S3_OPTIONS}])
         output["config_options"] = duck.CONFIG | (output.get("config_options") or {})

@@ -1,4 +1,4 @@
-"""Spark: its session, and a connection that runs the gate's SQL on it. Only `engine: spark` imports this."""
+"""Spark: its session, and an engine that runs the steps on it. Only `engine: spark` imports this."""
 
 import warnings
 from importlib.util import find_spec

@@ -6,8 +6,10 @@ from itertools import pairwise
 from sqlglot import Dialect, ErrorLevel, TokenType, exp
 
 _DUCKDB = Dialect.get_or_raise("duckdb")
-# A function that writes a value as DuckDB does. The connection provides it.
+# A function that writes a value as DuckDB does. The engine provides it.
 AS_TEXT = "dq_as_text"
+# DuckDB's `nfc_normalize`, likewise.
+COMPOSED = "dq_composed"
 _OURS = "dq_fragment_"
 
 
@@ -28,6 +30,7 @@ FRAGMENTS: dict[str, Callable[..., str]] = {
     "hash": lambda *values: f"xxhash64({', '.join(f'{value}, isnull({value})' for value in values)})",
     "min": lambda value, n=None: f"min_by({value}, {value}, {n})" if n else f"min({value})",
     "list_concat": lambda *lists: f"flatten(array_compact(array({', '.join(lists)})))",
+    "nfc_normalize": lambda text: f"{COMPOSED}({text})",
     "list_sort": lambda values: f"sort_array({values})",
     "quantile_disc": _quantiles,
     "epoch_us": lambda instant: f"unix_micros({instant})",
@@ -38,14 +41,15 @@ FRAGMENTS: dict[str, Callable[..., str]] = {
 }
 
 
-def parse(script: str) -> list[exp.Expr]:
+def parse(script: str) -> exp.Expr:
     tokens = _DUCKDB.tokenize(script)
     for token, following in pairwise(tokens):
         called = token.token_type == TokenType.VAR and following.token_type == TokenType.L_PAREN
         if called and token.text in FRAGMENTS:
             # Under a name that sqlglot does not know, a call keeps its arguments as they are written.
             token.text = _OURS + token.text
-    return [statement for statement in _DUCKDB.parser().parse(tokens, script) if statement]
+    (query,) = filter(None, _DUCKDB.parser().parse(tokens, script))
+    return query
 
 
 def to_spark(query: exp.Expr, spelled_otherwise: Collection[str] = ()) -> str:

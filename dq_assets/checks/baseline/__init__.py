@@ -1,0 +1,1 @@
+"""A day's numbers, the earlier days that it is compared with, and the statistics that checks share."""

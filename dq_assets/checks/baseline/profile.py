@@ -1,0 +1,95 @@
+"""A day's measured numbers. The ledger keeps them for good, so every part is bounded and optional."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any, Literal
+
+Standing = Literal["accepted", "released", "new_normal", "new_weekday_normal", "held"]
+
+# A share column keeps its largest groups. One that is cut off had no more rows than the smallest one kept.
+MAX_GROUPS = 250
+# The group of rows whose share column is null. An empty cell is read as null, so no value collides with it.
+NULL_GROUP = ""
+# A value is part of a column's mix from this share of the filled rows.
+MIX_FLOOR = 0.02
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Where a numeric column's values lie."""
+
+    count: int
+    low: float  # the first quartile
+    median: float
+    high: float  # the third quartile
+    size: float  # the median absolute value, zeros left out: it follows the unit even if most values are zero
+
+
+@dataclass(frozen=True)
+class Profile:
+    # Deduplicated rows, quarantined ones included.
+    rows: int
+    duplicates: int = 0
+    malformed: int = 0
+    # Rows by share column and value.
+    groups: dict[str, dict[str, int]] = field(default_factory=dict)
+    # Rows by the local hour of `event_time`.
+    hours: list[int] = field(default_factory=list)
+    # Rows, and their median seconds from event to arrival, by offset: the event's date minus the day, in days.
+    offsets: dict[int, int] = field(default_factory=dict)
+    lags: dict[int, float] = field(default_factory=dict)
+    # By column: rows that have a value; where numbers lie; the shares of the commonest values.
+    filled: dict[str, int] = field(default_factory=dict)
+    numbers: dict[str, Numbers] = field(default_factory=dict)
+    mixes: dict[str, dict[str, float]] = field(default_factory=dict)
+    # Rows that later days published and this day did not deliver: by how many days later, then by offset.
+    late: dict[int, dict[int, int]] = field(default_factory=dict)
+    # The same for two days with the same rows, in any order. Only a feed that has the check `repeated` keeps it.
+    fingerprint: str = ""
+
+    @property
+    def readable(self) -> int:
+        return self.rows - self.malformed
+
+    def to_json(self) -> dict[str, Any]:
+        data = asdict(self) | {
+            "offsets": _text_keys(self.offsets),
+            "lags": _text_keys(self.lags),
+            "numbers": {name: list(asdict(numbers).values()) for name, numbers in self.numbers.items()},
+            "late": {str(after): _text_keys(rows) for after, rows in self.late.items()},
+        }
+        return {key: value for key, value in data.items() if value or key in ("rows", "duplicates")}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Profile":
+        return cls(
+            rows=data["rows"],
+            duplicates=data.get("duplicates", 0),
+            malformed=data.get("malformed", 0),
+            groups=data.get("groups", {}),
+            hours=data.get("hours", []),
+            offsets=_number_keys(data.get("offsets", {})),
+            lags=_number_keys(data.get("lags", {})),
+            filled=data.get("filled", {}),
+            numbers={name: Numbers(*values) for name, values in data.get("numbers", {}).items()},
+            mixes=data.get("mixes", {}),
+            fingerprint=data.get("fingerprint", ""),
+            late={int(after): _number_keys(rows) for after, rows in data.get("late", {}).items()},
+        )
+
+
+@dataclass(frozen=True)
+class PastDay:
+    """An earlier day: its published attempt's profile, or its latest held attempt's if nothing is published."""
+
+    day: date
+    profile: Profile
+    standing: Standing = "accepted"
+
+
+def _text_keys(mapping: dict[int, Any]) -> dict[str, Any]:
+    return {str(key): value for key, value in mapping.items()}
+
+
+def _number_keys(mapping: dict[str, Any]) -> dict[int, Any]:
+    return {int(key): value for key, value in mapping.items()}

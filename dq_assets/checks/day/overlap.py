@@ -1,0 +1,66 @@
+"""`overlap`: one file of the day repeats much of another, so it may correct that file and not add to it."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+from dq_assets.checks.check import Day, DayCheck
+from dq_assets.engines import sql
+from dq_assets.findings import Finding, failed, passed, portion
+from dq_assets.strict import Strict
+
+if TYPE_CHECKING:
+    from dq_assets.contract import Contract
+
+
+MUCH = 0.5
+
+
+class Overlap(DayCheck[Strict]):
+    key, stage, rank = "overlap", "delivery", 5
+
+    @classmethod
+    def asked_by(cls, contract: "Contract") -> Iterator[Self]:
+        if contract.delivery.later_files == "add":
+            yield cls(contract, "No file repeats much of another file of the day")
+
+    def judge(self, day: Day) -> Finding:
+        for earlier, later, shared, equal, earlier_rows, later_rows in self._pairs(day) if day.files > 1 else []:
+            if self.contract.key:
+                # Deduplication settles a file that only adds to the earlier one, or that retries a small part of it.
+                corrects = shared >= MUCH * earlier_rows and equal < earlier_rows
+            else:
+                corrects = shared >= MUCH * min(earlier_rows, later_rows)
+            if corrects:
+                changed = f", {shared - equal:,} of them with other values" if shared > equal else ""
+                message = (
+                    f"{later} repeats {portion(shared, earlier_rows)} of {earlier}{changed}, and is no exact copy of it. "
+                    "If a later file corrects the day, set `delivery.later_files: replace` and replay it. "
+                    "If both files belong to the day, release it."
+                )
+                return failed(self.name, message, observed=shared, rows=earlier_rows)
+        return passed(self.name, "No file repeats much of another.")
+
+    def _pairs(self, day: Day) -> list[tuple[Any, ...]]:
+        """Pairs of files with rows in common: how many, how many of those are equal, and each file's rows.
+
+        Each row is matched with the last file before it that has it. Without a key, a row that its own file has
+        several times is left out, since such rows are equal by nature.
+        """
+        identity, counts = ("coalesce(_key, {0})", "1") if self.contract.key else ("{0}", "count(*)")
+        rows = day.engine.table(f"""
+            SELECT _file, {identity.format(sql.CONTENT)} AS identity, min({sql.CONTENT}) AS content, min(_row) AS place,
+                {counts} AS copies
+            FROM {day.delivered} WHERE _malformed IS NULL GROUP BY 1, 2
+        """)
+        before = "OVER (PARTITION BY identity ORDER BY place)"
+        sizes = f"(SELECT _file, sum(copies) AS size FROM {rows} GROUP BY 1)"
+        return day.engine.rows(f"""
+            SELECT earlier, later, shared, equal, theirs.size, mine.size
+            FROM (
+                SELECT earlier, _file AS later, count(*) AS shared, count(CASE WHEN content = was THEN 1 END) AS equal
+                FROM (SELECT _file, content, lag(_file) {before} AS earlier, lag(content) {before} AS was FROM {rows} WHERE copies = 1)
+                WHERE earlier IS NOT NULL GROUP BY 1, 2
+            ) AS pairs
+            JOIN {sizes} AS theirs ON theirs._file = earlier JOIN {sizes} AS mine ON mine._file = later
+            WHERE shared >= {MUCH} * least(theirs.size, mine.size) ORDER BY shared DESC, later
+        """)

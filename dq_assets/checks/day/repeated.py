@@ -1,0 +1,58 @@
+"""`repeated`: the day has the very rows of another day, as when a producer sends an old file under a new name."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
+
+from dq_assets.checks.baseline.days import FIRST_DAYS
+from dq_assets.checks.check import (
+    Day,
+    DayCheck,
+    Neighbour,
+)
+from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
+from dq_assets.strict import Strict
+
+if TYPE_CHECKING:
+    from dq_assets.contract import Contract
+
+
+class Repeated(DayCheck[Strict]):
+    key, rank, learns = "repeated", 3, True
+
+    @classmethod
+    def asked_by(cls, contract: "Contract") -> Iterator[Self]:
+        """Where keys are remembered for ever, such a day is all duplicates, and `not_empty` holds it."""
+        forgets = contract.deduplicate is None or contract.deduplicate.lookback_days is not None
+        if forgets or any(column.nullable for name, column in contract.columns.items() if name in contract.key):
+            yield cls(contract, "The day is not another day again")
+
+    def judge(self, day: Day) -> Finding:
+        if day.neighbours is None:
+            return skipped(self.name, "There are no other days outside a project.")
+        twins = [other.day for other in day.neighbours if other.fingerprints & day.fingerprints]
+        if not twins:
+            return passed(self.name, "No other published day has the same rows.")
+        twin = min(twins, key=lambda other: abs(other - day.day))
+        seen = f"The day's {plural(day.counts.delivered, 'row')} are those of {twin} again."
+        earlier = [other for other in day.neighbours if other.day < day.day]
+        snapshots = self.contract.deduplicate is not None and self.contract.deduplicate.lookback_days == 0
+        if any(snapshots or other.new_normal for other in _repeats(earlier)):
+            return passed(self.name, f"{seen} That has happened before in this feed, and was accepted.")
+        if snapshots and len(earlier) < FIRST_DAYS:
+            return warned(
+                self.name, f"{seen} A snapshot may not change, and the baseline is young, so this only warns."
+            )
+        release = f'`dq release {self.contract.name} {day.day} --reason "…"`'
+        advice = (
+            f"Ask for the current file. If the rows are right, run {release}, with `--new-normal` if days often repeat."
+        )
+        return failed(self.name, f"{seen} {advice}")
+
+
+def _repeats(days: list[Neighbour]) -> Iterator[Neighbour]:
+    """Those that are an earlier one of them again."""
+    known: set[str] = set()
+    for day in days:
+        if day.fingerprints & known:
+            yield day
+        known |= day.fingerprints

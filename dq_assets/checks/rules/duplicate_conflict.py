@@ -1,0 +1,25 @@
+"""`duplicate_conflict`: a copy of a key that differs from the accepted one. Deduplication finds it."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
+
+from dq_assets.checks.rule import Rule
+from dq_assets.strict import Strict
+
+if TYPE_CHECKING:
+    from dq_assets.contract import Contract
+
+
+class DuplicateConflict(Rule[Strict]):
+    key, rank, waivable = "duplicate_conflict", 40, False
+
+    @classmethod
+    def asked_by(cls, contract: "Contract") -> Iterator[Self]:
+        if contract.key:
+            yield cls(contract, f"A row must equal the accepted one with its {' and '.join(contract.key)}")
+
+    def advice(self, found: list[str]) -> str:
+        return (
+            "If such rows are updates, add the version column to `deduplicate.key`. If a later file corrects the day, "
+            "set `delivery.later_files: replace`. If only the time of sending differs, name that column as `arrival_time`."
+        )

@@ -1,0 +1,41 @@
+"""`<column>.length`: a text that is too short or too long."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from dq_assets.checks.bounds import between, moved, outside
+from dq_assets.checks.check import Effect
+from dq_assets.checks.rule import ColumnRule, Row
+from dq_assets.strict import Strict
+
+if TYPE_CHECKING:
+    pass
+
+
+class Length(ColumnRule["Length.Keys"]):
+    key, rank = "length", 5
+    types = ("string",), "strings"
+    odcs_options = {"min_length": "minLength", "max_length": "maxLength"}
+
+    class Keys(Strict):
+        min_length: int | None = Field(default=None, ge=0)
+        max_length: int | None = Field(default=None, ge=0)
+
+    @classmethod
+    def demand(cls, column: Keys) -> str | None:
+        bounds = between(column.min_length, column.max_length)
+        return bounds and f"{bounds} characters long"
+
+    def fails(self, row: Row) -> str:
+        return outside(f"length({self.value})", self.keys.min_length, self.keys.max_length)
+
+    @classmethod
+    def mistakes(cls, column: Keys) -> Iterator[tuple[str, str]]:
+        if column.max_length is not None and (column.min_length or 0) > column.max_length:
+            yield "min_length", "`min_length` is above `max_length`, so no value could pass."
+
+    @classmethod
+    def effects(cls, key: str, old: Keys, new: Keys) -> Iterator[Effect]:
+        yield moved(getattr(old, key), getattr(new, key), lower=key == "min_length")

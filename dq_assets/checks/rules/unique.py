@@ -1,0 +1,28 @@
+"""`<column>.unique`: rows of one day that share a value. Deduplication finds them."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from dq_assets.checks.check import CONSUMERS, PRODUCER, Effect
+from dq_assets.checks.rule import ColumnRule
+from dq_assets.strict import Strict
+
+if TYPE_CHECKING:
+    pass
+
+
+class Unique(ColumnRule["Unique.Keys"]):
+    key, rank = "unique", 200
+
+    class Keys(Strict):
+        unique: bool = Field(default=False, description="No two of a day's deduplicated rows share a value")
+
+    @classmethod
+    def demand(cls, column: Keys) -> str | None:
+        return "unique within the day" if column.unique else None
+
+    @classmethod
+    def effects(cls, key: str, old: Keys, new: Keys) -> Iterator[Effect]:
+        yield Effect(PRODUCER, "Repeats now fail.") if new.unique else Effect(CONSUMERS, "Values may repeat.")

@@ -1,0 +1,159 @@
+"""Raising alerts from what the ledger says, and sending those that a channel still lacks.
+
+Alerts follow the ledger, never the other way round. So a crash loses none, and no channel can change a verdict.
+"""
+
+import sys
+import threading
+import time
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from dq_assets.checks.baseline.calendar import may_be_absent
+from dq_assets.contract import Contract
+from dq_assets.destinations.alerts.channels import TIMEOUT_SECONDS, Recipient, recipients
+from dq_assets.destinations.alerts.incidents import about, new_events, new_outages
+from dq_assets.destinations.alerts.messages import compose
+from dq_assets.destinations.destination import Destination, catch_up
+from dq_assets.errors import DqError
+from dq_assets.findings import DayReport, plural
+from dq_assets.ledger.outbox import Alert, Outbox, Unsent
+from dq_assets.ledger.records import Commit
+from dq_assets.ledger.store import Store
+from dq_assets.status import days as status
+
+# A feed that changed this recently may be in the middle of a backfill, which will send its own digest.
+QUIET = timedelta(minutes=10)
+MOST_AT_ONCE = 1_000
+DEADLINE_SECONDS = 3 * TIMEOUT_SECONDS
+
+
+class Alerts(Destination):
+    """Raises what each commit calls for. Sending is apart from that, since each channel fails by itself."""
+
+    name = "alerts"
+
+    def __init__(self, store: Store, finished: Collection[str] = (), now: datetime | None = None) -> None:
+        super().__init__(store)
+        self._finished, self._now = finished, now or datetime.now(UTC)
+
+    @property
+    def feeds(self) -> Iterable[str]:
+        return self.store.project.feeds
+
+    def takes(self, feed: str, commits: list[Commit]) -> list[Commit]:
+        return commits if feed in self._finished or self._now - commits[-1].at > QUIET else []
+
+    def apply(self, commits: list[Commit]) -> Iterable[Any]:
+        outbox = Outbox(self.store.ledger.database)
+        for feed, contract in self.store.project.feeds.items():
+            if days := {day for commit in commits if commit.feed == feed for day in commit.days}:
+                _queue(self.store, outbox, "gate", _of_days(self.store, outbox, contract, days))
+        return ()
+
+
+def announce(store: Store, finished: Collection[str] = (), now: datetime | None = None) -> list[str]:
+    """Raise what is new, overdue days included, and send. Gives a sentence for each thing that could not be done.
+
+    `finished` are the feeds that the caller knows to be between batches.
+    """
+    now, outbox = now or datetime.now(UTC), Outbox(store.ledger.database)
+    troubles = list(filter(None, [catch_up(Alerts(store, finished, now))]))
+    for contract in store.project.feeds.values():
+        try:
+            with store.lock(".alerts"):
+                _queue(store, outbox, "gate", list(_overdue(store, outbox, contract, now)))
+        except DqError as error:
+            troubles.append(str(error))
+    return troubles + _send(store, outbox)
+
+
+def announce_check(store: Store, contract: Contract, report: DayReport) -> None:
+    outbox = Outbox(store.ledger.database)
+    with store.lock(".alerts"):
+        events = new_events(report, [alert for alert in outbox.raised(report.feed, "check") if alert.day == report.day])
+        command = f"dq history {report.feed}"
+        _queue(store, outbox, "check", [compose(contract, event, report, checks, command) for event, checks in events])
+    _send(store, outbox)
+
+
+def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date]) -> list[Alert]:
+    feed, raised = contract.name, outbox.raised(contract.name, "gate")
+    snapshot = store.ledger.snapshot(feed)
+    days = changed | {alert.through for alert in raised if any(alert.day <= day < alert.through for day in changed)}
+
+    def lacking(day: date) -> bool:
+        return not (snapshot.published(day, day) or may_be_absent(contract, day))
+
+    return [
+        compose(contract, event, report, checks, f"dq show {feed} {report.day}")
+        for report in store.ledger.reports(feed, min(days), max(days))
+        if report.day in days
+        for event, checks in new_events(report, about(report.day, raised, lacking))
+    ]
+
+
+def _overdue(store: Store, outbox: Outbox, contract: Contract, now: datetime) -> Iterator[Alert]:
+    for continued, days in new_outages(status.outages(store, contract, now), outbox.raised(contract.name, "gate")):
+        if continued:
+            outbox.extend(continued, days[-1])
+            continue
+        report = status.day_report(store, contract, days[0])
+        due = contract.end_of(days[0]) + timedelta(hours=contract.delivery.due_hours)
+        more = f" {plural(len(days), 'day')} are overdue, through {days[-1]}." if len(days) > 1 else ""
+        findings = [
+            replace(f, message=f"It was due at {due:%Y-%m-%d %H:%M %Z}.{more} {f.message}") for f in report.findings
+        ]
+        report, command = replace(report, findings=findings), f"dq status {contract.name}"
+        yield compose(contract, "delivery_missing", report, frozenset(["manifest"]), command, days[-1])
+
+
+def _queue(store: Store, outbox: Outbox, scope: str, alerts: list[Alert]) -> None:
+    if alerts:
+        targets = recipients(store.project.settings, store.folder)
+        outbox.add(scope, [(a, {t.id: t.label for t in targets if a.event in t.events}) for a in alerts])
+
+
+def _send(store: Store, outbox: Outbox) -> list[str]:
+    """One message to each channel, all at once, so that one which hangs delays no other."""
+    targets = {target.id: target for target in recipients(store.project.settings, store.folder)}
+    by_label = {target.label: target for target in targets.values()}
+    with store.lock(".sending"):
+        for sending in outbox.unsent():
+            # A mistyped address that has been corrected is the same channel.
+            heir = None if sending.channel in targets else by_label.get(sending.label)
+            if heir and sending.body["event"] in heir.events:
+                outbox.readdress(sending, heir.id)
+        unsent = outbox.unsent()
+        batches = {key: batch[:MOST_AT_ONCE] for key in targets if (batch := [s for s in unsent if s.channel == key])}
+        results: dict[str, str | None] = {}
+        threads = [
+            threading.Thread(target=_try, args=(targets[key], batch, results), daemon=True)
+            for key, batch in batches.items()
+        ]
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        down = []
+        for key, batch in batches.items():
+            error = results.get(key, "it did not answer in time")
+            outbox.note(key, [sending.alert for sending in batch], error)
+            if error:
+                waiting = f"{plural(len(batch), 'alert')} could not be sent to {targets[key].label}: {error}"
+                down.append(f"{waiting}. The daemon and the next run try again.")
+                print(down[-1], file=sys.stderr)
+    return down
+
+
+def _try(target: Recipient, batch: list[Unsent], results: dict[str, str | None]) -> None:
+    try:
+        results[target.id] = target.send([s.body if target.include_values else s.safe_body for s in batch])
+    except DqError as error:
+        results[target.id] = str(error).rstrip(".")
+    except Exception as error:
+        # Only its kind: the text of a network error often quotes the address.
+        results[target.id] = type(error).__name__

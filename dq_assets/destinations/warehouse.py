@@ -1,0 +1,62 @@
+"""`warehouse.duckdb`: built under another name and swapped in whole, so that an open connection blocks nothing."""
+
+import fcntl
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dq_assets.engines import duck
+
+
+class Warehouse:
+    """Each file that was ever the warehouse keeps a second name, `<time>-<stamp>-<size and time>`, until nobody has it open."""
+
+    def __init__(self, state: Path) -> None:
+        self.path = state / "warehouse.duckdb"
+        self._generations = state / "warehouses"
+
+    def shows(self, stamp: str) -> bool:
+        """Whether the file was built for that stamp, and nothing has written to it or cut it since."""
+        named = self._generations.glob(f"*-{stamp}-{_untouched(self.path)}") if self.path.exists() else []
+        return any(path.samefile(self.path) for path in named)
+
+    def rebuild(self, stamp: str, fill: Callable[[duck.Connection], bool], scratch: Path) -> None:
+        """If `fill` says that something is lacking, the file serves but does not count as showing the stamp."""
+        began = datetime.now(UTC)
+        draft = scratch / self.path.name
+        with duck.connect(draft) as connection:
+            stamp = stamp if fill(connection) else "partial"
+            # Closing would do this too, but says nothing if the disk is full.
+            connection.execute("CHECKPOINT")
+        self._generations.mkdir(exist_ok=True)
+        # Without hard links, the file is rebuilt by every command and old rows go by their age alone.
+        with suppress(OSError):
+            (self._generations / f"{began.timestamp():.6f}-{stamp}-{_untouched(draft)}").hardlink_to(draft)
+        # A client's unsaved writes belong to the old file.
+        self.path.with_suffix(".duckdb.wal").unlink(missing_ok=True)
+        draft.replace(self.path)
+
+    def oldest_in_use(self) -> datetime | None:
+        """When the oldest warehouse that is current, or still open somewhere, was built. Forgets the others."""
+        built = []
+        for path in self._generations.glob("*"):
+            if (self.path.exists() and path.samefile(self.path)) or _is_open(path):
+                built.append(datetime.fromtimestamp(float(path.name.partition("-")[0]), UTC))
+            else:
+                path.unlink()
+        return min(built, default=None)
+
+
+def _untouched(path: Path) -> str:
+    return f"{path.stat().st_size}.{path.stat().st_mtime_ns}"
+
+
+def _is_open(path: Path) -> bool:
+    """DuckDB locks a database file for as long as a process has it open."""
+    with path.open("r+b") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return True
+    return False

@@ -1,0 +1,102 @@
+"""The delivered bytes, kept under their hash. The gate judges this copy, never the producer's file."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from dq_assets.errors import DqError, concealed
+from dq_assets.ledger import schema
+from dq_assets.ledger.database import Database, put
+from dq_assets.ledger.files import Files
+from dq_assets.ledger.records import Archived
+from dq_assets.locations import is_remote, naming_failures, stamp_of
+
+COPY_TRIES = 5
+# A file changed again within the same tick of a coarse file-system clock would keep its stamp.
+SETTLED_SECONDS = 2
+
+
+class Archive:
+    def __init__(
+        self, files: Files, folder: str, feed: str, database: Database | None, beside: "Archive | None" = None
+    ) -> None:
+        """The `database` remembers landed files' hashes. A trial's archive has none, and looks in the one `beside` it too."""
+        self._files, self._folder, self._feed, self._database, self._beside = files, folder, feed, database, beside
+        self._known: dict[str, tuple[str, str]] | None = None
+        # The stamp that each copy had when it was last found to be sound.
+        self._verified: dict[str, str] = {}
+
+    def key(self, sha256: str) -> str:
+        return f"archive/{self._folder}/{sha256}"
+
+    def find(self, file: Archived) -> str | None:
+        """The location of a copy whose bytes have been verified, or None if the copy is missing or damaged."""
+        key = self.key(file.sha256)
+        if (stamp := self._files.stamp(key)) and (
+            self._verified.get(key) == stamp or self._files.sha256(key) == file.sha256
+        ):
+            self._verified[key] = stamp
+            return self._files.url(key)
+        return self._beside.find(file) if self._beside else None
+
+    def sha256_of(self, path: Path) -> str:
+        """A landed file's hash, read from the file only if its stamp has changed."""
+        return self._recalled(path) or self._read(path, lambda chunk: None)[0]
+
+    def keep(self, name: str, path: Path, scratch: Path) -> Archived:
+        if (known := self._recalled(path)) and self.find(Archived(name, known)):
+            return Archived(name, known)
+        copy = scratch / "archiving"
+        for tries in range(COPY_TRIES):
+            with copy.open("wb") as target:
+                sha256, steady = self._read(path, target.write)
+            if steady:
+                self._put(copy, sha256)
+                return Archived(name, sha256)
+            time.sleep(0.1 * tries)
+        raise DqError(f"{path} keeps changing while it is read. Run again when the producer has finished writing it.")
+
+    def keep_bytes(self, name: str, content: bytes, scratch: Path) -> Archived:
+        archived = Archived(name, hashlib.sha256(content).hexdigest())
+        (scratch / "archiving").write_bytes(content)
+        self._put(scratch / "archiving", archived.sha256)
+        return archived
+
+    def _put(self, copy: Path, sha256: str) -> None:
+        self._files.put(copy, key := self.key(sha256))
+        self._verified[key] = self._files.stamp(key) or ""
+
+    def _recalled(self, path: Path) -> str | None:
+        if self._database is None:
+            return None
+        if self._known is None:
+            with self._database.reading() as db:
+                rows = db.execute(sa.select(schema.stamps).where(schema.stamps.c.feed == self._feed))
+                self._known = {row.path: (row.stamp, row.sha256) for row in rows}
+        stamp, sha256 = self._known.get(ascii(concealed(str(path))), ("", ""))
+        return sha256 if stamp == stamp_of(path) else None
+
+    def _read(self, path: Path, write: Callable[[bytes], object]) -> tuple[str, bool]:
+        """The hash of the bytes read, and whether the file stood still meanwhile."""
+        settled = is_remote(path) or time.time() - path.stat().st_ctime > SETTLED_SECONDS
+        before, digest = stamp_of(path), hashlib.sha256()
+        with naming_failures(path), path.open("rb") as source:
+            while chunk := source.read(8 << 20):
+                digest.update(chunk)
+                write(chunk)
+        steady = stamp_of(path) == before
+        if steady and settled and self._database:
+            row = {
+                "feed": self._feed,
+                "path": ascii(concealed(str(path))),
+                "stamp": before,
+                "sha256": digest.hexdigest(),
+            }
+            with self._database.writing() as db:
+                put(db, schema.stamps, row)
+            if self._known is not None:
+                self._known[row["path"]] = (before, row["sha256"])
+        return digest.hexdigest(), steady

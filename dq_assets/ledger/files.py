@@ -1,0 +1,71 @@
+"""Lasting files, by key, on a local disk or S3. Each is written once, whole, and is never changed."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from dq_assets import locations
+
+
+class Files:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.remote = locations.is_remote(root)
+
+    def url(self, key: str) -> str:
+        """Where the engine reads it."""
+        return str(self._root / key)
+
+    def exists(self, key: str) -> bool:
+        return locations.is_file(self._root / key)
+
+    def put(self, finished: Path, key: str) -> None:
+        """Move a file in from the scratch folder. It is durable before the ledger points at it."""
+        target = self._root / key
+        if self.remote:
+            locations.put_whole(finished, target)
+            finished.unlink()
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _flush(finished)
+        finished.replace(target)
+        _flush(target.parent)
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The files of a folder by key, from one listing."""
+        return {f"{folder}/{entry.path.name}": entry.size for entry in locations.entries_in(self._root / folder, bool)}
+
+    def stamp(self, key: str) -> str | None:
+        return locations.stamp_of(self._root / key) if self.exists(key) else None
+
+    def sha256(self, key: str) -> str | None:
+        return sha256_of(self._root / key) if self.exists(key) else None
+
+    def read(self, key: str) -> bytes:
+        return (self._root / key).read_bytes()
+
+    def ends_as_parquet(self, key: str) -> bool:
+        """A Parquet file that was cut short has lost its last four bytes. An object on S3 is always whole."""
+        if self.remote:
+            return True
+        with (self._root / key).open("rb") as file:
+            return os.pread(file.fileno(), 4, max(os.fstat(file.fileno()).st_size - 4, 0)) == b"PAR1"
+
+    def delete(self, key: str) -> None:
+        (self._root / key).unlink(missing_ok=True)
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with locations.naming_failures(path), path.open("rb") as file:
+        while chunk := file.read(8 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

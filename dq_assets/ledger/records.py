@@ -1,0 +1,179 @@
+"""What the ledger records. Nothing here changes once it is committed."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+from dq_assets.checks.baseline.profile import Profile, Standing
+from dq_assets.contract import Contract
+from dq_assets.findings import Counts, DayReport, Finding, Verdict
+
+
+@dataclass(frozen=True)
+class Archived:
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A day's files as they were archived."""
+
+    files: tuple[Archived, ...]
+    manifest: Archived | None = None
+    # A sentence for each file that belongs to the day and is not in the archive.
+    refused: tuple[str, ...] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        """It names the data files alone, so that a manifest which is written again does not undo a release."""
+        return hashlib.sha256(json.dumps([[file.name, file.sha256] for file in self.files]).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class FeedVersion:
+    """A referenced feed as an attempt saw it. The commit is 0 if the feed had none."""
+
+    commit: int
+    contract: Contract
+
+
+@dataclass(frozen=True)
+class RowFile:
+    key: str
+    # Both are unknown for a file that format 0001 wrote.
+    size: int | None = None
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One judging of one day. With the archive, it says enough to make its rows again."""
+
+    feed: str
+    day: date
+    number: int
+    # run, replay, restate, late_rows, release, promote, discard, withdraw or lost
+    kind: str
+    verdict: Verdict
+    standing: Standing
+    counts: Counts
+    contract: Contract
+    contract_digest: str
+    delivery: Delivery
+    run_id: str
+    at: datetime
+    # Whether the rules ran. They do not when the columns are not the contract's.
+    tested: bool
+    profile_json: str | None = None
+    # What each reference pointed at, by the name of its table.
+    tables: Mapping[str, Archived | FeedVersion] = field(default_factory=dict)
+    # Set if it is that earlier attempt's rows, less those whose key or reference no longer allows them.
+    trimmed_from: int | None = None
+    # It is 0 until the attempt is committed.
+    commit: int = 0
+    # Where its rows are, and how the digests of the key in them were made. A rebuild or a sweep changes these two.
+    files: tuple[RowFile, ...] = ()
+    digests: str = ""
+
+    @property
+    def profile(self) -> Profile | None:
+        return _profile(self.profile_json) if self.profile_json else None
+
+
+@lru_cache(maxsize=2048)
+def _profile(text: str) -> Profile:
+    return Profile.from_json(json.loads(text))
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Where a day stands: its latest attempt, and the one whose accepted rows are published, if any is."""
+
+    latest: Attempt
+    published: Attempt | None
+
+    @property
+    def live(self) -> list[Attempt]:
+        """The attempts whose rows a view shows."""
+        earlier = self.published and self.published.number != self.latest.number
+        return [self.published, self.latest] if self.published and earlier else [self.latest]
+
+    def report(self, findings: list[Finding]) -> DayReport:
+        latest, shown = self.latest, self.published
+        rows, number = (shown.counts.accepted, shown.number) if shown else (0, None)
+        return DayReport(
+            latest.feed, latest.day, latest.verdict, latest.counts, rows, findings, latest.number, number, latest.kind
+        )
+
+
+@dataclass(frozen=True)
+class Commit:
+    """One change to one feed, which became visible whole. Numbers rise across all feeds."""
+
+    number: int
+    feed: str
+    at: datetime
+    # What began it: the kind of its first attempt, or contract, rename or upgrade.
+    kind: str
+    # The feed's contract from then on.
+    contract: Contract
+    # The partitions that it replaces.
+    days: tuple[date, ...]
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Some lines of one file, and the rules that a promotion waives for them."""
+
+    sha256: str
+    lines: list[int]
+    waived: list[str]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a person decided about a delivery, or about some of its rows."""
+
+    feed: str
+    day: date
+    # The digest of the delivery that the person saw.
+    delivery: str
+    kind: Literal["release", "withdraw", "promote", "discard"]
+    who: str
+    at: datetime
+    reason: str
+    # Always `sheet`. A release has `checks`, `standing` and `manifest`; a withdrawal `published` and `to_attempt`;
+    # a promotion or discard `where` and `rows`; a promotion also `waived` and `values`.
+    details: dict[str, Any]
+    # The contract in whose names it was made.
+    contract: Contract
+    rows: tuple[Lines, ...] = ()
+    commit: int = 0
+
+    def covers(self, delivery: Delivery) -> bool:
+        """A decision about rows lasts while their own file is unchanged, and any other while the whole delivery is."""
+        if self.rows:
+            return not {lines.sha256 for lines in self.rows}.isdisjoint(file.sha256 for file in delivery.files)
+        return delivery.digest in (self.delivery, self.details.get("published"))
+
+
+def in_force(decision: Decision, others: Iterable[Decision], delivery: Delivery) -> bool:
+    """Whether it bears on that delivery. A release and a withdrawal each end the other."""
+    ending = {"release": "withdraw", "withdraw": "release"}.get(decision.kind)
+    later = (other for other in others if other.day == decision.day and other.at > decision.at)
+    return decision.covers(delivery) and not any(other.kind == ending and other.covers(delivery) for other in later)
+
+
+@dataclass(frozen=True)
+class RecordedCheck:
+    """A result of `dq check --record`."""
+
+    at: datetime
+    contract_version: str
+    files: list[str]
+    report: DayReport

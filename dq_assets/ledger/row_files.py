@@ -1,0 +1,184 @@
+"""A feed's stored rows. Each attempt has Parquet files of its accepted rows, and files of all the others."""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+import duckdb
+
+from dq_assets import locations
+from dq_assets.contract import Contract
+from dq_assets.engines import duck, sql
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.ledger.files import Files, sha256_of
+from dq_assets.ledger.records import Attempt, RowFile
+from dq_assets.rows import columns, lineage, stages
+from dq_assets.rows.lineage import Lineage
+
+Part = Literal["accepted", "aside"]
+ACCEPTED: tuple[Part, ...] = ("accepted",)
+ALL: tuple[Part, ...] = ("accepted", "aside")
+
+
+def size_of(attempt: Attempt, part: Part) -> int:
+    return attempt.counts.accepted if part == "accepted" else attempt.counts.delivered - attempt.counts.accepted
+
+
+def files_of(attempt: Attempt, parts: Iterable[Part]) -> list[RowFile]:
+    return [file for part in parts for file in attempt.files if f".{part}-" in file.key]
+
+
+class RowFiles:
+    """It reads rows in the names and types of the last contract of `lineage`."""
+
+    def __init__(self, files: Files, folder: str, lineage: Lineage) -> None:
+        self.files, self.folder, self.lineage, self.contract = files, f"rows/{folder}", lineage, lineage.today
+
+    def write(
+        self, engine: Engine, attempt: Attempt, finished: Callable[[Relation], Relation], rows: Relation
+    ) -> Attempt:
+        """Store `finished(rows)` as an attempt's rows. Nothing shows them until the ledger points at them."""
+        parts = [part for part in ALL if size_of(attempt, part)]
+        start, scratch = f"{self.folder}/{attempt.day}-{attempt.number}", str(engine.local.scratch)
+        task = partial(_write, self.files.url(""), start, scratch, parts, finished)
+        written = dict(pair for share in engine.for_parts(task, rows) for pair in share)
+        attempt = replace(attempt, files=tuple(written), digests=columns.key_signature(attempt.contract))
+        for part in ALL:
+            if (found := sum(written[file] for file in files_of(attempt, [part]))) != size_of(attempt, part):
+                raise AssertionError(
+                    f"{attempt.feed} {attempt.day}: wrote {found} {part} rows of {size_of(attempt, part)}. Nothing is published."
+                )
+        return attempt
+
+    def as_stored(self, attempt: Attempt, parts: Iterable[Part] = ALL) -> Relation:
+        urls = [self.files.url(file.key) for file in files_of(attempt, parts)]
+        return sql.parquet(urls) if urls else stages.no_rows(attempt.contract)
+
+    def comparable(self, attempts: Iterable[Attempt], parts: Iterable[Part] = ACCEPTED) -> Relation:
+        """The rows as `lineage.comparable` has them, for a DuckDB."""
+        return f"({self._union(attempts, parts, lambda rows, old: lineage.comparable(rows, old, self.lineage))})"
+
+    def keys(self, attempts: Iterable[Attempt], parts: Iterable[Part] = ALL) -> Relation:
+        """`_day` and `_key`, the digest of today's key, for a DuckDB. Stored digests serve where they were made alike."""
+        wanted, given = columns.key_signature(self.contract), list(attempts)
+        same = self._union(
+            [a for a in given if a.digests == wanted], parts, lambda rows, _: f"SELECT _day, _key FROM {rows}"
+        )
+        return f"({same} UNION ALL SELECT _day, _key FROM {self.comparable([a for a in given if a.digests != wanted], parts)})"
+
+    def on(
+        self,
+        engine: Engine,
+        form: Callable[[list[Attempt], Sequence[Part]], Relation],
+        attempts: Iterable[Attempt],
+        parts: Sequence[Part],
+    ) -> Relation:
+        """`comparable` or `keys` as a relation of any engine. Spark reads each share of the files in a task."""
+        shares = engine.shares(_pieces(attempts, parts), lambda piece: piece[1])
+        return engine.scan([form([attempt for attempt, _ in share], parts) for share in shares], form([], parts))
+
+    def shown_types(self, connection: duck.Connection, attempts: Sequence[Attempt]) -> Contract:
+        """Today's contract, with types that hold every value of these attempts."""
+
+        def any_row(old: Contract, condition: str) -> bool:
+            urls = [self.files.url(file.key) for a in attempts if a.contract is old for file in a.files]
+            return bool(
+                urls and connection.execute(f"SELECT 1 FROM {sql.parquet(urls)} WHERE {condition} LIMIT 1").fetchall()
+            )
+
+        return lineage.shown_types(self.lineage, {id(a.contract): a.contract for a in attempts}.values(), any_row)
+
+    def stage(self, name: str, attempts: Iterable[Attempt], shown: Contract) -> str:
+        """The query behind a view. `shown` comes from `shown_types`."""
+        parts = [part for part in ALL if any((part == "accepted") == (o == "accepted") for o in stages.STAGES[name])]
+        formers = self.lineage.formers
+        return self._union(
+            attempts,
+            parts,
+            lambda rows, old: stages.stage(name, rows, old, shown, formers(self.contract if old is shown else old)),
+            shown,
+        )
+
+    def damaged(self, attempts: Iterable[Attempt]) -> list[Attempt]:
+        """Those with a file that is gone or has another size. This reads no rows; `dq verify` does."""
+        sizes = self.files.sizes(self.folder)
+
+        def is_sound(file: RowFile) -> bool:
+            return file.key in sizes and (
+                self.files.ends_as_parquet(file.key) if file.size is None else sizes[file.key] == file.size
+            )
+
+        return [a for a in attempts if (a.counts.delivered and not a.files) or not all(map(is_sound, a.files))]
+
+    def altered(self, connection: duck.Connection, attempts: Iterable[Attempt]) -> list[Attempt]:
+        """Those whose files are not what was written. It reads them whole."""
+
+        def is_sound(attempt: Attempt) -> bool:
+            if all(file.sha256 for file in attempt.files):
+                return all(self.files.sha256(file.key) == file.sha256 for file in attempt.files)
+            try:
+                counted = [
+                    duck.row(connection, f"SELECT count(*), max(hash(t)) FROM {self.as_stored(attempt, [part])} AS t")[
+                        0
+                    ]
+                    for part in ALL
+                ]
+            except (duckdb.Error, UnicodeError):
+                return False
+            return counted == [size_of(attempt, part) for part in ALL]
+
+        given = list(attempts)
+        lost = {(attempt.day, attempt.number) for attempt in self.damaged(given)}
+        return [attempt for attempt in given if (attempt.day, attempt.number) in lost or not is_sound(attempt)]
+
+    def _union(
+        self,
+        attempts: Iterable[Attempt],
+        parts: Iterable[Part],
+        select: Callable[[str, Contract], str],
+        shape: Contract | None = None,
+    ) -> str:
+        """Files are listed by name, in one scan for each contract that wrote some."""
+        by_contract: dict[int, tuple[Contract, list[str]]] = {}
+        for attempt in attempts:
+            # The ledger parses each contract once, so its identity serves, and is far cheaper than its digest.
+            _, urls = by_contract.setdefault(id(attempt.contract), (attempt.contract, []))
+            urls += [self.files.url(file.key) for file in files_of(attempt, parts)]
+        selects = [select(sql.parquet(urls), old) for old, urls in by_contract.values() if urls]
+        shape = shape or self.contract
+        return " UNION ALL ".join([select(stages.no_rows(shape), shape), *selects])
+
+
+def _pieces(attempts: Iterable[Attempt], parts: Sequence[Part]) -> list[tuple[Attempt, float]]:
+    """Each file as an attempt that has only that one, with about how many rows it holds."""
+    listed = [(attempt, part, files_of(attempt, [part])) for attempt in attempts for part in parts]
+    return [(replace(a, files=(file,)), size_of(a, part) / len(files)) for a, part, files in listed for file in files]
+
+
+def _write(
+    state: str,
+    start: str,
+    scratch: str,
+    parts: list[Part],
+    finished: Callable[[Relation], Relation],
+    engine: DuckEngine,
+    rows: Relation,
+) -> list[tuple[RowFile, int]]:
+    """Each file gets a name that no other writer shares, and comes back with its number of rows."""
+    files, written = Files(locations.locate(Path(), state)), []
+    # A finished file is moved into a state folder, which works only within one disk.
+    with TemporaryDirectory(dir=engine.scratch if files.remote else scratch) as folder:
+        for part in parts:
+            path, key = Path(folder, "rows"), f"{start}.{part}-{secrets.token_hex(6)}.parquet"
+            selection = (
+                f"SELECT * FROM {finished(rows)} WHERE _outcome {'=' if part == 'accepted' else '<>'} 'accepted'"
+            )
+            if count := duck.write_parquet(engine.connection, selection, path):
+                written.append((RowFile(key, path.stat().st_size, sha256_of(path)), count))
+                files.put(path, key)
+    return written

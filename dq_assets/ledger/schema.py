@@ -1,0 +1,145 @@
+"""The ledger's tables. A change here needs a migration, and `REVISION` raised to it.
+
+The tables down to `decisions` are the record: rows are only ever added to them. The others are housekeeping.
+"""
+
+from sqlalchemy import BigInteger, Boolean, Column, Date, Index, Integer, MetaData, Table, Text
+
+REVISION = "0002"
+
+metadata = MetaData()
+
+# Times are ISO 8601 text in UTC, and structures are JSON text: both read the same on every database.
+contracts = Table(
+    "contracts",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+commits = Table(
+    "commits",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    *(Column(name, Text, nullable=False) for name in ["feed", "at", "kind", "contract"]),
+    Index("commits_feed", "feed", "number"),
+    Index("commits_at", "at"),
+)
+
+# The partitions that each commit replaces, with the numbers of their attempts. A day's last row says where it stands.
+partitions = Table(
+    "partitions",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("commit", BigInteger, primary_key=True),
+    Column("latest", Integer, nullable=False),
+    Column("published", Integer),
+    Index("partitions_commit", "feed", "commit"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["kind", "verdict", "standing", "contract", "delivery"]),
+    *(Column(name, Text, nullable=False) for name in ["run_id", "at", "tables"]),
+    *(Column(name, BigInteger, nullable=False) for name in ["delivered", "accepted", "duplicates", "quarantined"]),
+    *(Column(name, BigInteger, nullable=False) for name in ["held", "commit"]),
+    Column("tested", Boolean, nullable=False),
+    Column("profile", Text),
+    Column("trimmed_from", Integer),
+    Index("attempts_contract", "feed", "contract", "commit", "at"),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["check", "outcome", "action", "message", "evidence", "samples"]),
+    Column("redacted", Text),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("feed", Text, nullable=False),
+    Column("day", Date, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ["delivery", "kind", "who", "at", "reason", "details"]),
+    *(Column(name, Text, nullable=False) for name in ["contract", "rows"]),
+    Column("commit", BigInteger, nullable=False),
+    Index("decisions_day", "feed", "day"),
+)
+
+# The files that have each attempt's rows. The sweep removes an old attempt's entry, and a rebuild replaces one.
+row_files = Table(
+    "row_files",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["files", "digests"]),
+)
+
+# The last commit of each feed that a follower has dealt with: a destination, or a feed that references this one.
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("follower", Text, primary_key=True),
+    Column("feed", Text, primary_key=True),
+    Column("commit", BigInteger, nullable=False),
+)
+
+# The hash of each landed file as last seen, so that looking for changes does not read every file again.
+stamps = Table(
+    "stamps",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("stamp", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+)
+
+# Single facts, such as dbt's models, a destination's last error, and the name that the ledger shares with its files.
+marks = Table(
+    "marks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# Results of `dq check --record`. They publish nothing, and are no day's standing.
+checks = Table(
+    "checks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["feed", "at", "contract_version", "files", "report"]),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["id", "feed", "scope", "event", "checks", "body", "safe_body"]),
+    Column("day", Date, nullable=False),
+    # The last day of a run of missing days. For other alerts, `day` again.
+    Column("through", Date, nullable=False),
+    Index("alerts_feed", "feed", "scope"),
+)
+
+# An alert's way to one channel. A channel is known by its place in dq.yaml and a hash, never by its address.
+sendings = Table(
+    "sendings",
+    metadata,
+    Column("alert", Integer, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("sent", Boolean, nullable=False),
+    Column("error", Text),
+)

@@ -1,0 +1,35 @@
+"""Deleting row files that nothing can read any longer. The archive is never swept."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+
+from dq_assets.ledger import schema
+from dq_assets.ledger.past import history_start
+from dq_assets.ledger.store import Store
+
+# Time for a query, a dbt build or another feed's run that listed the files just before they were superseded.
+GRACE = timedelta(hours=24)
+
+
+def sweep(store: Store, feed: str, oldest_reader: datetime | None) -> None:
+    """The caller holds the feed's lock, so a file that the ledger does not know was left by a run that died."""
+    ledger, table = store.ledger, schema.row_files.c
+    read_since = min(filter(None, [datetime.now(UTC) - GRACE, oldest_reader]))
+    if (upgraded := ledger.upgraded_at()) and upgraded > read_since:
+        # A warehouse from before the upgrade may be open, and no commit says what it shows.
+        return
+    shown, needed = ledger.shown_since(feed, ledger.last_commit_at(min(read_since, history_start(store)))), set()
+    with ledger.database.writing() as db:
+        for day, number, files in db.execute(
+            sa.select(table.day, table.number, table.files).where(table.feed == feed)
+        ).all():
+            if (day, number) in shown:
+                needed |= {key for key, *_ in json.loads(str(files))}
+            else:
+                db.execute(
+                    schema.row_files.delete().where(table.feed == feed, table.day == day, table.number == number)
+                )
+    for key in store.files.sizes(f"rows/{store.folder_of(feed)}").keys() - needed:
+        store.files.delete(key)

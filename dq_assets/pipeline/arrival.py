@@ -1,0 +1,56 @@
+"""Deciding whether what has landed is a new delivery."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from itertools import compress
+
+from dq_assets import locations
+from dq_assets.contract import Contract
+from dq_assets.ledger.archive import Archive
+from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.store import Store
+from dq_assets.sources import landing
+from dq_assets.sources.landing import Landed
+
+
+def new_days(store: Store, contract: Contract, patient: bool = False) -> list[date]:
+    """The days whose files are new or changed, and have stopped growing.
+
+    A `patient` caller, such as a sensor, wants a longer quiet time, and also waits for a manifest that looks half written.
+    """
+    judged, archive = store.ledger.snapshot(contract.name).between(), store.archive(contract.name)
+
+    def if_new(day: date) -> Landed | None:
+        landed = landing.find(store.project.root, contract, day)
+        waits = patient and (manifest := landed.manifest) and manifest.unfinished
+        return landed if not waits and is_new(archive, landed, judged[day].latest if day in judged else None) else None
+
+    found = landing.days_found(store.project.root, contract)
+    # On S3 each day costs a few round trips, and a sensor's tick has a minute for them all.
+    with ThreadPoolExecutor(16 if locations.is_remote(contract.files_pattern) else 1) as pool:
+        new = {day: landed for day, landed in zip(found, pool.map(if_new, found), strict=True) if landed}
+    return list(compress(new, landing.at_rest(new.values(), patient)))
+
+
+def is_new(archive: Archive, landed: Landed, last: Attempt | None) -> bool:
+    if not landed.ready or last is None:
+        return landed.ready
+    manifest = last.delivery.manifest
+    if landed.manifest_bytes is not None and (
+        manifest is None or manifest.sha256 != hashlib.sha256(landed.manifest_bytes).hexdigest()
+    ):
+        return True
+    if (landed.files or landed.refused) and tuple(landed.refused.values()) != last.delivery.refused:
+        return True
+    before = {file.name: file.sha256 for file in last.delivery.files}
+    for name, path in landed.files.items():
+        try:
+            if name not in before or archive.sha256_of(path) != before[name]:
+                return True
+        except FileNotFoundError:
+            continue
+    # Files that are removed are no delivery, except a stray one whose removal mends a held day.
+    if last.verdict == "held" and len(landed.files) < len(before) and (listing := landed.manifest):
+        return listing.lists_files and set(listing.names) <= set(landed.files)
+    return False

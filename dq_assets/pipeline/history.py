@@ -1,0 +1,66 @@
+"""What a feed's other days mean for the one that is assessed."""
+
+from datetime import date, timedelta
+
+from dq_assets.checks.baseline.days import NEW_NORMALS
+from dq_assets.checks.baseline.profile import PastDay
+from dq_assets.checks.baseline.spill import LATE_DAYS
+from dq_assets.checks.check import Neighbour
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.ledger.key_index import KeyIndex
+from dq_assets.ledger.records import Attempt, Partition
+from dq_assets.ledger.row_files import ACCEPTED, RowFiles
+from dq_assets.ledger.snapshot import Snapshot
+from dq_assets.steps.submission import bytes_fingerprint, files_in_force
+
+# A day is compared with at most this many days before it.
+DAYS_BACK = 400
+DAY = timedelta(days=1)
+
+
+class History:
+    def __init__(self, snapshot: Snapshot, stored: RowFiles, indexed: bool) -> None:
+        self.snapshot, self.stored, self.contract = snapshot, stored, stored.contract
+        self.index = KeyIndex(stored, snapshot, indexed)
+
+    def accepted_rows(self, engine: Engine, attempts: list[Attempt]) -> Relation:
+        return self.stored.on(engine, self.stored.comparable, attempts, ACCEPTED)
+
+    def sharing_keys(self, engine: Engine, keys: Relation, first: date, last: date) -> Relation | None:
+        """The accepted rows of those days in a range that may have one of these `_key`s."""
+        days = self.index.days_with(engine, keys, first, last) if self.contract.key else []
+        sharing = [partition.published for partition in self.snapshot.among(days) if partition.published]
+        return self.accepted_rows(engine, sharing) if sharing else None
+
+    def earlier_copies(self, engine: Engine, day: date, keys: Relation) -> Relation | None:
+        """Rows that were accepted within the day's lookback, and may share a key with its own."""
+        return self.sharing_keys(engine, keys, self.contract.looks_back_to(day), day - DAY)
+
+    def later_rows(self, engine: Engine, day: date) -> Relation | None:
+        """The accepted rows of the days whose files can still bring late rows for this one."""
+        later = self.snapshot.published(day + DAY, day + LATE_DAYS * DAY)
+        return self.accepted_rows(engine, later) if later else None
+
+    def before(self, day: date) -> list[Partition]:
+        return list(self.snapshot.between(last=day - DAY, most=DAYS_BACK).values())
+
+    def after(self, day: date) -> list[Partition]:
+        return list(self.snapshot.between(day + DAY, day + min(DAYS_BACK * DAY, date.max - day)).values())
+
+
+def past_days(partitions: list[Partition]) -> list[PastDay]:
+    standing = (partition.published or partition.latest for partition in partitions)
+    return [PastDay(attempt.day, profile, attempt.standing) for attempt in standing if (profile := attempt.profile)]
+
+
+def neighbours(partitions: list[Partition]) -> list[Neighbour]:
+    published = [partition.published for partition in partitions if partition.published]
+    return [Neighbour(a.day, fingerprints(a), a.standing in NEW_NORMALS) for a in published if a.counts.accepted]
+
+
+def fingerprints(attempt: Attempt) -> frozenset[str]:
+    """That of the bytes still serves when the contract's columns have changed since."""
+    of_rows = attempt.profile.fingerprint if attempt.profile else ""
+    return frozenset(
+        filter(None, [of_rows, bytes_fingerprint(files_in_force(attempt.contract, attempt.delivery.files))])
+    )

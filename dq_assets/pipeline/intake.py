@@ -1,0 +1,116 @@
+"""Gathering what a day is judged from. Files and reference tables go into the archive first, and that copy is judged."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+
+from dq_assets import locations
+from dq_assets.contract import Contract
+from dq_assets.errors import DqError
+from dq_assets.ledger.archive import Archive
+from dq_assets.ledger.records import Archived, Decision, Delivery, FeedVersion
+from dq_assets.ledger.store import Store
+from dq_assets.rows.lineage import Lineage
+from dq_assets.sources import landing
+from dq_assets.sources.landing import Landed
+from dq_assets.sources.manifest import parse_manifest
+from dq_assets.steps.references import find_table
+from dq_assets.steps.submission import FeedRows, File, RowDecision, Submission, files_in_force
+
+Versions = Mapping[str, Archived | FeedVersion]
+
+
+class Lost(DqError):
+    """Neither the archive nor the producer has a file any longer."""
+
+
+class Intake:
+    def __init__(self, store: Store, contract: Contract, archive: Archive, scratch: Path) -> None:
+        self.store, self.contract, self.archive, self._scratch = store, contract, archive, scratch
+
+    def landed(self, day: date) -> Landed:
+        return landing.find(self.store.project.root, self.contract, day)
+
+    def take_in(self, landed: Landed) -> Delivery:
+        files = tuple(self.archive.keep(name, path, self._scratch) for name, path in landed.files.items())
+        manifest = None
+        if landed.manifest_name is not None and landed.manifest_bytes is not None:
+            manifest = self.archive.keep_bytes(landed.manifest_name, landed.manifest_bytes, self._scratch)
+        return Delivery(files, manifest, tuple(landed.refused.values()))
+
+    def tables_now(self, names: Iterable[str]) -> dict[str, Archived | FeedVersion]:
+        """Reference tables and referenced feeds as they are now."""
+        project, versions = self.store.project, dict[str, Archived | FeedVersion]()
+        for name in names:
+            if name in project.broken:
+                raise DqError(
+                    f"{self.contract.name} references {name}, whose contract does not load:\n{project.broken[name]}"
+                )
+            if name in project.feeds:
+                versions[name] = FeedVersion(self.store.ledger.snapshot(name).commit, project.feeds[name])
+            else:
+                path = find_table(project.references, name)
+                versions[name] = self.archive.keep(path.name, path, self._scratch)
+        return versions
+
+    def submission(
+        self, lineage: Lineage, day: date, delivery: Delivery, tables: Versions, decisions: list[Decision]
+    ) -> Submission:
+        """The day under the last contract of `lineage`. `decisions` are all that were made about it."""
+        contract, manifest = lineage.today, None
+        if delivery.manifest:
+            content = locations.locate(Path(), self.verified(delivery.manifest, day).location).read_bytes()
+            manifest = parse_manifest(content, delivery.manifest.name)
+        read = files_in_force(contract, delivery.files)
+        files = [File(file.name, "", file.sha256) for file in delivery.files[: -len(read) or None]] + [
+            self.verified(file, day) for file in read
+        ]
+        found = {
+            name: self.verified(t, day) if isinstance(t, Archived) else self.feed_rows(t, day)
+            for name, t in tables.items()
+        }
+        about_rows = [each for made in decisions for each in _about_rows(made, lineage, read)]
+        return Submission(contract, day, contract.end_of(day), files, manifest, found, about_rows, delivery.refused)
+
+    def verified(self, file: Archived, day: date) -> File:
+        """An archived file whose bytes have been checked. A damaged copy is mended from the original, if that is there."""
+        if not (location := self.archive.find(file) or self.mend(file, day)):
+            raise Lost(
+                f"The archive's copy of {file.name} ({self.archive.key(file.sha256)}) is missing or damaged, and the original is "
+                "gone. Restore either from a backup and run `dq verify --repair`, or ask the producer for the day again."
+            )
+        return File(file.name, location, file.sha256)
+
+    def mend(self, file: Archived, day: date) -> str | None:
+        landed = self.landed(day)
+        if landed.manifest_bytes is not None and landed.manifest_name == file.name:
+            self.archive.keep_bytes(file.name, landed.manifest_bytes, self._scratch)
+        for path in [*landed.files.values(), *filter(locations.is_file, [self.store.project.references / file.name])]:
+            if self.archive.sha256_of(path) == file.sha256:
+                self.archive.keep(file.name, path, self._scratch)
+        return self.archive.find(file)
+
+    def feed_rows(self, version: FeedVersion, day: date) -> FeedRows:
+        """A commit's number finds its feed, even after a rename."""
+        commit = self.store.ledger.numbered(version.commit)
+        feed = commit.feed if commit else version.contract.name
+        published = self.store.ledger.snapshot(feed, version.commit).published(last=day)
+        return FeedRows(version.contract, self.store.rows(feed, version.contract, version.commit).comparable(published))
+
+
+def _about_rows(decision: Decision, lineage: Lineage, files: Sequence[Archived]) -> list[RowDecision]:
+    """A decision follows its file's bytes, whatever the file is called. Another sheet of a workbook has other rows."""
+    if not decision.rows or decision.details["sheet"] != lineage.today.delivery.sheet:
+        return []
+    then, names = decision.contract, {file.sha256: file.name for file in reversed(files)}
+    now = lineage.renamed(then)
+    values = {
+        now[name]: (text, then.columns[name].type)
+        for name, text in decision.details.get("values", {}).items()
+        if name in now
+    }
+    return [
+        RowDecision(decision.kind, names[rows.sha256], rows.lines, lineage.rules_today(then, rows.waived), values)
+        for rows in decision.rows
+        if rows.sha256 in names
+    ]

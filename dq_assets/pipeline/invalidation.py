@@ -1,0 +1,139 @@
+"""Which days a change invalidates. `Invalidation.invalidated` is the one place that says so, within a feed and across feeds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from dq_assets.checks.baseline.days import NEW_NORMALS
+from dq_assets.checks.baseline.spill import LATE_DAYS
+from dq_assets.checks.verdict import awaits_late_rows, holding
+from dq_assets.contract import Contract
+from dq_assets.engines.engine import Engine
+from dq_assets.ledger.records import Attempt, Partition
+from dq_assets.ledger.row_files import ACCEPTED
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline import consistency
+from dq_assets.pipeline.history import DAY, History, fingerprints
+from dq_assets.pipeline.intake import Intake
+from dq_assets.rows import columns
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """A day of the feed itself has other published rows."""
+
+    day: date
+    before: Attempt | None
+    after: Attempt | None
+
+
+@dataclass(frozen=True)
+class KeysChanged:
+    """Any day from `first` on may have other duplicates, as after a change of the key or of its lookback."""
+
+    first: date = date.min
+
+
+@dataclass(frozen=True)
+class ReferencedFeedChanged:
+    feed: str
+    # The earliest of its days that were replaced.
+    first: date
+
+
+Change = Replaced | KeysChanged | ReferencedFeedChanged
+# With `late_rows` alone, the day gets a new attempt only if that accepts it.
+Cause = Literal["keys", "references", "repeated", "baseline", "late_rows"]
+
+
+def follower(feed: str) -> str:
+    """The name under which a feed keeps its cursors in the feeds that it references."""
+    return f"feed:{feed}"
+
+
+def outside_changes(store: Store, contract: Contract) -> tuple[list[Change], dict[str, int]]:
+    """What has changed in the contract and in referenced feeds since the feed last looked, and its new cursors."""
+    ledger, changes, cursors = store.ledger, list[Change](), {}
+    last = ledger.numbered(ledger.snapshot(contract.name).commit)
+    if last and _deduplication(last.contract) != _deduplication(contract):
+        changes.append(KeysChanged())
+    seen = ledger.cursors(follower(contract.name))
+    for feed in store.project.upstream(contract.name):
+        if commits := ledger.commits(feed, after=seen.get(feed, 0)):
+            cursors[feed] = commits[-1].number
+            if last and (days := [day for commit in commits for day in commit.days]):
+                changes.append(ReferencedFeedChanged(feed, min(days)))
+    return changes, cursors
+
+
+def _deduplication(contract: Contract) -> object:
+    resent = set(contract.columns) - set(columns.compared(contract))
+    return contract.deduplicate and (
+        contract.deduplicate,
+        [contract.columns[name].type for name in contract.key],
+        resent,
+    )
+
+
+class Invalidation:
+    def __init__(self, engine: Engine, history: History, intake: Intake) -> None:
+        self._engine, self._history, self._intake = engine, history, intake
+        self._snapshot, self._contract = history.snapshot, history.contract
+
+    def invalidated(self, changes: Sequence[Change]) -> dict[date, set[Cause]]:
+        """The days that must be judged again. One that shares keys or values with a change counts only if a row's fate differs."""
+        found: dict[date, set[Cause]] = defaultdict(set)
+        suspects: set[date] = set()
+        for change in changes:
+            match change:
+                case KeysChanged(first):
+                    suspects |= set(self._snapshot.between(first))
+                case ReferencedFeedChanged(feed, first):
+                    attempts = self._snapshot.live(first)
+                    for day in consistency.wrong_references(
+                        self._engine.local, self._history, self._intake, feed, attempts
+                    ):
+                        found[day].add("references")
+                case Replaced():
+                    suspects |= set(self._sharing_keys(change))
+                    for day, cause in self._held_because_of(change):
+                        found[day].add(cause)
+        for day in self.wrong_keys(sorted(suspects)):
+            found[day].add("keys")
+        return found
+
+    def wrong_keys(self, days: list[date]) -> list[date]:
+        attempts = [attempt for partition in self._snapshot.among(days) for attempt in partition.live]
+        return consistency.wrong_keys(self._engine.local, self._history, attempts)
+
+    def _sharing_keys(self, change: Replaced) -> list[date]:
+        """The later days, within the lookback, that have a key which the day published before or publishes now."""
+        stored, day = self._history.stored, change.day
+        last = self._contract.looks_ahead_to(day)
+        if last == day or not self._snapshot.between(day + DAY, last, most=1):
+            return []
+        keys = stored.on(self._engine, stored.keys, filter(None, [change.before, change.after]), ACCEPTED)
+        return self._history.index.days_with(self._engine, keys, day + DAY, last)
+
+    def _held_because_of(self, change: Replaced) -> Iterator[tuple[date, Cause]]:
+        """Held days whose reason the change may have taken away."""
+        day, before, after, findings = change.day, change.before, change.after, self._snapshot.findings
+        if after:
+            for short in _held(list(self._snapshot.between(day - LATE_DAYS * DAY, day - DAY).values())):
+                if awaits_late_rows(self._contract, findings(short)):
+                    yield short.day, "late_rows"
+        if after and after.kind == "release" and after.standing in NEW_NORMALS:
+            taught = set(holding(findings(after)))
+            for later in _held(list(self._snapshot.between(day + DAY).values())):
+                if taught & set(holding(findings(later))):
+                    yield later.day, "baseline"
+        if before and (gone := fingerprints(before) - (fingerprints(after) if after else frozenset())):
+            for twin in _held([*self._history.before(day), *self._history.after(day)]):
+                if gone & fingerprints(twin) and "repeated" in holding(findings(twin)):
+                    yield twin.day, "repeated"
+
+
+def _held(partitions: list[Partition]) -> list[Attempt]:
+    return [partition.latest for partition in partitions if partition.latest.verdict == "held"]

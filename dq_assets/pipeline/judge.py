@@ -1,0 +1,161 @@
+"""Filling a draft: assess days, add them as attempts, and judge again the days that this invalidates."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from functools import partial
+
+from dq_assets.engines.engine import Engine
+from dq_assets.findings import DayReport, Finding
+from dq_assets.ledger.records import Attempt, Delivery
+from dq_assets.ledger.row_files import RowFiles
+from dq_assets.ledger.snapshot import Draft
+from dq_assets.pipeline.assess import Assessment, assess
+from dq_assets.pipeline.decide import decide
+from dq_assets.pipeline.history import History
+from dq_assets.pipeline.intake import Intake
+from dq_assets.pipeline.invalidation import Cause, Change, Invalidation, Replaced
+from dq_assets.pipeline.trim import trim
+from dq_assets.rows.stages import Origin, finished
+from dq_assets.steps.deduplicate import Sorted
+from dq_assets.steps.references import tables_of
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """An assessed day with its verdict. The attempt has no number and no stored rows until it is added to a draft."""
+
+    attempt: Attempt
+    findings: list[Finding]
+    assessment: Assessment
+
+    @property
+    def report(self) -> DayReport:
+        return DayReport(
+            self.attempt.feed, self.attempt.day, self.attempt.verdict, self.attempt.counts, findings=self.findings
+        )
+
+
+class Judge:
+    """It publishes nothing: the gate commits its draft, and a backtest throws it away."""
+
+    def __init__(
+        self, engine: Engine, intake: Intake, stored: RowFiles, draft: Draft, run_id: str, indexed: bool = True
+    ) -> None:
+        self.engine, self.intake, self.stored, self.draft, self.run_id = engine, intake, stored, draft, run_id
+        self.contract, self.history = stored.contract, History(draft, stored, indexed)
+        self.invalidation = Invalidation(engine, self.history, intake)
+        # What has changed, and has not yet been followed up.
+        self.changes: list[Change] = []
+
+    def assess(self, day: date, delivery: Delivery, keep: Iterable[Finding] = ()) -> Judgement:
+        """Judge a delivery under today's contract and references. The findings in `keep` replace those of their checks."""
+        tables = self.intake.tables_now(tables_of(self.contract))
+        submission = self.intake.submission(self.stored.lineage, day, delivery, tables, self.draft.decisions(day))
+        found, kept = assess(self.engine, submission, self.history), {finding.check: finding for finding in keep}
+        found = replace(found, findings=[kept.get(finding.check, finding) for finding in found.findings])
+        attempt = Attempt(
+            feed=self.draft.feed,
+            day=day,
+            number=0,
+            kind="",
+            verdict="held",
+            standing="held",
+            counts=found.sorted.counts,
+            contract=self.contract,
+            contract_digest=self.contract.digest,
+            delivery=delivery,
+            run_id=self.run_id,
+            at=datetime.now(UTC),
+            tested=found.tested.ran_rules,
+            profile_json=json.dumps(found.profile.to_json()) if found.profile else None,
+            tables=tables,
+        )
+        return self.decide(Judgement(attempt, found.findings, found))
+
+    def decide(self, judgement: Judgement) -> Judgement:
+        """Give it the verdict that follows from its findings and from the decisions so far."""
+        attempt, found = judgement.attempt, judgement.assessment
+        verdict, standing, findings = decide(
+            self.contract, attempt.delivery, found.findings, self.draft.decisions(attempt.day)
+        )
+        return Judgement(
+            replace(attempt, verdict=verdict, standing=standing, counts=found.sorted.counts.under(verdict)),
+            findings,
+            found,
+        )
+
+    def add(self, judgement: Judgement, kind: str) -> None:
+        """Write its rows, and put it in the draft as the day's next attempt."""
+        attempt = self._next(judgement.attempt, kind)
+        self._enter(write_rows(self.engine, self.stored, attempt, judgement.assessment.sorted), judgement.findings)
+
+    def unpublish(self, day: date) -> None:
+        if (partition := self.draft.on(day)) and partition.published:
+            self.draft.unpublish(partition)
+            self.changes.append(Replaced(day, partition.published, None))
+
+    def restate_invalidated(self) -> None:
+        """Judge again, oldest first, every day that the changes reach, until no change is left."""
+        waiting: dict[date, set[Cause]] = {}
+        while self.changes or waiting:
+            with self.engine.scope():
+                changes, self.changes = self.changes, []
+                just_found = self.invalidation.invalidated(changes)
+                for day, causes in just_found.items():
+                    waiting.setdefault(day, set()).update(causes)
+                if not waiting:
+                    return
+                causes = waiting.pop(day := min(waiting))
+                # Restating an earlier day may have settled this one, by taking the key that both were owed.
+                if day in just_found or causes != {"keys"} or self.invalidation.wrong_keys([day]):
+                    self._restate(day, causes)
+
+    def fall_back_to(self, source: Attempt, kind: str, reassess: bool, even_if_same: bool = False) -> None:
+        """Publish an earlier attempt's delivery if it passes today, and otherwise those of its rows that may still stand."""
+        if reassess and (judgement := self.assess(source.day, source.delivery)).attempt.verdict == "accepted":
+            self.add(judgement, kind)
+            return
+        # It is no whole day any longer, so it stays out of the baseline.
+        attempt = replace(self._next(source, kind), standing="released", trimmed_from=source.number)
+        attempt = replace(
+            attempt, tables=self.intake.tables_now(self.intake.store.project.upstream(self.contract.name))
+        )
+        trimmed = trim(self.engine.local, self.history, self.intake, source, attempt)
+        if even_if_same or trimmed.attempt.counts != source.counts:
+            self._enter(trimmed.write(self.engine.local, self.stored), self.draft.findings(source))
+
+    def _restate(self, day: date, causes: set[Cause]) -> None:
+        partition = self.draft.on(day)
+        assert partition
+        judgement = self.assess(day, partition.latest.delivery)
+        accepted = judgement.attempt.verdict == "accepted"
+        if causes == {"late_rows"}:
+            if accepted:
+                self.add(judgement, "late_rows")
+            return
+        if not accepted and partition.published:
+            # A held attempt leaves the published rows in place, and those must not keep a key or reference that is gone.
+            self.fall_back_to(partition.published, "restate", partition.published.delivery != partition.latest.delivery)
+        self.add(judgement, "restate")
+
+    def _next(self, attempt: Attempt, kind: str) -> Attempt:
+        before = self.draft.on(attempt.day)
+        number = before.latest.number + 1 if before else 1
+        # A decision and the attempts that it makes have the same time.
+        at = next(
+            (made.at for made in self.draft.decided if (made.day, made.kind) == (attempt.day, kind)), datetime.now(UTC)
+        )
+        return replace(attempt, number=number, kind=kind, run_id=self.run_id, at=at, commit=0)
+
+    def _enter(self, attempt: Attempt, findings: list[Finding]) -> None:
+        before = self.draft.on(attempt.day)
+        self.draft.add(attempt, findings)
+        if attempt.verdict == "accepted":
+            self.changes.append(Replaced(attempt.day, before.published if before else None, attempt))
+
+
+def write_rows(engine: Engine, stored: RowFiles, attempt: Attempt, rows: Sorted) -> Attempt:
+    origin = Origin(attempt.day, attempt.number, attempt.delivery.digest, attempt.run_id, attempt.at)
+    return stored.write(engine, attempt, partial(finished, attempt.contract, origin, attempt.verdict), rows.rows)

@@ -1,0 +1,235 @@
+"""Promoting and discarding quarantined rows. However many days they are on, it is one commit or none."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Literal
+
+import duckdb
+
+from dq_assets.checks import active, checks_of
+from dq_assets.checks.rule import Rule
+from dq_assets.checks.rules.unique import Unique
+from dq_assets.engines import duck, sql
+from dq_assets.engines.engine import Relation
+from dq_assets.errors import DqError, did_you_mean, storable
+from dq_assets.findings import Finding, plural
+from dq_assets.ledger.records import Attempt, Lines
+from dq_assets.pipeline.gate import Gate
+from dq_assets.pipeline.history import DAY
+from dq_assets.pipeline.judge import Judge, Judgement
+from dq_assets.pipeline.repair import record_decision
+from dq_assets.readers.casts import casts_for
+from dq_assets.readers.table import create_table
+from dq_assets.rows import columns
+from dq_assets.steps.validate import TypedRow
+
+SAMPLES = 5
+# Besides the rules, these are the checks that a decision about rows has to face again on a day that was accepted.
+_ASKED_AGAIN = ("readable", "schema", "not_empty", "quarantine_rate")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The chosen rows of one day."""
+
+    attempt: Attempt
+    # The rules that each row fails, under today's names, by its file and line.
+    places: dict[tuple[str, int], tuple[str, ...]] = field(default_factory=dict)
+    samples: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def rules(self) -> Counter[str]:
+        return Counter(rule for rules in self.places.values() for rule in rules)
+
+    @property
+    def lines(self) -> tuple[Lines, ...]:
+        hashes, groups = {file.name: file.sha256 for file in self.attempt.delivery.files}, defaultdict(list)
+        for (file, line), rules in self.places.items():
+            groups[hashes[file], rules].append(line)
+        return tuple(Lines(sha256, lines, list(rules)) for (sha256, rules), lines in groups.items())
+
+
+def decide_rows(
+    gate: Gate,
+    kind: Literal["promote", "discard"],
+    where: str,
+    reason: str,
+    values: Mapping[str, str] | None = None,
+    dry_run: bool = False,
+    who: str | None = None,
+    discarded: bool = False,
+) -> list[Selection]:
+    """Promote or discard the open rows that match, or with `discarded` the discarded ones. If one cannot be, none is."""
+    with gate.drafting(locally=True) as judge:
+        chosen = _select(judge, storable(where), "discarded" if discarded else "open")
+        corrections = _corrections(judge, values or {}, chosen[-1].attempt.day if chosen else None)
+        for rows in chosen:
+            with judge.engine.scope():
+                _decide_day(
+                    judge, rows, kind, {"where": storable(where), "rows": len(rows.places)}, corrections, reason, who
+                )
+        if not dry_run:
+            gate.commit(judge)
+    return chosen
+
+
+def _decide_day(
+    judge: Judge,
+    rows: Selection,
+    kind: Literal["promote", "discard"],
+    details: dict[str, Any],
+    corrections: dict[str, str | None],
+    reason: str,
+    who: str | None,
+) -> None:
+    last, checks = rows.attempt, checks_of(judge.contract)
+    if last.contract.delivery.sheet != judge.contract.delivery.sheet:
+        raise DqError(
+            f"{last.feed} {last.day} was read from another sheet. Run `dq replay {last.feed} --day {last.day}` first."
+        )
+    keep: list[Finding] = []
+    if last.verdict == "accepted":
+        keep = [
+            f
+            for f in judge.draft.findings(last)
+            if f.check in checks and checks[f.check].stage != "row" and f.check not in _ASKED_AGAIN
+        ]
+    before = judge.assess(last.day, last.delivery, keep) if kind == "promote" else None
+    details = details | ({"waived": sorted(rows.rules), "values": corrections} if before else {})
+    record_decision(judge, last, kind, reason, who, details, rows.lines)
+    after = judge.assess(last.day, last.delivery, keep)
+    if before and after.attempt.tested:
+        _refuse_unsafe(judge, rows, corrections, before, after)
+    if not after.attempt.tested or (last.verdict, after.attempt.verdict) == ("accepted", "held"):
+        cause = after.report.failures[0]
+        raise DqError(
+            f"Under today's contract, {cause.check} would hold {last.feed} {last.day}: {cause.message} Nothing was changed. "
+            f"Mend that, or run `dq replay {last.feed} --day {last.day}` first."
+        )
+    judge.add(after, kind)
+
+
+def _select(judge: Judge, where: str, status: str) -> list[Selection]:
+    """`where` is SQL over `quarantined_<feed>`."""
+    latest = {day: now.latest for day, now in judge.draft.between().items() if now.latest.counts.quarantined}
+    view = f"quarantined_{judge.contract.name}"
+    rows = f"({judge.stored.stage('quarantined', latest.values(), judge.contract)}) AS {view}"
+    try:
+        chosen = judge.engine.local.connection.sql(f"SELECT * FROM {rows} WHERE _status = '{status}'").filter(
+            duckdb.SQLExpression(where)
+        )
+        found = (
+            chosen.select("_day", "_file", "_line", "_failed_rules", "_messages").order("_day, _file, _line").fetchall()
+        )
+    except duckdb.Error as error:
+        raise DqError(
+            f"--where: {duck.first_line(error)}\nIt is a condition on {view}, whose values are "
+            "text as delivered: write try_cast(amount AS double) > 5, or list_contains(_failed_rules, 'amount.range')."
+        ) from None
+    by_day: dict[date, Selection] = {}
+    renamed: dict[tuple[date, tuple[str, ...]], tuple[str, ...]] = {}
+    for day, file, line, failed, messages in found:
+        selection, rules = by_day.get(day) or by_day.setdefault(day, Selection(latest[day])), tuple(failed or ())
+        if (day, rules) not in renamed:
+            renamed[day, rules] = tuple(judge.stored.lineage.rules_today(latest[day].contract, rules))
+        selection.places[file, line] = renamed[day, rules]
+        if len(selection.samples) < SAMPLES:
+            selection.samples.append(
+                {"_day": day, "_file": file, "_line": line, "_messages": ". ".join(messages or [])}
+            )
+    return list(by_day.values())
+
+
+def _corrections(judge: Judge, values: Mapping[str, str], day: date | None) -> dict[str, str | None]:
+    """Read each value as a delivered cell would be, and give it in the spelling that a plain cast reads back."""
+    engine, contract, typed = judge.engine.local, judge.contract, {}
+    for name in values:
+        if name not in contract.columns:
+            raise DqError(f"--set: `{name}` is not a column.{did_you_mean(name, contract.columns)}")
+        if storable(values[name]) != values[name]:
+            raise DqError(f"--set: the value for {name} is not UTF-8 text.")
+    if not values:
+        return {}
+    create_table(engine.connection, table := engine.name(), contract)
+    cells = {f"c{i}": f"nullif({sql.text(values.get(name, ''))}, '')" for i, name in enumerate(contract.columns)}
+    engine.connection.execute(
+        f"INSERT INTO {table}_stored (_known, _file, {', '.join(cells)}) VALUES (1, '', {', '.join(cells.values())})"
+    )
+    casts = casts_for(engine.connection, contract, table, day)
+    for name, text in values.items():
+        given, typed[name] = engine.row(f"SELECT {casts[name].text}, ({casts[name].value})::VARCHAR FROM {table}")
+        if given is not None and typed[name] is None:
+            raise DqError(f"--set: `{text}` is not a value of type {contract.columns[name].type}, which {name} has.")
+    return typed
+
+
+def _refuse_unsafe(
+    judge: Judge, rows: Selection, corrections: Mapping[str, str | None], before: Judgement, after: Judgement
+) -> None:
+    """Every chosen row must now pass, no other row may pay for that, and no key or `unique` value may come twice."""
+    engine, contract, day = judge.engine.local, judge.contract, rows.attempt.day
+    name, now = f"{contract.name} {day}", after.assessment.sorted
+    places = f"SELECT unnest(from_json({sql.text(json.dumps(list(rows.places)))}, '[[\"VARCHAR\"]]')) AS place"
+    chosen = engine.table(
+        f"FROM {now.notable} WHERE (_file, _line) IN (SELECT place[1], place[2]::BIGINT FROM ({places}))"
+    )
+    if engine.scalar(f"SELECT count(*) FROM {chosen}") != len(rows.places):
+        raise DqError(
+            f"{name} is read otherwise under today's contract. Run `dq replay {contract.name} --day {day}` first."
+        )
+
+    unwaived = f"""
+        SELECT rule, count(*) FROM (
+            SELECT unnest(_failed) AS rule, {columns.WAIVED} AS waived FROM {after.assessment.tested.rows} WHERE _row IN (SELECT _row FROM {chosen})
+        ) WHERE NOT list_contains(waived, rule) GROUP BY 1 ORDER BY rule <> 'malformed', NOT ends_with(rule, '.type'), 1
+    """
+    for rule, count in engine.rows(unwaived):
+        check, some = checks_of(contract)[rule], plural(count, "chosen row")
+        if rule == "malformed":
+            raise DqError(f"{name}: {some} could not be split into values. Discard those.")
+        if check.key == "type":
+            raise DqError(
+                f"{name}: in {some}, {check.column} does not fit its type. Correct it with --set {check.column}=VALUE, or leave those rows out."
+            )
+        if isinstance(check, Rule) and not corrections.keys().isdisjoint(check.reads(TypedRow(engine, contract, {}))):
+            raise DqError(f"--set would break {rule} in {some} of {name}: {check.description}. Nothing was promoted.")
+        raise DqError(
+            f"Under today's contract and references, {some} of {name} would also fail {rule}: {check.description}. Nothing was promoted. "
+            f"Run `dq replay {contract.name} --day {day}`, and look at the rows again."
+        )
+
+    for clash, problem in _clashes(judge, chosen, before, after):
+        if found := engine.rows(f"SELECT _file, _line FROM {chosen} WHERE {clash} ORDER BY _row LIMIT 1"):
+            raise DqError(
+                f"{name}: {found[0][0]} line {found[0][1]:,} {problem}. Nothing was promoted. "
+                "Narrow --where, correct the value with --set, or discard the row."
+            )
+
+
+def _clashes(judge: Judge, chosen: Relation, before: Judgement, after: Judgement) -> list[tuple[str, str]]:
+    """Conditions on the chosen rows that forbid the promotion, each with its reason."""
+    contract, day, rows = judge.contract, after.attempt.day, after.assessment.sorted.rows
+    passed = f"SELECT _row FROM {before.assessment.sorted.deduplicated} WHERE _passes UNION SELECT _row FROM {chosen}"
+    clashes = []
+
+    def shared(value: str) -> str:
+        return f"{value} IN (SELECT {value} FROM {rows} WHERE _row IN ({passed}) GROUP BY ALL HAVING count(*) > 1)"
+
+    for rule in active(contract, Unique):
+        if rule.action != "warn" and contract.key != [rule.column]:
+            clashes.append(
+                (
+                    f"{shared(rule.value)} OR list_contains(_clashes, {sql.text(rule.column)})",
+                    f"would share its {rule.column} with another row",
+                )
+            )
+    for name in contract.key:
+        if not contract.columns[name].nullable:
+            clashes.append((f"{sql.name(name)} IS NULL", f"has no {name}, which is its key"))
+    clashes.append((f"_outcome <> 'passing' OR {shared('_key')}", "has a key that another row already has"))
+    if later := judge.history.sharing_keys(judge.engine, chosen, day + DAY, contract.looks_ahead_to(day)):
+        clashes.append((f"_key IN (SELECT _key FROM {later})", "has a key whose later copy is already accepted"))
+    return clashes

@@ -1,0 +1,185 @@
+"""Repairing a day: replay, release and withdraw. Each is a commit with a new attempt. Rows are in `quarantine.py`."""
+
+import getpass
+import os
+from datetime import UTC, date, datetime
+from typing import Any, Literal
+
+from dq_assets.checks.baseline.profile import Standing
+from dq_assets.checks.verdict import holding
+from dq_assets.engines import sql
+from dq_assets.errors import DqError, storable
+from dq_assets.findings import DayReport, plural
+from dq_assets.ledger.records import Attempt, Decision, Lines, Partition
+from dq_assets.pipeline.gate import Gate
+from dq_assets.pipeline.judge import Judge, Judgement
+from dq_assets.pipeline.rebuild import Rebuilder
+from dq_assets.status.hints import retyped_days
+from dq_assets.steps.losses import lost_rows
+
+
+def days_to_replay(gate: Gate, span: tuple[date, date] | None = None) -> list[date]:
+    """The judged days in a span. Without one: those that are held, have quarantined rows, or keep a view from its type."""
+    judged = gate.store.ledger.snapshot(gate.feed).between(*(span or ()))
+    if span is None:
+        waiting = (day for day, now in judged.items() if now.latest.verdict == "held" or now.latest.counts.quarantined)
+        return sorted({*waiting, *retyped_days(gate.store, gate.contract)[0]})
+    if not judged:
+        raise DqError(
+            f"Nothing of {gate.feed} is archived for those days. `dq run {gate.feed}` judges what has landed."
+        )
+    return list(judged)
+
+
+def replay(gate: Gate, day: date) -> DayReport:
+    """Judge the archived delivery again, under today's contract and references."""
+    with gate.drafting() as judge:
+        judge.add(judge.assess(day, _judged(gate, judge, day).latest.delivery), "replay")
+        gate.commit(judge)
+    return gate.report(day)
+
+
+def release(
+    gate: Gate,
+    day: date,
+    reason: str,
+    new_normal: bool = False,
+    this_weekday: bool = False,
+    who: str | None = None,
+    replace: bool = False,
+) -> DayReport:
+    """Publish a held day's passing rows. Only `new_normal` lets the day into the baseline, and moves it."""
+    if this_weekday and not new_normal:
+        raise DqError("--this-weekday narrows --new-normal. Give both.")
+    standing: Standing = "new_weekday_normal" if this_weekday else "new_normal" if new_normal else "released"
+    with gate.drafting() as judge:
+        partition = _judged(gate, judge, day)
+        last = partition.latest
+        if last.verdict == "accepted" and not new_normal:
+            raise DqError(f"{gate.feed} {day} is not held, so there is nothing to release.")
+
+        # Rows are released only once they have passed today's rules, and for reasons that the person has seen.
+        judgement, seen = judge.assess(day, last.delivery), holding(judge.draft.findings(last))
+        if unseen := [finding for finding in judgement.findings if finding.holds and finding.check not in seen]:
+            judge.add(judgement, "replay")
+            gate.commit(judge)
+            raise DqError(
+                f"{gate.feed} {day} was judged again, under today's contract and baseline. {unseen[0].check} now holds it: "
+                f"{unseen[0].message} To publish it all the same, release it again."
+            )
+        if judgement.attempt.verdict == "accepted" and not new_normal:
+            judge.add(judgement, "replay")
+        else:
+            _refuse_release(judge, judgement, partition.published, new_normal, replace)
+            manifest = last.delivery.manifest and last.delivery.manifest.sha256
+            details = {"checks": holding(judgement.findings), "standing": standing, "manifest": manifest}
+            record_decision(judge, last, "release", reason, who, details)
+            judge.add(judge.decide(judgement), "release")
+        gate.commit(judge)
+    return gate.report(day)
+
+
+def withdraw(gate: Gate, day: date, reason: str, to_attempt: int | None = None, who: str | None = None) -> DayReport:
+    """Unpublish a day, or publish an earlier attempt in its place. The day is then held."""
+    with gate.drafting() as judge:
+        partition = _judged(gate, judge, day)
+        last, published = partition.latest, partition.published
+        if not (published or to_attempt):
+            raise DqError(f"{gate.feed} {day} has no published rows, so there is nothing to withdraw.")
+        details = {"published": published and published.delivery.digest, "to_attempt": to_attempt}
+        earlier = None if to_attempt is None else _earlier_attempt(gate, partition, to_attempt)
+        record_decision(judge, last, "withdraw", reason, who, details)
+        judge.unpublish(day)
+        if earlier:
+            judge.fall_back_to(earlier, "withdraw", reassess=earlier.delivery != last.delivery, even_if_same=True)
+        judge.add(judge.assess(day, last.delivery), "withdraw")
+        gate.commit(judge)
+    return gate.report(day)
+
+
+def record_decision(
+    judge: Judge,
+    about: Attempt,
+    kind: Literal["release", "withdraw", "promote", "discard"],
+    reason: str,
+    who: str | None,
+    details: dict[str, Any],
+    rows: tuple[Lines, ...] = (),
+) -> None:
+    """Put a decision in the draft, where every assessment from now on sees it."""
+    if not reason.strip(" …"):
+        raise DqError("Give a reason, in words that the next person will understand.")
+    details = details | {"sheet": judge.contract.delivery.sheet}
+    name, now = storable(who or _user()), datetime.now(UTC)
+    judge.draft.decided.append(
+        Decision(
+            about.feed,
+            about.day,
+            about.delivery.digest,
+            kind,
+            name,
+            now,
+            storable(reason),
+            details,
+            judge.contract,
+            rows,
+        )
+    )
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("DQ_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a user id that has no name.
+        return f"uid {os.getuid()}"
+
+
+def _judged(gate: Gate, judge: Judge, day: date) -> Partition:
+    if partition := judge.draft.on(day):
+        return partition
+    raise DqError(f"{gate.feed} {day} has not been judged. {gate.report(day).findings[0].message}")
+
+
+def _earlier_attempt(gate: Gate, partition: Partition, number: int) -> Attempt:
+    """An accepted attempt of the day. If its rows have been swept, they are made again."""
+    day, shown = partition.latest.day, partition.published and partition.published.number
+    accepted = {
+        a.number: a for a in gate.store.ledger.attempts(gate.feed, day) if a.verdict == "accepted" and a.number != shown
+    }
+    if number not in accepted:
+        others = f"Choose from: {', '.join(map(str, accepted))}." if accepted else "The day has no such attempt."
+        raise DqError(
+            f"--to-attempt takes an accepted attempt that is not published now. {others} See `dq history {gate.feed} --day {day}`."
+        )
+    if restored := Rebuilder(gate.store).restore(accepted[number]):
+        return restored
+    raise DqError(f"The rows of attempt {number} are older than `history_days`, and cannot be made again as they were.")
+
+
+def _refuse_release(
+    judge: Judge, judgement: Judgement, published: Attempt | None, new_normal: bool, replace: bool
+) -> None:
+    held = judgement.attempt
+    name, replay = f"{held.feed} {held.day}", f"`dq replay {held.feed} --day {held.day}`"
+    if held.verdict == "held" and not (held.tested and held.counts.held):
+        if not held.tested and held.counts.delivered:
+            cause = f"its columns are not the contract's, so no row was tested. Add an alias, then run {replay}"
+        elif "readable" in holding(judgement.findings):
+            cause = f"no row could be read. If a setting is the cause, mend the contract and run {replay}"
+        elif held.counts.quarantined:
+            cause = f"every new row is quarantined. Use `dq promote`, or mend the contract and run {replay}"
+        else:
+            cause = f"it has no new rows. If that is normal, set `delivery.allow_empty: true` and run {replay}"
+        raise DqError(f"{name} cannot be released: {cause}. Otherwise ask the producer for the day again.")
+    if new_normal and not held.profile:
+        raise DqError(f"{name} was not measured in full, so it cannot be the new normal. Release it without that.")
+    if published and held.verdict == "held" and not replace:
+        found = judgement.assessment
+        passes = f"_row IN (SELECT _row FROM {found.sorted.deduplicated} WHERE _passes)"
+        passing = f"(SELECT _key, {sql.CONTENT} FROM {found.tested.rows} WHERE {passes})"
+        if lost := lost_rows(judge.engine, judge.history.accepted_rows(judge.engine, [published]), passing):
+            raise DqError(
+                f"Releasing {name} would unpublish {plural(lost, 'row')}: attempt {published.number} has {published.counts.accepted:,} "
+                f"published, and the held one has {held.counts.held:,} that pass. Nothing was changed. If that is meant, add --replace."
+            )

@@ -1,0 +1,44 @@
+"""The next commands for a day. The terminal, Dagster, alerts and the report all give the same ones."""
+
+from dataclasses import dataclass
+
+from dq_assets.checks import learns_from_release
+from dq_assets.findings import DayReport
+
+
+@dataclass(frozen=True)
+class Step:
+    why: str
+    command: str
+
+
+def next_steps(report: DayReport) -> list[Step]:
+    """The likeliest comes first. An accepted day with nothing set aside has none."""
+    feed, day = report.feed, report.day
+    run = Step("When the producer has sent the day" + " again" * (report.verdict == "held"), f"dq run {feed}")
+    if report.verdict == "missing":
+        return [run]
+    replay = Step("After changing the contract or a reference table", f"dq replay {feed} --day {day}")
+    holding = {finding.check for finding in report.findings if finding.holds} if report.verdict == "held" else set()
+    steps = []
+    if holding & {"schema", "readable", "overlap"}:
+        steps += [replay, run]
+    elif holding:
+        steps.append(run)
+    if holding and report.counts.held and "schema" not in holding:
+        release = f'dq release {feed} {day} --reason "…"'
+        why = "If the passing rows are sound, publish them"
+        if report.published:
+            why = f"If the {report.counts.held:,} passing rows are sound, publish them in place of the {report.published:,} that are published"
+            release += " --replace" * (report.counts.held < report.published)
+        steps.append(Step(why, release))
+        if learns_from_release(holding):
+            steps.append(Step("If the feed has changed for good", f"{release} --new-normal"))
+    if report.counts.quarantined:
+        look = f"select _file, _line, _messages from quarantined_{feed} where _day = '{day}'"
+        where = f'--where "_day = \'{day}\'" --reason "…" --dry-run'
+        steps.append(Step("See the quarantined rows", f'dq sql "{look}"'))
+        steps += [replay] * (replay not in steps)
+        steps.append(Step("Let rows through as they are, or corrected with --set", f"dq promote {feed} {where}"))
+        steps.append(Step("Give rows up", f"dq discard {feed} {where}"))
+    return steps

@@ -1,0 +1,70 @@
+"""Where each day of a feed stands, the days that were never judged included."""
+
+from datetime import date, datetime, timedelta
+from itertools import groupby
+
+from dq_assets.checks.baseline.calendar import may_be_absent
+from dq_assets.contract import Contract
+from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.findings import DayReport, failed
+from dq_assets.ledger.store import Store
+from dq_assets.sources import landing
+
+
+def feed_status(store: Store, contract: Contract, failures_only: bool = False) -> list[DayReport]:
+    """From the first delivery to the last, oldest first, with gaps as `missing`."""
+    return with_gaps(store, contract, store.ledger.reports(contract.name, failures_only=failures_only))
+
+
+def with_gaps(store: Store, contract: Contract, reports: list[DayReport]) -> list[DayReport]:
+    judged = {report.day: report for report in reports}
+    landed = set(landing.days_found(store.project.root, contract))
+    known = sorted(landed | set(judged))
+    return [
+        judged.get(day) or _missing(store, contract, day)
+        for day in (days_between(known[0], known[-1]) if known else [])
+        if day in judged or day in landed or not may_be_absent(contract, day)
+    ]
+
+
+def day_report(store: Store, contract: Contract, day: date) -> DayReport:
+    return next(iter(store.ledger.reports(contract.name, day, day)), None) or _missing(store, contract, day)
+
+
+def overdue_days(contract: Contract, after: date | None, now: datetime) -> list[date]:
+    """The days since `after`, the last delivery, that should have come by now."""
+    first = max(filter(None, [after and after + timedelta(days=1), contract.delivery.start]), default=None)
+    last = min(last_due(contract, now), contract.delivery.end or date.max)
+    return [day for day in days_between(first, last) if not may_be_absent(contract, day)] if first else []
+
+
+def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]:
+    """Every overdue day since the feed began, in unbroken runs."""
+    root, judged = store.project.root, set(store.ledger.verdicts(contract.name))
+    found = set(landing.days_found(root, contract))
+    came = judged | {day for day in found - judged if landing.find(root, contract, day).ready}
+    first = contract.delivery.start or min(found | judged, default=None)
+    due = overdue_days(contract, first - timedelta(days=1), now) if first else []
+    return [list(run) for delivered, run in groupby(due, key=came.__contains__) if not delivered]
+
+
+def last_due(contract: Contract, now: datetime) -> date:
+    """The latest day whose delivery is due."""
+    return (now - timedelta(hours=contract.delivery.due_hours)).astimezone(contract.zone).date() - timedelta(days=1)
+
+
+def days_between(first: date, last: date) -> list[date]:
+    return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+
+
+def _missing(store: Store, contract: Contract, day: date) -> DayReport:
+    landed = landing.find(store.project.root, contract, day)
+    if landed.ready:
+        message = f"The delivery has landed but is not judged yet. Run `dq run {contract.name}`."
+    elif landed.waiting:
+        message = landed.waiting
+    elif contract.source:
+        message = f"The day has not been pulled. Run `dq pull {contract.name} --day {day}`."
+    else:
+        message = f"Nothing has landed at {DayPattern(contract.files_pattern).on(day)}. Ask the producer for the day."
+    return DayReport(contract.name, day, "missing", findings=[failed("manifest", message, landed=landed.ready)])

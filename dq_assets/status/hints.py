@@ -1,0 +1,82 @@
+"""A changed contract judges no day again by itself, unless its key changed. These say when a replay is due."""
+
+from datetime import date
+
+from dq_assets.contract import Contract
+from dq_assets.findings import plural
+from dq_assets.ledger.store import Store
+
+
+def replay_hints(store: Store, contract: Contract) -> list[str]:
+    feed, hints = contract.name, []
+    older = [
+        now.latest
+        for now in store.ledger.snapshot(feed).between().values()
+        if now.latest.contract_digest != contract.digest
+    ]
+    if waiting := sum(attempt.verdict == "held" or attempt.counts.quarantined > 0 for attempt in older):
+        hints.append(
+            f"{feed}: {plural(waiting, 'day')} with held or quarantined rows may pass under the changed contract: dq replay {feed}"
+        )
+    if misread := [attempt.day for attempt in older if _reads_otherwise(attempt.contract, contract)]:
+        hints.append(
+            f"{feed}: {plural(len(misread), 'day')} had values read under other settings: dq replay {feed} --from {misread[0]}"
+        )
+    return hints + type_hints(store, contract)
+
+
+def type_hints(store: Store, contract: Contract) -> list[str]:
+    days, shown = retyped_days(store, contract)
+    if not days:
+        return []
+    columns = ", ".join(f"{name} as {kind}, not {contract.columns[name].type}" for name, kind in shown.items())
+    span = f"{days[0]} to {days[-1]}" if days[1:] else days[0]
+    return [
+        f"{contract.name}: the views show {columns}, because of {plural(len(days), 'day')} stored under another type ({span}): dq replay {contract.name}"
+    ]
+
+
+def retyped_days(store: Store, contract: Contract) -> tuple[list[date], dict[str, str]]:
+    """The days whose stored type keeps a column of the views from the contract's, and the type that each such column has."""
+    stored = store.rows(contract.name, contract)
+    types = [
+        [(name, column.type) for name, column in old.columns.items()] for old in store.ledger.contracts(contract.name)
+    ]
+    if all(old == [(name, column.type) for name, column in contract.columns.items()] for old in types) or store.damage(
+        contract.name
+    ):
+        return [], {}
+    live = store.ledger.snapshot(contract.name).live()
+    with store.engine() as engine:
+        shown = stored.shown_types(engine.connection, live)
+        wrong = {
+            name: column.type for name, column in shown.columns.items() if column.type != contract.columns[name].type
+        }
+        days = set()
+        for old in {id(attempt.contract): attempt.contract for attempt in live if wrong}.values():
+            theirs = [attempt for attempt in live if attempt.contract is old]
+            alone = stored.shown_types(engine.connection, theirs)
+            if any(alone.columns[name].type != contract.columns[name].type for name in wrong):
+                days |= {attempt.day for attempt in theirs}
+    return sorted(days), wrong
+
+
+def _reads_otherwise(old: Contract, new: Contract) -> bool:
+    settings = {
+        "timezone",
+        "decimal",
+        "encoding",
+        "null_values",
+        "sheet",
+        "trim",
+        "repeated_hour",
+        "later_files",
+        "quote",
+        "escape",
+    }
+    spellings = any(
+        (c.format, c.years_from) != (now.format, now.years_from)
+        for name, c in old.columns.items()
+        if (now := new.columns.get(name))
+    )
+    return spellings or old.delivery.model_dump(include=settings) != new.delivery.model_dump(include=settings)

@@ -1,0 +1,178 @@
+"""Deduplication and `unique`: the part of a row's fate that depends on other rows.
+
+Most rows pass and are like no other. One scan copies the rest, the notable rows, and the work is done on those.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dq_assets.checks import active, checks_of
+from dq_assets.checks.rules.unique import Unique
+from dq_assets.contract import Contract
+from dq_assets.engines import sql
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.findings import Counts
+from dq_assets.rows import columns
+from dq_assets.steps.read import Tested
+
+CONFLICT = "duplicate_conflict"
+# For a notable row: the rules that its day's findings count it under, and the columns in which it differs as a copy.
+BROKEN, DIFFERS = sql.name("_raw::broken"), sql.name("_raw::differs")
+_NO_TEXTS = "CAST(NULL AS VARCHAR[])"
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """A day's rows, each with its `_outcome`: duplicate, quarantined or passing."""
+
+    rows: Relation
+    # Those that are not duplicates, with their typed columns, `_row`, `_malformed` and `_passes`.
+    deduplicated: Relation
+    # Every row that fails a rule, was decided on or has a copy, with `BROKEN` and `DIFFERS`.
+    notable: Relation
+    # The passing rows count as held until there is a verdict.
+    counts: Counts
+
+
+def deduplicate(
+    engine: Engine, contract: Contract, tested: Tested, earlier: Relation | None, copied_files: Sequence[str]
+) -> Sorted:
+    """`earlier` has the rows that were accepted within the lookback, or at least those that share a key with these."""
+    if not tested.ran_rules:
+        nothing = f"(SELECT *, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes FROM {tested.rows} WHERE false)"
+        return _sorted(engine, contract, tested, nothing, nothing)
+    # Deduplication has already made a key of one column unique.
+    uniques = [rule for rule in active(contract, Unique) if contract.key != [rule.column]]
+    copied = f"_file IN ({sql.texts(copied_files)})" if copied_files else "false"
+    notable = _notable(engine, contract, tested.rows, earlier, uniques, copied)
+    copies = _copies(engine, contract, notable, earlier, copied)
+    marked = _marked(engine, contract, notable, copies, _clashes(notable, copies, uniques))
+    return _sorted(engine, contract, tested, notable, marked)
+
+
+def _passes(table: str = "") -> str:
+    return f"coalesce({table}_decision = 'promoted', {table}_failed IS NULL)"
+
+
+def _notable(
+    engine: Engine, contract: Contract, rows: Relation, earlier: Relation | None, uniques: list[Unique], copied: str
+) -> Relation:
+    """Equal digests only raise a suspicion, which the values then settle."""
+    reasons = [f"_failed IS NOT NULL OR _warned IS NOT NULL OR _decision IS NOT NULL OR {copied}"]
+    digests = {"_key": "_key"} if contract.key else {}
+    for value, digest in (digests | {rule.value: f"hash({rule.value})" for rule in uniques}).items():
+        reasons.append(
+            f"{digest} IN (SELECT {digest} FROM {rows} WHERE {value} IS NOT NULL GROUP BY 1 HAVING count(*) > 1)"
+        )
+    if earlier:
+        reasons.append(f"_key IN (SELECT _key FROM {earlier} WHERE _key IS NOT NULL)")
+    return engine.table(f"SELECT {columns.tested(contract)}, {columns.WAIVED} FROM {rows} WHERE {' OR '.join(reasons)}")
+
+
+def _copies(engine: Engine, contract: Contract, notable: Relation, earlier: Relation | None, copied: str) -> Relation:
+    """The rows that another row stands for, with the columns in which they differ from it, and whether it passes.
+
+    An earlier day's row stands for its key. Among the day's own, the first that passes does, or else the first.
+    """
+    of_files = f"SELECT _row, '' AS differs, true AS other_passes FROM {notable} WHERE {copied}"
+    if not contract.key:
+        return engine.table(of_files)
+    keyed, differs = f"(SELECT * FROM {notable} WHERE _key IS NOT NULL AND NOT {copied})", _differing_columns(contract)
+    if earlier:
+        same_key = " AND ".join(
+            " = ".join(columns.comparable(contract, n, t) for t in ("mine.", "other.")) for n in contract.key
+        )
+        of_days = engine.table(f"""
+            SELECT mine._row, min({differs}) AS differs, true AS other_passes
+            FROM {keyed} AS mine JOIN {earlier} AS other ON mine._key = other._key AND {same_key} GROUP BY mine._row
+        """)
+        of_files += f" UNION ALL SELECT * FROM {of_days}"
+        keyed = f"(SELECT * FROM {keyed} AS mine ANTI JOIN {of_days} USING (_row))"
+    # Among equals, a row that a person has decided on comes first, or another copy would take its place.
+    key = ", ".join(columns.comparable(contract, name) for name in contract.key)
+    first = f"first_value(_row) OVER (PARTITION BY {key} ORDER BY NOT {_passes()}, _decision IS NULL, _row)"
+    return engine.table(f"""
+        {of_files} UNION ALL
+        SELECT mine._row, {differs}, {_passes("other.")}
+        FROM (SELECT _row, {first} AS kept FROM {keyed}) AS ranked
+        JOIN {notable} AS mine ON mine._row = ranked._row JOIN {notable} AS other ON other._row = ranked.kept
+        WHERE ranked._row <> ranked.kept
+    """)
+
+
+def _differing_columns(contract: Contract) -> str:
+    """SQL for the names in which `mine` differs from `other`. A corrected value is also compared as it was delivered."""
+    names = ["CAST(NULL AS VARCHAR)"]
+    for name in (name for name in columns.compared(contract) if name not in contract.key):
+        texts, values = (
+            [form(contract, name, t) for t in ("mine.", "other.")]
+            for form in (columns.as_delivered, columns.comparable)
+        )
+        unread = (f"coalesce(list_contains({t}._failed, {sql.text(f'{name}.type')}), false)" for t in ("mine", "other"))
+        equal = f"({' IS NOT DISTINCT FROM '.join(values)}) AND NOT ({' OR '.join(unread)})"
+        names.append(
+            f"CASE WHEN ({' IS NOT DISTINCT FROM '.join(texts)}) OR ({equal}) THEN NULL ELSE {sql.text(name)} END"
+        )
+    return f"concat_ws(', ', {', '.join(names)})"
+
+
+def _clashes(notable: Relation, copies: Relation, uniques: list[Unique]) -> Relation:
+    """The rows that share a `unique` value: the columns that set each aside, and the rules that it breaks."""
+    each = [f"SELECT _row, '' AS name, '' AS rule FROM {notable} WHERE false"]
+    for rule in uniques:
+        waived = f"coalesce(_decision = 'promoted' AND list_contains({columns.WAIVED}, {sql.text(rule.name)}), false)"
+        each.append(f"""
+            SELECT _row, {"NULL" if rule.action == "warn" else sql.text(rule.column)}, {sql.text(rule.name)} FROM (
+                SELECT _row, {waived} AS waived, count(*) OVER (PARTITION BY {rule.value}) AS sharing
+                FROM {notable} ANTI JOIN (SELECT _row FROM {copies}) AS copies USING (_row) WHERE {rule.value} IS NOT NULL
+            ) WHERE sharing > 1 AND NOT waived
+        """)
+    return f"""(
+        SELECT _row, list_sort(list(name) FILTER (WHERE name IS NOT NULL)) AS names, count(name) AS setting_aside, list(rule) AS rules
+        FROM ({" UNION ALL ".join(each)}) GROUP BY _row
+    )"""
+
+
+def _marked(engine: Engine, contract: Contract, notable: Relation, copies: Relation, clashes: Relation) -> Relation:
+    """The notable rows with their outcomes. Only a true copy is a duplicate, unless the contract lets any copy be one."""
+    rule = checks_of(contract).get(CONFLICT)
+    strict = rule is not None and rule.action in ("quarantine", "hold")
+    fates = engine.table(f"""
+        SELECT n._row, copies.differs, CASE WHEN clashes.setting_aside > 0 THEN clashes.names END AS names, clashes.rules,
+            coalesce(copies.differs <> '' AND copies.other_passes, false) AS conflicts,
+            CASE WHEN {"copies.differs = ''" if strict else "copies._row IS NOT NULL"} THEN 'duplicate'
+                WHEN copies._row IS NOT NULL OR clashes.setting_aside > 0 OR NOT {_passes("n.")} THEN 'quarantined'
+                ELSE 'passing' END AS outcome
+        FROM {notable} AS n LEFT JOIN {copies} AS copies ON n._row = copies._row LEFT JOIN {clashes} AS clashes ON n._row = clashes._row
+    """)
+    message = f"{sql.text(f'{rule.description}; it differs in ' if rule else '')} || fate.differs"
+    changed = {
+        "_failed": f"CASE WHEN fate.conflicts AND {strict} THEN list_concat(n._failed, ['{CONFLICT}']) ELSE n._failed END",
+        "_messages": f"CASE WHEN fate.conflicts AND {strict} THEN list_concat(n._messages, [{message}]) ELSE n._messages END",
+        "_decision": "CASE WHEN fate.outcome = 'passing' OR n._decision = 'discarded' THEN n._decision END",
+    }
+    kept = [f"n.{quote(name)}" for quote in (sql.name, columns.raw) for name in contract.columns]
+    kept += [f"{changed.get(name, f'n.{name}')} AS {name}" for name in columns.BOOKKEEPING]
+    conflict = f"CASE WHEN fate.conflicts THEN ['{CONFLICT}'] END"
+    return engine.view(f"""
+        SELECT {", ".join(kept)}, fate.outcome AS _outcome, fate.names AS _clashes, fate.differs AS {DIFFERS},
+            CASE WHEN fate.outcome = 'duplicate' THEN {conflict}
+                ELSE list_concat(n._failed, n._warned, fate.rules, {conflict}) END AS {BROKEN}
+        FROM {notable} AS n JOIN {fates} AS fate ON n._row = fate._row
+    """)
+
+
+def _sorted(engine: Engine, contract: Contract, tested: Tested, notable: Relation, marked: Relation) -> Sorted:
+    rows = engine.view(f"""
+        SELECT {columns.tested(contract)}, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes
+        FROM {tested.rows} AS tested ANTI JOIN (SELECT _row FROM {notable}) AS notable USING (_row)
+        UNION ALL SELECT {columns.tested(contract)}, _outcome, _clashes FROM {marked}
+    """)
+    found = dict(engine.rows(f"SELECT _outcome, count(*) FROM {rows} GROUP BY 1"))
+    counts = Counts(
+        tested.delivered, 0, *(found.get(outcome, 0) for outcome in ("duplicate", "quarantined", "passing"))
+    )
+    if not counts.balanced:
+        raise AssertionError(f"The rows do not add up, so nothing is published: {counts}")
+    selected = f"{columns.typed(contract)}, _row, _malformed, _outcome = 'passing' AS _passes"
+    return Sorted(rows, f"(SELECT {selected} FROM {rows} WHERE _outcome <> 'duplicate')", marked, counts)

@@ -1,0 +1,90 @@
+"""A finding for each rule, with counts and sample rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dq_assets.checks import active
+from dq_assets.checks.rule import ColumnRule, Rule
+from dq_assets.contract import Contract
+from dq_assets.engines import sql
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.findings import Finding, passed, portion, skipped
+from dq_assets.rows import columns
+from dq_assets.steps.deduplicate import BROKEN, CONFLICT, DIFFERS, Sorted
+
+SAMPLES = 5
+SAMPLE_CHARACTERS = 200
+
+
+def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mapping[str, str]) -> list[Finding]:
+    """`advice` has a sentence for some rules, to follow a failure. Rows that a person has decided on do not count."""
+    rules: list[Rule[Any]] = active(contract, Rule)
+    failures = engine.table(
+        f"SELECT DISTINCT _row, unnest({BROKEN}) AS rule FROM {day.notable} WHERE _decision IS NULL"
+    )
+    summary = f"SELECT rule, count(*), min(_row, {SAMPLES}) FROM {failures} GROUP BY rule"
+    failing = {rule: (count, first) for rule, count, first in engine.rows(summary)}
+    samples = _samples(engine, contract, day.notable, [row for _, first in failing.values() for row in first])
+    decided = engine.scalar(f"SELECT count(_decision) FROM {day.notable}")
+    findings = []
+    for rule in rules:
+        # A copy that differs is a duplicate where the contract only warns of it.
+        rows = day.counts.delivered if rule.name == CONFLICT else day.counts.deduplicated
+        if not rows:
+            findings.append(skipped(rule.name, "There are no new rows to test."))
+        elif rule.name not in failing:
+            apart = f", apart from {decided:,} that a person has settled" if decided else ""
+            findings.append(
+                passed(rule.name, f"{rule.description}: none of {rows:,} fails{apart}.", failed=0, rows=rows)
+            )
+        else:
+            count, first = failing[rule.name]
+            shown = [samples[row] for row in first]
+            seen = f"{portion(count, rows)} {'fails' if count == 1 else 'fail'}, first at {shown[0]['_file']} line {shown[0]['_line']:,}"
+            seen += f": {shown[0]['_problem'].rstrip('.')}" if rule.name == "malformed" else ""
+            theirs = f"(SELECT * FROM {day.notable} WHERE _row IN (SELECT _row FROM {failures} WHERE rule = {sql.text(rule.name)}))"
+            start = f"{rule.description}: {seen}." + (_differences(engine, theirs) if rule.name == CONFLICT else "")
+            common = (
+                _commonest(engine, theirs, columns.as_delivered(contract, rule.column))
+                if isinstance(rule, ColumnRule)
+                else []
+            )
+            step = rule.advice([value for value, _ in common])
+            message = f"{start}{_found(common)} {advice.get(rule.name, step)}"
+            evidence = {"failed": count, "rows": rows}
+            findings.append(Finding(rule.name, "failed", message, "hold", evidence, shown, f"{start} {step}"))
+    return findings
+
+
+def _samples(engine: Engine, contract: Contract, notable: Relation, rows: list[int]) -> dict[int, dict[str, Any]]:
+    if not rows:
+        return {}
+    values = ", ".join(
+        f"left({columns.as_delivered(contract, name)}, {SAMPLE_CHARACTERS})" for name in contract.columns
+    )
+    found = engine.rows(f"""
+        SELECT _row, _file, _line, _malformed, left(_text, {SAMPLE_CHARACTERS}), {values}
+        FROM {notable} WHERE _row IN ({", ".join(map(str, rows))}) ORDER BY _row
+    """)
+    return {
+        row: {"_file": file, "_line": line}
+        | ({"_problem": problem, "_payload": text} if problem else dict(zip(contract.columns, cells, strict=True)))
+        for row, file, line, problem, text, *cells in found
+    }
+
+
+def _commonest(engine: Engine, rows: Relation, value: str) -> list[tuple[Any, ...]]:
+    return engine.rows(
+        f"SELECT left({value}, 40), count(*) FROM {rows} WHERE {value} IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 4"
+    )
+
+
+def _found(common: list[tuple[Any, ...]]) -> str:
+    listed = ", ".join(f"{value!r}" + (f" ({count:,} times)" if count > 1 else "") for value, count in common[:3])
+    return f" Found {listed}{' and others' if len(common) > 3 else ''}." if common else ""
+
+
+def _differences(engine: Engine, conflicts: Relation) -> str:
+    found = engine.rows(f"SELECT {DIFFERS} FROM {conflicts} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 20")
+    names = list(dict.fromkeys(name for (listed,) in found for name in listed.split(", ")))
+    return f" The copies differ in {', '.join(names[:8])}{' and others' if names[8:] else ''}."

@@ -1,0 +1,109 @@
+"""Reading a delivery's files and testing each row by itself. On Spark, each file is a task."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+from dq_assets.checks.verdict import apply_policy, holding
+from dq_assets.contract import Contract
+from dq_assets.engines import sql
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.findings import Finding, failed, skipped
+from dq_assets.readers import Reading, read_files
+from dq_assets.readers.files import merged
+from dq_assets.rows import columns
+from dq_assets.sources.manifest import compare, hash_of
+from dq_assets.sources.manifest_sums import Totals, position_of, totals_of
+from dq_assets.steps.references import load_references
+from dq_assets.steps.submission import File, Submission
+from dq_assets.steps.validate import validate
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A delivery's rows, each with the rules that it fails."""
+
+    # It has the columns of `columns.tested`, and then `columns.WAIVED` and `sql.CONTENT`.
+    rows: Relation
+    # The readers' own count of the records.
+    delivered: int
+    # Those of `readable`, `schema` and `manifest`.
+    findings: list[Finding]
+    # False when `schema` holds the day. Then no rule runs, and every row is held.
+    ran_rules: bool
+    # For some rules, a sentence that follows a failure.
+    advice: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Share:
+    """What a task learnt about its files."""
+
+    reading: Reading
+    ran_rules: bool
+    advice: dict[str, str]
+    sizes: dict[str, int]
+    # By file and algorithm.
+    hashes: dict[tuple[str, str], str]
+    # By the column's position.
+    totals: dict[int, Totals]
+
+
+def read(engine: Engine, submission: Submission) -> Tested:
+    contract = submission.contract
+    shares = engine.shares(list(enumerate(submission.in_force)), lambda file: math.inf)
+    like = columns.empty(contract, {columns.WAIVED: "VARCHAR[]", sql.CONTENT: "BIGINT"})
+    rows, found = engine.map(partial(_read_share, submission, True), shares, like)
+    reading = merged(contract, [share.reading for share in found])
+    ran_rules = _has_the_columns(contract, reading)
+    if not ran_rules and any(share.ran_rules for share in found):
+        # One file's columns hold the whole day untested, which the other files' tasks could not know.
+        rows, _ = engine.map(partial(_read_share, submission, False), shares, like)
+    findings = {finding.check: finding for finding in [*reading.findings, _manifest(submission, reading, found)]}
+    if submission.refused:
+        findings["readable"] = failed("readable", " ".join(submission.refused[:5]))
+    # A finding names the first row that fails, so it takes the advice of that row's file.
+    advice = {check: words for share in reversed(found) for check, words in share.advice.items()}
+    return Tested(rows, sum(reading.rows.values()), list(findings.values()), ran_rules, advice)
+
+
+def _read_share(
+    submission: Submission, run_rules: bool, engine: DuckEngine, share: list[tuple[int, File]]
+) -> tuple[Relation, _Share]:
+    contract, entries = submission.contract, submission.manifest.entries if submission.manifest else []
+    references = load_references(engine, contract, submission.tables, submission.day)
+    sources, delivered = [file.fetch(engine) for _, file in share], engine.name()
+    first = share[0][0] if share else 0
+    reading = read_files(engine.connection, contract, submission.day, sources, engine.scratch, delivered, first)
+
+    paths = {source.name: source.path for source in sources}
+    hashes = {(file.name, "sha256"): file.sha256 for _, file in share if file.sha256}
+    stated = {(name, algorithm) for algorithm in {a for entry in entries for a in entry.hashes} for name in paths}
+    hashes |= {(name, algorithm): hash_of(paths[name], algorithm) for name, algorithm in stated - set(hashes)}
+    summed = {position_of(contract, name) for entry in entries for name in entry.sums}
+    totals = {at: totals_of(engine.connection, contract, at, delivered) for at in summed if at is not None}
+    sizes = {name: path.stat().st_size for name, path in paths.items()}
+
+    run_rules = run_rules and _has_the_columns(contract, reading)
+    rows, advice = validate(engine, submission, delivered, references, run_rules)
+    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals)
+
+
+def _has_the_columns(contract: Contract, reading: Reading) -> bool:
+    return "schema" not in holding(apply_policy(contract, reading.findings))
+
+
+def _manifest(submission: Submission, reading: Reading, shares: list[_Share]) -> Finding:
+    if submission.manifest is None:
+        return skipped("manifest", "There is no manifest to compare with.")
+    replaced = {file.name for file in submission.files} - {file.name for file in submission.in_force}
+    manifest = replace(submission.manifest, entries=[e for e in submission.manifest.entries if e.name not in replaced])
+    sizes = {name: size for share in shares for name, size in share.sizes.items()}
+    hashes = {which: value for share in shares for which, value in share.hashes.items()}
+
+    def totals_at(position: int) -> Totals:
+        each = [share.totals[position] for share in shares]
+        return None if None in each else {file: total for totals in each for file, total in (totals or {}).items()}
+
+    return compare(submission.contract, manifest, reading, sizes, lambda *which: hashes[which], totals_at)

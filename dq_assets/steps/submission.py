@@ -1,0 +1,90 @@
+"""All that is known about a delivery before it is assessed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from dq_assets import locations
+from dq_assets.contract import Contract
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.engines.engine import Relation
+from dq_assets.ledger.records import Archived
+from dq_assets.readers import Source
+from dq_assets.sources.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    # A path or a URL that every machine can read.
+    location: str
+    # Empty where it is not known, and no other file of the day could be its copy.
+    sha256: str = ""
+
+    def fetch(self, engine: DuckEngine) -> Source:
+        return Source(self.name, locations.local_copy(locations.locate(Path(), self.location), engine.folder()))
+
+
+@dataclass(frozen=True)
+class FeedRows:
+    """Another feed's accepted rows up to the day, in the names and types of its contract."""
+
+    contract: Contract
+    rows: Relation
+
+
+@dataclass(frozen=True)
+class RowDecision:
+    """A person's promotion or discard of some lines of one file, in the names of the contract that judges them now."""
+
+    kind: str
+    file: str
+    lines: Sequence[int]
+    waived: Sequence[str] = ()
+    # Each correction as a text that a plain cast reads, with the type that it was made for.
+    values: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Submission:
+    contract: Contract
+    day: date
+    as_of: datetime
+    # In the order of their names.
+    files: Sequence[File]
+    manifest: Manifest | None = None
+    # What each reference points at, by the name of its table.
+    tables: Mapping[str, File | FeedRows] = field(default_factory=dict)
+    # In the order in which they were made.
+    decisions: Sequence[RowDecision] = ()
+    # A sentence for each file that is part of the day and was not opened.
+    refused: Sequence[str] = ()
+
+    @property
+    def in_force(self) -> Sequence[File]:
+        return files_in_force(self.contract, self.files)
+
+    @property
+    def copies(self) -> list[str]:
+        return copied_files(self.in_force)
+
+
+Named = TypeVar("Named", File, Archived)
+
+
+def files_in_force(contract: Contract, files: Sequence[Named]) -> Sequence[Named]:
+    """The files whose rows are the day. A later file may replace the earlier ones."""
+    return files[-1:] if contract.delivery.later_files == "replace" else files
+
+
+def copied_files(files: Sequence[Named]) -> list[str]:
+    """The names of the files that are an earlier one again, byte for byte."""
+    first = {file.sha256: file.name for file in reversed(files)}
+    return [file.name for file in files if file.sha256 and first[file.sha256] != file.name]
+
+
+def bytes_fingerprint(files: Sequence[Named]) -> str:
+    """The same for two days with the same files, whatever those are called."""
+    return " ".join(sorted({file.sha256 for file in files}))

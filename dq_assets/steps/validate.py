@@ -1,0 +1,126 @@
+"""From delivered text to typed values, people's corrections, and the rules that each row fails.
+
+Copying a day's rows costs more than all its rules. So only the failing rows are stored, and plain casts stay a query.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dq_assets.checks import active, checks_of
+from dq_assets.checks.rule import Rule
+from dq_assets.contract import Contract
+from dq_assets.contract.expressions import columns_read
+from dq_assets.engines import sql
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.engines.engine import Relation
+from dq_assets.readers.casts import casts_for
+from dq_assets.rows import columns
+from dq_assets.steps.overrule import overrule, present
+from dq_assets.steps.submission import Submission
+
+
+class TypedRow:
+    """The row that a rule's SQL sees."""
+
+    def __init__(self, engine: DuckEngine, contract: Contract, references: Mapping[str, Relation]) -> None:
+        self._engine, self._contract, self._references = engine, contract, references
+        self._checks = checks_of(contract)
+
+    def present(self, column: str) -> str:
+        return present(column)
+
+    def unreadable(self, column: str) -> str:
+        return f"{present(column)} AND {sql.name(column)} IS NULL"
+
+    def sets_unreadable_aside(self, column: str) -> bool:
+        check = self._checks.get(f"{column}.type")
+        return check is None or check.action in ("quarantine", "hold")
+
+    def referenced(self, check: str) -> Relation:
+        return self._references[check]
+
+    def columns_in(self, expression: str) -> list[str]:
+        return columns_read(self._engine.connection, self._contract, expression)
+
+
+def validate(
+    engine: DuckEngine, submission: Submission, delivered: Relation, references: Mapping[str, Relation], run_rules: bool
+) -> tuple[Relation, dict[str, str]]:
+    """Give the rows of `Tested`, and the casts' advice for the columns that have values which do not fit."""
+    contract, row = submission.contract, TypedRow(engine, submission.contract, references)
+    rules: list[Rule[Any]] = active(contract, Rule) if run_rules else []
+    typed, advice = _cast(engine, submission, delivered)
+    typed = overrule(engine, contract, typed, submission.decisions if run_rules else [], rules, row)
+    failing = _failing_rows(engine, submission, typed, rules, row)
+
+    def raw(name: str) -> str:
+        text = columns.raw(name)
+        differs = f"CASE WHEN {sql.name(name)} IS DISTINCT FROM {text} THEN coalesce({text}, '') END AS {text}"
+        return differs if contract.columns[name].kind == "string" else text
+
+    # A promotion lapses for a row that fails a rule which it did not waive.
+    stands = f"_decision = 'discarded' OR list_has_all({columns.WAIVED}, coalesce(_failed, []))"
+    rows = f"""(
+        SELECT {columns.typed(contract)}, {", ".join(map(raw, contract.columns))},
+            _row, _file, _line, _malformed, _text, _extra, _failed, _messages, _warned,
+            CASE WHEN {stands} THEN _decision END AS _decision, {columns.key_digest(contract)} AS _key,
+            {columns.WAIVED}, {columns.content_digest(contract)} AS {sql.CONTENT}
+        FROM {typed} LEFT JOIN (FROM {failing}) USING (_row)
+    )"""
+    broken = {name for (name,) in engine.rows(f"SELECT DISTINCT unnest(list_concat(_failed, _warned)) FROM {failing}")}
+    return rows, {check: words for check, words in advice.items() if words and check in broken}
+
+
+def _cast(engine: DuckEngine, submission: Submission, delivered: Relation) -> tuple[Relation, dict[str, str]]:
+    casts = casts_for(engine.connection, submission.contract, delivered, submission.day)
+    values = [
+        f"{cast.value} AS {sql.name(name)}, c{index} AS {columns.raw(name)}, ({cast.text}) IS NOT NULL AS {present(name)}"
+        for index, (name, cast) in enumerate(casts.items())
+    ]
+    typed = f"(SELECT _row, _file, _line, _malformed, _text, _extra, {', '.join(values)} FROM {delivered})"
+    if not all(cast.cheap for cast in casts.values()):
+        # As a subquery, or the table's `rowid` would clash with a column of that name.
+        typed = f"(FROM {engine.table(f'FROM {typed}')})"
+        engine.connection.execute(f"DROP TABLE {delivered}_stored")
+    return typed, {f"{name}.type": cast.advice for name, cast in casts.items()}
+
+
+def _failing_rows(
+    engine: DuckEngine, submission: Submission, typed: Relation, rules: list[Rule[Any]], row: TypedRow
+) -> Relation:
+    """A table of `_row`, `_failed`, `_messages` and `_warned`."""
+    tests = {rule: fails for rule in rules if (fails := rule.fails(row))}
+    flags = {rule: sql.name(f"_raw::fails:{index}") for index, rule in enumerate(tests)}
+    setting_aside = [rule for rule in tests if rule.action != "warn"]
+    failed = _listed({flags[rule]: sql.text(rule.name) for rule in setting_aside})
+    messages = _listed({flags[rule]: _message(rule, row) for rule in setting_aside})
+    warned = _listed({flags[rule]: sql.text(rule.name) for rule in tests if rule.action == "warn"})
+    return engine.table(f"""
+        SELECT _row,
+            if(_malformed IS NULL, {failed}, ['malformed']) AS _failed,
+            if(_malformed IS NULL, {messages}, [_malformed]) AS _messages,
+            if(_malformed IS NULL, {warned}, NULL) AS _warned
+        FROM (
+            SELECT *{"".join(f", coalesce({fails}, false) AS {flags[rule]}" for rule, fails in tests.items())}
+            FROM (SELECT *, DATE '{submission.day}' AS _day FROM {typed})
+        )
+        WHERE greatest({", ".join(["_malformed IS NOT NULL", *flags.values()])})
+    """)
+
+
+def _message(rule: Rule[Any], row: TypedRow) -> str:
+    """SQL for the sentence that a failing row carries."""
+    about, shown = rule.reads(row), []
+    for name in about:
+        value = f"coalesce('''' || left({columns.raw(name)}, 80) || '''', 'nothing')"
+        shown.append(f"{sql.text(name + ' = ')} || {value}" if len(about) > 1 else value)
+    found = " || '; found ' || " + " || ', ' || ".join(shown) if shown else ""
+    return sql.text(rule.description) + found
+
+
+def _listed(texts: Mapping[str, str]) -> str:
+    """SQL for a list of the texts whose flag is set, or null if none is."""
+    if not texts:
+        return "NULL::VARCHAR[]"
+    items = ", ".join(f"CASE WHEN {flag} THEN {text} END" for flag, text in texts.items())
+    return f"CASE WHEN greatest({', '.join(texts)}) THEN list_filter([{items}], lambda item: item IS NOT NULL) END"
