@@ -1,19 +1,23 @@
 """A scratch project, driven as a producer and a user would."""
 
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from datetime import date
 from textwrap import dedent
 
-from dq_assets import alerts
+from dq_assets.cli.results import print_objects
+from dq_assets.destinations import alerts
+from dq_assets.destinations.views import query
 from dq_assets.engines import duck
-from dq_assets.gate import open_gate
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
-from dq_assets.status import feed_status
-from dq_assets.store import Store
+from dq_assets.status.days import feed_status
 
 ORDERS = """
 name: orders
@@ -75,8 +79,8 @@ class Lab:
     def gate(self, feed="orders"):
         return open_gate(self.project, feed)
 
-    def store(self):
-        return Store.open(self.project)
+    def store(self, adopt=False):
+        return Store.open(self.project, adopt)
 
     def run(self, *numbers, feed="orders"):
         """The days named, or the pending ones."""
@@ -100,8 +104,9 @@ class Lab:
     def sql(self, *queries):
         """Through warehouse.duckdb, as an analyst would."""
         with self.store() as store, duck.connect() as connection:
-            store.files.attach(connection)
-            connection.execute(f"ATTACH '{store.warehouse.path}' AS warehouse (READ_ONLY); USE warehouse")
+            if store.files.remote:
+                duck.attach_s3(connection)
+            connection.execute(f"ATTACH '{store.folder / 'warehouse.duckdb'}' AS warehouse (READ_ONLY); USE warehouse")
             results = [connection.execute(query).fetchall() for query in queries]
         return results[0] if len(queries) == 1 else results
 
@@ -122,3 +127,14 @@ def failed(report):
 
 def finding(report, check):
     return next(found for found in report.findings if found.check == check)
+
+
+def json_views(lab):
+    """Every view and table, as `dq sql --json` prints it."""
+    printed = {}
+    with lab.store() as store, query(store) as connection:
+        for (name,) in connection.execute("SHOW TABLES").fetchall():
+            with redirect_stdout(io.StringIO()) as text:
+                print_objects(connection.execute(f"FROM {name} ORDER BY ALL"))
+            printed[name] = json.loads(text.getvalue())
+    return printed

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dq_assets import repair
+from dq_assets.pipeline import repair
 from dq_assets.report import render_report
 from tests.lab import ORDERS, day, orders
 

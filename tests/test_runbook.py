@@ -6,8 +6,8 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
+from dq_assets.checks import checks_of
 from dq_assets.cli import app
-from dq_assets.contract.checks import checks_of
 from dq_assets.example import write_example
 
 RUNBOOK = (Path(__file__).parents[1] / "docs/runbook.md").read_text()

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from dq_assets import repair
 from dq_assets.authoring.backtest import backtest
 from dq_assets.contract import parse_contract
 from dq_assets.errors import DqError
+from dq_assets.pipeline import repair
 from tests.authoring.feeds import snapshot
 from tests.lab import ORDERS, day, orders
 

@@ -52,7 +52,7 @@ def test_a_bare_contract_gets_a_proven_line_for_what_it_lets_through(tmp_path):
     times = "event_time: scanned_at; arrival_time: loaded_at"
     link = "referential_integrity: [{column: customer_id, references: {table: customers, column: id}}]"
     assert found == {
-        "delivered_twice": ("missed", 200, "deduplicate: {key: [parcel_id]}"),
+        "delivered_twice": ("stopped", 0, None),
         "null_values": ("warned", 10, "parcel_id: {type: string, nullable: false}"),
         "renamed_column": ("stopped", 0, None),
         "truncated": ("missed", 0, "volume: auto"),

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from dq_assets import repair
+from dq_assets.pipeline import repair
 from tests.lab import HEADER, ORDERS, day, failed, orders
 
 

@@ -138,7 +138,7 @@ def test_check_takes_a_days_folder_as_the_gate_does_and_a_pipe(lab):
     lab.write("day/_SUCCESS", "")
     lab.write("day/m.json", '{"files": [{"name": "part-2.csv"}, {"name": "part-10.csv"}]}')
     done = lab.dq("check", "contracts/orders.yml", *sorted(lab.root.glob("day/*")), "--manifest", "day/m.json")
-    assert (done.returncode, "first at part-10.csv line 2" in done.stdout) == (0, True)
+    assert (done.returncode, "first at part-10.csv line 2" in done.stdout) == (1, True)
     command = [sys.executable, "-m", "dq_assets", "check", "contracts/orders.yml", "-", "--json"]
     piped = subprocess.run(command, cwd=lab.root, input=b'{"id": 1}\n{"id": 2}\n', capture_output=True)
     assert json.loads(piped.stdout)["accepted"] == 2

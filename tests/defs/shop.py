@@ -13,8 +13,9 @@ import dagster as dg
 from dq_assets.defs import build_definitions, local
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.instance import open_instance
+from dq_assets.destinations.views import query
+from dq_assets.ledger.store import Store
 from dq_assets.project import Project
-from dq_assets.store import Store
 
 ORDERS = """\
 name: orders
@@ -59,9 +60,9 @@ class Shop:
     def dq(self, *arguments: str) -> subprocess.CompletedProcess:
         return subprocess.run([*DQ, "--project", self.root, *arguments], capture_output=True, text=True, timeout=600)
 
-    def sql(self, query: str) -> list[tuple]:
-        with Store.open(self.project) as store, store.query() as connection:
-            return connection.execute(query).fetchall()
+    def sql(self, text: str) -> list[tuple]:
+        with Store.open(self.project) as store, query(store) as connection:
+            return connection.execute(text).fetchall()
 
     @contextmanager
     def dagster(self) -> Iterator[dg.DagsterInstance]:

@@ -7,11 +7,11 @@ from datetime import date, timedelta
 import pytest
 from typer.testing import CliRunner
 
-from dq_assets import repair
 from dq_assets.cli import app
 from dq_assets.defs.local import catch_up
 from dq_assets.errors import DqError
-from dq_assets.gate import open_gate
+from dq_assets.pipeline import repair
+from dq_assets.pipeline.gate import open_gate
 from tests.defs.shop import DQ, ORDERS, march
 
 REFERENCE = "referential_integrity: [{column: id, references: {table: known, column: id}}]\n"

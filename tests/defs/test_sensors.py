@@ -26,7 +26,8 @@ def test_each_redelivery_runs_even_of_earlier_bytes(shop):
         assert shop.sql("select amount from accepted_orders") == [(amount,)]
 
 
-def test_a_half_written_manifest_waits_and_a_late_file_mends_its_day(shop):
+def test_a_half_written_manifest_waits_and_a_late_file_mends_its_day(shop, monkeypatch):
+    monkeypatch.setattr("dq_assets.sources.landing.PATIENT_QUIET_SECONDS", 0)
     shop.write("manifests/orders/2025-03-01.json", '{"files": [{"na')
     assert shop.tick(SENSOR) == IDLE
     shop.write("manifests/orders/2025-03-01.json", '{"files": [{"name": "part.csv"}]}')

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.detection.series import flights_by, read_series, volume_outcomes
 from benchmarks.detection.walk import rate
-from dq_assets.gate import open_gate
+from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
 from examples.flights.write import write_flights
 

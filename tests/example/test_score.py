@@ -4,12 +4,12 @@ from pathlib import Path
 
 from rich.console import Console
 
-from dq_assets import repair
 from dq_assets.example import DEFECTS, amend_contract, defects, send_again, write_example
 from dq_assets.example.compare import compare
 from dq_assets.example.score import score
 from dq_assets.example.scoreboard import scoreboard, totals
-from dq_assets.gate import open_gate
+from dq_assets.pipeline import repair
+from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
 
 DOCS = Path(__file__).parents[2] / "docs" / "detection.md"

@@ -8,12 +8,13 @@ import shutil
 from datetime import date
 
 import pytest
-
-from dq_assets import repair
 from dq_assets.cluster import inspection, site
+
 from dq_assets.errors import DqError
 from dq_assets.example import DEFECTS, write_example
 from dq_assets.example.defects import CATCH_UP_DAY, LATE
+from dq_assets.pipeline import repair
+from dq_assets.pipeline.quarantine import decide_rows
 from tests.lab import HEADER, ORDERS, Lab, day, failed, finding, orders
 from tests.scale.twins import ON_SPARK, Twins
 
@@ -200,7 +201,7 @@ def test_a_promoted_row_survives_a_replay(twins):
     twins.run()
     for lab in (twins.duckdb, twins.spark):
         with lab.gate() as gate:
-            repair.settle_rows(gate, "promote", "id = '3'", "checked", {"amount": "7"})
+            decide_rows(gate, "promote", "id = '3'", "checked", {"amount": "7"})
             repair.replay(gate, day(1))
     twins.agree()
     assert twins.sql("SELECT id, amount FROM accepted_orders ORDER BY 1") == [(1, 1), (2, 1), (3, 7)]

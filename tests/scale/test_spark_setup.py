@@ -15,7 +15,7 @@ pytestmark = pytest.mark.scale
 RUN = """
 import json, sys
 from dq_assets.errors import DqError
-from dq_assets.gate import open_gate
+from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
 try:
     with open_gate(Project.load("."), "orders") as gate:

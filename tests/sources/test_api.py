@@ -9,8 +9,8 @@ from time import time
 
 import pytest
 
-from dq_assets import pulling
 from dq_assets.errors import DqError
+from dq_assets.pipeline import pulling
 from tests.lab import ORDERS, day, failed
 from tests.web import serving
 

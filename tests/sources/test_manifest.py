@@ -3,8 +3,11 @@ import json
 
 import pytest
 
-from dq_assets.sources.manifest import MAX_BYTES, check_manifest, parse_manifest
-from tests.readers.delivering import CLEAN, CONNECTION, deliver
+from dq_assets.engines import duck
+from dq_assets.sources.manifest import MAX_BYTES, hash_of, parse_manifest
+from dq_assets.steps.read import read
+from dq_assets.steps.submission import File, Submission
+from tests.readers.delivering import CLEAN, DAY, deliver
 
 SIZE = len(CLEAN.encode())
 SHA, MD5 = hashlib.sha256(CLEAN.encode()).hexdigest(), hashlib.md5(CLEAN.encode()).hexdigest()
@@ -13,10 +16,15 @@ NAME = "part 0.csv"
 
 @pytest.fixture
 def check(tmp_path):
+    engine = duck.DuckEngine(duck.connect(), tmp_path, "1GB", "UTC")
+
     def check(manifest, files=None, name="manifest.json", **options):
         content = (manifest if isinstance(manifest, str) else json.dumps(manifest)).encode()
         day = deliver(tmp_path, {NAME: CLEAN} if files is None else files, **options)
-        return check_manifest(CONNECTION, day.contract, parse_manifest(content, name), day.sources, day.reading, {})
+        named = [File(source.name, str(source.path), hash_of(source.path, "sha256")) for source in day.sources]
+        with engine.scope():
+            submission = Submission(day.contract, DAY, day.contract.end_of(DAY), named, parse_manifest(content, name))
+            return next(finding for finding in read(engine, submission).findings if finding.check == "manifest")
 
     return check
 
@@ -99,10 +107,10 @@ def test_a_sum_past_the_limit(check):
     assert "limit" in check(ours(sums={"amount": "1"}), files).message
 
 
-def test_an_unlisted_copy_passes_only_where_it_is_deduplicated(check):
+def test_an_unlisted_copy_passes_only_if_it_is_exact(check):
     files = {NAME: CLEAN, "copy.csv": CLEAN}
     assert check(ours(), files, key="id").outcome == "passed"
-    assert check(ours(), files).holds
+    assert check(ours(), files).outcome == "passed"
     assert check(ours(), files | {"copy.csv": CLEAN + "\n"}, key="id").holds
 
 

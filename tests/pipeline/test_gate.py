@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from dq_assets.errors import DqError
-from dq_assets.steps.arrival import pending_days
+from dq_assets.pipeline.gate import pending_days
 from tests.lab import HEADER, ORDERS, day, failed, finding, orders
 
-COVID = Path(__file__).parents[2] / "shared/data/covid"
+COVID = Path(__file__).parents[3] / "shared/data/covid"
 
 
 @pytest.mark.storage
@@ -67,7 +67,7 @@ def test_a_key_moves_to_the_earliest_day_and_back(lab):
     lab.deliver(1, orders(9))
     lab.run()
     assert lab.accepted() == [(1, 9), (2, 1), (2, 2)]
-    assert [(r.attempt, r.counts.duplicates) for r in lab.status()] == [(2, 0), (1, 0)]
+    assert [(r.attempt, r.counts.duplicates) for r in lab.status()] == [(2, 0), (3, 0)]
 
 
 def test_a_change_cascades_through_a_short_lookback(lab):
@@ -125,7 +125,7 @@ def test_a_quarantined_row_does_not_block_its_corrected_copy(lab):
     lab.deliver(2, ["1,new,1", "2,paid,1"])
     first, second = lab.run()
     assert lab.accepted() == [(1, 2), (2, 1)]
-    assert (failed(first)["duplicate_conflict"], failed(second)) == ("warn", {"duplicate_conflict": "warn"})
+    assert (failed(first)["duplicate_conflict"], failed(second)) == ("quarantine", {"duplicate_conflict": "quarantine"})
 
 
 def test_a_day_waits_for_its_manifest_and_says_so(lab):
@@ -148,7 +148,7 @@ def test_a_sensor_waits_for_half_a_manifest_and_a_run_holds_it(lab):
 
 
 def test_what_counts_as_a_new_delivery(lab, monkeypatch):
-    monkeypatch.setattr("dq_assets.store.archive.SETTLED_SECONDS", -1)
+    monkeypatch.setattr("dq_assets.ledger.archive.SETTLED_SECONDS", -1)
     folder = f"landing/orders/{day(1)}"
     lab.deliver(1, orders(1))
     lab.manifest(1, {"part-0.csv": 1, "part-1.csv": 1})
@@ -201,10 +201,10 @@ def test_spellings_of_the_day(lab, pattern, path):
 
 def test_files_are_read_in_the_order_of_their_numbers(lab):
     lab.contract(f"{ORDERS}delivery: {{manifest: none}}")
-    lab.write(f"landing/orders/{day(1)}/part-10.csv", f"{HEADER}\n1,paid,1\n")
-    lab.write(f"landing/orders/{day(1)}/part-2.csv", f"{HEADER}\n1,new,1\n")
+    lab.write(f"landing/orders/{day(1)}/part-10.csv", f"{HEADER}\n1,new,1\n")
+    lab.write(f"landing/orders/{day(1)}/part-2.csv", f"{HEADER}\n1,new,1.0\n")
     lab.run()
-    assert lab.sql("SELECT status, _file FROM accepted_orders") == [("new", "part-2.csv")]
+    assert lab.sql("SELECT _file FROM accepted_orders") == [("part-2.csv",)]
 
 
 @pytest.mark.parametrize(("ids", "verdict"), [((4, 5, 6), "held"), ((1, 2, 3, 4), "accepted")])

@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 
 import dq_assets
+from dq_assets.checks import checks_of
 from dq_assets.contract import parse_contract
-from dq_assets.contract.checks import checks_of
 from tests.lab import failed, finding
 
 
@@ -86,10 +86,24 @@ def test_event_after_arrival(check):
 
 def test_the_first_passing_copy_wins_and_unique_comes_after(check):
     contract = "columns: {k: string, v: {type: integer, min: 0}, u: {unique: true}}\ndeduplicate: {key: k}"
-    result = check(contract, "k,v,u", "a,-1,1", "a,1,1", "a,2,1", "b,-1,2", "b,-2,3", ",1,4", ",1,5", "c,1,5")
+    lines = ["a,-1,1", "a,1,1", "a,2,1", "b,-1,2", "b,-2,3", ",1,4", ",1,5", "c,1,5", "a,01,1", "b,-1,2"]
+    result = check(f"{contract}\npolicy: quarantine", "k,v,u", *lines)
     assert list(result.accepted["_line"]) == [3, 7]
-    assert list(result.duplicates["_line"]) == [2, 4, 6]
-    assert failures(result) == {5: ["v.range"], 8: ["u.unique"], 9: ["u.unique"]}
+    assert list(result.duplicates["_line"]) == [10, 11]
+    assert failures(result) == {
+        2: ["v.range", "duplicate_conflict"],
+        4: ["duplicate_conflict"],
+        5: ["v.range"],
+        6: ["v.range"],
+        8: ["u.unique"],
+        9: ["u.unique"],
+    }
+    lenient = check(f"{contract}\non_failure: {{duplicate_conflict: warn}}", "k,v,u", *lines)
+    assert list(lenient.accepted["_line"]) == [3, 7]
+    assert (list(lenient.duplicates["_line"]), failed(lenient.report)["duplicate_conflict"]) == (
+        [2, 4, 6, 10, 11],
+        "warn",
+    )
 
 
 def test_copies_may_differ_in_arrival_time(check):

@@ -2,9 +2,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from dq_assets.day.calendar import may_be_absent
-from dq_assets.day.profile import PastDay, Profile
-from tests.day.feeds import DAY, contract, days_from, finding, history, result, unattended
+from dq_assets.checks.baseline.calendar import may_be_absent
+from dq_assets.checks.baseline.profile import PastDay, Profile
+from tests.checks.feeds import DAY, contract, days_from, finding, history, result, unattended
 
 FEED = contract()
 STEADY = history(Profile(10_000))

@@ -7,26 +7,34 @@ import sys
 import threading
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from dq_assets.destinations.views import query
 from dq_assets.errors import DqError
-from dq_assets.store import schema
+from dq_assets.ledger import schema
+from dq_assets.ledger.sweep import sweep
 from tests.lab import HEADER, ORDERS, day, orders
 
 WORKER = """
 import sys
-from dq_assets.gate import open_gate
+from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
+from dq_assets.ledger.store import Store
+from dq_assets.destinations.destination import follow
+from dq_assets.destinations.views import Views
 project = Project.load(".")
 print("ready", flush=True)
 with open_gate(project, "orders") as gate:
     for day in sorted(gate.pending(), reverse=sys.argv[1] == "backwards"):
         gate.run(day, only_if_pending=True)
         print(day, flush=True)
+with Store.open(project) as store:
+    list(follow(Views(store)))
 """
 DAYS = range(1, 9)
 EVERYTHING = "SELECT _day, _file, _line, id FROM {}_orders ORDER BY ALL"
@@ -77,7 +85,7 @@ def test_kills_at_random_moments(lab, calm):
                     process.stdout.readline()
                 time.sleep(chance.uniform(0, 0.3))
                 process.kill()
-            with lab.store() as store, store.query() as connection:
+            with lab.store() as store, query(store) as connection:
                 assert_whole(connection)
         lab.run()
     assert rows_of(lab) == calm
@@ -90,14 +98,14 @@ def test_racing_runs_take_turns(lab, calm):
     racers = [worker(lab, order) for order in ("forwards", "backwards", "forwards")]
     assert [(process.communicate(), process.returncode)[1] for process in racers] == [0, 0, 0]
     assert rows_of(lab) == calm
-    assert lab.sql("SELECT count(*) FROM days") == [(len(DAYS),)]
+    assert lab.sql("SELECT count(*) FROM days WHERE kind = 'run'") == [(len(DAYS),)]
 
 
 @pytest.mark.storage
 def test_one_feed_does_not_wait_for_another(lab):
     lab.contract("name: stock\ncolumns: {id: integer}", feed="stock")
     lab.deliver(1, orders(1))
-    with lab.gate("stock") as gate, gate.turn(), worker(lab) as process:
+    with lab.gate("stock") as gate, gate.drafting(), worker(lab) as process:
         assert process.wait(120) == 0
     assert lab.accepted() == [(1, 1)]
 
@@ -120,7 +128,8 @@ def test_a_full_disk_changes_nothing_and_says_so(lab, room):
 
 
 def test_an_open_connection_blocks_no_run_and_keeps_its_rows(lab, monkeypatch):
-    monkeypatch.setattr("dq_assets.store.sweep.GRACE", timedelta(0))
+    monkeypatch.setattr("dq_assets.ledger.sweep.GRACE", timedelta(0))
+    lab.settings("history_days: 0")
     lab.deliver(1, orders(1))
     lab.run()
     script = """
@@ -148,10 +157,10 @@ def test_abandoned_files_are_swept_and_superseded_ones_wait(lab):
     lab.run()
     lab.run(1)
     with lab.store() as store:
-        kept = sorted(store.files.keys("rows/orders"))
+        kept = sorted(store.files.sizes("rows/orders"))
         store.files.put(lab.write("half", "PAR1"), "rows/orders/2026-03-01-000000000000.accepted.parquet")
-        store.sweep("orders")
-        assert (sorted(store.files.keys("rows/orders")), len(kept)) == (kept, 2)
+        sweep(store, "orders", None)
+        assert (sorted(store.files.sizes("rows/orders")), len(kept)) == (kept, 2)
 
 
 def test_a_file_that_changes_meanwhile_is_never_half_judged(lab):
@@ -169,21 +178,21 @@ def test_a_file_that_changes_meanwhile_is_never_half_judged(lab):
     try:
         lab.run(1)
     except DqError as error:
-        assert "keeps changing" in str(error)
+        assert "when the producer has finished" in str(error)
     finally:
         stop.set()
         producer.join()
     if not lab.accepted():
         lab.run(1)
     with lab.store() as store:
-        (file,) = store.ledger.state("orders").published[day(1)].delivery.files
-        archived = store.archive("orders").fetch(file, lab.root, verify=True).read_text()
+        (file,) = store.ledger.snapshot("orders").on(day(1)).published.delivery.files
+        archived = Path(store.archive("orders").find(file)).read_text()
     assert lab.sql("SELECT amount, count(*) FROM accepted_orders GROUP BY 1") == [(int(archived[-2]), 20_000)]
 
 
 def test_a_bug_publishes_nothing(lab, monkeypatch):
     lab.deliver(1, orders(1, 2))
-    monkeypatch.setattr("dq_assets.steps.restate.finished", lambda *arguments: "(SELECT 'accepted' AS _outcome)")
+    monkeypatch.setattr("dq_assets.pipeline.judge.finished", lambda *arguments: "(SELECT 'accepted' AS _outcome)")
     with pytest.raises(AssertionError, match="wrote 1 accepted rows of 2"):
         lab.run()
     assert (lab.accepted(), lab.pending()) == ([], [day(1)])

@@ -3,11 +3,11 @@ from datetime import date
 
 import pytest
 
+from dq_assets.checks.baseline.profile import Numbers, Profile
 from dq_assets.contract import Contract
-from dq_assets.day.profile import Numbers, Profile
 from dq_assets.engines import duck, sql
-from dq_assets.rows.late import with_late_rows
-from dq_assets.rows.measure import measure
+from dq_assets.steps.late import with_late_rows
+from dq_assets.steps.profile import profile as measure
 
 DAY = date(2026, 3, 2)
 COLUMNS = {"id": "integer", "shop": "string", "amount": "number", "at": "datetime", "loaded": "datetime"}
@@ -32,14 +32,14 @@ def relation(feed, rows, **expressions):
 
 
 @pytest.fixture
-def connection():
+def connection(tmp_path):
     with duck.connect() as opened:
-        yield opened
+        yield duck.DuckEngine(opened, tmp_path, "1GB", "UTC")
 
 
 def measured(connection, rows=100, feed=None, **expressions):
     feed = feed or contract()
-    connection.execute(f"SET GLOBAL TimeZone = {sql.text(feed.delivery.timezone)}")
+    connection.rows(f"SET GLOBAL TimeZone = {sql.text(feed.delivery.timezone)}")
     return measure(connection, feed, DAY, 7, relation(feed, rows, **expressions))
 
 
@@ -123,4 +123,3 @@ def test_late_rows_are_distinct_and_not_the_days_own(connection, keys):
     profile = with_late_rows(connection, feed, DAY, measured(connection, 60, feed), relation(feed, 60), later)
     assert profile.late == {2: {0: 30}, 3: {0: 5}}
     assert Profile.from_json(json.loads(json.dumps(profile.to_json()))) == profile
-    assert Profile(59).keeping_late_rows_of(profile) == Profile(59, late=profile.late)

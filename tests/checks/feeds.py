@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from datetime import date, timedelta
 
+from dq_assets.checks import compare
+from dq_assets.checks.baseline.profile import PastDay, Profile
+from dq_assets.checks.verdict import apply_policy
 from dq_assets.contract import Contract
-from dq_assets.day.judge import judge_day
-from dq_assets.day.profile import PastDay, Profile
-from dq_assets.verdict import apply_policy
 
 # A Wednesday, with no holiday in the eight weeks before it in the calendars that the tests name.
 DAY = date(2026, 4, 22)
@@ -23,7 +23,7 @@ def history(profile: Profile | Callable[[date], Profile], days=28, before=DAY):
 
 
 def findings(feed, profile, past, day=DAY):
-    return apply_policy(feed, judge_day(feed, day, profile, past), "Not a day check.")
+    return apply_policy(feed, compare(feed, day, profile, past), "Not a day check.")
 
 
 def finding(check, feed, profile, past, day=DAY):

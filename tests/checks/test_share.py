@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from dq_assets.day.profile import MAX_GROUPS, PastDay, Profile
-from tests.day.feeds import DAY, contract, days_from, finding, history, result, unattended
+from dq_assets.checks.baseline.profile import MAX_GROUPS, PastDay, Profile
+from tests.checks.feeds import DAY, contract, days_from, finding, history, result, unattended
 
 FEED = contract(shares=["shop"], volume="none")
 

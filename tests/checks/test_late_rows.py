@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import pytest
 
-from dq_assets.day.judge import awaits_late_rows
-from dq_assets.day.profile import PastDay, Profile
+from dq_assets.checks.baseline.profile import PastDay, Profile
+from dq_assets.checks.verdict import awaits_late_rows
 from dq_assets.findings import failed
-from tests.day.feeds import DAY, contract, days_from, finding, findings, history, result, unattended
+from tests.checks.feeds import DAY, contract, days_from, finding, findings, history, result, unattended
 
 FEED = contract(event_time="at")
 usual_offsets = pytest.mark.parametrize("offset", [0, -1])

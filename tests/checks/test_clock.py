@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from dq_assets.day.profile import PastDay, Profile
-from tests.day.feeds import DAY, contract, finding, history, result
+from dq_assets.checks.baseline.profile import PastDay, Profile
+from tests.checks.feeds import DAY, contract, finding, history, result
 
 FEED = contract(event_time="at", arrival_time="loaded")
 OFFICE = [10] * 8 + [200, 400, 450, 400, 250, 400, 450, 400, 300, 100] + [10] * 6

@@ -3,8 +3,9 @@ from datetime import UTC, datetime, time
 
 import pytest
 
-from dq_assets import alerts, repair
-from dq_assets.alerts.messages import digest
+from dq_assets.destinations import alerts
+from dq_assets.destinations.alerts.messages import digest
+from dq_assets.pipeline import repair
 from tests.lab import ORDERS, day, orders
 
 EARLY = datetime(2026, 3, 1, tzinfo=UTC)
@@ -119,7 +120,7 @@ def test_a_channel_that_is_down_loses_nothing(hooked, web, capsys, caplog, monke
     hooked.deliver(1, orders(1), claim=9)
     hooked.run()
     with monkeypatch.context() as patch:
-        patch.setattr("dq_assets.alerts.channels.TIMEOUT_SECONDS", 5 if answer else 0.5)
+        patch.setattr("dq_assets.destinations.alerts.channels.TIMEOUT_SECONDS", 5 if answer else 0.5)
         assert told(hooked) == [("day_held", 1)]
     printed = capsys.readouterr().err
     assert cause in printed

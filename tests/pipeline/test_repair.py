@@ -2,14 +2,15 @@ from dataclasses import astuple
 
 import pytest
 
-from dq_assets import repair
 from dq_assets.errors import DqError
+from dq_assets.pipeline import repair
+from dq_assets.pipeline.quarantine import decide_rows
 from tests.lab import ORDERS, day, failed, orders
 
 
 def settle(lab, kind, where, **options):
     with lab.gate() as gate:
-        return repair.settle_rows(gate, kind, where, "checked with the producer", **options)
+        return decide_rows(gate, kind, where, "checked with the producer", **options)
 
 
 def release(lab, number, **options):
@@ -36,6 +37,7 @@ def test_replay_frees_rows_from_the_archive_alone(lab):
 def test_a_damaged_archive_is_named_and_changes_nothing(lab):
     lab.deliver(1, orders(1))
     lab.run()
+    lab.remove(1)
     for path in lab.root.glob(".dq/archive/orders/*"):
         path.write_bytes(path.read_bytes().replace(b"1,new", b"2,new"))
     with pytest.raises(DqError, match=r"copy of part-0\.csv .* is missing or damaged"), lab.gate() as gate:
@@ -94,7 +96,7 @@ def test_promote_corrects_a_value_and_keeps_the_original(lab):
     with pytest.raises(DqError, match="`many` is not a value of type number"):
         settle(lab, "promote", "id = '2'", values={"amount": "many"})
     (chosen,) = settle(lab, "promote", "id = '2'", values={"amount": "12", "status": "paid"}, dry_run=True)
-    assert (chosen.places, lab.accepted()) == ([("part-0.csv", 3)], [(1, 1)])
+    assert (list(chosen.places), lab.accepted()) == ([("part-0.csv", 3)], [(1, 1)])
     settle(lab, "promote", "id = '2'", values={"amount": "12", "status": "paid"})
     for _ in ("after the promotion", "after a re-run"):
         assert lab.sql("SELECT status, amount FROM accepted_orders WHERE id = 2") == [("paid", 12)]
@@ -117,7 +119,7 @@ def test_a_promotion_does_not_waive_a_later_rule(lab):
         ("id = '2'", {"id": "1"}, "has a key that another row already has"),
         ("id IN ('2', '3')", {"id": "50"}, "has a key that another row already has"),
         ("id = '3'", {}, "later copy is already accepted"),
-        ("id = '4'", {}, "has the key of a chosen row of an earlier day"),
+        ("id = '4'", {}, "has a key that another row already has"),
         ("id IS NULL AND status = 'new'", {}, "has no id"),
         ("_payload = '5,new'", {}, "could not be split"),
         ("amount > 5", {}, "text as delivered"),
@@ -143,7 +145,8 @@ def test_a_discarded_row_stays_counted_and_stays_out(lab):
     assert astuple(lab.run(1)[0].counts) == (2, 1, 0, 1, 0)
     assert lab.sql("SELECT _row_id, _status FROM quarantined_orders") == [(before[0][0], "discarded")]
     assert settle(lab, "promote", "true") == []
-    settle(lab, "promote", "_status = 'discarded'")
+    assert settle(lab, "promote", "_status = 'discarded'") == []
+    settle(lab, "promote", "true", discarded=True)
     assert lab.accepted() == [(1, 1), (1, 2)]
 
 
@@ -188,7 +191,7 @@ def test_a_release_goes_by_todays_contract_and_that_days_manifest(lab):
 def test_a_discard_takes_exact_twins_and_spares_a_better_copy(lab):
     lab.deliver(1, ["1,new,1", "2,new,-1", "2,odd,7", "3,odd,1", "3,odd,1"])
     lab.run()
-    settle(lab, "discard", "true")
+    settle(lab, "discard", "amount <> '7'")
     lab.contract(ORDERS.replace("paid", "odd"))
     lab.run(1)
     assert lab.sql("SELECT id, amount FROM accepted_orders ORDER BY 1") == [(1, 1), (2, 7)]

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from dq_assets.day.profile import Numbers, PastDay, Profile
-from tests.day.feeds import DAY, contract, finding, history, result
+from dq_assets.checks.baseline.profile import Numbers, PastDay, Profile
+from tests.checks.feeds import DAY, contract, finding, history, result
 
 FEED = contract()
 

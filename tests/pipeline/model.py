@@ -1,0 +1,107 @@
+"""What the promises say the views must hold, worked out from the delivered rows in plain Python.
+
+It knows nothing of commits, digests or which days the gate chooses to judge again. It is told only which version of
+the contract each attempt names, and from that and today's key, stock and decisions it says what every row's fate must be.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    id: str
+    ver: str
+    status: str
+    seat: str
+    sku: str
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One version of the contract."""
+
+    key: tuple[str, ...] = ("id",)
+    lookback: int | str = "all"
+    allowed: frozenset[str] = frozenset({"new"})
+    ver_type: str = "integer"
+    block: bool = False
+
+    def text(self, version):
+        return f"""
+            name: orders
+            version: "{version}"
+            columns:
+              id: integer
+              ver: "{self.ver_type}"
+              status: {{allowed: [{", ".join(sorted(self.allowed))}]}}
+              seat: {{unique: true}}
+              sku: string
+            {f"deduplicate: {{key: [{', '.join(self.key)}], lookback_days: {self.lookback}}}" if self.key else ""}
+            referential_integrity: [{{column: sku, references: {{table: stock, column: sku}}}}]
+            volume: none
+            max_quarantine_rate: 1
+            policy: {"block" if self.block else "auto"}
+            on_failure: {{{", ".join(f"{name}.all_null: ignore" for name in Row._fields)}}}
+        """
+
+    def key_of(self, row):
+        key = tuple(getattr(row, name) for name in self.key)
+        return key if key and all(key) else None
+
+    def reaches(self, earlier, later):
+        return earlier < later and (self.lookback == "all" or later - earlier <= self.lookback)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    discarded: bool = False
+    waived: frozenset[str] = frozenset()
+    values: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass
+class Fate:
+    # With corrections.
+    row: Row
+    broken: set[str]
+    outcome: str = ""
+    ruling: Ruling | None = None
+    # Whether a person's decision stands for it.
+    decided: bool = field(default=False)
+
+
+def fates(rows, rulings, rules, today, taken, skus):
+    """Each line's fate. `taken` has the published row of each key in the lookback, as corrected and as delivered."""
+    delivered, lines = dict(enumerate(rows, start=2)), {}
+    for line, row in delivered.items():
+        twins = [other for other in sorted(rulings) if delivered[other] == row and today.key_of(row)]
+        ruling = rulings.get(line) or (rulings[twins[0]] if twins else None)
+        now = row._replace(**dict(ruling.values)) if ruling else row
+        broken = {"status.allowed"} if now.status not in rules.allowed else set()
+        broken |= {"sku.references"} if now.sku and now.sku not in skus else set()
+        decided = bool(ruling) and (ruling.discarded or broken <= ruling.waived)
+        passes = not ruling.discarded if decided else not broken
+        lines[line] = Fate(now, broken, "passes" if passes else "quarantined", ruling, decided)
+
+    def same(line, other, other_delivered):
+        pairs = zip(lines[line].row, other, delivered[line], other_delivered, strict=True)
+        return all(mine == theirs or as_sent == theirs_as_sent for mine, theirs, as_sent, theirs_as_sent in pairs)
+
+    first, copies = {key: (*pair, True) for key, pair in taken.items()}, set()
+    for line in sorted(lines, key=lambda n: (lines[n].outcome != "passes", not lines[n].decided, n)):
+        fate = lines[line]
+        if (key := today.key_of(fate.row)) in first:
+            *other, other_passes = first[key]
+            fate.outcome = "duplicate" if same(line, *other) else "quarantined"
+            fate.broken |= {"duplicate_conflict"} if fate.outcome == "quarantined" and other_passes else set()
+            copies.add(line)
+        elif key:
+            first[key] = fate.row, delivered[line], fate.outcome == "passes"
+
+    seats = [fate.row.seat for line, fate in lines.items() if line not in copies and fate.row.seat]
+    for line, fate in lines.items():
+        waived = fate.decided and "seat.unique" in fate.ruling.waived
+        if line not in copies and seats.count(fate.row.seat) > 1 and not waived:
+            fate.outcome = "quarantined"
+            fate.broken.add("seat.unique")
+    return lines

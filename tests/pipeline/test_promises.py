@@ -1,0 +1,326 @@
+"""Deliveries, contract changes and repairs in any order, against the model in model.py.
+
+Set DQ_TEST_MINUTES to run it on fresh random steps for that long.
+"""
+
+import hashlib
+import os
+import shutil
+import time
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from dq_assets.destinations.views import query
+from dq_assets.errors import DqError
+from dq_assets.ledger.past import state_at
+from dq_assets.pipeline import repair
+from dq_assets.pipeline.quarantine import decide_rows
+from dq_assets.pipeline.verify import verify
+from tests.lab import day
+from tests.pipeline.model import Row, Ruling, Terms, fates
+
+DAYS = st.integers(1, 4)
+ROW = st.builds(
+    Row,
+    st.sampled_from(["1", "2", "3", "4", "5", ""]),
+    st.sampled_from(["1", "1", "1", "2"]),
+    st.sampled_from(["new", "new", "new", "new", "odd", "bad"]),
+    st.sampled_from(["", "", "", "", "a", "b"]),
+    st.sampled_from(["", "", "x", "x", "y"]),
+)
+# Most rows are their id's usual one, so that true copies are as common as conflicts.
+ROWS = st.lists(ROW | st.sampled_from([Row(str(n), "1", "new", "", "x" * (n % 2)) for n in range(1, 7)]), max_size=5)
+CHANGES = [
+    *({"key": key} for key in [("id",), ("id", "ver"), ("id", "ver"), ()]),
+    *({"lookback": days} for days in ["all", 0, 1, 2]),
+    *({"allowed": frozenset(values)} for values in [{"new"}, {"new", "odd"}]),
+    *({"ver_type": kind} for kind in ["integer", "string", "decimal(5,0)"]),
+    *({"block": block} for block in [True, False]),
+]
+CORRECTIONS = [{}, {}, {}, {"status": "new"}, {"status": "bad"}, {"sku": "x"}, {"sku": "z"}, {"id": "6"}, {"seat": "a"}]
+READS = {"status.allowed": "status", "sku.references": "sku", "seat.unique": "seat"}
+PICK = st.integers(0, 100)
+NUMBER = f"_day - DATE '{day(0)}'"
+VALUES = ", ".join(f"coalesce({name}::VARCHAR, '')" for name in Row._fields)
+STAGES = {"accepted": None, "quarantined": "quarantined", "duplicates": "duplicate", "held": "passes"}
+EVERYTHING = [
+    *(f"SELECT * FROM {stage}_orders ORDER BY _day, _line" for stage in STAGES),
+    *(f"FROM {name} ORDER BY ALL" for name in ("accepted_stock", "days", "findings", "decisions")),
+]
+
+
+class Promises(RuleBasedStateMachine):
+    def __init__(self, lab):
+        super().__init__()
+        self.lab, self.versions = lab, []
+        # A delivery's rows by the hash of its file, and each day's last delivery, manifest error and stock.
+        self.files, self.sent, self.short, self.stock = {}, {}, {}, {}
+        # By day and hash.
+        self.rulings, self.released, self.withdrawn = {}, set(), set()
+        # What the views showed after each commit, and each line's fate after the last step.
+        self.past, self.fates, self.published, self.verdicts = {}, {}, {}, {}
+        self.rulings_then, self.may_unpublish = {}, None
+
+    @property
+    def today(self):
+        return self.versions[-1]
+
+    def amend(self, terms):
+        self.versions.append(terms)
+        self.lab.contract(terms.text(len(self.versions) - 1))
+
+    def a_day(self, pick):
+        return sorted(self.sent)[pick % len(self.sent)]
+
+    def digest(self, number, feed="orders"):
+        return hashlib.sha256((self.lab.root / f"landing/{feed}/{day(number)}/part-0.csv").read_bytes()).hexdigest()
+
+    @initialize(changes=st.lists(st.sampled_from(CHANGES), max_size=2))
+    def start(self, changes):
+        self.lab.contract("name: stock\ncolumns: {sku: string}\nvolume: none\non_failure: {repeated: ignore}", "stock")
+        self.amend(replace(Terms(), **{key: value for change in changes for key, value in change.items()}))
+        self.restock(1, {"x", "y"})
+
+    @rule(number=DAYS, rows=ROWS, short=st.sampled_from([False] * 4 + [True]))
+    def deliver(self, number, rows, short):
+        self.lab.deliver(number, list(map(",".join, rows)), header=",".join(Row._fields), claim=len(rows) + short)
+        self.sent[number], self.short[number] = self.digest(number), short
+        self.files[self.sent[number]] = rows
+        self.lab.run()
+
+    @rule(number=DAYS, rows=ROWS.filter(len))
+    def deliver_a_sound_day(self, number, rows):
+        self.deliver(number, [row._replace(status="new", seat="") for row in rows], short=False)
+
+    @rule(number=st.integers(1, 3), skus=st.sets(st.sampled_from("xy")))
+    def restock(self, number, skus):
+        self.lab.deliver(number, ["filler", *sorted(skus)], feed="stock", header="sku")
+        self.lab.run(number, feed="stock")
+        self.stock[number] = skus
+        self.lab.run()
+
+    @rule(change=st.sampled_from(CHANGES))
+    def change_the_contract(self, change):
+        self.amend(replace(self.today, **change))
+        self.lab.run()
+
+    @precondition(lambda self: self.sent)
+    @rule(pick=PICK, how=st.sampled_from(["run", "remove and run", "replay"]))
+    def judge_again(self, pick, how):
+        number = self.a_day(pick)
+        if how == "remove and run":
+            self.lab.remove(number)
+        with self.lab.gate() as gate:
+            assert gate.pending() == []
+            repair.replay(gate, day(number)) if how == "replay" else gate.run(day(number))
+
+    @precondition(lambda self: "held" in self.verdicts.values())
+    @rule(pick=PICK, force=st.booleans())
+    def release(self, pick, force):
+        held = sorted(number for number, verdict in self.verdicts.items() if verdict == "held")
+        number = held[pick % len(held)]
+        with self.lab.gate() as gate:
+            try:
+                report = repair.release(gate, day(number), "checked", replace=force)
+            except DqError as error:
+                assert any(words in str(error) for words in ("cannot be released", "judged again", "--replace"))
+                return
+        assert report.verdict == "accepted"
+        if report.kind == "release":
+            self.released.add((number, self.sent[number]))
+            self.withdrawn.discard((number, self.sent[number]))
+            # Without --replace, a release takes no published row away.
+            before = [self.today.key_of(row) or row for row in self.published.get(number, {}).values()]
+            now = self.lab.sql(f"SELECT {VALUES} FROM accepted_orders WHERE _day = '{day(number)}'")
+            assert force or set(before) <= {self.today.key_of(Row(*row)) or Row(*row) for row in now}
+
+    @precondition(lambda self: self.published)
+    @rule(pick=PICK, back=st.booleans())
+    def withdraw(self, pick, back):
+        number = sorted(self.published)[pick % len(self.published)]
+        with self.lab.gate() as gate:
+            shown = gate.store.ledger.snapshot("orders").on(day(number)).published
+            others = [a.number for a in gate.store.ledger.attempts("orders", day(number)) if a.verdict == "accepted"][
+                :-1
+            ]
+            to_attempt = others[pick % len(others)] if back and others else None
+            report = repair.withdraw(gate, day(number), "wrong", to_attempt)
+        assert (report.verdict, report.published_attempt is None) == ("held", to_attempt is None)
+        for digest in (shown.delivery.files[0].sha256, self.sent[number]):
+            self.withdrawn.add((number, digest))
+            self.released.discard((number, digest))
+        self.may_unpublish = number
+
+    def quarantined(self):
+        return [
+            (n, line)
+            for n, lines in sorted(self.fates.items())
+            for line, f in lines.items()
+            if f.outcome == "quarantined"
+        ]
+
+    @precondition(lambda self: self.quarantined())
+    @rule(pick=PICK, kind=st.sampled_from(["promote", "promote", "discard"]), values=st.sampled_from(CORRECTIONS))
+    def decide(self, pick, kind, values):
+        number, line = self.quarantined()[pick % len(self.quarantined())]
+        fate, where = self.fates[number][line], f"_day = '{day(number)}' AND _line = {line}"
+        discarded, values = bool(fate.ruling and fate.ruling.discarded), values if kind == "promote" else {}
+        try:
+            with self.lab.gate() as gate:
+                chosen = decide_rows(gate, kind, where, "checked", values, discarded=discarded and kind == "promote")
+        except DqError as error:
+            assert "Nothing was" in str(error)
+            return
+        assert bool(chosen) == (kind == "promote" or not discarded)
+        rulings = self.rulings.setdefault((number, self.sent[number]), {})
+        before = rulings.get(line, Ruling())
+        if kind == "promote":
+            waived = frozenset(rule for rule in before.waived | fate.broken if READS.get(rule, "") not in ["", *values])
+            rulings[line] = Ruling(False, waived, tuple((dict(before.values) | values).items()))
+            self.observe()
+            assert self.fates[number][line].outcome == "passes"
+        elif chosen:
+            rulings[line] = Ruling(True, frozenset(), before.values)
+
+    @precondition(lambda self: self.sent and not self.lab.project.ledger_url)
+    @rule()
+    def lose_all_but_the_ledger_and_the_archive(self):
+        for path in (self.lab.root / ".dq").iterdir():
+            if not path.name.startswith(("ledger.sqlite", "archive")):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        with self.lab.store(adopt=True) as store:
+            assert [problem for problem in verify(store, repair=True) if not problem.mended] == []
+
+    @invariant()
+    def observe(self):
+        with self.lab.store() as store:
+            standing = {d.day: partition for d, partition in store.ledger.snapshot("orders").between().items()}
+            head = max(store.ledger.heads().values())
+        *views, accepted = self.lab.sql(
+            *(f"SELECT {NUMBER}, _line FROM {stage}_orders ORDER BY ALL" for stage in list(STAGES)[1:]),
+            f"SELECT {NUMBER}, _line, {VALUES} FROM accepted_orders ORDER BY 1, 2",
+        )
+        assert {n: now.latest.delivery.files[0].sha256 for n, now in standing.items()} == self.sent
+        was_published, self.fates, self.published, self.verdicts, as_sent = self.published, {}, {}, {}, {}
+        for number, now in standing.items():
+            skus = {sku for n, skus in self.stock.items() if n <= number for sku in skus}
+            reached = [
+                (n, line, row)
+                for n, rows in self.published.items()
+                if self.today.reaches(n, number)
+                for line, row in rows.items()
+            ]
+            taken = {key: (row, as_sent[n][line - 2]) for n, line, row in reached if (key := self.today.key_of(row))}
+
+            def fates_of(attempt, number=number, taken=taken, skus=skus):
+                digest, rules = attempt.delivery.files[0].sha256, self.versions[int(attempt.contract.version)]
+                # An attempt goes by the decisions that had been made when it was.
+                rulings = self.rulings_then.setdefault(
+                    (number, attempt.number), dict(self.rulings.get((number, digest), {}))
+                )
+                return fates(self.files[digest], rulings, rules, self.today, taken, skus)
+
+            self.fates[number], self.verdicts[number] = fates_of(now.latest), now.latest.verdict
+            self.check_verdict(number, now.latest)
+            if now.published:
+                shown = {line: Row(*row) for n, line, *row in accepted if n == number}
+                self.check_published(number, now.published, shown, fates_of(now.published), taken, skus)
+                self.published[number], as_sent[number] = shown, self.files[now.published.delivery.files[0].sha256]
+
+        # Nothing else is published, and a day that was published stays so unless it is withdrawn.
+        assert {n for n, *_ in accepted} <= set(self.published) >= set(was_published) - {self.may_unpublish}
+        self.may_unpublish = None
+        # Every delivered row is in exactly one view, and is counted there.
+        for view, outcome in zip(views, list(STAGES.values())[1:], strict=True):
+            lines = [
+                (n, line) for n, found in self.fates.items() for line, fate in found.items() if fate.outcome == outcome
+            ]
+            assert view == [(n, line) for n, line in lines if outcome != "passes" or self.verdicts[n] == "held"]
+        for number, now in standing.items():
+            found, counts = [fate.outcome for fate in self.fates[number].values()], now.latest.counts
+            assert (counts.delivered, counts.duplicates, counts.quarantined) == (
+                len(found),
+                found.count("duplicate"),
+                found.count("quarantined"),
+            )
+        self.check_past(head)
+
+    def check_verdict(self, number, latest):
+        which, found = (number, self.sent[number]), self.fates[number].values()
+        outcomes = {fate.outcome for fate in found} - {"duplicate"}
+        blocked = self.versions[int(latest.contract.version)].block and any(
+            f.outcome == "quarantined" and not f.decided for f in found
+        )
+        if which in self.withdrawn:
+            assert latest.verdict == "held"
+        elif which not in self.released:
+            if self.short[number] or blocked or "passes" not in outcomes:
+                assert latest.verdict == "held"
+            elif latest.verdict == "held":
+                with self.lab.store() as store:
+                    holding = {finding.check for finding in store.ledger.findings(latest) if finding.holds}
+                # A rule that blocks may also be broken by a row that is decided on, or the day may be another again.
+                assert holding <= {"repeated"} or any(fate.decided for fate in found), holding
+
+    def check_published(self, number, attempt, shown, expected, taken, skus):
+        keys = [key for row in shown.values() if (key := self.today.key_of(row))]
+        assert len(keys) == len(set(keys)) and not set(keys) & set(taken)
+        if not attempt.trimmed_from:
+            assert shown == {line: fate.row for line, fate in expected.items() if fate.outcome == "passes"}
+            return
+        # What is left of a day that is now held: it keeps every row that it had, unless its key or its sku forbids that.
+        assert self.verdicts[number] == "held"
+        with self.lab.store() as store:
+            source = store.ledger.attempts("orders", day(number))[attempt.trimmed_from - 1]
+            if not (attempt.kind == "restate" and source.commit < attempt.commit == max(store.ledger.heads().values())):
+                return
+            with query(store, source.commit) as then:
+                had = then.execute(
+                    f"SELECT _line, {VALUES} FROM accepted_orders WHERE _day = '{day(number)}'"
+                ).fetchall()
+        for line, *values in had:
+            row = Row(*values)
+            dangles = row.sku and row.sku not in skus
+            if line not in shown:
+                assert dangles or self.today.key_of(row) in {*taken, *keys}
+            elif dangles:
+                assert "sku.references" in expected[line].ruling.waived
+        assert set(shown.items()) <= {(line, Row(*values)) for line, *values in had}
+
+    def check_past(self, head):
+        """`--as-of` gives every earlier state, so nothing on record has changed."""
+        self.past.setdefault(head, self.lab.sql(*EVERYTHING))
+        with self.lab.store() as store:
+            for commit, shown in self.past.items():
+                with query(store, *state_at(store, str(commit))) as then:
+                    assert [then.execute(text).fetchall() for text in EVERYTHING] == shown
+
+
+@pytest.mark.storage
+def test_promises_hold_after_every_step(new_lab):
+    minutes = float(os.environ.get("DQ_TEST_MINUTES", 0))
+    chosen = settings(
+        max_examples=10 if minutes else 4,
+        stateful_step_count=25 if minutes else 16,
+        derandomize=not minutes,
+        phases=[Phase.generate],
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    end = time.monotonic() + 60 * minutes
+    while True:
+        run_state_machine_as_test(lambda: Promises(new_lab()), settings=chosen)
+        if time.monotonic() > end:
+            break
