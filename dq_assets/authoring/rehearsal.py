@@ -1,4 +1,7 @@
-"""The gate's own judge on a draft that is never committed. It reads the project's state, and writes only to a temporary folder."""
+"""A rehearsal runs the gate's own judge on a draft that is never committed.
+
+It reads the project's state, and writes only to a temporary folder.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

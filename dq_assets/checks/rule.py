@@ -50,7 +50,10 @@ class Rule(Check[KeysT]):
         return [self.column] if self.column else []
 
     def advice(self, found: list[str]) -> str:
-        """The next step after a failure. `found` has a column rule's commonest failing values, which it must not quote."""
+        """Say what to do after a failure.
+
+        For a rule on a column, `found` has the commonest failing values. The advice must not quote them.
+        """
         return "Ask for corrected rows, or promote or discard them."
 
 

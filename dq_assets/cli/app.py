@@ -82,7 +82,10 @@ def load_project() -> "Project":
 
 @contextmanager
 def looking_at(project: "Project") -> Iterator["Store"]:
-    """The state, for a command that only reads it. Where it may write, it first mends views that are stale or damaged."""
+    """Open the state for a command that only reads it.
+
+    If the state is writable, views that are stale or damaged are mended first.
+    """
     from dq_assets.destinations.destination import catch_up
     from dq_assets.destinations.views import Views
     from dq_assets.ledger.store import Store

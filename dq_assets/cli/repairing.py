@@ -87,7 +87,10 @@ def withdraw(
     who: Who = None,
     as_json: AsJson = False,
 ) -> None:
-    """Unpublish an accepted day, or go back to an earlier attempt. The day is held until new files come or it is released."""
+    """Unpublish an accepted day, or go back to an earlier attempt.
+
+    The day is held until new files come or it is released.
+    """
     from dq_assets.pipeline import repair
 
     with _repairing(feed, as_json) as (gate, _, _):
@@ -137,9 +140,8 @@ def _decide(
         chosen = decide_rows(gate, kind, where, reason, values, dry_run, who, discarded)
         if not chosen:
             hint = " To take a discard back, add --discarded." * (kind == "promote" and not discarded)
-            say(
-                f"No {'discarded' if discarded else 'open'} row of quarantined_{feed} matches, so nothing was changed.{hint}"
-            )
+            state = "discarded" if discarded else "open"
+            say(f"No {state} row of quarantined_{feed} matches, so nothing was changed.{hint}")
         else:
             _print_chosen(
                 chosen, f"Would {kind}" if dry_run else {"promote": "Promoted", "discard": "Discarded"}[kind], values

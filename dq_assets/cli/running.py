@@ -109,7 +109,8 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
             lines += [headline(day_report(store, contract, day)) for day in days[:WAITING_DAYS_SHOWN]]
             if more := len(days[WAITING_DAYS_SHOWN:]):
                 lines.append(
-                    f"{contract.name}: {more:,} more wait for their manifest or an upload. See `dq status {contract.name}`."
+                    f"{contract.name}: {more:,} more wait for their manifest or an upload. "
+                    f"See `dq status {contract.name}`."
                 )
             lines += replay_hints(store, contract)
     return lines

@@ -70,7 +70,10 @@ def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
 
 @contextmanager
 def plain_path(home: Path) -> Iterator[Path]:
-    """Dagster reads the path of its dagster.yaml as a glob. Under `feeds [prod]` it would find none, and turn telemetry on."""
+    """Give a path to the instance that is safe to read as a glob, which Dagster does.
+
+    Under a folder such as `feeds [prod]` it would find no dagster.yaml, and turn telemetry on.
+    """
     if not glob.has_magic(str(home)):
         yield home
         return
@@ -80,7 +83,10 @@ def plain_path(home: Path) -> Iterator[Path]:
 
 
 def verify_instance(store: Store, repair: bool) -> Iterator[Problem]:
-    """Only the instance in the state folder is ours to check. A damaged one is set aside, and the ledger fills a new one."""
+    """Check the Dagster instance in the state folder. Any other is not ours to check.
+
+    A repair sets a damaged instance aside, and the ledger fills a new one.
+    """
     home = _own_home(store)
     if store.read_only or not (damaged := [path for path in sorted(home.rglob("*.db")) if not _is_sound(path)]):
         return

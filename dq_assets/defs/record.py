@@ -50,7 +50,10 @@ def _days_of(feed: Feed, commit: Commit) -> set[date]:
 
 
 class Recording(Destination):
-    """A run's events for some days. All four assets and every check are recorded whatever it selected, since the whole gate ran."""
+    """The events that a Dagster run gives for some days.
+
+    The whole gate ran, so all four assets and every check are recorded, whatever the run selected.
+    """
 
     def __init__(
         self, context: dg.OpExecutionContext, store: Store, feed: Feed, partitions: list[date], others: Iterable[date]

@@ -72,7 +72,10 @@ def repair_jobs(root: Path) -> list[dg.JobDefinition]:
 
     @dg.job(executor_def=dg.in_process_executor)
     def dq_withdraw() -> None:
-        """Unpublish a day, or go back to an earlier attempt. The feed's sensor then turns the day red, and dbt follows."""
+        """Unpublish a day, or go back to an earlier attempt.
+
+        The feed's sensor then turns the day red, and dbt follows.
+        """
         dq_withdraw_day()
 
     @dg.job(executor_def=dg.in_process_executor)

@@ -1,4 +1,7 @@
-"""A destination is anything that follows the commits. Its cursors in the ledger say how far it has got with each feed."""
+"""A destination is anything that follows the commits.
+
+Its cursors in the ledger say how far it has got with each feed.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -21,7 +24,10 @@ class Destination(ABC):
 
     @abstractmethod
     def apply(self, commits: list[Commit]) -> Iterable[Any]:
-        """Show these commits. After a crash it gets them again. Inside a Dagster run, it may give events for that run."""
+        """Show these commits. After a crash, the destination gets them again.
+
+        Inside a Dagster run, it may give events for that run.
+        """
 
     def takes(self, feed: str, commits: list[Commit]) -> list[Commit]:
         """The first so many of a feed's waiting commits. The rest are left for later."""
@@ -67,7 +73,10 @@ class Destination(ABC):
 
 
 def follow(destination: Destination, force: bool = False) -> Iterator[Any]:
-    """Bring a destination level with the ledger, and pass on its events. If it fails, its cursors stay where they were."""
+    """Bring a destination level with the ledger, and pass on its events.
+
+    If it fails, its cursors stay where they were.
+    """
     ledger, name = destination.store.ledger, destination.name
     with destination.store.lock(destination.lock):
         if not (force or destination.is_behind()):

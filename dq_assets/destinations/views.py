@@ -108,11 +108,17 @@ class Views(Destination):
         return ()
 
     def is_intact(self) -> bool:
-        """Each machine has its own file, and that may have been moved or damaged, so the file itself says what it shows."""
+        """Ask the file itself what it shows.
+
+        Each machine has its own file, and that may have been moved or damaged.
+        """
         return self.warehouse.shows(self._stamp())
 
     def agree_with_ledger(self) -> bool:
-        """Open a copy of the file, since an analyst may hold the lock of the file itself, and count its published rows."""
+        """Count the published rows that the views show, and compare them with the ledger.
+
+        It opens a copy of the file, since an analyst may hold the lock of the file itself.
+        """
         ledger = self.store.ledger
         with self.store.lock(self.lock), self.store.engine() as engine:
             if not self.is_intact():

@@ -10,7 +10,10 @@ from dq_assets.engines import duck
 
 
 class Warehouse:
-    """Each file that was ever the warehouse keeps a second name, `<time>-<stamp>-<size and time>`, until nobody has it open."""
+    """The DuckDB file that holds the views, and its earlier versions.
+
+    Each version keeps a second name, `<time>-<stamp>-<size and time>`, until nobody has it open.
+    """
 
     def __init__(self, state: Path) -> None:
         self.path = state / "warehouse.duckdb"

@@ -96,7 +96,10 @@ class DuckEngine(Engine):
         before = len(self._made)
         yield
         made, self._made = tuple(self._made[before:]), self._made[:before]
-        listed = "SELECT 'TABLE', table_name FROM duckdb_tables() UNION ALL SELECT 'VIEW', view_name FROM duckdb_views() WHERE NOT internal"
+        listed = (
+            "SELECT 'TABLE', table_name FROM duckdb_tables() "
+            "UNION ALL SELECT 'VIEW', view_name FROM duckdb_views() WHERE NOT internal"
+        )
         if made and (drops := [f"DROP {kind} {name}" for kind, name in self.rows(listed) if name.startswith(made)]):
             self.connection.execute(";".join(drops))
         for name in made:

@@ -50,7 +50,10 @@ class Engine(ABC):
     def map(
         self, work: Callable[["DuckEngine", Item], tuple[Relation, Result]], shares: Sequence[Item], like: Relation
     ) -> tuple[Relation, list[Result]]:
-        """Run `work` for each share on a DuckDB, and give all of their rows and results. The rows have `like`'s columns."""
+        """Run `work` for each share on a DuckDB, and give all of their rows and results.
+
+        The rows have the columns of `like`.
+        """
 
     def scan(self, shares: Sequence[Relation], like: Relation) -> Relation:
         """The rows of some relations that only a DuckDB can read, such as files by name."""

@@ -23,7 +23,10 @@ class Archive:
     def __init__(
         self, files: Files, folder: str, feed: str, database: Database | None, beside: "Archive | None" = None
     ) -> None:
-        """The `database` remembers landed files' hashes. A trial's archive has none, and looks in the one `beside` it too."""
+        """The `database` remembers the hashes of landed files.
+
+        A trial's archive has no database, and also looks for files in the archive `beside` it.
+        """
         self._files, self._folder, self._feed, self._database, self._beside = files, folder, feed, database, beside
         self._known: dict[str, tuple[str, str]] | None = None
         # The stamp that each copy had when it was last found to be sound.

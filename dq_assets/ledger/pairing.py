@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 
 def verify_pair(store: "Store", adopt: bool) -> None:
-    """Each side holds the same random name. The first use gives it to both, as does a repair that may `adopt` the files."""
+    """Refuse a ledger and a folder of files that do not belong together.
+
+    Both hold the same random name. The first use gives it to them, as does a repair that may `adopt` the files.
+    """
     ledger, files = store.ledger, store.files
     if not ledger.database.shared and ledger.mark("moved"):
         raise DqError("This project's ledger has moved to PostgreSQL. Set `ledger` in dq.yaml again.")
@@ -28,7 +31,8 @@ def verify_pair(store: "Store", adopt: bool) -> None:
             )
         if ledger.heads() and not adopt:
             raise DqError(
-                f"The ledger's files are not in {files.url('')}, or not all of them. If `state` has changed, copy archive/, "
+                f"The ledger's files are not in {files.url('')}, or not all of them. "
+                "If `state` has changed, copy archive/, "
                 "rows/, models/ and ledger-name/ there from the old place. If they are lost, run `dq verify --repair`."
             )
         name = name or secrets.token_hex(8)

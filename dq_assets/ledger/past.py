@@ -13,7 +13,10 @@ def history_start(store: Store) -> datetime:
 
 
 def state_at(store: Store, text: str) -> tuple[int, datetime]:
-    """The last commit at a time, at the end of a day or with a number, and the moment that is meant. Times are in UTC."""
+    """Give the last commit at a point in the past, and the moment that is meant.
+
+    The text is a time, a day (which means its end) or a commit's number. Times are in UTC.
+    """
     ledger = store.ledger
     if text.isascii() and text.isdigit() and len(text) < len("20260912"):
         if not (commit := ledger.numbered(int(text))):
@@ -27,7 +30,8 @@ def state_at(store: Store, text: str) -> tuple[int, datetime]:
     if number < ledger.last_commit_at(start := history_start(store)):
         kept = plural(store.project.settings.history_days, "day")
         raise DqError(
-            f"History is kept for {kept}, since {start:%Y-%m-%d %H:%M} UTC. To keep more, raise `history_days` in dq.yaml."
+            f"History is kept for {kept}, since {start:%Y-%m-%d %H:%M} UTC. "
+            "To keep more, raise `history_days` in dq.yaml."
         )
     return number, moment
 

@@ -51,7 +51,8 @@ class RowFiles:
         for part in ALL:
             if (found := sum(written[file] for file in files_of(attempt, [part]))) != size_of(attempt, part):
                 raise AssertionError(
-                    f"{attempt.feed} {attempt.day}: wrote {found} {part} rows of {size_of(attempt, part)}. Nothing is published."
+                    f"{attempt.feed} {attempt.day}: wrote {found} {part} rows of {size_of(attempt, part)}. "
+                    "Nothing is published."
                 )
         return attempt
 
@@ -64,12 +65,16 @@ class RowFiles:
         return f"({self._union(attempts, parts, lambda rows, old: lineage.comparable(rows, old, self.lineage))})"
 
     def keys(self, attempts: Iterable[Attempt], parts: Iterable[Part] = ALL) -> Relation:
-        """`_day` and `_key`, the digest of today's key, for a DuckDB. Stored digests serve where they were made alike."""
+        """Give each row's `_day` and `_key`, the digest of today's key, as a relation for DuckDB.
+
+        Stored digests are used where they were made in the same way.
+        """
         wanted, given = columns.key_signature(self.contract), list(attempts)
         same = self._union(
             [a for a in given if a.digests == wanted], parts, lambda rows, _: f"SELECT _day, _key FROM {rows}"
         )
-        return f"({same} UNION ALL SELECT _day, _key FROM {self.comparable([a for a in given if a.digests != wanted], parts)})"
+        others = self.comparable([a for a in given if a.digests != wanted], parts)
+        return f"({same} UNION ALL SELECT _day, _key FROM {others})"
 
     def on(
         self,

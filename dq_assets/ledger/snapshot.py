@@ -20,7 +20,10 @@ class Snapshot:
     def between(
         self, first: date = date.min, last: date = date.max, most: int | None = None, since: int = 0
     ) -> dict[date, Partition]:
-        """The judged days in a range, oldest first: the last `most` of them, or those replaced after the commit `since`."""
+        """Give the judged days in a range, oldest first.
+
+        `most` keeps only that many of the last days, and `since` only those that were replaced after that commit.
+        """
         return self.ledger.partitions(self.feed, self.commit, first, last, most, since)
 
     def on(self, day: date) -> Partition | None:

@@ -132,4 +132,5 @@ def needs_repair(damaged: list[Attempt]) -> str | None:
         return None
     first, others = damaged[0], len({attempt.day for attempt in damaged}) - 1
     days = f"{first.day}" + (f" and {plural(others, 'more day')}" if others else "")
-    return f"The stored rows of {first.feed} {days} are missing or damaged. Run `dq verify --repair`, which makes them again."
+    advice = "Run `dq verify --repair`, which makes them again."
+    return f"The stored rows of {first.feed} {days} are missing or damaged. {advice}"

@@ -17,7 +17,8 @@ from dq_assets.sources.landing import Landed
 def new_days(store: Store, contract: Contract, patient: bool = False) -> list[date]:
     """The days whose files are new or changed, and have stopped growing.
 
-    A `patient` caller, such as a sensor, wants a longer quiet time, and also waits for a manifest that looks half written.
+    A `patient` caller, such as a sensor, wants a longer quiet time, and also waits for a manifest
+    that looks half written.
     """
     judged, archive = store.ledger.snapshot(contract.name).between(), store.archive(contract.name)
 

@@ -42,19 +42,22 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         engine, mine, contract.looks_back_to(first), last - DAY
     ) or history.stored.comparable([])
     found = engine.rows(f"""
-        WITH earlier AS (SELECT _day, _key, {sql.CONTENT} AS content, {text} AS text FROM {earlier} WHERE _key IN (SELECT _key FROM {mine})),
+        WITH earlier AS (SELECT _day, _key, {sql.CONTENT} AS content, {text} AS text
+            FROM {earlier} WHERE _key IN (SELECT _key FROM {mine})),
         seen AS (
             SELECT mine.*, mine._day - earlier._day <= {(last - contract.looks_back_to(last)).days} AS taken,
                 mine.content = earlier.content OR mine.text = earlier.text AS equal,
                 count(*) FILTER (fate IN ('passes', 'fails')) OVER same_key AS kept,
                 count(*) FILTER (fate = 'passes') OVER same_key AS passing,
-                count(*) FILTER (fate IN ('passes', 'fails')) OVER (PARTITION BY mine._day, _attempt, mine._key, mine.content) AS alike
+                count(*) FILTER (fate IN ('passes', 'fails'))
+                    OVER (PARTITION BY mine._day, _attempt, mine._key, mine.content) AS alike
             FROM {mine} AS mine ASOF LEFT JOIN earlier ON mine._key = earlier._key AND mine._day > earlier._day
             WINDOW same_key AS (PARTITION BY mine._day, _attempt, mine._key)
         )
         SELECT DISTINCT _day FROM seen WHERE CASE
             WHEN _key IS NULL THEN fate IN ('duplicate', 'conflict', 'withheld')
-            WHEN taken THEN CASE fate WHEN 'duplicate' THEN strict AND NOT equal WHEN 'conflict' THEN equal ELSE fate <> 'withheld' END
+            WHEN taken THEN CASE fate
+                WHEN 'duplicate' THEN strict AND NOT equal WHEN 'conflict' THEN equal ELSE fate <> 'withheld' END
             WHEN fate = 'duplicate' THEN kept = 0 OR (strict AND alike = 0)
             WHEN fate = 'conflict' THEN passing = 0 OR alike > 0
             WHEN fate = 'withheld' THEN passing = 0
@@ -76,7 +79,8 @@ def wrong_references(
             if attempt.tested and (name := name_then(history, rule, attempt.contract)):
                 by_name.setdefault(name, []).append(attempt)
         for name, theirs in by_name.items():
-            failed = f"coalesce(list_contains(list_concat(_failed, _warned), {sql.text(name)}), false) OR {_withheld(theirs)}"
+            broke = f"coalesce(list_contains(list_concat(_failed, _warned), {sql.text(name)}), false)"
+            failed = f"{broke} OR {_withheld(theirs)}"
             rows = dangling(rule, history.stored.comparable(theirs, ALL), intake, version)
             days |= {day for (day,) in engine.rows(f"SELECT DISTINCT _day FROM {rows} WHERE dangles <> ({failed})")}
     return sorted(days)
@@ -101,10 +105,12 @@ def dangling(rule: References, rows: Relation, intake: Intake, version: FeedVers
     )
     keys = [f"k{at}" for at in range(len(kinds))]
     ours = (f"{value} AS {key}" for value, key in zip(rule.values, keys, strict=True))
+    first_seen = f"SELECT {', '.join(known)}, min(_day) AS since FROM {theirs.rows} GROUP BY ALL"
+    filled = " AND ".join(f"mine.{key} IS NOT NULL" for key in keys)
     return f"""(
-        SELECT mine.*, {" AND ".join(f"mine.{key} IS NOT NULL" for key in keys)} AND coalesce(since > _day, true) AS dangles
+        SELECT mine.*, {filled} AND coalesce(since > _day, true) AS dangles
         FROM (SELECT _day, _attempt, _row, _outcome, _failed, _warned, {", ".join(ours)} FROM {rows}) AS mine
-        LEFT JOIN (SELECT {", ".join(known)}, min(_day) AS since FROM {theirs.rows} GROUP BY ALL) USING ({", ".join(keys)})
+        LEFT JOIN ({first_seen}) USING ({", ".join(keys)})
     )"""
 
 

@@ -13,14 +13,20 @@ WITHDRAWAL = "withdrawal"
 def decide(
     contract: Contract, delivery: Delivery, findings: list[Finding], decisions: list[Decision]
 ) -> tuple[Verdict, Standing, list[Finding]]:
-    """A release waives the checks that held the day when it was made. A withdrawal holds the day until a later release."""
+    """Give the verdict that follows from a delivery's findings and the decisions about it.
+
+    A release waives the checks that held the day when it was made. A withdrawal holds the day until a later release.
+    """
     waived: set[str] = set()
     standing: Standing = "accepted"
     withdrawal: list[Finding] = []
     manifest = delivery.manifest and delivery.manifest.sha256
     for made in (made for made in decisions if made.covers(delivery)):
         if made.kind == "withdraw":
-            message = f"{made.who} withdrew the day: {made.reason.rstrip('.')}. It is held until new files come, or it is released."
+            message = (
+                f"{made.who} withdrew the day: {made.reason.rstrip('.')}. "
+                "It is held until new files come, or it is released."
+            )
             waived, withdrawal = set(), [failed(WITHDRAWAL, message)]
         elif made.kind == "release" and made.details["sheet"] == contract.delivery.sheet:
             # `manifest` is waived only for the manifest that the person saw.

@@ -75,7 +75,10 @@ class Gate:
             yield Judge(engine, self.intake, self.store.rows(self.feed, self.contract), draft, self.run_id)
 
     def commit(self, judge: Judge) -> None:
-        """Judge again every day that the draft, the contract or a referenced feed invalidates, and publish it all at once."""
+        """Publish the draft in one commit.
+
+        First, every day that the draft, the contract or a referenced feed invalidates is judged again and added to it.
+        """
         ledger, draft = self.store.ledger, judge.draft
         changes, cursors = outside_changes(self.store, self.contract)
         judge.changes += changes
@@ -103,7 +106,10 @@ class Gate:
         return pending_days(self.store, self.contract)
 
     def invalidated(self) -> list[date]:
-        """The days that the contract or a referenced feed has invalidated. If there are none, the feed notes that it has looked."""
+        """Give the days that the contract or a referenced feed has invalidated.
+
+        If there are none, the feed notes that it has looked.
+        """
         with self.drafting() as judge:
             changes, cursors = outside_changes(self.store, self.contract)
             if days := sorted(judge.invalidation.invalidated(changes)):

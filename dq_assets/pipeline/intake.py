@@ -1,4 +1,7 @@
-"""Gathering what a day is judged from. Files and reference tables go into the archive first, and that copy is judged."""
+"""The intake gathers what a day is judged from.
+
+Files and reference tables go into the archive first, and that copy is judged.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
@@ -73,11 +76,15 @@ class Intake:
         return Submission(contract, day, contract.end_of(day), files, manifest, found, about_rows, delivery.refused)
 
     def verified(self, file: Archived, day: date) -> File:
-        """An archived file whose bytes have been checked. A damaged copy is mended from the original, if that is there."""
+        """Give an archived file whose bytes have been checked.
+
+        A damaged copy is mended from the original, if that is still there.
+        """
         if not (location := self.archive.find(file) or self.mend(file, day)):
             raise Lost(
-                f"The archive's copy of {file.name} ({self.archive.key(file.sha256)}) is missing or damaged, and the original is "
-                "gone. Restore either from a backup and run `dq verify --repair`, or ask the producer for the day again."
+                f"The archive's copy of {file.name} ({self.archive.key(file.sha256)}) is missing or damaged, "
+                "and the original is gone. Restore either from a backup and run `dq verify --repair`, "
+                "or ask the producer for the day again."
             )
         return File(file.name, location, file.sha256)
 

@@ -1,4 +1,7 @@
-"""Which days a change invalidates. `Invalidation.invalidated` is the one place that says so, within a feed and across feeds."""
+"""This module works out which days a change invalidates.
+
+`Invalidation.invalidated` is the one place that says so, within a feed and across feeds.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -83,7 +86,10 @@ class Invalidation:
         self._snapshot, self._contract = history.snapshot, history.contract
 
     def invalidated(self, changes: Sequence[Change]) -> dict[date, set[Cause]]:
-        """The days that must be judged again. One that shares keys or values with a change counts only if a row's fate differs."""
+        """Give the days that must be judged again, and why.
+
+        A day that shares keys or values with a change counts only if the fate of one of its rows would differ.
+        """
         found: dict[date, set[Cause]] = defaultdict(set)
         suspects: set[date] = set()
         for change in changes:

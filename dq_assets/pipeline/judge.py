@@ -50,7 +50,10 @@ class Judge:
         self.changes: list[Change] = []
 
     def assess(self, day: date, delivery: Delivery, keep: Iterable[Finding] = ()) -> Judgement:
-        """Judge a delivery under today's contract and references. The findings in `keep` replace those of their checks."""
+        """Judge a delivery under today's contract and references.
+
+        The findings in `keep` replace those of their checks.
+        """
         tables = self.intake.tables_now(tables_of(self.contract))
         submission = self.intake.submission(self.stored.lineage, day, delivery, tables, self.draft.decisions(day))
         found, kept = assess(self.engine, submission, self.history), {finding.check: finding for finding in keep}
@@ -113,7 +116,10 @@ class Judge:
                     self._restate(day, causes)
 
     def fall_back_to(self, source: Attempt, kind: str, reassess: bool, even_if_same: bool = False) -> None:
-        """Publish an earlier attempt's delivery if it passes today, and otherwise those of its rows that may still stand."""
+        """Publish an earlier attempt's delivery if it passes today.
+
+        Otherwise, publish those of the attempt's rows that may still stand.
+        """
         if reassess and (judgement := self.assess(source.day, source.delivery)).attempt.verdict == "accepted":
             self.add(judgement, kind)
             return
@@ -136,7 +142,8 @@ class Judge:
                 self.add(judgement, "late_rows")
             return
         if not accepted and partition.published:
-            # A held attempt leaves the published rows in place, and those must not keep a key or reference that is gone.
+            # A held attempt leaves the published rows in place,
+            # and those must not keep a key or reference that is gone.
             self.fall_back_to(partition.published, "restate", partition.published.delivery != partition.latest.delivery)
         self.add(judgement, "restate")
 

@@ -62,7 +62,10 @@ def decide_rows(
     who: str | None = None,
     discarded: bool = False,
 ) -> list[Selection]:
-    """Promote or discard the open rows that match, or with `discarded` the discarded ones. If one cannot be, none is."""
+    """Promote or discard the open rows that match, or with `discarded` the discarded ones.
+
+    If that is refused for one row, no row is changed.
+    """
     with gate.drafting(locally=True) as judge:
         chosen = _select(judge, storable(where), "discarded" if discarded else "open")
         corrections = _corrections(judge, values or {}, chosen[-1].attempt.day if chosen else None)
@@ -106,7 +109,8 @@ def _decide_day(
     if not after.attempt.tested or (last.verdict, after.attempt.verdict) == ("accepted", "held"):
         cause = after.report.failures[0]
         raise DqError(
-            f"Under today's contract, {cause.check} would hold {last.feed} {last.day}: {cause.message} Nothing was changed. "
+            f"Under today's contract, {cause.check} would hold {last.feed} {last.day}: {cause.message} "
+            "Nothing was changed. "
             f"Mend that, or run `dq replay {last.feed} --day {last.day}` first."
         )
     judge.add(after, kind)
@@ -183,7 +187,8 @@ def _refuse_unsafe(
 
     unwaived = f"""
         SELECT rule, count(*) FROM (
-            SELECT unnest(_failed) AS rule, {columns.WAIVED} AS waived FROM {after.assessment.tested.rows} WHERE _row IN (SELECT _row FROM {chosen})
+            SELECT unnest(_failed) AS rule, {columns.WAIVED} AS waived FROM {after.assessment.tested.rows}
+            WHERE _row IN (SELECT _row FROM {chosen})
         ) WHERE NOT list_contains(waived, rule) GROUP BY 1 ORDER BY rule <> 'malformed', NOT ends_with(rule, '.type'), 1
     """
     for rule, count in engine.rows(unwaived):
@@ -192,12 +197,14 @@ def _refuse_unsafe(
             raise DqError(f"{name}: {some} could not be split into values. Discard those.")
         if check.key == "type":
             raise DqError(
-                f"{name}: in {some}, {check.column} does not fit its type. Correct it with --set {check.column}=VALUE, or leave those rows out."
+                f"{name}: in {some}, {check.column} does not fit its type. "
+                f"Correct it with --set {check.column}=VALUE, or leave those rows out."
             )
         if isinstance(check, Rule) and not corrections.keys().isdisjoint(check.reads(TypedRow(engine, contract, {}))):
             raise DqError(f"--set would break {rule} in {some} of {name}: {check.description}. Nothing was promoted.")
         raise DqError(
-            f"Under today's contract and references, {some} of {name} would also fail {rule}: {check.description}. Nothing was promoted. "
+            f"Under today's contract and references, {some} of {name} would also fail {rule}: "
+            f"{check.description}. Nothing was promoted. "
             f"Run `dq replay {contract.name} --day {day}`, and look at the rows again."
         )
 

@@ -1,4 +1,7 @@
-"""Making an attempt's rows again from the archive, under the contract, decisions and other days that it was judged with."""
+"""A rebuild makes an attempt's rows again from the archive.
+
+It uses the contract, the decisions and the other days that the attempt was judged with.
+"""
 
 from dataclasses import replace
 from datetime import date

@@ -27,7 +27,10 @@ Edit = tuple[int, int, str]
 
 
 def rename(store: Store, old: str, new: str) -> list[str]:
-    """Gives a sentence for each file that it changed. The contracts go first, so running it again finishes a cut run."""
+    """Rename a feed, and give a sentence for each file that was changed.
+
+    The contracts are changed first, so running it again finishes a run that was cut short.
+    """
     store.require_writable()
     project, ledger = store.project, store.ledger
     try:
@@ -49,7 +52,8 @@ def rename(store: Store, old: str, new: str) -> list[str]:
             raise DqError(f"`{new}` has a history of its own. Choose another name.")
         if old in project.feeds and any(name.lower() == new.lower() for name in project.feeds.keys() - {old}):
             raise DqError(
-                f"There is a contract for `{new}` already. Choose another name, or remove the contract of `{old}` first."
+                f"There is a contract for `{new}` already. "
+                f"Choose another name, or remove the contract of `{old}` first."
             )
         changed = _rename_in_contracts(project, old, new)
         if old in heads:
@@ -106,7 +110,8 @@ def _renamed(project: Project, contract: Contract, old: str, new: str) -> Contra
         )
     if contract.name == old:
         data["name"] = new
-        # The default folders have the feed's name. The producer keeps landing in the old ones, unless it has moved already.
+        # The default folders have the feed's name.
+        # The producer keeps landing in the old ones, unless it has moved already.
         moved = contract.delivery.files is None and landing.days_found(project.root, Contract.model_validate(data))
         if not moved:
             pinned = {"files": contract.files_pattern, "manifest": contract.manifest_pattern or "none"}
@@ -124,7 +129,8 @@ def _edited(path: Path, contract: Contract, wanted: Contract, old: str, new: str
     except (DqError, LookupError, UnicodeError):
         pass
     raise DqError(
-        f"contracts/{path.name} is not in a form that `dq rename` can edit. Change `{old}` to `{new}` in it, and run this again."
+        f"contracts/{path.name} is not in a form that `dq rename` can edit. "
+        f"Change `{old}` to `{new}` in it, and run this again."
     )
 
 

@@ -19,7 +19,10 @@ from dq_assets.steps.losses import lost_rows
 
 
 def days_to_replay(gate: Gate, span: tuple[date, date] | None = None) -> list[date]:
-    """The judged days in a span. Without one: those that are held, have quarantined rows, or keep a view from its type."""
+    """Give the judged days in a span.
+
+    Without a span, give the days that are held, have quarantined rows, or keep a view from the contract's type.
+    """
     judged = gate.store.ledger.snapshot(gate.feed).between(*(span or ()))
     if span is None:
         waiting = (day for day, now in judged.items() if now.latest.verdict == "held" or now.latest.counts.quarantined)
@@ -64,7 +67,8 @@ def release(
             judge.add(judgement, "replay")
             gate.commit(judge)
             raise DqError(
-                f"{gate.feed} {day} was judged again, under today's contract and baseline. {unseen[0].check} now holds it: "
+                f"{gate.feed} {day} was judged again, under today's contract and baseline. "
+                f"{unseen[0].check} now holds it: "
                 f"{unseen[0].message} To publish it all the same, release it again."
             )
         if judgement.attempt.verdict == "accepted" and not new_normal:
@@ -150,7 +154,8 @@ def _earlier_attempt(gate: Gate, partition: Partition, number: int) -> Attempt:
     if number not in accepted:
         others = f"Choose from: {', '.join(map(str, accepted))}." if accepted else "The day has no such attempt."
         raise DqError(
-            f"--to-attempt takes an accepted attempt that is not published now. {others} See `dq history {gate.feed} --day {day}`."
+            f"--to-attempt takes an accepted attempt that is not published now. {others} "
+            f"See `dq history {gate.feed} --day {day}`."
         )
     if restored := Rebuilder(gate.store).restore(accepted[number]):
         return restored
@@ -180,6 +185,8 @@ def _refuse_release(
         passing = f"(SELECT _key, {sql.CONTENT} FROM {found.tested.rows} WHERE {passes})"
         if lost := lost_rows(judge.engine, judge.history.accepted_rows(judge.engine, [published]), passing):
             raise DqError(
-                f"Releasing {name} would unpublish {plural(lost, 'row')}: attempt {published.number} has {published.counts.accepted:,} "
-                f"published, and the held one has {held.counts.held:,} that pass. Nothing was changed. If that is meant, add --replace."
+                f"Releasing {name} would unpublish {plural(lost, 'row')}: "
+                f"attempt {published.number} has {published.counts.accepted:,} "
+                f"published, and the held one has {held.counts.held:,} that pass. "
+                "Nothing was changed. If that is meant, add --replace."
             )

@@ -32,7 +32,8 @@ def trim(engine: DuckEngine, history: History, intake: Intake, source: Attempt, 
     """`attempt` is the new one, which gets its counts here."""
     mine = history.stored.comparable([source])
     reasons = [
-        f"SELECT _row FROM {mine} WHERE _key IS NOT NULL QUALIFY row_number() OVER (PARTITION BY _key ORDER BY _row) > 1"
+        f"SELECT _row FROM {mine} WHERE _key IS NOT NULL "
+        "QUALIFY row_number() OVER (PARTITION BY _key ORDER BY _row) > 1"
     ]
     if earlier := history.earlier_copies(engine, source.day, mine):
         reasons.append(f"SELECT _row FROM {mine} WHERE _key IN (SELECT _key FROM {earlier})")
@@ -44,8 +45,9 @@ def trim(engine: DuckEngine, history: History, intake: Intake, source: Attempt, 
             reasons.append(f"SELECT _row FROM {dangling(rule, mine, intake, version)} WHERE dangles AND NOT {waived}")
     out = engine.table(f"SELECT DISTINCT _row FROM ({' UNION ALL '.join(f'({reason})' for reason in reasons)})")
     count, was = engine.scalar(f"SELECT count(*) FROM {out}"), source.counts
+    outcome = f"if(_row IN (SELECT _row FROM {out}), 'held', _outcome)"
     rows = f"""(
-        SELECT * REPLACE ({attempt.number} AS _attempt, if(_row IN (SELECT _row FROM {out}), 'held', _outcome) AS _outcome)
+        SELECT * REPLACE ({attempt.number} AS _attempt, {outcome} AS _outcome)
         FROM {history.stored.as_stored(source)}
     )"""
     counts = replace(was, accepted=was.accepted - count, held=was.held + count)

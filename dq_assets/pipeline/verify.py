@@ -93,7 +93,8 @@ def _rows(gate: Gate, judge: Judge, rebuilder: Rebuilder | None, progress: Calla
             lost.append(attempt)
             yield Problem(
                 what,
-                f"They cannot be made as they were, so the day was judged again. See `dq show {gate.feed} {attempt.day}`.",
+                "They cannot be made as they were, so the day was judged again. "
+                f"See `dq show {gate.feed} {attempt.day}`.",
             )
         else:
             yield Problem(what, "They cannot be made as they were. Only `--as-of` needs them.")

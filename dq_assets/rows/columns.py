@@ -83,7 +83,8 @@ def key_digest(contract: Contract) -> str:
     if not contract.key:
         return "NULL::BIGINT"
     filled = " AND ".join(f"{sql.name(name)} IS NOT NULL" for name in contract.key)
-    return f"CASE WHEN {filled} THEN (hash({', '.join(comparable(contract, name) for name in contract.key)}) >> 1)::BIGINT END"
+    values = ", ".join(comparable(contract, name) for name in contract.key)
+    return f"CASE WHEN {filled} THEN (hash({values}) >> 1)::BIGINT END"
 
 
 def key_signature(contract: Contract) -> str:

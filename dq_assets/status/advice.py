@@ -29,7 +29,10 @@ def next_steps(report: DayReport) -> list[Step]:
         release = f'dq release {feed} {day} --reason "…"'
         why = "If the passing rows are sound, publish them"
         if report.published:
-            why = f"If the {report.counts.held:,} passing rows are sound, publish them in place of the {report.published:,} that are published"
+            why = (
+                f"If the {report.counts.held:,} passing rows are sound, "
+                f"publish them in place of the {report.published:,} that are published"
+            )
             release += " --replace" * (report.counts.held < report.published)
         steps.append(Step(why, release))
         if learns_from_release(holding):

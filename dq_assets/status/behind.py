@@ -1,4 +1,7 @@
-"""Which destinations do not show the ledger's last commits yet. It reads only their cursors, so it loads none of them."""
+"""This module says which destinations do not show the ledger's last commits yet.
+
+It reads only their cursors, so it loads none of them.
+"""
 
 from dq_assets.findings import plural
 from dq_assets.ledger.store import Store

@@ -16,11 +16,13 @@ def replay_hints(store: Store, contract: Contract) -> list[str]:
     ]
     if waiting := sum(attempt.verdict == "held" or attempt.counts.quarantined > 0 for attempt in older):
         hints.append(
-            f"{feed}: {plural(waiting, 'day')} with held or quarantined rows may pass under the changed contract: dq replay {feed}"
+            f"{feed}: {plural(waiting, 'day')} with held or quarantined rows may pass under the changed contract: "
+            f"dq replay {feed}"
         )
     if misread := [attempt.day for attempt in older if _reads_otherwise(attempt.contract, contract)]:
         hints.append(
-            f"{feed}: {plural(len(misread), 'day')} had values read under other settings: dq replay {feed} --from {misread[0]}"
+            f"{feed}: {plural(len(misread), 'day')} had values read under other settings: "
+            f"dq replay {feed} --from {misread[0]}"
         )
     return hints + type_hints(store, contract)
 
@@ -32,12 +34,16 @@ def type_hints(store: Store, contract: Contract) -> list[str]:
     columns = ", ".join(f"{name} as {kind}, not {contract.columns[name].type}" for name, kind in shown.items())
     span = f"{days[0]} to {days[-1]}" if days[1:] else days[0]
     return [
-        f"{contract.name}: the views show {columns}, because of {plural(len(days), 'day')} stored under another type ({span}): dq replay {contract.name}"
+        f"{contract.name}: the views show {columns}, because of {plural(len(days), 'day')} "
+        f"stored under another type ({span}): dq replay {contract.name}"
     ]
 
 
 def retyped_days(store: Store, contract: Contract) -> tuple[list[date], dict[str, str]]:
-    """The days whose stored type keeps a column of the views from the contract's, and the type that each such column has."""
+    """Give the days whose stored type keeps a column of the views from the contract's type.
+
+    The second result has the type that the views show for each such column.
+    """
     stored = store.rows(contract.name, contract)
     types = [
         [(name, column.type) for name, column in old.columns.items()] for old in store.ledger.contracts(contract.name)

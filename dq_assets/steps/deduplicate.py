@@ -101,7 +101,10 @@ def _copies(engine: Engine, contract: Contract, notable: Relation, earlier: Rela
 
 
 def _differing_columns(contract: Contract) -> str:
-    """SQL for the names in which `mine` differs from `other`. A corrected value is also compared as it was delivered."""
+    """Give SQL for the names of the columns in which `mine` differs from `other`.
+
+    A corrected value is also compared as it was delivered.
+    """
     names = ["CAST(NULL AS VARCHAR)"]
     for name in (name for name in columns.compared(contract) if name not in contract.key):
         texts, values = (
@@ -124,31 +127,39 @@ def _clashes(notable: Relation, copies: Relation, uniques: list[Unique]) -> Rela
         each.append(f"""
             SELECT _row, {"NULL" if rule.action == "warn" else sql.text(rule.column)}, {sql.text(rule.name)} FROM (
                 SELECT _row, {waived} AS waived, count(*) OVER (PARTITION BY {rule.value}) AS sharing
-                FROM {notable} ANTI JOIN (SELECT _row FROM {copies}) AS copies USING (_row) WHERE {rule.value} IS NOT NULL
+                FROM {notable} ANTI JOIN (SELECT _row FROM {copies}) AS copies USING (_row)
+                WHERE {rule.value} IS NOT NULL
             ) WHERE sharing > 1 AND NOT waived
         """)
     return f"""(
-        SELECT _row, list_sort(list(name) FILTER (WHERE name IS NOT NULL)) AS names, count(name) AS setting_aside, list(rule) AS rules
+        SELECT _row, list_sort(list(name) FILTER (WHERE name IS NOT NULL)) AS names,
+            count(name) AS setting_aside, list(rule) AS rules
         FROM ({" UNION ALL ".join(each)}) GROUP BY _row
     )"""
 
 
 def _marked(engine: Engine, contract: Contract, notable: Relation, copies: Relation, clashes: Relation) -> Relation:
-    """The notable rows with their outcomes. Only a true copy is a duplicate, unless the contract lets any copy be one."""
+    """Give the notable rows with their outcomes.
+
+    Only a true copy is a duplicate, unless the contract lets any row with the same key be one.
+    """
     rule = checks_of(contract).get(CONFLICT)
     strict = rule is not None and rule.action in ("quarantine", "hold")
     fates = engine.table(f"""
-        SELECT n._row, copies.differs, CASE WHEN clashes.setting_aside > 0 THEN clashes.names END AS names, clashes.rules,
+        SELECT n._row, copies.differs,
+            CASE WHEN clashes.setting_aside > 0 THEN clashes.names END AS names, clashes.rules,
             coalesce(copies.differs <> '' AND copies.other_passes, false) AS conflicts,
             CASE WHEN {"copies.differs = ''" if strict else "copies._row IS NOT NULL"} THEN 'duplicate'
                 WHEN copies._row IS NOT NULL OR clashes.setting_aside > 0 OR NOT {_passes("n.")} THEN 'quarantined'
                 ELSE 'passing' END AS outcome
-        FROM {notable} AS n LEFT JOIN {copies} AS copies ON n._row = copies._row LEFT JOIN {clashes} AS clashes ON n._row = clashes._row
+        FROM {notable} AS n LEFT JOIN {copies} AS copies ON n._row = copies._row
+        LEFT JOIN {clashes} AS clashes ON n._row = clashes._row
     """)
     message = f"{sql.text(f'{rule.description}; it differs in ' if rule else '')} || fate.differs"
+    set_aside = f"fate.conflicts AND {strict}"
     changed = {
-        "_failed": f"CASE WHEN fate.conflicts AND {strict} THEN list_concat(n._failed, ['{CONFLICT}']) ELSE n._failed END",
-        "_messages": f"CASE WHEN fate.conflicts AND {strict} THEN list_concat(n._messages, [{message}]) ELSE n._messages END",
+        "_failed": f"CASE WHEN {set_aside} THEN list_concat(n._failed, ['{CONFLICT}']) ELSE n._failed END",
+        "_messages": f"CASE WHEN {set_aside} THEN list_concat(n._messages, [{message}]) ELSE n._messages END",
         "_decision": "CASE WHEN fate.outcome = 'passing' OR n._decision = 'discarded' THEN n._decision END",
     }
     kept = [f"n.{quote(name)}" for quote in (sql.name, columns.raw) for name in contract.columns]

@@ -40,9 +40,11 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
         else:
             count, first = failing[rule.name]
             shown = [samples[row] for row in first]
-            seen = f"{portion(count, rows)} {'fails' if count == 1 else 'fail'}, first at {shown[0]['_file']} line {shown[0]['_line']:,}"
+            place = f"{shown[0]['_file']} line {shown[0]['_line']:,}"
+            seen = f"{portion(count, rows)} {'fails' if count == 1 else 'fail'}, first at {place}"
             seen += f": {shown[0]['_problem'].rstrip('.')}" if rule.name == "malformed" else ""
-            theirs = f"(SELECT * FROM {day.notable} WHERE _row IN (SELECT _row FROM {failures} WHERE rule = {sql.text(rule.name)}))"
+            failed_it = f"SELECT _row FROM {failures} WHERE rule = {sql.text(rule.name)}"
+            theirs = f"(SELECT * FROM {day.notable} WHERE _row IN ({failed_it}))"
             start = f"{rule.description}: {seen}." + (_differences(engine, theirs) if rule.name == CONFLICT else "")
             common = (
                 _commonest(engine, theirs, columns.as_delivered(contract, rule.column))
@@ -75,7 +77,8 @@ def _samples(engine: Engine, contract: Contract, notable: Relation, rows: list[i
 
 def _commonest(engine: Engine, rows: Relation, value: str) -> list[tuple[Any, ...]]:
     return engine.rows(
-        f"SELECT left({value}, 40), count(*) FROM {rows} WHERE {value} IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 4"
+        f"SELECT left({value}, 40), count(*) FROM {rows} WHERE {value} IS NOT NULL "
+        "GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 4"
     )
 
 

@@ -47,7 +47,8 @@ def overrule(
     decided = _with_twins(engine, contract, typed, [[*place, numbers[ruling]] for place, ruling in by_place.items()])
 
     def case(results: dict[_Ruling, str], otherwise: str) -> str:
-        return f"CASE {_RULING} {' '.join(f'WHEN {numbers[r]} THEN {result}' for r, result in results.items())} ELSE {otherwise} END"
+        branches = " ".join(f"WHEN {numbers[r]} THEN {result}" for r, result in results.items())
+        return f"CASE {_RULING} {branches} ELSE {otherwise} END"
 
     corrected = []
     for name, column in contract.columns.items():
@@ -85,7 +86,8 @@ def _rulings(decisions: Sequence[RowDecision], reads: dict[str, set[str]]) -> di
 def _with_twins(engine: DuckEngine, contract: Contract, typed: Relation, places: list[list[Any]]) -> Relation:
     """Each decided row's ruling. Its exact copies share that, or one of them would take its place."""
     chosen = engine.table(f"""
-        SELECT _row, {_PLACE}[3]::INTEGER AS ruling, {columns.key_digest(contract)} AS digest, {columns.payload(contract)} AS record
+        SELECT _row, {_PLACE}[3]::INTEGER AS ruling,
+            {columns.key_digest(contract)} AS digest, {columns.payload(contract)} AS record
         FROM {typed} JOIN (SELECT unnest(from_json({sql.text(json.dumps(places))}, '[["VARCHAR"]]')) AS {_PLACE})
             ON _file = {_PLACE}[1] AND _line = {_PLACE}[2]::BIGINT
     """)
@@ -95,13 +97,18 @@ def _with_twins(engine: DuckEngine, contract: Contract, typed: Relation, places:
         SELECT twin._row, arg_min(ruling, chosen._row)
         FROM (
             SELECT _row, {columns.payload(contract)} AS record FROM {typed}
-            WHERE {columns.key_digest(contract)} IN (SELECT digest FROM {chosen}) AND _row NOT IN (SELECT _row FROM {chosen})
+            WHERE {columns.key_digest(contract)} IN (SELECT digest FROM {chosen})
+                AND _row NOT IN (SELECT _row FROM {chosen})
         ) AS twin JOIN {chosen} AS chosen USING (record) GROUP BY 1
     """)
 
 
 def _correction(text: str | None, kind: str, column: Column) -> str:
-    """One that no longer fits the column's type is null, so the row fails that. The delivered value never comes back."""
+    """Give SQL for a corrected value.
+
+    A correction that no longer fits the column's type is null, so the row fails its type.
+    The delivered value never comes back.
+    """
     had = Column(type=kind)
     return (
         f"NULL::{column.sql_type}"

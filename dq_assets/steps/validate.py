@@ -74,7 +74,8 @@ def validate(
 def _cast(engine: DuckEngine, submission: Submission, delivered: Relation) -> tuple[Relation, dict[str, str]]:
     casts = casts_for(engine.connection, submission.contract, delivered, submission.day)
     values = [
-        f"{cast.value} AS {sql.name(name)}, c{index} AS {columns.raw(name)}, ({cast.text}) IS NOT NULL AS {present(name)}"
+        f"{cast.value} AS {sql.name(name)}, c{index} AS {columns.raw(name)}, "
+        f"({cast.text}) IS NOT NULL AS {present(name)}"
         for index, (name, cast) in enumerate(casts.items())
     ]
     typed = f"(SELECT _row, _file, _line, _malformed, _text, _extra, {', '.join(values)} FROM {delivered})"

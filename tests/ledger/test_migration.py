@@ -89,7 +89,8 @@ def test_unsent_alerts_go_out_once_and_decisions_still_hold(old, web, monkeypatc
     before = old.sql(rows)
     with old.gate() as gate:
         assert [repair.replay(gate, day(number)).verdict for number in (3, 6)] == ["accepted", "accepted"]
-        # Its copy with other values is now quarantined. That takes the day over `quarantine_rate` only from five rows up.
+        # Its copy with other values is now quarantined.
+        # That takes the day over `quarantine_rate` only from five rows up.
         assert repair.replay(gate, day(2)).counts.accepted == 4
     assert old.sql(rows) == before
     assert old.sql("SELECT id FROM quarantined_orders WHERE _status = 'discarded'") == [("6",)]

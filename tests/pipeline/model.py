@@ -1,7 +1,8 @@
 """What the promises say the views must hold, worked out from the delivered rows in plain Python.
 
 It knows nothing of commits, digests or which days the gate chooses to judge again. It is told only which version of
-the contract each attempt names, and from that and today's key, stock and decisions it says what every row's fate must be.
+the contract each attempt names, and from that and today's key, stock and decisions it says
+what every row's fate must be.
 """
 
 from dataclasses import dataclass, field

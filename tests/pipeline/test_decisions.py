@@ -105,7 +105,10 @@ def test_no_condition_reaches_a_discarded_row(lab):
 )
 def test_a_corrected_value_faces_every_rule_that_reads_it(lab, where, values, broken):
     lab.write("references/known.csv", "id\n1\n2\n3\n")
-    rules = "referential_integrity: [{column: id, references: {table: known, column: id}}]\nrules: [{name: small, sql: amount < 100}]"
+    rules = (
+        "referential_integrity: [{column: id, references: {table: known, column: id}}]\n"
+        "rules: [{name: small, sql: amount < 100}]"
+    )
     lab.contract(ORDERS + rules)
     lab.deliver(1, ["1,new,1", "2,odd,1", "3,new,-1"])
     lab.run()

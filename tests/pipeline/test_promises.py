@@ -279,7 +279,8 @@ class Promises(RuleBasedStateMachine):
         if not attempt.trimmed_from:
             assert shown == {line: fate.row for line, fate in expected.items() if fate.outcome == "passes"}
             return
-        # What is left of a day that is now held: it keeps every row that it had, unless its key or its sku forbids that.
+        # What is left of a day that is now held: it keeps every row that it had,
+        # unless its key or its sku forbids that.
         assert self.verdicts[number] == "held"
         with self.lab.store() as store:
             source = store.ledger.attempts("orders", day(number))[attempt.trimmed_from - 1]

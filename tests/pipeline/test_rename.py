@@ -6,7 +6,10 @@ from dq_assets.pipeline.rename import rename
 from dq_assets.pipeline.verify import verify
 from tests.lab import ORDERS, day, orders
 
-LINES = "name: lines\ncolumns: {id: integer}\nreferential_integrity: [{column: id, references: {table: orders, column: id}}]\n"
+LINES = (
+    "name: lines\ncolumns: {id: integer}\n"
+    "referential_integrity: [{column: id, references: {table: orders, column: id}}]\n"
+)
 
 
 def give_name(lab, old, new):

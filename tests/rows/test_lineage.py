@@ -86,7 +86,10 @@ def test_an_integer_that_became_a_number_keeps_every_digit(lab, old, new, kind, 
 def test_a_narrower_type_says_which_days_to_replay(lab):
     judge(lab, 1, "v: number", "v", "1.5")
     judge(lab, 2, "v: 'decimal(12,2)'", "v", "2.25")
-    hint = f"orders: the views show v as number, not decimal(12,2), because of 1 day stored under another type ({day(1)}): dq replay orders"
+    hint = (
+        "orders: the views show v as number, not decimal(12,2), "
+        f"because of 1 day stored under another type ({day(1)}): dq replay orders"
+    )
     assert [hint in lab.dq(command).stdout for command in ("run", "status", "lint")] == [True] * 3
     with lab.gate() as gate:
         assert repair.days_to_replay(gate) == [day(1)]

@@ -80,7 +80,8 @@ class _Session:
         self.bench = self._bench(contract)
         if not self.bench.clean.accepted:
             raise DqError(f"{contract.name} {day} has no accepted rows to plant defects in. Choose another with --day.")
-        accepted = f"(SELECT {columns.typed(contract)}, _day, _row FROM {judge.stored.comparable(judge.draft.published(last=day))})"
+        published = judge.stored.comparable(judge.draft.published(last=day))
+        accepted = f"(SELECT {columns.typed(contract)}, _day, _row FROM {published})"
         self.table = Table(
             judge.engine.local.connection, accepted, {n: c for n, c in contract.columns.items() if c.due(day)}
         )

@@ -104,7 +104,10 @@ def _size(finding: Finding) -> str:
 
 
 def days_before(played: Rehearsal, day: date, contract: Contract | None = None) -> Draft:
-    """The days that were played before one. For another contract they get the profiles that it needs, such as a new share's."""
+    """Give the days that were played before one day.
+
+    Under another contract they get the profiles that it needs, such as those of a new share check.
+    """
     judge, before = played.judge, Draft(played.store.ledger, played.judge.contract.name, 0)
     for partition in judge.draft.between(last=day - DAY).values():
         for attempt in partition.live:

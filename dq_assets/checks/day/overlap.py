@@ -33,7 +33,8 @@ class Overlap(DayCheck[Strict]):
             if corrects:
                 changed = f", {shared - equal:,} of them with other values" if shared > equal else ""
                 message = (
-                    f"{later} repeats {portion(shared, earlier_rows)} of {earlier}{changed}, and is no exact copy of it. "
+                    f"{later} repeats {portion(shared, earlier_rows)} of {earlier}{changed}, "
+                    "and is no exact copy of it. "
                     "If a later file corrects the day, set `delivery.later_files: replace` and replay it. "
                     "If both files belong to the day, release it."
                 )
@@ -58,7 +59,8 @@ class Overlap(DayCheck[Strict]):
             SELECT earlier, later, shared, equal, theirs.size, mine.size
             FROM (
                 SELECT earlier, _file AS later, count(*) AS shared, count(CASE WHEN content = was THEN 1 END) AS equal
-                FROM (SELECT _file, content, lag(_file) {before} AS earlier, lag(content) {before} AS was FROM {rows} WHERE copies = 1)
+                FROM (SELECT _file, content, lag(_file) {before} AS earlier, lag(content) {before} AS was
+                    FROM {rows} WHERE copies = 1)
                 WHERE earlier IS NOT NULL GROUP BY 1, 2
             ) AS pairs
             JOIN {sizes} AS theirs ON theirs._file = earlier JOIN {sizes} AS mine ON mine._file = later

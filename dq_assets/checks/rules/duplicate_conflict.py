@@ -21,5 +21,6 @@ class DuplicateConflict(Rule[Strict]):
     def advice(self, found: list[str]) -> str:
         return (
             "If such rows are updates, add the version column to `deduplicate.key`. If a later file corrects the day, "
-            "set `delivery.later_files: replace`. If only the time of sending differs, name that column as `arrival_time`."
+            "set `delivery.later_files: replace`. "
+            "If only the time of sending differs, name that column as `arrival_time`."
         )
