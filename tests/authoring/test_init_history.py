@@ -250,17 +250,17 @@ def test_two_weeks_of_a_real_shop_lose_no_line(lab):
         if path.name < "2011-01-19":
             lab.write(path.name, path.read_bytes())
     doubts = start_project(lab.root, None, "retail", {}).doubts
-    assert doubts[0].startswith("retail: No key was found")
+    assert [doubt[:26] for doubt in doubts[:2]] == ["retail: No key was found, ", "retail: `clock` would hold"]
     counts = [day.counts for day in lab.run(feed="retail")]
     assert (len(counts), sum(c.delivered for c in counts), sum(c.accepted for c in counts)) == (13, 20_514, 20_514)
 
 
 def test_a_check_that_ordinary_days_fail_becomes_a_warning(tmp_path):
-    for week in range(9):
-        blank = {"customer": ""} if week in (4, 6, 8) else {}
+    for week in range(8):
+        blank = {"customer": ""} if week in (3, 5, 7) else {}
         deliver(tmp_path, 7 * week, [row | blank for row in orders(7 * week)])
     contract, summary, doubts = started(tmp_path)
-    assert (contract.on_failure, summary[-34:]) == ({"customer.all_null": "warn"}, "360 of 360 rows would be published")
+    assert (contract.on_failure, summary[-34:]) == ({"customer.all_null": "warn"}, "320 of 320 rows would be published")
     assert doubts[0].startswith(
-        "orders: `customer.all_null` would hold 3 of 9 days, so `on_failure` makes it a warning"
+        "orders: `customer.all_null` would hold 3 of 8 days, so `on_failure` makes it a warning"
     )
