@@ -15,14 +15,14 @@ from dq_assets.project import Project
 from tests.authoring.feeds import FIRST, as_csv, as_json_lines, dq, parcels, shared, write
 
 
-def infer(root, files):
+def infer(root, files, quarantined=0):
     """Whatever is inferred must load, and pass on each of its own samples."""
     paths = [write(root / name, content) for name, content in files.items()]
     inferred = infer_contract("feed", paths, root)
     contract = parse_contract(inferred.text)
     for path in paths[-2:]:
         result = check(contract, path)
-        assert (result.verdict, result.counts.quarantined) == ("accepted", 0), result.report.failures
+        assert (result.verdict, result.counts.quarantined) == ("accepted", quarantined), result.report.failures
     return contract, inferred.doubts
 
 
@@ -170,7 +170,6 @@ def order_lines(number):
         (stock, (["store", "sku"], 0)),
         (updates, (["order_id", "updated_at"], None)),
         (receipts, (["Beleg"], None)),
-        (retried, (["parcel_id"], None)),
         (order_lines, (["order_id", "pos"], None)),
         (readings, None),
         (unkeyed, None),
@@ -179,6 +178,11 @@ def order_lines(number):
 def test_keys(tmp_path, make, expected):
     found = infer(tmp_path, days_of(make))[0].deduplicate
     assert (found and (found.key, found.lookback_days)) == expected
+
+
+def test_a_retry_that_differs_is_quarantined_and_not_published_twice(tmp_path):
+    contract, _ = infer(tmp_path, days_of(retried), quarantined=3)
+    assert (contract.key, contract.deduplicate.lookback_days) == (["parcel_id"], None)
 
 
 def test_awkward_names_and_values_stay_text(tmp_path):
