@@ -8,7 +8,6 @@ import shutil
 from datetime import date
 
 import pytest
-from dq_assets.cluster import inspection, site
 
 from dq_assets.errors import DqError
 from dq_assets.example import DEFECTS, write_example
@@ -192,8 +191,8 @@ def test_a_redelivery_restates_a_later_day_on_s3(tmp_path, lab):
     assert twins.accepted() == [(1, 1), (1, 2), (1, 4), (1, 5), (2, 3), *((2, key) for key in range(6, 40))]
 
     with lab.store() as store:
-        restated = store.ledger.state("orders").published[day(2)]
-    assert sum(ending.startswith("accepted") for ending in restated.files) == 2
+        restated = store.ledger.snapshot("orders").on(day(2)).published
+    assert (restated.kind, sum(".accepted-" in file.key for file in restated.files)) == ("restate", 2)
 
 
 def test_a_promoted_row_survives_a_replay(twins):
@@ -232,15 +231,17 @@ def test_tasks_that_run_twice_count_once_and_their_strays_are_swept(twins, monke
 
         return run
 
-    monkeypatch.setattr(inspection, "inspect_piece", failing_once(inspection.inspect_piece))
-    monkeypatch.setattr(site, "write", failing_once(site.write))
+    from dq_assets.engines.spark import tasks
+
+    for name in ("produce", "consume"):
+        monkeypatch.setattr(tasks, name, failing_once(getattr(tasks, name)))
     deliver(twins, 1, {"a.csv": [HEADER, *orders(*range(30))], "b.csv": [HEADER, *orders(1, 30), "31,odd,1"]})
     with twins.spark.gate() as gate:
         report = gate.run(day(1))
         (attempt,) = gate.store.ledger.attempts("orders")
-        assert len(gate.store.files.keys("rows/orders")) == 2 * len(attempt.files)
+        assert len(gate.store.files.sizes("rows/orders")) == 2 * len(attempt.files)
     with twins.spark.store() as store:
-        assert sorted(store.files.keys("rows/orders")) == sorted(attempt.file_keys)
+        assert sorted(store.files.sizes("rows/orders")) == sorted(file.key for file in attempt.files)
     assert twins.duckdb.run() == [report]
     twins.agree()
 
@@ -255,10 +256,11 @@ def test_the_driver_receives_no_days_rows(tmp_path):
     with lab.gate() as gate:
         counts = gate.run(day(1)).counts
         assert (counts.accepted, counts.quarantined, counts.duplicates) == (30_000, 30_000, 20_000)
-        assert gate.connection.execute("SHOW TABLES").fetchall() == []
-        gate.engine.load(gate.store.ledger.state("orders").latest[day(1)])
-        with pytest.raises(DqError, match="maxResultSize"):
-            gate.engine.connection.execute("SELECT id FROM judged")
+        with gate.drafting() as judge:
+            rows = judge.assess(day(1), judge.draft.on(day(1)).latest.delivery).assessment.sorted.rows
+            assert gate.engine.local.rows("SHOW TABLES") == []
+            with pytest.raises(DqError, match="maxResultSize"):
+                gate.engine.rows(f"SELECT id FROM {rows}")
 
 
 def test_an_executors_problem_is_one_message(twins):

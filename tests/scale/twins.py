@@ -50,6 +50,6 @@ def _attempts(lab, feed):
     """Each with its profile and findings, but without what names one run."""
     with lab.store() as store:
         return [
-            (replace(a, run_id="", at=None, rows="", files=(), profile_json=None), a.profile, store.ledger.findings(a))
+            (replace(a, run_id="", at=None, files=(), profile_json=None), a.profile, store.ledger.findings(a))
             for a in store.ledger.attempts(feed)
         ]

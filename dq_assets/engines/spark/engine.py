@@ -82,7 +82,7 @@ class SparkEngine(Engine):
         schema = _numbered([*columns.types, pa.binary()])
         with spark_failures(self._cluster.secrets):
             numbers = self.session.range(len(shares), numPartitions=len(shares))
-            task = partial(self._executor.produce, work, shares, schema)
+            task = partial(tasks.produce, self._executor, work, shares, schema)
             made, last = self._cache(numbers.mapInArrow(task, from_arrow_schema(schema))), schema.names[-1]
             # Collecting the results fills the cache, so each share is worked on once.
             results = dict(
@@ -97,7 +97,7 @@ class SparkEngine(Engine):
         with spark_failures(self._cluster.secrets):
             frame = self._frame(f"SELECT * FROM {rows}")
             numbered = frame.toDF(*(f"c{position}" for position in range(len(frame.columns))))
-            task = partial(self._executor.consume, work, frame.columns)
+            task = partial(tasks.consume, self._executor, work, frame.columns)
             return [
                 pickle.loads(result)
                 for (result,) in numbered.mapInArrow(task, from_arrow_schema(tasks.RESULTS)).collect()

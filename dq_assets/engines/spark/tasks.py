@@ -53,39 +53,39 @@ class Executor:
             connection.execute("SET threads = 1")
             yield DuckEngine(connection, Path(folder), self.memory_limit, self.timezone, remote)
 
-    def produce(
-        self,
-        work: Callable[[DuckEngine, Any], tuple[Relation, Any]],
-        shares: Sequence[Any],
-        schema: pa.Schema,
-        numbers: Iterable[pa.RecordBatch],
-    ) -> Batches:
-        """Each share's rows, and then one more that has only its result, in the last column.
 
-        Being a row, the result is counted exactly when the rows are, however often Spark runs the task.
-        """
-        with task_failures():
-            for number in [number for batch in numbers for number in batch.column(0).to_pylist()]:
-                with self.open() as engine:
-                    rows, result = work(engine, shares[number])
-                    for batch in engine.connection.sql(f"SELECT *, NULL::BLOB FROM {rows}").to_arrow_reader(BATCH_ROWS):
-                        yield batch.rename_columns(schema.names).cast(schema)
-                nulls = [pa.nulls(1, kind) for kind in schema.types[:-1]]
-                yield pa.record_batch([*nulls, pa.array([pickle.dumps((number, result))])], schema=schema)
+def produce(
+    executor: Executor,
+    work: Callable[[DuckEngine, Any], tuple[Relation, Any]],
+    shares: Sequence[Any],
+    schema: pa.Schema,
+    numbers: Iterable[pa.RecordBatch],
+) -> Batches:
+    """Each share's rows, and then one more that has only its result, in the last column.
 
-    def consume(
-        self, work: Callable[[DuckEngine, Relation], Any], names: list[str], batches: Iterable[pa.RecordBatch]
-    ) -> Batches:
-        named = (batch.rename_columns(names) for batch in batches)
-        with task_failures():
-            if (first := next(named, None)) is None:
-                return
-            with self.open() as engine:
-                engine.connection.register(
-                    "given", pa.RecordBatchReader.from_batches(first.schema, chain([first], named))
-                )
-                result = work(engine, engine.table("FROM given"))
-        yield pa.record_batch([[pickle.dumps(result)]], schema=RESULTS)
+    Being a row, the result is counted exactly when the rows are, however often Spark runs the task.
+    """
+    with task_failures():
+        for number in [number for batch in numbers for number in batch.column(0).to_pylist()]:
+            with executor.open() as engine:
+                rows, result = work(engine, shares[number])
+                for batch in engine.connection.sql(f"SELECT *, NULL::BLOB FROM {rows}").to_arrow_reader(BATCH_ROWS):
+                    yield batch.rename_columns(schema.names).cast(schema)
+            nulls = [pa.nulls(1, kind) for kind in schema.types[:-1]]
+            yield pa.record_batch([*nulls, pa.array([pickle.dumps((number, result))])], schema=schema)
+
+
+def consume(
+    executor: Executor, work: Callable[[DuckEngine, Relation], Any], names: list[str], batches: Iterable[pa.RecordBatch]
+) -> Batches:
+    named = (batch.rename_columns(names) for batch in batches)
+    with task_failures():
+        if (first := next(named, None)) is None:
+            return
+        with executor.open() as engine:
+            engine.connection.register("given", pa.RecordBatchReader.from_batches(first.schema, chain([first], named)))
+            result = work(engine, engine.table("FROM given"))
+    yield pa.record_batch([[pickle.dumps(result)]], schema=RESULTS)
 
 
 def in_duckdb(expression: str, timezone: str) -> Callable[[pa.Array], pa.Array]:
