@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import duckdb
+
 from dq_assets import locations
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
@@ -89,10 +91,10 @@ def follow(destination: Destination, force: bool = False) -> Iterator[Any]:
         try:
             with duck.machine_limits(), locations.remote_failures(), destination.store.blaming_damage():
                 yield from destination.apply(commits)
-        except DqError as error:
+        except (DqError, duckdb.Error) as error:
             with suppress(DqError):
                 ledger.set_mark(f"error:{name}", str(error).partition("\n")[0])
-            raise
+            raise DqError(error) from None
         ledger.advance(name, {commit.feed: commit.number for commit in commits})
         for mark, value in {f"setup:{name}": setup, f"error:{name}": ""}.items():
             if (ledger.mark(mark) or "") != value:

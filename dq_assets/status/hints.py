@@ -1,6 +1,7 @@
 """A changed contract judges no day again by itself, unless its key changed. These say when a replay is due."""
 
 from datetime import date
+from typing import Any
 
 from dq_assets.contract import Contract
 from dq_assets.findings import plural
@@ -9,11 +10,9 @@ from dq_assets.ledger.store import Store
 
 def replay_hints(store: Store, contract: Contract) -> list[str]:
     feed, hints = contract.name, []
-    older = [
-        now.latest
-        for now in store.ledger.snapshot(feed).between().values()
-        if now.latest.contract_digest != contract.digest
-    ]
+    latest = [now.latest for now in store.ledger.snapshot(feed).between().values()]
+    changed = {id(old) for old in store.ledger.contracts(feed) if _judges_otherwise(old, contract)}
+    older = [attempt for attempt in latest if id(attempt.contract) in changed]
     if waiting := sum(attempt.verdict == "held" or attempt.counts.quarantined > 0 for attempt in older):
         hints.append(
             f"{feed}: {plural(waiting, 'day')} with held or quarantined rows may pass under the changed contract: "
@@ -65,6 +64,14 @@ def retyped_days(store: Store, contract: Contract) -> tuple[list[date], dict[str
             if any(alone.columns[name].type != contract.columns[name].type for name in wrong):
                 days |= {attempt.day for attempt in theirs}
     return sorted(days), wrong
+
+
+def _judges_otherwise(old: Contract, new: Contract) -> bool:
+    """Words for people do not count. Nor does quarantining copies that were only warned of, which can free no row."""
+    lenient = old.on_failure.get("duplicate_conflict") == "warn"
+    ignored: Any = dict.fromkeys(["name", "version", "description", "owner", "source"], True)
+    ignored |= {"on_failure": {"duplicate_conflict"}} if lenient else {}
+    return old.model_dump(exclude=ignored) != new.model_dump(exclude=ignored)
 
 
 def _reads_otherwise(old: Contract, new: Contract) -> bool:
