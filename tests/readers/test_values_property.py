@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from dq_assets import frames
+from dq_assets.pipeline import frames
 from tests.readers.delivering import DAY, deliver, parquet, workbook
 
 ZONE = ZoneInfo("Europe/Berlin")
