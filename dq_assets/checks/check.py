@@ -1,7 +1,7 @@
 """What a check declares: its name, its contract keys, its default action, its words and how it judges."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar, cast
@@ -91,6 +91,8 @@ class Neighbour:
     # The same for two days with the same rows, or with the same bytes.
     fingerprints: frozenset[str]
     new_normal: bool
+    # The hash of each of its files.
+    files: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,10 @@ class Day:
     engine: "Engine"
     # The rows of every file that is no exact copy of another, with `_file`, `_row`, `_key` and `sql.CONTENT`.
     delivered: "Relation"
-    # The rows that are not duplicates, with `_passes`.
+    # The rows that are not duplicates, with `_file` and `_passes`.
     deduplicated: "Relation"
-    files: int
+    # The hash of each of those files, by name. In `dq check` it may be empty.
+    files: Mapping[str, str]
     fingerprints: frozenset[str]
     # Oldest first. It is None outside a project.
     neighbours: list[Neighbour] | None

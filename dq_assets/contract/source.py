@@ -19,7 +19,7 @@ class Cursor(Strict):
 
 class PageNumber(Strict):
     param: str = "page"
-    start: int = 1
+    start: int | None = Field(default=None, description="Default: 1, and the pull checks that there is no page 0")
 
 
 class Offset(Strict):

@@ -57,7 +57,7 @@ class Attempt:
     feed: str
     day: date
     number: int
-    # run, replay, restate, late_rows, release, promote, discard, withdraw or lost
+    # run, replay, restate, late_rows, release, promote, discard or withdraw
     kind: str
     verdict: Verdict
     standing: Standing

@@ -49,7 +49,9 @@ class Store:
     def open(cls, project: Project, adopt: bool = False) -> Iterator["Store"]:
         with duck.machine_limits(), locations.remote_failures():
             if "?" in str(project.state):
-                raise DqError(f"DuckDB cannot keep a database in {project.state}, which has a `?`. Set `state` elsewhere.")
+                raise DqError(
+                    f"DuckDB cannot keep a database in {project.state}, which has a `?`. Set `state` elsewhere."
+                )
             if not project.state.is_dir() or os.access(project.state, os.W_OK):
                 for folder in ("locks", "tmp"):
                     (project.state / folder).mkdir(parents=True, exist_ok=True)

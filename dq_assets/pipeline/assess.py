@@ -118,7 +118,7 @@ def _check_day(
         own = history.snapshot.on(submission.day)
         came_first = own and own.published and fingerprints(own.published) & known
         others = neighbours([*before, *([] if came_first or not fingerprint else history.after(submission.day))])
-    delivered, files = _without_copied_files(submission, tested), len(submission.in_force)
+    delivered, files = _without_copied_files(submission, tested), {f.name: f.sha256 for f in submission.in_force}
     day = Day(submission.day, submission.as_of, rows.counts, engine, delivered, rows.deduplicated, files, known, others)
     partial, empty = tested.ran_rules and _is_partial(submission, tested), not rows.counts.deduplicated
     asked: list[DayCheck[Any]] = checks.active(submission.contract, DayCheck) if tested.ran_rules or empty else []

@@ -55,7 +55,11 @@ def past_days(partitions: list[Partition]) -> list[PastDay]:
 
 def neighbours(partitions: list[Partition]) -> list[Neighbour]:
     published = [partition.published for partition in partitions if partition.published]
-    return [Neighbour(a.day, fingerprints(a), a.standing in NEW_NORMALS) for a in published if a.counts.accepted]
+    return [
+        Neighbour(a.day, fingerprints(a), a.standing in NEW_NORMALS, file_hashes(a))
+        for a in published
+        if a.counts.accepted
+    ]
 
 
 def fingerprints(attempt: Attempt) -> frozenset[str]:
@@ -64,3 +68,7 @@ def fingerprints(attempt: Attempt) -> frozenset[str]:
     return frozenset(
         filter(None, [of_rows, bytes_fingerprint(files_in_force(attempt.contract, attempt.delivery.files))])
     )
+
+
+def file_hashes(attempt: Attempt) -> frozenset[str]:
+    return frozenset(file.sha256 for file in files_in_force(attempt.contract, attempt.delivery.files))

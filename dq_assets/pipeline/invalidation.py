@@ -18,7 +18,7 @@ from dq_assets.ledger.records import Attempt, Partition
 from dq_assets.ledger.row_files import ACCEPTED
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline import consistency
-from dq_assets.pipeline.history import DAY, History, fingerprints
+from dq_assets.pipeline.history import DAY, History, file_hashes, fingerprints
 from dq_assets.pipeline.intake import Intake
 from dq_assets.rows import columns
 
@@ -135,10 +135,15 @@ class Invalidation:
             for later in _held(list(self._snapshot.between(day + DAY).values())):
                 if taught & set(holding(findings(later))):
                     yield later.day, "baseline"
-        if before and (gone := fingerprints(before) - (fingerprints(after) if after else frozenset())):
+        if before and (gone := _marks(before) - (_marks(after) if after else frozenset())):
             for twin in _held([*self._history.before(day), *self._history.after(day)]):
-                if gone & fingerprints(twin) and "repeated" in holding(findings(twin)):
+                if gone & _marks(twin) and "repeated" in holding(findings(twin)):
                     yield twin.day, "repeated"
+
+
+def _marks(attempt: Attempt) -> frozenset[str]:
+    """All that `repeated` knows a day by."""
+    return fingerprints(attempt) | file_hashes(attempt)
 
 
 def _held(partitions: list[Partition]) -> list[Attempt]:

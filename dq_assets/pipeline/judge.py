@@ -14,7 +14,7 @@ from dq_assets.ledger.snapshot import Draft
 from dq_assets.pipeline.assess import Assessment, assess
 from dq_assets.pipeline.decide import decide
 from dq_assets.pipeline.history import History
-from dq_assets.pipeline.intake import Intake
+from dq_assets.pipeline.intake import Intake, Lost
 from dq_assets.pipeline.invalidation import Cause, Change, Invalidation, Replaced
 from dq_assets.pipeline.trim import trim
 from dq_assets.rows.stages import Origin, finished
@@ -77,6 +77,14 @@ class Judge:
         )
         return self.decide(Judgement(attempt, found.findings, found))
 
+    def assess_archived(self, day: date, delivery: Delivery) -> Judgement:
+        """For work that must go on even if the day's files are lost for good. Such a day has no rows, and is held."""
+        try:
+            return self.assess(day, delivery)
+        except Lost:
+            gone = "The day's files are lost from the archive. Ask the producer for the day again."
+            return self.assess(day, Delivery((), refused=(gone,)))
+
     def decide(self, judgement: Judgement) -> Judgement:
         """Give it the verdict that follows from its findings and from the decisions so far."""
         attempt, found = judgement.attempt, judgement.assessment
@@ -120,7 +128,7 @@ class Judge:
 
         Otherwise, publish those of the attempt's rows that may still stand.
         """
-        if reassess and (judgement := self.assess(source.day, source.delivery)).attempt.verdict == "accepted":
+        if reassess and (judgement := self.assess_archived(source.day, source.delivery)).attempt.verdict == "accepted":
             self.add(judgement, kind)
             return
         # It is no whole day any longer, so it stays out of the baseline.
@@ -135,15 +143,14 @@ class Judge:
     def _restate(self, day: date, causes: set[Cause]) -> None:
         partition = self.draft.on(day)
         assert partition
-        judgement = self.assess(day, partition.latest.delivery)
+        judgement = self.assess_archived(day, partition.latest.delivery)
         accepted = judgement.attempt.verdict == "accepted"
         if causes == {"late_rows"}:
             if accepted:
                 self.add(judgement, "late_rows")
             return
         if not accepted and partition.published:
-            # A held attempt leaves the published rows in place,
-            # and those must not keep a key or reference that is gone.
+            # A held attempt leaves the published rows in place. Those must lose any key or reference that is gone.
             self.fall_back_to(partition.published, "restate", partition.published.delivery != partition.latest.delivery)
         self.add(judgement, "restate")
 

@@ -96,7 +96,7 @@ def withdraw(gate: Gate, day: date, reason: str, to_attempt: int | None = None, 
         judge.unpublish(day)
         if earlier:
             judge.fall_back_to(earlier, "withdraw", reassess=earlier.delivery != last.delivery, even_if_same=True)
-        judge.add(judge.assess(day, last.delivery), "withdraw")
+        judge.add(judge.assess_archived(day, last.delivery), "withdraw")
         gate.commit(judge)
     return gate.report(day)
 

@@ -23,6 +23,7 @@ from dq_assets.pipeline.assess import assess
 from dq_assets.rows.stages import Origin, finished, stage
 from dq_assets.sources import landing
 from dq_assets.sources.manifest import Manifest, hash_of, parse_manifest
+from dq_assets.sources.names import finished_name
 from dq_assets.steps.references import find_table, tables_of
 from dq_assets.steps.submission import File, Submission
 
@@ -164,6 +165,11 @@ def _named_files(paths: list[Path], manifest_path: Path | None) -> tuple[dict[st
         if not path.is_file():
             advice = " Name the files in it, such as FOLDER/*." if path.is_dir() else ""
             raise DqError(f"{path} is not a file.{advice}" if path.exists() else f"{path} does not exist.")
+    # A file that is named alone is meant, whatever it is called.
+    if unfinished := [path for path in paths if finished_name(path.name) is not None and len(paths) > 1]:
+        raise DqError(
+            f"{unfinished[0]} is named like an unfinished upload. Check the files when it has landed, or leave it out."
+        )
     manifest = parse_manifest(landing.read_manifest(manifest_path), manifest_path.name) if manifest_path else None
     # `dq check CONTRACT day/*` sweeps up markers, and may sweep up the manifest.
     data = [p.absolute() for p in paths if landing.is_data(p) and not (manifest_path and p.samefile(manifest_path))]

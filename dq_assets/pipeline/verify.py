@@ -10,10 +10,9 @@ from dq_assets.destinations.views import Views
 from dq_assets.errors import DqError
 from dq_assets.ledger.key_index import altered_segments
 from dq_assets.ledger.past import history_start
-from dq_assets.ledger.records import Archived, Attempt, Delivery
+from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import Gate
-from dq_assets.pipeline.intake import Lost
 from dq_assets.pipeline.invalidation import KeysChanged
 from dq_assets.pipeline.judge import Judge
 from dq_assets.pipeline.rebuild import Rebuilder
@@ -114,11 +113,7 @@ def _judge_again(judge: Judge, lost: list[Attempt]) -> None:
             deliveries.insert(0, partition.published.delivery)
         for delivery in dict.fromkeys(deliveries):
             with judge.engine.scope():
-                try:
-                    judge.add(judge.assess(day, delivery), "replay")
-                except Lost:
-                    gone = "The day's files are lost from the archive. Ask the producer for the day again."
-                    judge.add(judge.assess(day, Delivery((), refused=(gone,))), "lost")
+                judge.add(judge.assess_archived(day, delivery), "replay")
     judge.changes.append(KeysChanged(min(attempt.day for attempt in lost)))
 
 

@@ -26,7 +26,7 @@ class Sorted:
     """A day's rows, each with its `_outcome`: duplicate, quarantined or passing."""
 
     rows: Relation
-    # Those that are not duplicates, with their typed columns, `_row`, `_malformed` and `_passes`.
+    # Those that are not duplicates, with their typed columns, `_row`, `_file`, `_malformed` and `_passes`.
     deduplicated: Relation
     # Every row that fails a rule, was decided on or has a copy, with `BROKEN` and `DIFFERS`.
     notable: Relation
@@ -185,5 +185,5 @@ def _sorted(engine: Engine, contract: Contract, tested: Tested, notable: Relatio
     )
     if not counts.balanced:
         raise AssertionError(f"The rows do not add up, so nothing is published: {counts}")
-    selected = f"{columns.typed(contract)}, _row, _malformed, _outcome = 'passing' AS _passes"
+    selected = f"{columns.typed(contract)}, _row, _file, _malformed, _outcome = 'passing' AS _passes"
     return Sorted(rows, f"(SELECT {selected} FROM {rows} WHERE _outcome <> 'duplicate')", marked, counts)

@@ -155,7 +155,7 @@ def test_a_broken_contract_is_a_red_asset_beside_the_other_feeds(shop):
     assert shop.runs() == [("dq_report_broken_contract_refunds", "FAILURE"), ("dq_run_orders", "SUCCESS")]
 
 
-def test_release_and_replay_are_jobs(shop):
+def test_release_replay_and_withdraw_are_jobs(shop):
     shop.land(march(1), short=True)
     shop.land(march(2), "id,sum\nc,1\n")
     shop.run()
@@ -174,3 +174,7 @@ def test_release_and_replay_are_jobs(shop):
     shop.write("contracts/orders.yml", ORDERS.replace("min: 0", "aliases: [sum]"))
     assert launch("dq_replay", "dq_replay_days").success
     assert shop.colours() == {march(1): "green", march(2): "green"}
+    assert launch("dq_withdraw", "dq_withdraw_day", day="2025-03-02", reason="Test data", who="on-call").success
+    shop.tick("orders_manifest_sensor")
+    assert shop.colours() == {march(1): "green", march(2): "red"}
+    assert shop.sql("select distinct _day from accepted_orders") == [(march(1),)]

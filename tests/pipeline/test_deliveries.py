@@ -177,3 +177,21 @@ def test_limits_mean_what_they_say(tmp_path, settings, lines, check, words):
     contract = parse_contract(f"name: f\ncolumns: {{status: {{allowed: [PAID]}}, at: date}}\n{settings}")
     found = finding(dq_assets.check(contract, tmp_path / "a.csv", as_of="2026-09-01").report, check)
     assert (found.holds, words in found.message) == (True, True), json.dumps(found.message)
+
+
+def test_yesterdays_file_among_todays_holds_the_day_and_an_empty_part_does_not(lab):
+    lab.contract(KEYLESS)
+    for number in (1, 2):
+        land(lab, number, "a.csv", orders(number))
+        land(lab, number, "empty.csv", [])
+    stale = land(lab, 2, "b.csv", orders(1))
+    assert [failed(report) for report in lab.run()] == [{}, {"repeated": "hold"}]
+    stale.unlink()
+    lab.run(2)
+    assert lab.accepted() == [(1, 1), (2, 2)]
+
+
+def test_check_refuses_a_folder_with_an_unfinished_upload(lab):
+    files = [land(lab, 1, name, orders(1)) for name in ("a.csv", "b.csv.part")]
+    with pytest.raises(dq_assets.DqError, match=r"b\.csv\.part is named like an unfinished upload"):
+        dq_assets.check(parse_contract(KEYED), files)

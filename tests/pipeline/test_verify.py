@@ -156,3 +156,27 @@ def test_a_variable_in_state_is_never_printed(lab):
     lab.settings('state: "${DQ_TEST_STATE}/dq"')
     done = lab.dq("status", DQ_TEST_STATE=str(lab.write("very-secret", "a file, not a folder")))
     assert (done.returncode, "very-secret" in done.stderr, "${DQ_TEST_STATE}/dq" in done.stderr) == (2, False, True)
+
+
+def test_a_day_whose_files_are_lost_blocks_no_other_and_can_be_withdrawn(shop):
+    shop.remove(2)
+    for path in shop.root.glob(".dq/archive/orders/*"):
+        path.unlink()
+    shop.deliver(1, orders(1, 2, 3))
+    shop.run()
+    assert (shop.accepted(), shop.status()[1].verdict) == ([(1, 1), (1, 2), (1, 3)], "held")
+    shop.remove(1)
+    for path in shop.root.glob(".dq/archive/orders/*"):
+        path.unlink()
+    with shop.gate() as gate:
+        assert repair.withdraw(gate, day(1), "wrong").published == 0
+
+
+def test_a_destination_that_fails_stops_no_verdict_and_says_that_it_is_behind(shop):
+    shutil.rmtree(shop.root / ".dq/warehouses")
+    blocked = shop.write(".dq/warehouses", "a file, where a folder should be")
+    shop.deliver(3, orders(4))
+    assert [report.verdict for report in shop.run()] == ["accepted"]
+    assert "warehouse.duckdb is behind by 1 commit. [Errno 17] File exists" in shop.dq("status").stdout
+    blocked.unlink()
+    assert ("warehouse.duckdb is behind" in shop.dq("status").stdout, shop.accepted()[-1]) == (False, (3, 4))

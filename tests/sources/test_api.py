@@ -204,3 +204,17 @@ def test_a_day_pulled_before_its_end_is_due_again_and_a_future_one_is_refused(la
         assert pulling.days_due(store, contract, now + timedelta(days=1)) == [now.date()]
         with pytest.raises(DqError, match="has not begun"):
             pulling.pull(store, contract, now.date() + timedelta(days=2))
+
+
+@pytest.mark.parametrize("first_page", [0, 1])
+def test_an_api_that_counts_pages_from_zero_does_not_lose_the_first(lab, web, pull, first_page):
+    def answer(request):
+        at = 2 * max(int(request.query["page"]) - first_page, 0)
+        return {"data": RECORDS[at : at + 2]}
+
+    web.answer = answer
+    if first_page == 0:
+        with pytest.raises(DqError, match="counts from 0"):
+            pull("records: data, page: {}")
+    pull("records: data, page: {start: 0}" if first_page == 0 else "records: data, page: {}")
+    assert landed(lab) == RECORDS

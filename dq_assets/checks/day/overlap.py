@@ -24,7 +24,7 @@ class Overlap(DayCheck[Strict]):
             yield cls(contract, "No file repeats much of another file of the day")
 
     def judge(self, day: Day) -> Finding:
-        for earlier, later, shared, equal, earlier_rows, later_rows in self._pairs(day) if day.files > 1 else []:
+        for earlier, later, shared, equal, earlier_rows, later_rows in self._pairs(day) if len(day.files) > 1 else []:
             if self.contract.key:
                 # Deduplication settles a file that only adds to the earlier one, or that retries a small part of it.
                 corrects = shared >= MUCH * earlier_rows and equal < earlier_rows

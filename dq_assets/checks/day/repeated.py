@@ -9,6 +9,7 @@ from dq_assets.checks.check import (
     DayCheck,
     Neighbour,
 )
+from dq_assets.engines import sql
 from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
 from dq_assets.strict import Strict
 
@@ -30,12 +31,13 @@ class Repeated(DayCheck[Strict]):
         if day.neighbours is None:
             return skipped(self.name, "There are no other days outside a project.")
         twins = [other.day for other in day.neighbours if other.fingerprints & day.fingerprints]
+        snapshots = self.contract.deduplicate is not None and self.contract.deduplicate.lookback_days == 0
         if not twins:
-            return passed(self.name, "No other published day has the same rows.")
+            found = None if snapshots else self._old_file(day, day.neighbours)
+            return found or passed(self.name, "No other published day has the same rows.")
         twin = min(twins, key=lambda other: abs(other - day.day))
         seen = f"The day's {plural(day.counts.delivered, 'row')} are those of {twin} again."
         earlier = [other for other in day.neighbours if other.day < day.day]
-        snapshots = self.contract.deduplicate is not None and self.contract.deduplicate.lookback_days == 0
         if any(snapshots or other.new_normal for other in _repeats(earlier)):
             return passed(self.name, f"{seen} That has happened before in this feed, and was accepted.")
         if snapshots and len(earlier) < FIRST_DAYS:
@@ -47,6 +49,25 @@ class Repeated(DayCheck[Strict]):
             f"Ask for the current file. If the rows are right, run {release}, with `--new-normal` if days often repeat."
         )
         return failed(self.name, f"{seen} {advice}")
+
+    def _old_file(self, day: Day, others: list[Neighbour]) -> Finding | None:
+        """An earlier day's file that lies among this day's own would publish its rows twice."""
+        earlier = [other for other in others if other.day < day.day]
+        usual = {sha256 for other in earlier if other.new_normal for sha256 in other.files}
+        known = {sha256: other.day for other in earlier for sha256 in other.files - usual}
+        if not (old := [name for name, sha256 in day.files.items() if sha256 in known]):
+            return None
+        doubled = (
+            f"SELECT _file, count(*) FROM {day.deduplicated} WHERE _passes AND _file IN ({sql.texts(old)}) GROUP BY 1"
+        )
+        for name, rows in day.engine.rows(f"{doubled} ORDER BY 1 LIMIT 1"):
+            return failed(
+                self.name,
+                f"{name} is a file of {known[day.files[name]]} again, and its {plural(rows, 'row')} would be "
+                "published twice. Remove it and run the day by name. "
+                "If it belongs to every day, release the day with `--new-normal`.",
+            )
+        return None
 
 
 def _repeats(days: list[Neighbour]) -> Iterator[Neighbour]:

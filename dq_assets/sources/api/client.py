@@ -89,6 +89,13 @@ class Client:
             advice = "Pull again later: the pages so far are kept."
             raise DqError(f"{self.shown(url)} {error.cause}, {TRIES} times running. {advice}") from None
 
+    def records_if_any(self, url: httpx.URL) -> list[bytes]:
+        """Ask once for a page that the API may well not have."""
+        try:
+            return self._follow(url)[0].records(self._source.records) or []
+        except (_Transient, Refused, BrokenPage):
+            return []
+
     def shown(self, url: httpx.URL) -> str:
         return self.secrets.hide(str(url.copy_with(query=None, userinfo=b"")))
 

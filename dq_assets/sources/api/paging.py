@@ -20,7 +20,7 @@ _PARAMETER = re.compile(rf';\s*([^\s=;"]+)\s*=\s*({_QUOTED}|[^;]*)')
 def first_url(source: Source, day: date) -> httpx.URL:
     url = httpx.URL(expand(fill_day(source.url, day)))
     counter = source.page or source.offset
-    return url.copy_set_param(counter.param, counter.start) if counter else url
+    return url.copy_set_param(counter.param, 1 if counter.start is None else counter.start) if counter else url
 
 
 def next_url(

@@ -44,6 +44,7 @@ def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: 
                 if state is fresh or state.pages > state.resumed_after or error.status in (401, 403):
                     raise
                 _fetch_rest(source, client, state := fresh, folder, progress)
+            _refuse_page_zero(source, client, first, state, folder)
     except BrokenPage:
         raise DqError("The API's page has broken JSON at its records, its total or its next page.") from None
     except httpx.InvalidURL:
@@ -77,6 +78,20 @@ def _fetch_rest(source: Source, client: Client, state: Pulled, folder: Path, pro
             _save(folder / "checkpoint.json", asdict(state))
             of_total = f" of {state.total:,}" if state.total else ""
             progress(f"Page {state.pages:,}: {state.fetched:,}{of_total} records")
+
+
+def _refuse_page_zero(source: Source, client: Client, first: httpx.URL, state: Pulled, folder: Path) -> None:
+    """An API that counts from 0 would lose its first page in silence. Others refuse page 0, or give another again."""
+    if not source.page or source.page.start is not None or state.total is not None:
+        return
+    unknown = set(client.records_if_any(first.copy_set_param(source.page.param, 0)))
+    with (folder / "records.jsonl").open("rb") as fetched:
+        unknown.difference_update(line.rstrip(b"\n") for line in fetched)
+    if unknown:
+        raise NotWhole(
+            f"The API's page 0 has records that its other pages lack, so it counts from 0. Nothing landed. "
+            f"In `source`, write `page: {{param: {source.page.param}, start: 0}}`."
+        )
 
 
 def _save(path: Path, content: object) -> None:
