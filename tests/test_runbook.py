@@ -28,6 +28,9 @@ def test_every_command_runs(lab, monkeypatch):
         ("discard", 24),
         ("release", 12),
         ("release", 21),
+        ("withdraw", 10),
+        ("release", 10),
+        ("withdraw", 6),
     ]
 
     headings = " ".join(re.findall(r"^## .*", RUNBOOK, re.MULTILINE))
