@@ -85,11 +85,12 @@ class Check(ABC, Generic[KeysT]):
 
 @dataclass(frozen=True)
 class Neighbour:
-    """Another published day, as far as `repeated` needs to know it."""
+    """An attempt of another day, as far as `repeated` needs to know it."""
 
     day: date
     # The same for two days with the same rows, or with the same bytes.
     fingerprints: frozenset[str]
+    published: bool
     new_normal: bool
     # The hash of each of its files.
     files: frozenset[str]

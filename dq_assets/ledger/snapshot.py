@@ -52,15 +52,17 @@ class Draft(Snapshot):
         self.attempts: dict[tuple[date, int], tuple[Attempt, list[Finding]]] = {}
         self.decided: list[Decision] = []
 
-    def add(self, attempt: Attempt, findings: list[Finding]) -> None:
+    def add(self, attempt: Attempt, findings: list[Finding]) -> Partition:
         """An accepted attempt is published. A held one leaves what is published as it is."""
         before = self.on(attempt.day)
         published = attempt if attempt.verdict == "accepted" else before.published if before else None
         self.partitions[attempt.day] = Partition(attempt, published)
         self.attempts[attempt.day, attempt.number] = attempt, findings
+        return self.partitions[attempt.day]
 
-    def unpublish(self, partition: Partition) -> None:
+    def unpublish(self, partition: Partition) -> Partition:
         self.partitions[partition.latest.day] = Partition(partition.latest, None)
+        return self.partitions[partition.latest.day]
 
     def between(
         self, first: date = date.min, last: date = date.max, most: int | None = None, since: int = 0

@@ -117,7 +117,8 @@ def _check_day(
         # Of two equal days, the one that is already published is not the repetition.
         own = history.snapshot.on(submission.day)
         came_first = own and own.published and fingerprints(own.published) & known
-        others = neighbours([*before, *([] if came_first or not fingerprint else history.after(submission.day))])
+        others = neighbours(before, held_too=not came_first)
+        others += [] if came_first or not fingerprint else neighbours(history.after(submission.day), held_too=False)
     delivered, files = _without_copied_files(submission, tested), {f.name: f.sha256 for f in submission.in_force}
     day = Day(submission.day, submission.as_of, rows.counts, engine, delivered, rows.deduplicated, files, known, others)
     partial, empty = tested.ran_rules and _is_partial(submission, tested), not rows.counts.deduplicated

@@ -53,12 +53,13 @@ def past_days(partitions: list[Partition]) -> list[PastDay]:
     return [PastDay(attempt.day, profile, attempt.standing) for attempt in standing if (profile := attempt.profile)]
 
 
-def neighbours(partitions: list[Partition]) -> list[Neighbour]:
-    published = [partition.published for partition in partitions if partition.published]
+def neighbours(partitions: list[Partition], held_too: bool) -> list[Neighbour]:
+    """A day that is held counts too where its file may have been sent again under another day's name."""
+    attempts = [attempt for partition in partitions for attempt in partition.live]
     return [
-        Neighbour(a.day, fingerprints(a), a.standing in NEW_NORMALS, file_hashes(a))
-        for a in published
-        if a.counts.accepted
+        Neighbour(a.day, fingerprints(a), a.verdict == "accepted", a.standing in NEW_NORMALS, file_hashes(a))
+        for a in attempts
+        if a.counts.accepted or (held_too and a.verdict == "held")
     ]
 
 

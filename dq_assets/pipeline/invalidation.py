@@ -25,11 +25,20 @@ from dq_assets.rows import columns
 
 @dataclass(frozen=True)
 class Replaced:
-    """A day of the feed itself has other published rows."""
+    """A day of the feed itself has another partition."""
 
-    day: date
-    before: Attempt | None
-    after: Attempt | None
+    before: Partition | None
+    after: Partition
+
+    @property
+    def day(self) -> date:
+        return self.after.latest.day
+
+    @property
+    def published(self) -> list[Attempt]:
+        """The published attempts before and after, if those are not the same."""
+        attempts = [self.before.published if self.before else None, self.after.published]
+        return [] if len({attempt and attempt.number for attempt in attempts}) == 1 else list(filter(None, attempts))
 
 
 @dataclass(frozen=True)
@@ -118,14 +127,15 @@ class Invalidation:
         """The later days, within the lookback, that have a key which the day published before or publishes now."""
         stored, day = self._history.stored, change.day
         last = self._contract.looks_ahead_to(day)
-        if last == day or not self._snapshot.between(day + DAY, last, most=1):
+        if last == day or not change.published or not self._snapshot.between(day + DAY, last, most=1):
             return []
-        keys = stored.on(self._engine, stored.keys, filter(None, [change.before, change.after]), ACCEPTED)
+        keys = stored.on(self._engine, stored.keys, change.published, ACCEPTED)
         return self._history.index.days_with(self._engine, keys, day + DAY, last)
 
     def _held_because_of(self, change: Replaced) -> Iterator[tuple[date, Cause]]:
         """Held days whose reason the change may have taken away."""
-        day, before, after, findings = change.day, change.before, change.after, self._snapshot.findings
+        day, findings = change.day, self._snapshot.findings
+        after = change.after.published if change.published else None
         if after:
             for short in _held(list(self._snapshot.between(day - LATE_DAYS * DAY, day - DAY).values())):
                 if awaits_late_rows(self._contract, findings(short)):
@@ -135,15 +145,15 @@ class Invalidation:
             for later in _held(list(self._snapshot.between(day + DAY).values())):
                 if taught & set(holding(findings(later))):
                     yield later.day, "baseline"
-        if before and (gone := _marks(before) - (_marks(after) if after else frozenset())):
+        if change.before and (gone := _marks(change.before.live) - _marks(change.after.live)):
             for twin in _held([*self._history.before(day), *self._history.after(day)]):
-                if gone & _marks(twin) and "repeated" in holding(findings(twin)):
+                if gone & _marks([twin]) and "repeated" in holding(findings(twin)):
                     yield twin.day, "repeated"
 
 
-def _marks(attempt: Attempt) -> frozenset[str]:
+def _marks(attempts: list[Attempt]) -> frozenset[str]:
     """All that `repeated` knows a day by."""
-    return fingerprints(attempt) | file_hashes(attempt)
+    return frozenset(mark for attempt in attempts for mark in fingerprints(attempt) | file_hashes(attempt))
 
 
 def _held(partitions: list[Partition]) -> list[Attempt]:

@@ -104,8 +104,7 @@ class Judge:
 
     def unpublish(self, day: date) -> None:
         if (partition := self.draft.on(day)) and partition.published:
-            self.draft.unpublish(partition)
-            self.changes.append(Replaced(day, partition.published, None))
+            self.changes.append(Replaced(partition, self.draft.unpublish(partition)))
 
     def restate_invalidated(self) -> None:
         """Judge again, oldest first, every day that the changes reach, until no change is left."""
@@ -165,9 +164,7 @@ class Judge:
 
     def _enter(self, attempt: Attempt, findings: list[Finding]) -> None:
         before = self.draft.on(attempt.day)
-        self.draft.add(attempt, findings)
-        if attempt.verdict == "accepted":
-            self.changes.append(Replaced(attempt.day, before.published if before else None, attempt))
+        self.changes.append(Replaced(before, self.draft.add(attempt, findings)))
 
 
 def write_rows(engine: Engine, stored: RowFiles, attempt: Attempt, rows: Sorted) -> Attempt:

@@ -85,7 +85,7 @@ def values(rows):
     return sorted((row["customer"], float(row["price"])) for row in rows)
 
 
-@pytest.mark.parametrize("seed", [0, 3])
+@pytest.mark.parametrize("seed", [0, 27])
 def test_each_day_is_the_last_word_or_is_held(lab, seed):
     """The seed also decides whether the rows have an id, and whether `dq init` gets to see a correction."""
     keyed, has_corrected = seed % 2 == 0, seed % 4 < 2

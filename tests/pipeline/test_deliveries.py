@@ -195,3 +195,13 @@ def test_check_refuses_a_folder_with_an_unfinished_upload(lab):
     files = [land(lab, 1, name, orders(1)) for name in ("a.csv", "b.csv.part")]
     with pytest.raises(dq_assets.DqError, match=r"b\.csv\.part is named like an unfinished upload"):
         dq_assets.check(parse_contract(KEYED), files)
+
+
+def test_a_held_days_file_under_the_next_days_name_waits_for_that_day(lab):
+    lab.contract(ORDERS.replace("deduplicate: {key: [id]}", ""))
+    lab.deliver(1, orders(3, 4), claim=5)
+    lab.deliver(2, orders(3, 4))
+    assert [failed(report) for report in lab.run()] == [{"manifest": "hold"}, {"repeated": "hold"}]
+    lab.deliver(1, orders(1), claim=5)
+    lab.run()
+    assert lab.accepted() == [(2, 3), (2, 4)]

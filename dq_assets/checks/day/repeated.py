@@ -34,10 +34,10 @@ class Repeated(DayCheck[Strict]):
         snapshots = self.contract.deduplicate is not None and self.contract.deduplicate.lookback_days == 0
         if not twins:
             found = None if snapshots else self._old_file(day, day.neighbours)
-            return found or passed(self.name, "No other published day has the same rows.")
+            return found or passed(self.name, "No other day has the same rows.")
         twin = min(twins, key=lambda other: abs(other - day.day))
         seen = f"The day's {plural(day.counts.delivered, 'row')} are those of {twin} again."
-        earlier = [other for other in day.neighbours if other.day < day.day]
+        earlier = [other for other in day.neighbours if other.day < day.day and other.published]
         if any(snapshots or other.new_normal for other in _repeats(earlier)):
             return passed(self.name, f"{seen} That has happened before in this feed, and was accepted.")
         if snapshots and len(earlier) < FIRST_DAYS:
@@ -52,7 +52,7 @@ class Repeated(DayCheck[Strict]):
 
     def _old_file(self, day: Day, others: list[Neighbour]) -> Finding | None:
         """An earlier day's file that lies among this day's own would publish its rows twice."""
-        earlier = [other for other in others if other.day < day.day]
+        earlier = [other for other in others if other.day < day.day and other.published]
         usual = {sha256 for other in earlier if other.new_normal for sha256 in other.files}
         known = {sha256: other.day for other in earlier for sha256 in other.files - usual}
         if not (old := [name for name, sha256 in day.files.items() if sha256 in known]):
