@@ -120,6 +120,10 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
         elif key == "null_values":
             breaks = PRODUCER if set(before) - set(value) else SAFE
             note = "More texts now become null." if set(value) - set(before) else ""
+        elif key in ("trim", "repeated_hour"):
+            breaks, note = CONSUMERS, "The same files now give other values."
+        elif key == "later_files":
+            breaks, note = BOTH, "A day of several files now has other rows."
         elif key in ("weekdays", "due_hours", "allow_empty"):
             breaks = PRODUCER if (set(value) - set(before) if key == "weekdays" else value < before) else SAFE
         elif key not in ("start", "end") and value is not None:

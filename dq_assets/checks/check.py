@@ -106,7 +106,7 @@ class Day:
     # The passing rows count as held, since there is no verdict yet.
     counts: Counts
     engine: "Engine"
-    # The rows of every file that is no exact copy of another, with `_file`, `_row`, `_key` and `sql.CONTENT`.
+    # The rows of every file that is no exact copy of another, with their values, `_key` and `sql.CONTENT`.
     delivered: "Relation"
     # The rows that are not duplicates, with `_file` and `_passes`.
     deduplicated: "Relation"

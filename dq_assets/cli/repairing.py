@@ -49,7 +49,10 @@ def replay(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = 
             progress(f"Replaying {feed} {each} ({position} of {len(days)})")
             repair.replay(gate, each)
     if not days and not as_json:
-        say(f"No day of {feed} is held or has quarantined rows. To replay others, give --day, or --from and --to.")
+        say(
+            f"No day of {feed} is held, has quarantined rows or has an older type. "
+            "To replay others, give --day, or --from and --to."
+        )
     if any(report.verdict == "held" and report.day in days for report in changed):
         raise typer.Exit(DATA_FAILED)
 

@@ -89,7 +89,9 @@ def test_another_days_rows_are_held_in_any_order_and_spelling(lab):
     assert [report.verdict for report in [*lab.run(), *lab.run(2)]] == ["accepted", "accepted"]
 
 
-@pytest.mark.parametrize(("snapshots", "last"), [([1, 1], "warn"), ([1, 2, 3, 3], "hold"), ([1, 1, 2, 3, 3], None)])
+@pytest.mark.parametrize(
+    ("snapshots", "last"), [([1, 1], "warn"), ([1, 2, 3, 3], "hold"), ([1, 1, 2, 3, 3], "warn"), ([1] * 5, None)]
+)
 def test_a_snapshot_is_held_only_where_its_days_always_changed(lab, snapshots, last):
     lab.contract(ORDERS.replace("[id]", "[id], lookback_days: 0"))
     for number, state in enumerate(snapshots, 1):
@@ -205,3 +207,26 @@ def test_a_held_days_file_under_the_next_days_name_waits_for_that_day(lab):
     lab.deliver(1, orders(1), claim=5)
     lab.run()
     assert lab.accepted() == [(2, 3), (2, 4)]
+
+
+@pytest.mark.parametrize(
+    ("second", "verdict"),
+    [
+        ("{n},north,{n}.5", "held"),
+        ("{n},south,{n}", "accepted"),
+        ("{n},south,{n}.5", "accepted"),
+        ("1{n},north,{n}", "accepted"),
+    ],
+)
+def test_without_a_key_a_file_with_one_column_rewritten_is_a_correction(tmp_path, second, verdict):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path, line in zip(files, ["{n},north,{n}", second], strict=True):
+        path.write_text("\n".join(["sku,shop,price", *(line.format(n=n) for n in range(10))]))
+    contract = parse_contract("name: f\ncolumns: {sku: integer, shop: string, price: number}")
+    assert dq_assets.check(contract, files).verdict == verdict
+
+
+def test_unique_sees_through_the_spelling_of_accents(tmp_path):
+    (tmp_path / "a.csv").write_text("town\nMalm\u00f6\nMalmo\u0308\nLund\n")
+    result = dq_assets.check(parse_contract("name: f\ncolumns: {town: {unique: true}}"), tmp_path / "a.csv")
+    assert list(result.accepted["town"]) == ["Lund"]

@@ -299,20 +299,26 @@ class Promises(RuleBasedStateMachine):
                 assert "sku.references" in expected[line].ruling.waived
         assert set(shown.items()) <= {(line, Row(*values)) for line, *values in had}
 
-    def check_past(self, head):
+    def teardown(self):
+        if self.past:
+            self.check_past(max(self.past), every=True)
+
+    def check_past(self, head, every=False):
         """`--as-of` gives every earlier state, so nothing on record has changed."""
         self.past.setdefault(head, self.lab.sql(*EVERYTHING))
         with self.lab.store() as store:
-            for commit, shown in self.past.items():
+            # On S3 each state costs many requests, so one of them is looked at after each step, and all at the end.
+            states = list(self.past.items())
+            for commit, shown in [states[len(states) // 2]] if store.files.remote and not every else states:
                 with query(store, *state_at(store, str(commit))) as then:
                     assert [then.execute(text).fetchall() for text in EVERYTHING] == shown
 
 
 @pytest.mark.storage
-def test_promises_hold_after_every_step(new_lab):
+def test_promises_hold_after_every_step(new_lab, request):
     minutes = float(os.environ.get("DQ_TEST_MINUTES", 0))
     chosen = settings(
-        max_examples=10 if minutes else 4,
+        max_examples=10 if minutes else 1 if request.config.getoption("--scale") else 4,
         stateful_step_count=25 if minutes else 16,
         derandomize=not minutes,
         phases=[Phase.generate],

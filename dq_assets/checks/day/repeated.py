@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
-from dq_assets.checks.baseline.days import FIRST_DAYS
+from dq_assets.checks.baseline.days import FIRST_DAYS, WINDOW
 from dq_assets.checks.check import (
     Day,
     DayCheck,
@@ -15,6 +15,9 @@ from dq_assets.strict import Strict
 
 if TYPE_CHECKING:
     from dq_assets.contract import Contract
+
+# A snapshot that has stood still this many times no longer warns of it.
+OFTEN = 3
 
 
 class Repeated(DayCheck[Strict]):
@@ -30,7 +33,7 @@ class Repeated(DayCheck[Strict]):
     def judge(self, day: Day) -> Finding:
         if day.neighbours is None:
             return skipped(self.name, "There are no other days outside a project.")
-        twins = [other.day for other in day.neighbours if other.fingerprints & day.fingerprints]
+        twins = [other.day for other in day.neighbours if _is_again(day, other)]
         snapshots = self.contract.deduplicate is not None and self.contract.deduplicate.lookback_days == 0
         if not twins:
             found = None if snapshots else self._old_file(day, day.neighbours)
@@ -38,8 +41,11 @@ class Repeated(DayCheck[Strict]):
         twin = min(twins, key=lambda other: abs(other - day.day))
         seen = f"The day's {plural(day.counts.delivered, 'row')} are those of {twin} again."
         earlier = [other for other in day.neighbours if other.day < day.day and other.published]
-        if any(snapshots or other.new_normal for other in _repeats(earlier)):
-            return passed(self.name, f"{seen} That has happened before in this feed, and was accepted.")
+        repeats = list(_repeats(earlier))
+        if any(other.new_normal for other in repeats) or (snapshots and len(repeats) >= OFTEN):
+            return passed(self.name, f"{seen} That is usual for this feed.")
+        if snapshots and any(other in earlier[-WINDOW:] for other in repeats):
+            return warned(self.name, f"{seen} This snapshot has stood still before, so this only warns.")
         if snapshots and len(earlier) < FIRST_DAYS:
             return warned(
                 self.name, f"{seen} A snapshot may not change, and the baseline is young, so this only warns."
@@ -68,6 +74,13 @@ class Repeated(DayCheck[Strict]):
                 "If it belongs to every day, release the day with `--new-normal`.",
             )
         return None
+
+
+def _is_again(day: Day, other: Neighbour) -> bool:
+    """A held day's files may include a correction, so one of them alone counts as that day again."""
+    return bool(other.fingerprints & day.fingerprints) or (
+        not other.published and other.files >= set(day.files.values())
+    )
 
 
 def _repeats(days: list[Neighbour]) -> Iterator[Neighbour]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from dq_assets.checks.check import CONSUMERS, PRODUCER, Effect
 from dq_assets.checks.rule import ColumnRule
+from dq_assets.engines import sql
 from dq_assets.strict import Strict
 
 if TYPE_CHECKING:
@@ -22,6 +23,10 @@ class Unique(ColumnRule["Unique.Keys"]):
     @classmethod
     def demand(cls, column: Keys) -> str | None:
         return "unique within the day" if column.unique else None
+
+    @property
+    def value(self) -> str:
+        return sql.comparable(super().value, self.spec.kind)
 
     @classmethod
     def effects(cls, key: str, old: Keys, new: Keys) -> Iterator[Effect]:
