@@ -168,13 +168,26 @@ def test_odd_names_composite_keys_unique_and_references(twins):
     deliver(twins, 1, {"a.csv": file(*enumerate(first), *good), "b.csv": file(*enumerate(second), good[0])})
     (report,) = twins.run()
     twins.agree()
-    assert finding(report, "duplicate_conflict").evidence == {"failed": 1}
+    assert finding(report, "duplicate_conflict").evidence["failed"] == 1
     assert twins.sql("SELECT _file, _line, _failed_rules FROM quarantined_orders ORDER BY ALL") == [
         ("a.csv", 3, [f"{code}.unique"]),
         ("a.csv", 4, [f"{shop}.references"]),
+        ("b.csv", 2, ["duplicate_conflict"]),
         ("b.csv", 3, [f"{code}.unique"]),
         ("b.csv", 4, [f"{number}.references", "no_b"]),
     ]
+
+
+def test_a_correction_beside_its_original_and_an_old_file_again(twins):
+    twins.contract("{name: orders, columns: {sku: integer, town: string, price: number}}")
+    first, corrected = ([f"{n},Malm\u00f6,{n}{cents}" for n in range(60)] for cents in ("", ".5"))
+    header = "sku,town,price"
+    deliver(twins, 1, {"a.csv": [header, *first]})
+    deliver(twins, 2, {"a.csv": [header, *first[::-1]]})
+    deliver(twins, 3, {"a.csv": [header, *first[1:]], "b.csv": [header, *corrected[1:]]})
+    _, again, both = twins.run()
+    twins.agree()
+    assert (failed(again), failed(both)["overlap"]) == ({"repeated": "hold"}, "hold")
 
 
 def test_a_redelivery_restates_a_later_day_on_s3(tmp_path, lab):
