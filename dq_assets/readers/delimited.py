@@ -7,8 +7,10 @@ them. Any other file goes through Python's strict parser.
 import csv
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
 import duckdb
 
@@ -25,10 +27,12 @@ from dq_assets.readers.dialect_advice import (
 )
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, load_records, select_fields
 from dq_assets.readers.footer import read_ending
+from dq_assets.readers.half_rows import set_broken_rows_aside, set_cut_row_aside
 from dq_assets.readers.header import FAR_LINES, SAMPLE_LINES, Layout, far_header, find_layout
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
-from dq_assets.readers.stray_quotes import swallows_rows
+from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
+from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import UNUSED, Text
 
@@ -53,7 +57,15 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
         numbers = {at for at, c in kinds if at is not None and (c.numeric or c.kind in ("date", "datetime"))}
         records = Splitter(text, layout, numbers, quotes_meant=delivery.quote is not None).records()
         load_records(part, records, layout.header, match, layout.delimiter, advice)
-    hold = read_ending(part, text.texts_at, layout.delimiter)
+    texts_at = partial(_records_at, text, layout.dialect)
+    hold = read_ending(part, texts_at, layout.delimiter)
+    if len(layout.header) - 1 in match.positions:
+        last = match.positions.index(len(layout.header) - 1)
+        set_broken_rows_aside(part, texts_at, layout, last)
+        if not delivery.footer and text.last_byte not in b"\r\n\x1a":
+            set_cut_row_aside(part, texts_at, layout, last, text.line_count)
+    if text.has_sheet_signs:
+        set_damaged_rows_aside(part, texts_at)
     loaded = replace(describe(part, names, match), delimiter=layout.delimiter, hold=hold)
     if loaded.missing or loaded.repeated:
         loaded = replace(loaded, settings=settings_for_header(head, names, delivery))
@@ -73,6 +85,27 @@ def _refuse_bad_header(text: Text, layout: Layout, names: Names, match: Match) -
             f"has its header on line {line:,}, and the limit is {limits.HEADER_LINES - 1} lines above the header."
             " Ask for the table alone."
         )
+
+
+def _records_at(text: Text, dialect: Dialect, numbers: Collection[int]) -> dict[int, str]:
+    """The whole text of the records that start on those lines, without their last line end."""
+    wanted, texts = set(numbers), {}
+    lines = enumerate(text.lines(), 1)
+    for number, line in lines:
+        if number in wanted:
+            taken = [line]
+            with suppress(csv.Error):
+                next(dialect.read(chain([line], _noting(lines, taken))))
+            texts[number] = "".join(taken).rstrip("\r\n")
+        if len(texts) == len(wanted):
+            break
+    return texts
+
+
+def _noting(lines: Iterator[tuple[int, str]], taken: list[str]) -> Iterator[str]:
+    for _, line in lines:
+        taken.append(line)
+        yield line
 
 
 def _load_lines(part: Part, text: Text, layout: Layout, match: Match, advice: str) -> bool:
@@ -197,6 +230,8 @@ class Splitter:
             raise self._unclosed()
         if (fits and self._quotes_meant) or not swallows_rows(lines, dialect, width, self._numbers):
             self._values_across_lines += fits
+        elif fits and surely_rows(lines, dialect, width, self._numbers):
+            raise Unreadable(swallowed(self._line, len(lines)))
         elif fits:
             self._suspects.append((self._line, len(lines)))
         else:

@@ -3,6 +3,7 @@
 import re
 
 from dq_assets.engines import duck, sql
+from dq_assets.readers.below_table import set_aside_below_table
 from dq_assets.readers.fields import REPEATS_HEADER
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.totals import LABEL, TextsAt, first_words, set_totals_aside
@@ -15,9 +16,10 @@ REPEATS_FOOTER = "The line repeats the footer, as when files are joined."
 
 
 def read_ending(part: Part, texts_at: TextsAt, delimiter: str = ",") -> str | None:
-    """Leave out the declared footer, and set other totals aside. Returns why the day is held, if it is."""
+    """Leave out the declared footer, and set totals and notes aside. Returns why the day is held, if it is."""
     footer = part.contract.delivery.footer
     if footer is None:
+        set_aside_below_table(part, texts_at)
         set_totals_aside(part, texts_at)
         return None
     records = f"{part.table} WHERE {part.rows} AND _malformed IS DISTINCT FROM '{EMPTY}'"
@@ -37,6 +39,7 @@ def read_ending(part: Part, texts_at: TextsAt, delimiter: str = ",") -> str | No
         return ABSENT
     part.set_malformed({line: EMPTY}, {line: ""})
     _set_other_footers_aside(part, texts_at, footer, delimiter)
+    set_aside_below_table(part, texts_at)
     set_totals_aside(part, texts_at)
     return None
 

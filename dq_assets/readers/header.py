@@ -13,6 +13,7 @@ from dq_assets.contract.naming import fold
 from dq_assets.readers import limits
 from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.names import Names
+from dq_assets.readers.spelling import outline
 
 DELIMITERS = [",", ";", "\t", "|"]
 SAMPLE_LINES = limits.HEADER_LINES + 50
@@ -127,7 +128,7 @@ def rows_above(above: Sequence[Sequence[str]], header: Sequence[str], below: Seq
 
     A line that is nearly full looks like a row, and so does an earlier header with most of the same names. So does a
     line that has numbers and words where a row `below` has them, if no blank line parts it from the header and it
-    does not start with a label such as `Account:`.
+    does not start with a label such as `Account:`. A line that `starts_as_a_row` is one wherever it stands.
     """
     if not above:
         return []
@@ -139,11 +140,31 @@ def rows_above(above: Sequence[Sequence[str]], header: Sequence[str], below: Seq
             return True
         if len(names.intersection(map(fold, row))) > max(1, len(names) / 2):
             return True
+        if len(row) == len(header) and starts_as_a_row(row, below):
+            return True
         alike = index > parted and _shape(row) in shapes and not row[0].rstrip().endswith(":")
         return alike and (_filled(row) >= min(2, len(header)) or "9" in _shape(row))
 
     first = next((index for index, row in enumerate(above) if is_row(index, row)), len(above))
     return [index for index in range(first, len(above)) if _filled(above[index])]
+
+
+def starts_as_a_row(row: Sequence[str], table: Sequence[Sequence[str]]) -> bool:
+    """Whether `row`, however sparse, starts with an id or number like those in `table`, and suits its other columns.
+
+    A date alone is a title, and so is a number of quite another length, such as a year above small ids.
+    """
+    cells = [(at, cell.strip()) for at, cell in enumerate(row) if cell.strip()]
+    if not cells or not re.search("[0-9]", cells[0][1]) or _shape(row).strip() == "d":
+        return False
+
+    def column(at: int) -> list[str]:
+        return [other[at].strip() for other in table if at < len(other) and other[at].strip()]
+
+    (at, first), *others = cells
+    if not any(outline(first) == outline(cell) and abs(len(first) - len(cell)) <= 1 for cell in column(at)):
+        return False
+    return all(_shape([cell]) in _shape(column(at)) for at, cell in others)
 
 
 def _shape(row: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from dq_assets.engines import sql
 from dq_assets.readers.json_record import Keys, Malformed, Number, parse
 from dq_assets.readers.model import Loaded
 from dq_assets.readers.names import Names
+from dq_assets.readers.renamed_keys import with_renames
 from dq_assets.readers.table import EMPTY, Part, Select, extra_object
 from dq_assets.readers.text import Text
 from dq_assets.readers.typed import NOTHING, NUMBER, SPELLED
@@ -41,6 +42,8 @@ class Shape:
     # Keys that held nothing but strings and booleans. A number there is left to Python.
     wordy: set[str]
     flat: bool
+    # Keys that each of them has.
+    constant: set[str]
 
 
 def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
@@ -52,16 +55,20 @@ def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
             _load_exactly(part, keys, _pending(part))
     else:
         _load_exactly(part, keys, enumerate(text.lines(), 1))
-    return keys.loaded() if keys.columns else None
+    if not keys.columns:
+        return None
+    return with_renames(part, names, keys.loaded(), shape.constant, dense=shape.constant == keys.columns.keys())
 
 
 def _shape(lines: list[str]) -> Shape:
     order: list[str] = []
     numeric, wordy, met = set(), set(), set()
     nested = 0
+    records: list[set[str]] = []
     for line in lines:
         with suppress(Malformed):
             pairs = parse(line)
+            records.append({key for key, _ in pairs})
             nested += any(isinstance(value, tuple | list) for _, value in pairs)
             for index, (key, value) in enumerate(pairs):
                 if key not in met:
@@ -71,7 +78,7 @@ def _shape(lines: list[str]) -> Shape:
                     numeric.add(key)
                 elif value is not None:
                     wordy.add(key)
-    return Shape(order, wordy - numeric, flat=nested <= len(lines) / 2)
+    return Shape(order, wordy - numeric, flat=nested <= len(lines) / 2, constant=met.intersection(*records))
 
 
 def _suits_sql(shape: Shape, keys: Keys) -> bool:

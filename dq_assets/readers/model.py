@@ -36,6 +36,8 @@ class Loaded:
     missing: list[str] = field(default_factory=list)
     # Those that it may lack, and does.
     absent: list[str] = field(default_factory=list)
+    # Of the missing columns, those that seem to have another JSON key now, and that key.
+    renamed: dict[str, str] = field(default_factory=dict)
     repeated: list[str] = field(default_factory=list)
     extra: list[str] = field(default_factory=list)
     # No name matched, so what stands in `extra` may be a row's values.

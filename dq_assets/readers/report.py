@@ -43,6 +43,12 @@ def schema(loaded: dict[str, Loaded], columns: int) -> Finding:
 def _broken(file: Loaded) -> str:
     if file.settings:
         return f"has the contract's columns, but separates or quotes them in another way. Set {file.settings}."
+    if file.renamed:
+        pairs = [f"{_quoted(key)} in place of `{name}`" for name, key in file.renamed.items()][:SHOWN_NAMES]
+        return (
+            f"has {', and '.join(pairs)}, which would be published as null. If the key was renamed, add the new name to"
+            " that column's `aliases`. If it is another field, add it to `columns`."
+        )
     if file.unrecognised and len(file.missing) > 1:
         seen = f" Its first row has {_names(file.extra)}." if file.extra else ""
         return (

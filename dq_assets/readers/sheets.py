@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from dq_assets.errors import did_you_mean
 from dq_assets.readers import limits
-from dq_assets.readers.header import header_by_names
+from dq_assets.readers.header import header_by_names, starts_as_a_row
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sheet_cells import cell
@@ -132,7 +132,8 @@ def account_for_others(choice: Choice, header_at: int, names: Names, named: bool
     least = max(1, ALIKE * (header_by_names(choice.head, names) or (0, 0))[0])
     heads = {other: head for other, head in choice.others.items() if head}
     headed = [other for other, head in heads.items() if (header_by_names(head, names) or (0, 0))[0] >= least]
-    bare = [other for other, head in heads.items() if other not in headed and _continues(table, head)]
+    unheaded = {other: head for other, head in heads.items() if other not in headed}
+    bare = [other for other, head in unheaded.items() if _continues(table, head) or _continues_sparsely(table, head)]
     if not named and (headed or bare):
         raise Unreadable(
             f"has rows like those of the sheet `{title}` in {_listed(headed + bare)}, which would be left out."
@@ -166,6 +167,16 @@ def _continues(table: Head, other: Head) -> bool:
         rows = rows[1:]
     filled = used & {at for row in rows for at in row}
     return 2 * len(filled) > len(used) and sum(map(fits, rows)) >= ALIKE * len(rows)
+
+
+def _continues_sparsely(table: Head, other: Head) -> bool:
+    """Whether the other sheet has no header, and rows that start with new ids like the table's, but fill less.
+
+    A list to look values up in repeats the table's ids, and a single cell is a note.
+    """
+    rows, ids = [row for row in other if any(row)], {row[0] for row in table}
+    several = sum(bool(text) for row in rows for text in row) > 1
+    return several and all(row[0] and row[0] not in ids and starts_as_a_row(row, table) for row in rows)
 
 
 def _shapes(row: list[str]) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """Small pieces of SQL for reading delivered text."""
 
+import re
 from typing import TypeVar
 
 from dq_assets.engines import sql
@@ -40,6 +41,11 @@ def by_file(expressions: dict[str, str], otherwise: str) -> str:
         return next(iter(files), otherwise)
     cases = (f"WHEN _file IN ({sql.texts(names)}) THEN {expression}" for expression, names in files.items())
     return f"CASE {' '.join(cases)} ELSE {otherwise} END"
+
+
+def outline(text: str) -> str:
+    """How a value is built: `a` for each run of letters and `9` for each run of digits, so `INV-0042` is `a-9`."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", text.strip()[:200]))
 
 
 def prevailing(votes: dict[T, int]) -> T | None:

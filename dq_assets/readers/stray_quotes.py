@@ -6,6 +6,7 @@ then have the header's number of fields, and cells that suit their columns.
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from dq_assets.readers.dialect import Dialect
 
@@ -35,6 +36,26 @@ def swallows_rows(lines: Sequence[str], dialect: Dialect, width: int, numbers: C
             elif position in numbers and not _is_outside(cells, position, split, dialect.quote):
                 balance += _suits_a_number(cell)
     return balance >= 0
+
+
+def surely_rows(lines: Sequence[str], dialect: Dialect, width: int, numbers: Collection[int]) -> bool:
+    """Whether lines that `swallows_rows` suspects are too much like rows for any value to be so by chance."""
+    split = [line.rstrip("\r\n").split(dialect.delimiter) for line in lines if line.strip()]
+    rows, quote = [cells for cells in split if len(cells) == width], dialect.quote or '"'
+    if len(split[0]) != width or len(split[-1]) != width:
+        return False
+    # The cells outside the quotes show which columns have numbers, even under a contract of strings.
+    ends = [(cells, at) for cells in (split[0], split[-1]) for at in range(width)]
+    shown = {at for cells, at in ends if _suits_a_number(cells[at]) > 0 and _is_outside(cells, at, split, quote)}
+    suiting = sum(
+        _suits_a_number(cells[at])
+        for cells in rows
+        for at in shown.union(numbers)
+        if not _is_outside(cells, at, split, quote)
+    )
+    ids = [int(cells[0]) for cells in rows if re.fullmatch("[0-9]{1,18}", cells[0])]
+    counts_up = len(ids) == len(rows) and all(after == before + 1 for before, after in pairwise(ids))
+    return counts_up or suiting >= (2 if len(rows) > 2 else 3) or len(split) == len(rows) >= 5
 
 
 def _is_outside(cells: list[str], position: int, split: list[list[str]], quote: str) -> bool:

@@ -122,6 +122,14 @@ class Part:
         line, *values = row(self.connection, f"SELECT {_LINE}, {cells} FROM {stored} WHERE rowid = {last}")
         return line, values
 
+    def records_between(self, first: int, last: int) -> list[tuple[int, list[str | None]]]:
+        """The line and cells of those that start from line `first` to line `last`, and are not malformed."""
+        cells = ", ".join(f"c{i}" for i in range(len(self.contract.columns)))
+        return self.connection.execute(
+            f"SELECT _line, [{cells}] FROM {self.table}"
+            f" WHERE {self.rows} AND _malformed IS NULL AND _line BETWEEN {first} AND {last} ORDER BY _line"
+        ).fetchall()
+
     def set_malformed(self, reasons: dict[int, str], texts: dict[int, str]) -> None:
         """Make the rows on those lines malformed, each with its reason and its text."""
         cells = ", ".join(f"c{i} = NULL" for i in range(len(self.contract.columns)))

@@ -1,10 +1,10 @@
 """Bytes to checked UTF-8, with a count of its lines that owes nothing to DuckDB."""
 
 import codecs
+import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -37,6 +37,8 @@ class Text:
     line_count: int
     has_quotes: bool
     has_backslashes: bool
+    # It has `#` or `E+`, without which no cell is a spreadsheet's error or shortened number.
+    has_sheet_signs: bool
     # DuckDB reads its lines faithfully: one kind of line end, no huge line, and no NUL or `UNUSED`.
     regular: bool
 
@@ -54,11 +56,11 @@ class Text:
                     )
                 yield line
 
-    def texts_at(self, numbers: Collection[int]) -> dict[int, str]:
-        """Those lines, without their ends."""
-        wanted = set(numbers)
-        lines = enumerate(islice(self.lines(), max(wanted, default=0)), 1)
-        return {number: line.rstrip("\r\n") for number, line in lines if number in wanted}
+    @property
+    def last_byte(self) -> bytes:
+        with self.path.open("rb") as stream:
+            stream.seek(-1, os.SEEK_END)
+            return stream.read()
 
     def head(self, count: int) -> list[str]:
         """The first lines; fewer than `count` if they are huge."""
@@ -100,7 +102,7 @@ def decode(path: Path, encoding: str, scratch: Path) -> Text:
 def survey(path: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
     feeds = returns = pairs = 0
-    has_quotes, has_backslashes, regular, last = False, False, True, b"\n"
+    has_quotes, has_backslashes, has_sheet_signs, regular, last = False, False, False, True, b"\n"
     with path.open("rb") as stream:
         while chunk := stream.read(CHUNK):
             if not (chunk.isascii() and last.isascii()):
@@ -113,6 +115,7 @@ def survey(path: Path) -> Text:
                 pairs += chunk.count(b"\r\n")
             has_quotes = has_quotes or b'"' in chunk
             has_backslashes = has_backslashes or b"\\" in chunk
+            has_sheet_signs = has_sheet_signs or b"#" in chunk or (b"+" in chunk and b"E+" in last + chunk)
             if b"\0" in chunk and (hole := chunk.find(HOLE)) >= 0:
                 line = feeds - chunk.count(b"\n", hole) + 1
                 raise Unreadable(
@@ -124,7 +127,8 @@ def survey(path: Path) -> Text:
             last = chunk[-1:]
     _decoded(decoder, b"", "utf-8", feeds)
     line_count = feeds + returns - pairs + (last not in b"\r\n")
-    return Text(path, line_count, has_quotes, has_backslashes, regular and (not returns or returns == pairs == feeds))
+    regular = regular and (not returns or returns == pairs == feeds)
+    return Text(path, line_count, has_quotes, has_backslashes, has_sheet_signs, regular)
 
 
 def _transcode(path: Path, encoding: str, target: Path) -> Path:

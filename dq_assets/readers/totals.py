@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from dq_assets.engines import sql
+from dq_assets.engines import duck, sql
 from dq_assets.readers import numerals
 from dq_assets.readers.spelling import cell_text
 from dq_assets.readers.table import EMPTY, Part
@@ -27,6 +27,10 @@ REASON = (
     f" {_IF_DATA}"
 )
 SUBTOTAL = f"The line is a total of some rows above it. Ask for the rows alone; {_IF_DATA}"
+UNLABELLED = (
+    "The line has no label, and holds the sum of the rows above it. Ask for the rows alone, or for a label such as"
+    " `Total`, which `delivery.footer` can declare."
+)
 NOTE = "The line is a note below the table's total."
 
 # The text of each of the given lines of a file.
@@ -49,9 +53,12 @@ class _Labelled:
 
 
 def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
-    """If the file's last row has a total's word, mark the totals in the file as malformed."""
+    """If the file's last row is a total, mark the totals in the file as malformed."""
     *notes, (last, values) = _last_rows(part) or [(0, [])]
     if not any(value and re.search(_MENTION, value) for value in values):
+        if _is_unlabelled_total(part, last, values):
+            reasons = {last: UNLABELLED} | {line: NOTE for line, _ in notes}
+            part.set_malformed(reasons, texts_at(reasons))
         return
     labelled = _labelled_rows(part, [at for at, value in enumerate(values) if value and _is_number(part, at, value)])
     if not labelled or labelled[-1].line != last or _is_category(labelled):
@@ -61,7 +68,7 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
     reasons = dict.fromkeys(_adding_up(labelled), SUBTOTAL)
     others = {value for row in labelled[:-1] if row.line not in reasons for value in row.values}
     alone = any(value and LABEL.fullmatch(value) and value not in others for value in values)
-    if last in reasons or (alone and (_is_bare(values) or labelled[-1].unread)):
+    if last in reasons or (alone and (_is_bare(values) or labelled[-1].unread or _is_near(labelled, reasons))):
         reasons |= {last: REASON} | {line: NOTE for line, _ in notes}
         part.set_malformed(reasons, texts_at(reasons))
 
@@ -76,12 +83,9 @@ def _last_rows(part: Part) -> list[tuple[int, Values]]:
         return []
     if not _is_note(last[1]):
         return [last]
-    rows = part.connection.execute(
-        f"SELECT _line, [{_cells(part)}] FROM {part.table}"
-        f" WHERE {part.rows} AND _malformed IS NULL AND _line > {last[0] - 10} ORDER BY _line DESC"
-    ).fetchall()
+    rows = part.records_between(last[0] - 9, last[0])[::-1]
     above = next((index for index, (_, values) in enumerate(rows) if not _is_note(values)), 0)
-    return [(line, values) for line, values in rows[: above + 1]]
+    return rows[: above + 1]
 
 
 def _is_note(values: Values) -> bool:
@@ -97,11 +101,43 @@ def _is_number(part: Part, position: int, value: str) -> bool:
     return re.fullmatch(r"[-+\d., ']+", value) is not None
 
 
-def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
-    delivery, columns = part.contract.delivery, part.contract.columns.values()
+def _numbers(part: Part, positions: list[int]) -> tuple[dict[int, str], str]:
+    """SQL for the text at each position, and a select list's tail that has its number as `n0`, `n1`…"""
+    delivery = part.contract.delivery
     marks = numerals.settle(part.connection, part.table, positions, delivery.null_values, delivery.decimal)
     texts = {position: cell_text(f"c{position}", delivery.null_values) for position in positions}
-    numbers = "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
+    return texts, "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
+
+
+def _is_unlabelled_total(part: Part, line: int, values: Values) -> bool:
+    """Whether the last row has only numbers, which are the sums above them, and lacks what every other row has.
+
+    A number in the first column or in a key is an id, and the third id is often the sum of the first two.
+    """
+    filled = {at: value for at, value in enumerate(values) if value and value.strip()}
+    if not filled or 0 in filled or not all(_is_number(part, at, value) for at, value in filled.items()):
+        return False
+    if part.contract.identifiers & {name for at, name in enumerate(part.contract.columns) if at in filled}:
+        return False
+    above = f"FILTER (_line < {line})"
+    full = " OR ".join(f"bool_and(c{at} IS NOT NULL) {above}" for at in range(len(values)) if at not in filled)
+    sums = (
+        f"[max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}, count(nullif(n{at}, 0)) {above}]" for at in filled
+    )
+    labelled, columns = duck.row(
+        part.connection,
+        f"SELECT {full}, [{', '.join(sums)}] FROM"
+        f" (SELECT *{_numbers(part, [*filled])[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
+    )
+    equal = [(n, count) for n, total, count in columns if n and count and abs(n - total) <= _rounding(count)]
+    # Small whole numbers add up by chance. Below many rows, one sum is enough: the other numbers may be averages.
+    telling = [count for n, count in equal if count > 1 and abs(n) >= (1 if n % 1 or count > 3 else 10)]
+    return bool(labelled and telling) and (len(equal) == sum(n != 0 for n, _, _ in columns) or max(telling) >= 10)
+
+
+def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
+    columns = part.contract.columns.values()
+    texts, numbers = _numbers(part, positions)
     mentions = " OR ".join(
         f"(regexp_matches(c{at}, {sql.text(_MENTION)})"
         f" AND c{at} NOT IN ({sql.texts(['', *map(str, column.allowed or [])])}))"
@@ -150,10 +186,25 @@ def _adding_up(labelled: list[_Labelled]) -> list[int]:
 
 def _is_sum(row: _Labelled, count: int, sums: list[float]) -> bool:
     """One column may add up by chance. That is enough only under a plain label, and below several rows."""
-    # The rows and their total may each have been rounded to cents.
-    rounding = 0.005 * min(count + 1, 20)
+    rounding = _rounding(count)
     equal = [math.isclose(n, total, abs_tol=rounding) for n, total in zip(row.numbers, sums, strict=True) if n]
     return count > 0 and any(equal) and (all(equal) or (_is_plain(row.values) and count > 1))
+
+
+def _rounding(count: int) -> float:
+    """So many rows and their total may each have been rounded to cents."""
+    return 0.005 * min(count + 1, 20)
+
+
+def _is_near(labelled: list[_Labelled], subtotals: Collection[int]) -> bool:
+    """Whether each number of the last row is about its column's sum, as in a total that was rounded or is stale."""
+    row, left_out = labelled[-1], [other.numbers for other in labelled if other.line in subtotals]
+    count = row.count - len(left_out)
+    sums = [total - sum(numbers[at] or 0 for numbers in left_out) for at, total in enumerate(row.sums)]
+    # No row among many comes to half of all the others.
+    share = 0.05 if count < 10 else 0.5
+    near = [math.isclose(n, total, rel_tol=share, abs_tol=1) for n, total in zip(row.numbers, sums, strict=True) if n]
+    return count > 1 and bool(near) and all(near)
 
 
 def _is_plain(values: Values) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from python_calamine import CellError
+
 from dq_assets.readers import limits
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
 from dq_assets.readers.footer import read_ending
@@ -13,6 +15,7 @@ from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
 from dq_assets.readers.sheets import Sheet, account_for_others, choose
+from dq_assets.readers.spreadsheet_damage import failed_formula, free_text
 from dq_assets.readers.table import Part
 from dq_assets.readers.totals import LABEL
 from dq_assets.readers.typed import NOTHING
@@ -44,8 +47,17 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     named = {position - len(indent) for position, name in enumerate(header) if name}
     strays = rows_above(head[: max(at, 0)], header, head[at + 1 :])
 
-    # In any other column, the text of a formula fails the type.
+    # In any other column, the text of a formula or of an error fails the type.
     strings = [position for position, column in columns.items() if position is not None and column.kind == "string"]
+    free = {p: name for i, name in free_text(part.contract).items() if (p := match.positions[i]) is not None}
+
+    def fault(row: list[object]) -> str | None:
+        if sheet.amended and any(_is_formula(row[position]) for position in strings):
+            return UNCALCULATED
+        for position, name in free.items():
+            if isinstance(value := row[position], CellError) and value.value not in delivery.null_values:
+                return failed_formula(name)
+        return None
 
     def records() -> Iterator[Record]:
         """Each has its line, its fault, `_typed`, and then its fields."""
@@ -54,8 +66,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
                 padded = [*indent, *row, *[""] * (len(header) - len(indent) - len(row))]
                 cells = [cell(value, columns.get(position, ANY_TEXT)) for position, value in enumerate(padded)]
                 kinds = "".join(NOTHING if position is None else cells[position][1] for position in match.positions)
-                lost = sheet.amended and any(_is_formula(padded[position]) for position in strings)
-                yield [number, UNCALCULATED if lost else None, kinds, *(text for text, _ in cells)]
+                yield [number, fault(padded), kinds, *(text for text, _ in cells)]
             elif number - 1 in strays:
                 yield [number, ABOVE_HEADER, None, *head[number - 1]]
 

@@ -147,7 +147,7 @@ def test_workbook_types(tmp_path):
         "zeros": ("string", "00420", "00420"),
         "flag": ("boolean", False, "false"),
         "formula": ("string", "=1&1", "=1&1"),
-        "lookup": ("string", "#N/A", "#N/A"),
+        "lookup": ("number", "#N/A", None),
     }
     content = workbook(data=[[], [None, *cases], [None, *(case[1] for case in cases.values())]])
     result = deliver(tmp_path, content, {name: case[0] for name, case in cases.items()})

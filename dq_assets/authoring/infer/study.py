@@ -145,7 +145,10 @@ def _load(
     connection: duck.Connection, study: Study, samples: list[Sample], days: dict[Source, date | None], scratch: Path
 ) -> None:
     sources = [sample.source for sample in samples]
-    reading = read_files(connection, study.contract(), date.min, sources, scratch)
+    # No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may turn out to mean null.
+    contract = study.contract()
+    lenient = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
+    reading = read_files(connection, contract.model_copy(update={"columns": lenient}), date.min, sources, scratch)
     unfit = [
         *reading.unreadable,
         *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),

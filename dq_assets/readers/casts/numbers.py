@@ -9,8 +9,8 @@ from dq_assets.readers.numerals import Numerals
 from dq_assets.readers.spelling import bind, matches
 from dq_assets.readers.typed import NUMBER, NUMBERS, ROUNDED, Cells
 
-# A whole number that an integer might hold and a double might not. Such a number is usually an id.
-LONG_INTEGER = r"[+-]?0*[1-9][0-9]{15,18}(?:\.0*)?"
+# A whole number that a double might not hold. Such a number is usually an id.
+LONG_INTEGER = r"[+-]?0*[1-9][0-9]{15,}(?:\.0*)?"
 
 
 def canonical(cells: Cells, column: Column, mark: str | None) -> str:
@@ -32,12 +32,23 @@ def _pattern(column: Column, mark: str | None) -> str:
 def value(marks: Numerals, cells: Cells, text: str, column: Column) -> str:
     number = marks.plain(cells.position, text, whole=column.kind == "integer")
     if column.kind == "number":
-        changed = f"{matches('digits', LONG_INTEGER)} AND TRY_CAST(number AS HUGEINT) <> TRY_CAST(digits AS HUGEINT)"
+        changed = f"CASE WHEN {matches('digits', LONG_INTEGER)} THEN {_changed('digits', 'number')} ELSE false END"
         sound = "isfinite(number) AND " + cells.pick(ROUNDED, "true", f"NOT ({changed})")
         double = bind("number", "TRY_CAST(digits AS DOUBLE)", f"CASE WHEN {sound} THEN number END")
         return bind("digits", number, double)
     typed, spelled = (numerals.exact(number, column.sql_type, _scale(column), is_typed) for is_typed in (True, False))
     return cells.pick(ROUNDED, f"NULL::{column.sql_type}", cells.pick(NUMBER, typed, spelled))
+
+
+def _changed(digits: str, double: str) -> str:
+    """A condition for a long whole number that `double` does not hold.
+
+    Beyond 64 bits, a double's shortest digits with zeros after them count as that double: JavaScript writes it so.
+    """
+    whole = f"regexp_extract({digits}, '[1-9][0-9]*')"
+    shortest = f"replace(regexp_extract({double}::VARCHAR, '[0-9.]+'), '.', '')"
+    padded = f"length({whole}) > 19 AND rtrim({whole}, '0') = rtrim({shortest}, '0')"
+    return f"{whole} <> printf('%.0f', abs({double})) AND NOT ({padded})"
 
 
 def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> str:

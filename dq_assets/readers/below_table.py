@@ -1,0 +1,104 @@
+"""Notes and other tables below a table. Where they have its number of fields, a column of strings would take them."""
+
+import re
+
+from dq_assets.contract.naming import fold
+from dq_assets.readers.table import EMPTY, Part
+from dq_assets.readers.totals import TextsAt, Values
+
+NOTE = "The line is a note below the table. If every file ends so, set `delivery.footer` to its first word."
+OTHER_TABLE = (
+    "The line is in a second table, which starts on line {:,}, below a blank line and with a header of its own."
+    " Ask for each table in a file by itself."
+)
+# So many lines on each side of a blank one are compared.
+COMPARED = 50
+# A file with more blank lines among its rows is spaced out, and they part nothing.
+MOST_GAPS = 20
+
+_WORDING = re.compile(
+    r"(?i)\W*(?:"
+    r"(?:(?:report|file|data|last) )?(?:printed|generated|exported|created|extracted|downloaded|prepared|updated)"
+    r"(?: (?:on|at|by|from)\b|:| \d+[-./:]\d)"
+    r"|(?:sources?|notes?|disclaimer): |page \d+ of \d|end of (?:file|report|data|export)\W*$"
+    r"|\d[\d,]* (?:rows?|records?)(?: \w+ed)?\W*$|(?:row|record) count:|copyright (?:\W|\d{4}))"
+)
+
+Rows = list[tuple[int, Values]]
+
+
+def set_aside_below_table(part: Part, texts_at: TextsAt) -> None:
+    """Mark a second table, or else the notes at the end of the file, as malformed."""
+    if len(part.contract.columns) < 2 or (last := part.last_record()) is None:
+        return
+    gaps = _gaps(part, last[0])
+    for gap, end in zip(gaps, [*gaps[1:], last[0]], strict=False):
+        below = part.records_between(gap, min(end, gap + COMPARED))
+        if _is_other_table(part, [values for _, values in part.records_between(0, min(gap, 1000))], below):
+            rest = f"SELECT _line FROM {part.table} WHERE {part.rows} AND _malformed IS NULL AND _line > {gap}"
+            lines = [line for (line,) in part.connection.execute(rest).fetchall()]
+            part.set_malformed(dict.fromkeys(lines, OTHER_TABLE.format(below[0][0])), texts_at(lines))
+            return
+    if len(_filled(last[1])) <= 2 and (lines := _notes(part, last, gaps)):
+        part.set_malformed(dict.fromkeys(lines, NOTE), texts_at(lines))
+
+
+def _gaps(part: Part, last: int) -> list[int]:
+    """The last line of each run of blank ones above the line `last`."""
+    found = part.connection.execute(
+        f"SELECT _line FROM {part.table} WHERE {part.rows} AND _malformed = '{EMPTY}' AND _line < {last}"
+        f" QUALIFY lead(_line) OVER (ORDER BY _line) IS DISTINCT FROM _line + 1 ORDER BY _line LIMIT {MOST_GAPS + 1}"
+    ).fetchall()
+    return [line for (line,) in found] if len(found) <= MOST_GAPS else []
+
+
+def _is_other_table(part: Part, above: list[Values], below: Rows) -> bool:
+    """Whether `below` starts with a header: words alone, of which one names a column or heads values of a new kind."""
+    rows = [values for _, values in below]
+    # The table may have a title.
+    if rows and len(_filled(rows[0])) == 1:
+        del rows[0]
+    if not above or len(rows) < 2:
+        return False
+    header, names = _filled(rows.pop(0)), {fold(name) for name in part.contract.columns if len(name) > 1}
+    if len({*header.values()}) < max(2, len(header)) or not all(map(_is_name, header.values())):
+        return False
+    if names.intersection(map(fold, header.values())):
+        return True
+    nulls = {*part.contract.delivery.null_values, "NA", "N/A", "n/a", "-"}
+
+    def has_digits(table: list[Values], at: int) -> set[bool]:
+        return {bool(re.search("[0-9]", cell)) for row in table if (cell := row[at]) and cell not in nulls}
+
+    kinds = [(has_digits(above, at), has_digits(rows, at)) for at, name in header.items() if name not in nulls]
+    return any(len(old) == len(new) == 1 and old != new for old, new in kinds)
+
+
+def _is_name(cell: str) -> bool:
+    return re.fullmatch(r"[^\W\d][^\d]{0,60}", cell) is not None
+
+
+def _notes(part: Part, last: tuple[int, Values], gaps: list[int]) -> list[int]:
+    """The lines at the end that are worded as notes, or are sentences that a blank line parts from the rows."""
+    strings = [column.kind == "string" and not column.allowed for column in part.contract.columns.values()]
+
+    def is_note(line: int, values: Values) -> bool:
+        if not (filled := _filled(values)) or not strings[min(filled)]:
+            return False
+        text, parted = filled[min(filled)], bool(gaps) and line > gaps[-1]
+        if _WORDING.match(text):
+            return len(filled) == 1 or (parted and len(filled) == 2)
+        return parted and len(gaps) == 1 and len(filled) == 1 and len(text.split()) > 3
+
+    if not is_note(*last):
+        return []
+    rows, notes = part.records_between(last[0] - 1000, last[0]), []
+    while rows and is_note(*rows[-1]):
+        notes.append(rows.pop()[0])
+    # Where rows of one cell, or values in such words, are usual, the last row is one more.
+    usual = (len(cells) == 1 or any(map(_WORDING.match, cells.values())) for cells in (_filled(v) for _, v in rows))
+    return notes if rows and not any(usual) else []
+
+
+def _filled(values: Values) -> dict[int, str]:
+    return {at: value.strip() for at, value in enumerate(values) if value and value.strip()}
