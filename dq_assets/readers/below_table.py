@@ -67,11 +67,13 @@ def _is_other_table(part: Part, above: list[Values], below: Rows) -> bool:
         return True
     nulls = {*part.contract.delivery.null_values, "NA", "N/A", "n/a", "-"}
 
-    def has_digits(table: list[Values], at: int) -> set[bool]:
-        return {bool(re.search("[0-9]", cell)) for row in table if (cell := row[at]) and cell not in nulls}
+    def kind(table: list[Values], at: int) -> str | None:
+        cells = [cell for row in table if (cell := row[at]) and cell not in nulls]
+        kinds = {"numbers": r"\W*\d[\W\d]*", "words": r"\D+"}
+        return next((k for k, form in kinds.items() if cells and all(re.fullmatch(form, c[:200]) for c in cells)), None)
 
-    kinds = [(has_digits(above, at), has_digits(rows, at)) for at, name in header.items() if name not in nulls]
-    return any(len(old) == len(new) == 1 and old != new for old, new in kinds)
+    headed = (at for at, name in header.items() if name not in nulls)
+    return any({kind(above, at), kind(rows, at)} == {"numbers", "words"} for at in headed)
 
 
 def _is_name(cell: str) -> bool:

@@ -81,6 +81,8 @@ def set_broken_rows_aside(part: Part, texts_at: TextsAt, layout: Layout, column:
     """Mark each row whose last value, free text without quotes, is followed by a line of words that is no row."""
     if column not in free_text(part.contract) or len(layout.header) < 2:
         return
+    if not part.count(f"_malformed <> '{EMPTY}'"):
+        return
     # Prose may have commas, each with a space after it.
     prose = "replace(_text, ', ', '')" if layout.delimiter == "," and not layout.dialect.spaced else "_text"
     words = (

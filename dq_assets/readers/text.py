@@ -37,7 +37,7 @@ class Text:
     line_count: int
     has_quotes: bool
     has_backslashes: bool
-    # It has `#` or `E+`, without which no cell is a spreadsheet's error or shortened number.
+    # It has the likes of `#REF` or `E+1`, without which no cell is a spreadsheet's error or shortened number.
     has_sheet_signs: bool
     # DuckDB reads its lines faithfully: one kind of line end, no huge line, and no NUL or `UNUSED`.
     regular: bool
@@ -102,6 +102,7 @@ def decode(path: Path, encoding: str, scratch: Path) -> Text:
 def survey(path: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
     feeds = returns = pairs = 0
+    tail = b""
     has_quotes, has_backslashes, has_sheet_signs, regular, last = False, False, False, True, b"\n"
     with path.open("rb") as stream:
         while chunk := stream.read(CHUNK):
@@ -115,7 +116,7 @@ def survey(path: Path) -> Text:
                 pairs += chunk.count(b"\r\n")
             has_quotes = has_quotes or b'"' in chunk
             has_backslashes = has_backslashes or b"\\" in chunk
-            has_sheet_signs = has_sheet_signs or b"#" in chunk or (b"+" in chunk and b"E+" in last + chunk)
+            has_sheet_signs = has_sheet_signs or _has_sheet_signs(chunk) or _has_sheet_signs(tail + chunk[:3])
             if b"\0" in chunk and (hole := chunk.find(HOLE)) >= 0:
                 line = feeds - chunk.count(b"\n", hole) + 1
                 raise Unreadable(
@@ -124,11 +125,17 @@ def survey(path: Path) -> Text:
                 )
             if b"\0" in chunk or UNUSED.encode() in chunk or (not found and len(chunk) == CHUNK):
                 regular = False
-            last = chunk[-1:]
+            last, tail = chunk[-1:], chunk[-3:]
     _decoded(decoder, b"", "utf-8", feeds)
     line_count = feeds + returns - pairs + (last not in b"\r\n")
     regular = regular and (not returns or returns == pairs == feeds)
     return Text(path, line_count, has_quotes, has_backslashes, has_sheet_signs, regular)
+
+
+def _has_sheet_signs(chunk: bytes) -> bool:
+    """Looking for one byte is far quicker than a pattern, and spares most files the pattern."""
+    signs = {b"#": rb"#[A-Z]{3}", b"+": rb"\+(?<=E\+)[12]"}
+    return any(sign in chunk and re.search(pattern, chunk) for sign, pattern in signs.items())
 
 
 def _transcode(path: Path, encoding: str, target: Path) -> Path:

@@ -170,6 +170,7 @@ def test_an_id_is_no_total(tmp_path):
         ("\nLate Firm,", 0),
         ("\nq,r\ns,t", 0),
         ("\nq,r\ns,t\nu,7", 0),
+        ("\nq,r\ns,room 12", 0),
         ("city,zip\nOslo,0150", 0),
     ],
 )
