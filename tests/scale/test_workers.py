@@ -105,7 +105,7 @@ def test_a_local_project_moves_with_its_history(servers, tmp_path):
     assert lab.dq("release", "orders", day(1), "--reason", "recounted").returncode == 0
     settings = servers.fresh_settings()
     lab.settings(settings)
-    with pytest.raises(DqError, match="Copy archive/, rows/"):
+    with pytest.raises(DqError, match="copy archive/, rows/"):
         lab.run()
     for folder in ("archive", "rows", "ledger-name"):
         locations.s3().put(str(tmp_path / ".dq" / folder), f"{lab.project.lasting}/{folder}", recursive=True)
