@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
+from decimal import Decimal
 from typing import Any, Literal
 
 Outcome = Literal["passed", "failed", "skipped"]
@@ -131,3 +132,9 @@ def portion(part: int, whole: int) -> str:
     """`87 of 2,900 rows (3.0%)`. A share that would round to 0.0% or 100.0% is left to the counts."""
     share = part / whole if whole else 0
     return f"{part:,} of {plural(whole, 'row')}" + (f" ({share:.1%})" if 0.001 <= share <= 0.999 else "")
+
+
+def figure(value: float, digits: int = 10) -> str:
+    """`12,480.5`, `0.0312`. A number is rounded to its first `digits`, and has an exponent only if it is extreme."""
+    rounded = Decimal(f"{value + 0.0:.{digits}g}")
+    return f"{rounded:,f}" if abs(rounded.adjusted()) < 16 else f"{value:.4g}"

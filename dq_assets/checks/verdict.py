@@ -34,5 +34,6 @@ def holding(findings: Iterable[Finding]) -> list[str]:
 def awaits_late_rows(contract: "Contract", findings: Iterable[Finding]) -> bool:
     """Whether all that holds the day is a shortfall that late rows could mend. Pass findings with their actions set."""
     held = [finding for finding in findings if finding.holds]
-    only_short = all(finding.check == "volume" and finding.evidence.get("short") for finding in held)
-    return counts_late_rows(contract) and bool(held) and only_short
+    # A metric that sums the rows falls short with them.
+    only_short = all(finding.evidence.get("short") for finding in held)
+    return counts_late_rows(contract) and "volume" in holding(held) and only_short

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dq_assets import holiday_entries
-from dq_assets.checks import asked_by, column_rules
+from dq_assets.checks import asked_by, column_rules, feed_checks
 from dq_assets.contract.document import Mistake, Where
 from dq_assets.contract.expressions import expression_mistakes
 from dq_assets.contract.model import Column, Contract
@@ -75,6 +75,8 @@ def _uses(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
     ]
     uses = times + [(("deduplicate", "key", i), name) for i, name in enumerate(contract.key)]
     uses += [(("shares", i), name) for i, name in enumerate(contract.shares)]
+    groupings: list[tuple[Where, list[str]]] = [(("metrics", i, "by"), m.by) for i, m in enumerate(contract.metrics)]
+    uses += [(where, name) for where, names in groupings for name in names]
     for index, reference in enumerate(contract.referential_integrity):
         uses += [(("referential_integrity", index, "column"), name) for name in reference.column]
         if len(reference.column) != len(reference.references.column):
@@ -86,7 +88,7 @@ def _uses(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
             yield Mistake(where, f"`{name}` is not a column.{did_you_mean(name, contract.columns)}")
         elif (where, name) in times and not contract.columns[name].temporal:
             yield Mistake(where, f"`{name}` has type {contract.columns[name].type}. Make it a datetime or a date.")
-    for where, names in [(("deduplicate", "key"), contract.key), (("shares",), contract.shares)]:
+    for where, names in [(("deduplicate", "key"), contract.key), (("shares",), contract.shares), *groupings]:
         if len(set(names)) < len(names):
             yield Mistake(where, "A column is listed twice.")
 
@@ -106,9 +108,12 @@ def _calendar(contract: Contract) -> Iterator[Mistake]:
 def _actions(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
     listed = asked_by(contract)
     uses = Counter(check.name for check in listed)
-    for index, rule in enumerate(contract.rules):
-        if uses[rule.name] > 1:
-            yield Mistake(("rules", index, "name"), f"Another check is called `{rule.name}`. Rename this rule.")
+    taken = {kind.key for kind in feed_checks()} | {"withdrawal"}
+    for key, noun in {"rules": "rule", "metrics": "metric"}.items():
+        for index, entry in enumerate(getattr(contract, key)):
+            # A built-in check's name is taken even where this contract does not have that check.
+            if uses[entry.name] > 1 or (key != "rules" and entry.name in taken):
+                yield Mistake((key, index, "name"), f"Another check is called `{entry.name}`. Rename this {noun}.")
     stages = {check.name: check.stage for check in listed}
     for name, action in contract.on_failure.items():
         where = ("on_failure", name)

@@ -37,7 +37,7 @@ def identifier(value: str) -> str:
 
 
 if TYPE_CHECKING:
-    from dq_assets.checks.day import freshness, quarantine_rate, share, volume
+    from dq_assets.checks.day import freshness, metric, quarantine_rate, share, volume
     from dq_assets.checks.rules import allowed, length, not_null, own, pattern, range, references, unique
 
     # A check needs a line here only if code outside its own file reads its keys.
@@ -56,6 +56,7 @@ if TYPE_CHECKING:
         freshness.Freshness.Keys,
         volume.Volume.Keys,
         share.Share.Keys,
+        metric.Metric.Keys,
         quarantine_rate.QuarantineRate.Keys,
     ): ...
 else:

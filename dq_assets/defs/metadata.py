@@ -61,6 +61,9 @@ def of_finding(finding: Finding) -> Metadata:
     if finding.outcome == "failed":
         metadata |= {"action": finding.action, "message": dg.MetadataValue.text(finding.message)}
     metadata |= {name: _value(value) for name, value in finding.evidence.items() if name not in metadata}
+    # Dagster plots a number that has the same key every day, so each group gets a key of its own.
+    groups = finding.evidence.get("groups", {})
+    metadata |= {f"observed: {label}": seen["observed"] for label, seen in groups.items() if "observed" in seen}
     if finding.samples:
         metadata["sample rows"] = _table(finding.samples)
     return metadata

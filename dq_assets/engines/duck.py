@@ -115,6 +115,9 @@ class DuckEngine(Engine):
         rows, result = work(self, share)
         return rows, [result]
 
+    def together(self, rows: Relation, columns: Sequence[str], keys: Sequence[str]) -> Relation:
+        return f"(SELECT {', '.join(columns)} FROM {rows})"
+
     def for_parts(self, work: Callable[["DuckEngine", Relation], Result], rows: Relation) -> list[Result]:
         return [work(self, rows)]
 

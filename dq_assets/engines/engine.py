@@ -60,6 +60,10 @@ class Engine(ABC):
         return self.map(_as_it_is, shares, like)[0]
 
     @abstractmethod
+    def together(self, rows: Relation, columns: Sequence[str], keys: Sequence[str]) -> Relation:
+        """Select some columns, in parts that each have all the rows of their keys. Users' aggregates run on those."""
+
+    @abstractmethod
     def for_parts(self, work: Callable[["DuckEngine", Relation], Result], rows: Relation) -> list[Result]:
         """Run `work` on a DuckDB for each part of some rows. Spark may run a task twice, and reports only one run."""
 

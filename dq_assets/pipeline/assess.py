@@ -17,6 +17,7 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
 from dq_assets.ledger.records import Partition
 from dq_assets.pipeline.history import History, fingerprints, neighbours, past_days
+from dq_assets.pipeline.metrics import Measured, measure_metrics
 from dq_assets.rows import columns
 from dq_assets.sources.landing import in_order
 from dq_assets.steps.deduplicate import Sorted, deduplicate
@@ -56,13 +57,17 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     fingerprint = "" if incomparable or not history else _fingerprint(engine, submission, tested)
     findings += _check_day(engine, submission, tested, rows, history, before, fingerprint)
 
-    measured = None
+    measured, metrics = None, Measured([])
+    if not incomparable:
+        metrics = measure_metrics(engine, contract, day, rows, history, past_days(before))
     if history and not incomparable:
         measured = replace(
             profile(engine, contract, day, rows.counts.duplicates, rows.deduplicated), fingerprint=fingerprint
         )
-        compared, measured = _compare(engine, submission, tested, history, measured, past_days(before), findings)
+        measured = replace(measured, metrics=metrics.values)
+        compared, measured = _compare(engine, submission, tested, history, measured, metrics.past, findings)
         findings += compared
+    findings += metrics.findings
     return Assessment(tested, rows, apply_policy(contract, findings, incomparable or NO_BASELINE), measured)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from dq_assets.contract import Contract
-from dq_assets.findings import DayReport, plural
+from dq_assets.findings import DayReport, figure, plural
 from dq_assets.ledger.records import in_force
 from dq_assets.ledger.store import Store
 from dq_assets.report.charts import Chart, Point, chart
@@ -37,7 +37,7 @@ def render_report(store: Store, feeds: list[str], now: datetime, with_values: bo
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"n": lambda number: f"{number:,.0f}", "plural": plural}
+    environment.filters |= {"n": lambda number: f"{number:,.0f}", "plural": plural, "figure": figure}
     environment.globals |= {"state_of": _state_of, "next_steps": next_steps}
     damaged = {name: message for name in feeds if (message := store.damage(name))}
     return environment.get_template("page.html").render(
@@ -66,6 +66,7 @@ def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, da
         "months": _months(reports),
         "volume": _volume(reports),
         "shares": {column: _shares(reports, column) for column in contract.shares},
+        "metrics": [(metric, _metric(reports, metric.name, bool(metric.by))) for metric in contract.metrics],
         "by_rule": by_rule,
         "attempts": {report.day: [a for a in attempts if a.day == report.day] for report in reports},
         "decisions": {(decision.day, decision.at): decision for decision in decisions},
@@ -114,7 +115,27 @@ def _shares(reports: list[DayReport], column: str) -> dict[str, Chart]:
                 groups.setdefault(value, []).append(
                     Point(report, seen["observed"], seen["expected"], seen["lower"], None, quiet)
                 )
-    ranked = sorted(groups, key=lambda v: (not any(p.failed for p in groups[v]), -sum(p.observed for p in groups[v])))
+    return _multiples(reports, groups)
+
+
+def _metric(reports: list[DayReport], name: str, grouped: bool) -> dict[str, Chart]:
+    """One chart for the whole day, or one for each of some groups. A page without values names no group."""
+    groups: dict[str, list[Point]] = {}
+    for report in reports:
+        for finding in (finding for finding in report.findings if finding.check == name):
+            for label, seen in (finding.evidence.get("groups", {}) if grouped else {"": finding.evidence}).items():
+                if (value := seen.get("observed")) is not None:
+                    odd = not seen.get("lower", value) <= value <= seen.get("upper", value)
+                    point = Point(report, value, seen.get("expected"), seen.get("lower"), seen.get("upper"), odd)
+                    groups.setdefault(label, []).append(point)
+    if grouped:
+        return _multiples(reports, groups)
+    return {label: chart(points, reports[0].day, reports[-1].day, height=200) for label, points in groups.items()}
+
+
+def _multiples(reports: list[DayReport], groups: dict[str, list[Point]]) -> dict[str, Chart]:
+    size = {value: sum(abs(point.observed) for point in points) for value, points in groups.items()}
+    ranked = sorted(groups, key=lambda value: (not any(point.failed for point in groups[value]), -size[value]))
     return {
         value: chart(groups[value], reports[0].day, reports[-1].day, height=150, width=420) for value in ranked[:GROUPS]
     }

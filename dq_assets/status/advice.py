@@ -35,7 +35,7 @@ def next_steps(report: DayReport) -> list[Step]:
             )
             release += " --replace" * (report.counts.held < report.published)
         steps.append(Step(why, release))
-        if learns_from_release(holding):
+        if learns_from_release(holding) or any(f.holds and f.evidence.get("learnt") for f in report.findings):
             steps.append(Step("If the feed has changed for good", f"{release} --new-normal"))
     if report.counts.quarantined:
         look = f"select _file, _line, _messages from quarantined_{feed} where _day = '{day}'"

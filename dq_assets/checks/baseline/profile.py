@@ -13,6 +13,9 @@ NULL_GROUP = ""
 # A value is part of a column's mix from this share of the filled rows.
 MIX_FLOOR = 0.02
 
+# A metric's value and number of rows, for each of its groups.
+MetricValues = dict[str, tuple[float | None, int]]
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -46,6 +49,8 @@ class Profile:
     late: dict[int, dict[int, int]] = field(default_factory=dict)
     # The same for two days with the same rows, in any order. Only a feed that has the check `repeated` keeps it.
     fingerprint: str = ""
+    # The contract's `metrics`, each under the digest of its definition.
+    metrics: dict[str, MetricValues] = field(default_factory=dict)
 
     @property
     def readable(self) -> int:
@@ -74,6 +79,7 @@ class Profile:
             numbers={name: Numbers(*values) for name, values in data.get("numbers", {}).items()},
             mixes=data.get("mixes", {}),
             fingerprint=data.get("fingerprint", ""),
+            metrics={key: {g: (v, n) for g, (v, n) in found.items()} for key, found in data.get("metrics", {}).items()},
             late={int(after): _number_keys(rows) for after, rows in data.get("late", {}).items()},
         )
 

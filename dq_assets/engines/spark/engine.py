@@ -93,6 +93,13 @@ class SparkEngine(Engine):
             self._spelled_otherwise |= {field.name for field in rows.schema if isinstance(field.dataType, unlike)}
             return self._named(rows), [results[number] for number in range(len(shares))]
 
+    def together(self, rows: Relation, columns: Sequence[str], keys: Sequence[str]) -> Relation:
+        with spark_failures(self._cluster.secrets):
+            frame = self._frame(f"SELECT {', '.join([*columns, *keys])} FROM {rows}")
+            places = [f"c{position}" for position in range(len(frame.columns))]
+            parts = frame.toDF(*places).repartition(*places[len(columns) :])
+            return self._named(parts.select(*places[: len(columns)]).toDF(*frame.columns[: len(columns)]))
+
     def for_parts(self, work: Callable[[DuckEngine, Relation], Result], rows: Relation) -> list[Result]:
         with spark_failures(self._cluster.secrets):
             frame = self._frame(f"SELECT * FROM {rows}")
