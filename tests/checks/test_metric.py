@@ -103,6 +103,13 @@ def test_one_row_for_each_group_is_enough_if_it_always_comes():
     assert outcome(judged(metric(by="shop"), totals | {"NL": (0, 1)}, totals)) == "hold"
 
 
+def test_a_few_clumps_or_a_few_scheduled_rows_may_stay_away():
+    def small(day):
+        return shops(day) | {"NL": (500.5, [5, 120, 30][day.day % 3]), "LU": (60.5, 2)}
+
+    assert [outcome(judged(metric(by="shop"), {"DE": SHOPS["DE"]}, small, days)) for days in (7, 28)] == ["passed"] * 2
+
+
 def test_a_group_that_is_closed_on_one_weekday_is_due_on_the_others():
     def week(day):
         return {"DE": SHOPS["DE"]} if day.weekday() == 6 else shops(day)

@@ -1,7 +1,7 @@
 """The usual level of a user's metric: volume's forecast and tolerances, for numbers that are not counts of rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import exp, inf, log, sqrt
 from statistics import NormalDist, fmean, median
 
@@ -18,6 +18,7 @@ LEAST_ROWS = 10
 ERRATIC = 0.05
 # Before there is a model, a value may be this many times those seen, as a volume may.
 YOUNGEST_FACTOR = 4
+LONGEST_TAIL = 2.5
 # An error that is measured by a median is as sure as one that is measured by squares on this share of the days.
 MEDIAN_EFFICIENCY = 0.37
 
@@ -29,17 +30,20 @@ class Series:
     days: list[PastDay]
     values: list[float]
     rows: list[int]
-
-    @property
-    def steady(self) -> bool:
-        """Whether its rows are a fixed list, such as one for each shop, and do not come by chance."""
-        return min(self.rows) > 0 and _variance(self.rows) < median(self.rows) / 10
+    # Whether the feed's rows are a fixed list, such as one for each shop, and do not come by chance.
+    steady: bool = False
 
     def usual_rows(self, baseline: Baseline) -> float:
         """A quiet weekday has fewer rows than the others, and a shrinking group fewer than it had."""
         weekday = baseline.day.weekday()
         same = [rows for past, rows in zip(self.days, self.rows, strict=True) if past.day.weekday() == weekday]
         return min(median(same or self.rows), median(self.rows[-7:]) * 2)
+
+    def independent_rows(self, baseline: Baseline) -> float:
+        """Its usual rows, or fewer if its share of the day varies more than counting explains, as with clumps."""
+        shares = [rows / past.profile.rows for past, rows in zip(self.days, self.rows, strict=True)][-MODEL_DAYS:]
+        variance = _variance(shares)
+        return min(self.usual_rows(baseline), 2 * fmean(shares) ** 2 / variance if variance else inf)
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,11 @@ def usual_level(baseline: Baseline, series: Series, rows: int, additive: bool, g
     The more `groups` are watched, the wider each one's band is, so that a day is held by chance no more often.
     """
     if max(series.values) <= 0 and min(series.values) < 0:
-        mirrored = Series(series.days, [-value for value in series.values], series.rows)
+        mirrored = replace(series, values=[-value for value in series.values])
         level = usual_level(baseline, mirrored, rows, additive, groups)
         return Level(-level.expected, *(Bounds(-band.upper, -band.lower) for band in (level.hold, level.warn)))
     scale = _Ratios(baseline, series) if min(series.values) > 0 else _Differences(baseline, series)
-    counted = series.usual_rows(baseline) if additive else min(series.usual_rows(baseline), rows)
+    counted = min(series.independent_rows(baseline), inf if additive else rows)
     # How many rows make one unit of a count, or of a share of the rows. Other values have no such unit.
     unit = 1 if additive else max(counted, 1) if 0 <= min(series.values) <= max(series.values) <= 1 else 0
     whole = not additive or all(value.is_integer() for value in series.values)
@@ -114,8 +118,8 @@ class _Ratios(_Scale):
             rows, usual = self.series.usual_rows(self.baseline), median(self.series.rows)
             # Sigma is a typical day's. On a much quieter weekday, counting alone adds more noise than that.
             quiet = max(1 / (rows + 1) - 1 / (usual + 1), 0)
-            # Among many groups, some have long tails, which a median error does not see.
-            sigma = max(self.model.sigma, _spread(self.model) if caution > 1 else 0)
+            # Amounts have long tails, which a median error does not see. One wild day must not hide the next, though.
+            sigma = max(self.model.sigma, min(_spread(self.model), LONGEST_TAIL * self.model.sigma))
             error = tolerance.sigmas * caution * sqrt(sigma**2 + quiet)
             band, (low, high) = max(error, -log(1 - tolerance.drop)) * self.stretch, self.guesses(self.model)
             lower, upper = _exp(low - band), _exp(high + max(band, log(1 + tolerance.rise)))

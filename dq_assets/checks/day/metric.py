@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 WHOLE_DAY = ""
 # It stands for an infinite value, which JSON cannot hold.
 HUGE = 1e100
+# A feed is a fixed list of rows if this share of its groups has the same number every day.
+FIXED_GROUPS = 0.9
 GROUPS_IN_EVIDENCE = 12
 GROUPS_IN_MESSAGE = 3
 
@@ -191,13 +193,16 @@ class Metric(BaselineCheck["Metric.Keys"]):
         days = [past for past in baseline.days if past.profile.metrics.get(self.digest)]
         labels = {label for past in days[-7:] for label in past.profile.metrics[self.digest]}
         found = {label: self._series(baseline, days, label) for label in sorted(labels)}
+        fixed = {label for label, series in found.items() if len(set(series.rows)) == 1}
+        if len(fixed) >= FIXED_GROUPS * len(found):
+            found |= {label: replace(found[label], steady=True) for label in fixed}
         # A group that has had none of what the others have, such as refunds, may have its first today.
         some = any(any(series.values) for series in found.values())
         return {
             label: series
             for label, series in found.items()
             if enough(series.days, FIRST_DAYS)
-            if not self.spec.by or series.steady or series.usual_rows(baseline) >= LEAST_ROWS
+            if not self.spec.by or series.steady or series.independent_rows(baseline) >= LEAST_ROWS
             if any(series.values) or not some
         }
 
