@@ -88,7 +88,7 @@ def contract_files(root: Path) -> list[Path]:
 
 
 def _upstream(contract: Contract, feeds: dict[str, Contract]) -> list[str]:
-    return sorted({reference.references.table for reference in contract.referential_integrity} & set(feeds))
+    return sorted(contract.tables & set(feeds))
 
 
 def _in_order(feeds: dict[str, Contract], broken: dict[str, str]) -> dict[str, Contract]:

@@ -69,7 +69,14 @@ def diff(old: Contract, new: Contract) -> Diff:
     }
     before, after = _values(old), _values(new)
     for key in after:
-        if before[key] == after[key] or key in ("version", "columns", "delivery", "rules", "referential_integrity"):
+        if before[key] == after[key] or key in (
+            "version",
+            "columns",
+            "delivery",
+            "rules",
+            "referential_integrity",
+            "reconcile",
+        ):
             continue
         if owner := next((kind for kind in feed_checks() if key in kind.Keys.model_fields), None):
             changes += (from_effect(key, before[key], after[key], effect) for effect in owner.effects(key, old, new))
@@ -146,10 +153,12 @@ def _rules(old: Contract, new: Contract) -> Iterator[Change]:
             notes = ["Rows that broke it may now be published."] * binds[0] + ["Rows may now fail it."] * binds[1]
             what = shift(was.get(name), now.get(name)) if name in now else f"removed: {shown(was[name])}"
             yield Change(f"rule {name}", what, PRODUCER * binds[1] + CONSUMERS * binds[0], " ".join(notes))
-    described = {rule.name: rule.description for rule in old.rules}
-    for rule in new.rules:
-        if described.get(rule.name, rule.description) != rule.description:
-            yield Change(f"rule {rule.name}", "its description changed")
+    before, after = (
+        {r.name: r.description for r in c.rules} | {r.name: r.description for r in c.reconcile} for c in (old, new)
+    )
+    for name, description in after.items():
+        if before.get(name, description) != description:
+            yield Change(f"rule {name}", "its description changed")
 
 
 def _binds(contract: Contract, check: str) -> bool:

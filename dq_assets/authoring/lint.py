@@ -7,6 +7,9 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dq_assets.checks import active
+from dq_assets.checks.rules.reconcile import Reconcile
+from dq_assets.checks.rules.references import References
 from dq_assets.contract import Contract
 from dq_assets.contract.document import Document
 from dq_assets.contract.load import interpret
@@ -21,7 +24,7 @@ from dq_assets.pipeline.standalone import default_references, reference_file
 from dq_assets.project import Project, contract_files
 from dq_assets.rows import stages
 from dq_assets.status.hints import type_hints
-from dq_assets.steps.references import load_references, tables_of
+from dq_assets.steps.references import load_references, load_totals
 from dq_assets.steps.submission import FeedRows, File
 
 
@@ -80,16 +83,19 @@ def _lint(path: Path, shown: str, folder: Path, project: Project | None) -> Lint
 
 def _reference_problems(contract: Contract, folder: Path, project: Project | None) -> Iterator[str]:
     """Each table is loaded as the gate would load it."""
-    for reference in contract.referential_integrity:
-        alone = contract.model_copy(update={"referential_integrity": [reference]})
+    rules: list[References | Reconcile] = [*active(contract, References), *active(contract, Reconcile)]
+    for rule in rules:
         with TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
             engine = DuckEngine(connection, Path(scratch), duck.DEFAULT_MEMORY_LIMIT, contract.delivery.timezone)
             try:
-                load_references(
-                    engine, alone, {name: _table(name, folder, project) for name in tables_of(alone)}, date.today()
-                )
+                table = _table(rule.table, folder, project)
+                if isinstance(rule, Reconcile):
+                    load_totals(engine, rule, table, date.today())
+                else:
+                    alone = contract.model_copy(update={"referential_integrity": [rule.reference]})
+                    load_references(engine, alone, {rule.table: table}, date.today())
             except DqError as error:
-                yield f"{reference.check}: {error}".replace(", so nothing was judged", "")
+                yield f"{rule.name}: {error}".replace(", so nothing was judged", "")
 
 
 def _table(name: str, folder: Path, project: Project | None) -> File | FeedRows:

@@ -160,6 +160,8 @@ def _print_chosen(chosen: list["Selection"], verb: str, values: dict[str, str]) 
     setting = "".join(f", setting {name} to {value!r}" for name, value in values.items())
     say(f"{verb} {plural(total, 'row')} of {plural(len(chosen), 'day')}{setting}.")
     say("Rules failed: " + ", ".join(f"{rule} ({count:,})" for rule, count in rules.most_common()))
+    for rule, count in sum((rows.waiting for rows in chosen), Counter[str]()).items():
+        say(f"Still in quarantine, with any correction, until the group adds up: {plural(count, 'row')} under {rule}.")
     samples = [sample for rows in chosen for sample in rows.samples][:10]
     print_table(list(samples[0]), (list(sample.values()) for sample in samples), indent="  ")
     if total > len(samples):

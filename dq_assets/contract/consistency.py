@@ -76,6 +76,10 @@ def _uses(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
     uses = times + [(("deduplicate", "key", i), name) for i, name in enumerate(contract.key)]
     uses += [(("shares", i), name) for i, name in enumerate(contract.shares)]
     groupings: list[tuple[Where, list[str]]] = [(("metrics", i, "by"), m.by) for i, m in enumerate(contract.metrics)]
+    for index, rule in enumerate(contract.reconcile):
+        groupings.append((("reconcile", index, "by"), rule.by))
+        if rule.equals.column.lower() in map(str.lower, rule.by):
+            yield Mistake(("reconcile", index, "equals"), "The total cannot be one of the `by` columns.")
     uses += [(where, name) for where, names in groupings for name in names]
     for index, reference in enumerate(contract.referential_integrity):
         uses += [(("referential_integrity", index, "column"), name) for name in reference.column]
@@ -109,7 +113,7 @@ def _actions(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
     listed = asked_by(contract)
     uses = Counter(check.name for check in listed)
     taken = {kind.key for kind in feed_checks()} | {"withdrawal"}
-    for key, noun in {"rules": "rule", "metrics": "metric"}.items():
+    for key, noun in {"rules": "rule", "metrics": "metric", "reconcile": "rule"}.items():
         for index, entry in enumerate(getattr(contract, key)):
             # A built-in check's name is taken even where this contract does not have that check.
             if uses[entry.name] > 1 or (key != "rules" and entry.name in taken):

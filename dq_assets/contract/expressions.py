@@ -6,8 +6,9 @@ from typing import Any
 
 import duckdb
 
+from dq_assets.checks.rules.reconcile import FLOAT_AS
 from dq_assets.contract.document import Mistake
-from dq_assets.contract.model import Contract
+from dq_assets.contract.model import Column, Contract
 from dq_assets.engines import aggregates, duck, sql
 from dq_assets.engines.aggregates import nodes, tree_of
 from dq_assets.errors import did_you_mean
@@ -23,7 +24,7 @@ def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mista
     zone = contract.delivery.timezone
     if (
         zone == "UTC"
-        and not (contract.rules or contract.metrics)
+        and not (contract.rules or contract.metrics or contract.reconcile)
         and not any(column.pattern or column.format for column in contract.columns.values())
     ):
         return
@@ -38,7 +39,8 @@ def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mista
                 if "%" not in spelling or _error(connection, f"try_strptime('', {sql.text(spelling)})"):
                     advice = f"Write it like %d/%m/%Y %H:%M, or use {', '.join(EPOCH_FORMATS)}."
                     yield Mistake(("columns", name, "format"), f"`{spelling}` is not a format. {advice}")
-        for key, problem_of in {"rules": _rule_problem, "metrics": _aggregate_problem}.items():
+        tests = {"rules": _rule_problem, "metrics": _aggregate_problem, "reconcile": _exact_aggregate_problem}
+        for key, problem_of in tests.items():
             for index, entry in enumerate(getattr(contract, key)):
                 unknowable = _names(nodes(tree_of(connection, entry.sql))) & {name.lower() for name in untyped}
                 if not unknowable and (problem := problem_of(connection, contract, entry.sql)):
@@ -113,6 +115,13 @@ def _aggregate_problem(connection: duck.Connection, contract: Contract, expressi
         return f"`{unordered[0]}` depends on the order of the rows. Give it an ORDER BY, or use `min` or `max`."
     numeric = re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*", str(kind))
     return None if numeric else f"This gives a {kind}. It must give a number."
+
+
+def _exact_aggregate_problem(connection: duck.Connection, contract: Contract, expression: str) -> str | None:
+    """`reconcile` sees floating-point columns as decimals."""
+    decimal = Column(type=FLOAT_AS.lower())
+    columns = {name: decimal if column.kind == "number" else column for name, column in contract.columns.items()}
+    return _aggregate_problem(connection, contract.model_copy(update={"columns": columns}), expression)
 
 
 def _form_problem(contract: Contract, tree: Any, several: str, other_rows: str) -> str | None:

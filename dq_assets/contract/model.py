@@ -38,7 +38,7 @@ def identifier(value: str) -> str:
 
 if TYPE_CHECKING:
     from dq_assets.checks.day import freshness, metric, quarantine_rate, share, volume
-    from dq_assets.checks.rules import allowed, length, not_null, own, pattern, range, references, unique
+    from dq_assets.checks.rules import allowed, length, not_null, own, pattern, range, reconcile, references, unique
 
     # A check needs a line here only if code outside its own file reads its keys.
     class _RuleKeys(
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     class _CheckKeys(
         references.References.Keys,
         own.OwnRule.Keys,
+        reconcile.Reconcile.Keys,
         freshness.Freshness.Keys,
         volume.Volume.Keys,
         share.Share.Keys,
@@ -172,7 +173,14 @@ class Contract(_CheckKeys, _Named):
     def identifiers(self) -> set[str]:
         """The columns that tell rows apart, or that point at a row elsewhere."""
         referring = (name for reference in self.referential_integrity for name in reference.column)
-        return {*self.key, *referring, *(name for name, column in self.columns.items() if column.unique)}
+        grouping = (name for rule in self.reconcile for name in rule.by)
+        return {*self.key, *referring, *grouping, *(name for name, column in self.columns.items() if column.unique)}
+
+    @property
+    def tables(self) -> set[str]:
+        """The names of the reference tables and feeds that it points at, even by rules that are turned off."""
+        referenced = {reference.references.table for reference in self.referential_integrity}
+        return referenced | {rule.equals.table for rule in self.reconcile}
 
     @property
     def files_pattern(self) -> str:

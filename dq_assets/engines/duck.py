@@ -118,6 +118,9 @@ class DuckEngine(Engine):
     def together(self, rows: Relation, columns: Sequence[str], keys: Sequence[str]) -> Relation:
         return f"(SELECT {', '.join(columns)} FROM {rows})"
 
+    def map_parts(self, work: Callable[["DuckEngine", Relation], Relation], rows: Relation, like: Relation) -> Relation:
+        return work(self, rows)
+
     def for_parts(self, work: Callable[["DuckEngine", Relation], Result], rows: Relation) -> list[Result]:
         return [work(self, rows)]
 

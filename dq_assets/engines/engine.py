@@ -64,6 +64,10 @@ class Engine(ABC):
         """Select some columns, in parts that each have all the rows of their keys. Users' aggregates run on those."""
 
     @abstractmethod
+    def map_parts(self, work: Callable[["DuckEngine", Relation], Relation], rows: Relation, like: Relation) -> Relation:
+        """Run `work` on a DuckDB for each part of some rows, and give all that it makes, in the columns of `like`."""
+
+    @abstractmethod
     def for_parts(self, work: Callable[["DuckEngine", Relation], Result], rows: Relation) -> list[Result]:
         """Run `work` on a DuckDB for each part of some rows. Spark may run a task twice, and reports only one run."""
 

@@ -26,6 +26,7 @@ from dq_assets.steps.late import with_late_rows
 from dq_assets.steps.losses import lost_rows
 from dq_assets.steps.profile import profile
 from dq_assets.steps.read import Tested, read
+from dq_assets.steps.reconcile import reconcile
 from dq_assets.steps.submission import Submission, bytes_fingerprint, files_in_force
 
 NO_BASELINE = "There is no baseline outside a project. `dq run` compares with earlier days."
@@ -75,7 +76,8 @@ def sort_rows(engine: Engine, submission: Submission, history: History | None) -
     """Give each row its outcome. This is all that rebuilding an attempt's rows needs."""
     tested = read(engine, submission)
     earlier = history.earlier_copies(engine, submission.day, tested.rows) if history and tested.ran_rules else None
-    return tested, deduplicate(engine, submission.contract, tested, earlier, submission.copies)
+    rows = deduplicate(engine, submission.contract, tested, earlier, submission.copies)
+    return tested, reconcile(engine, submission.contract, submission.day, submission.tables, tested, rows)
 
 
 def _why_incomparable(submission: Submission, tested: Tested, rows: Sorted) -> str | None:

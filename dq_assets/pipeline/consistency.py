@@ -12,6 +12,7 @@ from dq_assets.ledger.records import Attempt, FeedVersion
 from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.pipeline.intake import Intake
+from dq_assets.pipeline.reconciling import set_aside_by_sums
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import CONFLICT
 from dq_assets.steps.references import feed_values
@@ -33,7 +34,8 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         SELECT _day, _attempt, _key, {sql.CONTENT} AS content, {text} AS text, NOT ({_of(lenient)}) AS strict,
             CASE WHEN _outcome = 'duplicate' THEN 'duplicate' WHEN list_contains(_failed, '{CONFLICT}') THEN 'conflict'
                 WHEN {_withheld(attempts)} THEN 'withheld'
-                WHEN _outcome <> 'quarantined' OR _failed IS NULL THEN 'passes' ELSE 'fails' END AS fate
+                WHEN _outcome <> 'quarantined' OR _failed IS NULL OR {set_aside_by_sums(attempts)} THEN 'passes'
+                ELSE 'fails' END AS fate
         FROM {history.stored.comparable(attempts, ALL)}
         WHERE NOT list_contains([{sql.texts(copied)}]::VARCHAR[], concat_ws(' ', _day, _attempt, _file))
     """)

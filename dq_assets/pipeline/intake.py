@@ -68,12 +68,12 @@ class Intake:
         files = [File(file.name, "", file.sha256) for file in delivery.files[: -len(read) or None]] + [
             self.verified(file, day) for file in read
         ]
-        found = {
-            name: self.verified(t, day) if isinstance(t, Archived) else self.feed_rows(t, day)
-            for name, t in tables.items()
-        }
+        found = {name: self.table(version, day) for name, version in tables.items()}
         about_rows = [each for made in decisions for each in _about_rows(made, lineage, read)]
         return Submission(contract, day, contract.end_of(day), files, manifest, found, about_rows, delivery.refused)
+
+    def table(self, version: Archived | FeedVersion, day: date) -> File | FeedRows:
+        return self.verified(version, day) if isinstance(version, Archived) else self.feed_rows(version, day)
 
     def verified(self, file: Archived, day: date) -> File:
         """Give an archived file whose bytes have been checked.

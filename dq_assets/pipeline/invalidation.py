@@ -20,6 +20,7 @@ from dq_assets.ledger.store import Store
 from dq_assets.pipeline import consistency
 from dq_assets.pipeline.history import DAY, History, file_hashes, fingerprints
 from dq_assets.pipeline.intake import Intake
+from dq_assets.pipeline.reconciling import wrong_sums
 from dq_assets.rows import columns
 
 
@@ -110,6 +111,8 @@ class Invalidation:
                     for day in consistency.wrong_references(
                         self._engine.local, self._history, self._intake, feed, attempts
                     ):
+                        found[day].add("references")
+                    for day in wrong_sums(self._engine.local, self._history, self._intake, feed, attempts):
                         found[day].add("references")
                 case Replaced():
                     suspects |= set(self._sharing_keys(change))

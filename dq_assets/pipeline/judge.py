@@ -132,9 +132,7 @@ class Judge:
             return
         # It is no whole day any longer, so it stays out of the baseline.
         attempt = replace(self._next(source, kind), standing="released", trimmed_from=source.number)
-        attempt = replace(
-            attempt, tables=self.intake.tables_now(self.intake.store.project.upstream(self.contract.name))
-        )
+        attempt = replace(attempt, tables=self.intake.tables_now(tables_of(self.contract)))
         trimmed = trim(self.engine.local, self.history, self.intake, source, attempt)
         if even_if_same or trimmed.attempt.counts != source.counts:
             self._enter(trimmed.write(self.engine.local, self.stored), self.draft.findings(source))

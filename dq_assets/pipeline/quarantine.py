@@ -20,6 +20,7 @@ from dq_assets.ledger.records import Attempt, Lines
 from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.history import DAY
 from dq_assets.pipeline.judge import Judge, Judgement
+from dq_assets.pipeline.reconciling import set_aside_by_sums
 from dq_assets.pipeline.repair import record_decision
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.table import create_table
@@ -39,6 +40,8 @@ class Selection:
     # The rules that each row fails, under today's names, by its file and line.
     places: dict[tuple[str, int], tuple[str, ...]] = field(default_factory=dict)
     samples: list[dict[str, Any]] = field(default_factory=list)
+    # By rule, the promoted rows that stay in quarantine until their group adds up.
+    waiting: Counter[str] = field(default_factory=Counter)
 
     @property
     def rules(self) -> Counter[str]:
@@ -208,12 +211,31 @@ def _refuse_unsafe(
             f"Run `dq replay {contract.name} --day {day}`, and look at the rows again."
         )
 
+    if contract.reconcile:
+        rows.waiting.update(_waiting_for_groups(judge, chosen, before, after))
     for clash, problem in _clashes(judge, chosen, before, after):
         if found := engine.rows(f"SELECT _file, _line FROM {chosen} WHERE {clash} ORDER BY _row LIMIT 1"):
             raise DqError(
                 f"{name}: {found[0][0]} line {found[0][1]:,} {problem}. Nothing was promoted. "
                 "Narrow --where, correct the value with --set, or discard the row."
             )
+
+
+def _waiting_for_groups(judge: Judge, chosen: Relation, before: Judgement, after: Judgement) -> dict[str, int]:
+    """A group may need several corrections before it adds up, so they are kept. None may spoil a group that did."""
+    engine, names = judge.engine.local, sql.texts(rule.name for rule in judge.contract.reconcile)
+    passed = f"SELECT _row FROM {before.assessment.sorted.deduplicated} WHERE _passes"
+
+    def failing(rows: str) -> list[tuple[Any, ...]]:
+        rules = f"SELECT unnest(_failed) AS rule FROM {rows} AND _outcome = 'quarantined'"
+        return engine.rows(f"SELECT rule, count(*) FROM ({rules}) WHERE rule IN ({names}) GROUP BY 1 ORDER BY 1")
+
+    for rule, count in failing(f"{after.assessment.sorted.notable} WHERE _row IN ({passed})"):
+        raise DqError(
+            f"{judge.contract.name} {after.attempt.day}: with the chosen rows, {plural(count, 'other row')} would fail "
+            f"{rule}, since their group adds up as it is. Nothing was promoted. Correct or discard the chosen rows."
+        )
+    return dict(failing(f"{chosen} WHERE true"))
 
 
 def _clashes(judge: Judge, chosen: Relation, before: Judgement, after: Judgement) -> list[tuple[str, str]]:
@@ -236,7 +258,8 @@ def _clashes(judge: Judge, chosen: Relation, before: Judgement, after: Judgement
     for name in contract.key:
         if not contract.columns[name].nullable:
             clashes.append((f"{sql.name(name)} IS NULL", f"has no {name}, which is its key"))
-    clashes.append((f"_outcome <> 'passing' OR {shared('_key')}", "has a key that another row already has"))
+    kept_back = f"_outcome <> 'passing' AND NOT {set_aside_by_sums([after.attempt])}"
+    clashes.append((f"({kept_back}) OR {shared('_key')}", "has a key that another row already has"))
     if later := judge.history.sharing_keys(judge.engine, chosen, day + DAY, contract.looks_ahead_to(day)):
         clashes.append((f"_key IN (SELECT _key FROM {later})", "has a key whose later copy is already accepted"))
     return clashes

@@ -24,6 +24,8 @@ from dq_assets.sources import landing
 
 # From and to which character of a text, and what to put there.
 Edit = tuple[int, int, str]
+# The keys of a contract whose entries name another feed, each with the part that has the `table`.
+_TARGETS = {"referential_integrity": "references", "reconcile": "equals"}
 
 
 def rename(store: Store, old: str, new: str) -> list[str]:
@@ -87,8 +89,7 @@ def _rename_in_contracts(project: Project, old: str, new: str) -> list[str]:
     """Only the words that change are touched, so comments and layout stay."""
     texts: dict[Path, str] = {}
     for name, contract in project.feeds.items():
-        references = [r for r in contract.referential_integrity if r.references.table == old]
-        if name == old or references:
+        if name == old or old in contract.tables:
             path = project.paths[name]
             wanted = _renamed(project, contract, old, new)
             texts[path] = _edited(path, contract, wanted, old, new)
@@ -104,10 +105,8 @@ def _rename_in_contracts(project: Project, old: str, new: str) -> list[str]:
 
 def _renamed(project: Project, contract: Contract, old: str, new: str) -> Contract:
     data = contract.model_dump(exclude_defaults=True)
-    for reference in data.get("referential_integrity", []):
-        reference["references"]["table"] = (
-            new if reference["references"]["table"] == old else reference["references"]["table"]
-        )
+    for target in (entry[part] for key, part in _TARGETS.items() for entry in data.get(key, [])):
+        target["table"] = new if target["table"] == old else target["table"]
     if contract.name == old:
         data["name"] = new
         # The default folders have the feed's name.
@@ -141,7 +140,9 @@ def _edits(text: str, contract: Contract, wanted: Contract, old: str, new: str) 
     root = YAML(typ="safe", pure=True).compose(text)
     top = entries(root)
     tables = [
-        entries(entries(item)["references"])["table"] for item in getattr(top.get("referential_integrity"), "value", [])
+        entries(entries(item)[part])["table"]
+        for key, part in _TARGETS.items()
+        for item in getattr(top.get(key), "value", [])
     ]
     for node in (node for node in [top["name"], *tables] if node.value == old):
         yield node.start_mark.index, node.end_mark.index, new

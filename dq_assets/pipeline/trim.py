@@ -16,6 +16,7 @@ from dq_assets.ledger.row_files import RowFiles
 from dq_assets.pipeline.consistency import dangling, name_then
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
+from dq_assets.pipeline.reconciling import left_short
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ def trim(engine: DuckEngine, history: History, intake: Intake, source: Attempt, 
             waived = f"coalesce(list_contains(list_concat(_failed, _warned), {sql.text(name)}), false)"
             reasons.append(f"SELECT _row FROM {dangling(rule, mine, intake, version)} WHERE dangles AND NOT {waived}")
     out = engine.table(f"SELECT DISTINCT _row FROM ({' UNION ALL '.join(f'({reason})' for reason in reasons)})")
+    if short := left_short(engine, history, intake, source, attempt, out):
+        out = engine.table(" UNION ".join([f"FROM {out}", *short]))
     count, was = engine.scalar(f"SELECT count(*) FROM {out}"), source.counts
     outcome = f"if(_row IN (SELECT _row FROM {out}), 'held', _outcome)"
     rows = f"""(

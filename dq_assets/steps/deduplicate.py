@@ -40,14 +40,14 @@ def deduplicate(
     """`earlier` has the rows that were accepted within the lookback, or at least those that share a key with these."""
     if not tested.ran_rules:
         nothing = f"(SELECT *, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes FROM {tested.rows} WHERE false)"
-        return _sorted(engine, contract, tested, nothing, nothing)
+        return with_marked(engine, contract, tested, nothing, nothing)
     # Deduplication has already made a key of one column unique.
     uniques = [rule for rule in active(contract, Unique) if contract.key != [rule.column]]
     copied = f"_file IN ({sql.texts(copied_files)})" if copied_files else "false"
     notable = _notable(engine, contract, tested.rows, earlier, uniques, copied)
     copies = _copies(engine, contract, notable, earlier, copied)
     marked = _marked(engine, contract, notable, copies, _clashes(notable, copies, uniques))
-    return _sorted(engine, contract, tested, notable, marked)
+    return with_marked(engine, contract, tested, notable, marked)
 
 
 def _passes(table: str = "") -> str:
@@ -173,7 +173,8 @@ def _marked(engine: Engine, contract: Contract, notable: Relation, copies: Relat
     """)
 
 
-def _sorted(engine: Engine, contract: Contract, tested: Tested, notable: Relation, marked: Relation) -> Sorted:
+def with_marked(engine: Engine, contract: Contract, tested: Tested, notable: Relation, marked: Relation) -> Sorted:
+    """The day's rows, of which the `notable` ones are as `marked` has them, and all others pass."""
     rows = engine.view(f"""
         SELECT {columns.tested(contract)}, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes
         FROM {tested.rows} AS tested ANTI JOIN (SELECT _row FROM {notable}) AS notable USING (_row)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from dq_assets.checks import active
+from dq_assets.checks.rules.reconcile import FLOAT_AS, FLOAT_PLACES, Reconcile
 from dq_assets.checks.rules.references import References
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.delivery import Delivery
@@ -21,11 +22,13 @@ from dq_assets.steps.submission import FeedRows, File
 
 ENDINGS = [f".{kind}{packing}" for kind in ("csv", "tsv", "jsonl", "json") for packing in ("", ".gz", ".zst")]
 ENDINGS += [".parquet", ".xlsx"]
+_EXACT = "decimal(38,18)"
 
 
 def tables_of(contract: Contract) -> list[str]:
     """The names of the tables and feeds that the contract's rules look in."""
-    return list(dict.fromkeys(rule.table for rule in active(contract, References)))
+    rules: list[References | Reconcile] = [*active(contract, References), *active(contract, Reconcile)]
+    return list(dict.fromkeys(rule.table for rule in rules))
 
 
 def find_table(folder: Path, table: str) -> Path:
@@ -54,7 +57,28 @@ def load_references(
     return relations
 
 
-def feed_values(rule: References, theirs: Contract) -> list[str]:
+def load_totals(engine: DuckEngine, rule: Reconcile, table: File | FeedRows, day: date) -> Relation:
+    """A table's groups as k0, k1 and so on, each with a `total`, and `since`, the day from which it has that."""
+    if isinstance(table, File):
+        version = table, rule.spec, rule.contract.columns, rule.contract.delivery
+        return engine.kept(rule.name, version, partial(_read_totals, engine, rule, table, day))
+    theirs, name = table.contract, rule.spec.equals.column
+    if name not in theirs.columns or not theirs.columns[name].numeric:
+        hint = did_you_mean(name, [name for name, column in theirs.columns.items() if column.numeric])
+        raise DqError(
+            f"{rule.contract.name} reconciles with {theirs.name}.{name}, which is no column of numbers.{hint}"
+        )
+    keys = _keys(rule, feed_values(rule, theirs))
+    return f"(SELECT {keys}, {exact(sql.name(name))} AS total, _day AS since FROM {table.rows})"
+
+
+def exact(number: str) -> str:
+    """SQL for a number of any type as a decimal, or null if it has more than 20 digits before the point."""
+    spelled = f"TRY_CAST(TRY_CAST({number}::VARCHAR AS {FLOAT_AS}) AS {_EXACT})"
+    return f"if(typeof({number}) IN ('DOUBLE', 'FLOAT'), {spelled}, TRY_CAST({number} AS {_EXACT}))"
+
+
+def feed_values(rule: References | Reconcile, theirs: Contract) -> list[str]:
     """SQL for the referenced columns of another feed, in the types of the columns that point at them."""
     values = []
     for ours, name in zip(rule.reference.column, rule.reference.references.column, strict=True):
@@ -69,12 +93,27 @@ def feed_values(rule: References, theirs: Contract) -> list[str]:
 
 
 def _read(engine: DuckEngine, rule: References, file: File, day: date) -> str:
+    return _distinct(rule, *_read_values(engine, rule, file, day, {}))
+
+
+def _read_totals(engine: DuckEngine, rule: Reconcile, file: File, day: date) -> str:
+    (*keys, total), text = _read_values(engine, rule, file, day, {rule.spec.equals.column: Column(type=_EXACT)})
+    # A spreadsheet's total may be a floating-point sum, such as 0.30000000000000004.
+    places = max(FLOAT_PLACES, *(rule.contract.columns[name].digits[1] for name in rule.columns))
+    total = exact(f"round({total}, {places})")
+    return f"SELECT {_keys(rule, keys)}, {total} AS total, DATE '{date.min}' AS since FROM {text}"
+
+
+def _read_values(
+    engine: DuckEngine, rule: References | Reconcile, file: File, day: date, more: dict[str, Column]
+) -> tuple[list[str], Relation]:
+    """SQL for the referenced columns of a file, and then for `more`, with the relation that it is about."""
     ours, names = [rule.contract.columns[name] for name in rule.reference.column], rule.reference.references.column
     columns = {
         name: Column(type=c.type, format=c.format, years_from=c.years_from) for name, c in zip(names, ours, strict=True)
     }
     settings = rule.contract.delivery.model_dump(include={"timezone", "trim", "repeated_hour"})
-    shape, text = Contract(name="reference", columns=columns, delivery=Delivery(**settings)), engine.name()
+    shape, text = Contract(name="reference", columns=columns | more, delivery=Delivery(**settings)), engine.name()
     reading = read_files(engine.connection, shape, day, [file.fetch(engine)], engine.scratch, text)
     problem = next((finding.message for finding in reading.findings if finding.holds), None)
     line, cause = engine.row(f"SELECT min(_line), arg_min(_malformed, _line) FROM {text} WHERE _malformed IS NOT NULL")
@@ -84,12 +123,15 @@ def _read(engine: DuckEngine, rule: References, file: File, day: date) -> str:
         cause += " It must be UTF-8, with a header that has the referenced columns."
         raise DqError(f"The reference table {file.name} cannot be used, so nothing was judged: {cause}")
     casts = casts_for(engine.connection, shape, text, day)
-    return _distinct(rule, [casts[name].value for name in names], text)
+    return [casts[name].value for name in [*names, *more]], text
+
+
+def _keys(rule: References | Reconcile, values: list[str]) -> str:
+    kinds = [rule.contract.columns[name].kind for name in rule.reference.column]
+    return ", ".join(f"{sql.comparable(value, kinds[at])} AS k{at}" for at, value in enumerate(values))
 
 
 def _distinct(rule: References, values: list[str], rows: Relation) -> str:
     """One null in the table would make `NOT IN` unknown for every row."""
-    kinds = [rule.contract.columns[name].kind for name in rule.reference.column]
-    selected = ", ".join(f"{sql.comparable(value, kinds[at])} AS k{at}" for at, value in enumerate(values))
     filled = " AND ".join(f"k{at} IS NOT NULL" for at in range(len(values)))
-    return f"SELECT DISTINCT * FROM (SELECT {selected} FROM {rows}) WHERE {filled}"
+    return f"SELECT DISTINCT * FROM (SELECT {_keys(rule, values)} FROM {rows}) WHERE {filled}"

@@ -13,6 +13,7 @@ from pyspark.sql.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import DecimalType, DoubleType, TimestampType
 
+from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Item, Relation, Result
 from dq_assets.engines.spark import dialect, tasks
@@ -95,20 +96,32 @@ class SparkEngine(Engine):
 
     def together(self, rows: Relation, columns: Sequence[str], keys: Sequence[str]) -> Relation:
         with spark_failures(self._cluster.secrets):
-            frame = self._frame(f"SELECT {', '.join([*columns, *keys])} FROM {rows}")
-            places = [f"c{position}" for position in range(len(frame.columns))]
-            parts = frame.toDF(*places).repartition(*places[len(columns) :])
-            return self._named(parts.select(*places[: len(columns)]).toDF(*frame.columns[: len(columns)]))
+            named = [f"{key} AS {sql.name(f'_raw::part:{at}')}" for at, key in enumerate(keys)]
+            numbered, names = self._by_position(f"(SELECT {', '.join([*columns, *named])} FROM {rows})")
+            parts = numbered.repartition(*numbered.columns[len(columns) :])
+            return self._named(parts.select(*numbered.columns[: len(columns)]).toDF(*names[: len(columns)]))
+
+    def map_parts(self, work: Callable[[DuckEngine, Relation], Relation], rows: Relation, like: Relation) -> Relation:
+        columns = self.local.connection.sql(f"FROM {like}").to_arrow_table().schema
+        schema = _numbered(columns.types)
+        with spark_failures(self._cluster.secrets):
+            numbered, names = self._by_position(rows)
+            task = partial(tasks.transform, self._executor, work, names, schema)
+            return self._named(self._cache(numbered.mapInArrow(task, from_arrow_schema(schema))).toDF(*columns.names))
 
     def for_parts(self, work: Callable[[DuckEngine, Relation], Result], rows: Relation) -> list[Result]:
         with spark_failures(self._cluster.secrets):
-            frame = self._frame(f"SELECT * FROM {rows}")
-            numbered = frame.toDF(*(f"c{position}" for position in range(len(frame.columns))))
-            task = partial(tasks.consume, self._executor, work, frame.columns)
+            numbered, names = self._by_position(rows)
+            task = partial(tasks.consume, self._executor, work, names)
             return [
                 pickle.loads(result)
                 for (result,) in numbered.mapInArrow(task, from_arrow_schema(tasks.RESULTS)).collect()
             ]
+
+    def _by_position(self, rows: Relation) -> tuple[DataFrame, list[str]]:
+        """The rows with the column names of `_numbered`, and their own names."""
+        frame = self._frame(f"SELECT * FROM {rows}")
+        return frame.toDF(*(f"c{position}" for position in range(len(frame.columns)))), frame.columns
 
     def _frame(self, query: str) -> DataFrame:
         return self.session.sql(dialect.to_spark(dialect.parse(query), self._spelled_otherwise))

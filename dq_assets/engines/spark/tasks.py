@@ -78,14 +78,36 @@ def produce(
 def consume(
     executor: Executor, work: Callable[[DuckEngine, Relation], Any], names: list[str], batches: Iterable[pa.RecordBatch]
 ) -> Batches:
+    with task_failures(), _part(executor, names, batches) as part:
+        results = [pickle.dumps(work(*part))] if part else []
+    if results:
+        yield pa.record_batch([results], schema=RESULTS)
+
+
+def transform(
+    executor: Executor,
+    work: Callable[[DuckEngine, Relation], Relation],
+    names: list[str],
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+) -> Batches:
+    with task_failures(), _part(executor, names, batches) as part:
+        for batch in part[0].connection.sql(f"FROM {work(*part)}").to_arrow_reader(BATCH_ROWS) if part else ():
+            yield batch.rename_columns(schema.names).cast(schema)
+
+
+@contextmanager
+def _part(
+    executor: Executor, names: list[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[tuple[DuckEngine, Relation] | None]:
+    """A DuckDB with a task's rows in a table, or None if the task has no rows."""
     named = (batch.rename_columns(names) for batch in batches)
-    with task_failures():
-        if (first := next(named, None)) is None:
-            return
-        with executor.open() as engine:
-            engine.connection.register("given", pa.RecordBatchReader.from_batches(first.schema, chain([first], named)))
-            result = work(engine, engine.table("FROM given"))
-    yield pa.record_batch([[pickle.dumps(result)]], schema=RESULTS)
+    if (first := next(named, None)) is None:
+        yield None
+        return
+    with executor.open() as engine:
+        engine.connection.register("given", pa.RecordBatchReader.from_batches(first.schema, chain([first], named)))
+        yield engine, engine.table("FROM given")
 
 
 def in_duckdb(expression: str, timezone: str) -> Callable[[pa.Array], pa.Array]:
