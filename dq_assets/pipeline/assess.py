@@ -21,7 +21,7 @@ from dq_assets.pipeline.metrics import Measured, measure_metrics
 from dq_assets.rows import columns
 from dq_assets.sources.landing import in_order
 from dq_assets.steps.deduplicate import Sorted, deduplicate
-from dq_assets.steps.evidence import rule_findings
+from dq_assets.steps.evidence import rule_findings, with_explanations
 from dq_assets.steps.late import with_late_rows
 from dq_assets.steps.losses import lost_rows
 from dq_assets.steps.profile import profile
@@ -68,7 +68,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         measured = replace(measured, metrics=metrics.values)
         compared, measured = _compare(engine, submission, tested, history, measured, metrics.past, findings)
         findings += compared
-    findings += metrics.findings
+    findings = with_explanations(engine, contract, rows, [*findings, *metrics.findings])
     return Assessment(tested, rows, apply_policy(contract, findings, incomparable or NO_BASELINE), measured)
 
 

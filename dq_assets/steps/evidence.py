@@ -11,9 +11,13 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, passed, portion, skipped
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import BROKEN, CONFLICT, DIFFERS, Sorted
+from dq_assets.steps.explain import Explanation, explain
+from dq_assets.steps.validate import TypedRow
 
 SAMPLES = 5
 SAMPLE_CHARACTERS = 200
+# An explanation may cost a scan of the day, so only the rules with the most failures get one.
+MOST_EXPLAINED = 5
 
 
 def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mapping[str, str]) -> list[Finding]:
@@ -26,6 +30,7 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
     failing = {rule: (count, first) for rule, count, first in engine.rows(summary)}
     samples = _samples(engine, contract, day.notable, [row for _, first in failing.values() for row in first])
     decided = engine.scalar(f"SELECT count(_decision) FROM {day.notable}")
+    largest = sorted(failing, key=lambda name: (-failing[name][0], name))[:MOST_EXPLAINED]
     findings = []
     for rule in rules:
         # A copy that differs is a duplicate where the contract only warns of it.
@@ -52,10 +57,38 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
                 else []
             )
             step = rule.advice([value for value, _ in common])
-            message = f"{start}{_found(common)} {advice.get(rule.name, step)}"
+            why = _explained(engine, contract, day, [rule], theirs) if rule.name in largest else None
+            said, hidden = (f" {why.sentence}", f" {why.redacted}") if why else ("", "")
+            message = f"{start}{said}{_found(common)} {advice.get(rule.name, step)}"
             evidence = {"failed": count, "rows": rows}
-            findings.append(Finding(rule.name, "failed", message, "hold", evidence, shown, f"{start} {step}"))
+            findings.append(Finding(rule.name, "failed", message, "hold", evidence, shown, f"{start}{hidden} {step}"))
     return findings
+
+
+def with_explanations(engine: Engine, contract: Contract, day: Sorted, findings: list[Finding]) -> list[Finding]:
+    """Explain the failures of the checks that count rows of one outcome."""
+    failing = {finding.check for finding in findings if finding.outcome == "failed"}
+    found: dict[str, Explanation | None] = {}
+    if "quarantine_rate" in failing:
+        rules: list[Rule[Any]] = [rule for rule in active(contract, Rule) if rule.name in failing]
+        quarantined = f"(SELECT * FROM {day.notable} WHERE _outcome = 'quarantined')"
+        found["quarantine_rate"] = _explained(engine, contract, day, rules, quarantined)
+    if "duplicate_rate" in failing:
+        duplicates = f"(SELECT * FROM {day.notable} WHERE _outcome = 'duplicate')"
+        found["duplicate_rate"] = explain(engine, contract, day.rows, duplicates)
+    return [why.added_to(finding) if (why := found.get(finding.check)) else finding for finding in findings]
+
+
+def _explained(
+    engine: Engine, contract: Contract, day: Sorted, rules: list[Rule[Any]], failing: Relation
+) -> Explanation | None:
+    """The values that a rule tests are what fails it, so they explain nothing. A malformed record has no values."""
+    names, row = {rule.name for rule in rules}, TypedRow(engine.local, contract, {})
+    besides = set(contract.columns) if "malformed" in names else {name for rule in rules for name in rule.reads(row)}
+    # The group that does not add up is worth naming.
+    besides -= {name for spec in contract.reconcile if names == {spec.name} for name in spec.by}
+    rows = day.rows if CONFLICT in names else f"(SELECT * FROM {day.rows} WHERE _outcome <> 'duplicate')"
+    return explain(engine, contract, rows, failing, besides)
 
 
 def _samples(engine: Engine, contract: Contract, notable: Relation, rows: list[int]) -> dict[int, dict[str, Any]]:

@@ -1,0 +1,192 @@
+"""Naming the file, hour or column value that accounts for a day's odd rows, where one does.
+
+A sample of the odd rows proposes values, one scan of the day counts them, and the best must be beyond chance.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, log
+from typing import Any
+
+from dq_assets.contract import Contract
+from dq_assets.engines import sql
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.findings import Finding
+
+SAMPLE_ROWS = 500
+MAX_COLUMNS = 60
+MAX_CHARACTERS = 60
+LEAST_ODD_ROWS = 3
+# A value accounts for the odd rows if this share of them have it, and no more than that share of the day does.
+LEAST_COVER, MOST_SHARE = 0.9, 0.7
+# How often, at most, rows that are odd at random get an explanation.
+CHANCE = 0.001
+# A column can mark clumps, such as invoices, if it has as many values as this many equal ones.
+LEAST_CLUMPS = 10
+# Neighbouring odd rows that are this much of a file or an hour are no clump, but a stretch that went wrong.
+LONG_RUN = 0.45
+
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    sentence: str
+    # The same without the column's value.
+    redacted: str
+
+    def added_to(self, finding: Finding) -> Finding:
+        """The finding with this after its first sentence, which says what was seen."""
+
+        def within(message: str, sentence: str) -> str:
+            seen, _, rest = message.partition(". ")
+            return f"{seen}. {sentence} {rest}" if rest else f"{message} {sentence}"
+
+        redacted = within(finding.redacted or finding.message, self.redacted)
+        return replace(finding, message=within(finding.message, self.sentence), redacted=redacted)
+
+
+@dataclass(frozen=True)
+class _Trait:
+    """Something that rows can have in common: their file, their hour or a column."""
+
+    kind: str
+    name: str
+    # SQL for it, as text.
+    text: str
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    """One value of one trait, with how many of the odd rows and of all rows have it, and how many there are of each."""
+
+    position: int
+    value: str | None
+    odd: int
+    rows: int
+    all_odd: int
+    all_rows: int
+
+    @property
+    def cover(self) -> float:
+        return self.odd / self.all_odd
+
+    @property
+    def share(self) -> float:
+        return self.rows / self.all_rows
+
+    @property
+    def surprise(self) -> float:
+        """For each independent odd row, the logarithm of how unlikely so much cover is by chance (Chernoff's bound)."""
+        pairs = [(self.cover, self.share), (1 - self.cover, 1 - self.share)]
+        return sum(seen * log(seen / usual) for seen, usual in pairs if seen)
+
+
+def explain(
+    engine: Engine, contract: Contract, rows: Relation, odd: Relation, besides: Collection[str] = ()
+) -> Explanation | None:
+    """Say what the `odd` ones among a day's `rows` have in common, or give None if they are spread like the others.
+
+    Both have `_row`, `_file` and the typed columns. The columns in `besides` make them odd, so explain nothing.
+    """
+    count = engine.scalar(f"SELECT count(*) FROM {odd}")
+    if count < LEAST_ODD_ROWS:
+        return None
+    traits = _traits(contract, besides)
+    sample = _sample(engine, traits, odd, count)
+    suspects = [
+        suspect
+        for suspect in _suspects(engine, traits, rows, odd, sample)
+        if suspect.cover >= LEAST_COVER and 0 < suspect.share <= MOST_SHARE
+    ]
+    # Of equals the first is named, so a file comes before its hour, and that before a column.
+    best = max(suspects, key=lambda suspect: suspect.surprise, default=None)
+    if best is None:
+        return None
+    # Any of the trait's values, and any trait, might have been the one.
+    needed = log(len(traits) / best.share / CHANCE)
+    if count * best.surprise < needed:
+        return None
+    # Clumps that are odd by chance do not fill a whole file or value between them.
+    if best.odd < LEAST_COVER * best.rows:
+        # What nearly all odd rows share cannot tell clumps apart, and nor can a wrong value that is no identifier.
+        shared = {traits[s.position].name for s in suspects if traits[s.position].kind == "column"}
+        shared |= set(besides) - contract.identifiers
+        marks = [trait for trait in _traits(contract, shared) if trait.kind == "column"]
+        if _independent(engine, marks, rows, odd, best) * best.surprise < needed:
+            return None
+    return _worded(traits[best.position], best)
+
+
+def _traits(contract: Contract, besides: Collection[str]) -> list[_Trait]:
+    traits, when = [_Trait("file", "", "_file")], contract.event_time
+    if when and when not in besides and contract.columns[when].kind == "datetime":
+        traits.append(_Trait("hour", when, f"CAST(hour({sql.name(when)}) AS VARCHAR)"))
+    names = [name for name, column in contract.columns.items() if column.kind != "json"][:MAX_COLUMNS]
+    texts = {name: f"left(CAST({sql.name(name)} AS VARCHAR), {MAX_CHARACTERS})" for name in names}
+    return traits + [_Trait("column", name, text) for name, text in texts.items() if name not in besides]
+
+
+def _sample(engine: Engine, traits: Sequence[_Trait], rows: Relation, count: int) -> list[Row]:
+    """The same rows on every engine, scattered by the golden ratio. The limit is for rows that fall in step with it."""
+    chosen = f"(_row % 2147483647) * 1327217885 % 2147483648 < {ceil(2**31 * min(SAMPLE_ROWS / count, 1))}"
+    texts = ", ".join(trait.text for trait in traits)
+    return engine.rows(f"SELECT {texts} FROM {rows} WHERE {chosen} ORDER BY _row LIMIT {2 * SAMPLE_ROWS}")
+
+
+def _suspects(engine: Engine, traits: list[_Trait], rows: Relation, odd: Relation, sample: list[Row]) -> list[_Suspect]:
+    """The values that most of the sample has, counted exactly. If there are none, the day's rows are not read."""
+    common = {at: Counter(values).most_common(1)[0] for at, values in enumerate(zip(*sample, strict=True))}
+    values = {at: value for at, (value, times) in common.items() if times >= (LEAST_COVER - 0.05) * len(sample)}
+    # A row with no time has no hour, which its column says better.
+    values = {at: value for at, value in values.items() if value is not None or traits[at].kind == "column"}
+    if not values:
+        return []
+    tests = [f"{traits[at].text} {'IS NULL' if v is None else f'= {sql.text(v)}'}" for at, v in values.items()]
+    counts = ", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in tests)
+    (all_odd, *in_odd), (all_rows, *in_rows) = (engine.row(f"SELECT count(*), {counts} FROM {r}") for r in (odd, rows))
+    found = zip(values.items(), in_odd, in_rows, strict=True)
+    return [_Suspect(at, value, ours, theirs, all_odd, all_rows) for (at, value), ours, theirs in found]
+
+
+def _independent(engine: Engine, marks: list[_Trait], rows: Relation, odd: Relation, best: _Suspect) -> float:
+    """How many separate events the odd rows are: the lines of one invoice, or a run of neighbours, are only one."""
+    events = [float(best.all_odd)]
+    if marks:
+        ours, theirs = _sample(engine, marks, odd, best.all_odd), _sample(engine, marks, rows, best.all_rows)
+        for among_odd, among_all in zip(zip(*ours, strict=True), zip(*theirs, strict=True), strict=False):
+            seen, usual = _variety(among_odd), _variety(among_all)
+            by_chance = 1 / (1 / usual + (1 - 1 / usual) / len(among_odd))
+            if usual >= LEAST_CLUMPS and seen < by_chance / 2:
+                events.append(seen)
+    if best.odd < LONG_RUN * best.rows:
+        runs = engine.scalar(f"""
+            SELECT count(*) FROM (SELECT _row FROM {odd}) AS odd
+            ANTI JOIN (SELECT _row + 1 AS _row FROM {odd}) AS following USING (_row)
+        """)
+        # Runs differ in length, and the long ones decide the cover.
+        events.append(runs / 2 if runs < best.all_odd / 2 else runs)
+    return min(events)
+
+
+def _variety(values: Sequence[str | None]) -> float:
+    """The number of equally common values that would be as varied. A null is like no other."""
+    counts = Counter(value for value in values if value is not None)
+    return len(values) ** 2 / (sum(times**2 for times in counts.values()) + len(values) - counts.total())
+
+
+def _worded(trait: _Trait, best: _Suspect) -> Explanation:
+    who = f"All {best.odd:,}" if best.odd == best.all_odd else f"{best.odd:,} of the {best.all_odd:,}"
+    share = f"{best.share:.0%}" if best.share >= 0.01 else f"{best.rows:,} of the {best.all_rows:,} rows"
+    if trait.kind == "file":
+        what = hidden = f"are in {best.value}"
+    elif trait.kind == "hour":
+        hour = int(best.value or 0)
+        what = hidden = f"have {trait.name} between {hour:02}:00 and {hour + 1:02}:00"
+    elif best.value is None:
+        what = hidden = f"have no {trait.name}"
+    else:
+        shown = best.value if best.value.isprintable() and best.value == best.value.strip() else repr(best.value)
+        what, hidden = f"have {trait.name} = {shown}", f"have the same {trait.name}"
+    return Explanation(*(f"{who} {words}, which is {share} of the day." for words in (what, hidden)))
