@@ -104,9 +104,9 @@ def explain(
     best = max(suspects, key=lambda suspect: suspect.surprise, default=None)
     if best is None:
         return None
-    # Any of the trait's values, and any trait, might have been the one.
-    needed = log(len(traits) / best.share / CHANCE)
-    if count * best.surprise < needed:
+    # This many independent rows put it beyond chance, given that any value of any trait might have been the one.
+    needed = log(len(traits) / best.share / CHANCE) / best.surprise
+    if count < needed:
         return None
     # Clumps that are odd by chance do not fill a whole file or value between them.
     if best.odd < LEAST_COVER * best.rows:
@@ -114,7 +114,7 @@ def explain(
         shared = {traits[s.position].name for s in suspects if traits[s.position].kind == "column"}
         shared |= set(besides) - contract.identifiers
         marks = [trait for trait in _traits(contract, shared) if trait.kind == "column"]
-        if _independent(engine, marks, rows, odd, best) * best.surprise < needed:
+        if _few_runs(engine, odd, best, needed) or _few_clumps(engine, marks, rows, odd, best, needed):
             return None
     return _worded(traits[best.position], best)
 
@@ -150,24 +150,31 @@ def _suspects(engine: Engine, traits: list[_Trait], rows: Relation, odd: Relatio
     return [_Suspect(at, value, ours, theirs, all_odd, all_rows) for (at, value), ours, theirs in found]
 
 
-def _independent(engine: Engine, marks: list[_Trait], rows: Relation, odd: Relation, best: _Suspect) -> float:
-    """How many separate events the odd rows are: the lines of one invoice, or a run of neighbours, are only one."""
-    events = [float(best.all_odd)]
-    if marks:
-        ours, theirs = _sample(engine, marks, odd, best.all_odd), _sample(engine, marks, rows, best.all_rows)
-        for among_odd, among_all in zip(zip(*ours, strict=True), zip(*theirs, strict=True), strict=False):
-            seen, usual = _variety(among_odd), _variety(among_all)
-            by_chance = 1 / (1 / usual + (1 - 1 / usual) / len(among_odd))
-            if usual >= LEAST_CLUMPS and seen < by_chance / 2:
-                events.append(seen)
-    if best.odd < LONG_RUN * best.rows:
-        runs = engine.scalar(f"""
-            SELECT count(*) FROM (SELECT _row FROM {odd}) AS odd
-            ANTI JOIN (SELECT _row + 1 AS _row FROM {odd}) AS following USING (_row)
-        """)
-        # Runs differ in length, and the long ones decide the cover.
-        events.append(runs / 2 if runs < best.all_odd / 2 else runs)
-    return min(events)
+def _few_runs(engine: Engine, odd: Relation, best: _Suspect, needed: float) -> bool:
+    """Whether the odd rows are fewer events than are needed, if a run of neighbours is only one."""
+    if best.odd >= LONG_RUN * best.rows:
+        return False
+    runs: int = engine.scalar(f"""
+        SELECT count(*) FROM (SELECT _row FROM {odd}) AS odd
+        ANTI JOIN (SELECT _row + 1 AS _row FROM {odd}) AS following USING (_row)
+    """)
+    # Runs differ in length, and the long ones decide the cover.
+    return (runs / 2 if runs < best.all_odd / 2 else runs) < needed
+
+
+def _few_clumps(
+    engine: Engine, marks: list[_Trait], rows: Relation, odd: Relation, best: _Suspect, needed: float
+) -> bool:
+    """The same, if the rows that share a value of a varied column, such as the lines of an invoice, are only one."""
+    ours = _sample(engine, marks, odd, best.all_odd) if marks else []
+    varieties = zip(marks, map(_variety, zip(*ours, strict=True)), strict=False)
+    few = {mark: seen for mark, seen in varieties if seen < needed}
+    theirs = _sample(engine, list(few), rows, best.all_rows) if few else []
+    return any(
+        # The divisor gives the variety that as many rows would have if they were drawn at random.
+        usual >= LEAST_CLUMPS and seen < 0.5 / (1 / usual + (1 - 1 / usual) / len(ours))
+        for seen, usual in zip(few.values(), map(_variety, zip(*theirs, strict=True)), strict=False)
+    )
 
 
 def _variety(values: Sequence[str | None]) -> float:
