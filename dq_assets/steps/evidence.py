@@ -5,6 +5,7 @@ from typing import Any
 
 from dq_assets.checks import active
 from dq_assets.checks.rule import ColumnRule, Rule
+from dq_assets.checks.rules.reconcile import Reconcile
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
@@ -59,7 +60,7 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
             step = rule.advice([value for value, _ in common])
             why = _explained(engine, contract, day, [rule], theirs) if rule.name in largest else None
             said, hidden = (f" {why.sentence}", f" {why.redacted}") if why else ("", "")
-            message = f"{start}{said}{_found(common)} {advice.get(rule.name, step)}"
+            message = f"{start}{said}{_found(common)}{_first_group(engine, rule, theirs)} {advice.get(rule.name, step)}"
             evidence = {"failed": count, "rows": rows}
             findings.append(Finding(rule.name, "failed", message, "hold", evidence, shown, f"{start}{hidden} {step}"))
     return findings
@@ -118,6 +119,14 @@ def _commonest(engine: Engine, rows: Relation, value: str) -> list[tuple[Any, ..
 def _found(common: list[tuple[Any, ...]]) -> str:
     listed = ", ".join(f"{value!r}" + (f" ({count:,} times)" if count > 1 else "") for value, count in common[:3])
     return f" Found {listed}{' and others' if len(common) > 3 else ''}." if common else ""
+
+
+def _first_group(engine: Engine, rule: Rule[Any], failing: Relation) -> str:
+    """The numbers that the first row to fail a `reconcile` rule was told."""
+    if not isinstance(rule, Reconcile):
+        return ""
+    start, messages = f"{rule.description}; ", engine.scalar(f"SELECT _messages FROM {failing} ORDER BY _row LIMIT 1")
+    return "".join(f" For the first, {text.removeprefix(start)}." for text in messages or [] if text.startswith(start))
 
 
 def _differences(engine: Engine, conflicts: Relation) -> str:

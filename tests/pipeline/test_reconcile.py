@@ -58,7 +58,10 @@ def test_every_row_of_a_group_that_does_not_add_up_is_told_why(tmp_path):
         12: ["a value in its group cannot be added up"],
         13: ["a value in its group cannot be added up"],
     }
-    assert finding(result.report, "adds_up").evidence == {"failed": 10, "rows": 14}
+    found = finding(result.report, "adds_up")
+    assert found.evidence == {"failed": 10, "rows": 14}
+    assert "line 5. For the first, its group gives 10.01, and the total is 10. A group" in found.message
+    assert "10.01" not in found.without_values().message
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ name: lines
 columns: {id: integer, order id: integer, country: string, app: number, at: datetime, amount: {type: number, min: 0}}
 deduplicate: {key: id}
 event_time: at
+delivery: {manifest: none}
 volume: none
 max_quarantine_rate: 0.5
 reconcile: [{name: adds_up, by: order id, sql: sum(amount), equals: {table: orders, column: total}}]
