@@ -33,7 +33,7 @@ class Flights:
         )
         self._connection.execute(
             f"CREATE TABLE flights AS SELECT {typed}, make_date(year, month, day) AS _day,"
-            " row_number() OVER () AS _row, NULL AS _malformed FROM delivered"
+            " row_number() OVER () AS _row, NULL AS _malformed, true AS _passes FROM delivered"
         )
         self.days = [day for (day,) in self._connection.execute("SELECT DISTINCT _day FROM flights").fetchall()]
 

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from dq_assets.checks import compare
+from dq_assets.checks import active, compare
+from dq_assets.checks.baseline.comparison import Comparison
 from dq_assets.checks.baseline.profile import PastDay, Profile
+from dq_assets.checks.day.repeated import Repeated
 from dq_assets.checks.verdict import apply_policy, holding
 from dq_assets.contract import Contract
 from dq_assets.findings import Finding
@@ -24,6 +26,15 @@ class Step:
     history: list[PastDay]
     findings: list[Finding]
 
+    @classmethod
+    def of(cls, contract: Contract, day: date, profile: Profile, history: list[PastDay]) -> "Step":
+        return cls(contract, day, profile, history, _judge(contract, day, profile, history))
+
+    @property
+    def history_after(self) -> list[PastDay]:
+        own = PastDay(self.day, self.profile.after(self.findings), "held" if self.held_by else "accepted")
+        return [*self.history, own][-HISTORY_DAYS:]
+
     @property
     def held_by(self) -> list[str]:
         return holding(self.findings)
@@ -37,10 +48,10 @@ def walk(contract: Contract, profiles: dict[date, Profile]) -> Iterator[Step]:
     """Nobody attends, so a held day stays out of the baseline for good."""
     history: list[PastDay] = []
     for index, (day, profile) in enumerate(sorted(profiles.items())):
-        step = Step(contract, day, profile, history, _judge(contract, day, profile, history))
+        step = Step.of(contract, day, profile, history)
         if index >= UNSCORED_DAYS:
             yield step
-        history = [*history, PastDay(day, profile, "held" if step.held_by else "accepted")][-HISTORY_DAYS:]
+        history = step.history_after
 
 
 def rate(outcomes: list[bool]) -> str:
@@ -53,4 +64,8 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 
 
 def _judge(contract: Contract, day: date, profile: Profile, history: list[PastDay]) -> list[Finding]:
-    return apply_policy(contract, compare(contract, day, profile, history), "Only the day checks are measured.")
+    findings = compare(contract, day, profile, history)
+    if profile.echoes:
+        comparison = Comparison.of(contract, day, profile, history)
+        findings += filter(None, [check.redated(comparison) for check in active(contract, Repeated)])
+    return apply_policy(contract, findings, "Only the day checks are measured.")

@@ -16,8 +16,9 @@ from dq_assets.authoring.folder import Series, files_under, find_series, is_data
 from dq_assets.authoring.infer.contract import Inferred, infer_from, landing_of, relative, rivalry
 from dq_assets.authoring.infer.corrections import marks_a_resend
 from dq_assets.authoring.infer.samples import open_sample
-from dq_assets.authoring.table import RECENT_DAYS, words
+from dq_assets.authoring.table import RECENT_DAYS
 from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.contract.naming import words
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.findings import plural

@@ -1,6 +1,5 @@
-"""A feed's typed rows over several days, and what the names of its columns suggest."""
+"""A feed's typed rows over several days."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,18 +9,7 @@ from dq_assets.engines import duck, sql
 
 # The newest days show what a feed is like now. Older ones show what else it must allow.
 RECENT_DAYS = 28
-IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "number", "code", "sku", "serial"}
 MONEY = {"amount", "price", "cost", "total", "value", "revenue", "fee", "balance", "fare", "tax", "rate", "weight"}
-
-
-def words(name: str) -> set[str]:
-    """`accountId`, `Account ID` and `account_id` have the same."""
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
-
-
-def names_an_id(name: str) -> bool:
-    joined = re.search(r"[a-z]{3}(ID|nummer|number)$|(order|user|event|account|customer|transaction)id$", name)
-    return bool(words(name) & IDENTIFIER or joined) and not words(name) & {"of", "num", "zip", "postal", "post"}
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def _restless_checks(study: Study, reports: list[DayReport]) -> list[str]:
     """Makes warnings of the checks against the baseline that this feed's ordinary days fail."""
     judged, said = [report for report in reports if report.verdict != "missing"], []
     for check in dict.fromkeys(check for report in judged for check in _holding(report)):
-        if check not in ("volume", "clock") and not check.endswith((".share", ".all_null")):
+        if check not in ("volume", "clock") and not check.endswith((".share", ".all_null", ".values")):
             continue
         days = [report.day for report in judged if check in _holding(report)]
         spells = [len(list(spell)) for held, spell in groupby(report.day in days for report in judged) if held]

@@ -115,6 +115,8 @@ class Day:
     fingerprints: frozenset[str]
     # Oldest first. It is None outside a project.
     neighbours: list[Neighbour] | None
+    # The day beside its baseline. It is None where the day has no profile.
+    comparison: "Comparison | None" = None
 
 
 class DayCheck(Check[KeysT]):

@@ -55,7 +55,8 @@ def _drill_row(drilled: Drilled) -> list[object]:
     names = checks(outcome)
     by = ", ".join([*names[:3], *[f"{len(names) - 3} more"] * (len(names) > 3)])
     # With a young baseline no check speaks, and the copies are dropped all the same.
-    by = by or ("deduplicate" if outcome.result == "stopped" else "")
+    setting = "later_files" if defect.kind == "correction" else "deduplicate"
+    by = by or (setting if outcome.result == "stopped" else "")
     return [defect.description, outcome.result, Count(outcome.bad_published), Count(outcome.good_held), by]
 
 

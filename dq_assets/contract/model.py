@@ -170,6 +170,11 @@ class Contract(_CheckKeys, _Named):
         return self.deduplicate.key if self.deduplicate else []
 
     @property
+    def of_snapshots(self) -> bool:
+        """Whether each day delivers every key again."""
+        return self.deduplicate is not None and self.deduplicate.lookback_days == 0
+
+    @property
     def identifiers(self) -> set[str]:
         """The columns that tell rows apart, or that point at a row elsewhere."""
         referring = (name for reference in self.referential_integrity for name in reference.column)

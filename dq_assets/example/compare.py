@@ -49,10 +49,12 @@ def run_policy(folder: Path, month: Month, policy: str, on_day: OnDay | None = N
 
 
 def contract_for(policy: str) -> str:
-    """`block` and `quarantine` stand for the plain method: the fixed band, and no clock or drift checks."""
+    """`block` and `quarantine` stand for the plain method: the fixed band, and no clock, drift or values checks."""
     text = contract_text()
     if policy == "auto":
         return text
-    ignored = [check for check in checks_of(parse_contract(text)) if check == "clock" or check.endswith(".drift")]
+    ignored = [
+        check for check in checks_of(parse_contract(text)) if check.rpartition(".")[2] in ("clock", "drift", "values")
+    ]
     on_failure = ", ".join(f"{check}: ignore" for check in ignored)
     return f"{text}policy: {policy}\nvolume: {{band: 0.3, window: 7}}\non_failure: {{{on_failure}}}\n"

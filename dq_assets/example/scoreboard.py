@@ -10,7 +10,9 @@ from dq_assets.example.defects import CATCH_UP_DAY, DEFECTS
 from dq_assets.example.score import CLEAN_DAYS, DayScore
 from dq_assets.findings import plural
 
-PLAIN_METHOD = "block and quarantine are the plain method: that policy, a 30% volume band, no clock or drift checks."
+PLAIN_METHOD = (
+    "block and quarantine are the plain method: that policy, a 30% volume band, no clock, drift or values checks."
+)
 
 
 def scoreboard(comparison: Comparison) -> Group:

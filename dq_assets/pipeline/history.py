@@ -11,6 +11,7 @@ from dq_assets.ledger.key_index import KeyIndex
 from dq_assets.ledger.records import Attempt, Partition
 from dq_assets.ledger.row_files import ACCEPTED, RowFiles
 from dq_assets.ledger.snapshot import Snapshot
+from dq_assets.steps.profile_changes import Earlier
 from dq_assets.steps.submission import bytes_fingerprint, files_in_force
 
 # A day is compared with at most this many days before it.
@@ -40,6 +41,12 @@ class History:
         """The accepted rows of the days whose files can still bring late rows for this one."""
         later = self.snapshot.published(day + DAY, day + LATE_DAYS * DAY)
         return self.accepted_rows(engine, later) if later else None
+
+    def earlier_snapshot(self, engine: Engine, before: list[Partition]) -> Earlier | None:
+        """In a feed of snapshots, the last of these days that was published and not merely released."""
+        sound = [p.published for p in before if p.published and p.published.standing != "released"]
+        last = next((attempt for attempt in reversed(sound) if attempt.counts.accepted), None)
+        return Earlier(last.day, self.accepted_rows(engine, [last])) if last and self.contract.of_snapshots else None
 
     def before(self, day: date) -> list[Partition]:
         return list(self.snapshot.between(last=day - DAY, most=DAYS_BACK).values())

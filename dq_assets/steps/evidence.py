@@ -29,7 +29,7 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
     )
     summary = f"SELECT rule, count(*), min(_row, {SAMPLES}) FROM {failures} GROUP BY rule"
     failing = {rule: (count, first) for rule, count, first in engine.rows(summary)}
-    samples = _samples(engine, contract, day.notable, [row for _, first in failing.values() for row in first])
+    samples = sample_rows(engine, contract, day.notable, [row for _, first in failing.values() for row in first])
     decided = engine.scalar(f"SELECT count(_decision) FROM {day.notable}")
     largest = sorted(failing, key=lambda name: (-failing[name][0], name))[:MOST_EXPLAINED]
     findings = []
@@ -92,7 +92,7 @@ def _explained(
     return explain(engine, contract, rows, failing, besides)
 
 
-def _samples(engine: Engine, contract: Contract, notable: Relation, rows: list[int]) -> dict[int, dict[str, Any]]:
+def sample_rows(engine: Engine, contract: Contract, notable: Relation, rows: list[int]) -> dict[int, dict[str, Any]]:
     if not rows:
         return {}
     values = ", ".join(

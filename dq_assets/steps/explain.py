@@ -36,6 +36,10 @@ class Explanation:
     # The same without the column's value.
     redacted: str
 
+    def of_sample(self, rows: int) -> "Explanation":
+        said = (self.sentence, self.redacted)
+        return Explanation(*(f"In a sample of {rows:,} rows, {text[0].lower()}{text[1:]}" for text in said))
+
     def added_to(self, finding: Finding) -> Finding:
         """The finding with this after its first sentence, which says what was seen."""
 

@@ -3,14 +3,17 @@
 from collections import Counter
 from datetime import date
 from hashlib import sha256
-from math import ceil
 
 from dq_assets.checks.baseline.profile import MAX_GROUPS, MIX_FLOOR, NULL_GROUP, Numbers, Profile
 from dq_assets.checks.day.drift import Drift
 from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.steps.profile_times import measure_times
+from dq_assets.steps.profile_changes import Earlier, measure_changes
+from dq_assets.steps.profile_echoes import measure_echoes
+from dq_assets.steps.profile_looks import measure_looks
+from dq_assets.steps.profile_times import clumped_hours, measure_times
+from dq_assets.steps.sample import draw, scattered
 
 SAMPLE_ROWS = 10_000
 # Of a wider feed's other columns, drift watches the null rate alone.
@@ -21,8 +24,13 @@ LEAST_MIX_ROWS = 5
 MAX_LABEL = 48
 
 
-def profile(engine: Engine, contract: Contract, day: date, duplicates: int, relation: Relation) -> Profile:
-    """`relation` has the contract's typed columns, `_row` and `_malformed`. The engine is in the feed's zone."""
+def profile(
+    engine: Engine, contract: Contract, day: date, duplicates: int, relation: Relation, earlier: Earlier | None = None
+) -> Profile:
+    """`relation` has the contract's typed columns, `_row`, `_malformed` and `_passes`.
+
+    The engine is in the feed's zone.
+    """
     due = {name: column for name, column in contract.columns.items() if column.due(day)}
     watched = [check.column for check in Drift.asked_by(contract) if check.column in due]
     counts = "".join(f", count({sql.name(name)})" for name in watched)
@@ -35,27 +43,30 @@ def profile(engine: Engine, contract: Contract, day: date, duplicates: int, rela
     described = [name for name in watched if not (due[name].temporal or due[name].kind == "json")]
     described = described[:MAX_DESCRIBED_COLUMNS]
     times = measure_times(engine, contract, day, readable, sample)
+    drawn = draw(engine, contract, day, sample, rows)
     return Profile(
         rows,
         duplicates,
         malformed,
         groups={name: _groups(engine, readable, name, due[name].numeric) for name in contract.shares if name in due},
-        hours=times.hours,
+        hours=clumped_hours(contract, day, drawn) if times.hours and drawn.clump > 1 else times.hours,
         offsets=times.offsets,
         lags=times.lags,
         filled=dict(zip(watched, filled, strict=True)),
         numbers=_numbers(engine, sample, [name for name in described if due[name].numeric]),
         mixes=_mixes(engine, sample, [name for name in described if not due[name].numeric]),
+        echoes=measure_echoes(engine, contract, readable, drawn),
+        sampled=round(drawn.independent),
+        looks=measure_looks(drawn),
+        changes=measure_changes(engine, contract, day, sample, earlier) if earlier else None,
+        clump=round(drawn.clump, 1),
     )
 
 
 def _sample(engine: Engine, relation: Relation, rows: int) -> Relation:
-    """Multiplying by the golden ratio scatters the rows, where every n-th would fall in step with a sorted file."""
     if rows <= SAMPLE_ROWS:
         return relation
-    kept = ceil(2**31 * SAMPLE_ROWS / rows)
-    chosen = f"(_row % 2147483647) * 1327217885 % 2147483648 < {kept}"
-    return engine.table(f"SELECT * FROM {relation} WHERE {chosen}")
+    return engine.table(f"SELECT * FROM {relation} WHERE {scattered(rows, SAMPLE_ROWS)}")
 
 
 def _groups(engine: Engine, relation: Relation, column: str, numeric: bool) -> dict[str, int]:

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime, timedelta
 
+from dq_assets.checks.baseline.days import MAX_OFFSET
+from dq_assets.checks.baseline.looks import DAY
 from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
+from dq_assets.steps.sample import Sample
 
 MAX_OFFSETS = 16
 # Fewer rows than this have no median lag worth keeping.
@@ -41,6 +44,15 @@ def measure_times(engine: Engine, contract: Contract, day: date, relation: Relat
         return Times(offsets=offsets)
     lags = _lags(engine, contract, day, sample, event)
     return Times(hours, offsets, {offset: lag for offset, lag in lags.items() if offset in offsets})
+
+
+def clumped_hours(contract: Contract, day: date, sample: Sample) -> list[int]:
+    """The sample's weight in each local hour, so that one large invoice does not make its hour the day's busiest."""
+    hours, start = [0.0] * 24, contract.end_of(day - timedelta(1)).timestamp()
+    for seconds, weight in zip(sample.cells[contract.event_time or ""], sample.weights, strict=True):
+        if seconds is not None and abs(seconds) < MAX_OFFSET * DAY:
+            hours[datetime.fromtimestamp(start + seconds, contract.zone).hour] += weight
+    return list(map(round, hours))
 
 
 def offset_of(instant: str, day: date) -> str:

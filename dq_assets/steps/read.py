@@ -107,3 +107,9 @@ def _manifest(submission: Submission, reading: Reading, shares: list[_Share]) ->
         return None if None in each else {file: total for totals in each for file, total in (totals or {}).items()}
 
     return compare(submission.contract, manifest, reading, sizes, lambda *which: hashes[which], totals_at)
+
+
+def without_copied_files(submission: Submission, tested: Tested) -> Relation:
+    if not submission.copies:
+        return tested.rows
+    return f"(SELECT * FROM {tested.rows} WHERE _file NOT IN ({sql.texts(submission.copies)}))"

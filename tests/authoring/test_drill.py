@@ -24,6 +24,10 @@ columns:
   loaded_at: datetime
 volume: none
 """
+STOPPED_BY_DEFAULT = """
+changed_units mixed_units scaled sign_flipped zeros stuck swapped cut_short lower_case padded placeholder half_null
+new_id_format midnight redated stale_file correction
+"""
 LAST = FIRST + timedelta(14)
 
 
@@ -63,7 +67,9 @@ def test_a_bare_contract_gets_a_proven_line_for_what_it_lets_through(tmp_path):
         "late_rows": ("missed", 0, "volume: auto"),
         "clock_behind": ("missed", 200, times),
         "column_null": ("stopped", 0, None),
-        "changed_units": ("warned", 200, "on_failure: {weight.drift: hold}"),
+        **dict.fromkeys(STOPPED_BY_DEFAULT.split(), ("stopped", 0, None)),
+        # A parcel's weight has nothing to do with the rest of its row.
+        "shuffled": ("missed", 200, None),
     }
     assert (report.day, report.smallest_loss.rows) == (LAST, None)
 
@@ -80,7 +86,10 @@ def test_the_smallest_loss_is_the_one_that_the_gate_holds(tmp_path):
 
 def test_the_example_misses_nothing_and_keeps_its_manifests_honest(example):
     report = drill(example, example.contract("events"), history=21)
-    assert {d.defect.kind: d.result for d in report.defects if d.result != "stopped"} == {"changed_units": "warned"}
+    assert {d.defect.kind: d.result for d in report.defects if d.result != "stopped"} == {
+        "shuffled": "warned",
+        "lower_case": "not_applicable",
+    }
     by_manifest = [d.defect.kind for d in report.defects if "manifest" in d.to_json()["checks"]]
     assert by_manifest == ["truncated"]
 

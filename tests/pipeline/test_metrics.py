@@ -20,7 +20,7 @@ name: orders
 columns: {id: integer, country: string, amount: {type: "decimal(12,2)", max: 1000}}
 deduplicate: {key: id}
 volume: none
-on_failure: {amount.drift: ignore, country.drift: ignore}
+on_failure: {amount.drift: ignore, amount.values: ignore, country.drift: ignore}
 """
 REVENUE = "metrics: [{name: revenue, sql: sum(amount), by: country}]"
 HEADER = "id,country,amount"

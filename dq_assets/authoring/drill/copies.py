@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dq_assets.authoring.drill.defects import Defect
+from dq_assets.authoring.drill.defect import Defect
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import DuckEngine
@@ -22,6 +22,8 @@ class Copier:
 
     engine: DuckEngine
     delivered: Submission
+    # The last published day before it, which the table `earlier` has.
+    earlier: Submission | None
 
     @property
     def connection(self) -> duck.Connection:
@@ -32,14 +34,19 @@ class Copier:
         return self.delivered.contract
 
     def load(self) -> None:
-        sources, table = [file.fetch(self.engine) for file in self.delivered.in_force], self.engine.name()
-        read_files(self.connection, self.contract, self.delivered.day, sources, self.engine.scratch, table)
-        casts = casts_for(self.connection, self.contract, table, self.delivered.day)
+        self._load("original", self.delivered)
+        if self.earlier:
+            self._load("earlier", self.earlier)
+
+    def _load(self, target: str, delivered: Submission) -> None:
+        sources, table = [file.fetch(self.engine) for file in delivered.in_force], self.engine.name()
+        read_files(self.connection, self.contract, delivered.day, sources, self.engine.scratch, table)
+        casts = casts_for(self.connection, self.contract, table, delivered.day)
         cells = (f"c{i} AS {_cell(i)}, {c.value} AS {sql.name(name)}" for i, (name, c) in enumerate(casts.items()))
         # The shuffle is by digest, so that a day always gets the same defects, and copies of a key share theirs.
         key = " || ".join(f"c{list(casts).index(name)}" for name in self.contract.key) or "NULL"
         self.connection.execute(f"""
-            CREATE OR REPLACE TABLE original AS
+            CREATE OR REPLACE TABLE {target} AS
             SELECT _row, _file, {", ".join(cells)},
                 percent_rank() OVER (ORDER BY _row) AS _place,
                 percent_rank() OVER (ORDER BY md5(coalesce({key}, _row::VARCHAR))) AS _draw
@@ -61,22 +68,44 @@ class Copier:
         return replace(self.delivered, files=[file for file, _ in files], manifest=manifest, decisions=())
 
     def _write(self, defect: Defect) -> list[tuple[File, Entry]]:
-        touched, copies = f"coalesce({defect.rows}, false)", 2 if defect.kind == "delivered_twice" else 1
+        picked, corrects = f"coalesce({defect.rows}, false)", defect.kind == "correction"
+        copies, names = (
+            2 if corrects or defect.kind == "delivered_twice" else 1,
+            [f.name for f in self.delivered.in_force],
+        )
+        changed, bad = picked, "true" if defect.new_name else f"_again > 0 OR {picked}"
+        if corrects:
+            # The first file is the wrong one. Without a key, even its sound rows would be there twice.
+            changed, bad = f"_again > 0 AND {picked}", f"_again = 0 AND ({picked} OR {not self.contract.key})"
+        rows = "original"
+        if defect.source:
+            names = names[:1]
+            rows = f"(SELECT * REPLACE (-1 - _row AS _row, {sql.text(names[0])} AS _file) FROM earlier)"
         cells = [
-            f"if({touched}, {defect.text}, {_cell(i)}) AS {_cell(i)}"
-            if name == defect.column and defect.text
-            else _cell(i)
+            f"{self._text(defect, name, _cell(i), changed)} AS {_cell(i)}"
             for i, name in enumerate(self.contract.columns)
         ]
         self.connection.execute(f"""
             CREATE OR REPLACE TABLE planted AS
             SELECT _row AS _original, if(_again = 0, _file, 'again/' || _file) AS _file, {", ".join(cells)},
-                row_number() OVER (PARTITION BY _again, _file ORDER BY _row) AS _line,
-                {"true" if defect.new_name else f"_again > 0 OR {touched}"} AS _touched
-            FROM original, range({copies}) AS copies(_again) WHERE {"true" if defect.text else f"NOT {touched}"}
+                row_number() OVER (PARTITION BY _again, _file ORDER BY abs(_row)) AS _line, {bad} AS _touched
+            FROM {rows}, range({copies}) AS copies(_again) WHERE {f"NOT {picked}" if defect.loses_rows else "true"}
         """)
-        names = [(f"{'again/' * again}{s.name}", s.name) for again in range(copies) for s in self.delivered.in_force]
-        return [self._file(defect, number, *pair) for number, pair in enumerate(names)]
+        files = [(f"{'again/' * again}{name}", name) for again in range(copies) for name in names]
+        return [self._file(defect, number, *pair) for number, pair in enumerate(files)]
+
+    def _text(self, defect: Defect, name: str, cell: str, changed: str) -> str:
+        """A column with new values is written anew in every row, so that it has one spelling."""
+        if name not in defect.values:
+            return f"if({changed}, {defect.text}, {cell})" if name == defect.column and defect.text else cell
+        column = self.contract.columns[name]
+        value = f"if({changed}, TRY_CAST({defect.values[name]} AS {column.sql_type}), {sql.name(name)})"
+        text = f"({value})::VARCHAR"
+        if column.kind == "datetime":
+            text = f"strftime(timezone('UTC', {value}), '%Y-%m-%dT%H:%M:%S.%fZ')"
+        elif column.numeric:
+            text = f"replace({text}, '.', {sql.text(self.contract.delivery.decimal or '.')})"
+        return f"if({changed} OR {sql.name(name)} IS NOT NULL, {text}, {cell})"
 
     def _file(self, defect: Defect, number: int, name: str, like: str) -> tuple[File, Entry]:
         """Text in Parquet meets the same casts as text in any table. JSON stays JSON, whose columns may be absent."""

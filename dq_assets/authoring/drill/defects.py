@@ -1,56 +1,29 @@
 """The kinds of defect, each fitted to a feed. A column that the contract does not check is spoilt too."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import date
 from typing import Literal
 
+from dq_assets.authoring.drill.defect import Defect
+from dq_assets.authoring.drill.wrong_values import SHUFFLED, old_rows, quantities, text_columns, wrong_values
 from dq_assets.authoring.infer.categories import MOST_ALLOWED, Category, categories, category_of, share_candidates
 from dq_assets.authoring.infer.times import find_times
-from dq_assets.authoring.table import MONEY, Table, names_an_id, words
+from dq_assets.authoring.table import Table
 from dq_assets.contract import Contract
-from dq_assets.contract.naming import fold
+from dq_assets.contract.naming import fold, names_an_id
 from dq_assets.engines import sql
 
 SHIFT_HOURS = 5
 MOST_SILENCES = 3
 # Large enough to matter, and small enough to hide in a day's total.
 SILENT_SHARE = 0.18
-# Numbers whose unit never changes.
-_POSITIONS = {"lat", "latitude", "lon", "long", "longitude", "time", "year", "month", "day", "hour", "minute"}
-
-Kind = Literal[
-    "none",
-    "delivered_twice",
-    "null_values",
-    "renamed_column",
-    "truncated",
-    "clock_ahead",
-    "new_value",
-    "silent_group",
-    "unknown_reference",
-    "late_rows",
-    "clock_behind",
-    "column_null",
-    "changed_units",
-]
 
 
-@dataclass(frozen=True)
-class Defect:
-    """Its SQL is over one row: the typed columns, and `_place` and `_draw`, from 0 to 1 in file and shuffled order."""
+def defects_for(contract: Contract, table: Table, tables: list[str], day: date, earlier: date | None) -> list[Defect]:
+    """`table` has the feed's accepted rows, and `tables` names what the project could look values up in.
 
-    kind: Kind
-    description: str
-    column: str | None = None
-    # The rows that it touches, and what they then hold in `column`. With no `text`, they are lost.
-    rows: str = "false"
-    text: str | None = None
-    new_name: str | None = None
-    # Why this feed cannot have it.
-    inapplicable: str = ""
-
-
-def defects_for(contract: Contract, table: Table, tables: list[str]) -> list[Defect]:
-    """`table` has the feed's accepted rows, and `tables` names what the project could look values up in."""
+    `earlier` is the last published day before `day`.
+    """
     found = categories(table)
     silences = _silences(contract, table, found)
     return [
@@ -65,7 +38,9 @@ def defects_for(contract: Contract, table: Table, tables: list[str]) -> list[Def
         Defect("late_rows", "A third of the rows do not arrive on their day", rows="_draw <= 1 / 3"),
         _shifted(contract, table, "clock_behind"),
         _column_null(contract, table),
-        _changed_units(contract, table),
+        *(defects[0] for defects in wrong_values(contract, table)),
+        *old_rows(table, day, earlier),
+        _correction(contract, table),
     ]
 
 
@@ -155,15 +130,13 @@ def _column_null(contract: Contract, table: Table) -> Defect:
     return Defect("column_null", f"{name} is null in every row", name, f"{sql.name(name)} IS NOT NULL", "NULL")
 
 
-def _changed_units(contract: Contract, table: Table) -> Defect:
-    defect = Defect("changed_units", "A quantity is multiplied by 100")
-    numbers, whole = table.of_kind("integer", "number", "decimal"), table.of_kind("integer")
-    quantities = [n for n in numbers if n not in contract.key and not names_an_id(n) and table.distinct[n] > 2]
-    if not quantities:
-        return replace(defect, inapplicable="No column holds a quantity.")
-    name = min(
-        quantities, key=lambda n: (not words(n) & MONEY, bool(words(n) & _POSITIONS), n in whole, -table.distinct[n])
-    )
-    # Whole numbers, as cents are, read the same under either decimal mark.
-    text = f"TRY_CAST(round({sql.name(name)}::DOUBLE * 100) AS HUGEINT)::VARCHAR"
-    return Defect(defect.kind, f"{name} is multiplied by 100", name, f"{sql.name(name)} <> 0", text)
+def _correction(contract: Contract, table: Table) -> Defect:
+    """The producer mends some rows, and sends the whole day again under another name, beside the first file."""
+    defect = Defect("correction", "A corrected file lands beside the first")
+    if amounts := quantities(contract, table):
+        name, value = amounts[0], f"{sql.name(amounts[0])} + 1"
+    elif texts := [name for name in text_columns(contract, table) if name not in contract.key]:
+        name, value = texts[0], SHUFFLED.format(sql.name(texts[0]))
+    else:
+        return replace(defect, inapplicable="No column outside the key could be corrected.")
+    return replace(defect, column=name, rows=f"_draw <= 0.02 AND {sql.name(name)} IS NOT NULL", values={name: value})

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from math import ceil, log10
 from typing import Any
 
-from dq_assets.authoring.drill.defects import Defect, looked_up_in
+from dq_assets.authoring.drill.defect import Defect
+from dq_assets.authoring.drill.defects import looked_up_in
 from dq_assets.authoring.drill.trial import Outcome
 from dq_assets.authoring.infer.categories import category_of
 from dq_assets.authoring.infer.times import find_times
@@ -56,11 +57,15 @@ def remedies(defect: Defect, outcome: Outcome, contract: Contract, table: Table,
     for finding in outcome.findings:
         if defaults[finding.check] != "hold":
             yield _top(on_failure=contract.on_failure | {finding.check: "hold"})
-    if defect.kind == "changed_units" and defect.column and contract.columns[defect.column].max is None:
+    if (
+        defect.kind in ("changed_units", "mixed_units")
+        and defect.column
+        and contract.columns[defect.column].max is None
+    ):
         highest = table.row(f"max({sql.name(defect.column)})::DOUBLE")[0]
         if highest > 0:
             yield _column(contract, defect.column, max=10 ** ceil(log10(2 * highest)))
-    if defect.text is None and not defect.new_name:
+    if defect.loses_rows and not defect.new_name:
         if contract.volume != "auto":
             yield _top(volume="auto")
         yield _top(volume={"band": 0.25, "window": 7})
@@ -85,7 +90,7 @@ def _for_kind(defect: Defect, contract: Contract, table: Table, tables: list[str
     name = defect.column
     if name is None:
         return
-    if defect.kind in ("null_values", "column_null", "renamed_column") and table.always_filled(name):
+    if defect.kind in ("null_values", "column_null", "half_null", "renamed_column") and table.always_filled(name):
         yield _column(contract, name, nullable=False)
     if defect.kind == "new_value":
         yield _column(contract, name, allowed=category_of(table, name).values)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from dq_assets.authoring.drill.defects import Defect
+from dq_assets.authoring.drill.defect import Defect
 from dq_assets.authoring.drill.remedies import Remedy
 from dq_assets.authoring.drill.trial import Outcome
 

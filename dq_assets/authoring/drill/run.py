@@ -4,7 +4,8 @@ from dataclasses import replace
 from datetime import date
 
 from dq_assets.authoring.drill.copies import Copier
-from dq_assets.authoring.drill.defects import Defect, defects_for
+from dq_assets.authoring.drill.defect import Defect
+from dq_assets.authoring.drill.defects import defects_for
 from dq_assets.authoring.drill.remedies import remedies
 from dq_assets.authoring.drill.report import Drilled, Report, Sensitivity, Suggestion
 from dq_assets.authoring.drill.trial import Bench, Outcome, days_before
@@ -15,7 +16,7 @@ from dq_assets.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.ledger.records import Attempt
-from dq_assets.pipeline.history import past_days
+from dq_assets.pipeline.history import DAY, past_days
 from dq_assets.project import Project
 from dq_assets.rows import columns
 
@@ -39,7 +40,7 @@ def drill(
         played.play(days[-history - 1 :], progress)
         session = _Session(played, day or _soundest_day(played))
         drilled = []
-        for defect in defects_for(contract, session.table, session.tables):
+        for defect in defects_for(contract, session.table, session.tables, session.day, session.earlier):
             progress(f"Planting: {defect.description}")
             drilled.append(session.drill(defect))
         baseline = Baseline(contract, session.day, past_days(played.judge.history.before(session.day)))
@@ -71,9 +72,13 @@ class _Session:
         contract, partition = judge.contract, judge.draft.on(day)
         assert partition
         self.played, self.day, self.contract = played, day, contract
-        self.copier = Copier(
-            judge.engine.local, judge.intake.submission(judge.stored.lineage, day, partition.latest.delivery, {}, [])
+        previous = next(reversed(judge.draft.published(last=day - DAY)), None)
+        delivered, earlier = (
+            judge.intake.submission(judge.stored.lineage, attempt.day, attempt.delivery, {}, []) if attempt else None
+            for attempt in (partition.latest, previous)
         )
+        assert delivered
+        self.copier, self.earlier = Copier(judge.engine.local, delivered, earlier), earlier.day if earlier else None
         self.copier.load()
         self._histories = {_measures(contract): days_before(played, day)}
         self._benches: dict[str, Bench] = {}

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Literal
 
 from dq_assets.authoring.drill.copies import NO_DEFECT, Copier
-from dq_assets.authoring.drill.defects import Defect
+from dq_assets.authoring.drill.defect import Defect
 from dq_assets.authoring.rehearsal import Rehearsal
 from dq_assets.checks import compare, verdict
 from dq_assets.contract import Contract
@@ -112,11 +112,19 @@ def days_before(played: Rehearsal, day: date, contract: Contract | None = None) 
     for partition in judge.draft.between(last=day - DAY).values():
         for attempt in partition.live:
             if contract and (old := attempt.profile):
-                rows = f"(SELECT * FROM {judge.stored.as_stored(attempt)} WHERE _outcome <> 'duplicate')"
+                rows = f"""(
+                    SELECT *, _outcome <> 'quarantined' AS _passes
+                    FROM {judge.stored.as_stored(attempt)} WHERE _outcome <> 'duplicate'
+                )"""
                 with judge.engine.scope():
                     new = measure(judge.engine, contract, attempt.day, old.duplicates, rows)
                 attempt = replace(
-                    attempt, profile_json=json.dumps(replace(new, late=old.late, fingerprint=old.fingerprint).to_json())
+                    attempt,
+                    profile_json=json.dumps(
+                        replace(
+                            new, late=old.late, fingerprint=old.fingerprint, changes=old.changes, doubted=old.doubted
+                        ).to_json()
+                    ),
                 )
             before.add(attempt, [])
     return before

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from dq_assets.authoring.table import Table, words
+from dq_assets.authoring.table import Table
 from dq_assets.checks.baseline.profile import MAX_GROUPS
 from dq_assets.checks.day.share import SILENT_FROM
+from dq_assets.contract.naming import words
 from dq_assets.engines import sql
 
 MOST_ALLOWED = 20

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from dq_assets.authoring.infer.times import names_arrival
-from dq_assets.authoring.table import names_an_id, words
+from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import duck
 from dq_assets.findings import plural
 from dq_assets.readers import Source

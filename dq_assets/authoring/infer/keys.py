@@ -12,7 +12,8 @@ from math import prod
 from typing import Any
 
 from dq_assets.authoring.infer.times import Times, names_arrival
-from dq_assets.authoring.table import MONEY, Table, names_an_id, words
+from dq_assets.authoring.table import MONEY, Table
+from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dq_assets.authoring.infer.categories import MOST_ALLOWED
 from dq_assets.authoring.infer.types import NULL_WORDS
-from dq_assets.authoring.table import names_an_id
+from dq_assets.contract.naming import names_an_id
 from dq_assets.engines import duck, sql
 from dq_assets.readers.spelling import cell_text
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
-from dq_assets.authoring.table import Table, words
+from dq_assets.authoring.table import Table
+from dq_assets.contract.naming import words
 from dq_assets.engines import sql
 
 HOUR = 3_600

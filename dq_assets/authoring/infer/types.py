@@ -6,8 +6,9 @@ from datetime import date
 from typing import Any
 
 from dq_assets.authoring.infer.dates import date_formats
-from dq_assets.authoring.table import MONEY, names_an_id, words
+from dq_assets.authoring.table import MONEY
 from dq_assets.contract import Column, Contract
+from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import duck, sql
 from dq_assets.findings import plural
 from dq_assets.readers import numerals

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 from itertools import islice
+from statistics import median
 from typing import TYPE_CHECKING
 
 from dq_assets.checks.baseline.calendar import is_bridge, is_holiday, is_scheduled
@@ -19,6 +20,7 @@ WINDOW = 56
 # Fewer days than this say nothing; from two of each weekday, the weekly model takes over.
 FIRST_DAYS = 3
 MODEL_DAYS = 14
+LASTING_DAYS = 14
 NEW_NORMALS = ("new_normal", "new_weekday_normal")
 # A feed has a usual offset if one date holds at least this much of a typical delivery.
 USUAL_OFFSET_SHARE = 0.3
@@ -69,6 +71,22 @@ class Baseline:
         """The current days that have some measure. A contract may have gained the column since."""
         return [past for past in self.current if has(past.profile)]
 
+    def trusted(self, days: list[PastDay], *checks: str) -> list[PastDay]:
+        """`days` without those on which one of these checks warned, so that a defect does not become the usual.
+
+        Such days do count once they are half of the last four weeks, and for their own weekday while it has no other.
+        """
+        doubted = {
+            past.day
+            for past in days
+            if past.standing not in NEW_NORMALS and any(check in past.profile.doubted for check in checks)
+        }
+        if sum(past.day in doubted for past in days[-2 * LASTING_DAYS :]) >= LASTING_DAYS:
+            return days
+        if (same := {past.day for past in self.same_weekday(days)}) <= doubted:
+            doubted -= same
+        return [past for past in days if past.day not in doubted]
+
     def same_weekday(self, days: list[PastDay]) -> list[PastDay]:
         return [past for past in days if past.day.weekday() == self.day.weekday()]
 
@@ -88,6 +106,17 @@ class Baseline:
 
     def _is_typical(self, day: date) -> bool:
         return self.is_ordinary(day) and not is_bridge(self.contract, self.events_date(day))
+
+    def clumping(self, variance: float, count: float) -> float:
+        """How many rows count as one, in counts of about this size that have varied this much.
+
+        It is the size of the feed's clumps, as far as the counts bear that out, and 1 where rows are independent.
+        """
+        return max(min(self._clump, variance / max(count, 1)), 1)
+
+    @cached_property
+    def _clump(self) -> float:
+        return median([past.profile.clump for past in self.days] or [1])
 
     @cached_property
     def ordinary(self) -> bool:

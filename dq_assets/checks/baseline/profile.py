@@ -1,8 +1,12 @@
 """A day's measured numbers. The ledger keeps them for good, so every part is bounded and optional."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from typing import Any, Literal
+
+from dq_assets.checks.baseline.looks import Looks
+from dq_assets.findings import Finding
 
 Standing = Literal["accepted", "released", "new_normal", "new_weekday_normal", "held"]
 
@@ -29,6 +33,25 @@ class Numbers:
 
 
 @dataclass(frozen=True)
+class Echo:
+    """Digests of a day's rows without their dates."""
+
+    # Their sum, which is the same for the same rows in any order, and the smallest of them, in order.
+    total: int
+    smallest: list[int]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a sample of a snapshot's rows differs from the rows of the same keys, some days before."""
+
+    days: int
+    rows: int
+    # The share of those rows, by column and kind of change.
+    shares: dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
 class Profile:
     # Deduplicated rows, quarantined ones included.
     rows: int
@@ -49,6 +72,15 @@ class Profile:
     late: dict[int, dict[int, int]] = field(default_factory=dict)
     # The same for two days with the same rows, in any order. Only a feed that has the check `repeated` keeps it.
     fingerprint: str = ""
+    echoes: dict[str, Echo] = field(default_factory=dict)
+    # Of a sample of the passing rows: how many independent rows it is worth, and what each column looks like.
+    sampled: int = 0
+    looks: dict[str, Looks] = field(default_factory=dict)
+    changes: Changes | None = None
+    # The size of the clump, such as an invoice, that a typical row is in. Above 1, `hours` are the weighted sample's.
+    clump: float = 1
+    # The checks that the day failed. They do not learn from it.
+    doubted: list[str] = field(default_factory=list)
     # The contract's `metrics`, each under the digest of its definition.
     metrics: dict[str, MetricValues] = field(default_factory=dict)
 
@@ -56,8 +88,15 @@ class Profile:
     def readable(self) -> int:
         return self.rows - self.malformed
 
+    def after(self, findings: Iterable[Finding]) -> "Profile":
+        """The profile as it is stored, once the day has been compared with its baseline."""
+        return replace(self, doubted=[finding.check for finding in findings if finding.outcome == "failed"])
+
     def to_json(self) -> dict[str, Any]:
-        data = asdict(self) | {
+        data = vars(self) | {
+            "echoes": {way: [echo.total, echo.smallest] for way, echo in self.echoes.items()},
+            "changes": self.changes and vars(self.changes),
+            "looks": {name: list(vars(looks).values()) for name, looks in self.looks.items()},
             "offsets": _text_keys(self.offsets),
             "lags": _text_keys(self.lags),
             "numbers": {name: list(asdict(numbers).values()) for name, numbers in self.numbers.items()},
@@ -79,6 +118,12 @@ class Profile:
             numbers={name: Numbers(*values) for name, values in data.get("numbers", {}).items()},
             mixes=data.get("mixes", {}),
             fingerprint=data.get("fingerprint", ""),
+            echoes={way: Echo(*values) for way, values in data.get("echoes", {}).items()},
+            sampled=data.get("sampled", 0),
+            looks={name: Looks(*values) for name, values in data.get("looks", {}).items()},
+            changes=Changes(**data["changes"]) if "changes" in data else None,
+            clump=data.get("clump", 1),
+            doubted=data.get("doubted", []),
             metrics={key: {g: (v, n) for g, (v, n) in found.items()} for key, found in data.get("metrics", {}).items()},
             late={int(after): _number_keys(rows) for after, rows in data.get("late", {}).items()},
         )

@@ -19,8 +19,7 @@ FULLEST_DAY = 1.5
 
 def counts_late_rows(contract: "Contract") -> bool:
     """A snapshot repeats old rows by design, so none of its rows is late."""
-    snapshot = contract.deduplicate is not None and contract.deduplicate.lookback_days == 0
-    return contract.event_time is not None and contract.volume == "auto" and not snapshot
+    return contract.event_time is not None and contract.volume == "auto" and not contract.of_snapshots
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def _hours(baseline: Baseline, days: list[PastDay], profile: Profile) -> Hours:
     usual, today = _shares([median(hour) for hour in zip(*shares, strict=True)]), _shares(profile.hours)
     distances = {shift: _distance(today[shift:] + today[:shift], usual) for shift in range(-11, 13)}
     # The usual shares are sampled too.
-    rows = sum(profile.hours) / (1 + 1 / len(shares))
+    rows = (profile.sampled if profile.clump > 1 else sum(profile.hours)) / (1 + 1 / len(shares))
     noise = sum(sqrt(2 * share * (1 - share) / (pi * rows)) for share in usual)
     # Times that wander from day to day, such as a batch job's, have no pattern to shift.
     recent = [_shares(past.profile.hours) for past in days[-MODEL_DAYS:]]

@@ -65,7 +65,8 @@ class AllNull(BaselineCheck[Strict]):
             return too_young(check, days, FIRST_DAYS)
         same = baseline.same_weekday(days)
         usual = Usual.of(_fill_rates(same or days, column))
-        if usual.low * profile.readable < FILLED_FROM:
+        # A column that is filled for some clumps and not for others is empty by chance far more often.
+        if usual.low * profile.readable / (profile.clump if usual.low < 0.5 else 1) < FILLED_FROM:
             return passed(check, f"{column} is entirely null, which its baseline makes no surprise.")
         seen = f"{column} is null in all {plural(profile.readable, 'row')}; it is usually filled in {usual.median:.0%}."
         evidence = {"observed": 0, "expected": round(usual.median * profile.readable)}
@@ -88,7 +89,8 @@ class Drift(BaselineCheck[Strict]):
 
     def judge(self, day: Comparison) -> Finding:
         check, column, baseline, profile = self.name, self.column, day.baseline, day.profile
-        days = baseline.peers(baseline.measured(lambda past: column in past.filled))
+        measured = baseline.measured(lambda past: column in past.filled)
+        days = baseline.peers(baseline.trusted(measured, check, f"{column}.values"))
         if column not in profile.filled:
             return skipped(check, f"{column} is not due on this day, or no row is readable.")
         if len(days) < DRIFT_DAYS:
@@ -101,7 +103,7 @@ class Drift(BaselineCheck[Strict]):
         if not changes:
             return passed(check, f"{column} looks as it usually does.")
         evidence: dict[str, Any] = {c.measure: {"observed": c.observed, "expected": c.expected} for c in changes}
-        advice = "Ask the producer what changed. If it is meant, the baseline learns it within a few days."
+        advice = f"Ask the producer what changed. If it will last, run {baseline.release('--new-normal')}."
         message = f"{column} has drifted: {'; '.join(c.seen + c.example for c in changes)}. {advice}"
         redacted = f"{column} has drifted: {'; '.join(c.seen for c in changes)}. {advice}"
         return Finding(check, "failed", message, "warn", evidence, redacted=redacted if redacted != message else None)
@@ -117,8 +119,8 @@ def _nulls(days: list[PastDay], column: str, profile: Profile) -> Change | None:
     # On this scale, sampling moves a rate by 1 / (2√n) whatever the rate is.
     angles = Usual.of([asin(sqrt(past)) for past in rates])
     widths = 0 if rate > usual.high + SURE_NULL_RISE else WIDTHS
-    beyond_chance = angles.excludes(asin(sqrt(rate)), widths, 2 / sqrt(profile.readable))
-    vanished = rate == 1 and (1 - usual.high) * profile.readable >= FILLED_FROM
+    beyond_chance = angles.excludes(asin(sqrt(rate)), widths, 2 / sqrt(profile.readable / profile.clump))
+    vanished = rate == 1 and (1 - usual.high) * profile.readable / profile.clump >= FILLED_FROM
     if not (vanished or (beyond_chance and usual.excludes(rate, 0, LEAST_NULL_CHANGE))):
         return None
     seen = f"{rate:.0%} of it is null, where {usual.median:.0%} is usual"
@@ -162,7 +164,7 @@ def _mix(days: list[PastDay], column: str, profile: Profile) -> Change | None:
     common = sorted(value for value, count in appearances.items() if count > len(past) / 2)
     usual = {value: median(mix.get(value, 0) for mix in past) for value in common}
     distance, distances = _distance(today, usual), Usual.of([_distance(mix, usual) for mix in past])
-    chance = sqrt((len(usual) + 1) / profile.filled[column])
+    chance = sqrt((len(usual) + 1) * profile.clump / profile.filled[column])
     if distance <= distances.high + max(WIDTHS * (distances.high - distances.low), LEAST_MIX_CHANGE, chance):
         return None
     value = max(sorted({*today, *usual}), key=lambda value: abs(today.get(value, 0) - usual.get(value, 0)))

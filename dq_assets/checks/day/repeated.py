@@ -1,9 +1,13 @@
-"""`repeated`: the day has the very rows of another day, as when a producer sends an old file under a new name."""
+"""`repeated`: the day has the rows of another day, as when an old file comes under a new name or with new dates."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import TYPE_CHECKING, Self
 
-from dq_assets.checks.baseline.days import FIRST_DAYS, WINDOW
+from dq_assets.checks.baseline.comparison import Comparison
+from dq_assets.checks.baseline.days import FIRST_DAYS, WINDOW, Baseline
+from dq_assets.checks.baseline.profile import Echo, PastDay
+from dq_assets.checks.baseline.rise import rise
 from dq_assets.checks.check import (
     Day,
     DayCheck,
@@ -18,6 +22,12 @@ if TYPE_CHECKING:
 
 # A snapshot that has stood still this many times no longer warns of it.
 OFTEN = 3
+# Fewer distinct rows than this may come again by chance.
+LEAST_ROWS = 20
+LEAST_SHARE = 0.4
+LAST_DAYS = 28
+# Stands for the share of a day whose rows are all the same as another's, which no sample could show.
+IDENTICAL = 1.001
 
 
 class Repeated(DayCheck[Strict]):
@@ -25,18 +35,16 @@ class Repeated(DayCheck[Strict]):
 
     @classmethod
     def asked_by(cls, contract: "Contract") -> Iterator[Self]:
-        """Where keys are remembered for ever, such a day is all duplicates, and `not_empty` holds it."""
-        forgets = contract.deduplicate is None or contract.deduplicate.lookback_days is not None
-        if forgets or any(column.nullable for name, column in contract.columns.items() if name in contract.key):
-            yield cls(contract, "The day is not another day again")
+        yield cls(contract, "The day is not another day again")
 
     def judge(self, day: Day) -> Finding:
         if day.neighbours is None:
             return skipped(self.name, "There are no other days outside a project.")
         twins = [other.day for other in day.neighbours if _is_again(day, other)]
-        snapshots = self.contract.deduplicate is not None and self.contract.deduplicate.lookback_days == 0
-        if not twins:
-            found = None if snapshots else self._old_file(day, day.neighbours)
+        snapshots = self.contract.of_snapshots
+        if not (twins and self._forgets_keys):
+            found = self._old_file(day, day.neighbours) if self._forgets_keys and not snapshots else None
+            found = found or (self.redated(day.comparison) if day.comparison else None)
             return found or passed(self.name, "No other day has the same rows.")
         twin = min(twins, key=lambda other: abs(other - day.day))
         seen = f"The day's {plural(day.counts.delivered, 'row')} are those of {twin} again."
@@ -50,11 +58,7 @@ class Repeated(DayCheck[Strict]):
             return warned(
                 self.name, f"{seen} A snapshot may not change, and the baseline is young, so this only warns."
             )
-        release = f'`dq release {self.contract.name} {day.day} --reason "…"`'
-        advice = (
-            f"Ask for the current file. If the rows are right, run {release}, with `--new-normal` if days often repeat."
-        )
-        return failed(self.name, f"{seen} {advice}")
+        return failed(self.name, f"{seen} {self._advice(day.day)}")
 
     def _old_file(self, day: Day, others: list[Neighbour]) -> Finding | None:
         """An earlier day's file that lies among this day's own would publish its rows twice."""
@@ -74,6 +78,62 @@ class Repeated(DayCheck[Strict]):
                 "If it belongs to every day, release the day with `--new-normal`.",
             )
         return None
+
+    def redated(self, day: Comparison) -> Finding | None:
+        """A failure if the rows are an earlier day's under new dates, or new dates and ids, and that is unusual."""
+        found = (self._echoing(day.baseline, way, echo) for way, echo in day.profile.echoes.items())
+        return next(filter(None, found), None)
+
+    def _echoing(self, baseline: Baseline, way: str, echo: Echo) -> Finding | None:
+        published = [past for past in baseline.history if past.standing != "held" and way in past.profile.echoes]
+        if len(echo.smallest) < LEAST_ROWS or not published:
+            return None
+        share, twin = _likest(way, echo, published[-WINDOW:])
+        if share < LEAST_SHARE:
+            return None
+        days = [past for past in baseline.days if way in past.profile.echoes]
+        # Repetitions that only warned are no habit, unless the feed has snapshots or most of its days were such.
+        if not self.contract.of_snapshots and 2 * len(trusted := baseline.trusted(days, self.name)) > len(days):
+            days = trusted
+        last = range(1, len(days))[-LAST_DAYS:]
+        usual = [_likest(way, days[index].profile.echoes[way], days[:index])[0] for index in last]
+        risen = bool(usual) and rise(min(share, 1), usual, len(echo.smallest), LEAST_SHARE).score >= 1
+        new_ids, young = way.startswith("ids"), len(days) < FIRST_DAYS
+        if not (risen or share == IDENTICAL > max(usual, default=0)) or (new_ids and young):
+            return None
+        seen = "The day's rows are" if share == IDENTICAL else f"About {min(share, 1):.0%} of the day's rows are"
+        seen += f" those of {twin} again, apart from their dates{' and ids' if new_ids else ''}."
+        # Where most rows stay as they are, none may change on a quiet weekday.
+        steady = self.contract.of_snapshots or max(usual, default=0) >= LEAST_SHARE
+        if young or (steady and not (baseline.ordinary and baseline.same_weekday(days))):
+            return warned(self.name, f"{seen} The baseline has few such days, so this only warns. Check the file.")
+        return failed(self.name, f"{seen} {self._advice(baseline.day)}")
+
+    def _advice(self, day: date) -> str:
+        release = f'`dq release {self.contract.name} {day} --reason "…"`'
+        return (
+            f"Ask for the current file. If the rows are right, run {release}, with `--new-normal` if days often repeat."
+        )
+
+    @property
+    def _forgets_keys(self) -> bool:
+        """Where keys are remembered for ever, a day that comes again unchanged is all duplicates."""
+        contract = self.contract
+        forgets = contract.deduplicate is None or contract.deduplicate.lookback_days is not None
+        return forgets or any(contract.columns[name].nullable for name in contract.key)
+
+
+def _likest(way: str, echo: Echo, days: list[PastDay]) -> tuple[float, date]:
+    """The largest share of the rows that one of these days has too, and the last day that has it."""
+    return max((_shared(echo, past.profile.echoes[way]), past.day) for past in days)
+
+
+def _shared(echo: Echo, other: Echo) -> float:
+    """Only the digests up to the largest that both days kept can be compared."""
+    if echo.total == other.total:
+        return IDENTICAL
+    comparable = [digest for digest in echo.smallest if digest <= other.smallest[-1]]
+    return len(set(comparable) & set(other.smallest)) / max(len(comparable), LEAST_ROWS)
 
 
 def _is_again(day: Day, other: Neighbour) -> bool:

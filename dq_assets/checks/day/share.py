@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil, exp, log, sqrt
-from statistics import median
+from statistics import fmean, median, pvariance
 from typing import TYPE_CHECKING, Self
 
 from dq_assets.checks.baseline.calendar import is_scheduled, weekday_name
@@ -121,7 +121,9 @@ def _group(baseline: Baseline, days: list[PastDay], counts: list[_Counts], today
     by_share = max(exp(odds.expected(weekday)) * rest - 0.5, 0)
     # A day that is small all over, such as a holiday, is expected to have few of this group too.
     due = min(by_count, max(by_share, today.total / (1 + exp(-odds.expected(weekday)))))
-    lower = 1.0 if due >= SILENT_FROM and _seldom_silent(baseline, days, counts, value) else 0.0
+    rows = [day.rows(value) for day in counts]
+    clump = baseline.clumping(pvariance(rows), fmean(rows))
+    lower = 1.0 if due >= SILENT_FROM * clump and _seldom_silent(baseline, days, counts, value) else 0.0
     # Beside a group that is nearly the whole feed, the few other rows are no yardstick.
     alone = by_count * exp(-odds.expected(weekday)) < 2 * SILENT_FROM
     if len(days) < MODEL_DAYS or not baseline.ordinary or alone:
@@ -130,7 +132,8 @@ def _group(baseline: Baseline, days: list[PastDay], counts: list[_Counts], today
     beyond_model = exp(odds.low(weekday) - band) * rest - 0.5
     # The expectation is itself a noisy count while its weekday has been seen only a few times.
     seen = len(baseline.same_weekday(days)) or 1
-    beyond_chance = by_share - POISSON_SIGMAS * sqrt(by_share * (1 + 1 / seen))
+    chance = baseline.clumping((odds.sigma * by_share) ** 2, by_share)
+    beyond_chance = by_share - POISSON_SIGMAS * sqrt(by_share * chance * (1 + 1 / seen))
     lower = max(lower, min(beyond_model, beyond_chance, by_count * (1 - LEAST_OWN_DROP)))
     return Group(value, observed, by_share if observed else due, ceil(lower))
 

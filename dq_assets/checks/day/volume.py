@@ -130,8 +130,9 @@ class Trend(BaselineCheck[Strict]):
         ratio = exp(median([*model.deviations, today][-TREND_DAYS:]))
         seen = f"The last {TREND_DAYS} days ran at {ratio:.0%} of their weekdays' norms"
         evidence = {"observed": round(ratio, 3), "expected": 1, "lower": TREND_FLOOR}
-        # In a feed of a few rows a day, a quiet week is chance.
-        week = TREND_DAYS * median(counts)
+        # In a feed of a few rows or clumps a day, a quiet week is chance.
+        typical = median(counts)
+        week = TREND_DAYS * typical / baseline.clumping((model.sigma * typical) ** 2, typical)
         if ratio >= TREND_FLOOR or (1 - ratio) * week < HOLD.poisson_sigmas * sqrt(week):
             return passed("trend", f"{seen}.", **evidence)
         advice = "Ask the producer whether rows are leaking away; if the decline is real, the norms will follow it."
@@ -152,11 +153,11 @@ def _modelled(baseline: Baseline, values: list[float]) -> Expectation:
     unsure = baseline.follows_gap or precedes_holiday_monday(baseline.contract, events_date)
     stretch = UNSURE_STRETCH if unsure else 1
     count = to_count(model.expected(weekday))
-    hold, warn = (_bounds(model, weekday, tolerance, stretch) for tolerance in (HOLD, WARN))
+    hold, warn = (_bounds(baseline, model, weekday, tolerance, stretch) for tolerance in (HOLD, WARN))
     basis = f"on a {weekday_name(baseline.day)}"
     if baseline.ordinary and not is_bridge(baseline.contract, events_date):
         return Expectation(count, hold, warn, basis)
-    week = [_bounds(model, other, HOLD, stretch) for other in model.norms]
+    week = [_bounds(baseline, model, other, HOLD, stretch) for other in model.norms]
     widest = Bounds(min(bounds.lower for bounds in week), max(bounds.upper for bounds in week))
     if baseline.ordinary:
         # Many take the day off, so it may be as quiet as the quietest weekday, down to half its usual size.
@@ -166,10 +167,12 @@ def _modelled(baseline: Baseline, values: list[float]) -> Expectation:
     return _allowing_for_calendar(baseline, Expectation(count, widest, widest, basis))
 
 
-def _bounds(model: Forecast, weekday: int, tolerance: Tolerance, stretch: float) -> Bounds:
+def _bounds(baseline: Baseline, model: Forecast, weekday: int, tolerance: Tolerance, stretch: float) -> Bounds:
     expected = to_count(model.expected(weekday))
     # Sigma is a typical day's. On a much quieter weekday, counting alone adds more noise than that.
-    quiet = max(1 / (expected + 1) - 1 / (to_count(median(model.norms.values())) + 1), 0)
+    typical = to_count(median(model.norms.values()))
+    clump = baseline.clumping((model.sigma * typical) ** 2, typical)
+    quiet = clump * max(1 / (expected + 1) - 1 / (typical + 1), 0)
     band = max(tolerance.sigmas * sqrt(model.sigma**2 + quiet), -log(1 - tolerance.drop)) * stretch
     lower = to_count(model.low(weekday) - band)
     upper = to_count(model.high(weekday) + max(band, log(1 + tolerance.rise)))

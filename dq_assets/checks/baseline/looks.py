@@ -1,0 +1,110 @@
+"""What a column's values look like, in numbers that hold none of the values."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+from zlib import crc32
+
+# An id is a whole number that names something, so its digits matter and its size does not.
+Form = Literal["text", "id", "number", "time"]
+# A text or an id is a str. A number is a float, and so is a time: its seconds from the start of the day.
+Cell = Any
+
+# A column's sizes are this many evenly spaced quantiles, so each stands for 4% of the values.
+QUANTILES = 25
+# A profile lists at most this many of a column's commonest values.
+MOST_COMMON = 24
+HOUR, DAY = 3600, 86_400
+
+
+@dataclass(frozen=True)
+class Looks:
+    """One column of one day's sample. Shares are of the rows that have a value, apart from `null`."""
+
+    form: Form
+    # How many independent rows have a value. The rows of a clump count as about one.
+    count: int
+    null: float = 0
+    # The share of the commonest value, and of each of `TRAITS` that some value has.
+    top: float = 0
+    traits: dict[str, float] = field(default_factory=dict)
+    # Quantiles of the numbers apart from zero, of the times, or of the lengths of texts, to three digits.
+    sizes: list[float] = field(default_factory=list)
+    # The shares of the values that many rows have, and of their shapes, by `digest`.
+    common: dict[str, float] = field(default_factory=dict)
+    shapes: dict[str, float] = field(default_factory=dict)
+    # The column that best predicts this one, and how much of the variation it leaves: 1 if it predicts nothing.
+    partner: str = ""
+    unexplained: float | None = None
+
+
+@dataclass(frozen=True)
+class Trait:
+    test: Callable[[Cell], bool]
+    # Each completes "a third of the values …". Without `lacks`, it is no fault when the trait becomes rarer.
+    has: str
+    lacks: str = ""
+
+
+class _Classes(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        one = chr(code)
+        kind = "9" if one.isdigit() else "A" if one.isupper() else "a" if one.islower() else "x" * one.isalpha()
+        self[code] = kind or (" " if one.isspace() else one)
+        return self[code]
+
+
+_CLASSES = _Classes()
+_RUNS = re.compile(r"(.)\1+")
+# UTF-8 that was read as Latin-1, or bytes that were no text at all.
+_GARBLED = re.compile("[ÃÂ][\x80-\xbf]|â€|\ufffd")
+
+
+@lru_cache(maxsize=4096)
+def shape(text: str) -> str:
+    """`INV-00123` and `ORD-7` both have the shape `A-9`."""
+    return _RUNS.sub(lambda run: run[1], text.translate(_CLASSES))
+
+
+def digest(value: Cell) -> str:
+    """It is short enough for many values to share one, and the same in every release."""
+    return f"{crc32(str(value).encode()) >> 12:05x}"
+
+
+def size(form: Form, value: Cell) -> float | None:
+    """Zero has no size, so that a column which is mostly zero still shows its unit."""
+    return len(value) if form in ("text", "id") else value / DAY if form == "time" else value or None
+
+
+TRAITS: dict[Form, dict[str, Trait]] = {
+    "text": {
+        "padded": Trait(lambda text: text != text.strip(), "start or end with a space"),
+        "garbled": Trait(lambda text: bool(_GARBLED.search(text)), "look as if read in the wrong encoding"),
+        "lower": Trait(lambda text: "a" in shape(text), "have lower case", "have no lower case"),
+        "upper": Trait(lambda text: "A" in shape(text), "have upper case", "have no upper case"),
+        "digit": Trait(lambda text: "9" in shape(text), "have a digit", "have no digit"),
+        "space": Trait(lambda text: " " in text.strip(), "have a space", "have no space"),
+        "sign": Trait(lambda text: bool(shape(text).strip("aAx9 ")), "have punctuation", "have no punctuation"),
+    },
+    "id": {},
+    "number": {
+        "zero": Trait(lambda number: number == 0, "are zero"),
+        "negative": Trait(lambda number: number < 0, "are negative", "are not negative"),
+        "whole": Trait(lambda number: number != 0 and number % 1 == 0, "that are not zero are whole numbers"),
+        "fraction": Trait(lambda number: number % 1 != 0, "that are not zero have a fraction"),
+    },
+    "time": {
+        "midnight": Trait(lambda seconds: seconds % DAY == 0, "are at midnight"),
+        "hour": Trait(lambda seconds: seconds % HOUR == 0, "are on the hour"),
+    },
+}
+
+# How a snapshot's value can differ from the same key's in the snapshot before.
+CHANGES = {
+    "leapt": "are over ten times what the same key had",
+    "fell": "are 30% or more below what the same key had",
+    "rose": "are 40% or more above what the same key had",
+    "changed": "differ from what the same key had",
+}

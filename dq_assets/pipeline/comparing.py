@@ -1,0 +1,85 @@
+"""Measuring a day, and comparing it with the days before it."""
+
+from dataclasses import dataclass, replace
+
+from dq_assets import checks
+from dq_assets.checks.baseline.comparison import Comparison
+from dq_assets.checks.baseline.profile import Profile
+from dq_assets.checks.check import Neighbour
+from dq_assets.checks.day.repeated import Repeated
+from dq_assets.checks.verdict import apply_policy, awaits_late_rows
+from dq_assets.engines import duck, sql
+from dq_assets.engines.engine import Engine
+from dq_assets.findings import Finding
+from dq_assets.ledger.records import Partition
+from dq_assets.pipeline.history import History, fingerprints, neighbours, past_days
+from dq_assets.pipeline.metrics import measure_metrics
+from dq_assets.rows import columns
+from dq_assets.steps.deduplicate import Sorted
+from dq_assets.steps.late import with_late_rows
+from dq_assets.steps.odd_rows import with_odd_rows
+from dq_assets.steps.profile import profile
+from dq_assets.steps.profile_changes import Earlier
+from dq_assets.steps.read import Tested, without_copied_files
+from dq_assets.steps.submission import Submission
+
+
+@dataclass(frozen=True)
+class Measurement:
+    comparison: Comparison
+    before: list[Partition]
+    # The last snapshot, in a feed of snapshots.
+    earlier: Earlier | None
+    # Of the metrics that could not be measured. They take the place of what comparing says.
+    findings: list[Finding]
+
+    def neighbours(self, history: History, known: frozenset[str]) -> list[Neighbour]:
+        """The days that this one, which is `known` by those fingerprints, may repeat."""
+        day = self.comparison.baseline.day
+        own = history.snapshot.on(day)
+        # Of two equal days, the one that is already published is not the repetition.
+        if own and own.published and fingerprints(own.published) & known:
+            return neighbours(self.before, held_too=False)
+        later = history.after(day) if self.comparison.profile.fingerprint else []
+        return neighbours(self.before, held_too=True) + neighbours(later, held_too=False)
+
+
+def measure(engine: Engine, submission: Submission, tested: Tested, rows: Sorted, history: History) -> Measurement:
+    contract, day = submission.contract, submission.day
+    before = history.before(day)
+    earlier = history.earlier_snapshot(engine, before)
+    metrics = measure_metrics(engine, contract, day, rows, history, past_days(before))
+    measured = replace(
+        profile(engine, contract, day, rows.counts.duplicates, rows.deduplicated, earlier),
+        fingerprint=_fingerprint(engine, submission, tested),
+        metrics=metrics.values,
+    )
+    return Measurement(Comparison.of(contract, day, measured, metrics.past), before, earlier, metrics.findings)
+
+
+def compare(
+    engine: Engine, tested: Tested, rows: Sorted, history: History, measured: Measurement, others: list[Finding]
+) -> tuple[list[Finding], Profile]:
+    """Give the `others` with the findings of the baseline's checks, and the profile that is to be stored.
+
+    If a shortfall is all that holds the day, the rows that came late count too.
+    """
+    baseline, found = measured.comparison.baseline, measured.comparison.profile
+    contract, day, past = baseline.contract, baseline.day, baseline.history
+    compared = checks.compare(contract, day, found, past)
+    short = awaits_late_rows(contract, apply_policy(contract, [*others, *compared]))
+    if short and (later := history.later_rows(engine, day)):
+        own = f"(SELECT {columns.typed(contract)} FROM {tested.rows})"
+        found = with_late_rows(engine, contract, day, found, own, later)
+        compared = checks.compare(contract, day, found, past)
+    findings = [*others, *with_odd_rows(engine, rows, measured.earlier, measured.comparison, compared)]
+    return [*findings, *measured.findings], found.after(findings)
+
+
+def _fingerprint(engine: Engine, submission: Submission, tested: Tested) -> str:
+    """A sum of the rows' digests is the same in any order. A malformed record has no values to tell it by."""
+    if not checks.active(submission.contract, Repeated):
+        return ""
+    rows = without_copied_files(submission, tested)
+    total = engine.scalar(f"SELECT sum(CAST({sql.CONTENT} AS DECIMAL(38, 0))) FROM {rows} WHERE _malformed IS NULL")
+    return f"{duck.hashing()}:{total}" if total is not None else ""
