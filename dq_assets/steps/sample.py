@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 from math import ceil
 
+from dq_assets.checks.baseline.days import LEAST_CLUMPS
 from dq_assets.checks.baseline.looks import DAY, Cell, Form
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.naming import names_an_id
@@ -17,8 +18,6 @@ MOST_ROWS = 2_000
 MOST_CELLS = 60_000
 LEAST_ROWS = 400
 MOST_CHARACTERS = 120
-# Fewer groups than this are categories or batches, not clumps.
-LEAST_CLUMPS = 8
 # Times that all lie on a grid of this many seconds are slots, which independent rows share.
 SLOT = 300
 

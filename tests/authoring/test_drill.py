@@ -90,7 +90,7 @@ def test_the_example_misses_nothing_and_keeps_its_manifests_honest(example):
         "shuffled": "warned",
         "lower_case": "not_applicable",
     }
-    by_manifest = [d.defect.kind for d in report.defects if "manifest" in d.to_json()["checks"]]
+    by_manifest = [d.defect.kind for d in report.defects if "manifest" in d.to_json().get("checks", [])]
     assert by_manifest == ["truncated"]
 
 

@@ -244,13 +244,13 @@ def test_a_short_day_is_held_unless_there_is_a_reason_for_it(tmp_path, first, bu
 
 
 def test_two_weeks_of_a_real_shop_lose_no_line(lab):
-    """An item can be rung twice, and one large invoice makes the last day look two hours late."""
+    """An item can be rung twice, and one large invoice must not make the last day look two hours late."""
     (lab.root / "contracts/orders.yml").unlink()
     for path in shared("retail").glob("2011-01-*"):
         if path.name < "2011-01-19":
             lab.write(path.name, path.read_bytes())
     doubts = start_project(lab.root, None, "retail", {}).doubts
-    assert [doubt[:26] for doubt in doubts[:2]] == ["retail: No key was found, ", "retail: `clock` would hold"]
+    assert [doubt[:26] for doubt in doubts if "key" in doubt or "hold" in doubt] == ["retail: No key was found, "]
     counts = [day.counts for day in lab.run(feed="retail")]
     assert (len(counts), sum(c.delivered for c in counts), sum(c.accepted for c in counts)) == (13, 20_514, 20_514)
 

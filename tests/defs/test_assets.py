@@ -28,7 +28,8 @@ def test_contracts_alone_give_four_partitioned_assets(shop):
     }
     assert {spec.partitions_def.get_first_partition_key() for spec in specs.values()} == {"2025-03-01"}
     blocking = {spec.name for spec in definitions.assets[0].check_specs if spec.blocking}
-    assert blocking == {"manifest", "readable", "schema", "not_empty", "overlap", "quarantine_rate"}
+    of_deliveries = {"manifest", "readable", "schema", "not_empty", "overlap"}
+    assert blocking == of_deliveries | {"quarantine_rate", "repeated", "id.values", "amount.values"}
 
 
 @pytest.mark.parametrize("delivery", ["{}", "{start: 2999-01-01}", "{end: 2020-01-01}", "{end: 9999-12-31}"])

@@ -4,7 +4,7 @@ import pytest
 
 from tests.checks.shop import CONTRACT, deliver, sales
 from tests.lab import Lab, failed
-from tests.scale.twins import Twins
+from tests.scale.twins import ON_SPARK, Twins
 
 pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("servers")]
 
@@ -18,6 +18,10 @@ def test_wrong_values_in_a_snapshot(tmp_path):
         rows = rows.assign(order_id=sales(1, 2_500).order_id, paid=rows.units > 9, due=rows["at"].dt.date)
         rows.loc[0, "note"] = "Zoë " * 50
         deliver(twins, number, rows.assign(note=rows.note + " ", units=rows.units * 100) if number == 4 else rows)
-    last = twins.run()[-1]
+    # The baseline is made on DuckDB, which is quicker.
+    twins.spark.settings("")
+    twins.run(1, 2, 3)
+    twins.spark.settings(ON_SPARK)
+    (last,) = twins.run(4)
     assert failed(last) == {"note.values": "hold", "units.values": "warn"}
     twins.agree()

@@ -21,6 +21,8 @@ WINDOW = 56
 FIRST_DAYS = 3
 MODEL_DAYS = 14
 LASTING_DAYS = 14
+# Fewer groups of rows than this are categories or batches, unless the feed is known to come in clumps.
+LEAST_CLUMPS = 8
 NEW_NORMALS = ("new_normal", "new_weekday_normal")
 # A feed has a usual offset if one date holds at least this much of a typical delivery.
 USUAL_OFFSET_SHARE = 0.3
@@ -107,15 +109,19 @@ class Baseline:
     def _is_typical(self, day: date) -> bool:
         return self.is_ordinary(day) and not is_bridge(self.contract, self.events_date(day))
 
+    def has_few_clumps(self, profile: Profile) -> bool:
+        """Whether the day is so small that it may be a handful of clumps, too few for its profile to tell them."""
+        return profile.clump == 1 < self.clump and profile.rows < LEAST_CLUMPS * self.clump
+
     def clumping(self, variance: float, count: float) -> float:
         """How many rows count as one, in counts of about this size that have varied this much.
 
         It is the size of the feed's clumps, as far as the counts bear that out, and 1 where rows are independent.
         """
-        return max(min(self._clump, variance / max(count, 1)), 1)
+        return max(min(self.clump, variance / max(count, 1)), 1)
 
     @cached_property
-    def _clump(self) -> float:
+    def clump(self) -> float:
         return median([past.profile.clump for past in self.days] or [1])
 
     @cached_property

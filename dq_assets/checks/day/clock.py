@@ -80,8 +80,9 @@ class Clock(BaselineCheck[Strict]):
             return too_young("clock", days, FIRST_DAYS)
         if sum(profile.hours) < LEAST_ROWS:
             return skipped("clock", f"Fewer than {LEAST_ROWS} rows have a {column}, which is too few to show a shift.")
-        # A file that is largely another day's rows has that day's hours.
-        hours = _hours(baseline, days, profile) if tally.carried - tally.surplus <= tally.own / 2 else None
+        # A file that is largely another day's rows has that day's hours, and a few clumps have no pattern.
+        telling = tally.carried - tally.surplus <= tally.own / 2 and not baseline.has_few_clumps(profile)
+        hours = _hours(baseline, days, profile) if telling else None
         lag = _lag(baseline, days, profile)
         evidence = {"lag_seconds": round(lag.observed), "expected_lag_seconds": round(lag.expected)} if lag else {}
         advice = f"Ask the producer which time zone {column} is in, and for the day again. {baseline.if_real}"

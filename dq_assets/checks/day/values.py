@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 LEAST_ROWS = 20
 # A share that has come this far towards its bound warns. Against a young baseline it must come further.
 WARN_FROM = 0.5
+# So it must in a feed that has this many times the columns of the budget.
+WIDE_FEED = 3
 HOLIDAY_ROOM = 1.5
 
 
@@ -46,6 +48,10 @@ class Values(BaselineCheck[Strict]):
         check, column, baseline, profile = self.name, self.column, day.baseline, day.profile
         if column not in profile.looks:
             return skipped(check, f"{column} is not due on this day, or fewer than {LEAST_ROWS} rows pass the rules.")
+        if profile.filled.get(column) == 0:
+            return skipped(check, f"{column} is entirely null, which `{column}.all_null` judges.")
+        if baseline.has_few_clumps(profile):
+            return skipped(check, "Rows come in clumps, and the day has too few of those.")
         if len(days := self._days(day)) < FIRST_DAYS:
             return too_young(check, days, FIRST_DAYS)
         if not (odd := self.oddity(day)):
@@ -72,12 +78,14 @@ class Values(BaselineCheck[Strict]):
         baseline, profile, days = day.baseline, day.profile, self._days(day)
         taught = [past for past in days if past.standing == "new_normal" and self.name in past.profile.doubted]
         room = room_for(len(profile.looks)) * (1 if baseline.ordinary else HOLIDAY_ROOM)
+        wide = room_for(len(profile.looks) // WIDE_FEED)
+        warns_from = min(WARN_FROM * wide * (1 + YOUNG_LEAST / len(days)), 1)
         familiar, found = bool(baseline.same_weekday(days)), []
         signals = Signals(self.column, baseline.day, profile, days, taught[-1] if taught else None)
         for signal in signals:
             if signal.past and signal.observed > min(share for _, share in signal.past):
                 risen = rise(signal.observed, _shares(signal, baseline.day.weekday()), signal.rows, signal.least, room)
-                if risen.score >= min(WARN_FROM * (1 + YOUNG_LEAST / len(days)), 1):
+                if risen.score >= warns_from:
                     found.append(
                         Oddity(signal, risen, risen.score >= 1 and signal.holds and (familiar or signal.any_weekday))
                     )
