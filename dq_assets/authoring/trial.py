@@ -22,8 +22,6 @@ Progress = Callable[[str], None]
 MOST_HELD = 0.1
 SEPARATE_SPELLS = 3
 LONG_SPELL = 14
-# The share of the least expected rows that a day of bunched rows may have by chance.
-NEARLY_ENOUGH = 0.8
 RETRIALS = 2
 SHOWN_DAYS = 3
 SHOWN_CHECKS = 8
@@ -96,8 +94,6 @@ def _quiet_days(study: Study, reports: list[DayReport]) -> dict[date, str]:
             continue
         if not (1, 5) < (report.day.month, report.day.day) < (12, 21):
             quiet[report.day] = "has few rows, and is near the turn of the year"
-        elif study.bunches and evidence["observed"] >= NEARLY_ENOUGH * evidence["lower"]:
-            quiet[report.day] = "is a little short, as happens where rows come in bunches"
     return quiet
 
 
@@ -117,15 +113,11 @@ def _restless_checks(study: Study, reports: list[DayReport]) -> list[str]:
         # After a lasting change of size, one release teaches `volume` the new level.
         lasting = check != "volume" and max(spells) >= LONG_SPELL
         if len(days) > MOST_HELD * len(judged) and (len(spells) >= SEPARATE_SPELLS or lasting):
-            reason = f"{len(days):,} of {plural(len(judged), 'day')}"
-        elif check == "clock" and study.bunches and set(days) <= study.bunches.in_usual_hours:
-            reason = f"{_days(days)} for a bunch of rows within the usual hours"
-        else:
-            continue
-        study.on_failure[check] = "warn"
-        said.append(
-            f"`{check}` would hold {reason}, so `on_failure` makes it a warning. Remove that to hold such days."
-        )
+            study.on_failure[check] = "warn"
+            said.append(
+                f"`{check}` would hold {len(days):,} of {plural(len(judged), 'day')}, so `on_failure` makes it a "
+                "warning. Remove that to hold such days."
+            )
     return said
 
 

@@ -19,6 +19,7 @@ CONFLICT = "duplicate_conflict"
 # For a notable row: the rules that its day's findings count it under, and the columns in which it differs as a copy.
 BROKEN, DIFFERS = sql.name("_raw::broken"), sql.name("_raw::differs")
 _NO_TEXTS = "CAST(NULL AS VARCHAR[])"
+SMALL_DAY_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,9 @@ def _marked(engine: Engine, contract: Contract, notable: Relation, copies: Relat
 
 def with_marked(engine: Engine, contract: Contract, tested: Tested, notable: Relation, marked: Relation) -> Sorted:
     """The day's rows, of which the `notable` ones are as `marked` has them, and all others pass."""
-    rows = engine.view(f"""
+    # Some twenty queries read them. For a small day, planning the joins each time costs more than a copy does.
+    kept = engine.table if tested.delivered * len(contract.columns) <= SMALL_DAY_CELLS else engine.view
+    rows = kept(f"""
         SELECT {columns.tested(contract)}, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes
         FROM {tested.rows} AS tested ANTI JOIN (SELECT _row FROM {notable}) AS notable USING (_row)
         UNION ALL SELECT {columns.tested(contract)}, _outcome, _clashes FROM {marked}

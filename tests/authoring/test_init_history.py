@@ -225,20 +225,16 @@ def test_the_trial_counts_what_is_doubled_for_want_of_a_key(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("first", "bunched", "holidays", "published"),
+    ("first", "holidays", "published"),
     [
-        (date(2026, 12, 1), False, ["12-25", "2026-12-22"], 645),
-        (date(2026, 6, 2), True, ["12-25", "2026-06-23"], 645),
-        (date(2026, 6, 2), False, ["12-25"], 600),
+        (date(2026, 12, 1), ["12-25", "2026-12-22"], 645),
+        (date(2026, 6, 2), ["12-25"], 600),
     ],
 )
-def test_a_short_day_is_held_unless_there_is_a_reason_for_it(tmp_path, first, bunched, holidays, published):
+def test_a_short_day_is_held_unless_there_is_a_reason_for_it(tmp_path, first, holidays, published):
     for week, size in enumerate([200, 200, 200, 45]):
         number = (first - FIRST).days + 7 * week
-        rows = orders(number, size)
-        if bunched:
-            rows = [row | {"ordered_at": rows[max(at - at % 4, 40)]["ordered_at"]} for at, row in enumerate(rows)]
-        deliver(tmp_path, number, rows)
+        deliver(tmp_path, number, orders(number, size))
     contract, summary, _ = started(tmp_path)
     assert (contract.holidays, summary) == (holidays, f"tried on 4 days: {published} of 645 rows would be published")
 

@@ -76,7 +76,7 @@ def test_a_day_released_later_in_its_batch_ends_green(shop, dq):
         shop.land(march(day), "id,at\n" + rows(day, range(240)))
     shop.land(march(9), "id,at\n" + rows(9, range(48)))
     shop.land(march(10), "id,at\n" + rows(10, range(240)) + rows(9, range(48, 240)))
-    assert dq("run").exit_code == 0
+    assert (done := dq("run")).exit_code == 0, done.output
     assert shop.sql("select verdict from days where day = '2025-03-09' order by attempt") == [("held",), ("accepted",)]
     assert (set(shop.colours().values()), shop.runs()) == ({"green"}, [("dq_run_orders", "SUCCESS")])
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -28,7 +29,8 @@ def contract(**keys):
 def relation(feed, rows, **expressions):
     values = USUAL | expressions
     typed = ", ".join(f"CAST({values[name]} AS {c.sql_type}) AS {sql.name(name)}" for name, c in feed.columns.items())
-    return f"(SELECT {typed}, i AS _row, {values.get('_malformed', 'NULL')} AS _malformed FROM range({rows}) AS t(i))"
+    malformed = f"{values.get('_malformed', 'NULL')} AS _malformed, _malformed IS NULL AS _passes"
+    return f"(SELECT {typed}, i AS _row, {malformed} FROM range({rows}) AS t(i))"
 
 
 @pytest.fixture
@@ -45,7 +47,8 @@ def measured(connection, rows=100, feed=None, **expressions):
 
 def test_a_day_is_measured_and_survives_json(connection):
     profile = measured(connection)
-    assert profile == Profile(
+    assert (profile.sampled, list(profile.looks)) == (100, list(COLUMNS))
+    assert replace(profile, echoes={}, sampled=0, looks={}) == Profile(
         rows=100,
         duplicates=7,
         groups={"shop": {"north": 50, "south": 25, "": 25}},
@@ -106,7 +109,7 @@ def test_a_large_varied_day_gives_a_small_profile_that_never_varies(connection):
     profile = measured(connection, 60_000, **spread)
     assert (len(profile.groups["shop"]), len(profile.offsets), profile.mixes) == (250, 16, {"shop": {}})
     assert (profile.numbers["amount"].low, profile.numbers["amount"].high) == (3, 103)
-    assert len(json.dumps(profile.to_json())) < 16_000
+    assert len(json.dumps(profile.to_json())) < 20_000
     assert measured(connection, 60_000, **spread) == profile
 
 

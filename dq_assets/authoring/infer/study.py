@@ -11,7 +11,7 @@ from dq_assets.authoring.infer.corrections import find_corrections
 from dq_assets.authoring.infer.keys import Key, KeyFinder
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.texts import null_words_in, padded_columns
-from dq_assets.authoring.infer.times import Bunches, Times, find_bunches, find_times, repeated_hour
+from dq_assets.authoring.infer.times import Times, find_times, repeated_hour
 from dq_assets.authoring.infer.types import NULL_WORDS, decimal_mark, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract import Contract
@@ -39,7 +39,6 @@ class Study:
     remarks: dict[str, str] = field(default_factory=dict)
     key: Key | None = None
     times: Times = field(default_factory=lambda: Times(None, None, None))
-    bunches: Bunches | None = None
     shares: list[str] = field(default_factory=list)
     # Any entry lets the turn of the year be quiet, which samples seldom show.
     holidays: list[str] = field(default_factory=lambda: ["12-25"])
@@ -253,7 +252,6 @@ def _find_roles(table: Table, study: Study) -> None:
     study.key = finder.find()
     if study.key and study.key.snapshot and table.days > 1:
         study.times = Times(None, None, study.times.newest)
-    study.bunches = find_bunches(table, study.times)
     if study.key or table.dated or finder.originals < table.rows:
         study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
     study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))

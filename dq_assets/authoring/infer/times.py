@@ -1,7 +1,6 @@
 """Which columns say when a row happened, and when it arrived."""
 
 from dataclasses import dataclass
-from datetime import date
 
 from dq_assets.authoring.table import Table
 from dq_assets.contract.naming import words
@@ -36,35 +35,6 @@ class Times:
     arrival: str | None
     # The column that best shows whether a delivery is new.
     newest: str | None
-
-
-@dataclass(frozen=True)
-class Bunches:
-    """Many rows share each event time, as an invoice's lines do. One large bunch can then make a day look odd."""
-
-    # The days whose times all lie within the hours that other days have. A shifted clock would leave them.
-    in_usual_hours: set[date]
-
-
-def find_bunches(table: Table, times: Times) -> Bunches | None:
-    if not times.event or times.arrival or table.columns[times.event].kind != "datetime":
-        return None
-    clock = f"epoch({sql.name(times.event)}) % {DAY}"
-    days = table.all(
-        f"SELECT _day, min({clock}), max({clock}), count(DISTINCT {clock}) FROM {table.relation} GROUP BY 1"
-    )
-    days = [day for day in days if day[3]]
-    # Times that are cut to the hour or the minute are shared too, but by like numbers of rows.
-    ((largest, usual),) = table.all(f"""
-        SELECT quantile_disc(n, 0.99), median(n)
-        FROM (SELECT count(*) AS n FROM {table.relation} GROUP BY {sql.name(times.event)})
-    """)
-    if len(days) < 3 or usual < 3 or largest < 5 * usual:
-        return None
-    opening, closing = sorted(day[1] for day in days)[1], sorted(day[2] for day in days)[-2]
-    if closing - opening > 20 * HOUR:
-        return Bunches(set())
-    return Bunches({day for day, first, last, _ in days if opening - HOUR / 2 <= first and last <= closing + HOUR / 2})
 
 
 def find_times(whole: Table) -> Times:

@@ -77,8 +77,8 @@ def cuts(form: Form, days: list[list[float]]) -> Iterator[Cut]:
             if form == "time":
                 slack = max(swing, SLACK_DAYS)
             elif form != "number":
-                # A serial number gains a digit now and then.
-                slack = max(swing, SLACK * edge, 1 if sign > 0 else 0)
+                # A serial number gains a digit now and then. One that starts anew each day lacks one on a short day.
+                slack = max(swing, SLACK * edge, 1 if sign > 0 or days[-1][0] < days[-1][-1] else 0)
             elif rising and edge > 0:
                 slack = max(2 * swing, edge / 4) if sign > 0 else edge * (1 - 1 / UNIT_FACTOR)
             else:
