@@ -16,6 +16,9 @@ RUNBOOK = (Path(__file__).parents[1] / "docs/runbook.md").read_text()
 def test_every_command_runs(lab, monkeypatch):
     (lab.root / "contracts/orders.yml").unlink()
     write_example(lab.root)
+    # The runbook replays every day twice, and a week of August is baseline enough.
+    for manifest in sorted(lab.root.glob("manifests/events/*.json"))[:23]:
+        manifest.unlink()
     lab.run(feed="events")
     monkeypatch.setenv("DQ_PROJECT", str(lab.root))
     commands = [line for block in re.findall(r"```sh\n(.*?)```", RUNBOOK, re.DOTALL) for line in block.splitlines()]

@@ -41,6 +41,7 @@ def in_some(values, every, other):
         ("units", lambda units: units * 100, "large"),
         ("units", lambda units: in_some(units, 5, units * 100), "large"),
         ("price", lambda price: price / 100, "small"),
+        ("price", lambda price: (price * 100).round(), "large"),
         ("price", lambda price: price.round(), "whole"),
         ("price", lambda price: -price, "negative"),
         ("price", lambda price: in_some(price, 3, 0), "zero"),

@@ -90,6 +90,9 @@ class Values(BaselineCheck[Strict]):
                         Oddity(signal, risen, risen.score >= 1 and signal.holds and (familiar or signal.any_weekday))
                     )
         holding = [odd for odd in found if odd.holds]
+        if any(odd.signal.name in ("large", "small") for odd in holding):
+            # Cents in place of euros are whole numbers too, but their size tells a person more.
+            holding = [odd for odd in holding if odd.signal.name not in ("whole", "fraction")]
         # Of the cuts through one column's sizes, the clearest is told.
         return max(
             [odd for odd in holding if odd.signal.name == holding[0].signal.name] or found,
