@@ -1,4 +1,4 @@
-"""Assessing one day: read, validate, deduplicate, check, profile and compare. It returns a value and writes nothing.
+"""Assessing one day: read, validate, deduplicate, reconcile, measure, check and compare. It writes nothing.
 
 `dq run`, `dq check`, every repair, the backtest, the drill and the summary of a pull all make this one call.
 """

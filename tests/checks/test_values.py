@@ -113,7 +113,7 @@ def test_a_new_normal_moves_one_column_and_leaves_the_others_watched(engine, pas
     history = history_of(engine, {n: cents(n) for n in range(16, 24)}, [*earlier, replace(held, standing="new_normal")])
     assert [each.profile.doubted for each in history[15:]] == [[]] * 8
     again = signals(judged(engine, 16, sales(16).assign(units=0), history[:15]))
-    assert again == {"price.values": ("hold", "fraction"), "units.values": ("hold", "zero")}
+    assert again == {"price.values": ("hold", "small"), "units.values": ("hold", "zero")}
 
 
 @pytest.mark.parametrize("new_ids", [False, True])
