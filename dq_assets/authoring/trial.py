@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from dq_assets.authoring.backtest import backtest
 from dq_assets.authoring.infer.contract import Inferred
 from dq_assets.authoring.infer.study import Study
+from dq_assets.checks.verdict import holding
 from dq_assets.contract import parse_contract
 from dq_assets.findings import DayReport, plural
 from dq_assets.project import Project
@@ -42,7 +43,7 @@ def try_contract(root: Path, inferred: Inferred, spans: list[list[date]], days: 
         warnings, quiet = _restless_checks(study, reports), _quiet_days(study, reports)
         if not (warnings or quiet):
             break
-        loosened += warnings + [_as_holiday(study, day, reason) for day, reason in quiet.items()]
+        loosened += warnings + [_as_holiday(study, day) for day in quiet]
         # A holiday stays out of the baseline as a held day does, so it changes nothing after it.
         last = date.max if warnings else max(quiet)
         again = _judge(root, inferred, [[day for day in span if day <= last] for span in spans], progress)
@@ -81,34 +82,33 @@ def _judge(root: Path, inferred: Inferred, spans: list[list[date]], progress: Pr
     return reports
 
 
-def _holding(report: DayReport) -> list[str]:
-    return [finding.check for finding in report.findings if finding.holds]
-
-
-def _quiet_days(study: Study, reports: list[DayReport]) -> dict[date, str]:
-    """The days that are held only for being short, where there is an innocent reason for that."""
-    quiet = {}
+def _quiet_days(study: Study, reports: list[DayReport]) -> list[date]:
+    """The days near the turn of the year that are held only for being short."""
+    quiet = []
     for report in reports:
-        evidence = report.failures[0].evidence if _holding(report) == ["volume"] else {}
+        evidence = report.failures[0].evidence if holding(report.findings) == ["volume"] else {}
         if not evidence.get("short") or str(report.day) in study.holidays:
             continue
         if not (1, 5) < (report.day.month, report.day.day) < (12, 21):
-            quiet[report.day] = "has few rows, and is near the turn of the year"
+            quiet.append(report.day)
     return quiet
 
 
-def _as_holiday(study: Study, day: date, reason: str) -> str:
+def _as_holiday(study: Study, day: date) -> str:
     study.holidays.append(str(day))
-    return f"{day} {reason}. `holidays` lists it, so that it is not held. Check that no rows are lost."
+    return (
+        f"{day} has few rows, and is near the turn of the year. "
+        "`holidays` lists it, so that it is not held. Check that no rows are lost."
+    )
 
 
 def _restless_checks(study: Study, reports: list[DayReport]) -> list[str]:
     """Makes warnings of the checks against the baseline that this feed's ordinary days fail."""
     judged, said = [report for report in reports if report.verdict != "missing"], []
-    for check in dict.fromkeys(check for report in judged for check in _holding(report)):
+    for check in dict.fromkeys(check for report in judged for check in holding(report.findings)):
         if check not in ("volume", "clock") and not check.endswith((".share", ".all_null", ".values")):
             continue
-        days = [report.day for report in judged if check in _holding(report)]
+        days = [report.day for report in judged if check in holding(report.findings)]
         spells = [len(list(spell)) for held, spell in groupby(report.day in days for report in judged) if held]
         # After a lasting change of size, one release teaches `volume` the new level.
         lasting = check != "volume" and max(spells) >= LONG_SPELL

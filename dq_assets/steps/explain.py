@@ -6,13 +6,14 @@ A sample of the odd rows proposes values, one scan of the day counts them, and t
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from math import ceil, log
+from math import log
 from typing import Any
 
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding
+from dq_assets.steps.sample import scattered
 
 SAMPLE_ROWS = 500
 MAX_COLUMNS = 60
@@ -134,7 +135,7 @@ def _traits(contract: Contract, besides: Collection[str]) -> list[_Trait]:
 
 def _sample(engine: Engine, traits: Sequence[_Trait], rows: Relation, count: int) -> list[Row]:
     """The same rows on every engine, scattered by the golden ratio. The limit is for rows that fall in step with it."""
-    chosen = f"(_row % 2147483647) * 1327217885 % 2147483648 < {ceil(2**31 * min(SAMPLE_ROWS / count, 1))}"
+    chosen = scattered(count, SAMPLE_ROWS)
     texts = ", ".join(trait.text for trait in traits)
     return engine.rows(f"SELECT {texts} FROM {rows} WHERE {chosen} ORDER BY _row LIMIT {2 * SAMPLE_ROWS}")
 
