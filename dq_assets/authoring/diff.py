@@ -62,7 +62,7 @@ def diff(old: Contract, new: Contract) -> Diff:
             BOTH,
             "The views and the default folders are renamed, and `dq rename` takes the history along.",
         ),
-        "deduplicate": _deduplicate,
+        **dict.fromkeys(["deduplicate", "updates", "snapshots"], _keys),
         "event_time": _times,
         "arrival_time": _times,
         **dict.fromkeys([*_WATCHING, "policy", "on_failure"], lambda *_: (SAFE, "")),
@@ -92,16 +92,21 @@ def _values(contract: Contract) -> dict[str, Any]:
     return contract.model_dump(mode="json", exclude_none=False)
 
 
-def _deduplicate(old: Contract, new: Contract) -> tuple[Parties, str]:
+def _keys(old: Contract, new: Contract) -> tuple[Parties, str]:
     def reach(contract: Contract) -> float:
-        days = contract.deduplicate.lookback_days if contract.deduplicate else -1
+        days = contract.lookback_days if contract.key else -1
         return float("inf") if days is None else days
 
     # Rows that share a key also share every part of it, so a shorter key makes more of them copies.
     drops = bool(new.key) and (not old.key or not set(new.key) >= set(old.key) or reach(new) > reach(old))
     repeats = bool(old.key) and (not new.key or not set(new.key) <= set(old.key) or reach(new) < reach(old))
     notes = ["Rows that were accepted may now count as duplicates."] * drops + ["The old key may repeat."] * repeats
-    return PRODUCER * drops + CONSUMERS * repeats, " ".join(notes)
+    meanings = [spec and spec.model_dump(exclude={"max_lost"}) for spec in (old.current, new.current)]
+    other_rows = old.current is not None and meanings[0] != meanings[1]
+    notes += [f"current_{old.name} {'may have other rows' if new.current else 'goes'}."] * other_rows
+    stricter = new.current is not None and old.current is None
+    notes += ["A row without its key now fails."] * stricter
+    return PRODUCER * (drops or stricter) + CONSUMERS * (repeats or other_rows), " ".join(notes)
 
 
 def _times(old: Contract, new: Contract) -> tuple[Parties, str]:

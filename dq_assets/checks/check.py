@@ -11,6 +11,7 @@ from dq_assets.strict import Strict
 
 if TYPE_CHECKING:
     from dq_assets.checks.baseline.comparison import Comparison
+    from dq_assets.checks.baseline.profile import Churn
     from dq_assets.contract import Contract
     from dq_assets.engines.engine import Engine, Relation
 
@@ -117,6 +118,8 @@ class Day:
     neighbours: list[Neighbour] | None
     # The day beside its baseline. It is None where the day has no profile.
     comparison: "Comparison | None" = None
+    # In a feed of `snapshots` that has an earlier one.
+    churn: "Churn | None" = None
 
 
 class DayCheck(Check[KeysT]):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from dq_assets import holiday_entries
 from dq_assets.checks import asked_by, column_rules, feed_checks
+from dq_assets.checks.rules.row_key import RowKey
 from dq_assets.contract.document import Mistake, Where
 from dq_assets.contract.expressions import expression_mistakes
 from dq_assets.contract.model import Column, Contract
@@ -25,7 +26,7 @@ def is_reserved(name: str) -> bool:
 
 def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
     """`untyped` names the columns whose own mistakes leave their type unknown."""
-    mistakes = [*_names(contract), *_uses(contract, untyped), *_calendar(contract)]
+    mistakes = [*_names(contract), *_uses(contract, untyped), *_keys(contract, untyped), *_calendar(contract)]
     if contract.source and not _can_land(contract):
         advice = "Leave `files`, `manifest` and `format` out, or name one file and one manifest for each day."
         mistakes.append(Mistake(("delivery",), f"A pull lands one JSON Lines file and a manifest. {advice}"))
@@ -73,8 +74,8 @@ def _uses(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
         (("arrival_time",), contract.arrival_time),
         (("freshness", "column"), contract.freshness.column if contract.freshness else None),
     ]
-    uses = times + [(("deduplicate", "key", i), name) for i, name in enumerate(contract.key)]
-    uses += [(("shares", i), name) for i, name in enumerate(contract.shares)]
+    lists = [*_key_lists(contract), (("shares",), contract.shares)]
+    uses = times + [((*where, i), name) for where, names in lists for i, name in enumerate(names)]
     groupings: list[tuple[Where, list[str]]] = [(("metrics", i, "by"), m.by) for i, m in enumerate(contract.metrics)]
     for index, rule in enumerate(contract.reconcile):
         groupings.append((("reconcile", index, "by"), rule.by))
@@ -92,9 +93,28 @@ def _uses(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
             yield Mistake(where, f"`{name}` is not a column.{did_you_mean(name, contract.columns)}")
         elif (where, name) in times and not contract.columns[name].temporal:
             yield Mistake(where, f"`{name}` has type {contract.columns[name].type}. Make it a datetime or a date.")
-    for where, names in [(("deduplicate", "key"), contract.key), (("shares",), contract.shares), *groupings]:
+    for where, names in [*lists, *groupings]:
         if len(set(names)) < len(names):
             yield Mistake(where, "A column is listed twice.")
+
+
+def _key_lists(contract: Contract) -> list[tuple[Where, list[str]]]:
+    keyed = {"deduplicate": contract.deduplicate, "updates": contract.updates, "snapshots": contract.snapshots}
+    lists: list[tuple[Where, list[str]]] = [((name, "key"), spec.key) for name, spec in keyed.items() if spec]
+    return lists + ([(("updates", "version"), contract.updates.version)] if contract.updates else [])
+
+
+def _keys(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
+    given = [name for name in ("deduplicate", "updates", "snapshots") if getattr(contract, name)]
+    if given[1:]:
+        yield Mistake((given[1],), f"`{given[1]}` takes the place of `{given[0]}`. Keep one of them.")
+    for name in contract.updates.version if contract.updates else []:
+        column = contract.columns.get(name)
+        if contract.key.count(name) > 1:
+            yield Mistake(("updates", "version"), f"Leave `{name}` out of `key`, which all versions of a row share.")
+        elif column and name not in untyped and not (column.numeric or column.temporal):
+            advice = "Make it a number, a date or a datetime, since as text 9 would come after 10."
+            yield Mistake(("updates", "version"), f"`{name}` has type {column.type}. {advice}")
 
 
 def _calendar(contract: Contract) -> Iterator[Mistake]:
@@ -128,3 +148,5 @@ def _actions(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
             yield Mistake(where, "This check judges a whole day, not rows. Choose hold, warn or ignore.")
         elif name == "malformed" and action in ("warn", "ignore"):
             yield Mistake(where, "A malformed record has no values to publish. Choose quarantine or hold.")
+        elif name == RowKey.key and contract.current and action in ("warn", "ignore"):
+            yield Mistake(where, "A row without a key has no place among the current rows. Choose quarantine or hold.")

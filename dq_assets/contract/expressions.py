@@ -24,7 +24,7 @@ def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mista
     zone = contract.delivery.timezone
     if (
         zone == "UTC"
-        and not (contract.rules or contract.metrics or contract.reconcile)
+        and not (contract.rules or contract.metrics or contract.reconcile or contract.updates)
         and not any(column.pattern or column.format for column in contract.columns.values())
     ):
         return
@@ -45,6 +45,9 @@ def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mista
                 unknowable = _names(nodes(tree_of(connection, entry.sql))) & {name.lower() for name in untyped}
                 if not unknowable and (problem := problem_of(connection, contract, entry.sql)):
                     yield Mistake((key, index, "sql"), problem)
+        deleted = contract.updates.deleted if contract.updates and not untyped else None
+        if deleted and (problem := _rule_problem(connection, contract, deleted)):
+            yield Mistake(("updates", "deleted"), problem)
 
 
 def pattern_problem(connection: duck.Connection, pattern: str) -> str | None:

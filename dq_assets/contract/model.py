@@ -147,6 +147,19 @@ class Deduplicate(Strict):
         return value
 
 
+class Updates(Strict):
+    key: Texts = Field(min_length=1)
+    version: Texts = Field(min_length=1, description="A number or a time that rises with each change, or several")
+    deleted: str | None = Field(default=None, min_length=1, description="SQL that is true for a version that deletes")
+
+
+class Snapshots(Strict):
+    key: Texts = Field(min_length=1)
+    max_lost: float | None = Field(
+        default=None, ge=0, le=1, description="The share of the keys that a day may lose. Default: learnt"
+    )
+
+
 class _Named(Strict):
     name: Annotated[str, AfterValidator(identifier)]
 
@@ -158,6 +171,8 @@ class Contract(_CheckKeys, _Named):
     delivery: Delivery = Delivery()
     columns: dict[str, Column] = Field(min_length=1, max_length=MAX_COLUMNS)
     deduplicate: Deduplicate | None = None
+    updates: Updates | None = Field(default=None, description="For rows that come again when they change")
+    snapshots: Snapshots | None = Field(default=None, description="For a whole table that comes each day")
     event_time: str | None = None
     arrival_time: str | None = None
     holidays: Texts = Field(default=[], description="Country codes, such as US or DE-BY, and dates")
@@ -167,12 +182,26 @@ class Contract(_CheckKeys, _Named):
 
     @property
     def key(self) -> list[str]:
-        return self.deduplicate.key if self.deduplicate else []
+        """The columns that two copies of a row share. In a feed of updates, the version is one of them."""
+        if self.updates:
+            return [*self.updates.key, *self.updates.version]
+        keyed = self.snapshots or self.deduplicate
+        return keyed.key if keyed else []
+
+    @property
+    def current(self) -> Updates | Snapshots | None:
+        """What makes the view `current_<feed>`, if the feed has that."""
+        return self.updates or self.snapshots
+
+    @property
+    def lookback_days(self) -> int | None:
+        """For how many days an accepted key is remembered. None is for ever."""
+        return self.deduplicate.lookback_days if self.deduplicate else None if self.updates else 0
 
     @property
     def of_snapshots(self) -> bool:
         """Whether each day delivers every key again."""
-        return self.deduplicate is not None and self.deduplicate.lookback_days == 0
+        return bool(self.key) and self.lookback_days == 0
 
     @property
     def identifiers(self) -> set[str]:
@@ -206,15 +235,12 @@ class Contract(_CheckKeys, _Named):
 
     def looks_back_to(self, day: date) -> date:
         """The first day whose accepted keys make this day's rows duplicates."""
-        if self.deduplicate is None:
-            return day
-        days = self.deduplicate.lookback_days
+        days = self.lookback_days
         return date.min if days is None else day - timedelta(days=min(days, (day - date.min).days))
 
     def looks_ahead_to(self, day: date) -> date:
         """The last day whose rows this day's accepted keys make duplicates."""
-        forever = self.deduplicate is not None and self.deduplicate.lookback_days is None
-        return date.max if forever else day + min(day - self.looks_back_to(day), date.max - day)
+        return date.max if self.lookback_days is None else day + min(day - self.looks_back_to(day), date.max - day)
 
     def covers(self, day: date) -> bool:
         return (self.delivery.start or day) <= day <= (self.delivery.end or day)

@@ -1,4 +1,4 @@
-"""A feed's four assets and their checks. One op computes them all, so no selection can go round the gate."""
+"""A feed's assets and their checks. One op computes them all, so no selection can go round the gate."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -12,6 +12,7 @@ from dq_assets.defs.metadata import as_text
 from dq_assets.project import Project
 
 _ACCEPTED = "The published rows. A red day is held or missing: the Events tab says why, and what to do."
+_CURRENT = "One row for each key. It is one table, and a green day is one that it takes into account."
 _IF_IT_FAILS = {"hold": "the day is held", "quarantine": "the row is quarantined", "warn": "it only warns"}
 
 
@@ -64,6 +65,7 @@ def _asset_specs(project: Project, feed: Feed) -> list[dg.AssetSpec]:
         spec("deduplicated", "The first copy of each key, tested by row and by day.", [feed.key("raw"), *referenced]),
         spec("quarantined", "Rows that broke a rule, with the reasons.", [feed.key("deduplicated")]),
         spec("accepted", _ACCEPTED, [feed.key("deduplicated")]),
+        *([spec("current", _CURRENT, [feed.key("accepted")])] if contract.current else []),
     ]
 
 

@@ -16,9 +16,13 @@ from dq_assets.contract import Contract
 from dq_assets.ledger.store import Store
 from dq_assets.sources import landing
 
-STAGES = ("raw", "deduplicated", "quarantined", "accepted")
 # A folder with a mistyped year must not give the UI a million partitions.
 EARLIEST = date(1970, 1, 2)
+
+
+def stages_of(contract: Contract) -> list[str]:
+    """The views that are assets."""
+    return ["raw", "deduplicated", "quarantined", "accepted", *(["current"] if contract.current else [])]
 
 
 def asset_key(stage: str, feed: str) -> dg.AssetKey:

@@ -11,7 +11,7 @@ import dagster as dg
 from dq_assets.defs import internals
 from dq_assets.defs.assets import op_name
 from dq_assets.defs.batch import RESOURCES, Days, run_batch
-from dq_assets.defs.feed import STAGES, Feed
+from dq_assets.defs.feed import Feed, stages_of
 
 CATCH_UP_JOB = "dq_catch_up"
 FEED_TAG = "dq/feed"
@@ -29,7 +29,7 @@ def job_name(feed: str) -> str:
 def feed_job(feed: Feed) -> Any:
     return dg.define_asset_job(
         job_name(feed.name),
-        dg.AssetSelection.assets(*map(feed.key, STAGES)),
+        dg.AssetSelection.assets(*map(feed.key, stages_of(feed.contract))),
         description=f"Take days of {feed.name} through the gate, in date order.",
         executor_def=dg.in_process_executor,
         run_tags={FEED_TAG: feed.name},

@@ -33,6 +33,8 @@ def of_stage(stage: str, report: DayReport) -> Metadata:
     """The same keys every day, so that Dagster plots them."""
     if report.verdict == "missing":
         return {ROWS: 0, "verdict": "No delivery is due on this day, and none is ready."}
+    if stage == "current":
+        return {"verdict": report.verdict, "attempt": report.attempt}
     counts = report.counts
     rows = {"raw": counts.delivered, "deduplicated": counts.deduplicated, "quarantined": counts.quarantined}
     count = rows.get(stage, report.published)

@@ -8,7 +8,7 @@ import dagster as dg
 
 from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.defs import internals, metadata
-from dq_assets.defs.feed import STAGES, Feed
+from dq_assets.defs.feed import Feed, stages_of
 from dq_assets.defs.internals import Status
 from dq_assets.destinations.destination import Destination
 from dq_assets.findings import DayReport, Finding
@@ -52,7 +52,7 @@ def _days_of(feed: Feed, commit: Commit) -> set[date]:
 class Recording(Destination):
     """The events that a Dagster run gives for some days.
 
-    The whole gate ran, so all four assets and every check are recorded, whatever the run selected.
+    The whole gate ran, so all its assets and every check are recorded, whatever the run selected.
     """
 
     def __init__(
@@ -85,7 +85,7 @@ class Recording(Destination):
         context, partitions = self._context, self._partitions
         self._reports = {day: status.day_report(self.store, self._feed.contract, day) for day in sorted(self._days)}
         context.log.info(f"Recording {self._feed.name} in Dagster")
-        for stage in STAGES:
+        for stage in stages_of(self._feed.contract):
             key = self._feed.key(stage)
             made = {day: metadata.of_stage(stage, r) for day, r in self._reports.items() if self._has(stage, r)}
             if partitions and key in context.selected_asset_keys and all(day in made for day in partitions):
@@ -102,7 +102,7 @@ class Recording(Destination):
     def _has(self, stage: str, report: DayReport) -> bool:
         if report.verdict == "missing":
             return may_be_absent(self._feed.contract, report.day) and not report.findings[0].evidence.get("landed")
-        return stage != "accepted" or report.verdict == "accepted"
+        return stage not in ("accepted", "current") or report.verdict == "accepted"
 
     def _write_refusal(self, report: DayReport) -> None:
         key, partition = self._feed.key("accepted"), str(report.day)

@@ -14,6 +14,7 @@ from dq_assets.destinations.destination import Destination
 from dq_assets.destinations.ledger_tables import create_ledger_tables
 from dq_assets.destinations.warehouse import Warehouse
 from dq_assets.engines import duck, sql
+from dq_assets.ledger.current import current_rows
 from dq_assets.ledger.ledger import REVISED
 from dq_assets.ledger.records import Attempt, Commit
 from dq_assets.ledger.row_files import RowFiles
@@ -74,6 +75,9 @@ def _create_stages(
         connection.execute(
             f"CREATE OR REPLACE VIEW {sql.name(f'{stage}_{feed}')} AS {stored.stage(stage, attempts, shown)}{ending}"
         )
+    if stored.contract.current:
+        rows = current_rows(connection, stored, published, types[0])
+        connection.execute(f"CREATE OR REPLACE VIEW {sql.name(f'current_{feed}')} AS {rows}{ending}")
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 A segment has the digests of all the keys that a range of commits stored, each with its day. It may name a day that has
 lost a key since, which costs only a look at that day. Segments are a cache: without them, each day's own file is read.
+In a feed of updates, a segment also has each key without its version.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.ledger.files import sha256_of
-from dq_assets.ledger.row_files import ALL, RowFiles
+from dq_assets.ledger.row_files import ACCEPTED, ALL, RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.rows import columns
 
@@ -37,19 +38,23 @@ class KeyIndex:
     def __init__(self, stored: RowFiles, snapshot: Snapshot, cached: bool) -> None:
         """`cached` is false for a trial and for an earlier state, of which the segments say nothing."""
         self._stored, self._snapshot, self._folder = stored, snapshot, folder_of(stored)
-        dedupe = stored.contract.deduplicate
-        self._wanted = (
-            cached and dedupe is not None and (dedupe.lookback_days is None or dedupe.lookback_days > SEGMENT_DAYS)
-        )
+        lookback = stored.contract.lookback_days
+        self._wanted = cached and (lookback is None or lookback > SEGMENT_DAYS)
 
-    def days_with(self, engine: Engine, keys: Relation, first: date, last: date) -> list[date]:
-        """The days of a range that may have a row, of any outcome, with one of these `_key`s."""
+    def days_with(
+        self, engine: Engine, keys: Relation, first: date, last: date, any_version: bool = False
+    ) -> list[date]:
+        """Give the days of a range that may have a row, of any outcome, with one of these `_key`s.
+
+        With `any_version`, they are digests as `RowFiles.unversioned_keys` makes them, and only accepted rows count.
+        """
         if first > last:
             return []
         segments = self._segments()
         recent = self._snapshot.between(first, last, since=segments[-1].last if segments else 0)
         attempts = [attempt for partition in recent.values() for attempt in partition.live]
-        known = [self._stored.on(engine, self._stored.keys, attempts, ALL)] if attempts else []
+        form, parts = (self._stored.unversioned_keys, ACCEPTED) if any_version else (self._stored.keys, ALL)
+        known = [self._stored.on(engine, form, attempts, parts)] if attempts else []
         if segments and self._snapshot.between(first, last, most=1):
             shares = engine.shares(segments, lambda segment: segment.rows)
             known.append(engine.scan(list(map(self._read, shares)), self._stored.keys([])))
@@ -70,6 +75,7 @@ class KeyIndex:
             return
         attempts = [attempt for partition in recent.values() for attempt in partition.live]
         rows, parts = sum(attempt.counts.delivered for attempt in attempts), [self._stored.keys(attempts)]
+        parts += [self._stored.unversioned_keys(attempts)] if self._stored.contract.updates else []
         while segments and segments[-1].rows <= 2 * rows and segments[-1].rows + rows <= MOST_KEYS:
             merged = segments.pop()
             since, rows, parts = merged.since, rows + merged.rows, [*parts, self._read([merged])]
@@ -90,7 +96,8 @@ class KeyIndex:
         for key in self._stored.files.sizes(self._folder) if self._wanted else []:
             if named := _NAME.search(key):
                 segment = Segment(key, *map(int, named.groups()[:3]))
-                if named[4] == self._signature(segment.last) and self._stored.files.ends_as_parquet(key):
+                suits = segment.last <= self._snapshot.commit and named[4] == self._signature(segment.last)
+                if suits and self._stored.files.ends_as_parquet(key):
                     found.append(segment)
         chain: list[Segment] = []
         for segment in sorted(found, key=lambda segment: (segment.since, -segment.last)):

@@ -17,7 +17,7 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.ledger.files import Files, sha256_of
 from dq_assets.ledger.records import Attempt, RowFile
-from dq_assets.rows import columns, lineage, stages
+from dq_assets.rows import columns, current, lineage, stages
 from dq_assets.rows.lineage import Lineage
 
 Part = Literal["accepted", "aside"]
@@ -75,6 +75,18 @@ class RowFiles:
         )
         others = self.comparable([a for a in given if a.digests != wanted], parts)
         return f"({same} UNION ALL SELECT _day, _key FROM {others})"
+
+    def unversioned_keys(self, attempts: Iterable[Attempt], parts: Iterable[Part] = ACCEPTED) -> Relation:
+        """In a feed of updates, each row's `_day`, and as `_key` a digest that all versions of the row share."""
+        return f"(SELECT _day, {current.digest(self.contract)} AS _key FROM {self.versions(attempts, parts)})"
+
+    def versions(self, attempts: Iterable[Attempt], parts: Iterable[Part], shown: Contract | None = None) -> Relation:
+        """The rows as `current.versions` has them."""
+
+        def select(rows: str, old: Contract) -> str:
+            return current.versions(rows, old, self.lineage.formers(old), self.contract, shown)
+
+        return f"({self._union(attempts, parts, select)})"
 
     def on(
         self,

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from dq_assets import checks
-from dq_assets.checks.baseline.profile import Profile
+from dq_assets.checks.baseline.profile import Churn, Profile
 from dq_assets.checks.check import Day, DayCheck
 from dq_assets.checks.verdict import apply_policy, holding
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
-from dq_assets.pipeline.comparing import Measurement, compare, measure
+from dq_assets.pipeline.comparing import Measurement, compare, measure, measure_churn
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
@@ -47,8 +47,9 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         findings += lost_files(engine, submission, tested, history) if history else []
 
     incomparable = _why_incomparable(submission, tested, rows)
-    measured = measure(engine, submission, tested, rows, history) if history and not incomparable else None
-    findings += _check_day(engine, submission, tested, rows, history, measured)
+    churn = measure_churn(engine, submission.day, tested, history) if history and tested.ran_rules else None
+    measured = measure(engine, submission, tested, rows, history, churn) if history and not incomparable else None
+    findings += _check_day(engine, submission, tested, rows, history, measured, churn)
 
     profile = None
     if history and measured:
@@ -86,6 +87,7 @@ def _check_day(
     rows: Sorted,
     history: History | None,
     measured: Measurement | None,
+    churn: Churn | None,
 ) -> list[Finding]:
     """Run the checks that look at the day's own rows, as far as they can say anything about it."""
     marks = [bytes_fingerprint(submission.in_force), measured.comparison.profile.fingerprint if measured else ""]
@@ -101,6 +103,7 @@ def _check_day(
         fingerprints=known,
         neighbours=measured.neighbours(history, known) if history and measured else [] if history else None,
         comparison=measured.comparison if measured else None,
+        churn=churn,
     )
     partial, empty = tested.ran_rules and _is_partial(submission, tested), not rows.counts.deduplicated
     asked: list[DayCheck[Any]] = checks.active(submission.contract, DayCheck) if tested.ran_rules or empty else []

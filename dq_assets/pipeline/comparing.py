@@ -1,10 +1,11 @@
 """Measuring a day, and comparing it with the days before it."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 
 from dq_assets import checks
 from dq_assets.checks.baseline.comparison import Comparison
-from dq_assets.checks.baseline.profile import Profile
+from dq_assets.checks.baseline.profile import Churn, Profile
 from dq_assets.checks.check import Neighbour
 from dq_assets.checks.day.repeated import Repeated
 from dq_assets.checks.verdict import apply_policy, awaits_late_rows
@@ -12,6 +13,7 @@ from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.ledger.records import Partition
+from dq_assets.ledger.row_files import ACCEPTED
 from dq_assets.pipeline.history import History, fingerprints, neighbours, past_days
 from dq_assets.pipeline.metrics import measure_metrics
 from dq_assets.rows import columns
@@ -44,7 +46,9 @@ class Measurement:
         return neighbours(self.before, held_too=True) + neighbours(later, held_too=False)
 
 
-def measure(engine: Engine, submission: Submission, tested: Tested, rows: Sorted, history: History) -> Measurement:
+def measure(
+    engine: Engine, submission: Submission, tested: Tested, rows: Sorted, history: History, churn: Churn | None
+) -> Measurement:
     contract, day = submission.contract, submission.day
     before = history.before(day)
     earlier = history.earlier_snapshot(engine, before)
@@ -53,8 +57,24 @@ def measure(engine: Engine, submission: Submission, tested: Tested, rows: Sorted
         profile(engine, contract, day, rows.counts.duplicates, rows.deduplicated, earlier),
         fingerprint=_fingerprint(engine, submission, tested),
         metrics=metrics.values,
+        churn=churn,
     )
     return Measurement(Comparison.of(contract, day, measured, metrics.past), before, earlier, metrics.findings)
+
+
+def measure_churn(engine: Engine, day: date, tested: Tested, history: History) -> Churn | None:
+    """A key whose row is quarantined is not lost, and a record whose key cannot be read may be any key's."""
+    published = [p.published for p in history.before(day) if p.published] if history.contract.snapshots else []
+    if not published:
+        return None
+    last = published[-1]
+    theirs = history.stored.on(engine, history.stored.keys, [last], ACCEPTED)
+    keys, keyless = engine.row(f"SELECT count(DISTINCT _key), count(*) - count(_key) FROM {tested.rows}")
+    had, kept = engine.row(f"""
+        SELECT count(theirs._key), count(mine._key)
+        FROM {theirs} AS theirs LEFT JOIN (SELECT DISTINCT _key FROM {tested.rows}) AS mine ON theirs._key = mine._key
+    """)
+    return Churn((day - last.day).days, had, max(had - kept - keyless, 0), keys - kept)
 
 
 def compare(

@@ -14,9 +14,10 @@ from dq_assets.pipeline.history import DAY, History
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.reconciling import set_aside_by_sums
 from dq_assets.rows import columns
+from dq_assets.rows.current import UNTIL
 from dq_assets.steps.deduplicate import CONFLICT
 from dq_assets.steps.references import feed_values
-from dq_assets.steps.submission import copied_files, files_in_force
+from dq_assets.steps.submission import FeedRows, copied_files, files_in_force
 
 
 def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) -> list[date]:
@@ -39,6 +40,9 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         FROM {history.stored.comparable(attempts, ALL)}
         WHERE NOT list_contains([{sql.texts(copied)}]::VARCHAR[], concat_ws(' ', _day, _attempt, _file))
     """)
+    # Two of a day's rows may conflict in what is not published. Only another contract can change that.
+    digest = contract.digest
+    outdated = [attempt for attempt in attempts if attempt.contract_digest != digest]
     first, last = attempts[0].day, attempts[-1].day
     earlier = history.sharing_keys(
         engine, mine, contract.looks_back_to(first), last - DAY
@@ -61,7 +65,7 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
             WHEN taken THEN CASE fate
                 WHEN 'duplicate' THEN strict AND NOT equal WHEN 'conflict' THEN equal ELSE fate <> 'withheld' END
             WHEN fate = 'duplicate' THEN kept = 0 OR (strict AND alike = 0)
-            WHEN fate = 'conflict' THEN passing = 0 OR alike > 0
+            WHEN fate = 'conflict' THEN passing = 0 OR (alike > 0 AND {_of(outdated)})
             WHEN fate = 'withheld' THEN passing = 0
             ELSE kept > 1 AND (passing > 0 OR alike > 1 OR NOT strict) END
     """)
@@ -83,8 +87,9 @@ def wrong_references(
         for name, theirs in by_name.items():
             broke = f"coalesce(list_contains(list_concat(_failed, _warned), {sql.text(name)}), false)"
             failed = f"{broke} OR {_withheld(theirs)}"
-            rows = dangling(rule, history.stored.comparable(theirs, ALL), intake, version)
-            days |= {day for (day,) in engine.rows(f"SELECT DISTINCT _day FROM {rows} WHERE dangles <> ({failed})")}
+            for some, table in intake.feed_rows_for(version, theirs):
+                rows = dangling(rule, history.stored.comparable(some, ALL), table)
+                days |= {day for (day,) in engine.rows(f"SELECT DISTINCT _day FROM {rows} WHERE dangles <> ({failed})")}
     return sorted(days)
 
 
@@ -96,23 +101,22 @@ def name_then(history: History, rule: References, old: Contract) -> str | None:
     )
 
 
-def dangling(rule: References, rows: Relation, intake: Intake, version: FeedVersion) -> Relation:
-    """The bookkeeping of some stored rows, with `dangles`: whether the feed lacks their value up to their day."""
-    theirs, kinds = (
-        intake.feed_rows(version, date.max),
-        [rule.contract.columns[name].kind for name in rule.reference.column],
-    )
+def dangling(rule: References, rows: Relation, theirs: FeedRows) -> Relation:
+    """The bookkeeping of some stored rows, with `dangles`: whether the feed lacks their value on their day."""
+    kinds = [rule.contract.columns[name].kind for name in rule.reference.column]
     known = (
         f"{sql.comparable(value, kinds[at])} AS k{at}" for at, value in enumerate(feed_values(rule, theirs.contract))
     )
     keys = [f"k{at}" for at in range(len(kinds))]
     ours = (f"{value} AS {key}" for value, key in zip(rule.values, keys, strict=True))
-    first_seen = f"SELECT {', '.join(known)}, min(_day) AS since FROM {theirs.rows} GROUP BY ALL"
+    spans = f"SELECT {', '.join(known)}, min(_day) AS since, {UNTIL} AS until FROM {theirs.rows} GROUP BY ALL"
     filled = " AND ".join(f"mine.{key} IS NOT NULL" for key in keys)
+    same = " AND ".join(f"mine.{key} = known.{key}" for key in keys)
     return f"""(
-        SELECT mine.*, {filled} AND coalesce(since > _day, true) AS dangles
+        SELECT mine.*, {filled} AND NOT EXISTS (
+            FROM ({spans}) AS known WHERE {same} AND since <= mine._day AND mine._day < until
+        ) AS dangles
         FROM (SELECT _day, _attempt, _row, _outcome, _failed, _warned, {", ".join(ours)} FROM {rows}) AS mine
-        LEFT JOIN ({first_seen}) USING ({", ".join(keys)})
     )"""
 
 

@@ -3,16 +3,22 @@
 Files and reference tables go into the archive first, and that copy is judged.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
-from dq_assets.ledger.records import Archived, Decision, Delivery, FeedVersion
+from dq_assets.ledger.current import Current
+from dq_assets.ledger.records import Archived, Attempt, Decision, Delivery, FeedVersion
+from dq_assets.ledger.row_files import RowFiles
+from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.ledger.store import Store
+from dq_assets.rows.current import FOR_EVER, UNTIL
 from dq_assets.rows.lineage import Lineage
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
@@ -97,12 +103,27 @@ class Intake:
                 self.archive.keep(file.name, path, self._scratch)
         return self.archive.find(file)
 
-    def feed_rows(self, version: FeedVersion, day: date) -> FeedRows:
+    def feed_rows(self, version: FeedVersion, day: date, first: date | None = None) -> FeedRows:
+        """What a row of that day can refer to or, with `first`, a row of any day from then up to it."""
+        stored, snapshot = self._stored(version)
+        if not version.contract.current:
+            rows = stored.comparable(snapshot.published(last=day))
+            return FeedRows(version.contract, f"(SELECT *, {FOR_EVER} AS {UNTIL} FROM {rows})")
+        with self.store.engine() as engine:
+            return FeedRows(version.contract, Current(stored, snapshot).during(engine.connection, first or day, day))
+
+    def feed_rows_for(self, version: FeedVersion, attempts: list[Attempt]) -> Iterator[tuple[list[Attempt], FeedRows]]:
+        """Split attempts, which come oldest first, into runs that one relation serves. Each snapshot begins a run."""
+        starts = [a.day for a in self._stored(version)[1].published()] if version.contract.snapshots else []
+        for _, run in groupby(attempts, lambda attempt: bisect(starts, attempt.day)):
+            some = list(run)
+            yield some, self.feed_rows(version, some[-1].day, some[0].day)
+
+    def _stored(self, version: FeedVersion) -> tuple[RowFiles, Snapshot]:
         """A commit's number finds its feed, even after a rename."""
         commit = self.store.ledger.numbered(version.commit)
         feed = commit.feed if commit else version.contract.name
-        published = self.store.ledger.snapshot(feed, version.commit).published(last=day)
-        return FeedRows(version.contract, self.store.rows(feed, version.contract, version.commit).comparable(published))
+        return self.store.rows(feed, version.contract, version.commit), self.store.ledger.snapshot(feed, version.commit)
 
 
 def _about_rows(decision: Decision, lineage: Lineage, files: Sequence[Archived]) -> list[RowDecision]:

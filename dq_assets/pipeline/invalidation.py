@@ -76,18 +76,17 @@ def outside_changes(store: Store, contract: Contract) -> tuple[list[Change], dic
     for feed in store.project.upstream(contract.name):
         if commits := ledger.commits(feed, after=seen.get(feed, 0)):
             cursors[feed] = commits[-1].number
-            if last and (days := [day for commit in commits for day in commit.days]):
+            days, known = [day for commit in commits for day in commit.days], ledger.numbered(seen.get(feed, 0))
+            if known and known.contract.current != commits[-1].contract.current:
+                days.append(date.min)
+            if last and days:
                 changes.append(ReferencedFeedChanged(feed, min(days)))
     return changes, cursors
 
 
 def _deduplication(contract: Contract) -> object:
     resent = set(contract.columns) - set(columns.compared(contract))
-    return contract.deduplicate and (
-        contract.deduplicate,
-        [contract.columns[name].type for name in contract.key],
-        resent,
-    )
+    return contract.key and (columns.key_signature(contract), contract.lookback_days, resent)
 
 
 class Invalidation:

@@ -11,6 +11,7 @@ import duckdb
 
 from dq_assets.checks import active, checks_of
 from dq_assets.checks.rule import Rule
+from dq_assets.checks.rules.row_key import RowKey
 from dq_assets.checks.rules.unique import Unique
 from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Relation
@@ -25,6 +26,7 @@ from dq_assets.pipeline.repair import record_decision
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.table import create_table
 from dq_assets.rows import columns
+from dq_assets.steps.deduplicate import sharers
 from dq_assets.steps.validate import TypedRow
 
 SAMPLES = 5
@@ -203,6 +205,8 @@ def _refuse_unsafe(
                 f"{name}: in {some}, {check.column} does not fit its type. "
                 f"Correct it with --set {check.column}=VALUE, or leave those rows out."
             )
+        if isinstance(check, RowKey):
+            raise DqError(f"{name}: {some} would fail {rule}: {check.description}. Correct that with --set.")
         if isinstance(check, Rule) and not corrections.keys().isdisjoint(check.reads(TypedRow(engine, contract, {}))):
             raise DqError(f"--set would break {rule} in {some} of {name}: {check.description}. Nothing was promoted.")
         raise DqError(
@@ -244,14 +248,15 @@ def _clashes(judge: Judge, chosen: Relation, before: Judgement, after: Judgement
     passed = f"SELECT _row FROM {before.assessment.sorted.deduplicated} WHERE _passes UNION SELECT _row FROM {chosen}"
     clashes = []
 
-    def shared(value: str) -> str:
-        return f"{value} IN (SELECT {value} FROM {rows} WHERE _row IN ({passed}) GROUP BY ALL HAVING count(*) > 1)"
+    def shared(value: str, who: str = "_row") -> str:
+        several = f"GROUP BY ALL HAVING min({who}) <> max({who})"
+        return f"{value} IN (SELECT {value} FROM {rows} WHERE _row IN ({passed}) {several})"
 
     for rule in active(contract, Unique):
         if rule.action != "warn" and contract.key != [rule.column]:
             clashes.append(
                 (
-                    f"{shared(rule.value)} OR list_contains(_clashes, {sql.text(rule.column)})",
+                    f"{shared(rule.value, sharers(contract))} OR list_contains(_clashes, {sql.text(rule.column)})",
                     f"would share its {rule.column} with another row",
                 )
             )

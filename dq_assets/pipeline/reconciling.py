@@ -18,20 +18,20 @@ def wrong_sums(engine: DuckEngine, history: History, intake: Intake, feed: str, 
     """The days on which a group did not add up to its total in a feed and now would, or the other way round."""
     days: set[date] = set()
     for rule in (rule for rule in active(history.contract, Reconcile) if rule.table == feed):
-        if not (theirs := [attempt for attempt in attempts if _was_tested(attempt, rule)]):
-            continue
-        version, rows = intake.tables_now([feed])[feed], _summed(history, theirs)
+        version = intake.tables_now([feed])[feed]
         assert not isinstance(version, Archived)
-        failing = unreconciled(engine, rule, rows, intake.feed_rows(version, theirs[-1].day), theirs[-1].day)
-        trimmed = [f"(_day, _attempt) = (DATE '{a.day}', {a.number})" for a in theirs if a.trimmed_from]
-        failed = _lists("list_concat(_failed, _warned)", [rule.name])
-        failed += f" OR (_outcome = 'held' AND ({' OR '.join(trimmed)}))" if trimmed else ""
-        found = engine.rows(f"""
-            SELECT DISTINCT _day
-            FROM (SELECT _day, _attempt, _row, {failed} AS did FROM {rows} WHERE NOT {_waived(rule)})
-            LEFT JOIN {failing} USING (_day, _attempt, _row) WHERE did <> (message IS NOT NULL)
-        """)
-        days |= {day for (day,) in found}
+        for theirs, table in intake.feed_rows_for(version, [a for a in attempts if _was_tested(a, rule)]):
+            rows = _summed(history, theirs)
+            failing = unreconciled(engine, rule, rows, table, theirs[-1].day)
+            trimmed = [f"(_day, _attempt) = (DATE '{a.day}', {a.number})" for a in theirs if a.trimmed_from]
+            failed = _lists("list_concat(_failed, _warned)", [rule.name])
+            failed += f" OR (_outcome = 'held' AND ({' OR '.join(trimmed)}))" if trimmed else ""
+            found = engine.rows(f"""
+                SELECT DISTINCT _day
+                FROM (SELECT _day, _attempt, _row, {failed} AS did FROM {rows} WHERE NOT {_waived(rule)})
+                LEFT JOIN {failing} USING (_day, _attempt, _row) WHERE did <> (message IS NOT NULL)
+            """)
+            days |= {day for (day,) in found}
     return sorted(days)
 
 

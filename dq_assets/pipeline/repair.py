@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from typing import Any, Literal
 
 from dq_assets.checks.baseline.profile import Standing
+from dq_assets.checks.day.key_churn import KeyChurn
 from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
 from dq_assets.errors import DqError, storable
@@ -167,7 +168,9 @@ def _refuse_release(
 ) -> None:
     held = judgement.attempt
     name, replay = f"{held.feed} {held.day}", f"`dq replay {held.feed} --day {held.day}`"
-    if held.verdict == "held" and not (held.tested and held.counts.held):
+    # A snapshot may really have become empty.
+    emptied = not held.counts.delivered and holding(judgement.findings) == [KeyChurn.key]
+    if held.verdict == "held" and not (held.tested and (held.counts.held or emptied)):
         if not held.tested and held.counts.delivered:
             cause = f"its columns are not the contract's, so no row was tested. Add an alias, then run {replay}"
         elif "readable" in holding(judgement.findings):

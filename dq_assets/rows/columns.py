@@ -6,6 +6,7 @@ For a string that column is null unless the two differ, so that text is stored o
 
 import json
 
+from dq_assets.checks.rules.row_key import RowKey
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Relation
@@ -74,19 +75,37 @@ def compared(contract: Contract) -> list[str]:
 
 
 def content_digest(contract: Contract) -> str:
-    """63 bits of a row's values. Spark has no unsigned type for a 64th."""
-    return f"(hash({', '.join(comparable(contract, name) for name in compared(contract))}) >> 1)::BIGINT"
+    return digest(contract, compared(contract))
 
 
-def key_digest(contract: Contract) -> str:
-    """63 bits of the key, null if any part is."""
+def key_digest(contract: Contract, failed: str | None = "_failed") -> str:
+    """63 bits of the key, or null for a row without one. `failed` is the row's list of failed rules, if it has that.
+
+    Under `deduplicate`, a key has all its parts. Otherwise some may be empty, but none unreadable.
+    """
     if not contract.key:
         return "NULL::BIGINT"
-    filled = " AND ".join(f"{sql.name(name)} IS NOT NULL" for name in contract.key)
-    values = ", ".join(comparable(contract, name) for name in contract.key)
-    return f"CASE WHEN {filled} THEN (hash({values}) >> 1)::BIGINT END"
+    known = [f"{sql.name(name)} IS NOT NULL" for name in contract.key]
+    if contract.current and (parts := len(contract.current.key)) > 1:
+        known[:parts] = [f"({' OR '.join(known[:parts])})"]
+        known += [f"NOT coalesce(list_contains({failed}, '{RowKey.key}'), false)"] if failed else []
+    return f"CASE WHEN {' AND '.join(known)} THEN {digest(contract, contract.key)} END"
+
+
+def digest(contract: Contract, names: list[str], table: str = "") -> str:
+    """63 bits of some columns' values. Spark has no unsigned type for a 64th."""
+    return f"(hash({', '.join(comparable(contract, name, table) for name in names)}) >> 1)::BIGINT"
+
+
+def same_key(contract: Contract, mine: str, theirs: str) -> str:
+    """SQL for whether the rows of two aliases, which both have a key, have the same one."""
+    return " AND ".join(
+        " IS NOT DISTINCT FROM ".join(comparable(contract, name, f"{table}.") for table in (mine, theirs))
+        for name in contract.key
+    )
 
 
 def key_signature(contract: Contract) -> str:
     """Stored digests of keys can be compared only where this is the same."""
-    return json.dumps([duck.hashing(), "nfc", *([name, contract.columns[name].type] for name in contract.key)])
+    parts = [[name, contract.columns[name].type] for name in contract.key]
+    return json.dumps([duck.hashing(), "nfc", *parts, *([len(contract.current.key)] if contract.current else [])])

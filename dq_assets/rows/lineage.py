@@ -135,15 +135,19 @@ def comparable(rows: str, old: Contract, lineage: Lineage) -> str:
     """Stored rows with exactly today's names and types, to compare with today's own. What does not fit is null."""
     today, values = lineage.today, []
     for name, former in lineage.formers(old).items():
-        column = today.columns[name]
-        had = old.columns[former] if former else column
-        wider = column.kind == "string" or (column.kind != "number" and _common_type([had, column]) == column.type)
-        value = widened(old, former, column) if wider or not former else exactly(sql.name(former), had, column)
+        value = retyped(old, former, today.columns[name])
         text = columns.as_delivered(old, former) if former else "NULL::VARCHAR"
         values.append(f"{value} AS {sql.name(name)}, {text} AS {columns.raw(name)}")
     kept = "_day, _attempt, _row, _file, _malformed, _outcome, _failed, _warned, _decision"
     digests = f"{columns.key_digest(today)} AS _key, {columns.content_digest(today)} AS {sql.CONTENT}"
     return f"SELECT *, {digests} FROM (SELECT {', '.join(values)}, {kept} FROM {rows})"
+
+
+def retyped(old: Contract, former: str | None, wanted: Column) -> str:
+    """SQL for an old column in any type. What does not fit is null."""
+    had = old.columns[former] if former else wanted
+    wider = wanted.kind == "string" or (wanted.kind != "number" and _common_type([had, wanted]) == wanted.type)
+    return widened(old, former, wanted) if wider or not former else exactly(sql.name(former), had, wanted)
 
 
 def exactly(value: str, had: Column, wanted: Column) -> str:

@@ -20,6 +20,11 @@ STAGES = {
 }
 
 
+def views_of(contract: Contract) -> list[str]:
+    """The first word of the name of each of a feed's views."""
+    return [*STAGES, *(["current"] if contract.current else [])]
+
+
 @dataclass(frozen=True)
 class Origin:
     """The attempt that a day's rows come from."""

@@ -16,6 +16,7 @@ from dq_assets.rows import columns
 from dq_assets.steps.read import Tested
 
 CONFLICT = "duplicate_conflict"
+OUTSIDE = "a column that the contract does not have"
 # For a notable row: the rules that its day's findings count it under, and the columns in which it differs as a copy.
 BROKEN, DIFFERS = sql.name("_raw::broken"), sql.name("_raw::differs")
 _NO_TEXTS = "CAST(NULL AS VARCHAR[])"
@@ -80,9 +81,7 @@ def _copies(engine: Engine, contract: Contract, notable: Relation, earlier: Rela
         return engine.table(of_files)
     keyed, differs = f"(SELECT * FROM {notable} WHERE _key IS NOT NULL AND NOT {copied})", _differing_columns(contract)
     if earlier:
-        same_key = " AND ".join(
-            " = ".join(columns.comparable(contract, n, t) for t in ("mine.", "other.")) for n in contract.key
-        )
+        same_key = columns.same_key(contract, "mine", "other")
         of_days = engine.table(f"""
             SELECT mine._row, min({differs}) AS differs, true AS other_passes
             FROM {keyed} AS mine JOIN {earlier} AS other ON mine._key = other._key AND {same_key} GROUP BY mine._row
@@ -94,7 +93,7 @@ def _copies(engine: Engine, contract: Contract, notable: Relation, earlier: Rela
     first = f"first_value(_row) OVER (PARTITION BY {key} ORDER BY NOT {_passes()}, _decision IS NULL, _row)"
     return engine.table(f"""
         {of_files} UNION ALL
-        SELECT mine._row, {differs}, {_passes("other.")}
+        SELECT mine._row, coalesce(nullif({differs}, ''), {_unpublished_differences(contract)}), {_passes("other.")}
         FROM (SELECT _row, {first} AS kept FROM {keyed}) AS ranked
         JOIN {notable} AS mine ON mine._row = ranked._row JOIN {notable} AS other ON other._row = ranked.kept
         WHERE ranked._row <> ranked.kept
@@ -120,17 +119,45 @@ def _differing_columns(contract: Contract) -> str:
     return f"concat_ws(', ', {', '.join(names)})"
 
 
+def _unpublished_differences(contract: Contract) -> str:
+    """Give SQL for what tells two of a day's rows apart although their published values are equal.
+
+    Times are kept to the microsecond. A column outside the contract counts only within one file, since between files it
+    is often a stamp of the sending.
+    """
+    names = [f"CASE WHEN mine._file = other._file AND mine._extra <> other._extra THEN {sql.text(OUTSIDE)} END"]
+    for name in columns.compared(contract):
+        if (column := contract.columns[name]).kind == "datetime":
+            finer = "^[0-9]{16}([0-9]{3})$" if "epoch_ns" in column.format else ":[0-9]{2}[.,][0-9]{6}([0-9]+)"
+            digits = (
+                f"rpad(nullif(regexp_extract({table}.{columns.raw(name)}, '{finer}', 1), ''), 6, '0')"
+                for table in ("mine", "other")
+            )
+            names.append(f"CASE WHEN {' <> '.join(digits)} THEN {sql.text(f'the nanoseconds of {name}')} END")
+    return f"concat_ws(', ', {', '.join(names)})"
+
+
+def sharers(contract: Contract) -> str:
+    """SQL for what must differ between two rows for them to share a `unique` value. Versions of one row may."""
+    return (
+        f"hash({', '.join(columns.comparable(contract, n) for n in contract.updates.key)})"
+        if contract.updates
+        else "_row"
+    )
+
+
 def _clashes(notable: Relation, copies: Relation, uniques: list[Unique]) -> Relation:
     """The rows that share a `unique` value: the columns that set each aside, and the rules that it breaks."""
     each = [f"SELECT _row, '' AS name, '' AS rule FROM {notable} WHERE false"]
     for rule in uniques:
+        who, alike = sharers(rule.contract), f"OVER (PARTITION BY {rule.value})"
         waived = f"coalesce(_decision = 'promoted' AND list_contains({columns.WAIVED}, {sql.text(rule.name)}), false)"
         each.append(f"""
             SELECT _row, {"NULL" if rule.action == "warn" else sql.text(rule.column)}, {sql.text(rule.name)} FROM (
-                SELECT _row, {waived} AS waived, count(*) OVER (PARTITION BY {rule.value}) AS sharing
+                SELECT _row, {waived} AS waived, min({who}) {alike} <> max({who}) {alike} AS shared
                 FROM {notable} ANTI JOIN (SELECT _row FROM {copies}) AS copies USING (_row)
                 WHERE {rule.value} IS NOT NULL
-            ) WHERE sharing > 1 AND NOT waived
+            ) WHERE shared AND NOT waived
         """)
     return f"""(
         SELECT _row, list_sort(list(name) FILTER (WHERE name IS NOT NULL)) AS names,

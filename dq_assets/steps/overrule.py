@@ -87,7 +87,7 @@ def _with_twins(engine: DuckEngine, contract: Contract, typed: Relation, places:
     """Each decided row's ruling. Its exact copies share that, or one of them would take its place."""
     chosen = engine.table(f"""
         SELECT _row, {_PLACE}[3]::INTEGER AS ruling,
-            {columns.key_digest(contract)} AS digest, {columns.payload(contract)} AS record
+            {columns.key_digest(contract, None)} AS digest, {columns.payload(contract)} AS record
         FROM {typed} JOIN (SELECT unnest(from_json({sql.text(json.dumps(places))}, '[["VARCHAR"]]')) AS {_PLACE})
             ON _file = {_PLACE}[1] AND _line = {_PLACE}[2]::BIGINT
     """)
@@ -97,7 +97,7 @@ def _with_twins(engine: DuckEngine, contract: Contract, typed: Relation, places:
         SELECT twin._row, arg_min(ruling, chosen._row)
         FROM (
             SELECT _row, {columns.payload(contract)} AS record FROM {typed}
-            WHERE {columns.key_digest(contract)} IN (SELECT digest FROM {chosen})
+            WHERE {columns.key_digest(contract, None)} IN (SELECT digest FROM {chosen})
                 AND _row NOT IN (SELECT _row FROM {chosen})
         ) AS twin JOIN {chosen} AS chosen USING (record) GROUP BY 1
     """)

@@ -52,7 +52,8 @@ def changed_rows(
 
 
 def _joined(contract: Contract, rows: Relation, earlier: Earlier) -> str:
-    same = " AND ".join(f"mine.{name} = theirs.{name}" for name in map(sql.name, contract.key))
+    equals = "IS NOT DISTINCT FROM" if contract.snapshots else "="
+    same = " AND ".join(f"mine.{name} {equals} theirs.{name}" for name in map(sql.name, contract.key))
     return f"{rows} AS mine JOIN {earlier.rows} AS theirs ON {same} WHERE mine._passes"
 
 

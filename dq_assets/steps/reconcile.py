@@ -60,7 +60,7 @@ def unreconciled(engine: DuckEngine, rule: Reconcile, rows: Relation, table: Tab
     theirs, found = sql.text(rule.table), _spelled("value")
     problem = f"""CASE
         WHEN {" OR ".join(f"{key} IS NULL" for key in keys)} THEN {sql.text(f"it has no {' or no '.join(spec.by)}")}
-        WHEN since IS NULL THEN {theirs} || ' does not have its group'
+        WHEN rank IS NULL THEN {theirs} || ' does not have its group'
         WHEN low IS NULL THEN {theirs} || ' has no total for its group'
         WHEN low <> high THEN {theirs} || ' has several totals for its group: ' || {_spelled("low")}
             || ' and ' || {_spelled("high")}
@@ -77,12 +77,13 @@ def unreconciled(engine: DuckEngine, rule: Reconcile, rows: Relation, table: Tab
                 FROM (SELECT {group}, bool_or(_passes AND {_UNUSABLE}) AS unusable FROM {typed} GROUP BY ALL)
                 LEFT JOIN sums USING ({group})
             ), latest AS (
-                SELECT groups.*, since, total FROM groups
-                LEFT JOIN {load_totals(engine, rule, table, day)} AS totals ON {same_key} AND since <= _day
-                QUALIFY since IS NOT DISTINCT FROM max(since) OVER (PARTITION BY {group})
+                SELECT groups.*, rank, total FROM groups
+                LEFT JOIN {load_totals(engine, rule, table, day)} AS totals
+                    ON {same_key} AND since <= _day AND _day < until
+                QUALIFY rank IS NOT DISTINCT FROM max(rank) OVER (PARTITION BY {group})
             )
             SELECT {group}, {problem} AS problem FROM (
-                SELECT {group}, unusable, value, since, min(total) AS low, max(total) AS high FROM latest GROUP BY ALL
+                SELECT {group}, unusable, value, rank, min(total) AS low, max(total) AS high FROM latest GROUP BY ALL
             ) WHERE problem IS NOT NULL
         """)
     except aggregates.VALUE_ERRORS as error:

@@ -18,6 +18,7 @@ from dq_assets.engines.engine import Relation
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.readers import read_files
 from dq_assets.readers.casts import casts_for
+from dq_assets.rows.current import FOR_EVER, UNTIL
 from dq_assets.steps.submission import FeedRows, File
 
 ENDINGS = [f".{kind}{packing}" for kind in ("csv", "tsv", "jsonl", "json") for packing in ("", ".gz", ".zst")]
@@ -58,7 +59,10 @@ def load_references(
 
 
 def load_totals(engine: DuckEngine, rule: Reconcile, table: File | FeedRows, day: date) -> Relation:
-    """A table's groups as k0, k1 and so on, each with a `total`, and `since`, the day from which it has that."""
+    """A table's groups as k0, k1 and so on, each with a `total` that counts from `since` and before `until`.
+
+    Of a group's totals, those with the highest `rank` count: the newest, unless all are current rows.
+    """
     if isinstance(table, File):
         version = table, rule.spec, rule.contract.columns, rule.contract.delivery
         return engine.kept(rule.name, version, partial(_read_totals, engine, rule, table, day))
@@ -69,7 +73,8 @@ def load_totals(engine: DuckEngine, rule: Reconcile, table: File | FeedRows, day
             f"{rule.contract.name} reconciles with {theirs.name}.{name}, which is no column of numbers.{hint}"
         )
     keys = _keys(rule, feed_values(rule, theirs))
-    return f"(SELECT {keys}, {exact(sql.name(name))} AS total, _day AS since FROM {table.rows})"
+    period = f"_day AS since, {UNTIL} AS until, {FOR_EVER if theirs.current else '_day'} AS rank"
+    return f"(SELECT {keys}, {exact(sql.name(name))} AS total, {period} FROM {table.rows})"
 
 
 def exact(number: str) -> str:
@@ -101,7 +106,8 @@ def _read_totals(engine: DuckEngine, rule: Reconcile, file: File, day: date) -> 
     # A spreadsheet's total may be a floating-point sum, such as 0.30000000000000004.
     places = max(FLOAT_PLACES, *(rule.contract.columns[name].digits[1] for name in rule.columns))
     total = exact(f"round({total}, {places})")
-    return f"SELECT {_keys(rule, keys)}, {total} AS total, DATE '{date.min}' AS since FROM {text}"
+    period = f"DATE '{date.min}' AS since, {FOR_EVER} AS until, {FOR_EVER} AS rank"
+    return f"SELECT {_keys(rule, keys)}, {total} AS total, {period} FROM {text}"
 
 
 def _read_values(

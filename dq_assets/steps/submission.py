@@ -29,7 +29,7 @@ class File:
 
 @dataclass(frozen=True)
 class FeedRows:
-    """Another feed's accepted rows up to the day, in the names and types of its contract."""
+    """Another feed's rows, in the names and types of its contract. Each counts from its `_day`, and before `UNTIL`."""
 
     contract: Contract
     rows: Relation

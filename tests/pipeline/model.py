@@ -26,18 +26,27 @@ class Terms:
     allowed: frozenset[str] = frozenset({"new"})
     ver_type: str = "integer"
     block: bool = False
+    # With `updates` or `snapshots`, the key is `parts`, of which one may be empty, and a seat of b deletes.
+    kind: str = "deduplicate"
+    parts: tuple[str, ...] = ("id",)
 
     def text(self, version):
+        parts = ", ".join(self.parts)
+        keys = {
+            "deduplicate": self.key and f"{{key: [{', '.join(self.key)}], lookback_days: {self.lookback}}}",
+            "updates": f"{{key: [{parts}], version: ver, deleted: \"seat = 'b'\"}}",
+            "snapshots": f"{{key: [{parts}], max_lost: 1}}",
+        }[self.kind]
         return f"""
             name: orders
             version: "{version}"
             columns:
               id: integer
-              ver: "{self.ver_type}"
+              ver: "{"integer" if (self.kind, self.ver_type) == ("updates", "string") else self.ver_type}"
               status: {{allowed: [{", ".join(sorted(self.allowed))}]}}
               seat: {{unique: true}}
               sku: string
-            {f"deduplicate: {{key: [{', '.join(self.key)}], lookback_days: {self.lookback}}}" if self.key else ""}
+            {f"{self.kind}: {keys}" if keys else ""}
             referential_integrity: [{{column: sku, references: {{table: stock, column: sku}}}}]
             volume: none
             max_quarantine_rate: 1
@@ -45,12 +54,20 @@ class Terms:
             on_failure: {{{", ".join(f"{name}.all_null: ignore" for name in Row._fields)}}}
         """
 
+    def subject(self, row):
+        """What all the versions of a row share."""
+        parts = tuple(getattr(row, name) for name in self.parts)
+        return parts if any(parts) else None
+
     def key_of(self, row):
+        if self.kind != "deduplicate":
+            return self.subject(row) and (*self.subject(row), *[row.ver] * (self.kind == "updates"))
         key = tuple(getattr(row, name) for name in self.key)
         return key if key and all(key) else None
 
     def reaches(self, earlier, later):
-        return earlier < later and (self.lookback == "all" or later - earlier <= self.lookback)
+        lookback = {"updates": "all", "snapshots": 0}.get(self.kind, self.lookback)
+        return earlier < later and (lookback == "all" or later - earlier <= lookback)
 
 
 @dataclass(frozen=True)
@@ -80,6 +97,7 @@ def fates(rows, rulings, rules, today, taken, skus):
         now = row._replace(**dict(ruling.values)) if ruling else row
         broken = {"status.allowed"} if now.status not in rules.allowed else set()
         broken |= {"sku.references"} if now.sku and now.sku not in skus else set()
+        broken |= {"row_key"} if rules.kind != "deduplicate" and not rules.key_of(now) else set()
         decided = bool(ruling) and (ruling.discarded or broken <= ruling.waived)
         passes = not ruling.discarded if decided else not broken
         lines[line] = Fate(now, broken, "passes" if passes else "quarantined", ruling, decided)
@@ -99,10 +117,37 @@ def fates(rows, rulings, rules, today, taken, skus):
         elif key:
             first[key] = fate.row, delivered[line], fate.outcome == "passes"
 
-    seats = [fate.row.seat for line, fate in lines.items() if line not in copies and fate.row.seat]
+    sitting = {
+        (fate.row.seat, rules.subject(fate.row) if rules.kind == "updates" else line)
+        for line, fate in lines.items()
+        if line not in copies and fate.row.seat
+    }
+    seats = [seat for seat, _ in sitting]
     for line, fate in lines.items():
         waived = fate.decided and "seat.unique" in fate.ruling.waived
         if line not in copies and seats.count(fate.row.seat) > 1 and not waived:
             fate.outcome = "quarantined"
             fate.broken.add("seat.unique")
     return lines
+
+
+def current(terms, published, aside):
+    """The day and line of each current row. By day, `published` has rows by line, and `aside` the quarantined rows."""
+    shown = {}
+    for number, rows in sorted(published.items()):
+        keyed = [(terms.subject(row), (number, line, row)) for line, row in rows.items() if terms.subject(row)]
+        if terms.kind == "updates":
+            shown |= {
+                key: found
+                for key, found in sorted(keyed, key=lambda pair: int(pair[1][2].ver))
+                if key not in shown or int(shown[key][2].ver) < int(found[2].ver)
+            }
+            continue
+        seen = {row._replace(**dict.fromkeys(terms.parts, "")) for row in aside[number] if not terms.subject(row)}
+        seen |= set(map(terms.subject, aside[number]))
+        shown = {
+            key: found
+            for key, found in shown.items()
+            if key in seen or found[2]._replace(**dict.fromkeys(terms.parts, "")) in seen
+        } | dict(keyed)
+    return sorted((n, line) for n, line, row in shown.values() if (terms.kind, row.seat) != ("updates", "b"))

@@ -28,7 +28,7 @@ from dq_assets.pipeline import repair
 from dq_assets.pipeline.quarantine import decide_rows
 from dq_assets.pipeline.verify import verify
 from tests.lab import day
-from tests.pipeline.model import Row, Ruling, Terms, fates
+from tests.pipeline.model import Row, Ruling, Terms, current, fates
 
 DAYS = st.integers(1, 4)
 ROW = st.builds(
@@ -41,15 +41,31 @@ ROW = st.builds(
 )
 # Most rows are their id's usual one, so that true copies are as common as conflicts.
 ROWS = st.lists(ROW | st.sampled_from([Row(str(n), "1", "new", "", "x" * (n % 2)) for n in range(1, 7)]), max_size=5)
+KINDS = ["deduplicate", "updates", "snapshots"]
 CHANGES = [
     *({"key": key} for key in [("id",), ("id", "ver"), ("id", "ver"), ()]),
     *({"lookback": days} for days in ["all", 0, 1, 2]),
     *({"allowed": frozenset(values)} for values in [{"new"}, {"new", "odd"}]),
     *({"ver_type": kind} for kind in ["integer", "string", "decimal(5,0)"]),
+    *({"kind": kind} for kind in KINDS),
+    *({"parts": parts} for parts in [("id",), ("id", "sku")]),
     *({"block": block} for block in [True, False]),
 ]
 CORRECTIONS = [{}, {}, {}, {"status": "new"}, {"status": "bad"}, {"sku": "x"}, {"sku": "z"}, {"id": "6"}, {"seat": "a"}]
 READS = {"status.allowed": "status", "sku.references": "sku", "seat.unique": "seat"}
+STOCK = """
+name: stock
+columns: {sku: string, ver: integer, gone: boolean}
+volume: none
+on_failure: {repeated: ignore}
+"""
+# Day 3 brings a version that is late.
+STOCK_VERSIONS = {1: 1, 2: 3, 3: 2}
+STOCK_KEYS = {
+    "deduplicate": "",
+    "updates": "updates: {key: sku, version: ver, deleted: gone}",
+    "snapshots": "snapshots: {key: sku, max_lost: 1}",
+}
 PICK = st.integers(0, 100)
 NUMBER = f"_day - DATE '{day(0)}'"
 VALUES = ", ".join(f"coalesce({name}::VARCHAR, '')" for name in Row._fields)
@@ -61,9 +77,10 @@ EVERYTHING = [
 
 
 class Promises(RuleBasedStateMachine):
-    def __init__(self, lab):
+    def __init__(self, lab, kind="deduplicate"):
+        """Both feeds start as that kind. The stock stays so."""
         super().__init__()
-        self.lab, self.versions = lab, []
+        self.lab, self.kind, self.versions = lab, kind, []
         # A delivery's rows by the hash of its file, and each day's last delivery, manifest error and stock.
         self.files, self.sent, self.short, self.stock = {}, {}, {}, {}
         # By day and hash.
@@ -83,13 +100,19 @@ class Promises(RuleBasedStateMachine):
     def a_day(self, pick):
         return sorted(self.sent)[pick % len(self.sent)]
 
+    def in_stock(self, number):
+        days = [n for n in self.stock if n <= number]
+        if self.kind == "deduplicate":
+            return {sku for n in days for sku in self.stock[n]}
+        return self.stock[max(days, key=STOCK_VERSIONS.get if self.kind == "updates" else None)]
+
     def digest(self, number, feed="orders"):
         return hashlib.sha256((self.lab.root / f"landing/{feed}/{day(number)}/part-0.csv").read_bytes()).hexdigest()
 
     @initialize(changes=st.lists(st.sampled_from(CHANGES), max_size=2))
     def start(self, changes):
-        self.lab.contract("name: stock\ncolumns: {sku: string}\nvolume: none\non_failure: {repeated: ignore}", "stock")
-        self.amend(replace(Terms(), **{key: value for change in changes for key, value in change.items()}))
+        self.lab.contract(STOCK + STOCK_KEYS[self.kind], "stock")
+        self.amend(Terms(**{key: value for change in changes for key, value in change.items()} | {"kind": self.kind}))
         self.restock(1, {"x", "y"})
 
     @rule(number=DAYS, rows=ROWS, short=st.sampled_from([False] * 4 + [True]))
@@ -105,7 +128,9 @@ class Promises(RuleBasedStateMachine):
 
     @rule(number=st.integers(1, 3), skus=st.sets(st.sampled_from("xy")))
     def restock(self, number, skus):
-        self.lab.deliver(number, ["filler", *sorted(skus)], feed="stock", header="sku")
+        listed = ["filler", *("xy" if self.kind == "updates" else sorted(skus))]
+        lines = [f"{sku},{STOCK_VERSIONS[number]},{sku not in skus}" for sku in listed]
+        self.lab.deliver(number, lines, feed="stock", header="sku,ver,gone")
         self.lab.run(number, feed="stock")
         self.stock[number] = skus
         self.lab.run()
@@ -213,8 +238,9 @@ class Promises(RuleBasedStateMachine):
         )
         assert {n: now.latest.delivery.files[0].sha256 for n, now in standing.items()} == self.sent
         was_published, self.fates, self.published, self.verdicts, as_sent = self.published, {}, {}, {}, {}
+        aside = {}
         for number, now in standing.items():
-            skus = {sku for n, skus in self.stock.items() if n <= number for sku in skus}
+            skus = self.in_stock(number)
             reached = [
                 (n, line, row)
                 for n, rows in self.published.items()
@@ -237,7 +263,14 @@ class Promises(RuleBasedStateMachine):
                 shown = {line: Row(*row) for n, line, *row in accepted if n == number}
                 self.check_published(number, now.published, shown, fates_of(now.published), taken, skus)
                 self.published[number], as_sent[number] = shown, self.files[now.published.delivery.files[0].sha256]
+                aside[number] = [
+                    fate.row
+                    for fate in fates_of(now.published).values()
+                    if fate.outcome == "quarantined" and "duplicate_conflict" not in fate.broken
+                ]
 
+        if self.today.kind != "deduplicate":
+            self.check_current(aside, any(now.published and now.published.trimmed_from for now in standing.values()))
         # Nothing else is published, and a day that was published stays so unless it is withdrawn.
         assert {n for n, *_ in accepted} <= set(self.published) >= set(was_published) - {self.may_unpublish}
         self.may_unpublish = None
@@ -255,6 +288,15 @@ class Promises(RuleBasedStateMachine):
                 found.count("quarantined"),
             )
         self.check_past(head)
+
+    def check_current(self, aside, trimmed):
+        rows = self.lab.sql(f"SELECT {NUMBER}, _line, {VALUES} FROM current_orders ORDER BY 1, 2")
+        assert all(self.published[n][line] == Row(*values) for n, line, *values in rows)
+        shown, expected = [row[:2] for row in rows], current(self.today, self.published, aside)
+        if trimmed and self.today.kind == "snapshots":
+            # The model does not know which rows a trimmed day set aside, so only the last day's are compared.
+            shown, expected = ([row for row in some if row[0] == max(self.published)] for some in (shown, expected))
+        assert shown == expected
 
     def check_verdict(self, number, latest):
         which, found = (number, self.sent[number]), self.fates[number].values()
@@ -305,20 +347,22 @@ class Promises(RuleBasedStateMachine):
 
     def check_past(self, head, every=False):
         """`--as-of` gives every earlier state, so nothing on record has changed."""
-        self.past.setdefault(head, self.lab.sql(*EVERYTHING))
+        asked = EVERYTHING + ["FROM current_orders ORDER BY _day, _line"] * (self.today.kind != "deduplicate")
+        self.past.setdefault(head, dict(zip(asked, self.lab.sql(*asked), strict=True)))
         with self.lab.store() as store:
             # On S3 each state costs many requests, so one of them is looked at after each step, and all at the end.
             states = list(self.past.items())
             for commit, shown in [states[len(states) // 2]] if store.files.remote and not every else states:
                 with query(store, *state_at(store, str(commit))) as then:
-                    assert [then.execute(text).fetchall() for text in EVERYTHING] == shown
+                    assert {text: then.execute(text).fetchall() for text in shown} == shown
 
 
 @pytest.mark.storage
-def test_promises_hold_after_every_step(new_lab, request):
+@pytest.mark.parametrize("kind", KINDS)
+def test_promises_hold_after_every_step(new_lab, request, kind):
     minutes = float(os.environ.get("DQ_TEST_MINUTES", 0))
     chosen = settings(
-        max_examples=10 if minutes else 1 if request.config.getoption("--scale") else 4,
+        max_examples=10 if minutes else 1 if request.config.getoption("--scale") else 2,
         stateful_step_count=25 if minutes else 16,
         derandomize=not minutes,
         phases=[Phase.generate],
@@ -326,8 +370,8 @@ def test_promises_hold_after_every_step(new_lab, request):
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    end = time.monotonic() + 60 * minutes
+    end = time.monotonic() + 60 * minutes / len(KINDS)
     while True:
-        run_state_machine_as_test(lambda: Promises(new_lab()), settings=chosen)
+        run_state_machine_as_test(lambda: Promises(new_lab(), kind), settings=chosen)
         if time.monotonic() > end:
             break

@@ -52,6 +52,16 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Churn:
+    """What became of the keys of the snapshot that was current, some days before."""
+
+    days: int
+    had: int
+    lost: int
+    new: int
+
+
+@dataclass(frozen=True)
 class Profile:
     # Deduplicated rows, quarantined ones included.
     rows: int
@@ -77,6 +87,7 @@ class Profile:
     sampled: int = 0
     looks: dict[str, Looks] = field(default_factory=dict)
     changes: Changes | None = None
+    churn: Churn | None = None
     # The size of the clump, such as an invoice, that a typical row is in. Above 1, `hours` are the weighted sample's.
     clump: float = 1
     # The checks that the day failed. They do not learn from it.
@@ -96,6 +107,7 @@ class Profile:
         data = vars(self) | {
             "echoes": {way: [echo.total, echo.smallest] for way, echo in self.echoes.items()},
             "changes": self.changes and vars(self.changes),
+            "churn": self.churn and vars(self.churn),
             "looks": {name: list(vars(looks).values()) for name, looks in self.looks.items()},
             "offsets": _text_keys(self.offsets),
             "lags": _text_keys(self.lags),
@@ -122,6 +134,7 @@ class Profile:
             sampled=data.get("sampled", 0),
             looks={name: Looks(*values) for name, values in data.get("looks", {}).items()},
             changes=Changes(**data["changes"]) if "changes" in data else None,
+            churn=Churn(**data["churn"]) if "churn" in data else None,
             clump=data.get("clump", 1),
             doubted=data.get("doubted", []),
             metrics={key: {g: (v, n) for g, (v, n) in found.items()} for key, found in data.get("metrics", {}).items()},

@@ -23,7 +23,7 @@ class DuplicateRate(BaselineCheck[Strict]):
 
     @classmethod
     def asked_by(cls, contract: "Contract") -> Iterator[Self]:
-        if contract.deduplicate:
+        if contract.key:
             yield cls(contract, "Duplicates are near their usual rate")
 
     def judge(self, day: Comparison) -> Finding:

@@ -119,8 +119,8 @@ class Repeated(DayCheck[Strict]):
     def _forgets_keys(self) -> bool:
         """Where keys are remembered for ever, a day that comes again unchanged is all duplicates."""
         contract = self.contract
-        forgets = contract.deduplicate is None or contract.deduplicate.lookback_days is not None
-        return forgets or any(contract.columns[name].nullable for name in contract.key)
+        keyless_rows = not contract.current and any(contract.columns[name].nullable for name in contract.key)
+        return contract.lookback_days is not None or keyless_rows
 
 
 def _likest(way: str, echo: Echo, days: list[PastDay]) -> tuple[float, date]:

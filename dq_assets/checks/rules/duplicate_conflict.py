@@ -19,8 +19,12 @@ class DuplicateConflict(Rule[Strict]):
             yield cls(contract, f"A row must equal the accepted one with its {' and '.join(contract.key)}")
 
     def advice(self, found: list[str]) -> str:
+        first = "If such rows are updates, put `updates` with a version column in place of `deduplicate`."
+        if self.contract.updates:
+            first = "If a row can change twice within one version, add a column that orders them to `updates.version`."
+        elif self.contract.snapshots:
+            first = "If both are real rows, add a column that tells them apart to `snapshots.key`."
         return (
-            "If such rows are updates, add the version column to `deduplicate.key`. If a later file corrects the day, "
-            "set `delivery.later_files: replace`. "
+            f"{first} If a later file corrects the day, set `delivery.later_files: replace`. "
             "If only the time of sending differs, name that column as `arrival_time`."
         )

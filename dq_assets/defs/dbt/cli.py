@@ -14,7 +14,7 @@ from dq_assets.defs.dbt.project import EXECUTABLE, DbtProject
 from dq_assets.defs.dbt.sources import LEDGER_TABLES
 from dq_assets.errors import DqError
 from dq_assets.locations import write_if_changed
-from dq_assets.rows.stages import STAGES
+from dq_assets.rows.stages import views_of
 
 
 class _Dbt(DbtCliResource):
@@ -72,7 +72,10 @@ def relations(manifest: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _refuse_taken_names(dbt: DbtProject, manifest: dict[str, Any]) -> None:
-    taken = {f"{stage}_{feed}".lower() for feed in dbt.store.contracts() for stage in STAGES} | set(LEDGER_TABLES)
+    taken = {
+        f"{view}_{feed}".lower() for feed, contract in dbt.store.contracts().items() for view in views_of(contract)
+    }
+    taken |= set(LEDGER_TABLES)
     for schema, name in relations(manifest):
         if schema == "main" and name.lower() in taken:
             raise DqError(f"dbt_project/ builds `{name}`, which is the name of one of the gate's views. Rename it.")
