@@ -134,6 +134,10 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
             note = "More texts now become null." if set(value) - set(before) else ""
         elif key in ("trim", "repeated_hour"):
             breaks, note = CONSUMERS, "The same files now give other values."
+        elif key in ("preamble", "footer"):
+            before, value = (c.delivery.model_dump(mode="json", exclude_defaults=True).get(key) for c in (old, new))
+            if not (before and value and _only_drops_figures(before, value)):
+                breaks, note = PRODUCER, "Files that are sent as before may be held, or have a malformed line."
         elif key == "later_files":
             breaks, note = BOTH, "A day of several files now has other rows."
         elif key in ("weekdays", "due_hours", "allow_empty"):
@@ -141,6 +145,13 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
         elif key not in ("start", "end") and value is not None:
             breaks, note = PRODUCER, "Files that are sent as before may not be found or read."
         yield Change(f"delivery.{key}", shift(before, value), breaks, note)
+
+
+def _only_drops_figures(before: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Whether a header or trailer record is read as before, and less of it is compared."""
+    companions = {"day": "format", "rows": "rows_include", "sums": "implied_decimals"}
+    dropped = {key for figure in companions if figure not in now for key in (figure, companions[figure])}
+    return now == {key: value for key, value in before.items() if key not in dropped}
 
 
 def _rules(old: Contract, new: Contract) -> Iterator[Change]:

@@ -61,6 +61,9 @@ def _changed(name: str, was: Column, now: Column, contract: Contract) -> Iterato
             yield from (from_effect(f"{name}.{key}", before[key], after[key], effect) for effect in effects)
     if was.years_from != now.years_from:
         yield change("years_from", BOTH, "Two-digit years may now mean another century.")
+    if was.currency != now.currency:
+        note = "Amounts with the old sign or code may fail, and the column may now be in another currency."
+        yield change("currency", *((BOTH if now.currency else PRODUCER, note) if was.currency else (SAFE, "")))
     if was.format != now.format:
         keeps = bool(was.format) and now.format[: len(was.format)] == was.format
         yield change("format", *((SAFE, "") if keeps else (PRODUCER, "Dates as sent before may fail, or be misread.")))

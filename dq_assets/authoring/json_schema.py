@@ -26,5 +26,9 @@ def contract_schema() -> str:
     column = schema["$defs"]["Column"]
     # `amount: number` and a bare `amount:` are short for the mapping.
     schema["$defs"]["Column"] = {"anyOf": [column, column["properties"]["type"], {"type": "null"}]}
+    for record in ("Preamble", "Footer"):
+        # `footer: Total` is short for `footer: {starts: Total}`.
+        mapping = schema["$defs"][record]
+        schema["$defs"][record] = {"anyOf": [mapping, mapping["properties"]["starts"]]}
     heading = {"$schema": _AsWritten.schema_dialect, "title": "dq-assets contract"}
     return json.dumps(heading | schema | heading, indent=2) + "\n"

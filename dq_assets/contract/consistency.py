@@ -27,6 +27,7 @@ def is_reserved(name: str) -> bool:
 def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
     """`untyped` names the columns whose own mistakes leave their type unknown."""
     mistakes = [*_names(contract), *_uses(contract, untyped), *_keys(contract, untyped), *_calendar(contract)]
+    mistakes += _records(contract, untyped)
     if contract.source and not _can_land(contract):
         advice = "Leave `files`, `manifest` and `format` out, or name one file and one manifest for each day."
         mistakes.append(Mistake(("delivery",), f"A pull lands one JSON Lines file and a manifest. {advice}"))
@@ -59,6 +60,8 @@ def _names(contract: Contract) -> Iterator[Mistake]:
 def _column(where: Where, column: Column) -> Iterator[Mistake]:
     if column.format and not column.temporal:
         yield Mistake((*where, "format"), f"The column's type is {column.type}, and this is for dates and times.")
+    if column.currency and not column.numeric:
+        yield Mistake((*where, "currency"), f"The column's type is {column.type}, and this is for numbers.")
     for rule in column_rules():
         if rule.types is None or column.kind in rule.types[0]:
             yield from (Mistake((*where, key), message) for key, message in rule.mistakes(column))
@@ -115,6 +118,25 @@ def _keys(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
         elif column and name not in untyped and not (column.numeric or column.temporal):
             advice = "Make it a number, a date or a datetime, since as text 9 would come after 10."
             yield Mistake(("updates", "version"), f"`{name}` has type {column.type}. {advice}")
+
+
+def _records(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
+    delivery, footer = contract.delivery, contract.delivery.footer
+    if delivery.has_control_records and delivery.format in ("json", "jsonl", "parquet"):
+        yield Mistake(("delivery", "format"), "Only CSV files and sheets have header and trailer records.")
+    if footer is None:
+        return
+    if delivery.preamble and delivery.preamble.starts == footer.starts:
+        yield Mistake(("delivery", "footer"), "The header record starts in the same way. Give more of each.")
+    for name in (name for name in footer.sums if name not in untyped):
+        where = ("delivery", "footer", "sums", name)
+        if name not in contract.columns:
+            yield Mistake(where, f"`{name}` is not a column.{did_you_mean(name, contract.columns)}")
+        elif not contract.columns[name].numeric and contract.columns[name].kind != "string":
+            yield Mistake(where, f"`{name}` has type {contract.columns[name].type}, which cannot be added up.")
+    for line in footer.rows_include:
+        if not getattr(delivery, line):
+            yield Mistake(("delivery", "footer", "rows_include"), f"`delivery.{line}` says that there is no {line}.")
 
 
 def _calendar(contract: Contract) -> Iterator[Mistake]:

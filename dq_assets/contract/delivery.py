@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from dq_assets.contract.control_records import Footer, Preamble
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.errors import did_you_mean
 from dq_assets.strict import ONE_OR_MORE, WEEKDAYS, Day, Strict, Texts, listed
@@ -46,7 +47,8 @@ class Delivery(Strict):
         default=None, description="What comes before a quote or delimiter that is text. Default: quotes are doubled"
     )
     header: bool = Field(default=True, description="false: the fields come in the contract's order")
-    footer: str | None = Field(default=None, min_length=1, description="How a last line that is no row starts")
+    preamble: Preamble | None = Field(default=None, description="A header record that starts each file and is no row")
+    footer: Footer | None = Field(default=None, description="A trailer record or total that ends each file")
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     null_values: Texts = Field(default=[], description="Texts that mean null, besides an empty cell")
@@ -55,6 +57,11 @@ class Delivery(Strict):
         default=None, description="Which instant a local time means when the clocks went back and it came twice"
     )
     sheet: str | None = None
+
+    @property
+    def has_control_records(self) -> bool:
+        """Whether its files have a header record, or a trailer that says more than where the file ends."""
+        return bool(self.preamble or (self.footer and self.footer.states_figures))
 
     @field_validator("timezone")
     @classmethod

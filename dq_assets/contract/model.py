@@ -77,6 +77,9 @@ class Column(_RuleKeys):
     years_from: int | None = Field(
         default=None, ge=1, le=9900, description="The first of the hundred years that a two-digit year can mean"
     )
+    currency: str | None = Field(
+        default=None, description="The sign or code that may stand beside a number, such as $ or EUR"
+    )
     aliases: Texts = Field(default=[], description="Other names that the producer uses for this column")
     since: Day | None = Field(default=None, description="The first day that must have this column")
     description: str | None = None
@@ -101,6 +104,13 @@ class Column(_RuleKeys):
             usual |= {"varchar": "string", "str": "string", "timestamp": "datetime", "bool": "boolean"}
             hint = did_you_mean(usual.get(value.lower(), value), [*SQL_TYPES, "decimal(p,s)"])
             raise ValueError(f"`{value}` is not a type.{hint}")
+        return value
+
+    @field_validator("currency")
+    @classmethod
+    def _sign_or_code(cls, value: str | None) -> str | None:
+        if value is not None and not (re.fullmatch(r"[^-+−(),.\d\s]{1,8}\.?", value) and value.isprintable()):
+            raise ValueError('Give one sign or code, such as "$" or EUR.')
         return value
 
     @property
@@ -209,6 +219,11 @@ class Contract(_CheckKeys, _Named):
         referring = (name for reference in self.referential_integrity for name in reference.column)
         grouping = (name for rule in self.reconcile for name in rule.by)
         return {*self.key, *referring, *grouping, *(name for name, column in self.columns.items() if column.unique)}
+
+    @property
+    def currencies(self) -> dict[int, str]:
+        """The `currency` of each column that has one, by its position."""
+        return {at: column.currency for at, column in enumerate(self.columns.values()) if column.currency}
 
     @property
     def tables(self) -> set[str]:

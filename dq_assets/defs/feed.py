@@ -71,10 +71,11 @@ class Feed:
     @cached_property
     def checks(self) -> dict[dg.AssetCheckKey, Check[Any]]:
         """Those that can run. Each keeps its name, unless Dagster would refuse it or confuse it with another."""
+        compared = self.contract.manifest_pattern or self.contract.delivery.has_control_records
         checks = [
             check
             for check in checks_of(self.contract).values()
-            if check.action != "ignore" and (check.name != "manifest" or self.contract.manifest_pattern)
+            if check.action != "ignore" and (check.name != "manifest" or compared)
         ]
         alike = Counter(check.name.replace(".", "_") for check in checks)
 

@@ -23,6 +23,7 @@ from dq_assets.pipeline.history import DAY
 from dq_assets.pipeline.judge import Judge, Judgement
 from dq_assets.pipeline.reconciling import set_aside_by_sums
 from dq_assets.pipeline.repair import record_decision
+from dq_assets.readers import currencies
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.table import create_table
 from dq_assets.rows import columns
@@ -171,7 +172,8 @@ def _corrections(judge: Judge, values: Mapping[str, str], day: date | None) -> d
     for name, text in values.items():
         given, typed[name] = engine.row(f"SELECT {casts[name].text}, ({casts[name].value})::VARCHAR FROM {table}")
         if given is not None and typed[name] is None:
-            raise DqError(f"--set: `{text}` is not a value of type {contract.columns[name].type}, which {name} has.")
+            problem = f"--set: `{text}` is not a value of type {contract.columns[name].type}, which {name} has."
+            raise DqError(f"{problem} {currencies.advice(contract.columns[name].currency, [text])}".rstrip())
     return typed
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from dq_assets import locations
 from dq_assets.checks.verdict import holding
 from dq_assets.contract import Contract, load_contract
+from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.engines import duck
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
@@ -120,6 +121,8 @@ def checking(
     folder = Path(references or default_references(None if isinstance(contract, Contract) else Path(contract)))
     contract = contract if isinstance(contract, Contract) else load_contract(Path(contract))
     day, moment = _day_and_moment(contract, as_of)
+    named_day = None if as_of else _day_in_paths(contract, files)
+    day = named_day or day
     with duck.machine_limits(), tempfile.TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
         limit = memory_limit or os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT
         engine = DuckEngine(connection, Path(scratch), limit, contract.delivery.timezone)
@@ -127,7 +130,8 @@ def checking(
         named, listing = _named_files(paths, Path(manifest) if manifest else None)
         tables = {name: reference_file(folder, name) for name in tables_of(contract)}
         before = list(map(locations.stamp_of, named.values()))
-        found = assess(engine, Submission(contract, day, moment, _hashed(named, listing), listing, tables), None)
+        hashed, dated = _hashed(named, listing), bool(as_of or named_day)
+        found = assess(engine, Submission(contract, day, moment, hashed, listing, tables, dated=dated), None)
         if before != list(map(locations.stamp_of, named.values())):
             raise DqError("A file changed while it was read. Check it again when the producer has finished writing.")
         verdict: Verdict = "held" if holding(found.findings) else "accepted"
@@ -192,6 +196,17 @@ def _spooled(path: Path, folder: Path) -> Path:
     ):
         shutil.copyfileobj(pipe, copy)
     return folder / "stdin"
+
+
+def _day_in_paths(contract: Contract, files: Sequence[Location]) -> date | None:
+    """The day that a header record must have, if the files are named as `delivery.files` says and agree on one."""
+    if not (contract.delivery.preamble and contract.delivery.preamble.day):
+        return None
+    steps = contract.files_pattern.split("/")
+    dated = next(at for at, step in enumerate(steps) if "{day" in step)
+    pattern = DayPattern("/".join(["**", *steps[dated:]]))
+    days = {pattern.day_of(Path(file).absolute().as_posix()) for file in files}
+    return days.pop() if len(days) == 1 else None
 
 
 def _day_and_moment(contract: Contract, as_of: datetime | date | str | None) -> tuple[date, datetime]:

@@ -16,6 +16,7 @@ import duckdb
 
 from dq_assets.engines import sql
 from dq_assets.readers import limits
+from dq_assets.readers.control_records import Frame, blanked, edges_of, outside_table
 from dq_assets.readers.dialect import Dialect, UnclearDelimiter
 from dq_assets.readers.dialect_advice import (
     advice_for_ragged,
@@ -26,7 +27,6 @@ from dq_assets.readers.dialect_advice import (
     unclosed,
 )
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, load_records, select_fields
-from dq_assets.readers.footer import read_ending
 from dq_assets.readers.half_rows import set_broken_rows_aside, set_cut_row_aside
 from dq_assets.readers.header import FAR_LINES, SAMPLE_LINES, Layout, far_header, find_layout
 from dq_assets.readers.model import Loaded, Unreadable
@@ -41,13 +41,18 @@ UNCLEAR_DELIMITER = "A value starts or ends with a part of the delimiter, so the
 
 def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
     delivery, head = part.contract.delivery, text.head(SAMPLE_LINES)
+    edges = edges_of(head, text.tail(), delivery)
+    head = blanked(head, outside_table(edges, delivery, names))
     layout = find_layout(head, names, delivery) if head else None
     if layout is None:
         if any(line.strip(" \t\r\n,;|\x1a") for line in islice(text.lines(), len(head), None)):
             raise Unreadable(f"has no header in its first {limits.HEADER_LINES} lines. Ask for the table alone.")
-        return None
+        if not (edges.top and delivery.has_control_records):
+            return None
+        # On a day without rows, the records may be all that there is.
+        layout = Layout(Dialect.of(delivery), names.columns, line=0, skip=0, strays={})
     match, advice = names.match(layout.header), advice_for_ragged(head, layout)
-    if delivery.header:
+    if layout.line:
         _refuse_bad_header(text, layout, names, match)
         lines = head[layout.line - 1 : layout.skip]
         if delivery.quote is None and swallows_rows(lines, layout.dialect, len(layout.header)):
@@ -58,7 +63,7 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
         records = Splitter(text, layout, numbers, quotes_meant=delivery.quote is not None).records()
         load_records(part, records, layout.header, match, layout.delimiter, advice)
     texts_at = partial(_records_at, text, layout.dialect)
-    hold = read_ending(part, texts_at, layout.delimiter)
+    ends = Frame(part, edges, texts_at, match, layout.line, layout.delimiter).read()
     if len(layout.header) - 1 in match.positions:
         last = match.positions.index(len(layout.header) - 1)
         set_broken_rows_aside(part, texts_at, layout, last)
@@ -66,7 +71,7 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
             set_cut_row_aside(part, texts_at, layout, last, text.line_count)
     if text.has_sheet_signs:
         set_damaged_rows_aside(part, texts_at)
-    loaded = replace(describe(part, names, match), delimiter=layout.delimiter, hold=hold)
+    loaded = replace(ends.added_to(describe(part, names, match)), delimiter=layout.delimiter)
     if loaded.missing or loaded.repeated:
         loaded = replace(loaded, settings=settings_for_header(head, names, delivery))
     if text.has_backslashes and not loaded.hold:

@@ -17,11 +17,11 @@ REPEATS_FOOTER = "The line repeats the footer, as when files are joined."
 
 def read_ending(part: Part, texts_at: TextsAt, delimiter: str = ",") -> str | None:
     """Leave out the declared footer, and set totals and notes aside. Returns why the day is held, if it is."""
-    footer = part.contract.delivery.footer
-    if footer is None:
+    if part.contract.delivery.footer is None:
         set_aside_below_table(part, texts_at)
         set_totals_aside(part, texts_at)
         return None
+    footer = part.contract.delivery.footer.starts
     records = f"{part.table} WHERE {part.rows} AND _malformed IS DISTINCT FROM '{EMPTY}'"
     line, count = duck.row(part.connection, f"SELECT max(_line), count(*) FROM {records}")
     text = texts_at([line])[line] if line else ""

@@ -5,6 +5,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from dq_assets.readers import footer
+from dq_assets.readers.control_records import NO_PREAMBLE
 from dq_assets.readers.delimited import load_delimited
 from dq_assets.readers.json_array import as_lines
 from dq_assets.readers.json_lines import load_json_lines
@@ -42,8 +43,11 @@ def load_file(part: Part, source: Source, names: Names) -> Loaded | None:
     """None if the file has nothing to compare with the contract's columns."""
     stated = part.contract.delivery.format or _by_name(source.name)
     loaded = _load(part, unpack(source.path, part.scratch), names, stated)
-    if loaded is None and part.contract.delivery.footer and stated not in ("json", "jsonl", "parquet"):
-        raise Unreadable(footer.ABSENT)
+    if loaded is None and stated not in ("json", "jsonl", "parquet"):
+        if part.contract.delivery.footer:
+            raise Unreadable(footer.ABSENT)
+        if part.contract.delivery.preamble:
+            raise Unreadable(NO_PREAMBLE)
     return loaded
 
 

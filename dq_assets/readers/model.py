@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dq_assets.contract.control_records import Included
 from dq_assets.findings import Finding
 
 
@@ -29,6 +30,30 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Line:
+    """A line at one end of a file, split by itself."""
+
+    number: int
+    text: str
+    fields: list[str]
+    # The positions of the fields that a sheet holds as numbers.
+    numbers: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Controls:
+    """The header and trailer records of a CSV file or sheet."""
+
+    # Each is None unless the contract declares it, and the file has it.
+    preamble: Line | None = None
+    trailer: Line | None = None
+    # The first line on which such a record stands among the rows.
+    inner: int | None = None
+    # How each record that the contract does not declare starts, by the key that would declare it.
+    undeclared: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Loaded:
     """What a format's reader learnt about one file, beside its rows."""
 
@@ -50,6 +75,15 @@ class Loaded:
     hold: str | None = None
     # The `delivery` settings under which the missing columns are there, as a message gives them.
     settings: str | None = None
+    # None in a format that has no such records.
+    controls: Controls | None = None
+
+    @property
+    def other_lines(self) -> list[Included]:
+        """The lines beside its rows that a file with a trailer has, and that its producer may count."""
+        preamble = self.controls and self.controls.preamble
+        has: dict[Included, object] = {"preamble": preamble, "header": self.header_rows, "footer": True}
+        return [line for line, there in has.items() if there]
 
 
 class Unreadable(Exception):

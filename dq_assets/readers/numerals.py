@@ -1,4 +1,4 @@
-"""SQL that reads numbers as people spell them, for casts and for a manifest's control sums.
+"""SQL that reads numbers as people spell them, for casts and for control sums.
 
 DuckDB's own casts take `1_000`, `0x1F` and `nan`, and round `1.5` to an integer, so a pattern comes before each.
 """
@@ -6,12 +6,15 @@ DuckDB's own casts take `1_000`, `0x1F` and `nan`, and round `1.5` to an integer
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Literal
 
 from dq_assets.engines import sql
 from dq_assets.engines.duck import Connection
-from dq_assets.readers.spelling import MAJORITY, bind, by_file, cell_text, matches, prevailing
+from dq_assets.readers import currencies
+from dq_assets.readers.currencies import SPACES
+from dq_assets.readers.spelling import BLANKS, MAJORITY, bind, by_file, cell_text, matches, prevailing
 from dq_assets.readers.typed import NUMBERS, SPELLED, Cells, cells_of, has_column
 
 # "either": the file may have either mark, so only a value with one reading is read. "unknown": nothing shows it.
@@ -22,7 +25,7 @@ Marks = dict[str, dict[int, Mark]]
 _EXPONENT = r"(?:[eE][+-]?[0-9]{1,3})?"
 # How a typed number is written, unless it is NaN or infinite.
 _LITERAL = rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
-_SPACING = r"[ '’\x{a0}\x{2009}\x{202f}]"
+_SPACING = "[ '’\xa0\u2009\u202f]"
 # 1,234 and 1.234: a thousand, or a little over one.
 _GROUP_OR_FRACTION = r"[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}"
 
@@ -36,16 +39,34 @@ def _spelled_with(mark: str) -> str:
     return f"[+-]?(?:(?:{grouped})(?:{point}[0-9]+)?|(?:[0-9]+(?:{point}[0-9]*)?|{point}[0-9]+){_EXPONENT})"
 
 
-def _signed(text: str) -> str:
-    """Accountants write -1.50 as `1.50-` or `(1.50)`. Without a mark in it, `(1)` is as likely a footnote."""
-    negative = r"^([0-9][^-]*)-$|^\(([0-9]+[.,][^()]*)\)$"
-    return rf"regexp_replace(replace({text}, '−', '-'), '{negative}', '-\1\2')"
+def _rewrites(currency: str | None, brackets: bool) -> list[tuple[str, str]]:
+    """Patterns and replacements that take a currency off a number and put its sign in front.
+
+    Accountants write -1.50 as `1.50-` or `(1.50)`. `(1)` is as likely a footnote, unless `brackets` says otherwise.
+    A number with two signs keeps both, and so is not read.
+    """
+    inside = "[0-9.,][^()]*?" if brackets else f"[0-9]*(?:[.,]|{_SPACING}[0-9])[^()]*?"
+    negative = rf"^([0-9.,][^-]*?){SPACES}-$|^\({SPACES}({inside}){SPACES}\)$"
+    rewrites = [(negative, r"-\1\2"), (r"^([0-9.,][^-+]*)\+$", r"\1")]
+    if currency:
+        money = f"{SPACES}{currencies.pattern(currency)}{SPACES}"
+        beside = rf"^([-+(]?){money}([-+(]?){SPACES}([0-9.,].*)$|^(.*[0-9.,][-+)]?){money}([-+)]?)$"
+        rewrites.insert(0, (beside, r"\1\2\3\4\5"))
+    return rewrites
 
 
-def plain(text: str, mark: Mark, whole: bool = False) -> str:
+def _signed(text: str, currency: str | None) -> str:
+    text = f"replace({text}, '−', '-')"
+    for pattern, replacement in _rewrites(currency, brackets=bool(currency)):
+        text = f"regexp_replace({text}, {sql.text(pattern)}, {sql.text(replacement)})"
+    return text
+
+
+def plain(text: str, mark: Mark, whole: bool = False, currency: str | None = None) -> str:
     """`text` with a decimal point and no grouping; NULL if it is no number, or could be two.
 
-    Where a file shows no mark, `1.234` is what it is in SQL, unless the column holds `whole` numbers.
+    Where a file shows no mark, `1.234` is what it is in SQL, unless the column holds `whole` numbers, or a currency
+    stands beside it.
     """
 
     def read(known: str) -> str:
@@ -53,10 +74,24 @@ def plain(text: str, mark: Mark, whole: bool = False) -> str:
         return f"WHEN {matches('spelled', _spelled_with(known))} THEN replace({digits}, ',', '.')"
 
     if mark in (".", ","):
-        return bind("spelled", _signed(text), f"CASE {read(mark)} END")
-    doubtful = _GROUP_OR_FRACTION % (".," if mark == "either" or whole else ",")
-    cases = f"WHEN {matches('spelled', doubtful)} THEN NULL {read('.')} {read(',')}"
-    return bind("spelled", _signed(text), f"CASE {cases} END")
+        return bind("spelled", _signed(text, currency), f"CASE {read(mark)} END")
+    doubtful = matches("spelled", _GROUP_OR_FRACTION % (".," if mark == "either" or whole else ","))
+    if currency:
+        doubtful += f" OR ({matches('spelled', _GROUP_OR_FRACTION % '.')} AND NOT {matches(text, '[-+−().0-9]+')})"
+    return bind("spelled", _signed(text, currency), f"CASE WHEN {doubtful} THEN NULL {read('.')} {read(',')} END")
+
+
+def read(text: str, mark: Mark, currency: str | None = None) -> Decimal | None:
+    """One control total, in the spellings of `plain`. `mark` is asked only if the text has two readings."""
+    spelled = text.strip(BLANKS).replace("−", "-")
+    if len(spelled) > 200:
+        return None
+    for pattern, replacement in _rewrites(currency, brackets=True):
+        spelled = re.sub(pattern, replacement, spelled)
+    marks = [known for known in ".," if re.fullmatch(_spelled_with(known), spelled)]
+    if re.fullmatch(_GROUP_OR_FRACTION % ".,", spelled):
+        marks = ["."] if mark == "unknown" and "." in spelled else [known for known in marks if known == mark]
+    return Decimal(re.sub(f"[^0-9eE+{marks[0]}-]", "", spelled).replace(",", ".")) if marks else None
 
 
 def exact(number: str, sql_type: str, scale: int, typed: bool) -> str:
@@ -90,19 +125,23 @@ class Numerals:
     # By file and position, how many values there are of each `_kind`.
     tallies: dict[str, dict[int, Counter[str]]]
     cells: dict[int, Cells]
+    # By position, the `currency` of the columns that have one.
+    money: Mapping[int, str] = field(default_factory=dict)
 
     def of(self, position: int) -> dict[str, Mark]:
         return {file: marks[position] for file, marks in self.marks.items()}
 
     def plain(self, position: int, text: str, whole: bool = False) -> str:
         """`text`, a cell of that column, with a decimal point. A typed number has one whatever its file's mark."""
-        spelled = {file: plain(text, mark, whole) for file, mark in self.of(position).items()}
+        currency = self.money.get(position)
+        spelled = {file: plain(text, mark, whole, currency) for file, mark in self.of(position).items()}
         typed = f"CASE WHEN {matches(text, _LITERAL)} THEN {text} END"
-        return self.cells[position].pick(NUMBERS, typed, by_file(spelled, plain(text, self.default, whole)))
+        return self.cells[position].pick(NUMBERS, typed, by_file(spelled, plain(text, self.default, whole, currency)))
 
     def ambiguous(self, position: int, whole: bool) -> bool:
         """Whether a value goes unread because it has two readings."""
-        unread = {"either": ("1.234", "1,234"), "unknown": ("1.234", "1,234") if whole else ("1,234",)}
+        both = ("1.234", "1,234")
+        unread = {"either": both, "unknown": both if whole or position in self.money else ("1,234",)}
         return self._any(position, unread)
 
     def contrary(self, position: int) -> bool:
@@ -122,16 +161,24 @@ def semicolon_files(connection: Connection, table: str) -> set[str]:
 
 
 def settle(
-    connection: Connection, table: str, positions: list[int], null_values: list[str], stated: Literal[".", ","] | None
+    connection: Connection,
+    table: str,
+    positions: list[int],
+    null_values: list[str],
+    stated: Literal[".", ","] | None,
+    money: Mapping[int, str] | None = None,
 ) -> Numerals:
     """Find each column's decimal mark from its values that have one reading, else from the file's other columns.
 
-    A typed number shows nothing of how its file spells the others.
+    A typed number shows nothing of how its file spells the others. `money` has the columns' currencies.
     """
+    money = money or {}
     if not positions:
         return Numerals({}, stated or "unknown", {}, {})
     cells = cells_of(connection, table, positions)
-    kinds = (cells[at].pick(SPELLED, _kind(cells[at].text, null_values), "NULL::VARCHAR") for at in positions)
+    kinds = (
+        cells[at].pick(SPELLED, _kind(cells[at].text, null_values, money.get(at)), "NULL::VARCHAR") for at in positions
+    )
     counts = ", ".join(f"histogram({kind})" for kind in kinds)
     tallies: dict[str, dict[int, Counter[str]]] = {
         file: dict(zip(positions, map(Counter, found), strict=True))
@@ -145,10 +192,10 @@ def settle(
             position: stated or _mark(own if own["point"] or own["comma"] else whole_file, file in semicolons)
             for position, own in columns.items()
         }
-    return Numerals(marks, stated or "unknown", tallies, cells)
+    return Numerals(marks, stated or "unknown", tallies, cells, money)
 
 
-def _kind(cell: str, null_values: list[str]) -> str:
+def _kind(cell: str, null_values: list[str], currency: str | None) -> str:
     """`point` or `comma` for a value that can only have that mark; else `1.234` or `1,234`, after its shape."""
     spelled = (
         f"CASE WHEN {matches('spelled', _GROUP_OR_FRACTION % '.')} THEN '1.234'"
@@ -163,7 +210,7 @@ def _kind(cell: str, null_values: list[str]) -> str:
     return (
         f"CASE WHEN {silent} THEN NULL WHEN {matches(cell, usual % '.')} THEN 'point'"
         f" WHEN {matches(cell, usual % ',')} THEN 'comma'"
-        f" ELSE {bind('spelled', _signed(cell_text(cell, null_values)), spelled)} END"
+        f" ELSE {bind('spelled', _signed(cell_text(cell, null_values), currency), spelled)} END"
     )
 
 

@@ -160,5 +160,8 @@ class Part:
     def drop_lines(self, count: int) -> None:
         self.drop(f"{_LINE} <= {count}")
 
+    def drop_line(self, line: int) -> None:
+        self.drop(f"{_LINE} = {line}")
+
     def count(self, condition: str = "true") -> int:
         return int(scalar(self.connection, f"SELECT count(*) FROM {self.table} WHERE {self.rows} AND ({condition})"))

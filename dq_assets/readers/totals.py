@@ -104,7 +104,9 @@ def _is_number(part: Part, position: int, value: str) -> bool:
 def _numbers(part: Part, positions: list[int]) -> tuple[dict[int, str], str]:
     """SQL for the text at each position, and a select list's tail that has its number as `n0`, `n1`…"""
     delivery = part.contract.delivery
-    marks = numerals.settle(part.connection, part.table, positions, delivery.null_values, delivery.decimal)
+    marks = numerals.settle(
+        part.connection, part.table, positions, delivery.null_values, delivery.decimal, part.contract.currencies
+    )
     texts = {position: cell_text(f"c{position}", delivery.null_values) for position in positions}
     return texts, "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
 

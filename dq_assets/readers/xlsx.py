@@ -8,17 +8,17 @@ from pathlib import Path
 from python_calamine import CellError
 
 from dq_assets.readers import limits
+from dq_assets.readers.control_records import Edges, Frame, outside_table
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
-from dq_assets.readers.footer import read_ending
 from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
-from dq_assets.readers.model import Loaded, Unreadable
+from dq_assets.readers.model import Line, Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
 from dq_assets.readers.sheets import Sheet, account_for_others, choose
 from dq_assets.readers.spreadsheet_damage import failed_formula, free_text
 from dq_assets.readers.table import Part
 from dq_assets.readers.totals import LABEL
-from dq_assets.readers.typed import NOTHING
+from dq_assets.readers.typed import NOTHING, NUMBER
 
 UNCALCULATED = (
     "A column of text has a formula that no spreadsheet has calculated. The workbook must be calculated and saved,"
@@ -30,8 +30,12 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     delivery = part.contract.delivery
     if (choice := choose(path, delivery.sheet, names)) is None:
         return None
-    sheet, head = choice.sheet, choice.head
-    if delivery.header:
+    sheet = choice.sheet
+    top = [line for numbered in enumerate(islice(sheet.rows(), len(choice.head)), 1) if (line := _line(*numbered))]
+    outside = outside_table(Edges(top, None), delivery, names)
+    head = [[""] * len(row) if number in outside else row for number, row in enumerate(choice.head, 1)]
+    # On a day without rows, the records may be all that there is.
+    if delivery.header and not (outside and len(outside) == len(top)):
         found = header_by_names(head, names)
         at = found[1] if found else header_by_shape(head)
         if at is None:
@@ -59,9 +63,14 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
                 return failed_formula(name)
         return None
 
+    last: tuple[int, list[object]] = 0, []
+
     def records() -> Iterator[Record]:
         """Each has its line, its fault, `_typed`, and then its fields."""
+        nonlocal last
         for number, row in enumerate(_unmerged(sheet, at + 1, named), 1):
+            if any(not isinstance(value, str) or value.strip() for value in row):
+                last = number, row
             if number > at + 1:
                 padded = [*indent, *row, *[""] * (len(header) - len(indent) - len(row))]
                 cells = [cell(value, columns.get(position, ANY_TEXT)) for position, value in enumerate(padded)]
@@ -80,8 +89,16 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
         f" array_to_string(r[4:], ',') AS text FROM {staged})"
     )
     part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
-    hold = read_ending(part, texts_at)
-    return replace(describe(part, names, match), doubt=doubt, hold=hold)
+    ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
+    return ends.added_to(replace(describe(part, names, match), doubt=doubt))
+
+
+def _line(number: int, row: list[object]) -> Line | None:
+    """A row as a header or trailer record would be read. None if it is empty."""
+    cells = [cell(value) for value in row]
+    fields = [text.strip() for text, _ in cells]
+    numbers = frozenset(at for at, (_, kind) in enumerate(cells) if kind == NUMBER)
+    return Line(number, ",".join(fields), fields, numbers) if any(fields) else None
 
 
 def _is_formula(value: object) -> bool:

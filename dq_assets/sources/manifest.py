@@ -4,9 +4,8 @@ import codecs
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 from dq_assets.contract.model import Contract
@@ -14,7 +13,7 @@ from dq_assets.findings import Finding, failed, passed, plural, skipped
 from dq_assets.readers import Reading, limits
 from dq_assets.readers.text import marked_encoding
 from dq_assets.sources.manifest_formats import Entry, NotAManifest, read_entries
-from dq_assets.sources.manifest_sums import Totals, sum_problems
+from dq_assets.sources.manifest_sums import Problem, Stated, Totals, sum_problems
 
 MAX_BYTES = 16 * limits.MIB
 SHOWN_PROBLEMS = 5
@@ -101,34 +100,37 @@ def compare(
         for e in manifest.entries
     ]
     listed = dict.fromkeys(entry.name for entry in entries)
-    problems = [f"{name} is in the manifest, but was not delivered." for name in listed if name not in sizes]
-    stated: dict[str, dict[str, Decimal]] = {}
+    problems = [Problem(f"{name} is in the manifest, but was not delivered.") for name in listed if name not in sizes]
+    stated: dict[str, dict[str, Stated]] = {}
     for entry in (entry for entry in entries if entry.name in sizes):
-        wrong = _wrong_rows(entry, reading) or _wrong_size(entry, sizes[entry.name])
+        wrong = _wrong_rows(contract, entry, reading) or _wrong_size(entry, sizes[entry.name])
         if wrong := wrong or _wrong_hash(entry, digest):
-            problems.append(wrong)
+            problems.append(Problem(wrong))
         elif entry.sums and entry.name in reading.rows:
             stated.setdefault(entry.name, {}).update(entry.sums)
-    quiet = problems.copy()
-    for problem, without_totals in sum_problems(contract, stated, totals_at):
-        problems.append(problem)
-        quiet.append(without_totals)
+    problems += sum_problems(contract, stated, totals_at)
     unlisted = [name for name in sizes if name not in listed]
     originals = {digest(name, "sha256") for name in listed if name in sizes and unlisted}
     strangers = [name for name in unlisted if not originals or digest(name, "sha256") not in originals]
     if problems or strangers:
-        finding = failed("manifest", _message(problems, strangers))
-        return finding if quiet == problems else replace(finding, redacted=_message(quiet, strangers))
+        return failure(problems, strangers)
     copies = f" Unlisted copies, whose rows are duplicates: {', '.join(unlisted[:SHOWN_PROBLEMS])}." if unlisted else ""
     return passed("manifest", f"The delivery matches its manifest of {plural(len(listed), 'file')}.{copies}")
 
 
-def _wrong_rows(entry: Entry, reading: Reading) -> str | None:
+def _wrong_rows(contract: Contract, entry: Entry, reading: Reading) -> str | None:
     if entry.rows is None or (rows := reading.rows.get(entry.name)) is None:
         return None
     header = reading.header_rows.get(entry.name, 0) if entry.counts_header else 0
     # A producer may or may not have counted its blank lines and rows of empty cells.
-    if entry.rows - header in (rows, rows + reading.empty_rows.get(entry.name, 0)):
+    counts = [rows, rows + reading.empty_rows.get(entry.name, 0)]
+    if (footer := contract.delivery.footer) and (file := reading.loaded.get(entry.name)) and file.controls:
+        if footer.rows:
+            # The trailer's own count is exact, so no lost row can hide behind the lines that are allowed for here.
+            counts += range(rows, rows + len(file.other_lines) + 1)
+        elif footer.rows_include:
+            counts = [rows + len({*footer.rows_include} & {*file.other_lines}) - header]
+    if entry.rows - header in counts:
         return None
     included = ", the header included" if header else ""
     return f"{entry.name} has {plural(rows + header, 'row')}{included}; its manifest says {entry.rows:,}."
@@ -148,11 +150,19 @@ def _wrong_hash(entry: Entry, digest: Callable[[str, str], str]) -> str | None:
     return None
 
 
-def _message(problems: list[str], strangers: list[str]) -> str:
-    sentences = problems + [f"{name} was delivered, but is not in the manifest." for name in strangers]
-    rest = len(sentences) - SHOWN_PROBLEMS
-    more = [f"There are {rest:,} more differences."] if rest > 0 else []
-    advice = ["Ask for the file again." if len(problems) == 1 else "Ask for the files again."] if problems else []
+def failure(problems: list[Problem], strangers: Sequence[str] = ()) -> Finding:
+    """The finding for those problems, and for files that were delivered and not listed."""
+    again = "Ask for the file again." if len(problems) == 1 else "Ask for the files again."
+    advice = list(dict.fromkeys(problem.advice or again for problem in problems[:SHOWN_PROBLEMS]))
     if strangers:
         advice.append("Remove what is not listed, or ask for a manifest that lists it.")
-    return " ".join(sentences[:SHOWN_PROBLEMS] + more + advice)
+
+    def message(sentences: list[str]) -> str:
+        sentences += [f"{name} was delivered, but is not in the manifest." for name in strangers]
+        rest = len(sentences) - SHOWN_PROBLEMS
+        more = [f"There are {rest:,} more differences."] if rest > 0 else []
+        return " ".join(sentences[:SHOWN_PROBLEMS] + more + advice)
+
+    finding = failed("manifest", message([problem.sentence for problem in problems]))
+    quiet = message([problem.redacted or problem.sentence for problem in problems])
+    return finding if quiet == finding.message else replace(finding, redacted=quiet)

@@ -22,7 +22,8 @@ class Entry:
     size: int | None = None
     # Hex digests by hashlib's name for the algorithm.
     hashes: dict[str, str] = field(default_factory=dict)
-    sums: dict[str, Decimal] = field(default_factory=dict)
+    # A total that is not a plain number stays text, until its column shows how to read it.
+    sums: dict[str, Decimal | str] = field(default_factory=dict)
     # `rows` may include the header line.
     counts_header: bool = False
 
@@ -155,9 +156,15 @@ def _hash(value: Any, kind: str, name: str) -> str:
     return digest
 
 
-def _sums(item: dict[str, Any], name: str) -> dict[str, Decimal]:
+def _sums(item: dict[str, Any], name: str) -> dict[str, Decimal | str]:
     sums = item.get("sums") or {}
-    number = re.compile(r"[+-]?(?:[0-9]{1,60}\.?[0-9]{0,60}|\.[0-9]{1,60})(?:[eE][+-]?[0-9]{1,2})?")
-    if not isinstance(sums, dict) or not all(number.fullmatch(str(total)) for total in sums.values()):
+    plain = re.compile(r"[+-]?(?:[0-9]{1,60}\.?[0-9]{0,60}|\.[0-9]{1,60})(?:[eE][+-]?[0-9]{1,2})?")
+    spelled = re.compile(r"[^0-9]{0,12}[0-9][0-9.,'’\s]{0,60}[^0-9]{0,12}")
+    if not isinstance(sums, dict) or not all(
+        plain.fullmatch(str(total)) or (isinstance(total, str) and spelled.fullmatch(total)) for total in sums.values()
+    ):
         raise NotAManifest(f'gives `sums` for {name} in another form than {{"value": "18234.50"}}')
-    return {column.encode(errors="backslashreplace").decode(): Decimal(total) for column, total in sums.items()}
+    return {
+        column.encode(errors="backslashreplace").decode(): Decimal(total) if plain.fullmatch(str(total)) else total
+        for column, total in sums.items()
+    }

@@ -84,6 +84,7 @@ def _reads_otherwise(old: Contract, new: Contract) -> bool:
         "format",
         "delimiter",
         "header",
+        "preamble",
         "footer",
         "trim",
         "repeated_hour",
@@ -92,7 +93,7 @@ def _reads_otherwise(old: Contract, new: Contract) -> bool:
         "escape",
     }
     spellings = any(
-        (c.format, c.years_from) != (now.format, now.years_from)
+        (c.format, c.years_from, c.currency) != (now.format, now.years_from, now.currency)
         for name, c in old.columns.items()
         if (now := new.columns.get(name))
     )

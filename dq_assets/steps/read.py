@@ -13,6 +13,7 @@ from dq_assets.findings import Finding, failed, skipped
 from dq_assets.readers import Reading, read_files
 from dq_assets.readers.files import merged
 from dq_assets.rows import columns
+from dq_assets.sources.control_figures import with_records
 from dq_assets.sources.manifest import compare, hash_of
 from dq_assets.sources.manifest_sums import Totals, position_of, totals_of
 from dq_assets.steps.references import load_references
@@ -82,6 +83,9 @@ def _read_share(
     stated = {(name, algorithm) for algorithm in {a for entry in entries for a in entry.hashes} for name in paths}
     hashes |= {(name, algorithm): hash_of(paths[name], algorithm) for name, algorithm in stated - set(hashes)}
     summed = {position_of(contract, name) for entry in entries for name in entry.sums}
+    summed |= (
+        {position_of(contract, name) for name in contract.delivery.footer.sums} if contract.delivery.footer else set()
+    )
     totals = {at: totals_of(engine.connection, contract, at, delivered) for at in summed if at is not None}
     sizes = {name: path.stat().st_size for name, path in paths.items()}
 
@@ -95,18 +99,18 @@ def _has_the_columns(contract: Contract, reading: Reading) -> bool:
 
 
 def _manifest(submission: Submission, reading: Reading, shares: list[_Share]) -> Finding:
-    if submission.manifest is None:
-        return skipped("manifest", "There is no manifest to compare with.")
-    replaced = {file.name for file in submission.files} - {file.name for file in submission.in_force}
-    manifest = replace(submission.manifest, entries=[e for e in submission.manifest.entries if e.name not in replaced])
-    sizes = {name: size for share in shares for name, size in share.sizes.items()}
-    hashes = {which: value for share in shares for which, value in share.hashes.items()}
-
     def totals_at(position: int) -> Totals:
         each = [share.totals[position] for share in shares]
         return None if None in each else {file: total for totals in each for file, total in (totals or {}).items()}
 
-    return compare(submission.contract, manifest, reading, sizes, lambda *which: hashes[which], totals_at)
+    contract, found = submission.contract, skipped("manifest", "There is no manifest to compare with.")
+    if manifest := submission.manifest:
+        replaced = {file.name for file in submission.files} - {file.name for file in submission.in_force}
+        manifest = replace(manifest, entries=[entry for entry in manifest.entries if entry.name not in replaced])
+        sizes = {name: size for share in shares for name, size in share.sizes.items()}
+        hashes = {which: value for share in shares for which, value in share.hashes.items()}
+        found = compare(contract, manifest, reading, sizes, lambda *which: hashes[which], totals_at)
+    return with_records(found, contract, submission.day if submission.dated else None, reading, totals_at)
 
 
 def without_copied_files(submission: Submission, tested: Tested) -> Relation:

@@ -102,7 +102,9 @@ def _read(engine: DuckEngine, rule: References, file: File, day: date) -> str:
 
 
 def _read_totals(engine: DuckEngine, rule: Reconcile, file: File, day: date) -> str:
-    (*keys, total), text = _read_values(engine, rule, file, day, {rule.spec.equals.column: Column(type=_EXACT)})
+    currency = next(filter(None, (rule.contract.columns[name].currency for name in rule.columns)), None)
+    amounts = {rule.spec.equals.column: Column(type=_EXACT, currency=currency)}
+    (*keys, total), text = _read_values(engine, rule, file, day, amounts)
     # A spreadsheet's total may be a floating-point sum, such as 0.30000000000000004.
     places = max(FLOAT_PLACES, *(rule.contract.columns[name].digits[1] for name in rule.columns))
     total = exact(f"round({total}, {places})")
@@ -116,7 +118,8 @@ def _read_values(
     """SQL for the referenced columns of a file, and then for `more`, with the relation that it is about."""
     ours, names = [rule.contract.columns[name] for name in rule.reference.column], rule.reference.references.column
     columns = {
-        name: Column(type=c.type, format=c.format, years_from=c.years_from) for name, c in zip(names, ours, strict=True)
+        name: Column(type=c.type, format=c.format, years_from=c.years_from, currency=c.currency)
+        for name, c in zip(names, ours, strict=True)
     }
     settings = rule.contract.delivery.model_dump(include={"timezone", "trim", "repeated_hour"})
     shape, text = Contract(name="reference", columns=columns | more, delivery=Delivery(**settings)), engine.name()

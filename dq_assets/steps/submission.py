@@ -61,6 +61,8 @@ class Submission:
     decisions: Sequence[RowDecision] = ()
     # A sentence for each file that is part of the day and was not opened.
     refused: Sequence[str] = ()
+    # False where nobody has said which day the files are for, so that `day` is only today.
+    dated: bool = True
 
     @property
     def in_force(self) -> Sequence[File]:

@@ -151,7 +151,7 @@ def test_a_footer_in_every_sample_is_inferred(lab):
             "shop;till;item;amount\n" + "".join(f"north;{name}{n};tea;1,50\n" for n in range(9)) + "Summe;;;13,50\n",
         )
     contract = parse_contract(lab.dq("infer", "a.csv", "b.csv", "--name", "sales").stdout)
-    assert (contract.delivery.footer, contract.columns["item"].nullable) == ("Summe", False)
+    assert (contract.delivery.footer.starts, contract.columns["item"].nullable) == ("Summe", False)
 
 
 def test_a_run_with_nothing_new_points_to_replay_after_a_change(lab):

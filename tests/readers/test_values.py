@@ -43,7 +43,10 @@ def test_a_typed_number_has_one_reading(typed, mark):
     result = typed(rows, {"kg": "number", "price": "decimal(8,2)", "count": "integer"}, decimal=mark)
     assert result.values == [("1.234", "1.50", "5"), ("2.125", "1234.00", "1000")]
     sums = [totals_of(CONNECTION, result.contract, position, "delivered") for position in (0, 1)]
-    assert [[*total.values()] for total in sums] == [[(Decimal("3.359"), 0)], [(Decimal("1235.5"), 0)]]
+    assert [[total[:2] for total in files.values()] for files in sums] == [
+        [(Decimal("3.359"), 0)],
+        [(Decimal("1235.5"), 0)],
+    ]
 
 
 def test_a_typed_number_does_not_settle_a_spelled_one(typed):
@@ -56,7 +59,7 @@ def test_a_typed_number_may_mean_null(typed):
     rows = [{"kg": -999.0, "id": -999.0}, {"kg": -9990.0, "id": 7.0}]
     result = typed(rows, {"kg": "number", "id": "string"}, null_values=["-999"])
     assert result.values == [(None, None), ("-9990.0", "7")]
-    assert [*totals_of(CONNECTION, result.contract, 0, "delivered").values()] == [(-9990, 0)]
+    assert [total[:2] for total in totals_of(CONNECTION, result.contract, 0, "delivered").values()] == [(-9990, 0)]
 
 
 def test_a_whole_float_is_read_without_its_fraction(typed):

@@ -15,7 +15,8 @@ class Manifest(Check[Strict]):
 
     @classmethod
     def asked_by(cls, contract: "Contract") -> Iterator[Self]:
-        yield cls(contract, "The files are the ones that the manifest describes")
+        records = ", and match their header and trailer records" if contract.delivery.has_control_records else ""
+        yield cls(contract, f"The files are the ones that the manifest describes{records}")
 
 
 class Readable(Check[Strict]):

@@ -11,7 +11,7 @@ from datetime import date
 from dq_assets.contract.model import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import Connection
-from dq_assets.readers import numerals
+from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts import numbers, strings, times
 from dq_assets.readers.casts.calendar import FIRST, SECOND, Calendar, with_offset_of
 from dq_assets.readers.spelling import TIGHT, bind, cell_text, matches
@@ -58,7 +58,9 @@ class _Caster:
         numeric = [i for i, column in enumerate(self.columns) if column.numeric]
         if not self.irregular & set(numeric) and not numerals.semicolon_files(connection, table):
             numeric = []
-        self.marks = numerals.settle(connection, table, numeric, self.nulls, contract.delivery.decimal)
+        self.marks = numerals.settle(
+            connection, table, numeric, self.nulls, contract.delivery.decimal, contract.currencies
+        )
         unformatted = [i for i in sorted(self.irregular) if self.columns[i].temporal and not self.columns[i].format]
         spelled = {i: self.cells[i].pick(TIME, "NULL::VARCHAR", self._text(i)) for i in unformatted}
         self.habits = times.settle(connection, table, spelled)
@@ -150,8 +152,16 @@ class _Caster:
         value = numbers.value(self.marks, cells, text, column)
         if trusted:
             value = f"CASE WHEN {self._canonical(i)} THEN {plain.value} ELSE {value} END"
-        unread = self._unread(text, value)
+        # Beyond the sample, only amounts of money are looked for.
+        unread = self._unread(text, value) or self._unread_money(i)
         return Cast(text, value, _common_advice(unread) or numbers.advice(self.marks, cells, column, unread))
+
+    def _unread_money(self, i: int) -> list[str]:
+        """Some cells that have a sign or code which the column does not allow."""
+        currency = self.columns[i].currency
+        own = f" AND NOT regexp_matches(c{i}, {sql.text(currencies.pattern(currency))})" if currency else ""
+        query = f"SELECT c{i} FROM {self.table} WHERE {matches(f'c{i}', currencies.MONEY)}{own} LIMIT 1"
+        return [found for (found,) in self.connection.execute(query).fetchall()]
 
     def _time(self, i: int) -> Cast:
         column, text, calendar = self.columns[i], self._text(i), self._calendar(i)

@@ -3,7 +3,7 @@
 import re
 
 from dq_assets.contract.model import Column
-from dq_assets.readers import numerals
+from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts.strings import LOST_DIGITS, SHORTENED
 from dq_assets.readers.numerals import Numerals
 from dq_assets.readers.spelling import bind, matches
@@ -11,6 +11,7 @@ from dq_assets.readers.typed import NUMBER, NUMBERS, ROUNDED, Cells
 
 # A whole number that a double might not hold. Such a number is usually an id.
 LONG_INTEGER = r"[+-]?0*[1-9][0-9]{15,}(?:\.0*)?"
+_TWO_MINUSES = r"\D*[-−(]\D*(?:[-−(]\D*[0-9].*|[0-9][0-9., ]*\D*[-−]\D*)"
 
 
 def canonical(cells: Cells, column: Column, mark: str | None) -> str:
@@ -52,6 +53,8 @@ def _changed(digits: str, double: str) -> str:
 
 
 def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> str:
+    if words := currencies.advice(column.currency, unread):
+        return words
     if marks.ambiguous(cells.position, whole=column.kind == "integer"):
         return (
             "A value such as 1,234 or 1.234 could be a thousand or a little over one:"
@@ -59,10 +62,12 @@ def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> 
         )
     if marks.contrary(cells.position):
         return "Some use another decimal mark than the rest of the file, or than `delivery.decimal` says."
-    if any(re.search(r"[0-9].*[%$€£¥]|[$€£¥].*[0-9]", text[:100]) for text in unread):
-        return "A number is read without a currency sign or `%`."
+    if any(re.search(r"[0-9].*%", text[:100]) for text in unread):
+        return "A number is read without `%`."
     if any(re.fullmatch(r"\([0-9]+\)", text) for text in unread):
-        return "A whole number in brackets could be negative, or a footnote. Ask for a minus sign."
+        return "A whole number in brackets could be negative, or a footnote. If it is money, set `currency`."
+    if any(re.fullmatch(_TWO_MINUSES, text[:100]) for text in unread):
+        return "A number with two minus signs, or with one and brackets, could be negative or positive."
     if column.kind == "number":
         if any(re.fullmatch(LONG_INTEGER, re.sub("[, ']", "", text)) for text in unread):
             return (
