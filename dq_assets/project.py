@@ -8,7 +8,8 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.contract import Contract, load_contract
 from dq_assets.errors import DqError, did_you_mean
-from dq_assets.settings import Settings, expand, expand_location, load_settings
+from dq_assets.settings import Settings, load_settings
+from dq_assets.variables import expand, expand_location
 
 
 @dataclass(frozen=True)

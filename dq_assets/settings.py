@@ -1,7 +1,5 @@
 """`dq.yaml`. A `${NAME}` stays as written until it is used, so its value is never printed or stored."""
 
-import os
-import re
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -9,11 +7,9 @@ from pydantic import Field, field_validator, model_validator
 
 from dq_assets.contract.document import Document
 from dq_assets.engines.duck import DEFAULT_MEMORY_LIMIT
-from dq_assets.errors import DqError, conceal
 from dq_assets.strict import Strict
 
 Event = Literal["day_held", "rows_quarantined", "zero_rows", "delivery_missing", "warning", "day_recovered"]
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Channel(Strict):
@@ -72,24 +68,3 @@ def load_settings(root: Path) -> Settings:
     document.raise_mistakes()
     assert settings
     return settings
-
-
-def expand(text: str) -> str:
-    def value(match: re.Match[str]) -> str:
-        if not os.environ.get(match[1]):
-            raise DqError(f"The environment variable {match[1]} is not set, and `{match[0]}` needs it.")
-        return os.environ[match[1]]
-
-    return _VARIABLE.sub(value, text)
-
-
-def expand_location(text: str) -> str:
-    """A path turns up in any error of the file system, so its variables' values are kept out of every message."""
-    for match in _VARIABLE.finditer(text):
-        conceal(match[0], expand(match[0]))
-    return expand(text)
-
-
-def values_in(text: str) -> list[str]:
-    """What `expand` puts in, for keeping it out of another program's messages."""
-    return [expand(match[0]) for match in _VARIABLE.finditer(text)]

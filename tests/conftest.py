@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.lab import Lab
+from tests.parcels import producing
 from tests.scale.servers import Servers
 from tests.web import serving
 
@@ -48,6 +49,12 @@ def new_lab(request, tmp_path_factory):
 @pytest.fixture
 def lab(new_lab):
     return new_lab()
+
+
+@pytest.fixture(scope="session")
+def producer():
+    with producing() as keys:
+        yield keys
 
 
 @pytest.fixture

@@ -138,6 +138,11 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
             before, value = (c.delivery.model_dump(mode="json", exclude_defaults=True).get(key) for c in (old, new))
             if not (before and value and _only_drops_figures(before, value)):
                 breaks, note = PRODUCER, "Files that are sent as before may be held, or have a malformed line."
+        elif key == "member":
+            breaks, note = BOTH, "Other files of the bundle may be read."
+        elif key == "decrypt":
+            lost = not value or not before or set(before["key"]) - set(value["key"])
+            breaks, note = (PRODUCER, "Files that are sent as before may be held.") if lost else (SAFE, "")
         elif key == "later_files":
             breaks, note = BOTH, "A day of several files now has other rows."
         elif key in ("weekdays", "due_hours", "allow_empty"):

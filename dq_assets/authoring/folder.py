@@ -7,7 +7,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.sources.names import finished_name, is_litter
+from dq_assets.file_names import finished_name, is_litter
 
 _DATA = re.compile(r".*\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|xlsx|gz|zst|bz2|xz|zip)|[^.]+", re.IGNORECASE)
 _MANIFEST = re.compile(r"(?i)manifest|(^|/)(_SUCCESS|datapackage\.json)$|(sha256|md5)(sums?)?(\.txt)?$|\.(done|ok)$")

@@ -20,8 +20,9 @@ from dq_assets.engines import duck
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
 from dq_assets.ledger.store import Store
-from dq_assets.pipeline.standalone import default_references, reference_file
+from dq_assets.pipeline.standalone import contract_home, default_references, reference_file
 from dq_assets.project import Project, contract_files
+from dq_assets.readers.pgp import Keyring
 from dq_assets.rows import stages
 from dq_assets.status.hints import type_hints
 from dq_assets.steps.references import load_references, load_totals
@@ -71,7 +72,7 @@ def _lint(path: Path, shown: str, folder: Path, project: Project | None) -> Lint
     # A contract that loads alone can still share its name with another, or be part of a circle.
     broken = {name.lower(): why for name, why in project.broken.items()} if project else {}
     among = broken.get(contract.name.lower())
-    problems = [among] if among else _reference_problems(contract, folder, project)
+    problems = [among] if among else [*_reference_problems(contract, folder, project), *_key_problems(contract, path)]
     return Linted(
         shown,
         contract.name,
@@ -96,6 +97,16 @@ def _reference_problems(contract: Contract, folder: Path, project: Project | Non
                     load_references(engine, alone, {rule.table: table}, date.today())
             except DqError as error:
                 yield f"{rule.name}: {error}".replace(", so nothing was judged", "")
+
+
+def _key_problems(contract: Contract, path: Path) -> Iterator[str]:
+    """The passphrase is not asked for, so that a contract can be linted where its secrets are not set."""
+    if decrypt := contract.delivery.decrypt:
+        try:
+            with Keyring.of(contract_home(path), decrypt.model_copy(update={"passphrase": []})) as keyring:
+                keyring.verify()
+        except DqError as error:
+            yield f"delivery.decrypt: {error}"
 
 
 def _table(name: str, folder: Path, project: Project | None) -> File | FeedRows:

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from dq_assets.contract import Contract
 from dq_assets.engines import duck
@@ -25,6 +23,7 @@ from dq_assets.pipeline import arrival
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.judge import Judge
 from dq_assets.project import Project
+from dq_assets.scratch import temporary_folder
 from dq_assets.sources import landing
 
 Progress = Callable[[str], None]
@@ -71,7 +70,7 @@ class Rehearsal:
 def rehearse(project: Project, contract: Contract) -> Iterator[Rehearsal]:
     feed, project = contract.name, replace(project, feeds=project.feeds | {contract.name: contract})
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="dq-")))
+        folder = stack.enter_context(temporary_folder())
         if not (project.ledger_url or project.state.exists()):
             # Opening a state creates it, so an empty one stands in where there is none.
             project = replace(project, settings=project.settings.model_copy(update={"state": str(folder / "none")}))
@@ -84,7 +83,7 @@ def rehearse(project: Project, contract: Contract) -> Iterator[Rehearsal]:
                 raise DqError(message)
         connection, files = stack.enter_context(duck.connect()), Files(folder)
         engine = DuckEngine(connection, folder, project.memory_limit, contract.delivery.timezone, store.files.remote)
-        intake = Intake(store, contract, Archive(files, feed, feed, None, beside=store.archive(feed)), folder)
+        intake = Intake(store, contract, Archive(files, feed, feed, None, beside=store.archive(feed)), engine)
         stored = RowFiles(files, feed, store.rows(feed, contract).lineage)
         recorded = {day: partition.latest for day, partition in store.ledger.snapshot(feed).between().items()}
         yield Rehearsal(

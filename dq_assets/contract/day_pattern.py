@@ -20,9 +20,9 @@ class Step(NamedTuple):
     dated: bool
 
 
-def fill_day(text: str, day: date) -> str:
-    """For a URL, where `${day}` would be a variable and `{day}` is optional."""
-    return re.sub(r"(?<!\$)" + _DAY.pattern, lambda match: day.strftime(match[1] or "%Y-%m-%d"), text)
+def fill_day(text: str, day: date | None) -> str:
+    """For a URL or a member, where `{day}` is optional and `${day}` would be a variable. An unknown day is `*`."""
+    return re.sub(r"(?<!\$)" + _DAY.pattern, lambda match: day.strftime(match[1] or "%Y-%m-%d") if day else "*", text)
 
 
 class DayPattern:

@@ -2,15 +2,25 @@
 
 import codecs
 import re
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from dq_assets.contract.control_records import Footer, Preamble
-from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.contract.day_pattern import DayPattern, fill_day
 from dq_assets.errors import did_you_mean
 from dq_assets.strict import ONE_OR_MORE, WEEKDAYS, Day, Strict, Texts, listed
+from dq_assets.variables import hidden
 
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "colon": ":", "pipe": "|", "bar": "|", "space": " ", "tilde": "~"}
 
@@ -20,6 +30,28 @@ def _weekday(value: str) -> str:
         if len(value) >= 3 and weekday.startswith(value.lower()):
             return weekday
     raise ValueError(f"`{value}` is not a weekday. Write them like [mon, tue, wed].")
+
+
+# Pass this as the `context` of `model_dump` to get the secrets that were typed into a contract.
+WITH_SECRETS = {"secrets": True}
+
+
+class Decrypt(Strict):
+    key: Texts = Field(default=[], description="The file of your private PGP key, or several if it has changed")
+    passphrase: Texts = Field(default=[], repr=False, description='Of the key, such as "${PGP_PASSPHRASE}"')
+    since: Day | None = Field(default=None, description="The first day that must be encrypted")
+
+    @model_validator(mode="after")
+    def _has_a_way_in(self) -> Self:
+        if not (self.key or self.passphrase):
+            raise ValueError("Give `key`, the file of your private key.")
+        if any("\n" in key or "PRIVATE KEY" in key for key in self.key):
+            raise ValueError("`key` is the path of a file. Do not put the key itself in a contract.")
+        return self
+
+    @field_serializer("passphrase")
+    def _hidden(self, passphrases: list[str], info: SerializationInfo) -> list[str]:
+        return passphrases if info.context == WITH_SECRETS else list(map(hidden, passphrases))
 
 
 class Delivery(Strict):
@@ -57,6 +89,17 @@ class Delivery(Strict):
         default=None, description="Which instant a local time means when the clocks went back and it came twice"
     )
     sheet: str | None = None
+    member: str | None = Field(
+        default=None, min_length=1, description="The feed's files within a zip or tar, such as orders*.csv"
+    )
+    decrypt: Decrypt | None = Field(default=None, description="For files that are encrypted with PGP")
+
+    @field_validator("member")
+    @classmethod
+    def _may_name_the_day(cls, value: str | None) -> str | None:
+        if value and re.search("[{}]", fill_day(value, date.max)):
+            raise ValueError("Braces can only spell the day, as in `{day}` or `{day:%Y%m%d}`.")
+        return value
 
     @property
     def has_control_records(self) -> bool:

@@ -187,7 +187,8 @@ def _slip(node: Node, where: Where, in_list: bool) -> str | None:
     """Why a value without quotes is valid YAML, but hardly what its writer meant."""
     text: str = node.value
     if str(node.tag).startswith("!"):
-        return f"YAML takes `{node.tag}` for a tag, and drops it. Put quotes around the value."
+        start = "the start of this value" if "passphrase" in where else f"`{node.tag}`"
+        return f"YAML takes {start} for a tag, and drops it. Put quotes around the value."
     key = next((part for part in reversed(where) if isinstance(part, str)), "")
     if key not in _FREE_LISTS or getattr(node, "style", None):
         return None

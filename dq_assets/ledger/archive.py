@@ -17,6 +17,8 @@ from dq_assets.locations import is_remote, naming_failures, stamp_of
 COPY_TRIES = 5
 # A file changed again within the same tick of a coarse file-system clock would keep its stamp.
 SETTLED_SECONDS = 2
+# The folder of the files that several feeds may use. No feed can have this name. Any other folder is one feed's alone.
+SHARED = "_bundles"
 
 
 class Archive:
@@ -32,32 +34,40 @@ class Archive:
         # The stamp that each copy had when it was last found to be sound.
         self._verified: dict[str, str] = {}
 
-    def key(self, sha256: str) -> str:
-        return f"archive/{self._folder}/{sha256}"
+    def key(self, sha256: str, shared: bool = False) -> str:
+        return f"archive/{SHARED if shared else self._folder}/{sha256}"
 
     def find(self, file: Archived) -> str | None:
         """The location of a copy whose bytes have been verified, or None if the copy is missing or damaged."""
-        key = self.key(file.sha256)
+        for key in (self.key(file.sha256), self.key(file.sha256, shared=True)):
+            if self._is_sound(key, file.sha256):
+                return self._files.url(key)
+        return self._beside.find(file) if self._beside else None
+
+    def _is_sound(self, key: str, sha256: str) -> bool:
         if (stamp := self._files.stamp(key)) and (
-            self._verified.get(key) == stamp or self._files.sha256(key) == file.sha256
+            self._verified.get(key) == stamp or self._files.sha256(key) == sha256
         ):
             self._verified[key] = stamp
-            return self._files.url(key)
-        return self._beside.find(file) if self._beside else None
+            return True
+        return False
 
     def sha256_of(self, path: Path) -> str:
         """A landed file's hash, read from the file only if its stamp has changed."""
         return self._recalled(path) or self._read(path, lambda chunk: None)[0]
 
-    def keep(self, name: str, path: Path, scratch: Path) -> Archived:
-        if (known := self._recalled(path)) and self.find(Archived(name, known)):
+    def keep(self, name: str, path: Path, scratch: Path, shared: bool = False) -> Archived:
+        """A `shared` file is kept once for all feeds, and is not fetched again if another feed has it."""
+        if (known := self._recalled(path) or (shared and self._recalled_by_any(path))) and self.find(
+            Archived(name, known)
+        ):
             return Archived(name, known)
         copy = scratch / "archiving"
         for tries in range(COPY_TRIES):
             with copy.open("wb") as target:
                 sha256, steady = self._read(path, target.write)
             if steady:
-                self._put(copy, sha256)
+                self._put(copy, self.key(sha256, shared))
                 return Archived(name, sha256)
             time.sleep(0.1 * tries)
         raise DqError(f"{path} keeps changing while it is read. Run again when the producer has finished writing it.")
@@ -65,11 +75,11 @@ class Archive:
     def keep_bytes(self, name: str, content: bytes, scratch: Path) -> Archived:
         archived = Archived(name, hashlib.sha256(content).hexdigest())
         (scratch / "archiving").write_bytes(content)
-        self._put(scratch / "archiving", archived.sha256)
+        self._put(scratch / "archiving", self.key(archived.sha256))
         return archived
 
-    def _put(self, copy: Path, sha256: str) -> None:
-        self._files.put(copy, key := self.key(sha256))
+    def _put(self, copy: Path, key: str) -> None:
+        self._files.put(copy, key)
         self._verified[key] = self._files.stamp(key) or ""
 
     def _recalled(self, path: Path) -> str | None:
@@ -79,8 +89,25 @@ class Archive:
             with self._database.reading() as db:
                 rows = db.execute(sa.select(schema.stamps).where(schema.stamps.c.feed == self._feed))
                 self._known = {row.path: (row.stamp, row.sha256) for row in rows}
-        stamp, sha256 = self._known.get(ascii(concealed(str(path))), ("", ""))
+        stamp, sha256 = self._known.get(_stored(path), ("", ""))
         return sha256 if stamp == stamp_of(path) else None
+
+    def _recalled_by_any(self, path: Path) -> str | None:
+        if self._database is None:
+            return None
+        stamp, stamps = stamp_of(path), schema.stamps.c
+        with self._database.reading() as db:
+            sha256 = db.scalar(sa.select(stamps.sha256).where(stamps.path == _stored(path), stamps.stamp == stamp))
+        if sha256:
+            self._remember(path, stamp, sha256)
+        return sha256 and str(sha256)
+
+    def _remember(self, path: Path, stamp: str, sha256: str) -> None:
+        if self._database:
+            with self._database.writing() as db:
+                put(db, schema.stamps, {"feed": self._feed, "path": _stored(path), "stamp": stamp, "sha256": sha256})
+        if self._known is not None:
+            self._known[_stored(path)] = stamp, sha256
 
     def _read(self, path: Path, write: Callable[[bytes], object]) -> tuple[str, bool]:
         """The hash of the bytes read, and whether the file stood still meanwhile."""
@@ -91,15 +118,10 @@ class Archive:
                 digest.update(chunk)
                 write(chunk)
         steady = stamp_of(path) == before
-        if steady and settled and self._database:
-            row = {
-                "feed": self._feed,
-                "path": ascii(concealed(str(path))),
-                "stamp": before,
-                "sha256": digest.hexdigest(),
-            }
-            with self._database.writing() as db:
-                put(db, schema.stamps, row)
-            if self._known is not None:
-                self._known[row["path"]] = (before, row["sha256"])
+        if steady and settled:
+            self._remember(path, before, digest.hexdigest())
         return digest.hexdigest(), steady
+
+
+def _stored(path: Path) -> str:
+    return ascii(concealed(str(path)))

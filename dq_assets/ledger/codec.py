@@ -59,7 +59,10 @@ def attempt_of(row: sa.RowMapping, contracts: Contracts) -> Attempt:
         contract=contracts(row["contract"]),
         contract_digest=row["contract"],
         delivery=Delivery(
-            tuple(Archived(**file) for file in delivery["files"]), manifest, tuple(delivery.get("refused", ()))
+            tuple(Archived(**file) for file in delivery["files"]),
+            manifest,
+            tuple(delivery.get("refused", ())),
+            tuple(Archived(**file) for file in delivery.get("contents", ())),
         ),
         at=datetime.fromisoformat(row["at"]),
         profile_json=row["profile"],

@@ -27,11 +27,25 @@ class Delivery:
     manifest: Archived | None = None
     # A sentence for each file that belongs to the day and is not in the archive.
     refused: tuple[str, ...] = ()
+    # The members and plaintexts that an attempt found in the files, if it had to open them. These are not archived.
+    contents: tuple[Archived, ...] = field(default=(), compare=False)
 
     @cached_property
     def digest(self) -> str:
-        """It names the data files alone, so that a manifest which is written again does not undo a release."""
-        return hashlib.sha256(json.dumps([[file.name, file.sha256] for file in self.files]).encode()).hexdigest()[:32]
+        """It names the feed's own data alone.
+
+        So a release outlasts a manifest that is written again, a new ciphertext, and a change to another feed's member.
+        """
+        return _digest(self.contents or self.files)
+
+    @cached_property
+    def archived_digest(self) -> str:
+        """It stays the same however the contract opens the files."""
+        return _digest(self.files)
+
+
+def _digest(files: Iterable[Archived]) -> str:
+    return hashlib.sha256(json.dumps([[file.name, file.sha256] for file in files]).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -147,8 +161,8 @@ class Decision:
     who: str
     at: datetime
     reason: str
-    # Always `sheet`. A release has `checks`, `standing` and `manifest`; a withdrawal `published` and `to_attempt`;
-    # a promotion or discard `where` and `rows`; a promotion also `waived` and `values`.
+    # Always `sheet`. A release has `checks`, `standing` and `manifest`; a withdrawal `published`, `archived` and
+    # `to_attempt`; a promotion or discard `where` and `rows`; a promotion also `waived` and `values`.
     details: dict[str, Any]
     # The contract in whose names it was made.
     contract: Contract
@@ -158,8 +172,10 @@ class Decision:
     def covers(self, delivery: Delivery) -> bool:
         """A decision about rows lasts while their own file is unchanged, and any other while the whole delivery is."""
         if self.rows:
-            return not {lines.sha256 for lines in self.rows}.isdisjoint(file.sha256 for file in delivery.files)
-        return delivery.digest in (self.delivery, self.details.get("published"))
+            files = delivery.contents or delivery.files
+            return not {lines.sha256 for lines in self.rows}.isdisjoint(file.sha256 for file in files)
+        same_files = delivery.archived_digest == self.details.get("archived")
+        return same_files or delivery.digest in (self.delivery, self.details.get("published"))
 
 
 def in_force(decision: Decision, others: Iterable[Decision], delivery: Delivery) -> bool:

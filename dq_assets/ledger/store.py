@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from datetime import date
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.project import Project
 from dq_assets.rows.lineage import Lineage
+from dq_assets.scratch import removed_if_killed, temporary_folder
 
 _NOT_DAMAGE = (
     duckdb.ParserException,
@@ -108,8 +109,8 @@ class Store:
     def scratch(self) -> Iterator[Path]:
         """A folder on the state's own disk. If its owner is killed, the next one to ask removes it."""
         if self.read_only:
-            with tempfile.TemporaryDirectory(prefix="dq-") as elsewhere:
-                yield Path(elsewhere)
+            with temporary_folder() as elsewhere:
+                yield elsewhere
             return
         with FileLock(self.folder / "locks" / ".tmp"):
             for abandoned in (self.folder / "tmp").glob("*/"):
@@ -118,11 +119,14 @@ class Store:
             folder = Path(tempfile.mkdtemp(dir=self.folder / "tmp"))
             owner = FileLock(folder / ".owner")
             owner.acquire()
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-            owner.release()
+        # Decrypted files must not wait for the next command.
+        decrypts = any(contract.delivery.decrypt for contract in self.project.feeds.values())
+        with removed_if_killed(folder) if decrypts else nullcontext():
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+                owner.release()
 
     @contextmanager
     def engine(self, timezone: str = "UTC", connection: duck.Connection | None = None) -> Iterator[DuckEngine]:

@@ -25,9 +25,9 @@ from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.invalidation import follower, outside_changes
 from dq_assets.pipeline.judge import Judge
 from dq_assets.project import Project
-from dq_assets.settings import expand, values_in
 from dq_assets.sources import landing
 from dq_assets.status.days import day_report
+from dq_assets.variables import expand, values_in
 
 # During a long backfill, analysts see its progress this often.
 VIEWS_EVERY_SECONDS = 30
@@ -37,7 +37,7 @@ class Gate:
     def __init__(self, store: Store, contract: Contract, engine: Engine, run_id: str | None = None) -> None:
         self.store, self.contract, self.feed, self.engine = store, contract, contract.name, engine
         self.run_id = run_id or str(uuid.uuid4())
-        self.intake = Intake(store, contract, store.archive(self.feed), engine.local.scratch)
+        self.intake = Intake(store, contract, store.archive(self.feed), engine.local)
         self._folder, self._views_at = store.folder_of(self.feed), time.monotonic()
 
     def run(self, day: date, only_if_pending: bool = False) -> DayReport:

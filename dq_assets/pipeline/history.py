@@ -12,7 +12,7 @@ from dq_assets.ledger.records import Attempt, Partition
 from dq_assets.ledger.row_files import ACCEPTED, RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.steps.profile_changes import Earlier
-from dq_assets.steps.submission import bytes_fingerprint, files_in_force
+from dq_assets.steps.submission import bytes_fingerprint, files_read
 
 # A day is compared with at most this many days before it.
 DAYS_BACK = 400
@@ -73,10 +73,8 @@ def neighbours(partitions: list[Partition], held_too: bool) -> list[Neighbour]:
 def fingerprints(attempt: Attempt) -> frozenset[str]:
     """That of the bytes still serves when the contract's columns have changed since."""
     of_rows = attempt.profile.fingerprint if attempt.profile else ""
-    return frozenset(
-        filter(None, [of_rows, bytes_fingerprint(files_in_force(attempt.contract, attempt.delivery.files))])
-    )
+    return frozenset(filter(None, [of_rows, bytes_fingerprint(files_read(attempt))]))
 
 
 def file_hashes(attempt: Attempt) -> frozenset[str]:
-    return frozenset(file.sha256 for file in files_in_force(attempt.contract, attempt.delivery.files))
+    return frozenset(file.sha256 for file in files_read(attempt))

@@ -5,12 +5,14 @@ Files and reference tables go into the archive first, and that copy is judged.
 
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from itertools import groupby
 from pathlib import Path
 
 from dq_assets import locations
 from dq_assets.contract import Contract
+from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.current import Current
@@ -18,11 +20,13 @@ from dq_assets.ledger.records import Archived, Attempt, Decision, Delivery, Feed
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.ledger.store import Store
+from dq_assets.readers.pgp import Keyring
 from dq_assets.rows.current import FOR_EVER, UNTIL
 from dq_assets.rows.lineage import Lineage
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import parse_manifest
+from dq_assets.steps.opening import opened
 from dq_assets.steps.references import find_table
 from dq_assets.steps.submission import FeedRows, File, RowDecision, Submission, files_in_force
 
@@ -34,18 +38,26 @@ class Lost(DqError):
 
 
 class Intake:
-    def __init__(self, store: Store, contract: Contract, archive: Archive, scratch: Path) -> None:
-        self.store, self.contract, self.archive, self._scratch = store, contract, archive, scratch
+    def __init__(self, store: Store, contract: Contract, archive: Archive, engine: DuckEngine) -> None:
+        self.store, self.contract, self.archive = store, contract, archive
+        self._engine, self._scratch = engine, engine.scratch
 
     def landed(self, day: date) -> Landed:
         return landing.find(self.store.project.root, self.contract, day)
 
     def take_in(self, landed: Landed) -> Delivery:
-        files = tuple(self.archive.keep(name, path, self._scratch) for name, path in landed.files.items())
+        files = tuple(self._keep(name, path) for name, path in landed.files.items())
         manifest = None
         if landed.manifest_name is not None and landed.manifest_bytes is not None:
             manifest = self.archive.keep_bytes(landed.manifest_name, landed.manifest_bytes, self._scratch)
         return Delivery(files, manifest, tuple(landed.refused.values()))
+
+    def key(self, file: Archived) -> str:
+        """Where a copy of the file belongs in the archive."""
+        return self.archive.key(file.sha256, shared=self.contract.delivery.member is not None)
+
+    def _keep(self, name: str, path: Path) -> Archived:
+        return self.archive.keep(name, path, self._scratch, shared=self.contract.delivery.member is not None)
 
     def tables_now(self, names: Iterable[str]) -> dict[str, Archived | FeedVersion]:
         """Reference tables and referenced feeds as they are now."""
@@ -75,8 +87,20 @@ class Intake:
             self.verified(file, day) for file in read
         ]
         found = {name: self.table(version, day) for name, version in tables.items()}
-        about_rows = [each for made in decisions for each in _about_rows(made, lineage, read)]
-        return Submission(contract, day, contract.end_of(day), files, manifest, found, about_rows, delivery.refused)
+        closed = Submission(contract, day, contract.end_of(day), files, manifest, found, refused=delivery.refused)
+        whole = opened(self._engine, closed, self._keyring(day, delivery))
+        return replace(
+            whole, decisions=[row for made in decisions for row in _about_rows(made, lineage, whole.in_force)]
+        )
+
+    def _keyring(self, day: date, delivery: Delivery) -> Keyring:
+        """Today's keys, and those that opened these very files before, so that a change of key loses no day."""
+        attempts = self.store.ledger.attempts(self.contract.name, day) if delivery.files else []
+        former = [
+            a.contract.delivery.decrypt for a in attempts if a.delivery.files == delivery.files and a.counts.delivered
+        ]
+        setting = self.contract.delivery.decrypt if delivery.files else None
+        return Keyring.of(self.store.project.root, setting, list(filter(None, former)))
 
     def table(self, version: Archived | FeedVersion, day: date) -> File | FeedRows:
         return self.verified(version, day) if isinstance(version, Archived) else self.feed_rows(version, day)
@@ -88,7 +112,7 @@ class Intake:
         """
         if not (location := self.archive.find(file) or self.mend(file, day)):
             raise Lost(
-                f"The archive's copy of {file.name} ({self.archive.key(file.sha256)}) is missing or damaged, "
+                f"The archive's copy of {file.name} ({self.key(file)}) is missing or damaged, "
                 "and the original is gone. Restore either from a backup and run `dq verify --repair`, "
                 "or ask the producer for the day again."
             )
@@ -100,7 +124,7 @@ class Intake:
             self.archive.keep_bytes(file.name, landed.manifest_bytes, self._scratch)
         for path in [*landed.files.values(), *filter(locations.is_file, [self.store.project.references / file.name])]:
             if self.archive.sha256_of(path) == file.sha256:
-                self.archive.keep(file.name, path, self._scratch)
+                self._keep(file.name, path)
         return self.archive.find(file)
 
     def feed_rows(self, version: FeedVersion, day: date, first: date | None = None) -> FeedRows:
@@ -126,7 +150,7 @@ class Intake:
         return self.store.rows(feed, version.contract, version.commit), self.store.ledger.snapshot(feed, version.commit)
 
 
-def _about_rows(decision: Decision, lineage: Lineage, files: Sequence[Archived]) -> list[RowDecision]:
+def _about_rows(decision: Decision, lineage: Lineage, files: Sequence[File]) -> list[RowDecision]:
     """A decision follows its file's bytes, whatever the file is called. Another sheet of a workbook has other rows."""
     if not decision.rows or decision.details["sheet"] != lineage.today.delivery.sheet:
         return []

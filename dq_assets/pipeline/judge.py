@@ -68,7 +68,7 @@ class Judge:
             counts=found.sorted.counts,
             contract=self.contract,
             contract_digest=self.contract.digest,
-            delivery=delivery,
+            delivery=replace(delivery, contents=submission.contents),
             run_id=self.run_id,
             at=datetime.now(UTC),
             tested=found.tested.ran_rules,

@@ -9,7 +9,7 @@ from dq_assets.pipeline.history import History
 from dq_assets.sources.landing import in_order
 from dq_assets.steps.losses import lost_rows
 from dq_assets.steps.read import Tested
-from dq_assets.steps.submission import Submission, files_in_force
+from dq_assets.steps.submission import Submission, files_read
 
 
 def lost_files(engine: Engine, submission: Submission, tested: Tested, history: History) -> list[Finding]:
@@ -17,10 +17,10 @@ def lost_files(engine: Engine, submission: Submission, tested: Tested, history: 
     own = history.snapshot.on(submission.day)
     if not (own and own.published) or (submission.manifest and submission.manifest.lists_files):
         return []
-    published, names = own.published, [file.name for file in submission.files]
-    gone = [
-        file.name for file in files_in_force(published.contract, published.delivery.files) if file.name not in names
-    ]
+    published, names = own.published, [file.name for file in [*submission.files, *submission.in_force]]
+    # A bundle that cannot be opened has not lost its members, and `readable` says what is wrong with it.
+    unopened = tuple(f"{each.file.name}/" for each in submission.opened if not each.contents)
+    gone = [f.name for f in files_read(published) if f.name not in names and not f.name.startswith(unopened)]
     if not gone or (
         submission.contract.delivery.later_files == "replace"
         and list(in_order({name: Path(name) for name in [*gone, *names]}))[-1] in names

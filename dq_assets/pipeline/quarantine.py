@@ -28,6 +28,7 @@ from dq_assets.readers.casts import casts_for
 from dq_assets.readers.table import create_table
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import sharers
+from dq_assets.steps.submission import files_read
 from dq_assets.steps.validate import TypedRow
 
 SAMPLES = 5
@@ -52,7 +53,7 @@ class Selection:
 
     @property
     def lines(self) -> tuple[Lines, ...]:
-        hashes, groups = {file.name: file.sha256 for file in self.attempt.delivery.files}, defaultdict(list)
+        hashes, groups = {file.name: file.sha256 for file in files_read(self.attempt)}, defaultdict(list)
         for (file, line), rules in self.places.items():
             groups[hashes[file], rules].append(line)
         return tuple(Lines(sha256, lines, list(rules)) for (sha256, rules), lines in groups.items())
@@ -95,10 +96,10 @@ def _decide_day(
     who: str | None,
 ) -> None:
     last, checks = rows.attempt, checks_of(judge.contract)
-    if last.contract.delivery.sheet != judge.contract.delivery.sheet:
-        raise DqError(
-            f"{last.feed} {last.day} was read from another sheet. Run `dq replay {last.feed} --day {last.day}` first."
-        )
+    for part in ("sheet", "member"):
+        if getattr(last.contract.delivery, part) != getattr(judge.contract.delivery, part):
+            replay = f"dq replay {last.feed} --day {last.day}"
+            raise DqError(f"{last.feed} {last.day} was read from another {part}. Run `{replay}` first.")
     keep: list[Finding] = []
     if last.verdict == "accepted":
         keep = [

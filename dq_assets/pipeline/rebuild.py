@@ -61,7 +61,7 @@ class Rebuilder:
             store.ledger.snapshot(feed, commit.number), store.rows(feed, contract, commit.number), indexed=False
         )
         with store.engine(contract.delivery.timezone) as engine:
-            intake = Intake(store, store.contracts()[feed], store.archive(feed), engine.scratch)
+            intake = Intake(store, store.contracts()[feed], store.archive(feed), engine)
             # Format 0001 did not keep reference tables, so today's stand in. The counts show whether they served.
             tables = dict(attempt.tables) or ({} if attempt.trimmed_from else intake.tables_now(tables_of(contract)))
             for version in tables.values():

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from dq_assets import locations
 from dq_assets.contract import Contract, parse_contract
+from dq_assets.contract.delivery import WITH_SECRETS
 from dq_assets.contract.model import identifier
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.ledger import schema
@@ -104,7 +105,7 @@ def _rename_in_contracts(project: Project, old: str, new: str) -> list[str]:
 
 
 def _renamed(project: Project, contract: Contract, old: str, new: str) -> Contract:
-    data = contract.model_dump(exclude_defaults=True)
+    data = contract.model_dump(exclude_defaults=True, context=WITH_SECRETS)
     for target in (entry[part] for key, part in _TARGETS.items() for entry in data.get(key, [])):
         target["table"] = new if target["table"] == old else target["table"]
     if contract.name == old:

@@ -78,7 +78,7 @@ def release(
             _refuse_release(judge, judgement, partition.published, new_normal, replace)
             manifest = last.delivery.manifest and last.delivery.manifest.sha256
             details = {"checks": holding(judgement.findings), "standing": standing, "manifest": manifest}
-            record_decision(judge, last, "release", reason, who, details)
+            record_decision(judge, judgement.attempt, "release", reason, who, details)
             judge.add(judge.decide(judgement), "release")
         gate.commit(judge)
     return gate.report(day)
@@ -92,6 +92,7 @@ def withdraw(gate: Gate, day: date, reason: str, to_attempt: int | None = None, 
         if not (published or to_attempt):
             raise DqError(f"{gate.feed} {day} has no published rows, so there is nothing to withdraw.")
         details = {"published": published and published.delivery.digest, "to_attempt": to_attempt}
+        details |= {"archived": last.delivery.archived_digest}
         earlier = None if to_attempt is None else _earlier_attempt(gate, partition, to_attempt)
         record_decision(judge, last, "withdraw", reason, who, details)
         judge.unpublish(day)

@@ -19,12 +19,15 @@ from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.engines import duck
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
+from dq_assets.file_names import finished_name
 from dq_assets.findings import Counts, DayReport, Finding, Verdict
 from dq_assets.pipeline.assess import assess
+from dq_assets.readers.pgp import Keyring
 from dq_assets.rows.stages import Origin, finished, stage
+from dq_assets.scratch import temporary_folder
 from dq_assets.sources import landing
 from dq_assets.sources.manifest import Manifest, hash_of, parse_manifest
-from dq_assets.sources.names import finished_name
+from dq_assets.steps.opening import opened
 from dq_assets.steps.references import find_table, tables_of
 from dq_assets.steps.submission import File, Submission
 
@@ -97,7 +100,8 @@ def check(
             references = references or default_references(contract_path)
             loaded = load_contract(contract_path) if contract_path else contract
             assert isinstance(loaded, Contract)
-            contract = loaded.model_copy(update={"delivery": loaded.delivery.model_copy(update={"format": None})})
+            unwrapped = dict.fromkeys(["format", "member", "decrypt"])
+            contract = loaded.model_copy(update={"delivery": loaded.delivery.model_copy(update=unwrapped)})
             data = frames.save(data, Path(folder) / "dataframe.parquet")
         files = [data] if isinstance(data, str | os.PathLike) else list(data)
         if not all(isinstance(file, str | os.PathLike) for file in files):
@@ -119,19 +123,22 @@ def checking(
     memory_limit: str | None = None,
 ) -> Iterator[Checked]:
     folder = Path(references or default_references(None if isinstance(contract, Contract) else Path(contract)))
+    home = contract_home(None if isinstance(contract, Contract) else Path(contract))
     contract = contract if isinstance(contract, Contract) else load_contract(Path(contract))
+    keyring = Keyring.of(home, contract.delivery.decrypt)
     day, moment = _day_and_moment(contract, as_of)
     named_day = None if as_of else _day_in_paths(contract, files)
     day = named_day or day
-    with duck.machine_limits(), tempfile.TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
+    with duck.machine_limits(), temporary_folder() as scratch, duck.connect() as connection:
         limit = memory_limit or os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT
-        engine = DuckEngine(connection, Path(scratch), limit, contract.delivery.timezone)
+        engine = DuckEngine(connection, scratch, limit, contract.delivery.timezone)
         paths = [_spooled(Path(file), Path(scratch, "piped", str(number))) for number, file in enumerate(files)]
         named, listing = _named_files(paths, Path(manifest) if manifest else None)
         tables = {name: reference_file(folder, name) for name in tables_of(contract)}
         before = list(map(locations.stamp_of, named.values()))
         hashed, dated = _hashed(named, listing), bool(as_of or named_day)
-        found = assess(engine, Submission(contract, day, moment, hashed, listing, tables, dated=dated), None)
+        submission = Submission(contract, day, moment, hashed, listing, tables, dated=dated)
+        found = assess(engine, opened(engine, submission, keyring), None)
         if before != list(map(locations.stamp_of, named.values())):
             raise DqError("A file changed while it was read. Check it again when the producer has finished writing.")
         verdict: Verdict = "held" if holding(found.findings) else "accepted"
@@ -141,6 +148,12 @@ def checking(
         queries = {name: stage(name, rows, contract, contract, same) for name in OUTPUTS}
         report = DayReport(contract.name, day, verdict, counts, counts.accepted, found.findings)
         yield Checked(contract, report, connection, queries)
+
+
+def contract_home(contract: Path | None) -> Path:
+    """What the paths in a contract start from: its project, or else its own folder, or else the current one."""
+    folder = contract.resolve().parent if contract else Path()
+    return folder.parent if folder.name == "contracts" else folder
 
 
 def default_references(contract: Path | None) -> Path:
@@ -199,8 +212,9 @@ def _spooled(path: Path, folder: Path) -> Path:
 
 
 def _day_in_paths(contract: Contract, files: Sequence[Location]) -> date | None:
-    """The day that a header record must have, if the files are named as `delivery.files` says and agree on one."""
-    if not (contract.delivery.preamble and contract.delivery.preamble.day):
+    """The day that a header record or a member must have, if the files' names fit `delivery.files` and agree."""
+    delivery = contract.delivery
+    if not ((delivery.preamble and delivery.preamble.day) or "{day" in (delivery.member or "")):
         return None
     steps = contract.files_pattern.split("/")
     dated = next(at for at, step in enumerate(steps) if "{day" in step)

@@ -65,7 +65,7 @@ def _archive(gate: Gate, repair: bool) -> Iterator[Problem]:
             else:
                 yield Problem(
                     what,
-                    f"The original is gone too. Restore {gate.intake.archive.key(file.sha256)} from a backup." * repair,
+                    f"The original is gone too. Restore {gate.intake.key(file)} from a backup." * repair,
                 )
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
-from dq_assets.readers import footer
+from dq_assets.readers import footer, pgp
 from dq_assets.readers.control_records import NO_PREAMBLE
 from dq_assets.readers.delimited import load_delimited
 from dq_assets.readers.json_array import as_lines
@@ -14,7 +14,7 @@ from dq_assets.readers.names import Names
 from dq_assets.readers.parquet import load_parquet
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import decode
-from dq_assets.readers.unpack import ENDINGS, first_bytes, is_workbook, packing, unpack
+from dq_assets.readers.unpack import ENDINGS, first_bytes, packing, refuse_packed, unpack
 
 BY_ENDING = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".parquet": "parquet", ".xlsx": "xlsx"}
 # What a file is, by a pattern for its first bytes.
@@ -26,10 +26,8 @@ NOT_TABLES = {
     rb"ORC[\0-\x09\x0b-\x1f]|ORC\n[\0-\x1f]": "an ORC file",
     rb"PARE.{0,8}\0": "an encrypted Parquet file",
     rb"SQLite format 3\0": "an SQLite database",
-    rb"-----BEGIN PGP MESSAGE": "encrypted with PGP",
 }
 OTHER_ARCHIVES = {
-    rb".{257}ustar(\x0000|  \0)": "a tar archive",
     rb"7z\xbc\xaf\x27\x1c": "a 7-Zip archive",
     rb"Rar!\x1a\x07": "a RAR archive",
     rb"\x04\x22\x4d\x18": "packed with LZ4",
@@ -56,9 +54,8 @@ def _load(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | 
     if not start:
         return None
     _refuse_other_formats(start)
-    if packed := packing(start):
-        if packed != "zip" or not is_workbook(path):
-            raise Unreadable(f"is compressed twice: it has a {packed} file inside. Ask for it compressed once.")
+    refuse_packed(path)
+    if packing(start):
         # Imported here, so that other formats do not pay for calamine.
         from dq_assets.readers.xlsx import load_xlsx
 
@@ -71,8 +68,10 @@ def _load(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | 
 
 
 def _refuse_other_formats(start: bytes) -> None:
+    if re.match(pgp.MAGIC, start, re.DOTALL):
+        raise Unreadable(pgp.NO_KEY)
     for kinds, wanted in [
-        (OTHER_ARCHIVES, "the file itself, or packed with gzip, zstd, bzip2, xz or zip"),
+        (OTHER_ARCHIVES, "the file itself, or packed with gzip, zstd, bzip2, xz, zip or tar"),
         (NOT_TABLES, "CSV, JSON, Parquet or xlsx"),
     ]:
         for magic, what in kinds.items():

@@ -6,6 +6,8 @@ MIB = 1 << 20
 RECORD_SIZE = 16 * MIB
 COLUMNS = 10_000
 JSON_DEPTH = 200
+# Of a zip or tar.
+MEMBERS = 10_000
 # How far down a file its header is looked for.
 HEADER_LINES = 100
 # A workbook's sheet is held in memory as a rectangle, empty cells included.

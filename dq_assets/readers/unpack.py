@@ -6,15 +6,17 @@ import gzip
 import lzma
 import os
 import re
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from dq_assets.readers import limits
+from dq_assets.readers.bundles import TAR_MAGIC, Member, some_names, tar_members, zip_members
 from dq_assets.readers.model import Unreadable
 
 MAGIC = {
@@ -24,7 +26,8 @@ MAGIC = {
     "xz": rb"\xfd7zXZ\x00",
     "zip": rb"PK(\x03\x04|\x05\x06)",
 }
-ENDINGS = {".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".zip"}
+PGP_ENDINGS = {".pgp", ".gpg", ".asc"}
+ENDINGS = {".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".zip", ".tar", ".tgz", *PGP_ENDINGS}
 # Documents that are zip files, by a member that each of them has.
 ZIPPED_DOCUMENTS = {
     "META-INF/manifest.xml": "an OpenDocument file, such as .ods",
@@ -33,7 +36,7 @@ ZIPPED_DOCUMENTS = {
     "word/document.xml": "a Word document",
     "Index/Document.iwa": "an Apple Numbers or Pages document",
 }
-ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_COMPLAINTS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, ValueError, RuntimeError)
 
 
 def first_bytes(path: Path, count: int = 16) -> bytes:
@@ -46,21 +49,91 @@ def packing(start: bytes) -> str | None:
     return next((kind for kind, magic in MAGIC.items() if re.match(magic, start)), None)
 
 
-def unpack(path: Path, scratch: Path) -> Path:
-    """The file's plain bytes: `path` itself unless it is compressed."""
-    kind = packing(first_bytes(path))
-    if kind is None or (kind == "zip" and is_workbook(path)):
+class Allowance:
+    """How many bytes may be unpacked, over any number of files."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = self._left = limit
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise Unreadable(
+                f"unpacks to more than {limits.size(self._limit)}, the limit for an archive of its size."
+                " Ask for it uncompressed, or in several files."
+            )
+
+    def write(self, chunks: Iterable[bytes], target: Path) -> Path:
+        with target.open("wb") as plain:
+            for chunk in chunks:
+                self.spend(len(chunk))
+                plain.write(chunk)
+        return target
+
+
+def unpack(path: Path, scratch: Path, allowance: Allowance | None = None) -> Path:
+    """The file's plain bytes: `path` itself unless it is compressed, or is an archive of one file."""
+    limit = limits.unpacked_size(path.stat().st_size)
+    plain = _decompress(path, scratch, allowance or Allowance(limit))
+    if not (kind := _archive_kind(plain)) or (kind == "zip" and plain != path):
+        return plain
+    with _members(plain, kind) as members:
+        if len(members) != 1:
+            names = [member.name for member in members]
+            advice = (
+                f": {some_names(names)}. Name this feed's in `delivery.member`." if names else ". Ask for it again."
+            )
+            raise Unreadable(f"is a {kind} of {len(members):,} files{advice}")
+        return (allowance or Allowance(limit)).write(members[0].chunks(), scratch / "only member")
+
+
+def unpack_fully(path: Path, scratch: Path, allowance: Allowance) -> Path:
+    """For a file that is read later, when it must not be unpacked once more under a new allowance."""
+    plain = unpack(path, scratch, allowance)
+    if plain == path:
+        allowance.spend(path.stat().st_size)
+    else:
+        refuse_packed(plain)
+    return plain
+
+
+def refuse_packed(unpacked: Path) -> None:
+    if (kind := packing(first_bytes(unpacked))) == "zip" or not kind:
+        kind = _archive_kind(unpacked)
+    if kind:
+        raise Unreadable(f"is compressed twice: it has a {kind} file inside. Ask for it compressed once.")
+
+
+@contextmanager
+def members_of(path: Path, scratch: Path, allowance: Allowance) -> Iterator[list[Member] | None]:
+    """The files in a zip or tar, which may be compressed as a whole. None for any other file."""
+    plain = _decompress(path, scratch, allowance)
+    try:
+        with _members(plain, kind) if (kind := _archive_kind(plain)) else nullcontext() as members:
+            yield members
+    finally:
+        if plain != path:
+            plain.unlink()
+
+
+def _decompress(path: Path, scratch: Path, allowance: Allowance) -> Path:
+    if (kind := packing(first_bytes(path))) not in CHUNKS:
         return path
-    target, limit = scratch / "unpacked", limits.unpacked_size(path.stat().st_size)
-    with intact(kind), target.open("wb") as plain:
-        for chunk in CHUNKS[kind](path):
-            if plain.tell() + len(chunk) > limit:
-                raise Unreadable(
-                    f"unpacks to more than {limits.size(limit)}, the limit for an archive of its size."
-                    " Ask for it uncompressed, or in several files."
-                )
-            plain.write(chunk)
-    return target
+    with intact(kind):
+        return allowance.write(CHUNKS[kind](path), scratch / "unpacked")
+
+
+def _archive_kind(path: Path) -> str | None:
+    start = first_bytes(path, 512)
+    if packing(start) == "zip":
+        return None if is_workbook(path) else "zip"
+    return "tar" if TAR_MAGIC.match(start) else None
+
+
+@contextmanager
+def _members(path: Path, kind: str) -> Iterator[list[Member]]:
+    with intact(kind), (zip_members if kind == "zip" else tar_members)(path) as members:
+        yield members
 
 
 @contextmanager
@@ -68,7 +141,7 @@ def intact(kind: str) -> Iterator[None]:
     """Turn a decompressor's complaint into `Unreadable`."""
     try:
         yield
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ValueError, RuntimeError) as error:
+    except (OSError, *_COMPLAINTS) as error:
         # gzip and bz2 report bad data as an OSError too, but only the machine's own faults have a number.
         # A corrupt zip directory makes zipfile seek before the start of the file, which is EINVAL.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
@@ -100,7 +173,7 @@ def _refuse_joined(path: Path, archive: zipfile.ZipFile) -> None:
         )
 
 
-def _drained(opener: Callable[[Any], Any], what: Path | zipfile.ZipInfo) -> Iterator[bytes]:
+def _drained(opener: Callable[[Any], Any], what: Path) -> Iterator[bytes]:
     with opener(what) as stream:
         while chunk := stream.read(limits.MIB):
             yield chunk
@@ -143,22 +216,9 @@ def _zstd(path: Path) -> Iterator[bytes]:
         raise ValueError from error
 
 
-def _zip(path: Path) -> Iterator[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        members = [m for m in archive.infolist() if not m.is_dir() and PurePosixPath(m.filename).name[:1] != "."]
-        if len(members) != 1:
-            raise Unreadable(f"is a zip of {len(members):,} files; one was expected. Ask for each file by itself.")
-        if members[0].flag_bits & 1:
-            raise Unreadable("is a zip with a password. Ask for it without one.")
-        if members[0].compress_type not in ZIP_METHODS:
-            raise Unreadable("is a zip packed by a rare method, such as Deflate64. Ask for plain Deflate, or for gzip.")
-        yield from _drained(archive.open, members[0])
-
-
 CHUNKS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "gzip": partial(_drained, gzip.open),
     "zstd": _zstd,
     "bzip2": partial(_streams, bz2.BZ2Decompressor),
     "xz": partial(_streams, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)),
-    "zip": _zip,
 }

@@ -12,11 +12,11 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.file_names import is_litter
 from dq_assets.findings import plural
 from dq_assets.locations import Entry
 from dq_assets.sources import manifest as manifests
 from dq_assets.sources.listing import Listing, days_at, leads_outside, list_day
-from dq_assets.sources.names import is_litter
 from dq_assets.sources.near_misses import near_misses
 
 __all__ = ["Landed", "at_rest", "days_found", "find", "near_misses"]

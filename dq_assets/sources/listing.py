@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from dq_assets import locations
 from dq_assets.contract.day_pattern import DayPattern, Step
+from dq_assets.file_names import finished_name, is_litter
 from dq_assets.locations import Entry
-from dq_assets.sources.names import finished_name, is_litter
 
 WILDCARD = re.compile(r"\*|\?|\[!?+.[^\]]*\]")
 _LONG_AGO_SECONDS = 24 * 3600

@@ -8,8 +8,8 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern, Step
+from dq_assets.file_names import finished_name, is_litter
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day
-from dq_assets.sources.names import finished_name, is_litter
 
 SHOWN = 5
 # Checksums, signatures and markers rightly lie beside a data file under nearly its name.

@@ -81,6 +81,7 @@ def _reads_otherwise(old: Contract, new: Contract) -> bool:
         "encoding",
         "null_values",
         "sheet",
+        "member",
         "format",
         "delimiter",
         "header",

@@ -16,8 +16,9 @@ from dq_assets.rows import columns
 from dq_assets.sources.control_figures import with_records
 from dq_assets.sources.manifest import compare, hash_of
 from dq_assets.sources.manifest_sums import Totals, position_of, totals_of
+from dq_assets.steps.bundle_manifest import compare_opened
 from dq_assets.steps.references import load_references
-from dq_assets.steps.submission import File, Submission
+from dq_assets.steps.submission import File, Submission, files_in_force
 from dq_assets.steps.validate import validate
 
 
@@ -105,11 +106,16 @@ def _manifest(submission: Submission, reading: Reading, shares: list[_Share]) ->
 
     contract, found = submission.contract, skipped("manifest", "There is no manifest to compare with.")
     if manifest := submission.manifest:
-        replaced = {file.name for file in submission.files} - {file.name for file in submission.in_force}
+        replaced = {file.name for file in submission.files} - {
+            f.name for f in files_in_force(contract, submission.files)
+        }
         manifest = replace(manifest, entries=[entry for entry in manifest.entries if entry.name not in replaced])
         sizes = {name: size for share in shares for name, size in share.sizes.items()}
         hashes = {which: value for share in shares for which, value in share.hashes.items()}
-        found = compare(contract, manifest, reading, sizes, lambda *which: hashes[which], totals_at)
+        if submission.opened:
+            found = compare_opened(contract, manifest, reading, submission.opened, totals_at)
+        else:
+            found = compare(contract, manifest, reading, sizes, lambda *which: hashes[which], totals_at)
     return with_records(found, contract, submission.day if submission.dated else None, reading, totals_at)
 
 

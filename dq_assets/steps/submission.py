@@ -1,8 +1,11 @@
 """All that is known about a delivery before it is assessed."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import partial
+from operator import eq
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,9 +13,26 @@ from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
-from dq_assets.ledger.records import Archived
+from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.readers import Source
+from dq_assets.readers.pgp import Keyring
+from dq_assets.sources.contents import Contents, extract
 from dq_assets.sources.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Within:
+    """Where a file was taken from, for a Spark executor that cannot see the driver's copy of it."""
+
+    delivered: "File"
+    member: str | None
+    # With these, an executor needs neither the private key nor its passphrase.
+    session_keys: dict[str, str] = field(repr=False)
+
+    def fetch(self, engine: DuckEngine) -> Path:
+        wanted = None if self.member is None else partial(eq, self.member)
+        with Keyring(sessions=self.session_keys) as keyring:
+            return extract(self.delivered.fetch(engine), wanted, keyring, engine.folder()).tables[0].plain
 
 
 @dataclass(frozen=True)
@@ -22,9 +42,25 @@ class File:
     location: str
     # Empty where it is not known, and no other file of the day could be its copy.
     sha256: str = ""
+    within: Within | None = None
 
     def fetch(self, engine: DuckEngine) -> Source:
+        if self.within and not os.access(self.location, os.R_OK):
+            return Source(self.name, self.within.fetch(engine))
         return Source(self.name, locations.local_copy(locations.locate(Path(), self.location), engine.folder()))
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A delivered file that was decrypted, or that is a bundle."""
+
+    file: File
+    # Its bytes on this machine.
+    path: Path
+    # None if it could not be opened.
+    contents: Contents | None
+    # One for each of the tables in `contents`.
+    tables: Sequence[File]
 
 
 @dataclass(frozen=True)
@@ -63,9 +99,19 @@ class Submission:
     refused: Sequence[str] = ()
     # False where nobody has said which day the files are for, so that `day` is only today.
     dated: bool = True
+    # Each of the files in force, where the contract has `member` or `decrypt`.
+    opened: Sequence[Opened] = ()
+
+    @property
+    def contents(self) -> tuple[Archived, ...]:
+        """What was found in the opened files, for the ledger. One that could not be opened stands for itself."""
+        return tuple(Archived(file.name, file.sha256) for each in self.opened for file in each.tables or [each.file])
 
     @property
     def in_force(self) -> Sequence[File]:
+        """The files whose rows are read."""
+        if self.opened:
+            return [table for each in self.opened for table in each.tables]
         return files_in_force(self.contract, self.files)
 
     @property
@@ -79,6 +125,11 @@ Named = TypeVar("Named", File, Archived)
 def files_in_force(contract: Contract, files: Sequence[Named]) -> Sequence[Named]:
     """The files whose rows are the day. A later file may replace the earlier ones."""
     return files[-1:] if contract.delivery.later_files == "replace" else files
+
+
+def files_read(attempt: Attempt) -> Sequence[Archived]:
+    """The files that an attempt's rows name in `_file`."""
+    return attempt.delivery.contents or files_in_force(attempt.contract, attempt.delivery.files)
 
 
 def copied_files(files: Sequence[Named]) -> list[str]:

@@ -55,8 +55,12 @@ ONE = zipped({"a.csv": CLEAN})
 CAUSES = {
     "joined zips": (ONE + ONE, "two zip files are joined"),
     "a zip and a cut one": (ONE + ONE[:60], "two zip files are joined"),
-    "tar": (tarred(CLEAN.encode()), "is a tar archive"),
-    "tar.gz": (gzip.compress(tarred(CLEAN.encode())), "is a tar archive"),
+    "a cut tar": (tarred(CLEAN.encode())[:1024], "is a cut, corrupt or encrypted tar file"),
+    "two tables": (
+        zipped({"a.csv": CLEAN, "b.csv": CLEAN}),
+        "2 files: a.csv, b.csv. Name this feed's in `delivery.member`",
+    ),
+    "pgp": (b"\x85\x01\x0c\x03" + bytes(300), "Name your private key in `delivery.decrypt`"),
     "zip in gzip": (gzip.compress(ONE), "compressed twice"),
     "xz in zip": (zipped({"a.csv.xz": lzma.compress(FIRST)}), "compressed twice"),
     "7z": (b"7z\xbc\xaf\x27\x1c\0\x04", "7-Zip"),
@@ -79,6 +83,11 @@ def test_the_true_cause_is_named(tmp_path, kind):
     held = deliver(tmp_path, content).readable
     assert held.holds
     assert cause in held.message
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_tar_of_one_file_is_that_file(tmp_path, pack):
+    assert deliver(tmp_path, pack(tarred(CLEAN.encode()))).rows == ROWS
 
 
 def test_an_array_of_plain_values_is_named(tmp_path):

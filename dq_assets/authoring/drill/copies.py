@@ -65,7 +65,8 @@ class Copier:
         if manifest and manifest.lists_files:
             manifest = replace(manifest, entries=[entry for _, entry in whole or files])
         # No decision of a person covers these files.
-        return replace(self.delivered, files=[file for file, _ in files], manifest=manifest, decisions=())
+        planted = [file for file, _ in files]
+        return replace(self.delivered, files=planted, manifest=manifest, decisions=(), opened=(), refused=())
 
     def _write(self, defect: Defect) -> list[tuple[File, Entry]]:
         picked, corrects = f"coalesce({defect.rows}, false)", defect.kind == "correction"
@@ -117,14 +118,16 @@ class Copier:
         layout = "json" if as_json else "parquet"
         rows = duck.scalar(self.connection, f"COPY ({selection}) TO {sql.text(str(path))} (FORMAT {layout})")
         entries = self.delivered.manifest.entries if self.delivered.manifest else []
-        stated = next((entry for entry in entries if entry.name == like), Entry(like))
+        # A member is described by its own entry, or else by its bundle's.
+        related = [e for e in entries if like.endswith(f"/{e.name}") or like.startswith((f"{e.name}/", f"{e.name}."))]
+        stated = next((entry for entry in entries if entry.name == like), next(iter(related), Entry(like)))
         # It states the same kinds of fact as the producer's own, and no more.
         entry = Entry(
             name,
             rows=None if stated.rows is None else rows,
             size=None if stated.size is None else path.stat().st_size,
             hashes={algorithm: hash_of(path, algorithm) for algorithm in stated.hashes},
-            sums=stated.sums if defect is NO_DEFECT else {},
+            sums=stated.sums if defect is NO_DEFECT and stated.name == like else {},
         )
         return File(name, str(path), hash_of(path, "sha256")), entry
 

@@ -13,7 +13,8 @@ from typing import Any, get_args
 
 from dq_assets.destinations.alerts.messages import digest, one_liners
 from dq_assets.errors import printable
-from dq_assets.settings import Channel, Event, Settings, expand
+from dq_assets.settings import Channel, Event, Settings
+from dq_assets.variables import expand
 
 TIMEOUT_SECONDS = 5
 

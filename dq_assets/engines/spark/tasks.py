@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +17,7 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
 from dq_assets.engines.spark.failures import task_failures
 from dq_assets.errors import DqError
+from dq_assets.scratch import temporary_folder
 
 BATCH_ROWS = 10_000
 RESULTS = pa.schema([("result", pa.binary())])
@@ -48,10 +48,10 @@ class Executor:
             raise DqError(f"An executor has {own}, and the driver {self.release}. Install the same on both.")
         if not (remote or Path(self.scratch).is_dir()):
             raise DqError(f"An executor cannot see {self.state}. Mount it at that path there, or keep `state` on S3.")
-        with TemporaryDirectory(prefix="dq-") as folder, duck.connect() as connection:
+        with temporary_folder() as folder, duck.connect() as connection:
             # Spark gives a task one core, and runs others beside it.
             connection.execute("SET threads = 1")
-            yield DuckEngine(connection, Path(folder), self.memory_limit, self.timezone, remote)
+            yield DuckEngine(connection, folder, self.memory_limit, self.timezone, remote)
 
 
 def produce(

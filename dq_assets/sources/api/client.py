@@ -14,8 +14,8 @@ import tenacity
 
 from dq_assets.contract.source import Source
 from dq_assets.errors import DqError
-from dq_assets.settings import expand
 from dq_assets.sources.api.page import BrokenPage, Page
+from dq_assets.variables import expand
 
 TRIES = 6
 FIRST_WAIT_SECONDS = 0.5

@@ -8,8 +8,8 @@ import httpx
 from dq_assets.contract.day_pattern import fill_day
 from dq_assets.contract.source import Cursor, Source
 from dq_assets.errors import DqError, did_you_mean
-from dq_assets.settings import expand
 from dq_assets.sources.api.page import BrokenPage, Page
+from dq_assets.variables import expand
 
 # RFC 8288. httpx's own parser cuts a link at a `;`, and knows only one relation to a link, in lower case.
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
