@@ -136,6 +136,9 @@ def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL. `show tables` lists the views.")],
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="With --csv: for loading, so no value is guarded against spreadsheets.")
+    ] = False,
     as_of: Annotated[
         str | None,
         typer.Option(
@@ -152,12 +155,16 @@ def sql(
 
     if as_json and as_csv:
         raise DqError("Give --json or --csv, not both.")
+    if exact and not as_csv:
+        raise DqError("--exact is a way to print CSV. Give --csv too.")
     with (
         looking_at(load_project()) as store,
         views.query(store, *(past.state_at(store, as_of) if as_of else ())) as connection,
     ):
         try:
             with store.blaming_damage():
+                if exact:
+                    return results.print_exact_csv(connection, query)
                 result: Any = connection.execute(query)
                 if result is None:
                     raise DqError("The query is empty. Try: dq sql 'show tables'")

@@ -13,11 +13,14 @@ from typing import Any
 
 from dq_assets.cli.app import complain
 from dq_assets.cli.render import print_table
-from dq_assets.engines import duck
+from dq_assets.engines import duck, sql
+from dq_assets.errors import DqError
 
 TABLE_ROWS = 1_000
 # A spreadsheet runs a cell that starts like this as a formula, unless the cell is a plain number.
 _FORMULA = re.compile(r"(?![+-][0-9.,]+([eE][+-]?[0-9]+)?\Z)(?:[=+\-@\t\r\n]|\s+=)")
+# The types whose values are never empty, and have no comma, quote or line end.
+_UNQUOTED = re.compile(r"boolean|\w*int|u?integer|float|double|decimal|date|time.*")
 
 
 def print_rows(result: duck.Connection) -> None:
@@ -44,6 +47,30 @@ def print_csv(result: duck.Connection) -> None:
     writer = csv.writer(lines, lineterminator="\r\n")
     writer.writerow(map(_csv_cell, _names(result)))
     writer.writerows(map(_csv_cell, row) for row in _rows(result))
+
+
+def print_exact_csv(connection: duck.Connection, query: str) -> None:
+    """CSV in UTF-8 that loads back as the same values. Only a null is empty, since every text is in quotes.
+
+    DuckDB spells the values, because Python has no nanoseconds, no infinite dates and no months in an interval.
+    """
+    rows: Any = connection.sql(query)
+    if rows is None:
+        raise DqError("That statement gives no rows to print.")
+    fields = ", ',', ".join(_exact_field(f"#{position}", kind) for position, kind in enumerate(rows.types, 1))
+    lines = connection.execute(rows.project(f"concat({fields}, chr(10))").sql_query())
+    sys.stdout.buffer.write(",".join(map(sql.name, rows.columns)).encode() + b"\n")
+    sys.stdout.buffer.writelines(line.encode() for (line,) in _rows(lines))
+
+
+def _exact_field(value: str, kind: Any) -> str:
+    if kind.id in ("list", "array", "struct", "map"):
+        # JSON within a list is written as a string, since `to_json` would round its long numbers.
+        as_text = re.sub(r"\bJSON(?=[\[,)])", "VARCHAR", str(kind))
+        value = f"to_json({value})" if as_text == str(kind) else f"to_json({value}::{as_text})"
+    if _UNQUOTED.fullmatch(kind.id):
+        return f"{value}::VARCHAR"
+    return f"""'"' || replace({value}::VARCHAR, '"', '""') || '"' """
 
 
 def _names(result: duck.Connection) -> list[str]:

@@ -69,6 +69,7 @@ def test_sql(judged):
         '  {"status": "=1+1", "amount": "-5", "d": 0.10000000000000000000, "t": "2026-03-01T09:00:00+00:00"}'
     )
     assert judged.dq("sql", query, "--csv").stdout.splitlines()[1].startswith("'=1+1,-5,")
+    assert judged.dq("sql", query, "--csv", "--exact").stdout.splitlines()[1].startswith('"=1+1","-5",')
     assert json.loads(judged.dq("sql", "from held_orders where false", "--json").stdout) == []
 
 
