@@ -19,6 +19,8 @@ from dq_assets.ledger import schema
 BUSY_SECONDS = 120
 SQLITE_FILE = "ledger.sqlite"
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+# The connection is silent while a day is judged, and a NAT forgets a silent one in minutes. The URL overrules these.
+_POSTGRES = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 6}
 
 
 class Database:
@@ -32,7 +34,9 @@ class Database:
         # Whether this user may only look at the state folder.
         self.read_only = not all(os.access(part, os.W_OK) for part in (folder, path) if part.exists())
         options: dict[str, Any] = {"timeout": BUSY_SECONDS, "check_same_thread": False}
-        options = {"connect_args": {"connect_timeout": 10} if self.shared else options}
+        if self.shared:
+            options = {name: value for name, value in _POSTGRES.items() if name not in self.url.query}
+        options = {"connect_args": options}
         if self.read_only and not self.shared:
             options = {"creator": lambda: _open_read_only(path)}
         with self._explained():

@@ -3,9 +3,22 @@
 The tables down to `decisions` are the record: rows are only ever added to them. The others are housekeeping.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Date, Dialect, Index, Integer, MetaData, Table, types
+
+from dq_assets.errors import storable
 
 REVISION = "0002"
+
+
+class Text(types.TypeDecorator[str]):
+    """A message may quote a NUL, or a file's name that is no UTF-8. Drivers refuse those, so they are escaped."""
+
+    impl = types.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and storable(value)
+
 
 metadata = MetaData()
 
