@@ -73,6 +73,8 @@ def run(
         alerts.announce(store, set(project.feeds) - runner.busy_feeds())
         with _noting(outcome):
             outcome.built_dbt = dbt and runner.build_dbt()
+        if DbtProject(store).error:
+            alerts.announce(store)
     return outcome
 
 
@@ -148,7 +150,11 @@ class _Runner:
 
         # dagster-dbt repeats dbt's log on stdout. It is also in the state folder.
         with redirect_stdout(io.StringIO()):
-            self._execute(dbt_definitions(self.store), request_build(), DBT)
+            if (definitions := dbt_definitions(self.store)).jobs:
+                self._execute(definitions, request_build(), DBT)
+            else:
+                # A project with no models has no job.
+                list(destination.follow(dbt))
         return True
 
     def _execute(self, definitions: dg.Definitions, request: dg.RunRequest, subject: str) -> None:

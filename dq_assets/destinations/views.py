@@ -12,7 +12,7 @@ import duckdb
 from dq_assets.destinations import models
 from dq_assets.destinations.destination import Destination
 from dq_assets.destinations.ledger_tables import create_ledger_tables
-from dq_assets.destinations.warehouse import Warehouse
+from dq_assets.destinations.warehouse import STORAGE_VERSION, Warehouse
 from dq_assets.engines import duck, sql
 from dq_assets.ledger.current import current_rows
 from dq_assets.ledger.ledger import REVISED
@@ -152,6 +152,7 @@ class Views(Destination):
         contracts = [contract.digest for contract in store.project.feeds.values()]
         last = ledger.numbered(max(ledger.heads().values(), default=0))
         facts = (
+            STORAGE_VERSION,
             store.files.url(""),
             contracts,
             last and last.at,

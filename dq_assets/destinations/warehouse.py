@@ -8,6 +8,11 @@ from pathlib import Path
 
 from dq_assets.engines import duck
 
+# Clients such as BI tools bring their own DuckDB, which is often older than ours.
+STORAGE_VERSION = "v1.3.0"
+# A view of dbt's may call `if()`. DuckDB 2 stores that as a function, which DuckDB 1 does not have.
+_IF = 'CREATE MACRO "if"(test, yes, no) AS CASE WHEN test THEN yes ELSE no END'
+
 
 class Warehouse:
     """The DuckDB file that holds the views, and its earlier versions.
@@ -28,8 +33,9 @@ class Warehouse:
         """If `fill` says that something is lacking, the file serves but does not count as showing the stamp."""
         began = datetime.now(UTC)
         draft = scratch / self.path.name
-        with duck.connect(draft) as connection:
+        with duck.connect(draft, storage_compatibility_version=STORAGE_VERSION) as connection:
             stamp = stamp if fill(connection) else "partial"
+            connection.execute(_IF)
             # Closing would do this too, but says nothing if the disk is full.
             connection.execute("CHECKPOINT")
         self._generations.mkdir(exist_ok=True)

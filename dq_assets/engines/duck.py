@@ -22,8 +22,8 @@ DEFAULT_MEMORY_LIMIT = "2GB"
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 
-def connect(database: str | Path = ":memory:") -> Connection:
-    connection = duckdb.connect(database, config=CONFIG)
+def connect(database: str | Path = ":memory:", **config: Any) -> Connection:
+    connection = duckdb.connect(database, config=CONFIG | config)
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     return connection
 

@@ -118,10 +118,14 @@ def _judge_again(judge: Judge, lost: list[Attempt]) -> None:
 
 
 def _models(store: Store, repair: bool) -> Iterator[Problem]:
-    if models.any_damaged(store):
-        if repair:
-            # With no models on record, dbt is behind.
-            store.ledger.set_mark(models.MARK, "")
+    lost = models.damaged(store)
+    if lost and repair:
+        models.forget(store.ledger, lost)
+    for model in lost:
+        if model.has_history:
+            outcome = "dbt goes on from this machine's last build, or starts it anew if there is none."
+            yield Problem(f"The history of dbt's {model.name} is missing or damaged.", outcome * repair, repair)
+    if not all(model.has_history for model in lost):
         yield Problem("A table that dbt built is missing or damaged.", "dbt builds it again." * repair, repair)
 
 

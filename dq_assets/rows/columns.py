@@ -65,7 +65,8 @@ def payload(contract: Contract) -> str:
     pairs = ", ".join(f"{sql.text(name)}, {as_delivered(contract, name)}" for name in contract.columns)
     record = f"json_object({pairs})::VARCHAR"
     # Joined as text, because a JSON merge drops nulls and rounds long numbers.
-    return f"coalesce(_text, if(length(_extra) > 2, left({record}, -1) || ',' || substr(_extra, 2), {record}))"
+    joined = f"left({record}, -1) || ',' || substr(_extra, 2)"
+    return f"coalesce(_text, CASE WHEN length(_extra) > 2 THEN {joined} ELSE {record} END)"
 
 
 def compared(contract: Contract) -> list[str]:

@@ -133,6 +133,7 @@ def test_a_failed_build_is_one_message_and_changes_no_verdict_or_table(shop):
         model.write_text(sound)
     assert result.returncode == 2
     assert result.stderr.startswith("The dbt build failed, so its tables stay as they were. No verdict is affected.")
+    assert result.stderr.splitlines()[0].endswith(" Failed: model stg_events.")
     assert "enforced contract" in result.stderr
     assert "Traceback" not in result.stderr
     assert shop.colours() == {march(1): "green"}

@@ -1,6 +1,7 @@
 """dbt's models as assets and its tests as checks, with the sensor that builds them after each batch."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic import Field
 from dq_assets.defs.activity import DBT, at_work, take_stock
 from dq_assets.defs.dbt import cli
 from dq_assets.defs.dbt.project import DbtProject
+from dq_assets.defs.dbt.target import choose_target
 from dq_assets.defs.failures import clear_failures
 from dq_assets.defs.pacing import TICK_SECONDS, Launched, fingerprint
 from dq_assets.destinations.destination import catch_up, follow
@@ -37,8 +39,18 @@ def request_build() -> dg.RunRequest:
 
 
 def dbt_definitions(store: Store) -> dg.Definitions:
-    root, manifest = store.project.root, cli.load_manifest(DbtProject(store))
-    if not cli.relations(manifest):
+    """A project that does not load leaves dbt behind with that error, as a failed build does."""
+    try:
+        return _definitions(DbtProject(store))
+    except DqError as error:
+        with suppress(DqError):
+            store.ledger.set_mark(f"error:{DbtProject.name}", str(error).partition("\n")[0])
+        raise
+
+
+def _definitions(loaded: DbtProject) -> dg.Definitions:
+    root, manifest = loaded.store.project.root, cli.load_manifest(loaded, choose_target(loaded))
+    if not cli.built_nodes(manifest):
         return dg.Definitions()
 
     def build(context: dg.AssetExecutionContext, config: Build) -> Iterator[Any]:
@@ -56,7 +68,7 @@ def dbt_definitions(store: Store) -> dg.Definitions:
     except dg.DagsterError as error:
         raise DqError(f"Dagster cannot show dbt_project/ as assets: {error}") from error
     job = dg.define_asset_job(JOB, [assets], description="Build and test dbt.", executor_def=dg.in_process_executor)
-    return dg.Definitions(assets=[assets], jobs=[job], sensors=[_sensor(root, job, DbtProject(store).digest())])
+    return dg.Definitions(assets=[assets], jobs=[job], sensors=[_sensor(root, job, loaded.digest())])
 
 
 def _sensor(root: Path, job: Any, loaded: str) -> dg.SensorDefinition:

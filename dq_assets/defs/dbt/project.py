@@ -1,22 +1,19 @@
 """The project's `dbt_project/`, and what is kept for it in the state folder. This does not import dbt."""
 
 import hashlib
-import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+import yaml
 
-from dq_assets import locations
-from dq_assets.defs.dbt.sources import literal, sources_yaml
+from dq_assets.defs.dbt.sources import sources_yaml
 from dq_assets.destinations import models
 from dq_assets.destinations.destination import Destination
-from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
@@ -25,6 +22,8 @@ SOURCES_FILE = "_dq_sources.yml"
 # DuckDB names a catalog after its file.
 CATALOG = "dq_dbt"
 EXECUTABLE = Path(sys.executable).with_name("dbt")
+# The name of a setting or a variable whose value is a secret.
+SECRET = re.compile("pass|secret|token|key", re.IGNORECASE)
 _NOT_SOURCE = {"target", "logs"}
 _SOURCE_ENDINGS = {".sql", ".yml", ".yaml", ".md", ".py", ".csv", ".jinja", ".jinja2", ".j2"}
 
@@ -41,15 +40,32 @@ class DbtProject(Destination):
         self.target = self.state / "target"
         # The last good build, which incremental models go on from. Anyone may hold it open: dbt works on a copy.
         self.database = self.state / f"{CATALOG}.duckdb"
+        # It names the published build that the database holds. Another machine may have published one since.
+        self.shown_build = self.state / f"{CATALOG}.build"
         self.draft = self.state / "draft" / f"{CATALOG}.duckdb"
 
     @property
     def exists(self) -> bool:
         return (self.folder / "dbt_project.yml").is_file()
 
+    @property
+    def profiles(self) -> Path:
+        """The profiles.yml that dbt itself would read. It need not exist."""
+        if folder := option("PROFILES_DIR"):
+            return self.folder / Path(folder).expanduser() / "profiles.yml"
+        own = self.folder / "profiles.yml"
+        return own if own.is_file() else Path.home() / ".dbt" / "profiles.yml"
+
+    def settings(self) -> dict[str, Any]:
+        return read_yaml(self.folder / "dbt_project.yml", "dbt_project/dbt_project.yml")
+
     def digest(self) -> str:
-        """It changes with any file that dbt parses."""
-        digest = hashlib.sha256(repr((self.folder, self.state, version("dbt-core"))).encode())
+        """It changes with any file that dbt parses, and with whatever chooses its target."""
+        profiles = self.profiles.read_text(errors="replace") if self.profiles.is_file() else ""
+        # A new password or token changes no model.
+        variables = [name for name in re.findall(r"env_var\(\s*\W+(\w+)", profiles) if not SECRET.search(name)]
+        choice = profiles, list(map(os.environ.get, variables)), option("PROFILE"), option("TARGET")
+        digest = hashlib.sha256(repr((self.folder, self.state, version("dbt-core"), choice)).encode())
         digest.update(sources_yaml(self.store.contracts()).encode())
         for parent, folders, names in os.walk(self.folder):
             top = Path(parent) == self.folder
@@ -69,43 +85,29 @@ class DbtProject(Destination):
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def is_intact(self) -> bool:
-        return bool(self.store.ledger.mark(models.MARK)) and not models.any_damaged(self.store)
+        """After a failure it is built again, even if the change that broke it has been undone."""
+        return not self.error and bool(self.store.ledger.mark(models.MARK)) and not models.damaged(self.store)
 
     def apply(self, commits: list[Commit]) -> Iterator[Any]:
-        """A build makes every model from the views as they stand, whichever days have changed."""
+        """A build makes every model from the sources as they stand, whichever days have changed."""
         # Slower to import than Dagster itself.
-        from dq_assets.defs.dbt.build import build
+        from dq_assets.defs.dbt import on_duckdb
+        from dq_assets.defs.dbt.target import choose_target
 
-        return build(self, self.context)
+        return on_duckdb.build(self, choose_target(self))
 
-    def prepare(self) -> None:
-        """Write the sources and the profile. The caller holds the `.dbt` lock."""
-        settings = self._read("dbt_project.yml")
-        paths = settings.get("model-paths") or ["models"]
-        locations.write_if_changed(
-            self.folder / str(paths[0]) / SOURCES_FILE, sources_yaml(self.store.contracts()).encode()
-        )
-        name = str(settings.get("profile") or "dq")
-        theirs = self._read("profiles.yml").get(name) or {}
-        target = theirs.get("target", "dq")
-        output = (theirs.get("outputs") or {}).get(target) or {}
-        output = output if output.get("type") == "duckdb" else {}
-        output = {**output, "type": "duckdb", "path": literal(str(self.draft)), "database": CATALOG, "schema": "main"}
-        # By default `external` models are written into the dbt project, under paths that hold only from there.
-        output.setdefault("external_root", literal(str(self.state)))
-        if self.store.files.remote:
-            output.setdefault("filesystems", [{"fs": "s3", **locations.S3_OPTIONS}])
-        output["config_options"] = duck.CONFIG | (output.get("config_options") or {})
-        limits = {"TimeZone": "UTC", "memory_limit": self.store.project.memory_limit}
-        output["settings"] = limits | (output.get("settings") or {})
-        profile = {name: {"target": "dq", "outputs": {"dq": output}}}
-        text = json.dumps(profile, indent=2, default=str, ensure_ascii=False)
-        locations.write_if_changed(self.state / "profiles.yml", text.encode())
 
-    def _read(self, name: str) -> dict[str, Any]:
-        path = self.folder / name
-        try:
-            content = YAML(typ="safe").load(path) if path.is_file() else {}
-        except YAMLError as error:
-            raise DqError(f"dbt_project/{name} is not valid YAML: {error}") from None
-        return content if isinstance(content, dict) else {}
+def option(name: str) -> str | None:
+    """One of dbt's options, from either of the variables that set it."""
+    return os.environ.get(f"DBT_ENGINE_{name}") or os.environ.get(f"DBT_{name}")
+
+
+def read_yaml(path: Path, label: str, quote: bool = True) -> dict[str, Any]:
+    """Read a file as dbt does. Without `quote`, a mistake's message has the line's number and none of its text."""
+    try:
+        content = yaml.safe_load(path.read_bytes()) if path.is_file() else {}
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        detail = f": {error}" if quote else f", at line {mark.line + 1}." if mark else "."
+        raise DqError(f"{label} is not valid YAML{detail}") from None
+    return content if isinstance(content, dict) else {}
