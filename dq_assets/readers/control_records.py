@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import duck, sql
 from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.footer import ABSENT, read_ending
 from dq_assets.readers.header import DELIMITERS, header_by_names
-from dq_assets.readers.model import Controls, Line, Loaded
+from dq_assets.readers.model import Controls, Edges, Line, Loaded
 from dq_assets.readers.names import Match, Names
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.totals import TextsAt
@@ -33,17 +34,23 @@ _USUAL = {
 _NOUNS = {"preamble": "header record", "footer": "trailer record"}
 
 
-@dataclass(frozen=True)
-class Edges:
-    """The lines at both ends of a CSV file or sheet, without the blank ones."""
+class Label(NamedTuple):
+    text: str
+    # False if a row could as well start with it.
+    sure: bool
 
-    top: list[Line]
-    last: Line | None
+
+def usual_label(key: str, first_field: str) -> Label | None:
+    """The label of a `preamble` or `footer` that a line starts with. Figures may follow it, as in `TRL000280`."""
+    sure, possible = _USUAL[key]
+    if found := re.fullmatch(rf"(?i)({sure})(?:[0-9 ]{{6,}}.*)?", first_field[:200]):
+        return Label(found[1], sure=True)
+    return Label(first_field, sure=False) if re.fullmatch(possible, first_field) else None
 
 
 def edges_of(head: list[str], tail: list[tuple[int, str]], delivery: Delivery) -> Edges:
-    """Of delimited text. Where no records are declared, two lines are enough to see an undeclared one."""
-    top = islice(_split(enumerate(head, 1), delivery), None if delivery.has_control_records else 2)
+    """Of delimited text. Where no records are declared, a few lines are enough to see an undeclared one."""
+    top = islice(_split(enumerate(head, 1), delivery), None if delivery.has_control_records else 12)
     return Edges(list(top), next(_split(tail, delivery), None))
 
 
@@ -141,7 +148,7 @@ class Frame:
             )
         if delivery.preamble and not preamble:
             hold = NO_PREAMBLE
-        controls = Controls(preamble, trailer, inner[0] if inner else None, undeclared)
+        controls = Controls(Edges(self.edges.top[:12], self.edges.last), preamble, trailer, inner[0] if inner else None, frozenset(undeclared))
         # A header record that names the columns is one line, and not two.
         named = self.header_line > 0 and not (preamble and preamble.number == self.header_line)
         return Ends(controls, hold, doubt, int(named))
@@ -178,12 +185,12 @@ class Frame:
         part.set_malformed(dict.fromkeys(found, AMONG_ROWS), self.texts_at(found))
         return min(found.items())
 
-    def _set_undeclared_aside(self) -> tuple[dict[str, str], str | None]:
-        """Gives the first field of each record that the contract lacks, and a warning about one that is not loaded."""
-        part, found, doubt = self.part, {}, None
+    def _set_undeclared_aside(self) -> tuple[list[str], str | None]:
+        """Gives the keys of the records that the contract lacks, and a warning about one that is not loaded."""
+        part, found, doubt = self.part, [], None
         for key, (line, label) in self._usual_records().items():
             if getattr(part.contract.delivery, key) is None:
-                found[key] = label
+                found.append(key)
                 advice = f"If every file has one, set `delivery.{key}: {{starts: {label}}}`."
                 if line.number != self.header_line and part.count(f"_line = {line.number}"):
                     reason = f"The line is a {_NOUNS[key]}. {advice}"
@@ -201,10 +208,10 @@ class Frame:
         firsts = top[:2] if top[0].number == self.header_line else top[:1]
         sure, possible = {}, {}
         for key, line in [*(("preamble", line) for line in reversed(firsts)), ("footer", last)]:
-            if label := re.fullmatch(rf"(?i)({_USUAL[key][0]})(?:[0-9 ]{{6,}}.*)?", line.fields[0][:200]):
-                sure[key] = possible[key] = line, label[1]
-            elif key not in sure and re.fullmatch(_USUAL[key][1], line.fields[0]):
-                possible[key] = line, line.fields[0]
+            if (label := usual_label(key, line.fields[0])) and label.sure:
+                sure[key] = possible[key] = line, label.text
+            elif label and key not in sure:
+                possible[key] = line, label.text
         paired = len({line.number for line, _ in possible.values()}) == 2
         candidates = possible if paired else sure
         allowed = {value for column in self.part.contract.columns.values() for value in column.allowed or []}

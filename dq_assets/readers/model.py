@@ -41,16 +41,25 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Edges:
+    """The lines at both ends of a CSV file or sheet, without the blank ones."""
+
+    top: list[Line]
+    last: Line | None
+
+
+@dataclass(frozen=True)
 class Controls:
     """The header and trailer records of a CSV file or sheet."""
 
+    edges: Edges
     # Each is None unless the contract declares it, and the file has it.
     preamble: Line | None = None
     trailer: Line | None = None
     # The first line on which such a record stands among the rows.
     inner: int | None = None
-    # How each record that the contract does not declare starts, by the key that would declare it.
-    undeclared: dict[str, str] = field(default_factory=dict)
+    # `preamble` and `footer`, where the file plainly has that record and the contract does not declare it.
+    undeclared: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

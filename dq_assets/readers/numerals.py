@@ -55,7 +55,8 @@ def _rewrites(currency: str | None, brackets: bool) -> list[tuple[str, str]]:
     return rewrites
 
 
-def _signed(text: str, currency: str | None) -> str:
+def signed(text: str, currency: str | None) -> str:
+    """`text` without its `currency`, and with a minus sign in front if it is negative."""
     text = f"replace({text}, '−', '-')"
     for pattern, replacement in _rewrites(currency, brackets=bool(currency)):
         text = f"regexp_replace({text}, {sql.text(pattern)}, {sql.text(replacement)})"
@@ -74,11 +75,11 @@ def plain(text: str, mark: Mark, whole: bool = False, currency: str | None = Non
         return f"WHEN {matches('spelled', _spelled_with(known))} THEN replace({digits}, ',', '.')"
 
     if mark in (".", ","):
-        return bind("spelled", _signed(text, currency), f"CASE {read(mark)} END")
+        return bind("spelled", signed(text, currency), f"CASE {read(mark)} END")
     doubtful = matches("spelled", _GROUP_OR_FRACTION % (".," if mark == "either" or whole else ","))
     if currency:
         doubtful += f" OR ({matches('spelled', _GROUP_OR_FRACTION % '.')} AND NOT {matches(text, '[-+−().0-9]+')})"
-    return bind("spelled", _signed(text, currency), f"CASE WHEN {doubtful} THEN NULL {read('.')} {read(',')} END")
+    return bind("spelled", signed(text, currency), f"CASE WHEN {doubtful} THEN NULL {read('.')} {read(',')} END")
 
 
 def read(text: str, mark: Mark, currency: str | None = None) -> Decimal | None:
@@ -210,7 +211,7 @@ def _kind(cell: str, null_values: list[str], currency: str | None) -> str:
     return (
         f"CASE WHEN {silent} THEN NULL WHEN {matches(cell, usual % '.')} THEN 'point'"
         f" WHEN {matches(cell, usual % ',')} THEN 'comma'"
-        f" ELSE {bind('spelled', _signed(cell_text(cell, null_values), currency), spelled)} END"
+        f" ELSE {bind('spelled', signed(cell_text(cell, null_values), currency), spelled)} END"
     )
 
 

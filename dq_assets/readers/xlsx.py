@@ -8,10 +8,10 @@ from pathlib import Path
 from python_calamine import CellError
 
 from dq_assets.readers import limits
-from dq_assets.readers.control_records import Edges, Frame, outside_table
+from dq_assets.readers.control_records import Frame, outside_table
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
 from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
-from dq_assets.readers.model import Line, Loaded, Unreadable
+from dq_assets.readers.model import Edges, Line, Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
 from dq_assets.readers.sheets import Sheet, account_for_others, choose

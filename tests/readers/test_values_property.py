@@ -21,7 +21,7 @@ COLUMNS = {
     "code": "string",
     "note": "string",
     "kg": "number",
-    "price": "decimal(12,3)",
+    "price": {"type": "decimal(12,3)", "currency": "EUR"},
     "paid": "boolean",
     "born": {"type": "date", "format": ["%d/%m/%y", "%d %b %Y"], "years_from": 1930},
     "at": "datetime",
@@ -64,7 +64,10 @@ class Producer:
             return pick([value.isoformat(), f"{value.astimezone(ZONE):{pick(forms)}}"])
         if isinstance(value, date):
             return f"{value:{pick(['%d/%m/%y', '%d %b %Y', '%Y-%m-%d'])}}"
-        text = pick([f"{value}", f"{value:,}", f" {value} "])
+        forms = ["-{}", " -{} ", "({})", "{}-"] if value < 0 else ["{}", " {} "]
+        if isinstance(value, Decimal):
+            forms += ["-€{}", "€-{}", "(€{})", "€ ({})", "{}-\xa0€"] if value < 0 else ["€{}", "{}\u202f€", "EUR {}"]
+        text = pick(forms).format(pick([f"{abs(value)}", f"{abs(value):,}"]))
         return text.translate(str.maketrans(".,", ",.")) if self.mark == "," else text
 
     def type(self, name, value, has):

@@ -1,14 +1,15 @@
 """Copies of one day's delivery with a defect planted, as files that the gate reads like any other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dq_assets.authoring.drill.defect import Defect
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import DuckEngine
-from dq_assets.readers import read_files
+from dq_assets.readers import Reading, read_files
 from dq_assets.readers.casts import casts_for
+from dq_assets.readers.footer import ABSENT
 from dq_assets.sources.manifest import hash_of
 from dq_assets.sources.manifest_formats import Entry
 from dq_assets.steps.submission import File, Submission
@@ -24,6 +25,8 @@ class Copier:
     delivered: Submission
     # The last published day before it, which the table `earlier` has.
     earlier: Submission | None
+    # The names of the day's files that end with a declared footer.
+    with_footer: list[str] = field(default_factory=list)
 
     @property
     def connection(self) -> duck.Connection:
@@ -34,13 +37,14 @@ class Copier:
         return self.delivered.contract
 
     def load(self) -> None:
-        self._load("original", self.delivered)
+        loaded = self._load("original", self.delivered).loaded
+        self.with_footer[:] = [name for name, file in loaded.items() if file.controls and file.controls.trailer]
         if self.earlier:
             self._load("earlier", self.earlier)
 
-    def _load(self, target: str, delivered: Submission) -> None:
+    def _load(self, target: str, delivered: Submission) -> Reading:
         sources, table = [file.fetch(self.engine) for file in delivered.in_force], self.engine.name()
-        read_files(self.connection, self.contract, delivered.day, sources, self.engine.scratch, table)
+        reading = read_files(self.connection, self.contract, delivered.day, sources, self.engine.scratch, table)
         casts = casts_for(self.connection, self.contract, table, delivered.day)
         cells = (f"c{i} AS {_cell(i)}, {c.value} AS {sql.name(name)}" for i, (name, c) in enumerate(casts.items()))
         # The shuffle is by digest, so that a day always gets the same defects, and copies of a key share theirs.
@@ -52,21 +56,24 @@ class Copier:
                 percent_rank() OVER (ORDER BY md5(coalesce({key}, _row::VARCHAR))) AS _draw
             FROM {table} WHERE _malformed IS NULL
         """)
+        return reading
 
     def touches(self, defect: Defect) -> bool:
         whole_day = defect.kind in ("delivered_twice", "renamed_column")
         return whole_day or bool(duck.scalar(self.connection, f"SELECT bool_or({defect.rows}) FROM original"))
 
     def plant(self, defect: Defect) -> Submission:
-        """Manifests describe what the producer wrote, so only a cut upload differs from its own."""
+        """Manifests and trailers describe what the producer wrote, so only a cut upload differs from its own."""
         whole = self._write(NO_DEFECT) if defect.kind == "truncated" else None
         files = self._write(defect)
         manifest = self.delivered.manifest
         if manifest and manifest.lists_files:
             manifest = replace(manifest, entries=[entry for _, entry in whole or files])
+        # A copy is Parquet, which has no footer to lose, so it is refused as the cut file would be.
+        cut = [f"{name} {ABSENT}" for name in self.with_footer[-1:] if whole]
         # No decision of a person covers these files.
         planted = [file for file, _ in files]
-        return replace(self.delivered, files=planted, manifest=manifest, decisions=(), opened=(), refused=())
+        return replace(self.delivered, files=planted, manifest=manifest, decisions=(), opened=(), refused=cut)
 
     def _write(self, defect: Defect) -> list[tuple[File, Entry]]:
         picked, corrects = f"coalesce({defect.rows}, false)", defect.kind == "correction"

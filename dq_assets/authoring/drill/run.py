@@ -141,4 +141,6 @@ def _smallest_loss(bench: Bench) -> Sensitivity:
         return Sensitivity(None, None, "`volume` would notice no loss: days of this feed may be nearly empty.")
     loss = max(rows - lower + 1, 1)
     message = f"The smallest loss that `volume` would notice is {plural(loss, 'row')} of {rows:,} ({loss / rows:.0%})."
-    return Sensitivity(loss, round(loss / rows, 4), f"{message} Only a manifest sees less.")
+    footer = bench.contract.delivery.footer
+    finer = "The trailer's count shows any loss." if footer and footer.rows else "Only a manifest sees less."
+    return Sensitivity(loss, round(loss / rows, 4), f"{message} {finer}")

@@ -11,12 +11,15 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from dq_assets.authoring.infer.first_row import starts_with_values
+from dq_assets.authoring.infer.records import find_records
 from dq_assets.contract import Contract
+from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import duck
 from dq_assets.readers import Source
+from dq_assets.readers.control_records import blanked, edges_of, outside_table, usual_label
 from dq_assets.readers.formats import load_file
 from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, find_layout
-from dq_assets.readers.model import Unreadable
+from dq_assets.readers.model import Controls, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sniff import SNIFFED_LINES, sniff
 from dq_assets.readers.table import EMPTY, Part, create_table
@@ -46,6 +49,8 @@ class Sample:
     faults: float = 0
     # Why the file cannot be read at all.
     problem: str = ""
+    # The ends of a CSV file or sheet.
+    controls: Controls | None = None
 
 
 # Samples by their header's line and settings. Another file that starts alike need not be loaded to learn its columns.
@@ -56,6 +61,20 @@ def open_samples(
     connection: duck.Connection, sources: list[Source], scratch: Path, stated: dict[str, Any]
 ) -> tuple[list[Sample], dict[str, Any]]:
     """The files, opened with the one set of settings that suits them best, and those settings."""
+    samples, settings = _open_alike(connection, sources, scratch, stated)
+    if not (records := find_records([sample.controls for sample in samples if sample.controls])):
+        return samples, settings
+    framed, framed_settings = _open_alike(connection, sources, scratch, records | stated)
+    # A label that recurs among the rows of most files is a value.
+    whole = sum(sample.controls is not None and not sample.controls.inner for sample in framed)
+    if 2 * whole < sum(sample.controls is not None for sample in samples):
+        return samples, settings
+    return framed, framed_settings | records
+
+
+def _open_alike(
+    connection: duck.Connection, sources: list[Source], scratch: Path, stated: dict[str, Any]
+) -> tuple[list[Sample], dict[str, Any]]:
     known: _Known = {}
     own = [open_sample(connection, source, scratch, stated, known=known) for source in sources]
     wishes = Counter(setting for sample in own for setting in sample.settings.items())
@@ -108,17 +127,20 @@ def _open(
     binary = first_bytes(plain).startswith((b"PK\x03\x04", b"PAR1"))
     encoding = stated.get("encoding") or ("utf-8" if binary else _encoding(plain, scratch))
     lines = [] if binary else _first_lines(plain, encoding, scratch)
+    if lines and stated.keys() & {"preamble", "footer"}:
+        lines = _without_records(lines, stated)
     if settings is None:
         settings = {key: value for key, value in sniff(lines).items() if value not in DELIMITERS}
     delivery = settings | stated | {"encoding": encoding}
-    start = repr((lines[:1], delivery))
+    ending = re.match(r"\W*(\w*)", "".join(lines[-3:]).strip().rpartition("\n")[2])
+    start = repr((lines[:1], delivery, ending and usual_label("footer", ending[1])))
     if start in known:
         return replace(known[start], source=source)
     blank = Contract.model_validate({"name": "sample", "columns": {_NO_COLUMN: {}}, "delivery": delivery})
     create_table(connection, "opened", blank)
     part = Part(connection, blank, "opened", source.name, 0, scratch)
     loaded = load_file(part, Source(source.name, plain), Names(blank, date.max))
-    sample = Sample(source, [], encoding, settings=settings)
+    sample = Sample(source, [], encoding, settings=settings, controls=loaded and loaded.controls)
     if loaded is None:
         return sample
     if loaded.hold:
@@ -128,12 +150,24 @@ def _open(
         valued = starts_with_values(header, list(layout.dialect.read(lines[layout.skip : SAMPLE_LINES], False)))
         faults = part.count(f"_malformed <> '{EMPTY}'")
         sample = replace(sample, header=header, delimiter=layout.delimiter, starts_with_values=valued, faults=faults)
-        if layout.skip == 1:
+        if layout.skip == 1 and not _may_have_records(loaded.controls):
             known[start] = sample
         return sample
     # The reader calls a sheet's unnamed column `column 3`.
     named = [name for name in loaded.extra if not (loaded.header_rows and re.fullmatch(r"column \d+", name))]
     return replace(sample, header=named, sparse=not binary)
+
+
+def _may_have_records(controls: Controls | None) -> bool:
+    """Then another file that starts alike may end in another way."""
+    return controls is not None and bool(controls.preamble or controls.trailer or find_records([controls] * 2))
+
+
+def _without_records(lines: list[str], stated: dict[str, Any]) -> list[str]:
+    """Blank lines stand in their place, since they would mislead about the dialect and the header."""
+    delivery = Delivery.model_validate(stated)
+    edges = edges_of(lines[:SAMPLE_LINES], list(enumerate(lines, 1))[::-1], delivery)
+    return blanked(lines, outside_table(edges, delivery))
 
 
 def _first_lines(path: Path, encoding: str, scratch: Path) -> list[str]:

@@ -1,18 +1,19 @@
 """From sample files to what a contract should say about them."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
 from dq_assets.authoring.infer.categories import categories, shares
 from dq_assets.authoring.infer.corrections import find_corrections
+from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.keys import Key, KeyFinder
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.texts import null_words_in, padded_columns
 from dq_assets.authoring.infer.times import Times, find_times, repeated_hour
-from dq_assets.authoring.infer.types import NULL_WORDS, decimal_mark, type_of
+from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract import Contract
 from dq_assets.contract.consistency import is_reserved
@@ -20,11 +21,12 @@ from dq_assets.contract.naming import fold
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
-from dq_assets.readers import Source, read_files
+from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
+from dq_assets.sources.control_figures import count_in, field_of
 
 SHOWN_FILES = 3
 
@@ -68,10 +70,12 @@ def study_samples(
     if study.delivery.get("quote") == "none":
         study.doubts.append("Quotes do not come in pairs, so `quote: none` keeps them as a part of the values.")
     samples = _name_columns(study, samples, days)
-    _load(connection, study, samples, days, scratch)
+    reading = _load(connection, study, samples, days, scratch)
     _leave_out_corrected(connection, study, {s.source: day for s in samples if (day := days[s.source])})
     oldest = min(filter(None, days.values()), default=date.today())
     _type_columns(connection, study, oldest)
+    _explain_records(connection, study, reading, days)
+    _allow_empty_days(study, opened, reading)
     table = _typed(connection, study, all(days.values()), oldest)
     _find_roles(table, study)
     _flag_local_times(table, study)
@@ -142,7 +146,7 @@ def _standard(samples: list[Sample]) -> Sample:
 
 def _load(
     connection: duck.Connection, study: Study, samples: list[Sample], days: dict[Source, date | None], scratch: Path
-) -> None:
+) -> Reading:
     sources = [sample.source for sample in samples]
     # No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may turn out to mean null.
     contract = study.contract()
@@ -152,6 +156,7 @@ def _load(
         *reading.unreadable,
         *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),
     ]
+    joined = [name for name, file in reading.loaded.items() if file.controls and file.controls.inner]
     if problem := next((finding for finding in reading.findings if finding.holds), None):
         message = problem.message.replace("`delivery.encoding`", "--encoding")
         if not (sources := [source for source in sources if source.name not in unfit]):
@@ -161,7 +166,8 @@ def _load(
     totals = f"FROM delivered WHERE _malformed = {sql.text(TOTAL)}"
     labels = [LABEL.match(first_words(text)) for (text,) in connection.execute(f"SELECT _text {totals}").fetchall()]
     if (
-        len(labels) == len(sources)
+        "footer" not in study.delivery
+        and len(labels) == len(sources)
         and len(words := {label and label[1] for label in labels}) == 1
         and None not in words
     ):
@@ -184,6 +190,36 @@ def _load(
     connection.executemany(
         "INSERT INTO days VALUES (?, ?, ?)", [[s.name, days[s], (days[s] or date.max) in recent] for s in sources]
     )
+    return replace(reading, loaded={n: file for n, file in reading.loaded.items() if n not in {*unfit, *joined}})
+
+
+def _explain_records(
+    connection: duck.Connection, study: Study, reading: Reading, days: dict[Source, date | None]
+) -> None:
+    """Add to the header and trailer records what their fields are, and say so."""
+    contract, guesses = study.contract(), {}
+    preamble, footer = contract.delivery.preamble, contract.delivery.footer
+    if preamble:
+        guesses["preamble"] = guess_day(contract, preamble, reading, {s.name: day for s, day in days.items()})
+    # A spreadsheet's total is declared by its label alone.
+    if footer and isinstance(study.delivery["footer"], dict):
+        summable = [n for n, column in contract.columns.items() if column.numeric or study.remarks.get(n) == ZEROS]
+        guesses["footer"] = guess_figures(connection, contract, footer, reading, summable)
+    for key, guess in guesses.items():
+        study.delivery[key] = study.delivery[key] | guess.keys
+        study.doubts.append(guess.in_words(key, study.delivery[key]["starts"]))
+
+
+def _allow_empty_days(study: Study, opened: list[Sample], reading: Reading) -> None:
+    """A producer that sends a trailer without rows means that the day has none."""
+    footer = study.contract().delivery.footer
+    for sample in opened:
+        trailer, name = sample.controls and sample.controls.trailer, sample.source.name
+        if footer and footer.rows and trailer and not (sample.header and reading.rows.get(name, 1)):
+            if count_in(field_of(trailer, footer, footer.rows)) in range(len(footer.rows_include) + 1):
+                study.delivery["allow_empty"] = True
+                study.doubts.append(f"{name} has no rows, as its trailer says, so `allow_empty` accepts such a day.")
+                return
 
 
 def _leave_out_corrected(connection: duck.Connection, study: Study, days: dict[Source, date]) -> None:
@@ -198,15 +234,16 @@ def _leave_out_corrected(connection: duck.Connection, study: Study, days: dict[S
 
 
 def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> None:
-    if mark := decimal_mark(connection, len(study.columns)):
+    money = currencies_in(connection, len(study.columns))
+    if mark := decimal_mark(connection, len(study.columns), money):
         study.delivery["decimal"] = mark
     places = {name: position for position, name in enumerate(study.columns)}
-    types = {name: type_of(connection, at, name, mark, NULL_WORDS, oldest) for name, at in places.items()}
+    types = {name: type_of(connection, at, name, mark, NULL_WORDS, oldest, money.get(at)) for name, at in places.items()}
     texts = {name: at for name, at in places.items() if types[name].keys["type"] == "string"}
     nulls = null_words_in(connection, texts, {word for typed in types.values() for word in typed.null_words})
     for name, typed in types.items():
         if not set(typed.null_words) <= set(nulls.words):
-            typed = type_of(connection, places[name], name, mark, ["", *nulls.words], oldest)
+            typed = type_of(connection, places[name], name, mark, ["", *nulls.words], oldest, money.get(places[name]))
         study.columns[name] = typed.keys | study.columns[name]
         if typed.note:
             study.remarks[name] = typed.note

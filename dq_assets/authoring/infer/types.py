@@ -11,7 +11,7 @@ from dq_assets.contract import Column, Contract
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import duck, sql
 from dq_assets.findings import plural
-from dq_assets.readers import numerals
+from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.casts.times import RECENT
 from dq_assets.readers.spelling import cell_text, matches
@@ -19,6 +19,7 @@ from dq_assets.readers.spelling import cell_text, matches
 NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", "-", "?", "."]
 # Below this share of a column's values, a type is not worth trying or mentioning.
 MOSTLY = 0.9
+ZEROS = "text, so that leading zeros are kept"
 _LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
 _TO_COME = ("expir", "due", "matur", "valid", "until", "end", "renew", "next")
@@ -38,6 +39,8 @@ _SHAPES = {
     "denied": r"(?i)f|n",
     **RECENT,
 }
+# A number, also as accountants write a negative one.
+_AMOUNT = rf"\(? *{_SHAPES['number']}[-+−)]?"
 
 
 @dataclass(frozen=True)
@@ -49,21 +52,38 @@ class Typed:
     null_words: tuple[str, ...] = ()
 
 
-def decimal_mark(connection: duck.Connection, count: int) -> str | None:
+def currencies_in(connection: duck.Connection, count: int) -> dict[int, str]:
+    """By position, the commonest sign or code in each column of amounts that has one."""
+    money, found = sql.text(currencies.MONEY), {}
+    tests = (f"bool_or(regexp_matches(trim(c{i}), {money}))" for i in range(count))
+    for i in (i for i, some in enumerate(duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")) if some):
+        sign = f"nullif(regexp_extract(text, {money}, 1) || regexp_extract(text, {money}, 2), '')"
+        signs, share = duck.row(
+            connection,
+            f"SELECT histogram(sign), avg((sign IS NOT NULL OR {matches('text', _AMOUNT)})::INT) FILTER (text NOT NULL)"
+            f" FROM (SELECT text, {sign} AS sign FROM (SELECT {cell_text(f'c{i}', NULL_WORDS)} AS text FROM delivered))",
+        )
+        if signs and share >= MOSTLY:
+            # A code that allows all the others comes first, as USD does beside $.
+            found[i] = max(signs, key=lambda own: (sum(signs.get(s, 0) for s in currencies.spellings(own)), signs[own]))
+    return found
+
+
+def decimal_mark(connection: duck.Connection, count: int, money: dict[int, str]) -> str | None:
     """The mark to state, where numbers have commas: a later file may have only 1,234 to show which it is."""
-    tests = (f"avg({matches(cell_text(f'c{i}', NULL_WORDS), _SHAPES['number'])}::INT)" for i in range(count))
+    tests = (f"avg({matches(cell_text(f'c{i}', NULL_WORDS), _AMOUNT)}::INT)" for i in range(count))
     shares = duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")
-    numeric = [i for i, share in enumerate(shares) if (share or 0) >= MOSTLY]
+    numeric = [i for i, share in enumerate(shares) if (share or 0) >= MOSTLY or i in money]
     commas = " OR ".join(f"contains(c{i}, ',')" for i in numeric)
     if not numeric or not duck.scalar(connection, f"SELECT bool_or({commas}) FROM delivered"):
         return None
-    marks = numerals.settle(connection, "delivered", numeric, NULL_WORDS, None).marks
+    marks = numerals.settle(connection, "delivered", numeric, NULL_WORDS, None, money).marks
     seen = {mark for file in marks.values() for mark in file.values()} - {"unknown"}
     return seen.pop() if seen in ({"."}, {","}) else None
 
 
 def type_of(
-    connection: duck.Connection, position: int, name: str, mark: str | None, null_words: list[str], oldest: date
+    connection: duck.Connection, position: int, name: str, mark: str | None, null_words: list[str], oldest: date, currency: str | None
 ) -> Typed:
     """Of a column of the view `delivered`. The table `days` has each file's `_day`, and whether it is `recent`."""
     connection.execute(f"""
@@ -75,13 +95,18 @@ def type_of(
     found = connection.execute(f"SELECT DISTINCT c0 FROM probe WHERE c0 IN ({sql.texts(null_words)})").fetchall()
     nulls = tuple(word for (word,) in found)
     connection.execute(f"DELETE FROM probe WHERE c0 IS NULL OR c0 IN ({sql.texts(null_words)})")
-    sums = ", ".join(f"coalesce(sum(n) FILTER ({matches('c0', shape)}), 0)" for shape in _SHAPES.values())
+    # `bare` has an amount without its currency, and with its sign in front.
+    amount = "true" if currency else "regexp_matches(c0, '^[(]|[0-9] *[-+−]$')"
+    bare = f"CASE WHEN {amount} THEN {numerals.signed('c0', currency)} ELSE c0 END"
+    connection.execute(f"CREATE OR REPLACE TABLE probe AS SELECT *, {bare} AS bare FROM probe")
+    sums = ", ".join(f"coalesce(sum(n) FILTER ({matches('bare', shape)}), 0)" for shape in _SHAPES.values())
     total, *counts = duck.row(connection, f"SELECT sum(n), {sums} FROM probe")
     if not total:
         return Typed(note="no sample fills it, so its type is unknown")
     shapes = {shape: count / total for shape, count in zip(_SHAPES, counts, strict=True)}
     near, lately = None, None
-    for keys, doubt in _candidates(connection, name, shapes, mark, oldest):
+    candidates = _amounts(connection, mark, currency) if currency else _candidates(connection, name, shapes, mark, oldest)
+    for keys, doubt in candidates:
         failures, recent, example, advice = _misfits(connection, keys, mark, oldest)
         if not failures:
             return Typed(keys, doubt, bool(doubt), nulls)
@@ -92,9 +117,11 @@ def type_of(
                 lately = Typed(keys, doubt or f"older days have other values, such as `{example[:40]}`", True, nulls)
         elif "`delivery.decimal`" in advice and near is None:
             near = failures, f"would be a number once `delivery.decimal` says how to read `{example[:40]}`"
+    if currency and not near:
+        return Typed(note=f"not every amount is in {currency}, and a column has one `currency`", doubtful=True)
     if near:
         return lately or Typed(note=near[1], doubtful=not names_an_id(name))
-    return Typed(note="text, so that leading zeros are kept" if _has_zeros(connection, shapes) else "")
+    return Typed(note=ZEROS if _has_zeros(connection, shapes) else "")
 
 
 def _has_zeros(connection: duck.Connection, shapes: dict[str, float]) -> bool:
@@ -128,6 +155,18 @@ def _candidates(
     return candidates
 
 
+def _amounts(connection: duck.Connection, mark: str | None, currency: str) -> list[tuple[dict[str, Any], str]]:
+    """Money is kept exactly, with at least its cents."""
+    scale = max(2, duck.scalar(connection, f"SELECT max({_scale(mark)}) FROM probe"))
+    kinds = [f"decimal({16 + scale},{scale})"] * (scale <= 9) + ["number"]
+    guess = f"its amounts have {currency}, so `currency` allows that and fails any other"
+    return [({"type": kind, "currency": currency}, guess) for kind in kinds]
+
+
+def _scale(mark: str | None) -> str:
+    return f"length(regexp_extract(bare, {sql.text(re.escape(mark or '.') + '([0-9]*)$')}, 1))"
+
+
 def _with_century(name: str, keys: dict[str, Any], doubt: str, oldest: date) -> tuple[dict[str, Any], str]:
     """For two-digit years that could be of either century. They are past, unless the name speaks of the future."""
     to_come = any(word.startswith(_TO_COME) for word in words(name))
@@ -143,7 +182,7 @@ def _has_fractions(connection: duck.Connection, mark: str | None) -> bool:
 
 def _fractional_types(connection: duck.Connection, mark: str | None) -> list[str]:
     """A double keeps 15 digits. Values that are written with more, to a fixed scale, need a decimal."""
-    scale = f"length(regexp_extract(c0, {sql.text(re.escape(mark or '.') + '([0-9]*)$')}, 1))"
+    scale = _scale(mark)
     digits = "length(ltrim(regexp_replace(c0, '[^0-9]', '', 'g'), '0'))"
     most, low, high = duck.row(connection, f"SELECT max({digits}), min({scale}), max({scale}) FROM probe")
     return [f"decimal(38,{high})", "number"] if most > 15 and low == high <= 9 else ["number"]

@@ -13,6 +13,9 @@ _REMARKS = {
     "weekdays": "no sample is from another day",
     "decimal": "the decimal mark",
     "later_files": "a later file of a day corrects the earlier ones",
+    "preamble": "the header record; fields count from 1",
+    "footer": "the last line, which is no row",
+    "allow_empty": "a sample has a trailer and no rows",
     "trim": "some texts are padded with spaces",
 }
 
