@@ -48,7 +48,7 @@ def usual_label(key: str, first_field: str) -> Label | None:
     return Label(first_field, sure=False) if re.fullmatch(possible, first_field) else None
 
 
-def edges_of(head: list[str], tail: list[tuple[int, str]], delivery: Delivery) -> Edges:
+def edges_of(head: list[str], tail: Iterable[tuple[int, str]], delivery: Delivery) -> Edges:
     """Of delimited text. Where no records are declared, a few lines are enough to see an undeclared one."""
     top = islice(_split(enumerate(head, 1), delivery), None if delivery.has_control_records else 12)
     return Edges(list(top), next(_split(tail, delivery), None))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import sql
 from dq_assets.readers.dialect import Dialect
-from dq_assets.readers.header import Layout, find_layout
+from dq_assets.readers.header import Layout, find_layout, unnamed_record_type
 from dq_assets.readers.names import Names
 from dq_assets.readers.sniff import as_yaml, sniff
 from dq_assets.readers.table import Part
@@ -50,6 +50,9 @@ def advice_for_ragged(head: list[str], layout: Layout) -> str:
     if width > 2 and not any(layout.header[1::2]) and all(layout.header[::2]):
         longer = as_yaml("delimiter", 2 * dialect.delimiter)
         return sql.text(f" If the delimiter is written twice, set {longer}.")
+    if kind := unnamed_record_type(head, layout):
+        remedy = "set `delivery.preamble` and `delivery.footer`" if layout.line else "add a first column for it"
+        return sql.text(f" If {kind} is a record type, {remedy}.")
     rows = [line for line in head[layout.skip :] if line.strip()]
     if rows and all(line.count(dialect.delimiter) != width - 1 for line in rows) and layout.skip == 0:
         found = sniff(head).get("delimiter", dialect.delimiter)

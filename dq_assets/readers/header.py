@@ -19,6 +19,8 @@ DELIMITERS = [",", ";", "\t", "|"]
 SAMPLE_LINES = limits.HEADER_LINES + 50
 # How far down a header is looked for to say that it is past the limit.
 FAR_LINES = 2_000
+# The name of a first field, such as `DTL`, that the column names leave out.
+RECORD_TYPE = "record_type"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,20 @@ def find_layout(lines: list[str], names: Names | None = None, delivery: Delivery
     stated = [delivery.delimiter] if delivery.delimiter else []
     if names and not delivery.header:
         return _without_header(lines, Dialect.of(delivery), stated, names.columns)
-    return locate_header(lines, Dialect.of(delivery), stated, names)
+    layout = locate_header(lines, Dialect.of(delivery), stated, names)
+    if layout and delivery.has_control_records and unnamed_record_type(lines, layout):
+        return replace(layout, header=[RECORD_TYPE, *layout.header])
+    return layout
+
+
+def unnamed_record_type(lines: list[str], layout: Layout) -> str | None:
+    """The type, such as `DTL`, that starts every row, if the rows have one field more and no column is named for it."""
+    rows = _rows(lines[layout.skip :], layout.dialect)
+    kinds = {row[0].strip() for row in rows}
+    wider = sum(len(row) == len(layout.header) + 1 for row in rows) > len(rows) / 2
+    if not wider or len(kinds) > 1 or re.search("(?i)type|^rec|kind|^hdr", layout.header[0]):
+        return None
+    return next((kind for kind in kinds if kind in ("DTL", "DET", "DETAIL", "D")), None)
 
 
 def locate_header(

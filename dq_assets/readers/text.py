@@ -73,12 +73,12 @@ class Text:
                 break
         return lines
 
-    def tail(self) -> list[tuple[int, str]]:
+    def tail(self) -> Iterator[tuple[int, str]]:
         """The last lines with their numbers, from the end upwards."""
         with self.path.open("rb") as stream:
             start = stream.seek(max(0, self.path.stat().st_size - CHUNK // 8))
             lines = stream.read().splitlines()[bool(start) :]
-        return [(self.line_count - up, line.decode()) for up, line in enumerate(reversed(lines))]
+        return ((self.line_count - up, line.decode()) for up, line in enumerate(reversed(lines)))
 
     @property
     def relation(self) -> str:

@@ -7,10 +7,15 @@ from decimal import Decimal
 import pytest
 
 from dq_assets import check
-from dq_assets.authoring.drill.run import drill
+from dq_assets.authoring.drill.copies import NO_DEFECT, Copier
+from dq_assets.authoring.drill.defect import Defect
 from dq_assets.authoring.infer.contract import infer_contract
 from dq_assets.contract import parse_contract
-from dq_assets.project import Project
+from dq_assets.checks.verdict import holding
+from dq_assets.engines import duck
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.pipeline.assess import assess
+from dq_assets.steps.submission import File, Submission
 from tests.authoring.feeds import FIRST, write
 from tests.readers.delivering import workbook
 
@@ -53,6 +58,7 @@ def infer(root, contents, name="{}.csv"):
             {"starts": "01", "day": 3},
             {"starts": "99", "rows": 2, "sums": {"column_3": 3}},
         ),
+        ((USUAL[0], "id,fee,amount", *USUAL[2:]), PREAMBLE, FOOTER),
         (("", "HDR,id,amount", "DTL,{id},{amount}", USUAL[3]), None, FOOTER),
         (
             ("KOPF;{day:%Y%m%d}", "id;fee;amount", "{id};{fee};{amount}", "ENDE;{rows}"),
@@ -60,7 +66,7 @@ def infer(root, contents, name="{}.csv"):
             {"starts": "ENDE", "rows": 2},
         ),
     ],
-    ids=["usual", "no names", "numbered", "names in the header record", "other words"],
+    ids=["usual", "no names", "numbered", "unnamed type", "names in the header record", "other words"],
 )
 def test_the_records_are_declared_with_their_fields(tmp_path, lines, preamble, footer):
     contract, records, doubts, paths = infer(tmp_path, [settlement(n, lines, lost=4 * (n == 1)) for n in range(3)])
@@ -113,11 +119,11 @@ def test_money(tmp_path, cells, kind, currency):
     assert check(contract, paths[0]).counts.accepted == 3
 
 
-def test_a_drill_sees_a_cut_upload_by_its_trailer(tmp_path):
-    lines = USUAL[0], "kind,id,amount", "DTL,{id},{money}", USUAL[3]
-    paths = [write(tmp_path / f"in/{FIRST + timedelta(n)}.csv", settlement(n, lines)) for n in range(2)]
-    write(tmp_path / "contracts/feed.yml", infer_contract("feed", paths, tmp_path).text)
-    project = Project.load(tmp_path)
-    found = {drilled.defect.kind: drilled for drilled in drill(project, project.contract("feed")).defects}
-    assert (found["truncated"].result, found["truncated"].outcome.findings[0].check) == ("stopped", "readable")
-    assert found["stale_file"].result == "stopped"
+def test_a_drills_cut_upload_loses_its_trailer(tmp_path):
+    contract, _, _, (path,) = infer(tmp_path, [settlement(0)])
+    with duck.connect() as connection:
+        engine = DuckEngine(connection, tmp_path, duck.DEFAULT_MEMORY_LIMIT, "UTC")
+        copier = Copier(engine, Submission(contract, FIRST, contract.end_of(FIRST), [File("a.csv", str(path))]), None)
+        copier.load()
+        defects = [NO_DEFECT, Defect("truncated", "", rows="_place > 0.4")]
+        assert [holding(assess(engine, copier.plant(d), None).findings) for d in defects] == [[], ["readable"]]

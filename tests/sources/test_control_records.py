@@ -51,6 +51,7 @@ def judge(tmp_path):
         (HDR + BODY.removeprefix("id,amount\n") + TRL, COLUMNS, {"header": False}),
         (HDR + DETAILS + TRL, TYPED, {"header": False}),
         (HDR + "kind,id,amount\n" + DETAILS + TRL, TYPED, {}),
+        (HDR + "id,amount\n" + DETAILS + TRL, {"record_type": "string"} | COLUMNS, {}),
         ("kind,id,amount\n" + HDR + DETAILS + TRL, TYPED, {}),
         ("HDR,id,amount\n" + DETAILS + TRL, {"HDR": "string"} | COLUMNS, {"preamble": "HDR"}),
         (
@@ -162,6 +163,11 @@ def test_a_missing_record_holds(judge, content, words):
     readable = judge(content).result.readable
     assert readable.holds
     assert words in readable.message
+
+
+def test_a_record_type_without_a_column_is_named(judge):
+    reasons = judge(HDR + DETAILS + TRL, header=False).result.select("_malformed")
+    assert reasons[0][0].endswith("If DTL is a record type, add a first column for it.")
 
 
 def test_a_row_is_not_taken_for_the_header_record(judge):
