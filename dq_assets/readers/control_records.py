@@ -148,7 +148,13 @@ class Frame:
             )
         if delivery.preamble and not preamble:
             hold = NO_PREAMBLE
-        controls = Controls(Edges(self.edges.top[:12], self.edges.last), preamble, trailer, inner[0] if inner else None, frozenset(undeclared))
+        controls = Controls(
+            Edges(self.edges.top[:12], self.edges.last),
+            preamble,
+            trailer,
+            inner[0] if inner else None,
+            frozenset(undeclared),
+        )
         # A header record that names the columns is one line, and not two.
         named = self.header_line > 0 and not (preamble and preamble.number == self.header_line)
         return Ends(controls, hold, doubt, int(named))

@@ -10,8 +10,8 @@ from dq_assets import check
 from dq_assets.authoring.drill.copies import NO_DEFECT, Copier
 from dq_assets.authoring.drill.defect import Defect
 from dq_assets.authoring.infer.contract import infer_contract
-from dq_assets.contract import parse_contract
 from dq_assets.checks.verdict import holding
+from dq_assets.contract import parse_contract
 from dq_assets.engines import duck
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.pipeline.assess import assess

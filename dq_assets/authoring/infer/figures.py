@@ -62,7 +62,9 @@ def guess_day(contract: Contract, preamble: Preamble, reading: Reading, days: di
     best = max(fitting, key=lambda pair: (len(fitting[pair]), -lengths[pair[0]]), default=None)
     if best is None or 2 * len(fitting[best]) < len(lines):
         others = [number for number, count in dates.items() if 2 * count > len(lines)]
-        return Guess(clauses=[f"field {at} is another date than the file's day, so `day` is not set" for at in others[:1]])
+        return Guess(
+            clauses=[f"field {at} is another date than the file's day, so `day` is not set" for at in others[:1]]
+        )
     number, form = best
     guess = Guess({"day": number}, [f"field {number} is the file's day"], lines.keys() - fitting[best])
     rivals = [other for (at, other), names in fitting.items() if at == number and names == fitting[best]]
@@ -98,10 +100,14 @@ def guess_figures(
         name, places = found
         guess.keys.setdefault("sums", {})[name] = number
         guess.clauses.append(f"field {number} sums {name}" + f", with {places} implied decimals" * bool(places))
-        guess.differing |= {f for f, (says, total) in pairs[name].items() if with_implied_decimals(says, places) != total}
+        guess.differing |= {
+            f for f, (says, total) in pairs[name].items() if with_implied_decimals(says, places) != total
+        }
         if places:
             guess.keys.setdefault("implied_decimals", {})[name] = places
-    guess.clauses += [f"field {number} is no count or total of the rows, so it is not compared" for number in unexplained]
+    guess.clauses += [
+        f"field {number} is no count or total of the rows, so it is not compared" for number in unexplained
+    ]
     return guess
 
 
@@ -124,8 +130,9 @@ def _guess_count(footer: Footer, reading: Reading, lines: dict[str, Line]) -> Gu
     best = max(fitting, key=lambda pair: (len(fitting[pair]), -pair[1]), default=None)
     if best is None or 2 * len(fitting[best]) < len(lines):
         # It is safer to hold files that may be short than to leave their count unchecked.
-        if not (best := next(((number, 0) for number, count in near.most_common(1) if 2 * count > len(lines)), None)):
-            return Guess()
+        best = next(((number, 0) for number, count in near.most_common(1) if 2 * count > len(lines)), None)
+    if best is None:
+        return Guess()
     (number, more), right = best, fitting.get(best, set())
     guess = Guess({"rows": number}, [f"field {number} counts the rows"], lines.keys() - right)
     if more:
@@ -138,7 +145,9 @@ def _guess_count(footer: Footer, reading: Reading, lines: dict[str, Line]) -> Gu
 _Pairs = dict[str, tuple[Decimal, Decimal]]
 
 
-def _pairs(footer: Footer, number: int, lines: dict[str, Line], totals: dict[str, Total], currency: str | None) -> _Pairs:
+def _pairs(
+    footer: Footer, number: int, lines: dict[str, Line], totals: dict[str, Total], currency: str | None
+) -> _Pairs:
     pairs = {}
     for name in lines.keys() & totals.keys():
         stated, total = total_in(lines[name], footer, number), totals[name]

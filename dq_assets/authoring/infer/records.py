@@ -41,7 +41,9 @@ def _records(controls: Controls, several: bool) -> dict[str, str]:
 
     paired = bool(head and tail and first != last) and ((typed and dated) or (apart(first) and apart(last)))
     found = {}
-    if tail and (paired or (tail.sure and (typed or apart(last) or (head and head.sure))) or "footer" in controls.undeclared):
+    if tail and (
+        paired or (tail.sure and (typed or apart(last) or (head and head.sure))) or "footer" in controls.undeclared
+    ):
         found["footer"] = tail.text
     elif body and apart(last) and _is_word(last) and (several or LABEL.match(last.fields[0])):
         found["footer"] = last.fields[0]

@@ -140,7 +140,7 @@ def _open(
     create_table(connection, "opened", blank)
     part = Part(connection, blank, "opened", source.name, 0, scratch)
     loaded = load_file(part, Source(source.name, plain), Names(blank, date.max))
-    sample = Sample(source, [], encoding, settings=settings, controls=loaded and loaded.controls)
+    sample = Sample(source, [], encoding, settings=settings, controls=loaded.controls if loaded else None)
     if loaded is None:
         return sample
     if loaded.hold:

@@ -213,13 +213,19 @@ def _explain_records(
 def _allow_empty_days(study: Study, opened: list[Sample], reading: Reading) -> None:
     """A producer that sends a trailer without rows means that the day has none."""
     footer = study.contract().delivery.footer
+    if not (footer and footer.rows):
+        return
     for sample in opened:
         trailer, name = sample.controls and sample.controls.trailer, sample.source.name
-        if footer and footer.rows and trailer and not (sample.header and reading.rows.get(name, 1)):
-            if count_in(field_of(trailer, footer, footer.rows)) in range(len(footer.rows_include) + 1):
-                study.delivery["allow_empty"] = True
-                study.doubts.append(f"{name} has no rows, as its trailer says, so `allow_empty` accepts such a day.")
-                return
+        empty = not sample.header or reading.rows.get(name) == 0
+        if (
+            empty
+            and trailer
+            and count_in(field_of(trailer, footer, footer.rows)) in range(len(footer.rows_include) + 1)
+        ):
+            study.delivery["allow_empty"] = True
+            study.doubts.append(f"{name} has no rows, as its trailer says, so `allow_empty` accepts such a day.")
+            return
 
 
 def _leave_out_corrected(connection: duck.Connection, study: Study, days: dict[Source, date]) -> None:
@@ -238,7 +244,9 @@ def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> No
     if mark := decimal_mark(connection, len(study.columns), money):
         study.delivery["decimal"] = mark
     places = {name: position for position, name in enumerate(study.columns)}
-    types = {name: type_of(connection, at, name, mark, NULL_WORDS, oldest, money.get(at)) for name, at in places.items()}
+    types = {
+        name: type_of(connection, at, name, mark, NULL_WORDS, oldest, money.get(at)) for name, at in places.items()
+    }
     texts = {name: at for name, at in places.items() if types[name].keys["type"] == "string"}
     nulls = null_words_in(connection, texts, {word for typed in types.values() for word in typed.null_words})
     for name, typed in types.items():

@@ -58,10 +58,11 @@ def currencies_in(connection: duck.Connection, count: int) -> dict[int, str]:
     tests = (f"bool_or(regexp_matches(trim(c{i}), {money}))" for i in range(count))
     for i in (i for i, some in enumerate(duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")) if some):
         sign = f"nullif(regexp_extract(text, {money}, 1) || regexp_extract(text, {money}, 2), '')"
+        texts = f"SELECT {cell_text(f'c{i}', NULL_WORDS)} AS text FROM delivered"
         signs, share = duck.row(
             connection,
-            f"SELECT histogram(sign), avg((sign IS NOT NULL OR {matches('text', _AMOUNT)})::INT) FILTER (text NOT NULL)"
-            f" FROM (SELECT text, {sign} AS sign FROM (SELECT {cell_text(f'c{i}', NULL_WORDS)} AS text FROM delivered))",
+            f"SELECT histogram(sign), avg((sign IS NOT NULL OR {matches('text', _AMOUNT)})::INT)"
+            f" FROM (SELECT text, {sign} AS sign FROM ({texts}) WHERE text IS NOT NULL)",
         )
         if signs and share >= MOSTLY:
             # A code that allows all the others comes first, as USD does beside $.
@@ -83,7 +84,13 @@ def decimal_mark(connection: duck.Connection, count: int, money: dict[int, str])
 
 
 def type_of(
-    connection: duck.Connection, position: int, name: str, mark: str | None, null_words: list[str], oldest: date, currency: str | None
+    connection: duck.Connection,
+    position: int,
+    name: str,
+    mark: str | None,
+    null_words: list[str],
+    oldest: date,
+    currency: str | None,
 ) -> Typed:
     """Of a column of the view `delivered`. The table `days` has each file's `_day`, and whether it is `recent`."""
     connection.execute(f"""
@@ -105,7 +112,9 @@ def type_of(
         return Typed(note="no sample fills it, so its type is unknown")
     shapes = {shape: count / total for shape, count in zip(_SHAPES, counts, strict=True)}
     near, lately = None, None
-    candidates = _amounts(connection, mark, currency) if currency else _candidates(connection, name, shapes, mark, oldest)
+    candidates = (
+        _amounts(connection, mark, currency) if currency else _candidates(connection, name, shapes, mark, oldest)
+    )
     for keys, doubt in candidates:
         failures, recent, example, advice = _misfits(connection, keys, mark, oldest)
         if not failures:
