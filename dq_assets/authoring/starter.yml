@@ -15,7 +15,7 @@ columns:   # string, integer, number, decimal(p,s), boolean, date, datetime, jso
   amount:     {type: "decimal(12,2)", nullable: false, min: 0}
   ordered_at: {type: datetime, nullable: false}
 
-deduplicate: {key: [order_id]}   # a key is accepted once; add `lookback_days: 0` for daily snapshots
+deduplicate: {key: [order_id]}   # a key is accepted once; for rows that change, see `updates` and `snapshots`
 event_time: ordered_at           # lets the gate see late rows and a shifted clock
 shares: [channel]                # holds a day on which one channel goes quiet
 

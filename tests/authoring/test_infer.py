@@ -8,6 +8,7 @@ import pytest
 from dq_assets import check
 from dq_assets.authoring.backtest import backtest
 from dq_assets.authoring.infer.contract import infer_contract
+from dq_assets.checks.verdict import holding
 from dq_assets.contract import parse_contract
 from dq_assets.errors import DqError
 from dq_assets.example import write_example
@@ -176,8 +177,8 @@ def order_lines(number):
     ],
 )
 def test_keys(tmp_path, make, expected):
-    found = infer(tmp_path, days_of(make))[0].deduplicate
-    assert (found and (found.key, found.lookback_days)) == expected
+    contract = infer(tmp_path, days_of(make))[0]
+    assert ((contract.key, contract.lookback_days) if contract.key else None) == expected
 
 
 def test_a_retry_that_differs_is_quarantined_and_not_published_twice(tmp_path):
@@ -240,6 +241,9 @@ def test_six_days_of_covid_hold_the_day_that_lost_the_us(tmp_path):
         tmp_path / "contracts/covid.yml", infer_contract("covid", sorted(tmp_path.glob("daily/*"))[:6], tmp_path).text
     )
     days = [day.report for day in backtest(Project.load(tmp_path), "covid")]
-    assert [(str(day.day), day.failures[0].check) for day in days if day.verdict == "held"] == [
-        ("2020-04-01", "volume")
+    # A thousand counties really went on 03-31. Until a person releases that day, the next ones lack them too.
+    assert [(str(day.day), holding(day.findings)) for day in days if day.verdict == "held"] == [
+        ("2020-03-31", ["key_churn"]),
+        ("2020-04-01", ["key_churn", "volume"]),
+        ("2020-04-02", ["key_churn"]),
     ]

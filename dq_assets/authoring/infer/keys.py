@@ -5,12 +5,13 @@ not by chance, and rows that share it must be copies of each other. Where that i
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, islice
 from math import prod
 from typing import Any
 
+from dq_assets.authoring.infer.deletions import find_deletions
 from dq_assets.authoring.infer.times import Times, names_arrival
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract.naming import names_an_id, words
@@ -20,6 +21,10 @@ from dq_assets.findings import plural
 # The share of rows that may lack an id, and that may share one with a different row of their file.
 NULL_IDS = 0.05
 CONFLICTS = 0.002
+# The share of rows that may lack their key or their version in a feed of updates or snapshots.
+STRAYS = 0.01
+# Snapshots that lose more of their keys than this each day get a limit of their own, or are updates.
+CHURN = 0.1
 # The share of rows that may change a row of another file. The gate quarantines them, so more would hold days.
 CHANGES = 0.05
 # Without an id's name, fewer rows than this show nothing.
@@ -44,15 +49,26 @@ _POSITIONS = {"line", "lineno", "linenumber", "pos", "position", "seq", "sequenc
 
 @dataclass(frozen=True)
 class Key:
+    # What two copies of a row share. A version is the last of them.
     columns: list[str]
-    snapshot: bool
+    # The contract's key that says so: deduplicate, updates or snapshots.
+    kind: str
     reason: str
     # What the user should confirm.
     question: str = ""
+    # What that key says besides `key` and `version`.
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def snapshot(self) -> bool:
+        """Whether each day is published whole."""
+        return self.kind == "snapshots" or self.options.get("lookback_days") == 0
 
     @property
     def setting(self) -> dict[str, Any]:
-        return {"key": self.columns} | ({"lookback_days": 0} if self.snapshot else {})
+        if self.kind == "updates":
+            return {"key": self.columns[:-1], "version": self.columns[-1]} | self.options
+        return {"key": self.columns} | self.options
 
 
 class KeyFinder:
@@ -63,8 +79,31 @@ class KeyFinder:
         self.originals = self._count(self.content)
 
     def find(self) -> Key | None:
+        return self._find() or self._with_empty_parts()
+
+    def _find(self) -> Key | None:
         candidates = islice(self._candidates(), MOST_TRIES)
         return next(filter(None, (self._across_days(key) for key in candidates if self._tells_apart(key))), None)
+
+    def _with_empty_parts(self) -> Key | None:
+        """A key such as country and province, where most rows have no province. Only current rows allow that."""
+        table, blanks = self.table, {"string": "''", "integer": "-1"}
+        filled = ", ".join(
+            f"coalesce({sql.name(name)}, {blanks[table.columns[name].kind]}) AS {sql.name(name)}"
+            for name in table.of_kind(*blanks)
+            if not table.always_filled(name)
+        )
+        if not filled or table.days == 1:
+            return None
+        whole = replace(table, relation=f"(SELECT * REPLACE ({filled}) FROM {table.relation})")
+        key = KeyFinder(whole, self.times)._find()
+        sure = key and (key.kind == "snapshots" or (key.kind == "updates" and key.columns[-1] in self._versions))
+        return key if key and sure and self._mostly_has(key.setting["key"]) else None
+
+    def _mostly_has(self, key: list[str]) -> bool:
+        """Among current rows, one without any part of its key is quarantined."""
+        keyless = " AND ".join(f"{sql.name(name)} IS NULL" for name in key)
+        return bool(self.table.row(f"count(*) FILTER ({keyless})")[0] <= STRAYS * self.table.rows)
 
     def why_none(self) -> str:
         """Words for a feed in which `find` found nothing."""
@@ -85,7 +124,9 @@ class KeyFinder:
             return None
         if self._chance_pairs(names) > 0.01:
             return None
-        return Key(names, False, "no column tells the rows apart, so only those alike in all of these are copies")
+        return Key(
+            names, "deduplicate", "no column tells the rows apart, so only those alike in all of these are copies"
+        )
 
     def _count(self, names: list[str], within: str | None = "_day", filled: list[str] | None = None) -> int:
         """Distinct values, counted afresh for each value of `within`, among the rows that have all of `filled`."""
@@ -106,6 +147,8 @@ class KeyFinder:
     def _tells_apart(self, key: list[str]) -> bool:
         """Whether the rows of one day that share the key are copies. An id is allowed a few exceptions."""
         table, distinct = self.table, self._count(key)
+        if key[1:] and set(key) & set(self._versions):
+            return self._conflicts(key, "_day") <= STRAYS / 2 * distinct
         if key[1:] or key[0] not in self._ids:
             return distinct + table.rows - min(map(table.filled.__getitem__, key)) >= self.originals and (
                 not self._conflicts(key, "_day", self.content) and self._repeats_are_copies(key)
@@ -120,7 +163,7 @@ class KeyFinder:
         table = self.table
         if self._count(key, table.file) + table.rows - min(map(table.filled.__getitem__, key)) >= table.rows:
             return True
-        if set(key) & {*self._versions, *self._positions}:
+        if set(key) & set(self._positions):
             return True
         cells = " * ".join(f"count(DISTINCT {sql.name(name)})::DOUBLE" for name in key)
         ((room,),) = table.all(f"SELECT sum(cells) FROM (SELECT {cells} AS cells FROM {table.relation} GROUP BY _day)")
@@ -139,7 +182,7 @@ class KeyFinder:
         table = self.table
         counted = [name for name in table.of_kind("integer") if words(name) & _VERSIONS]
         timed = [n for n in table.of_kind("datetime", "date") if any(w.startswith(_CHANGING) for w in words(n))]
-        return [name for name in counted + timed if table.always_filled(name)]
+        return [name for name in counted + timed if table.filled[name] >= (1 - STRAYS) * table.rows]
 
     @cached_property
     def _positions(self) -> list[str]:
@@ -165,12 +208,12 @@ class KeyFinder:
         usable = [
             name
             for name in table.of_kind(*order)
-            if recent.filled[name] >= (1 - NULL_IDS * (name in ids)) * recent.rows
+            if recent.filled[name] >= (1 - NULL_IDS * (name in [*ids, *self._versions])) * recent.rows
             and (name in self._substance or (name in ids and table.distinct[name] >= 0.9 * self.originals))
             and (name in ids or not words(name) & (_PROSE | _MEASURES if name in table.of_kind("integer") else _PROSE))
             and (table.distinct[name] > 1 or (name in ids and table.rows == 1))
         ]
-        numbering = [name for name in [*ids, *self._positions] if name in usable]
+        numbering = [name for name in [*ids, *self._positions, *self._versions] if name in usable]
         others = sorted(usable, key=lambda name: order.index(table.columns[name].kind))
         for size in range(1, MOST_PARTS + 1):
             for key in combinations(list(dict.fromkeys(numbering + others))[:MOST_COLUMNS], size):
@@ -227,35 +270,76 @@ class KeyFinder:
         timed = event is not None and table.columns[event].kind == "datetime"
         if self._conflicts(key, "_day") and (finer := self._refined(key, self._positions, "_day")):
             key = finer
+        if key[1:] and (version := next((name for name in self._versions if name in key), None)):
+            rest = [name for name in key if name != version]
+            if self._conflicts(rest, None):
+                return self._updates(rest, version)
         if table.days == 1 and not timed:
-            return Key(
-                key, True, "one day cannot show whether keys come again; if they never should, drop lookback_days"
-            )
+            reason = "one day cannot show whether keys come again; if they never should, drop lookback_days"
+            return Key(key, "deduplicate", reason, options={"lookback_days": 0})
         daily, overall = self._count(key, filled=key), self._count(key, None, key)
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT hash({', '.join(map(sql.name, key))})) FILTER ({first_day})")[0]
         recurring = (daily - overall) / max(daily - opening, 1)
         if recurring <= 0.5 or self._rolls(key):
             return self._events_or_updates(key, overall)
+        lost = self._usually_lost(key)
+        finer = self._refined(key, self._versions, None) if lost > CHURN else None
+        # A snapshot repeats the rows that have not changed.
+        if finer and self._count(finer, None) - overall >= (daily - overall) / 2:
+            return self._updates(key, finer[-1])
         if timed and key[1:] and (finer := self._refined(key, [str(event), *self._moments], None)):
-            return Key(finer, False, f"the same {' and '.join(key)} can come with another {finer[-1]}")
+            return Key(finer, "deduplicate", f"the same {' and '.join(key)} can come with another {finer[-1]}")
         reason = f"daily snapshots: {recurring:.0%} of a day's keys came on an earlier day too"
-        question = (
-            f"The days look like {reason}, so each day is published whole."
-            " If a key should be published only once, remove `lookback_days: 0`."
+        question = f"The days look like {reason}, so each day is published whole."
+        if not self._mostly_has(key):
+            question += " If a key should be published only once, remove `lookback_days: 0`."
+            return Key(key, "deduplicate", reason, question, {"lookback_days": 0})
+        question += (
+            f" The current rows are the last day's, by {' and '.join(key)}."
+            " If a key should be published only once, write `deduplicate` for `snapshots`."
         )
-        return Key(key, True, reason, question)
+        return Key(
+            key, "snapshots", reason, question, {"max_lost": min(round(2 * lost + CHURN, 1), 1)} if lost > CHURN else {}
+        )
+
+    def _usually_lost(self, key: list[str]) -> float:
+        """The median share of a day's keys that the next day lacks."""
+        keys = f"SELECT DISTINCT hash({', '.join(map(sql.name, key))}) AS digest, _day FROM {self.table.relation}"
+        days = f"SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
+        ((share,),) = self.table.all(f"""
+            WITH days AS ({days}) SELECT median(share) FROM (
+                SELECT avg((next.n IS NULL)::INTEGER) AS share
+                FROM days LEFT JOIN days AS next ON next.digest = days.digest AND next.n = days.n + 1
+                WHERE days.n < (SELECT max(n) FROM days)
+                GROUP BY days.n
+            )
+        """)
+        return float(share or 0)
+
+    def _updates(self, key: list[str], version: str) -> Key:
+        names, deleted = " and ".join(key), find_deletions(self.table, key)
+        reason = f"the same {names} can come with another {version}"
+        question = (
+            f"{names} comes again with other values in {plural(self._conflicts(key, None), 'row')}. They are taken for"
+            " updates: every version is published, once"
+        )
+        if not self._mostly_has(key):
+            return Key([*key, version], "deduplicate", f"updates: {reason}", f"{question}.")
+        question += f", and the current row is the one with the highest {version}. "
+        question += (
+            f"A version with `{deleted}` deletes its row."
+            if deleted
+            else "If a version can delete its row, say which in `updates.deleted`."
+        )
+        return Key([*key, version], "updates", reason, question, {"deleted": deleted} if deleted else {})
 
     def _events_or_updates(self, key: list[str], keys: int) -> Key | None:
         changed, names = self._conflicts(key, None), " and ".join(key)
         later = changed - self._conflicts(key, "_day")
         versions = self._versions + (self._moments if later > CONFLICTS * keys and not self._refers(key[0]) else [])
         if changed and (finer := self._refined(key, versions, None)):
-            question = (
-                f"{names} comes again with other values in {plural(changed, 'row')}. They are taken for updates:"
-                f" {finer[-1]} is part of the key, so every version is published, once."
-            )
-            return Key(finer, False, f"updates: the same {names} can come with another {finer[-1]}", question)
+            return self._updates(key, finer[-1])
         if changed > CHANGES * keys:
             return None
         question = ""
@@ -263,12 +347,12 @@ class KeyFinder:
             question = (
                 f"{names} comes again with other values in {plural(changed, 'row')}, and no column says which version"
                 " is the newer. Are they updates? They are quarantined until you say: to publish every version, add"
-                " the columns that change to `deduplicate.key`."
+                " the columns that change to `deduplicate.key`, or ask the producer for a version column."
             )
         elif key[1:] and not set(key) & {*self._versions, *self._positions}:
             question = f"The key is {names}. If two real rows can share them, remove `deduplicate`."
         repeats = 1 - keys / max(min(map(self.table.filled.__getitem__, key)), 1)
-        return Key(key, False, f"events, each accepted once; {repeats:.1%} of the samples repeat", question)
+        return Key(key, "deduplicate", f"events, each accepted once; {repeats:.1%} of the samples repeat", question)
 
     @property
     def _moments(self) -> list[str]:

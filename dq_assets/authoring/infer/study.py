@@ -12,7 +12,7 @@ from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.keys import Key, KeyFinder
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.texts import null_words_in, padded_columns
-from dq_assets.authoring.infer.times import Times, find_times, repeated_hour
+from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract import Contract
@@ -297,6 +297,12 @@ def _find_roles(table: Table, study: Study) -> None:
     study.key = finder.find()
     if study.key and study.key.snapshot and table.days > 1:
         study.times = Times(None, None, study.times.newest)
+    if study.key and study.key.kind == "updates" and study.times.event:
+        # A row's first time may be weeks before the change that brings it.
+        version = study.key.columns[-1]
+        if table.columns[version].kind == "datetime" and version != study.times.arrival:
+            arrival = study.times.arrival if names_arrival(study.times.arrival or "") else None
+            study.times = Times(version, arrival, arrival or version)
     if study.key or table.dated or finder.originals < table.rows:
         study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
     study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))

@@ -55,7 +55,7 @@ def _columns(study: Study) -> list[str]:
 
 def _rows(study: Study) -> list[str]:
     if study.key:
-        lines = [_line("deduplicate", study.key.setting, study.key.reason)]
+        lines = [_line(study.key.kind, study.key.setting, study.key.reason)]
     else:
         lines = [comment("deduplicate: {key: […]}   # no columns were found that tell the rows apart")]
     if study.times.event:

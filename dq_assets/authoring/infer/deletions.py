@@ -1,0 +1,37 @@
+"""How a feed of updates says that a row is deleted."""
+
+import re
+
+from dq_assets.authoring.table import Table
+from dq_assets.contract.naming import words
+from dq_assets.engines import duck, sql
+
+# A cancelled order is still an order, so only words for taking a row away count.
+_GONE = {"deleted", "delete", "del", "removed", "remove", "tombstone", "purged"}
+_OPERATIONS = {"op", "operation", "action", "change", "cdc", "dml"}
+_YES = {"y", "yes", "true", "t", "1", "x"}
+MOST_VALUES = 20
+
+
+def find_deletions(table: Table, key: list[str]) -> str | None:
+    """SQL that is true for a version that deletes. A column named for it is taken even if no sample has one."""
+    names = [name for name in table.columns if name not in key]
+    for name in sorted(names, key=lambda name: not words(name) & _GONE):
+        column, value, named = table.columns[name], _written(table, name), bool(words(name) & _GONE)
+        if named and (column.temporal or not table.filled[name]) and not table.always_filled(name):
+            return f"{value} is not null"
+        if named and column.kind in ("boolean", "integer") and table.distinct[name] <= 2:
+            return value if column.kind == "boolean" else f"{value} = 1"
+        if column.kind == "string" and table.distinct[name] <= MOST_VALUES:
+            signs = _GONE | (_YES if named else {"d"} if words(name) & _OPERATIONS else set())
+            seen = table.all(f"SELECT DISTINCT {sql.name(name)} FROM {table.relation} ORDER BY 1")
+            if found := [text for (text,) in seen if text and text.lower() in signs]:
+                return f"{value} in ({sql.texts(found)})" if found[1:] else f"{value} = {sql.text(found[0])}"
+    return None
+
+
+def _written(table: Table, name: str) -> str:
+    """The column's name, in quotes only if SQL needs them."""
+    keywords = f"SELECT count(*) FROM duckdb_keywords() WHERE keyword_name = {sql.text(name.lower())}"
+    reserved = duck.scalar(table.connection, f"{keywords} AND keyword_category <> 'unreserved'")
+    return name if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and not reserved else sql.name(name)
