@@ -136,6 +136,22 @@ def long_history(bench: Bench) -> None:
     compare("After 300 days, over after 30", long.seconds / short.seconds, 1.5)
 
 
+def current_rows(bench: Bench) -> None:
+    for key_type in ("integer", "string"):
+        root = bench.folder / f"versions-by-{key_type}"
+        if not (root / "ready").exists():
+            shutil.rmtree(root, ignore_errors=True)
+            bench.make("write_versions", root, key_type, 10, MILLION)
+            (root / "ready").touch()
+        ways = ("view", "arg_max", "window")
+        jobs = {way: Job([sys.executable, HERE / "peers/count_current.py", root, way, 2_375_000]) for way in ways}
+        ours, *theirs = race(
+            f"Counting current rows of 10 million versions, by {key_type}", jobs, bench.rounds + 2
+        ).values()
+        compare("Time, over the faster hand-written query's", ours.seconds / min(cost.seconds for cost in theirs), 2)
+        compare("Peak GB", ours.gigabytes, 2)
+
+
 def backfill(bench: Bench) -> None:
     root, bare = bench.folder / "demo", bench.folder / "demo-without-dbt"
     run(Job([BIN / "dq", "demo", root]))
@@ -163,7 +179,10 @@ def start_up(bench: Bench) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (million, ten_million, fifty_million, long_history, backfill, start_up)}
+    cases = {
+        case.__name__: case
+        for case in (million, ten_million, fifty_million, long_history, current_rows, backfill, start_up)
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {' '.join(cases)}")
     parser.add_argument("--folder", type=Path, default=Path(".benchmarks"), help="for 20 GB of data, which is kept")

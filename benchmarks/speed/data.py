@@ -68,6 +68,38 @@ def write_history(root: Path, days: int, rows: int) -> None:
             gate.run(day)
 
 
+def write_versions(root: Path, key_type: str, days: int, rows: int) -> None:
+    """Gate a feed of updates, in which each order has four versions and one in twenty ends deleted."""
+    from dq_assets.pipeline.gate import open_gate
+    from dq_assets.project import Project
+
+    (root / "contracts").mkdir(parents=True)
+    (root / "contracts/orders.yml").write_text(f"""
+        name: orders
+        delivery: {{files: "{{day}}.parquet", manifest: none}}
+        columns: {{order_id: {key_type}, status: string, total: "decimal(12,2)", note: string, updated_at: datetime}}
+        updates: {{key: order_id, version: updated_at, deleted: "status = 'deleted'"}}
+        on_failure: {{status.values: ignore, repeated: ignore}}
+    """)
+    orders = days * rows // 4
+    for offset in range(days):
+        day = FIRST_DAY + timedelta(days=offset)
+        duckdb.connect().execute(f"""
+            SET enable_progress_bar = false;
+            COPY (
+                SELECT {"md5(n::VARCHAR)" if key_type == "string" else "n"} AS order_id,
+                    if(step = 3 AND n % 20 = 0, 'deleted', ['new', 'paid', 'packed', 'sent'][step + 1]) AS status,
+                    (n % 9973 / 100)::DECIMAL(12, 2) AS total, 'note ' || n % 1000 AS note,
+                    TIMESTAMP '{day}' + to_seconds(range % {rows} * 86000 // {rows}) AS updated_at
+                FROM (SELECT range, range * 7919 % {orders} AS n, range // {orders} AS step
+                    FROM range({offset * rows}, {(offset + 1) * rows}))
+            ) TO '{root / f"{day}.parquet"}'
+        """)
+    with open_gate(Project.load(root), "orders") as gate:
+        for day in gate.pending():
+            assert gate.run(day).published == rows
+
+
 if __name__ == "__main__":
     # In a process of its own, because a child's peak memory starts from its parent's.
     function, path, *arguments = sys.argv[1:]

@@ -47,7 +47,8 @@ def versions(rows: Relation, old: Contract, formers: lineage.Formers, today: Con
         outer.append(f"coalesce(TRY(({today.updates.deleted or 'false'}\n)), false) AS {_DELETED}")
         return f"""
             SELECT {", ".join(outer)}, _day, _attempt, _file, _line
-            FROM (SELECT {", ".join(inner)}, _day, _attempt, _file, _line FROM {rows}) WHERE {filled}"""
+            FROM (SELECT {", ".join(inner)}, _day, _attempt, _file, _line FROM {rows})
+            WHERE ({filled}) AND {" AND ".join(f"{sql.name(name)} IS NOT NULL" for name in today.updates.version)}"""
     rest = [name for name in today.columns if name not in parts]
     inner += [f"{delivered(parts)} AS {_WORDS}", f"coalesce(_text, {delivered(list(formers))}) AS {_RECORD}"]
     return f"""
@@ -65,16 +66,23 @@ def digest(contract: Contract, shown: Contract | None = None) -> str:
 
 
 def newest(contract: Contract, shown: Contract | None, rows: Relation) -> str:
-    """The highest version of each key, unless it deletes."""
+    """The highest version of each key, unless it deletes. Columns are picked one by one, so unread ones are free."""
+    key = _key(contract, shown)
+    version = f"({', '.join(f'v.{part}' for part in _aliases(contract, shown)[len(key) :])})"
+    picked = (
+        f"v.{name}" if name in key else f"arg_max_null(v.{name}, {version}) AS {name}"
+        for name in [*map(sql.name, contract.columns), "_day", "_attempt", "_file", "_line"]
+    )
     return f"""
-        SELECT {_selected(contract)} FROM (
-            SELECT * FROM {rows} QUALIFY row_number() OVER ({_newest_first(contract, shown)}) = 1
-        ) WHERE NOT {_DELETED}"""
+        SELECT {", ".join(picked)} FROM {rows} AS v
+        GROUP BY {", ".join(f"v.{part}" for part in key)} HAVING NOT arg_max(v.{_DELETED}, {version})"""
 
 
 def spans(contract: Contract, rows: Relation) -> str:
     """Each version that was ever current, with `UNTIL`: the first day that brought a higher one."""
-    higher = f"{_newest_first(contract, None)} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
+    key = _key(contract, None)
+    order = ", ".join(f"{part} DESC" for part in _aliases(contract, None)[len(key) :])
+    higher = f"PARTITION BY {', '.join(key)} ORDER BY {order} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
     return f"""
         SELECT {_selected(contract)}, {UNTIL} FROM (
             SELECT *, coalesce(min(_day) OVER ({higher}), {FOR_EVER}) AS {UNTIL} FROM {rows}
@@ -151,9 +159,3 @@ def _aliases(contract: Contract, shown: Contract | None) -> list[str]:
 def _key(contract: Contract, shown: Contract | None) -> list[str]:
     assert contract.current
     return _aliases(contract, shown)[: len(contract.current.key)]
-
-
-def _newest_first(contract: Contract, shown: Contract | None) -> str:
-    key = _key(contract, shown)
-    order = ", ".join(f"{part} DESC NULLS LAST" for part in _aliases(contract, shown)[len(key) :])
-    return f"PARTITION BY {', '.join(key)} ORDER BY {order}"

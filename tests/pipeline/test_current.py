@@ -82,6 +82,12 @@ def test_current_rows_follow_repairs_and_the_past(lab):
         assert then.execute("SELECT id, v FROM current_orders ORDER BY 1").fetchall() == [(1, 2), (2, 1)]
 
 
+def test_a_version_may_have_several_parts(lab):
+    lab.contract(UPDATES.replace("version: v", "version: [v, amount]"))
+    send(lab, 1, "1,2,new,9", "1,2,paid,10", "1,1,deleted,99", "2,1,new,")
+    assert orders(lab) == [(1, 2, "paid")]
+
+
 def test_versions_of_one_row_may_share_a_unique_value(lab):
     lab.contract(UPDATES.replace("min: 0", "unique: true").replace("id: integer", "id: {type: integer, unique: true}"))
     send(lab, 1, "1,1,new,5", "1,2,paid,5", "2,1,new,7", "3,1,new,7")

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from dq_assets.rows.stages import STAGES
+from dq_assets.rows.stages import views_of
 
 MAX_RESULT = "512k"
 CONF = {
@@ -40,7 +40,7 @@ class Twins:
 
     def agree(self, feed="orders"):
         assert _attempts(self.spark, feed) == _attempts(self.duckdb, feed)
-        for stage in STAGES:
+        for stage in views_of(self.duckdb.project.feeds[feed]):
             own = "EXCLUDE (_run_id, _quarantined_at)" if stage == "quarantined" else ""
             view = f"{stage}_{feed}"
             self.sql(f"DESCRIBE {view}", f"SELECT * {own} FROM {view} ORDER BY _day, _file, _line")

@@ -216,7 +216,9 @@ class KeyFinder:
         numbering = [name for name in [*ids, *self._positions, *self._versions] if name in usable]
         others = sorted(usable, key=lambda name: order.index(table.columns[name].kind))
         for size in range(1, MOST_PARTS + 1):
-            for key in combinations(list(dict.fromkeys(numbering + others))[:MOST_COLUMNS], size):
+            keys = combinations(list(dict.fromkeys(numbering + others))[:MOST_COLUMNS], size)
+            # An order may have one item twice, but not one line number.
+            for key in sorted(keys, key=lambda key: set(key).isdisjoint([*self._positions, *self._versions])):
                 roomy = prod(table.distinct[name] for name in key) >= 0.9 * recent.rows / recent.days * self._new
                 if roomy and self._is_by_design(list(key)):
                     yield [name for name in table.columns if name in key]

@@ -1,0 +1,48 @@
+"""Updates and snapshots give on Spark the rows that they give on DuckDB."""
+
+import pytest
+
+from tests.lab import Lab, failed
+from tests.scale.twins import Twins
+
+pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("servers")]
+
+PLACES = """
+name: places
+columns: {country: string, region: integer, people: {type: integer, min: 0}}
+snapshots: {key: [country, region]}
+volume: none
+"""
+ORDERS = """
+name: orders
+columns: {country: string, id: integer, seen: datetime, gone: boolean, mail: {unique: true}}
+updates: {key: [country, id], version: seen, deleted: gone}
+referential_integrity: [{column: country, references: {table: places, column: country}}]
+volume: none
+"""
+
+
+def test_current_rows(tmp_path):
+    twins = Twins(Lab(tmp_path / "duckdb"), Lab(tmp_path / "spark"))
+    twins.contract(PLACES, "places")
+    twins.contract(ORDERS)
+    regions = [f"DE,{n},1" for n in range(9)]
+    for number, lines in enumerate([[*regions, "FR,,1", "IT,,1"], [*regions, "FR,,-1", "DE,x,1"], ["UK,,1"]], 1):
+        twins.deliver(number, lines, "places", "country,region,people")
+    assert [failed(report).get("key_churn") for report in twins.run(feed="places")] == [None, None, "hold"]
+
+    def at(hour):
+        return f"2026-03-01T{hour:02}:00:00Z"
+
+    first = [f"DE,,{at(1)},no,a", f"DE,,{at(5)},no,a", f"DE,1,{at(1)},no,b", f"IT,1,{at(1)},no,c"]
+    later = [f"DE,,{at(2)},no,", f"DE,,{at(5)},no,a", f"DE,1,{at(2)},yes,", f"FR,,{at(1)},no,", f"IT,1,{at(2)},no,"]
+    for number, lines in enumerate([first, [*later, f"IT,1,{at(1)},yes,"]], 1):
+        twins.deliver(number, lines, header="country,id,seen,gone,mail")
+    twins.run()
+    assert twins.sql("SELECT country, id, day(_day), _line FROM current_orders ORDER BY ALL") == [
+        ("DE", None, 1, 3),
+        ("FR", None, 2, 5),
+        ("IT", 1, 1, 5),
+    ]
+    assert twins.sql("SELECT country, count(*) FROM current_places GROUP BY 1 ORDER BY 1") == [("DE", 9), ("FR", 1)]
+    twins.agree("places"), twins.agree("orders")
