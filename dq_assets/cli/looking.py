@@ -30,7 +30,7 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
     from dq_assets.cli.render import print_days, tally
     from dq_assets.findings import plural
     from dq_assets.sources.landing import near_misses
-    from dq_assets.status.behind import behind
+    from dq_assets.status.behind import behind, differences, lacking
     from dq_assets.status.days import feed_status, overdue_days
     from dq_assets.status.hints import type_hints
 
@@ -39,8 +39,13 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
         feeds = {name: feed_status(store, project.feeds[name], not as_json) for name in chosen_feeds(project, feed)}
         damage = list(map(store.damage, feeds))
         notes = [hint for name in feeds for hint in type_hints(store, project.feeds[name])] + behind(store, list(feeds))
+        notes += differences(store, list(feeds))
+        lags = lacking(store, list(feeds)) if as_json else {}
     if as_json:
-        print_json([report.to_json() for reports in feeds.values() for report in reports])
+        days = [report.to_json() for reports in feeds.values() for report in reports]
+        if project.settings.publish:
+            days = [day | {"behind": lags.get((day["feed"], day["day"]), [])} for day in days]
+        print_json(days)
         feeds = {}
     for position, (name, reports) in enumerate(feeds.items()):
         contract = project.feeds[name]

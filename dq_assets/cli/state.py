@@ -1,4 +1,4 @@
-"""`dq verify` and `rename`: commands about the state as a whole."""
+"""`dq publish`, `verify` and `rename`: commands about the state as a whole."""
 
 from typing import Annotated
 
@@ -6,17 +6,54 @@ import typer
 
 from dq_assets.cli.app import DATA_FAILED, app, load_project, say
 from dq_assets.cli.progress import working
+from dq_assets.errors import DqError
 
 PROBLEMS_SHOWN = 40
 
 
-@app.command(short_help="Check the archive, the rows and the views against the ledger.")
+@app.command(short_help="Bring the destinations in dq.yaml level with the ledger.")
+def publish(
+    full: Annotated[bool, typer.Option("--full", help="Write every table again, whatever it holds.")] = False,
+) -> None:
+    """Write what each entry of `publish` in dq.yaml lacks. Every command that commits does so too."""
+    from contextlib import suppress
+
+    from dq_assets.destinations import alerts
+    from dq_assets.destinations import publish as publishing
+    from dq_assets.ledger.store import Store
+    from dq_assets.pipeline.gate import invalidated_days
+
+    project = load_project()
+    if not project.settings.publish:
+        say("dq.yaml has no `publish`, so there is nowhere to publish to. See docs/publishing.md.")
+        return
+    with working("Publishing") as progress, Store.open(project) as store:
+        store.require_writable()
+        waiting = []
+        for name, contract in project.feeds.items():
+            # This commits a changed contract, unless days must first be judged again under it.
+            with suppress(DqError):
+                waiting += [name] if invalidated_days(store, contract) else []
+        every = publishing.publishers(store, full)
+        troubles = publishing.publish(every, progress)
+        alerts.announce(store)
+        level = [publisher for publisher in every if not publisher.error]
+    for publisher in level:
+        wrote = f"Wrote {', '.join(publisher.written)}." if publisher.written else "It lacked nothing."
+        say(f"{publisher.label} is level. {wrote}")
+    for name in waiting:
+        say(f"{name} has days to judge again after a change. `dq run` does that, and publishes them.")
+    if troubles:
+        raise DqError("\n".join(troubles))
+
+
+@app.command(short_help="Check the archive, the rows, the views and the destinations against the ledger.")
 def verify(
     repair: Annotated[
         bool, typer.Option("--repair", help="Rebuild what is lost, from the archive or the producer's files.")
     ] = False,
 ) -> None:
-    """Check the archive, the stored rows and the views against the ledger. It reads every byte of them.
+    """Check the archive, the stored rows, the views and the destinations against the ledger. It reads all of them.
 
     Exit 1 if something is missing or damaged, and was not rebuilt.
     """
@@ -36,6 +73,8 @@ def verify(
         say(f"{problem.what} {problem.outcome}".rstrip())
     if not problems:
         say("The archive, the rows and the views agree with the ledger.")
+        for target in project.settings.publish:
+            say(f"So does {project.settings.label_of(target)}.")
     elif repair:
         say(f"Found {plural(len(problems), 'problem')}, and mended {len(problems) - len(left):,}.")
     else:

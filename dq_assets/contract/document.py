@@ -221,7 +221,7 @@ def _path(where: Where) -> str:
 def _keys_at(annotation: Any, where: Where) -> list[str]:
     """The keys that the model allows at a place."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        fields = annotation.model_fields
+        fields = {field.alias or name: field for name, field in annotation.model_fields.items()}
         if not where:
             return list(fields)
         return _keys_at(fields[str(where[0])].annotation, where[1:]) if where[0] in fields else []

@@ -12,6 +12,7 @@ from dq_assets.defs import internals
 from dq_assets.defs.activity import at_work
 from dq_assets.defs.failures import clear_failures, data_failed
 from dq_assets.defs.feed import Feed
+from dq_assets.defs.publishing import publish_and_record
 from dq_assets.defs.record import Recording, unrecorded_days
 from dq_assets.destinations import alerts
 from dq_assets.destinations.destination import follow
@@ -23,7 +24,7 @@ from dq_assets.project import Project
 
 # Under a key of our own, so that it cannot clash with a user's `duckdb`.
 RESOURCES = {"dq_engine": DuckDBResource(database=":memory:", connection_config=duck.CONFIG)}
-# On a run that the command line made. It sends one digest itself, when all its runs have ended.
+# On a run that the command line made. It publishes and sends one digest itself, when all its runs have ended.
 COMMAND_TAG = "dq/command"
 
 
@@ -72,7 +73,8 @@ def run_batch(
             except DqError as error:
                 mistake, partitions = error, []
             if COMMAND_TAG not in context.run.tags:
-                for trouble in alerts.announce(store, [name]):
+                troubles = publish_and_record(store, context.instance, context.log.info)
+                for trouble in [*troubles, *alerts.announce(store, [name])]:
                     context.log.warning(trouble)
             feed = Feed.load(store, contract)
             recording = Recording(context, store, feed, partitions, _others(context, store, feed, whole_feed))

@@ -11,6 +11,7 @@ from dq_assets.defs.broken import broken
 from dq_assets.defs.dbt.project import DbtProject
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.jobs import catch_up_job, feed_job
+from dq_assets.defs.publishing import publish_definitions
 from dq_assets.defs.pulls import pull_definitions
 from dq_assets.defs.repairs import repair_jobs
 from dq_assets.defs.sensors import daily_schedule, feed_sensor
@@ -31,6 +32,7 @@ def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
             gate_definitions(project, feeds),
             dg.Definitions(jobs=repair_jobs(project.root), sensors=[alert_sensor(project.root)]),
             *(pull_definitions(project.root, feed) for feed in feeds if feed.contract.source),
+            *(publish_definitions(project, target) for target in project.settings.publish),
             _dbt_definitions(store),
             *(broken(f"contract_{name}", mistakes) for name, mistakes in project.broken.items()),
         )

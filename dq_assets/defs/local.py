@@ -18,6 +18,7 @@ from dq_assets.defs.failures import raise_unless_made
 from dq_assets.defs.feed import Feed, known_days
 from dq_assets.defs.instance import open_instance
 from dq_assets.defs.jobs import request_days
+from dq_assets.defs.publishing import publish_and_record
 from dq_assets.defs.record import unrecorded_days
 from dq_assets.destinations import alerts, destination
 from dq_assets.destinations.views import Views
@@ -70,6 +71,7 @@ def run(
                 waiting = pending_days if name in feeds and not span else invalidated_days
                 runner.gate(feed, waiting(store, contract), True, outcome)
         outcome.mistakes += filter(None, [destination.catch_up(Views(store))])
+        outcome.mistakes += publish_and_record(store, runner.instance, on_progress)
         alerts.announce(store, set(project.feeds) - runner.busy_feeds())
         with _noting(outcome):
             outcome.built_dbt = dbt and runner.build_dbt()

@@ -45,10 +45,10 @@ class Launched:
             return False
         return self.last.status == dg.DagsterRunStatus.QUEUED or self._idle_seconds < START_SECONDS
 
-    def failed_on(self, inputs: str) -> bool:
+    def failed_on(self, inputs: str, retry_seconds: int = RETRY_SECONDS) -> bool:
         """Whether another run would only fail as the last one did."""
         same = [record.dagster_run for record in self._records if record.dagster_run.tags.get(INPUTS_TAG) == inputs]
-        if not same or same[0] is not self.last or self._idle_seconds > RETRY_SECONDS:
+        if not same or same[0] is not self.last or self._idle_seconds > retry_seconds:
             return False
         worth_another_try = DIED_TAG in same[0].tags or not same[0].is_failure_or_canceled
         return len(same) == TRIES_AFTER_DEATH or not worth_another_try

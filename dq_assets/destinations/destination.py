@@ -96,7 +96,7 @@ def follow(destination: Destination, force: bool = False) -> Iterator[Any]:
                 ledger.set_mark(f"error:{name}", str(error).partition("\n")[0])
             raise DqError(error) from None
         ledger.advance(name, {commit.feed: commit.number for commit in commits})
-        for mark, value in {f"setup:{name}": setup, f"error:{name}": ""}.items():
+        for mark, value in {f"setup:{name}": setup, f"error:{name}": "", f"alerted:{name}": ""}.items():
             if (ledger.mark(mark) or "") != value:
                 ledger.set_mark(mark, value)
 

@@ -58,7 +58,7 @@ def rename(store: Store, old: str, new: str) -> list[str]:
                 f"There is a contract for `{new}` already. "
                 f"Choose another name, or remove the contract of `{old}` first."
             )
-        changed = _rename_in_contracts(project, old, new)
+        changed = [*_rename_in_contracts(project, old, new), *_rename_in_settings(project, old, new)]
         if old in heads:
             _rename_in_ledger(store, old, new)
     return changed
@@ -102,6 +102,27 @@ def _rename_in_contracts(project: Project, old: str, new: str) -> list[str]:
             path = path.rename(target)
         sentences.append(f"Changed contracts/{path.name}.")
     return sentences
+
+
+def _rename_in_settings(project: Project, old: str, new: str) -> list[str]:
+    """An entry of `publish` that names the feed goes on taking it."""
+    if not any(old in (target.feeds or []) for target in project.settings.publish):
+        return []
+
+    def under(node: Any, key: str) -> list[Any]:
+        """One value may stand in place of a list."""
+        found = [value for name, value in node.value if name.value == key]
+        return [item for value in found for item in (value.value if value.id == "sequence" else [value])]
+
+    path = project.root / "dq.yaml"
+    text = path.read_bytes().decode(errors="surrogateescape").lstrip("\ufeff")
+    entries = under(YAML(typ="safe", pure=True).compose(text), "publish")
+    named = {(n.start_mark.index, n.end_mark.index) for e in entries for n in under(e, "feeds") if n.value == old}
+    for start, end in sorted(named, reverse=True):
+        text = text[:start] + new + text[end:]
+    # In place, since the file may hold a password and have rights to match.
+    path.write_bytes(text.encode(errors="surrogateescape"))
+    return ["Changed dq.yaml."]
 
 
 def _renamed(project: Project, contract: Contract, old: str, new: str) -> Contract:

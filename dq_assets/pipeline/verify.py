@@ -1,4 +1,4 @@
-"""`dq verify`: checking the archive, the stored rows and the views against the ledger, and rebuilding what is lost."""
+"""`dq verify`: checking the archive, the rows and their copies against the ledger, and rebuilding what is lost."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from datetime import date
 
 from dq_assets.destinations import models
 from dq_assets.destinations.destination import catch_up
+from dq_assets.destinations.publish import Publisher, publishers
 from dq_assets.destinations.views import Views
 from dq_assets.errors import DqError
 from dq_assets.ledger.key_index import altered_segments
@@ -46,7 +47,11 @@ def verify(store: Store, repair: bool, progress: Callable[[str], None] = lambda 
                     )
                     if repair:
                         store.files.delete(key)
-    return [*problems, *_models(store, repair), *_views(store, repair, bool(problems))]
+    problems += [*_models(store, repair), *_views(store, repair, bool(problems))]
+    for publisher in publishers(store):
+        progress(f"Verifying {publisher.label}")
+        problems += _published(publisher, repair)
+    return problems
 
 
 def _archive(gate: Gate, repair: bool) -> Iterator[Problem]:
@@ -136,3 +141,19 @@ def _views(store: Store, repair: bool, rows_changed: bool) -> Iterator[Problem]:
         raise DqError(error)
     if wrong:
         yield Problem(f"{views.warehouse.path.name} does not show the ledger.", "It was built again." * repair, repair)
+
+
+def _published(publisher: Publisher, repair: bool) -> list[Problem]:
+    try:
+        found = publisher.differences()
+    except DqError as error:
+        return [Problem(f"{publisher.label} cannot be compared with the ledger. {error}")]
+    mending = Publisher(publisher.store, publisher.target, full=found)
+    failure = catch_up(mending, force=True) if repair and found else None
+    return [
+        Problem(f"{publisher.label}: {sentence}", "It was written again.", mended=True)
+        if feed in mending.written
+        else Problem(f"{publisher.label}: {sentence}", "" if sentence in (failure or "") else failure or "")
+        for feed, sentences in found.items()
+        for sentence in sentences
+    ]

@@ -15,6 +15,7 @@ from dq_assets.ledger.store import Store
 from dq_assets.report.charts import Chart, Point, chart
 from dq_assets.status import days as status
 from dq_assets.status.advice import next_steps
+from dq_assets.status.behind import behind, differences
 
 # The page shows each feed's last year.
 DAYS = 366
@@ -44,6 +45,8 @@ def render_report(store: Store, feeds: list[str], now: datetime, with_values: bo
         project=store.project.root.name,
         now=now,
         broken=store.project.broken | damaged,
+        behind=behind(store, feeds),
+        differences=differences(store, feeds),
         feeds=[_feed(store, store.project.feeds[name], now, with_values, name in damaged) for name in feeds],
     )
 

@@ -20,7 +20,7 @@ class Lineage:
 
     def __init__(self, contracts: Sequence[Contract]) -> None:
         """The contracts come in the order in which they were first used, and today's last."""
-        self.today = contracts[-1]
+        self.contracts, self.today = contracts, contracts[-1]
         # Each column that there ever was has a number, which is its place in `known`.
         known: list[tuple[str, Column]] = []
         self._numbers: list[tuple[Contract, dict[int, str]]] = []

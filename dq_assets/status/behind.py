@@ -1,33 +1,80 @@
 """This module says which destinations do not show the ledger's last commits yet.
 
-It reads only their cursors, so it loads none of them.
+It reads only their cursors and marks, so it loads none of them.
 """
 
+import json
+from dataclasses import dataclass
+
 from dq_assets.findings import plural
+from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
+from dq_assets.settings import Target
+
+
+@dataclass(frozen=True)
+class Follower:
+    """A destination as people know it."""
+
+    label: str
+    # Those of its cursors. A project may be recorded in several instances of Dagster, and one is enough.
+    names: list[str]
+    target: Target | None = None
+
+    def error(self, store: Store) -> str:
+        return next(filter(None, (store.ledger.mark(f"error:{name}") for name in self.names)), "")
+
+    def waiting(self, store: Store, feeds: list[str]) -> list[Commit]:
+        """The changes to these feeds that it lacks."""
+        cursors = list(map(store.ledger.cursors, self.names))
+        return [
+            commit
+            for feed in feeds
+            if not self.target or self.target.takes(feed)
+            for commit in store.ledger.commits(feed, after=max((each.get(feed, 0) for each in cursors), default=0))
+            if self.target or (commit.days and commit.kind != "upgrade")
+        ]
+
+
+def followers(store: Store) -> list[Follower]:
+    settings = store.project.settings
+    return [
+        Follower("warehouse.duckdb", ["views"]),
+        Follower("Dagster", [name for name in store.ledger.followers() if name.startswith("dagster:")]),
+        Follower("Alerting", ["alerts"]),
+        *(Follower(settings.label_of(target), [target.follower], target) for target in settings.publish),
+        *([Follower("dbt", ["dbt"])] if (store.project.root / "dbt_project/dbt_project.yml").is_file() else []),
+    ]
 
 
 def behind(store: Store, feeds: list[str]) -> list[str]:
     """A sentence for each destination that lacks a change to one of these feeds' days, or whose last try failed."""
-    ledger, lines = store.ledger, []
-    # A project may be recorded in several instances of Dagster. It is enough that one has a commit.
-    followers = {
-        "warehouse.duckdb": ["views"],
-        "Dagster": [name for name in ledger.followers() if name.startswith("dagster:")],
-    }
-    followers |= {"Alerting": ["alerts"]} | (
-        {"dbt": ["dbt"]} if (store.project.root / "dbt_project/dbt_project.yml").is_file() else {}
-    )
-    for label, names in followers.items():
-        cursors = list(map(ledger.cursors, names))
-        waiting = [
-            commit
-            for feed in feeds
-            for commit in ledger.commits(feed, after=max((each.get(feed, 0) for each in cursors), default=0))
-            if commit.days and commit.kind != "upgrade"
-        ]
-        error = next(filter(None, (ledger.mark(f"error:{name}") for name in names)), "")
+    lines = []
+    for follower in followers(store):
+        waiting, error = follower.waiting(store, feeds), follower.error(store)
         if waiting or error:
             by = f" by {plural(len(waiting), 'commit')}" if waiting else ""
-            lines.append(f"{label} is behind{by}. {error or '`dq run` or the daemon brings it level.'}")
+            advice = f"`dq {'publish' if follower.target else 'run'}` or the daemon brings it level."
+            lines.append(f"{follower.label} is behind{by}. {error or advice}")
     return lines
+
+
+def lacking(store: Store, feeds: list[str]) -> dict[tuple[str, str], list[str]]:
+    """By feed and day, the entries of `publish` that do not show the day's last change."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for follower in (follower for follower in followers(store) if follower.target):
+        for key in {(commit.feed, str(day)) for commit in follower.waiting(store, feeds) for day in commit.days}:
+            found.setdefault(key, []).append(follower.label)
+    return found
+
+
+def differences(store: Store, feeds: list[str]) -> list[str]:
+    """A sentence for each name or value that a destination holds in another form than the views."""
+    settings = store.project.settings
+    return [
+        f"{settings.label_of(target)}, {feed}: {note}"
+        for target in settings.publish
+        for feed, notes in json.loads(store.ledger.mark(f"notes:{target.follower}") or "{}").items()
+        if feed in feeds and target.takes(feed)
+        for note in notes
+    ]

@@ -357,12 +357,10 @@ class Promises(RuleBasedStateMachine):
                     assert {text: then.execute(text).fetchall() for text in shown} == shown
 
 
-@pytest.mark.storage
-@pytest.mark.parametrize("kind", KINDS)
-def test_promises_hold_after_every_step(new_lab, request, kind):
+def explore(machine, examples):
     minutes = float(os.environ.get("DQ_TEST_MINUTES", 0))
     chosen = settings(
-        max_examples=10 if minutes else 1 if request.config.getoption("--scale") else 2,
+        max_examples=10 if minutes else examples,
         stateful_step_count=25 if minutes else 16,
         derandomize=not minutes,
         phases=[Phase.generate],
@@ -372,6 +370,12 @@ def test_promises_hold_after_every_step(new_lab, request, kind):
     )
     end = time.monotonic() + 60 * minutes / len(KINDS)
     while True:
-        run_state_machine_as_test(lambda: Promises(new_lab(), kind), settings=chosen)
+        run_state_machine_as_test(machine, settings=chosen)
         if time.monotonic() > end:
             break
+
+
+@pytest.mark.storage
+@pytest.mark.parametrize("kind", KINDS)
+def test_promises_hold_after_every_step(new_lab, request, kind):
+    explore(lambda: Promises(new_lab(), kind), examples=1 if request.config.getoption("--scale") else 2)

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.scale.twins")
+pytest.register_assert_rewrite("tests.scale.places", "tests.scale.twins")

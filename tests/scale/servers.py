@@ -9,6 +9,7 @@ import tempfile
 import time
 import uuid
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -39,14 +40,23 @@ def program(name, *folders):
 
 
 class Servers:
-    def __init__(self, postgres_port):
-        self._port = postgres_port
+    def __init__(self, postgres_port, control):
+        self._port, self._control = postgres_port, control
 
     @classmethod
     @contextmanager
     def started(cls):
-        with _postgres() as port, _seaweed():
-            yield cls(port)
+        with _postgres() as (port, control), _seaweed():
+            yield cls(port, control)
+
+    @contextmanager
+    def postgres_stopped(self):
+        """As in a crash: whatever it was doing is cut off."""
+        self._control("-m", "immediate", "stop")
+        try:
+            yield
+        finally:
+            self._control("start")
 
     def url(self, database):
         return f"postgresql://gatekeeper:{PASSWORD}@127.0.0.1:{self._port}/{database}"
@@ -82,11 +92,12 @@ def _postgres():
 
         run("initdb", "-U", "gatekeeper", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync")
         options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
-        run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
+        control = partial(run, "pg_ctl", "-w", "-l", "log", "-o", options)
+        control("start")
         try:
-            yield port
+            yield port, control
         finally:
-            run("pg_ctl", "-w", "-m", "immediate", "stop")
+            control("-m", "immediate", "stop")
 
 
 @contextmanager

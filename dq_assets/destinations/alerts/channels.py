@@ -77,7 +77,7 @@ def _to_apprise(address: str, alerts: Alerts) -> str | None:
     if not service.add(expand(address)):
         return "Apprise does not know this kind of URL"
     events = {alert["event"] for alert in alerts}
-    serious = events & {"day_held", "zero_rows", "delivery_missing"}
+    serious = events & {"day_held", "zero_rows", "delivery_missing", "publish_failed"}
     mood = "failure" if serious else "success" if events == {"day_recovered"} else "warning"
     title, body = digest(alerts)
     # As text, or a producer's `<!channel>` and HTML would go out live.

@@ -14,6 +14,7 @@ from typing import Any
 from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.contract import Contract
 from dq_assets.destinations.alerts.channels import TIMEOUT_SECONDS, Recipient, recipients
+from dq_assets.destinations.alerts.failures import new_failures
 from dq_assets.destinations.alerts.incidents import about, new_events, new_outages
 from dq_assets.destinations.alerts.messages import compose
 from dq_assets.destinations.destination import Destination, catch_up
@@ -55,8 +56,9 @@ class Alerts(Destination):
 
 
 def announce(store: Store, finished: Collection[str] = (), now: datetime | None = None) -> list[str]:
-    """Raise what is new, overdue days included, and send. Gives a sentence for each thing that could not be done.
+    """Raise what is new, overdue days and failed destinations included, and send.
 
+    It gives a sentence for each thing that could not be done.
     `finished` are the feeds that the caller knows to be between batches.
     """
     now, outbox = now or datetime.now(UTC), Outbox(store.ledger.database)
@@ -67,6 +69,12 @@ def announce(store: Store, finished: Collection[str] = (), now: datetime | None 
                 _queue(store, outbox, "gate", list(_overdue(store, outbox, contract, now)))
         except DqError as error:
             troubles.append(str(error))
+    try:
+        with store.lock(".alerts"):
+            for alert in new_failures(store, now):
+                _queue(store, outbox, "publish", [alert])
+    except DqError as error:
+        troubles.append(str(error))
     return troubles + _send(store, outbox)
 
 

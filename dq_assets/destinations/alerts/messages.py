@@ -34,6 +34,15 @@ def compose(
 
 def digest(alerts: Sequence[dict[str, Any]]) -> tuple[str, str]:
     """A title and a body. Every day is named first, so that a channel which cuts long messages loses only detail."""
+    failures, others = _apart(alerts)
+    if not failures:
+        return _digest_of_days(others)
+    title, body = _digest_of_days(others) if others else ("", "")
+    titles = [*dict.fromkeys(f"{alert['destination']} is behind" for alert in failures), title]
+    return "; ".join(filter(None, titles)), "\n".join(filter(None, [*map(_failure, failures), body]))
+
+
+def _digest_of_days(alerts: Sequence[dict[str, Any]]) -> tuple[str, str]:
     days = _by_day(alerts)
     details = [line for day in days[:DAYS_IN_DETAIL] for line in day.in_detail()]
     if len(days) == 1:
@@ -47,7 +56,17 @@ def digest(alerts: Sequence[dict[str, Any]]) -> tuple[str, str]:
 
 
 def one_liners(alerts: Sequence[dict[str, Any]]) -> list[str]:
-    return [day.in_a_line() for day in _by_day(alerts)]
+    failures, others = _apart(alerts)
+    return [*map(_failure, failures), *(day.in_a_line() for day in _by_day(others))]
+
+
+def _apart(alerts: Sequence[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Those that are about a destination, and those that are about a day."""
+    return [a for a in alerts if "destination" in a], [a for a in alerts if "destination" not in a]
+
+
+def _failure(alert: dict[str, Any]) -> str:
+    return f"{alert['event']}: {alert['destination']} is behind. {alert['message']} Next: {alert['next']}"
 
 
 class _Day:

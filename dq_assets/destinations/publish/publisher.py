@@ -1,0 +1,180 @@
+"""One entry of `publish` as a destination.
+
+What is written depends on what the destination itself records, never on our cursors. Those only say who is behind.
+"""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import duckdb
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from dq_assets import locations
+from dq_assets.destinations.destination import Destination, catch_up
+from dq_assets.destinations.publish.edition import Edition, commit_of, view_names
+from dq_assets.destinations.publish.writer import DAYS, Overtaken, Unreachable, Version, Writer, digest
+from dq_assets.engines import duck
+from dq_assets.errors import DqError, did_you_mean, printable
+from dq_assets.findings import plural
+from dq_assets.ledger.records import Commit
+from dq_assets.ledger.store import Store, needs_repair
+from dq_assets.settings import Target
+
+TRIES = 5
+
+
+class Publisher(Destination):
+    def __init__(self, store: Store, target: Target, full: Iterable[str] = ()) -> None:
+        """The tables of the feeds in `full` are written whole, whatever they record."""
+        super().__init__(store)
+        self.target, self.name, self._full = target, target.follower, set(full)
+        self.label = store.project.settings.label_of(target)
+        # The feeds that `apply` has written to.
+        self.written: list[str] = []
+
+    @property
+    def feeds(self) -> list[str]:
+        return [feed for feed in self.store.contracts() if self.target.takes(feed)]
+
+    def takes(self, feed: str, commits: list[Commit]) -> list[Commit]:
+        """None, because `apply` moves each feed's cursor as soon as that feed is written."""
+        return []
+
+    def setup(self) -> str:
+        """A feed has tables before its first commit."""
+        heads, contracts = self.store.ledger.heads(), self.store.contracts()
+        return str(digest(self.target.feeds, [[f, f in heads or contracts[f].digest] for f in sorted(self.feeds)]))
+
+    def is_intact(self) -> bool:
+        return not self.error
+
+    def apply(self, commits: list[Commit]) -> Iterable[Any]:
+        known, ledger = self.store.contracts(), self.store.ledger
+        troubles = [
+            f"`feeds` names `{feed}`, and there is no such feed.{did_you_mean(feed, known)}"
+            for feed in self.target.feeds or []
+            if feed not in known and feed not in self.store.project.broken
+        ]
+        try:
+            with self.open() as writer:
+                with self._noting(troubles), writer.transaction():
+                    writer.follow_renames(self._feed_of)
+                for feed in self.feeds:
+                    with self._noting(troubles, feed):
+                        ledger.advance(self.name, {feed: self._level(writer, feed).commit})
+                if not (troubles or self.store.project.broken):
+                    with self._noting(troubles):
+                        self._retire(writer)
+        except DqError as error:
+            troubles.append(str(error))
+        if troubles:
+            raise DqError(" ".join(troubles))
+        return ()
+
+    def is_stale(self) -> bool:
+        """Ask the destination itself whether a table lacks a commit. It raises only if there is no answer."""
+        troubles: list[str] = []
+        with self.open() as writer, self._noting(troubles), writer.transaction():
+            editions = (Edition(self.store, feed, writer) for feed in self.feeds)
+            return not all(e.is_shown_by(table, writer.held(table)) for e in editions for table in e.tables)
+        return bool(troubles)
+
+    def differences(self) -> dict[str, list[str]]:
+        """Compare every value with the stored rows. For each feed that differs, it gives a sentence for each table."""
+        found: dict[str, list[str]] = {}
+        with self.store.lock(self.lock), self.open() as writer:
+            for feed in self.feeds:
+                sentences: list[str] = []
+                with self._noting(sentences, feed), writer.engine.scope(), writer.transaction():
+                    edition = Edition(self.store, feed, writer)
+                    for table in edition.tables:
+                        name = f"{DAYS}, for {feed}," if table.name == DAYS else table.name
+                        if not edition.is_shown_by(table, held := writer.held(table)):
+                            sentences.append(f"{name} {'does not show the last commit' if held else 'is missing'}.")
+                        elif days := writer.differing_days(table, edition.rows(table)):
+                            more = f" and {plural(len(days) - 1, 'more day')}" * (len(days) > 1)
+                            sentences.append(f"{name} differs from the ledger on {days[0] or 'rows of no day'}{more}.")
+                found |= {feed: sentences} if sentences else {}
+        return found
+
+    @contextmanager
+    def open(self) -> Iterator[Writer]:
+        owner = digest(self.store.ledger.mark("name"))
+        with self.store.engine() as engine:
+            # Each is imported here, since it needs an extra.
+            try:
+                if self.target.postgres:
+                    from dq_assets.destinations.publish.postgres import PostgresWriter as kind
+                else:
+                    from dq_assets.destinations.publish.delta import DeltaWriter as kind  # type: ignore[assignment]
+            except ModuleNotFoundError:
+                raise Unreachable(f"It needs an extra. Install dq-assets[{self.target.kind}].") from None
+            with closing(kind(engine, owner, self.target, self.store.project.root)) as writer:
+                yield writer
+
+    @retry(retry=retry_if_exception_type(Overtaken), stop=stop_after_attempt(TRIES), reraise=True)
+    def _level(self, writer: Writer, feed: str) -> Version:
+        with writer.engine.scope(), writer.transaction():
+            # The ledger is read within the transaction, so a publisher that had to wait writes nothing older.
+            edition, full = Edition(self.store, feed, writer), feed in self._full
+            stale = [(t, held) for t in edition.tables if not edition.is_shown_by(t, held := writer.held(t)) or full]
+            for table, held in stale:
+                writer.write(edition.change(table, held, full))
+            notes = writer.notes(edition.tables)
+        self.written += [feed] if stale else []
+        ledger, mark = self.store.ledger, f"notes:{self.name}"
+        known = json.loads(ledger.mark(mark) or "{}")
+        if notes != known.get(feed, []):
+            for note in (note for note in notes if note not in known.get(feed, [])):
+                print(printable(f"{self.label}, {feed}: {note}"), file=sys.stderr)
+            ledger.set_mark(mark, json.dumps(known | {feed: notes}))
+        return edition.version
+
+    def _feed_of(self, version: Version) -> str | None:
+        commit = commit_of(self.store.ledger, version)
+        return commit.feed if commit else None
+
+    def _retire(self, writer: Writer) -> None:
+        """Remove the tables whose views are gone: those of a feed's former name, and a `current_` that has ended."""
+        with writer.transaction():
+            contracts = self.store.project.feeds | self.store.ledger.last_contracts()
+            wanted = [name for feed, contract in contracts.items() for name in view_names(feed, contract)]
+            for name in writer.tables(besides=map(writer.table_name, [*wanted, DAYS])):
+                writer.drop(name)
+            writer.keep_feeds(contracts)
+
+    @contextmanager
+    def _noting(self, troubles: list[str], feed: str | None = None) -> Iterator[None]:
+        """One feed's trouble becomes a sentence, and the others go on."""
+        try:
+            with duck.machine_limits(), locations.remote_failures():
+                yield
+        except Unreachable:
+            raise
+        except (DqError, duckdb.Error, UnicodeDecodeError) as error:
+            # A damaged file fails in many ways, and few of them name it.
+            reading = feed and not (isinstance(error, DqError) and error.__cause__ is None)
+            cause = (self._damage(feed) if feed and reading else None) or duck.first_line(error)
+            troubles.append(f"{feed}: {cause}" if feed else cause)
+
+    def _damage(self, feed: str) -> str | None:
+        stored = self.store.rows(feed, self.store.contracts()[feed])
+        with self.store.engine() as engine:
+            return needs_repair(stored.altered(engine.connection, self.store.ledger.snapshot(feed).live()))
+
+
+def publishers(store: Store, full: bool = False) -> list[Publisher]:
+    return [Publisher(store, target, store.contracts() if full else ()) for target in store.project.settings.publish]
+
+
+def publish(all_of_them: list[Publisher], progress: Callable[[str], None] = lambda text: None) -> list[str]:
+    """Bring each level, and give a message for each that could not be."""
+    troubles = []
+    for publisher in all_of_them:
+        progress(f"Publishing to {publisher.label}")
+        if error := catch_up(publisher, force=True):
+            troubles.append(f"{publisher.label} is behind. {error} No verdict is affected.")
+    return troubles
