@@ -57,10 +57,11 @@ def _rewrites(currency: str | None, brackets: bool) -> list[tuple[str, str]]:
 
 def signed(text: str, currency: str | None) -> str:
     """`text` without its `currency`, and with a minus sign in front if it is negative."""
-    text = f"replace({text}, '−', '-')"
+    rewritten = f"replace({text}, '−', '-')"
     for pattern, replacement in _rewrites(currency, brackets=bool(currency)):
-        text = f"regexp_replace({text}, {sql.text(pattern)}, {sql.text(replacement)})"
-    return text
+        rewritten = f"regexp_replace({rewritten}, {sql.text(pattern)}, {sql.text(replacement)})"
+    # Most values have nothing to rewrite, which is cheaper to see.
+    return rewritten if currency else f"CASE WHEN {matches(text, '-?[0-9.,]+')} THEN {text} ELSE {rewritten} END"
 
 
 def plain(text: str, mark: Mark, whole: bool = False, currency: str | None = None) -> str:
@@ -92,7 +93,8 @@ def read(text: str, mark: Mark, currency: str | None = None) -> Decimal | None:
     marks = [known for known in ".," if re.fullmatch(_spelled_with(known), spelled)]
     if re.fullmatch(_GROUP_OR_FRACTION % ".,", spelled):
         marks = ["."] if mark == "unknown" and "." in spelled else [known for known in marks if known == mark]
-    return Decimal(re.sub(f"[^0-9eE+{marks[0]}-]", "", spelled).replace(",", ".")) if marks else None
+    number = Decimal(re.sub(f"[^0-9eE+{marks[0]}-]", "", spelled).replace(",", ".")) if marks else None
+    return number if number is not None and abs(number.adjusted()) < 60 else None
 
 
 def exact(number: str, sql_type: str, scale: int, typed: bool) -> str:

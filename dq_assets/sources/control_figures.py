@@ -114,7 +114,8 @@ def _wrong_count(footer: Footer, name: str, file: Loaded, trailer: Line, rows: i
         return
     more = f", or {rows + len(included):,} with {_listed(map(_LINES.__getitem__, included))}" if included else ""
     problem = Problem(f"{name} has {plural(rows, 'row')}{more}; its trailer says {says:,}.")
-    if 0 <= says - rows <= len(lines):
+    # A file without column names has lost its first row to them, which `schema` explains.
+    if 0 <= says - rows <= len(lines) and not file.unrecognised:
         counted = likeliest(lines, says - rows)
         habit = f"also counts {_listed(map(_LINES.__getitem__, counted))}" if counted else "counts the rows alone"
         setting = f"`delivery.footer.rows_include: [{', '.join(counted)}]`"

@@ -90,6 +90,12 @@ def test_empty_cut_and_joined_samples(tmp_path):
     assert f"Left out, since {paths[2].name} does not end with the footer" in doubts
 
 
+def test_a_first_row_of_money_is_no_header(tmp_path):
+    content = "HDR|X|20260304\nP1|$10.00|a\nP2|($3.50)|c\nP3|$1,004.00|e\nTRL|3|$1,010.50\n"
+    contract, records, _, _ = infer(tmp_path, [content], "settlement.csv")
+    assert (contract.delivery.header, records["footer"]) == (False, FOOTER | {"sums": {"column_2": 3}})
+
+
 def test_a_sheets_records(tmp_path):
     rows = [["HDR", "BANK", FIRST], ["id", "note", "amount"], ["a", "x", 1.1], ["b", "y", 2.2], ["TRL", 2, 3.3]]
     assert infer(tmp_path, [workbook(data=rows)], "{}.xlsx")[1] == {"preamble": PREAMBLE, "footer": FOOTER}

@@ -2,12 +2,15 @@
 
 import re
 
+from dq_assets.readers import currencies, numerals
+
 _A_VALUE = re.compile(r"[-+]?[0-9][0-9.,:/TZ +-]*")
 
 
 def starts_with_values(first: list[str], below: list[list[str]]) -> bool:
     """Whether the first row is like the rows below it, and so no header."""
-    columns = list(zip(*(row for row in below if len(row) == len(first)), strict=True))
+    first = [*map(_as_number, first)]
+    columns = list(zip(*(map(_as_number, row) for row in below if len(row) == len(first)), strict=True))
     alike = unlike = 0
     for name, cells in zip(first, columns, strict=False):
         filled = [cell.strip() for cell in cells if cell.strip()]
@@ -20,6 +23,14 @@ def starts_with_values(first: list[str], below: list[list[str]]) -> bool:
         alike = sum(bool(_A_VALUE.fullmatch(name)) for name in first)
     years = any(map(_A_VALUE.fullmatch, first)) and all(re.fullmatch(r"(19|20)\d\d|\D.*|", name) for name in first)
     return not years and alike > unlike and 4 * alike >= len(first) and not _counts_up(first)
+
+
+def _as_number(cell: str) -> str:
+    """An amount of money, such as `($1,200.50)`, is compared as the plain number that it is."""
+    if (currency := currencies.beside(cell)) or re.search(r"[0-9][-)]$|[0-9],[0-9]+\.[0-9]", cell):
+        number = numerals.read(cell, ".", currency)
+        return cell if number is None else f"{number:f}"
+    return cell
 
 
 def _outline(value: str) -> str:
