@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-scale test-wheel lint benchmark constraints
+.PHONY: install demo test test-slow test-scale test-wheel lint benchmark constraints
 
 install: .venv/.installed
 
@@ -18,6 +18,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-slow: install
+	$(BIN)/pytest -n 2 --dist loadgroup --slow
 
 # Needs PostgreSQL's programs, `weed` and Java. The tests start the servers on loopback, and stop them.
 test-scale: install

@@ -12,17 +12,20 @@ os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "AWS_EC2_M
 for name in ("DQ_PROJECT", "DQ_MEMORY_LIMIT", "DQ_USER", "DAGSTER_HOME"):
     os.environ.pop(name, None)
 
-LONGEST = ("test_the_demo_gates", "test_every_command_runs", "test_the_scoreboard_is")
+LONGEST = ("test_the_demo_gates", "test_the_mart_has", "test_every_command_runs", "test_promises_hold")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Run the tests that are marked `slow`, and no others")
     parser.addoption("--scale", action="store_true", help="Start PostgreSQL and SeaweedFS, and keep state there")
 
 
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
         marks = {mark.name for mark in item.iter_markers()}
-        return bool(marks & {"storage", "scale"}) if config.getoption("--scale") else "scale" not in marks
+        if config.getoption("--scale"):
+            return bool(marks & {"storage", "scale"})
+        return "scale" not in marks and ("slow" in marks) == config.getoption("--slow")
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
     # The longest go first, so that neither worker ends alone with one.

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from dq_assets.checks import checks_of
@@ -13,6 +14,7 @@ from dq_assets.example import write_example
 RUNBOOK = (Path(__file__).parents[1] / "docs/runbook.md").read_text()
 
 
+@pytest.mark.slow
 def test_every_command_runs(lab, monkeypatch):
     (lab.root / "contracts/orders.yml").unlink()
     write_example(lab.root)

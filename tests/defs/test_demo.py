@@ -8,6 +8,7 @@ from dq_assets.example import DEFECTS, Traffic
 from dq_assets.example.files import contract_text
 
 
+@pytest.mark.slow
 def test_the_demo_gates_two_months_builds_dbt_and_can_be_run_again(shop):
     result = shop.dq("demo", str(shop.root))
     assert result.returncode == 0, result.stderr

@@ -13,7 +13,7 @@ import pytest
 
 from tests.defs.shop import DQ, ORDERS, Shop, march
 
-pytestmark = pytest.mark.xdist_group("ui")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ui")]
 
 DEADLINE_SECONDS = 400
 HELD = (7, 20)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from rich.console import Console
 
 from dq_assets.example import DEFECTS, amend_contract, defects, send_again, write_example
@@ -15,6 +16,7 @@ from dq_assets.project import Project
 DOCS = Path(__file__).parents[2] / "docs" / "detection.md"
 
 
+@pytest.mark.slow
 def test_the_scoreboard_is_the_one_in_the_docs(tmp_path):
     comparison = compare(tmp_path)
     block, quarantine, auto = comparison.scores.values()
@@ -41,6 +43,7 @@ def test_the_scoreboard_is_the_one_in_the_docs(tmp_path):
     assert [check for defect in DEFECTS for check in defect.checks if check not in shown] == []
 
 
+@pytest.mark.slow
 def test_the_rhythmic_month_can_be_repaired_completely(tmp_path):
     def gate_and_score(month, replay=False):
         project = Project.load(tmp_path)
