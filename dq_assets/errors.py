@@ -11,6 +11,10 @@ class DqError(Exception):
         super().__init__(concealed(str(message)))
 
 
+class Unavailable(DqError):
+    """A server could not be reached, or would not give a file. The same work may succeed later."""
+
+
 # The values of the variables in the project's locations, each with the `${NAME}` to show in its place.
 _variables: dict[str, str] = {}
 

@@ -1,18 +1,28 @@
-"""Files that are local or at an `s3://` URL. A remote one is a `UPath`, which has the parts of `Path` that we use."""
+"""Files that are local, or at an `s3://` or `sftp://` URL.
+
+A remote one is a `UPath`, which has the parts of `Path` that we use. How the three differ is known only here.
+"""
 
 import errno
 import os
 import secrets
 import shutil
 import stat
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
-from typing import Any, Literal, cast
+from pathlib import Path, PurePath, PurePosixPath
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from dq_assets.errors import DqError
+from dq_assets.sftp import address
+from dq_assets.variables import expand, expand_location
+
+if TYPE_CHECKING:
+    from dq_assets.sftp.server import Server, Status
 
 SCHEME = "s3://"
 # A cached listing would hide new files, and read-ahead multiplies the traffic of a Parquet scan by eight.
@@ -27,7 +37,25 @@ _KINDS: dict[int, Literal["file", "folder", "link"]] = {
 
 
 def is_remote(location: object) -> bool:
+    return is_on_s3(location) or address.is_sftp(str(location))
+
+
+def is_on_s3(location: object) -> bool:
+    """S3 has no folders and no links. It is also the only remote place that is written to."""
     return str(location).startswith(SCHEME)
+
+
+def _sftp() -> ModuleType:
+    try:
+        from dq_assets.sftp import path
+    except ImportError:
+        raise DqError("`sftp://` locations need an extra. Install dq-assets[sftp].") from None
+    return path
+
+
+def _on_server(path: Path) -> "tuple[Server, str] | None":
+    """For an SFTP location, its server and its path there."""
+    return None if isinstance(path, PurePath) or is_on_s3(path) else _sftp().on_server(path)
 
 
 @cache
@@ -42,6 +70,8 @@ def s3() -> Any:
 
 def locate(root: Path, location: str) -> Path:
     """A URL, an absolute path, or a path relative to the project."""
+    if address.is_sftp(location):
+        return cast(Path, _sftp().path_at(address.resolved(location)))
     if not is_remote(location):
         return root / Path(location).expanduser()
     s3()
@@ -51,6 +81,12 @@ def locate(root: Path, location: str) -> Path:
 
 
 def normal(location: str) -> str:
+    """With its variables filled in, and without a password."""
+    if not address.is_sftp(location):
+        # A variable may hold the start of a URL.
+        location = expand(location) if address.is_sftp(expand(location)) else expand_location(location)
+    if address.is_sftp(location):
+        return address.resolved(location)
     return location if is_remote(location) else os.path.normpath(Path(location).expanduser())
 
 
@@ -63,10 +99,19 @@ class Entry:
     size: int = 0
     # When it was last written to, in seconds since 1970. A folder on S3 has no time.
     modified: float | None = None
+    # Since when it has stood still by this machine's clock, where `modified` is by a clock that may be wrong.
+    still_since: float | None = field(default=None, compare=False)
+
+
+def _served(path: Path, server: "Server", there: str, status: "Status") -> Entry:
+    return Entry(path, status.kind, status.size, status.modified, server.still_since(there, status))
 
 
 def entry_at(path: Path, follow_links: bool = True) -> Entry | None:
     """None means that nothing is there. Any other error is raised, where `exists` and `isfile` would say no."""
+    if served := _on_server(path):
+        found = served[0].status(served[1], follow_links)
+        return found and _served(path, *served, found)
     with naming_failures(path):
         try:
             if is_remote(path):
@@ -95,6 +140,12 @@ def entries_in(folder: Path, wanted: Callable[[str], object], prefix: str = "") 
 
     S3 is asked only for the names that start with `prefix`.
     """
+    if served := _on_server(folder):
+        server, there = served
+        found = {name: status for name, status in server.entries(there).items() if wanted(name)}
+        if odd := next((name for name in found if "::" in name), None):
+            raise DqError(f"{folder}/{odd} cannot be read: its name has `::`. Ask for another name.")
+        return [_served(folder / name, server, f"{there.rstrip('/')}/{name}", found[name]) for name in found]
     with naming_failures(folder):
         if is_remote(folder):
             return list(_objects_in(folder, wanted, prefix))
@@ -127,6 +178,10 @@ def _objects_in(folder: Path, wanted: Callable[[str], object], prefix: str) -> I
 
 def stamp_of(path: Path) -> str:
     """Changes whenever the bytes may have. `cp -p` restores the modification time, but not the change time."""
+    if served := _on_server(path):
+        if not (found := served[0].status(served[1])):
+            raise FileNotFoundError(errno.ENOENT, "No such file", str(path))
+        return f"{found.size}:{found.modified}:{found.permissions}"
     if is_remote(path):
         with naming_failures(path):
             info = s3().info(str(path))
@@ -135,17 +190,46 @@ def stamp_of(path: Path) -> str:
     return f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def is_settled(path: Path, seconds: float) -> bool:
+    """Whether it has been left alone that long. On S3 every change gives another stamp, so there it need not be."""
+    if served := _on_server(path):
+        found = served[0].status(served[1])
+        return found is not None and served[0].is_settled(served[1], found, seconds)
+    return is_remote(path) or time.time() - path.stat().st_ctime > seconds
+
+
+def real(path: Path) -> PurePath:
+    """Where the links on the way to it lead. Nothing is opened to find out."""
+    if served := _on_server(path):
+        return PurePosixPath(served[0].real(served[1]))
+    return PurePosixPath(str(path) if is_remote(path) else os.path.realpath(path))
+
+
+def start_of(path: Path, count: int) -> bytes:
+    """At most that many bytes of a file."""
+    if served := _on_server(path):
+        return served[0].start_of(served[1], count)
+    with naming_failures(path), path.open("rb") as file:
+        return file.read(count)
+
+
 def local_copy(path: Path, scratch: Path) -> Path:
     if not is_remote(path):
         return path
     copy = scratch / f"fetched-{path.name}"
     with naming_failures(path):
-        s3().get_file(str(path), str(copy))
+        if is_on_s3(path):
+            s3().get_file(str(path), str(copy))
+        else:
+            with path.open("rb") as source, copy.open("wb") as target:
+                shutil.copyfileobj(source, target, 1 << 20)
     return copy
 
 
 def put_whole(finished: Path, target: Path) -> None:
     """Copy a file so that a reader finds all of it or none. An upload is like that by itself."""
+    if _on_server(target):
+        raise DqError(f"{target} cannot be written: SFTP servers are only read from.")
     if is_remote(target):
         s3().put_file(str(finished), str(target))
         return

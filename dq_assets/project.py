@@ -52,7 +52,7 @@ class Project:
     def lasting(self) -> Path:
         """Where the archive and the rows are."""
         location = expand_location(self.settings.state)
-        if "://" in location and not locations.is_remote(location):
+        if "://" in location and not locations.is_on_s3(location):
             raise DqError("dq.yaml: `state` must be a folder or an s3:// URL.")
         return locations.locate(self.root, location)
 
@@ -67,7 +67,7 @@ class Project:
 
     @property
     def references(self) -> Path:
-        return locations.locate(self.root, expand_location(self.settings.references))
+        return locations.locate(self.root, locations.normal(self.settings.references))
 
     @property
     def memory_limit(self) -> str:

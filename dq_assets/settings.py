@@ -87,7 +87,7 @@ class Spark(Strict):
 class Settings(Strict):
     state: str = ".dq"
     ledger: str | None = Field(default=None, repr=False)
-    references: str = "references"
+    references: str = Field(default="references", repr=False)
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark: Spark | None = None
     memory_limit: str = DEFAULT_MEMORY_LIMIT

@@ -5,6 +5,7 @@ import pytest
 from tests.lab import Lab
 from tests.parcels import producing
 from tests.scale.servers import Servers
+from tests.sftp_server import USER, SftpServer
 from tests.web import serving
 
 # No test may reach a real service, or the project of whoever runs the tests.
@@ -58,6 +59,16 @@ def lab(new_lab):
 def producer():
     with producing() as keys:
         yield keys
+
+
+@pytest.fixture
+def sftp(tmp_path, monkeypatch):
+    """A server that is known to a user whose home folder is new, and has a key that the server takes."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    monkeypatch.setenv("SFTP_USER", USER)
+    with SftpServer.started(tmp_path / "served", tmp_path / "home") as server:
+        yield server
 
 
 @pytest.fixture

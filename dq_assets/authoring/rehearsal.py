@@ -24,6 +24,7 @@ from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.judge import Judge
 from dq_assets.project import Project
 from dq_assets.scratch import temporary_folder
+from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 
 Progress = Callable[[str], None]
@@ -38,6 +39,7 @@ class Rehearsal:
     # The latest attempt of each day in the real ledger.
     recorded: dict[date, Attempt]
 
+    @one_look()
     def days(self, needed: bool = True) -> list[date]:
         """Those that are archived, or have landed whole."""
         contract, intake = self.judge.contract, self.judge.intake

@@ -97,12 +97,13 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
     """What a run leaves alone: days that have not landed whole, and days judged under an older contract."""
     from dq_assets.cli.render import headline
     from dq_assets.ledger.store import Store
+    from dq_assets.sftp.look import one_look
     from dq_assets.sources import landing
     from dq_assets.status.days import day_report
     from dq_assets.status.hints import replay_hints
 
     lines = []
-    with Store.open(project) as store:
+    with Store.open(project) as store, one_look():
         for contract in (project.feeds[name] for name in feeds):
             days = sorted(set(landing.days_found(project.root, contract)) - set(store.ledger.verdicts(contract.name)))
             days = [day for day in days if landing.find(project.root, contract, day).waiting]

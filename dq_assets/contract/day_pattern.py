@@ -4,7 +4,9 @@ import re
 from datetime import date, datetime
 from typing import NamedTuple
 
-_DAY = re.compile(r"\{day(?::([^{}]+))?\}")
+from dq_assets.variables import VARIABLE
+
+_DAY = re.compile(r"(?<!\$)\{day(?::([^{}]+))?\}")
 _DIRECTIVES = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "-m": r"\d\d?", "-d": r"\d\d?"}
 _DIRECTIVES |= dict.fromkeys("bBaA", "[A-Za-z]+")
 _GLOBS = {name: "[0-9]" * digits for name, digits in {"Y": 4, "y": 2, "m": 2, "d": 2, "j": 3}.items()}
@@ -22,7 +24,7 @@ class Step(NamedTuple):
 
 def fill_day(text: str, day: date | None) -> str:
     """For a URL or a member, where `{day}` is optional and `${day}` would be a variable. An unknown day is `*`."""
-    return re.sub(r"(?<!\$)" + _DAY.pattern, lambda match: day.strftime(match[1] or "%Y-%m-%d") if day else "*", text)
+    return _DAY.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d") if day else "*", text)
 
 
 class DayPattern:
@@ -31,7 +33,7 @@ class DayPattern:
         parts = _DAY.split(pattern)
         self._literals: list[str] = parts[::2]
         self._formats: list[str] = [part or "%Y-%m-%d" for part in parts[1::2]]
-        if not self._formats or any(brace in "".join(self._literals) for brace in "{}"):
+        if not self._formats or re.search("[{}]", VARIABLE.sub("", "".join(self._literals))):
             raise ValueError("The path needs `{day}`, or a spelling such as `{day:%m-%d-%Y}`, and no other braces.")
         self._directives = _DIRECTIVE.findall("".join(self._formats))
         if unknown := set(self._directives) - set(_DIRECTIVES):

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,8 +11,8 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PlainSerializer,
     SerializationInfo,
-    field_serializer,
     field_validator,
     model_validator,
 )
@@ -19,6 +20,7 @@ from pydantic import (
 from dq_assets.contract.control_records import Footer, Preamble
 from dq_assets.contract.day_pattern import DayPattern, fill_day
 from dq_assets.errors import did_you_mean
+from dq_assets.sftp import address
 from dq_assets.strict import ONE_OR_MORE, WEEKDAYS, Day, Strict, Texts, listed
 from dq_assets.variables import hidden
 
@@ -36,9 +38,20 @@ def _weekday(value: str) -> str:
 WITH_SECRETS = {"secrets": True}
 
 
+def _dumped_as(hide: Callable[[str], str]) -> PlainSerializer:
+    def dump(value: str, info: SerializationInfo) -> str:
+        return value if info.context == WITH_SECRETS else hide(value)
+
+    return PlainSerializer(dump)
+
+
+Location = Annotated[str, _dumped_as(address.without_password)]
+Secrets = Annotated[list[Annotated[str, _dumped_as(hidden)]], BeforeValidator(listed), ONE_OR_MORE]
+
+
 class Decrypt(Strict):
     key: Texts = Field(default=[], description="The file of your private PGP key, or several if it has changed")
-    passphrase: Texts = Field(default=[], repr=False, description='Of the key, such as "${PGP_PASSPHRASE}"')
+    passphrase: Secrets = Field(default=[], repr=False, description='Of the key, such as "${PGP_PASSPHRASE}"')
     since: Day | None = Field(default=None, description="The first day that must be encrypted")
 
     @model_validator(mode="after")
@@ -49,17 +62,13 @@ class Decrypt(Strict):
             raise ValueError("`key` is the path of a file. Do not put the key itself in a contract.")
         return self
 
-    @field_serializer("passphrase")
-    def _hidden(self, passphrases: list[str], info: SerializationInfo) -> list[str]:
-        return passphrases if info.context == WITH_SECRETS else list(map(hidden, passphrases))
-
 
 class Delivery(Strict):
     start: Day | None = Field(default=None, description="The first day. Default: the first day found")
     end: Day | None = Field(default=None, description="The last day")
-    files: str | None = Field(default=None, description="Default: landing/<feed>/{day}/*")
-    manifest: str | None = Field(
-        default=None, description="Default: manifests/<feed>/{day}.json. `none` if there is none"
+    files: Location | None = Field(default=None, repr=False, description="Default: landing/<feed>/{day}/*")
+    manifest: Location | None = Field(
+        default=None, repr=False, description="Default: manifests/<feed>/{day}.json. `none` if there is none"
     )
     timezone: str = Field(default="UTC", description="Of days, and of times written without an offset")
     due_hours: float = Field(default=24, ge=0, le=24 * 366, description="A day is overdue this long after it ends")
@@ -161,5 +170,7 @@ class Delivery(Strict):
     @classmethod
     def _names_the_day(cls, value: str | None, info: Any) -> str | None:
         if value is not None and (value, info.field_name) != ("none", "manifest"):
-            DayPattern(value)
+            if address.is_sftp(value) and not address.is_valid(value):
+                raise ValueError(f"The URL has no host, or a port that is no number. {address.FORM}")
+            DayPattern(address.without_password(value))
         return value

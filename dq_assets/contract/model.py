@@ -14,6 +14,7 @@ from dq_assets.contract.delivery import Delivery
 from dq_assets.contract.source import Source
 from dq_assets.errors import did_you_mean
 from dq_assets.findings import Action
+from dq_assets.sftp.address import without_password
 from dq_assets.strict import Day, Strict, Texts
 
 SQL_TYPES = {
@@ -233,13 +234,14 @@ class Contract(_CheckKeys, _Named):
 
     @property
     def files_pattern(self) -> str:
-        return self.delivery.files or f"landing/{self.name}/{{day}}/*"
+        """As it may be shown: a password that was typed into it is hidden."""
+        return without_password(self.delivery.files or f"landing/{self.name}/{{day}}/*")
 
     @property
     def manifest_pattern(self) -> str | None:
         if self.delivery.manifest == "none":
             return None
-        return self.delivery.manifest or f"manifests/{self.name}/{{day}}.json"
+        return without_password(self.delivery.manifest or f"manifests/{self.name}/{{day}}.json")
 
     @property
     def zone(self) -> ZoneInfo:

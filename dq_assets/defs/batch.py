@@ -10,14 +10,14 @@ from pydantic import Field
 
 from dq_assets.defs import internals
 from dq_assets.defs.activity import at_work
-from dq_assets.defs.failures import clear_failures, data_failed
+from dq_assets.defs.failures import UNAVAILABLE_TAG, clear_failures, data_failed
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.publishing import publish_and_record
 from dq_assets.defs.record import Recording, unrecorded_days
 from dq_assets.destinations import alerts
 from dq_assets.destinations.destination import follow
 from dq_assets.engines import duck
-from dq_assets.errors import DqError
+from dq_assets.errors import DqError, Unavailable
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import Gate, open_gate
 from dq_assets.project import Project
@@ -72,6 +72,8 @@ def run_batch(
                     work(gate)
             except DqError as error:
                 mistake, partitions = error, []
+                if isinstance(error, Unavailable):
+                    context.instance.add_run_tags(context.run.run_id, {UNAVAILABLE_TAG: "true"})
             if COMMAND_TAG not in context.run.tags:
                 troubles = publish_and_record(store, context.instance, context.log.info)
                 for trouble in [*troubles, *alerts.announce(store, [name])]:

@@ -18,6 +18,7 @@ from dq_assets.defs.sensors import daily_schedule, feed_sensor
 from dq_assets.errors import DqError
 from dq_assets.ledger.store import Store
 from dq_assets.project import Project
+from dq_assets.sftp.look import one_look
 
 
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
@@ -26,7 +27,7 @@ def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
     It sets no executor, and its one resource is `dq_engine`.
     """
     project = Project.load(project_dir)
-    with Store.open(project) as store:
+    with Store.open(project) as store, one_look():
         feeds = [Feed.load(store, contract) for contract in project.feeds.values()]
         return dg.Definitions.merge(
             gate_definitions(project, feeds),

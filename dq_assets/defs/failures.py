@@ -10,6 +10,8 @@ from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
 
 DAYS_NAMED = 20
+# On a run that a server failed, and that is worth trying again.
+UNAVAILABLE_TAG = "dq/unavailable"
 _CAUSE = "could not run"
 
 

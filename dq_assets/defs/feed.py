@@ -13,6 +13,7 @@ import dagster as dg
 from dq_assets.checks import checks_of
 from dq_assets.checks.check import Check
 from dq_assets.contract import Contract
+from dq_assets.errors import DqError
 from dq_assets.ledger.store import Store
 from dq_assets.sources import landing
 
@@ -43,7 +44,12 @@ class Feed:
     @classmethod
     def load(cls, store: Store, contract: Contract) -> "Feed":
         today = datetime.now(contract.zone).date()
-        first = contract.delivery.start or min([*known_days(store, contract), today, contract.delivery.end or today])
+        try:
+            days = [] if contract.delivery.start else known_days(store, contract)
+        except DqError:
+            # A server that is down must not take the definitions with it. The feed's sensor and runs say why.
+            days = list(filter(contract.covers, store.ledger.verdicts(contract.name)))
+        first = contract.delivery.start or min([*days, today, contract.delivery.end or today])
         return cls(contract, max(first, EARLIEST))
 
     @property

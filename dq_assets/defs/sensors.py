@@ -7,17 +7,20 @@ from typing import Any
 
 import dagster as dg
 
+from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.defs.activity import take_stock
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.jobs import days_requested, request_days
 from dq_assets.defs.pacing import TICK_SECONDS, Launched, fingerprint
 from dq_assets.defs.record import unrecorded_days
-from dq_assets.errors import DqError
+from dq_assets.errors import DqError, Unavailable
 from dq_assets.ledger.ledger import REVISED
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import invalidated_days, pending_days
 from dq_assets.project import Project
+from dq_assets.readers.pgp import key_path
+from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 
 # How long a feed waits for a referenced feed's sensor to start on its pending days. That sensor may be stopped.
@@ -38,7 +41,7 @@ def feed_sensor(root: Path, loaded: Feed, jobs: list[Any]) -> dg.SensorDefinitio
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         try:
             project = Project.load(root)
-            with Store.open(project) as store:
+            with Store.open(project) as store, one_look(recurring=True):
                 return _next_run(context, store, loaded, project.contract(loaded.name))
         except DqError as error:
             return dg.SkipReason(str(error))
@@ -62,10 +65,15 @@ def daily_schedule(root: Path, loaded: Feed, catch_up: dg.JobDefinition) -> dg.S
         project = Project.load(root)
         contract = project.contract(loaded.name)
         with Store.open(project) as store:
-            if not (days := pending_days(store, contract)):
-                return dg.SkipReason(f"Nothing new has landed at {contract.files_pattern}.")
+            try:
+                if not (days := pending_days(store, contract)):
+                    return dg.SkipReason(f"Nothing new has landed at {contract.files_pattern}.")
+                inputs = _inputs(store, contract, days)
+            except Unavailable as error:
+                store.ledger.set_mark(_owed(contract), "true")
+                return dg.SkipReason(f"{error} The feed's sensor looks again until it can.")
             request = request_days(loaded, days, only_if_pending=True, as_assets=False)
-            return Launched(context.instance, loaded.name).tagged(request, _inputs(store, contract, days))
+            return Launched(context.instance, loaded.name).tagged(request, inputs)
 
     return schedule
 
@@ -103,11 +111,20 @@ def _days_to_judge(store: Store, contract: Contract, launched: Launched) -> list
         return pending_days(store, contract, patient=True)
     # With no manifest, only the schedule knows when files are complete. What its run left undone is taken up here.
     days, last = set(invalidated_days(store, contract)), launched.last
-    if last and not last.is_success:
+    if store.ledger.mark(_owed(contract)):
+        if not (owed := pending_days(store, contract)):
+            store.ledger.set_mark(_owed(contract), "")
+        days.update(owed)
+    elif last and not last.is_success:
         pending = days_requested(last).intersection(pending_days(store, contract))
         judged = store.ledger.snapshot(contract.name).among(pending)
         days |= pending - {now.latest.day for now in judged if now.latest.run_id == last.run_id}
     return sorted(days)
+
+
+def _owed(contract: Contract) -> str:
+    """The mark that the schedule leaves when it cannot reach the feed's server."""
+    return f"schedule:{contract.name}:owed"
 
 
 def _has_landed(store: Store, name: str) -> bool:
@@ -119,6 +136,13 @@ def _same_shape(loaded: Feed, feed: Feed) -> bool:
     return (loaded.partitions, loaded.checks.keys()) == (feed.partitions, feed.checks.keys())
 
 
+def _tables_and_keys(project: Project, contract: Contract) -> list[Path]:
+    tables = locations.entries_in(project.references, bool) if contract.tables - project.feeds.keys() else []
+    keys = contract.delivery.decrypt.key if contract.delivery.decrypt else []
+    return [*sorted(entry.path for entry in tables), *(key_path(project.root, key) for key in keys)]
+
+
+@one_look()
 def _inputs(store: Store, contract: Contract, days: list[date], unrecorded: list[date] | None = None) -> str:
     project, progress = store.project, store.ledger.heads()
     landed = [landing.find(project.root, contract, day) for day in days]
@@ -131,5 +155,5 @@ def _inputs(store: Store, contract: Contract, days: list[date], unrecorded: list
         [progress.get(name) for name in feeds],
         [day.manifest_bytes for day in landed],
     )
-    files = [project.root / "dq.yaml", *project.paths.values(), *sorted(project.references.glob("*"))]
+    files = [project.root / "dq.yaml", *project.paths.values(), *_tables_and_keys(project, contract)]
     return fingerprint(facts, [*files, *(path for day in landed for path in day.files.values())])

@@ -12,7 +12,8 @@ from dq_assets.ledger import schema
 from dq_assets.ledger.database import Database, put
 from dq_assets.ledger.files import Files
 from dq_assets.ledger.records import Archived
-from dq_assets.locations import is_remote, naming_failures, stamp_of
+from dq_assets.locations import is_settled, naming_failures, stamp_of
+from dq_assets.sftp.look import afresh
 
 COPY_TRIES = 5
 # A file changed again within the same tick of a coarse file-system clock would keep its stamp.
@@ -109,9 +110,10 @@ class Archive:
         if self._known is not None:
             self._known[_stored(path)] = stamp, sha256
 
+    @afresh()
     def _read(self, path: Path, write: Callable[[bytes], object]) -> tuple[str, bool]:
         """The hash of the bytes read, and whether the file stood still meanwhile."""
-        settled = is_remote(path) or time.time() - path.stat().st_ctime > SETTLED_SECONDS
+        settled = is_settled(path, SETTLED_SECONDS)
         before, digest = stamp_of(path), hashlib.sha256()
         with naming_failures(path), path.open("rb") as source:
             while chunk := source.read(8 << 20):

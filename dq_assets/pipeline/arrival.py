@@ -10,8 +10,10 @@ from dq_assets.contract import Contract
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.store import Store
+from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
+from dq_assets.sources.listing import patterns_of
 
 
 def new_days(store: Store, contract: Contract, patient: bool = False) -> list[date]:
@@ -27,10 +29,11 @@ def new_days(store: Store, contract: Contract, patient: bool = False) -> list[da
         waits = patient and (manifest := landed.manifest) and manifest.unfinished
         return landed if not waits and is_new(archive, landed, judged[day].latest if day in judged else None) else None
 
-    found = landing.days_found(store.project.root, contract)
-    # On S3 each day costs a few round trips, and a sensor's tick has a minute for them all.
-    with ThreadPoolExecutor(16 if locations.is_remote(contract.files_pattern) else 1) as pool:
-        new = {day: landed for day, landed in zip(found, pool.map(if_new, found), strict=True) if landed}
+    with one_look(), ThreadPoolExecutor(16) as pool:
+        found = landing.days_found(store.project.root, contract)
+        # On S3 each day costs a few round trips, and a sensor's tick has a minute for them all.
+        looked = pool.map(if_new, found) if locations.is_on_s3(patterns_of(contract)[0]) else map(if_new, found)
+        new = {day: landed for day, landed in zip(found, looked, strict=True) if landed}
     return list(compress(new, landing.at_rest(new.values(), patient)))
 
 

@@ -15,8 +15,9 @@ from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.file_names import is_litter
 from dq_assets.findings import plural
 from dq_assets.locations import Entry
+from dq_assets.sftp.look import afresh, one_look
 from dq_assets.sources import manifest as manifests
-from dq_assets.sources.listing import Listing, days_at, leads_outside, list_day
+from dq_assets.sources.listing import Listing, days_at, leads_outside, list_day, patterns_of
 from dq_assets.sources.near_misses import near_misses
 
 __all__ = ["Landed", "at_rest", "days_found", "find", "near_misses"]
@@ -58,25 +59,27 @@ class Landed:
         return manifests.parse_manifest(self.manifest_bytes, self.manifest_name or "")
 
 
+@one_look()
 def days_found(root: Path, contract: Contract) -> list[date]:
     """The days, within the contract's `start` and `end`, that have a file, an unfinished upload or a manifest."""
-    days = days_at(root, contract.files_pattern)
-    if contract.manifest_pattern:
-        days |= days_at(root, contract.manifest_pattern, markers=True)
+    files, manifest = patterns_of(contract)
+    days = days_at(root, files)
+    if manifest:
+        days |= days_at(root, manifest, markers=True)
     return sorted(filter(contract.covers, days))
 
 
 def find(root: Path, contract: Contract, day: date) -> Landed:
     """What is there now. It never waits: `at_rest` says whether the files are still growing."""
-    began, pattern = time.time(), contract.manifest_pattern
+    began, (files_pattern, pattern) = time.time(), patterns_of(contract)
     # The manifest is read first: it lands last, so the files listed after it are at least as new.
     markers = list_day(root, pattern, day, markers=True) if pattern else Listing()
     marker = max(markers.matches, key=lambda entry: str(entry.path), default=None)
     content = read_manifest(marker.path) if marker else None
     manifest = manifests.parse_manifest(content, marker.path.name) if marker and content is not None else None
 
-    folder = locations.locate(root, _folder(DayPattern(locations.normal(contract.files_pattern)).on(day)))
-    listing = list_day(root, contract.files_pattern, day)
+    folder = locations.locate(root, _folder(DayPattern(files_pattern).on(day)))
+    listing = list_day(root, files_pattern, day)
     _add_listed(listing, folder, manifest.names if manifest else [])
     own = {entry.path for entry in markers.matches}
     entries = {shown_name(e.path.relative_to(folder)): e for e in listing.matches if e.path not in own}
@@ -84,16 +87,17 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
     refused = dict(_refusal(path, folder, why) for path, why in links.items() if path not in own)
 
     waiting = None
-    if pattern and not (marker or markers.links):
-        waiting = _awaiting_manifest(DayPattern(pattern).on(day), len(entries) + len(refused) + len(listing.uploads))
+    if contract.manifest_pattern and not (marker or markers.links):
+        awaited = DayPattern(contract.manifest_pattern).on(day)
+        waiting = _awaiting_manifest(awaited, len(entries) + len(refused) + len(listing.uploads))
     elif not (manifest and manifest.lists_files):
         # A manifest that lists the files will itself hold a day that lacks one.
         uploads = [upload for upload, name in listing.uploads.items() if not _is_leftover(upload, name, marker)]
         waiting = _awaiting_uploads(uploads, folder)
     ready = not waiting and bool(marker or entries or refused)
 
-    last_write = max((entry.modified or 0 for entry in entries.values()), default=None)
-    if marker and last_write is not None and (marker.modified or 0) >= last_write:
+    last_write = max((entry.still_since or entry.modified or 0 for entry in entries.values()), default=None)
+    if marker and all((marker.modified or 0) >= (entry.modified or 0) for entry in entries.values()):
         last_write = None
     look = _Look(began, frozenset(entries.values()), last_write, partial(find, root, contract, day))
     files = in_order({name: entry.path for name, entry in entries.items()})
@@ -108,7 +112,7 @@ def at_rest(landed: Iterable[Landed], patient: bool) -> list[bool]:
     """
     days, quiet = list(landed), PATIENT_QUIET_SECONDS if patient else QUIET_SECONDS
     fresh = {
-        position: (look, min(look.last_write, look.at))
+        position: (look, min(look.last_write, time.time()))
         for position, day in enumerate(days)
         if (look := day.look) and look.last_write is not None and look.at - look.last_write < quiet
     }
@@ -121,12 +125,12 @@ def at_rest(landed: Iterable[Landed], patient: bool) -> list[bool]:
         now = look.again()
         return now == day and now.look is not None and now.look.files == look.files
 
-    return [position not in fresh or is_unchanged(day, fresh[position][0]) for position, day in enumerate(days)]
+    with afresh(), one_look():
+        return [position not in fresh or is_unchanged(day, fresh[position][0]) for position, day in enumerate(days)]
 
 
 def read_manifest(path: Path) -> bytes:
-    with locations.naming_failures(path), path.open("rb") as file:
-        return file.read(manifests.MAX_BYTES + 1)
+    return locations.start_of(path, manifests.MAX_BYTES + 1)
 
 
 def shown_name(path: Path) -> str:

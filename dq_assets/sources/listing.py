@@ -1,6 +1,5 @@
 """Following a path pattern through folders. Unlike a glob, it never takes an error for an empty folder."""
 
-import os
 import re
 import time
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from dq_assets import locations
+from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern, Step
 from dq_assets.file_names import finished_name, is_litter
 from dq_assets.locations import Entry
@@ -30,6 +30,13 @@ class Listing:
     links: dict[Path, str] = field(default_factory=dict)
 
 
+def patterns_of(contract: Contract) -> tuple[str, str | None]:
+    """Those of the files and of the manifest, for looking. The contract's own are for showing."""
+    delivery, manifest = contract.delivery, contract.manifest_pattern
+    files = locations.normal(delivery.files or contract.files_pattern)
+    return files, manifest and locations.normal(delivery.manifest or manifest)
+
+
 def days_at(root: Path, text: str, markers: bool = False) -> set[date]:
     """The days for which the pattern finds anything. With `markers`, names such as `_SUCCESS` count."""
     return set(_Walk(root, text, None, markers).by_day)
@@ -48,12 +55,12 @@ def fixed_part(steps: list[Step]) -> tuple[str, list[Step]]:
 
 def leads_outside(path: Path, folder: Path) -> bool:
     """Whether a link on the way to a path leaves the folder. Nothing is opened to find out."""
-    return not locations.is_remote(path) and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+    return not locations.real(path).is_relative_to(locations.real(folder))
 
 
 class _Walk:
     def __init__(self, root: Path, text: str, day: date | None, markers: bool) -> None:
-        self._pattern, self._day, self._markers = DayPattern(locations.normal(text)), day, markers
+        self._pattern, self._day, self._markers = DayPattern(text), day, markers
         self._visited: set[tuple[str, int]] = set()
         self.by_day: dict[date, Listing] = {}
         start, steps = fixed_part(self._pattern.steps(day))
@@ -62,10 +69,9 @@ class _Walk:
     def _visit(self, folder: Path, spelled: str, steps: list[Step], home: Path | None) -> None:
         """`spelled` is the folder as the pattern spells it. `home` is the day's own folder, once the walk is in it."""
         step, rest = steps[0] if steps else _EVERYTHING, steps[1:]
-        remote = locations.is_remote(folder)
-        if home and not remote:
+        if home:
             # Links may lead to one folder twice, or in a circle.
-            if (visit := (os.path.realpath(folder), len(rest))) in self._visited:
+            if (visit := (str(locations.real(folder)), len(rest))) in self._visited:
                 return
             self._visited.add(visit)
         if step.glob == "**" and rest:
@@ -87,11 +93,11 @@ class _Walk:
 
     def _candidates(self, folder: Path, step: Step, more: bool, home: Path | None) -> list[Entry]:
         """The entries that the step may match, and those that may be uploads of them."""
-        exact, remote = not WILDCARD.search(step.glob), locations.is_remote(folder)
-        if exact and more and remote:
+        exact, on_s3 = not WILDCARD.search(step.glob), locations.is_on_s3(folder)
+        if exact and more and on_s3:
             # A folder on S3 is no link and need not exist, so asking about it would only cost time.
             return [Entry(folder / step.glob, "folder")]
-        if exact and (more or self._markers or not remote):
+        if exact and (more or self._markers or not on_s3):
             entry = locations.entry_at(folder / step.glob, follow_links=False)
             # A day's one file is whole if it has long been there, so years of them need not each list their folder.
             if more or self._markers or (entry and time.time() - (entry.modified or 0) > _LONG_AGO_SECONDS):

@@ -9,7 +9,7 @@ from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern, Step
 from dq_assets.file_names import finished_name, is_litter
-from dq_assets.sources.listing import WILDCARD, fixed_part, list_day
+from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, patterns_of
 
 SHOWN = 5
 # Checksums, signatures and markers rightly lie beside a data file under nearly its name.
@@ -18,8 +18,8 @@ _COMPANION = re.compile(r"(?i).*[._](md5|sha\d*|crc|sig|asc|done|ready|ok|ctl|lo
 
 def near_misses(root: Path, contract: Contract) -> list[str]:
     """A few paths, the last by name first, that differ from `delivery.files` in a time stamp, case or ending."""
-    texts = list(filter(None, [contract.files_pattern, contract.manifest_pattern]))
-    patterns = [DayPattern(locations.normal(text)) for text in texts]
+    texts = list(filter(None, patterns_of(contract)))
+    patterns = list(map(DayPattern, texts))
 
     def is_found(spelled: str) -> bool:
         path = locations.locate(root, spelled)

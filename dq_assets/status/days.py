@@ -8,6 +8,7 @@ from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.findings import DayReport, failed
 from dq_assets.ledger.store import Store
+from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 
 
@@ -16,6 +17,7 @@ def feed_status(store: Store, contract: Contract, failures_only: bool = False) -
     return with_gaps(store, contract, store.ledger.reports(contract.name, failures_only=failures_only))
 
 
+@one_look()
 def with_gaps(store: Store, contract: Contract, reports: list[DayReport]) -> list[DayReport]:
     judged = {report.day: report for report in reports}
     landed = set(landing.days_found(store.project.root, contract))
@@ -38,6 +40,7 @@ def overdue_days(contract: Contract, after: date | None, now: datetime) -> list[
     return [day for day in days_between(first, last) if not may_be_absent(contract, day)] if first else []
 
 
+@one_look()
 def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]:
     """Every overdue day since the feed began, in unbroken runs."""
     root, judged = store.project.root, set(store.ledger.verdicts(contract.name))

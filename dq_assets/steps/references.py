@@ -1,12 +1,12 @@
 """Reference tables, read like a delivery and typed like the columns that point at them."""
 
-import glob
 import re
 from collections.abc import Mapping
 from datetime import date
 from functools import partial
 from pathlib import Path
 
+from dq_assets import locations
 from dq_assets.checks import active
 from dq_assets.checks.rules.reconcile import FLOAT_AS, FLOAT_PLACES, Reconcile
 from dq_assets.checks.rules.references import References
@@ -33,7 +33,10 @@ def tables_of(contract: Contract) -> list[str]:
 
 
 def find_table(folder: Path, table: str) -> Path:
-    found = [path for path in folder.glob(glob.escape(table) + ".*") if path.name[len(table) :].lower() in ENDINGS]
+    def is_named(name: str) -> bool:
+        return name.startswith(table) and name[len(table) :].lower() in ENDINGS
+
+    found = [entry.path for entry in locations.entries_in(folder, is_named, prefix=table)]
     if not found:
         raise DqError(
             f"The reference table `{table}` is missing, so nothing was judged. "

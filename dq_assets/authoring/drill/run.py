@@ -16,6 +16,7 @@ from dq_assets.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.ledger.records import Attempt
+from dq_assets.locations import entries_in
 from dq_assets.pipeline.history import DAY, past_days
 from dq_assets.project import Project
 from dq_assets.rows import columns
@@ -90,8 +91,8 @@ class _Session:
         self.table = Table(
             judge.engine.local.connection, accepted, {n: c for n, c in contract.columns.items() if c.due(day)}
         )
-        files = sorted(path.name.partition(".")[0] for path in project.references.glob("[!.]*"))
-        self.tables = [*files, *(feed for feed in project.feeds if feed != contract.name)]
+        files = sorted(entry.path.name.partition(".")[0] for entry in entries_in(project.references, bool))
+        self.tables = [*filter(None, files), *(feed for feed in project.feeds if feed != contract.name)]
 
     def drill(self, defect: Defect) -> Drilled:
         if defect.inapplicable:

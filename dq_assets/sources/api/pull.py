@@ -20,6 +20,7 @@ from dq_assets.sources.api import paging
 from dq_assets.sources.api.client import Client, Refused
 from dq_assets.sources.api.page import BrokenPage
 from dq_assets.sources.api.pager import NotWhole, Pager, Pulled
+from dq_assets.sources.listing import patterns_of
 
 
 def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: Callable[[str], None]) -> Pulled:
@@ -104,9 +105,10 @@ def _save(path: Path, content: object) -> None:
 
 
 def _land(root: Path, contract: Contract, day: date, state: Pulled, folder: Path) -> None:
-    assert contract.manifest_pattern
-    manifest = locations.locate(root, DayPattern(contract.manifest_pattern).on(day))
-    parent, slash, pattern = DayPattern(contract.files_pattern).on(day).rpartition("/")
+    files, manifests = patterns_of(contract)
+    assert manifests
+    manifest = locations.locate(root, DayPattern(manifests).on(day))
+    parent, slash, pattern = DayPattern(files).on(day).rpartition("/")
     name = pattern.replace("*", "records" if PurePosixPath(pattern).suffix else "records.jsonl")
     with (folder / "records.jsonl").open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
