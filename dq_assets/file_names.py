@@ -26,6 +26,7 @@ _UPLOADS = [
         r"(.+\.\w+)\.\w{8}\.partial",  # rclone
         rf"(?i)(?!\._|~\$)\.?(.+)\.(?:{_ENDINGS})",  # WinSCP, browsers, Hadoop and most scripts
         r"\.(?!_)(.+)\.[A-Za-z0-9]{6}",  # rsync
+        r"(?i)\.(?![_~#.])(.+\.(?:[ct]sv|jsonl?|ndjson|parquet|xlsx)(?:\.(?:gz|zst|bz2|xz|zip))?)",  # NiFi
         r"([^.].*\.\w+)\.(?=.*[a-fA-F])[0-9a-fA-F]{8}",  # The AWS command line
     )
 ]

@@ -85,7 +85,8 @@ class Delivery(Strict):
         default=None, description="The character around a CSV field, or `none`. Default: a double quote"
     )
     escape: str | None = Field(
-        default=None, description="What comes before a quote or delimiter that is text. Default: quotes are doubled"
+        default=None,
+        description="What comes before a quote or delimiter that is text, or `none` if backslashes are text",
     )
     header: bool = Field(default=True, description="false: the fields come in the contract's order")
     preamble: Preamble | None = Field(default=None, description="A header record that starts each file and is no row")
@@ -152,11 +153,11 @@ class Delivery(Strict):
     @field_validator("quote", "escape")
     @classmethod
     def _one_sign(cls, value: str | None, info: Any) -> str | None:
-        if value is None or (info.field_name == "quote" and value.lower() == "none"):
+        if value is None or value.lower() == "none":
             return value and "none"
         if len(value) != 1 or (value.isascii() and value.isalnum()) or re.match("[ \t\r\n\0\ud800-\udfff]", value):
-            example = """`"'"`, or `none`""" if info.field_name == "quote" else r"`'\'`"
-            raise ValueError(f"Give one character that is no letter, digit or space, such as {example}.")
+            example = """`"'"`""" if info.field_name == "quote" else r"`'\'`"
+            raise ValueError(f"Give one character that is no letter, digit or space, such as {example}, or `none`.")
         return value
 
     @model_validator(mode="after")

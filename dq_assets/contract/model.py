@@ -215,6 +215,12 @@ class Contract(_CheckKeys, _Named):
         return bool(self.key) and self.lookback_days == 0
 
     @property
+    def free_text(self) -> dict[int, str]:
+        """The string columns that have no rule of their own for what a value looks like, by position."""
+        columns = enumerate(self.columns.items())
+        return {at: name for at, (name, c) in columns if c.kind == "string" and not c.pattern and not c.allowed}
+
+    @property
     def identifiers(self) -> set[str]:
         """The columns that tell rows apart, or that point at a row elsewhere."""
         referring = (name for reference in self.referential_integrity for name in reference.column)

@@ -13,6 +13,7 @@ from dq_assets.checks.verdict import apply_policy, holding
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.pipeline.comparing import Measurement, compare, measure, measure_churn
+from dq_assets.pipeline.cut_files import with_cut_files
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
@@ -41,7 +42,10 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     """Without a `history`, the day has no earlier keys and no baseline."""
     contract = submission.contract
     tested, rows = sort_rows(engine, submission, history)
-    findings = list(tested.findings)
+    findings = [
+        with_cut_files(found, submission, tested.endings, history) if found.check == "readable" else found
+        for found in tested.findings
+    ]
     if tested.ran_rules:
         findings += rule_findings(engine, contract, rows, tested.advice)
         findings += lost_files(engine, submission, tested, history) if history else []

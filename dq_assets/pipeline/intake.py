@@ -28,7 +28,7 @@ from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import parse_manifest
 from dq_assets.steps.opening import opened
 from dq_assets.steps.references import find_table
-from dq_assets.steps.submission import FeedRows, File, RowDecision, Submission, files_in_force
+from dq_assets.steps.submission import FeedRows, File, RowDecision, Submission, files_in_force, files_read
 
 Versions = Mapping[str, Archived | FeedVersion]
 
@@ -101,6 +101,12 @@ class Intake:
         ]
         setting = self.contract.delivery.decrypt if delivery.files else None
         return Keyring.of(self.store.project.root, setting, list(filter(None, former)))
+
+    def superseded(self, published: Attempt, submission: Submission) -> dict[str, str]:
+        """By hash, the archive's copies of an attempt's files that are no longer in force. Members have none."""
+        now = {file.sha256 for file in submission.in_force}
+        old = (file for file in files_read(published) if file.sha256 not in now)
+        return {file.sha256: location for file in old if (location := self.archive.find(file))}
 
     def table(self, version: Archived | FeedVersion, day: date) -> File | FeedRows:
         return self.verified(version, day) if isinstance(version, Archived) else self.feed_rows(version, day)

@@ -56,6 +56,8 @@ class Judge:
         """
         tables = self.intake.tables_now(tables_of(self.contract))
         submission = self.intake.submission(self.stored.lineage, day, delivery, tables, self.draft.decisions(day))
+        if (own := self.draft.on(day)) and own.published:
+            submission = replace(submission, superseded=self.intake.superseded(own.published, submission))
         found, kept = assess(self.engine, submission, self.history), {finding.check: finding for finding in keep}
         found = replace(found, findings=[kept.get(finding.check, finding) for finding in found.findings])
         attempt = Attempt(

@@ -1,37 +1,107 @@
-"""Holding a day whose folder has lost a file that its published rows came from."""
+"""Holding a day whose folder has lost a file that its published rows came from, or has a shorter one in its place."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from dq_assets import locations
+from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
-from dq_assets.engines.engine import Engine
+from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
+from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline.history import History
+from dq_assets.readers.model import Ending
 from dq_assets.sources.landing import in_order
 from dq_assets.steps.losses import lost_rows
 from dq_assets.steps.read import Tested
-from dq_assets.steps.submission import Submission, files_read
+from dq_assets.steps.submission import File, Submission, files_read
+
+# A correction may take away this share of a file's rows, or these few of them if that is under half.
+CORRECTED_SHARE, CORRECTED_ROWS = 0.25, 2
+_CHUNK = 1 << 20
+_IF_SHORTER = (
+    "Ask for the whole file again. If it is a correction, release the day with `--replace`."
+    " A manifest's `rows`, `bytes` or hash vouches for a shorter file."
+)
 
 
 def lost_files(engine: Engine, submission: Submission, tested: Tested, history: History) -> list[Finding]:
-    """With no list of files, a late part that follows a clean-up looks like a replacement. The rows tell them apart."""
+    """A failed `manifest`, unless that has failed already. A manifest that describes the files vouches for them."""
     own = history.snapshot.on(submission.day)
-    if not (own and own.published) or (submission.manifest and submission.manifest.lists_files):
+    if not (own and own.published) or "manifest" in holding(tested.findings):
         return []
-    published, names = own.published, [file.name for file in [*submission.files, *submission.in_force]]
+    published = own.published
+
+    def rows_of(names: list[str]) -> Relation:
+        return f"(SELECT * FROM {history.accepted_rows(engine, [published])} WHERE _file IN ({sql.texts(names)}))"
+
+    if (gone := _gone(submission, published)) and (lost := lost_rows(engine, rows_of(gone), tested.rows)):
+        message = (
+            f"{gone[0]} is no longer among the day's files, and they lack {portion(lost, published.counts.accepted)} "
+            "that are published. If the new files add to the day, put the old ones back beside them. "
+            "If they replace it, release the day with `--replace`."
+        )
+        return [failed("manifest", message)]
+    # Of a file that cannot be read, `readable` has more to say.
+    successors = [] if "readable" in holding(tested.findings) else list(_successors(submission, published))
+    uncounted = []
+    for old, new in successors:
+        # A count of rows shows no cut in the last row. Nor does `later_files: replace`, which allows any other loss.
+        vouched = submission.entry_for(new).rows is not None or old.name != new.name
+        rest = _rest_after(new.location, copy) if (copy := submission.superseded.get(old.sha256)) else b""
+        if rest.strip() and not (vouched and _is_between_rows(rest, tested.endings.get(new.name))):
+            message = f"{new.name} is only the start of the published {old.name}, as when an upload breaks off."
+            return [failed("manifest", f"{message} {_IF_SHORTER}")]
+        uncounted += [] if vouched else [new.name]
+    for name, had, has in _shrunk(engine, rows_of(uncounted), tested.rows) if uncounted else []:
+        allowed = min(max(CORRECTED_SHARE * had, CORRECTED_ROWS), had / 2)
+        # Rows that moved to another file are not lost.
+        if had - has > allowed and (lost := min(had - has, lost_rows(engine, rows_of([name]), tested.rows))) > allowed:
+            message = f"{name} was overwritten, and now lacks {portion(lost, had)} that are published from it."
+            return [failed("manifest", f"{message} {_IF_SHORTER}")]
+    return []
+
+
+def _shrunk(engine: Engine, published: Relation, new: Relation) -> list[tuple[Any, ...]]:
+    """The files that have fewer rows than are published from them, each with both counts."""
+    was, now = (f"(SELECT _file, count(*) AS n FROM {rows} GROUP BY 1)" for rows in (published, new))
+    return engine.rows(f"""
+        SELECT was._file, was.n, coalesce(now.n, 0) FROM {was} AS was LEFT JOIN {now} AS now ON was._file = now._file
+        WHERE coalesce(now.n, 0) < was.n ORDER BY 1
+    """)
+
+
+def _gone(submission: Submission, published: Attempt) -> list[str]:
+    """With no list of files, a late part that follows a clean-up looks like a replacement."""
+    if submission.manifest and submission.manifest.lists_files:
+        return []
+    names = [file.name for file in [*submission.files, *submission.in_force]]
     # A bundle that cannot be opened has not lost its members, and `readable` says what is wrong with it.
     unopened = tuple(f"{each.file.name}/" for each in submission.opened if not each.contents)
     gone = [f.name for f in files_read(published) if f.name not in names and not f.name.startswith(unopened)]
-    if not gone or (
-        submission.contract.delivery.later_files == "replace"
-        and list(in_order({name: Path(name) for name in [*gone, *names]}))[-1] in names
-    ):
-        return []
-    theirs = f"(SELECT * FROM {history.accepted_rows(engine, [published])} WHERE _file IN ({sql.texts(gone)}))"
-    if not (lost := lost_rows(engine, theirs, tested.rows)):
-        return []
-    message = (
-        f"{gone[0]} is no longer among the day's files, and they lack {portion(lost, published.counts.accepted)} "
-        "that are published. If the new files add to the day, put the old ones back beside them. "
-        "If they replace it, release the day with `--replace`."
-    )
-    return [failed("manifest", message)]
+    replaced = gone and submission.contract.delivery.later_files == "replace"
+    return [] if replaced and list(in_order({name: Path(name) for name in [*gone, *names]}))[-1] in names else gone
+
+
+def _successors(submission: Submission, published: Attempt) -> Iterator[tuple[Archived, File]]:
+    """Each published file with the other one that took its place, unless a manifest vouches for that one's bytes."""
+    files = {file.name: file for file in submission.in_force}
+    replacing = submission.contract.delivery.later_files == "replace" and len(files) == 1
+    for old in files_read(published):
+        new = submission.in_force[0] if replacing else files.get(old.name)
+        if new and new.sha256 != old.sha256 and not submission.entry_for(new).proves_bytes:
+            yield old, new
+
+
+def _rest_after(new: str, old: str) -> bytes:
+    """The first bytes that follow in the file at `old`, if it starts with all of the one at `new`."""
+    with locations.locate(Path(), new).open("rb") as shorter, locations.locate(Path(), old).open("rb") as longer:
+        while chunk := shorter.read(_CHUNK):
+            if chunk != longer.read(len(chunk)):
+                return b""
+        return longer.read(_CHUNK)
+
+
+def _is_between_rows(rest: bytes, ending: Ending | None) -> bool:
+    return ending is None or ending.line_end or rest.lstrip(b"\0").startswith((b"\r", b"\n"))

@@ -1,5 +1,7 @@
 """Landing a day from an API. `dq pull` and Dagster's scheduled asset both come through here."""
 
+import json
+from collections import Counter
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 
@@ -26,7 +28,11 @@ def pull(store: Store, contract: Contract, day: date, progress: Callable[[str], 
         early = day == now.date() or (folder.exists() and pulled_early(store, contract, day))
         if early:
             store.ledger.set_mark(_early(contract, day), "yes")
-        pulled = pull_day(store.project.root, contract, day, folder, progress)
+        counts: dict[str, int] = json.loads(store.ledger.mark(_counts(contract)) or "{}")
+        counts.pop(str(day), None)
+        pulled = pull_day(store.project.root, contract, day, folder, progress, max(counts.values(), default=0))
+        largest = Counter(counts | {str(day): pulled.fetched}).most_common(2)
+        store.ledger.set_mark(_counts(contract), json.dumps(dict(largest)))
         if not early and pulled_early(store, contract, day):
             store.ledger.set_mark(_early(contract, day), "")
         return pulled
@@ -39,6 +45,11 @@ def pulled_early(store: Store, contract: Contract, day: date) -> bool:
 
 def _early(contract: Contract, day: date) -> str:
     return f"pulled early:{contract.name}:{day}"
+
+
+def _counts(contract: Contract) -> str:
+    """The mark that has the two days with the most records. One of them may be the day that is pulled again."""
+    return f"pulled:{contract.name}:most"
 
 
 def last_ended(contract: Contract, now: datetime) -> date:

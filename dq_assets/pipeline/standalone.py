@@ -189,7 +189,8 @@ def _named_files(paths: list[Path], manifest_path: Path | None) -> tuple[dict[st
         )
     manifest = parse_manifest(landing.read_manifest(manifest_path), manifest_path.name) if manifest_path else None
     # `dq check CONTRACT day/*` sweeps up markers, and may sweep up the manifest.
-    data = [p.absolute() for p in paths if landing.is_data(p) and not (manifest_path and p.samefile(manifest_path))]
+    meant = (path for path in paths if landing.is_data(path) or finished_name(path.name))
+    data = [path.absolute() for path in meant if not (manifest_path and path.samefile(manifest_path))]
     folder = Path(os.path.commonpath([path.parent for path in data])) if data else Path()
     named = {}
     for path in data:

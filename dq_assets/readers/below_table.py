@@ -1,12 +1,18 @@
 """Notes and other tables below a table. Where they have its number of fields, a column of strings would take them."""
 
 import re
+from collections import Counter
 
 from dq_assets.contract.naming import fold
+from dq_assets.readers.spelling import outline
 from dq_assets.readers.table import EMPTY, Part
-from dq_assets.readers.totals import TextsAt, Values
+from dq_assets.readers.totals import LABEL, TextsAt, Values
 
 NOTE = "The line is a note below the table. If every file ends so, set `delivery.footer` to its first word."
+LONE_CELL = (
+    "The line has one cell, where every row above it has more, so it may be a note below the table. If every file ends"
+    " so, set `delivery.footer` to its first word. If such a line is a row, give its column a `pattern`, even `.*`."
+)
 OTHER_TABLE = (
     "The line is in a second table, which starts on line {:,}, below a blank line and with a header of its own."
     " Ask for each table in a file by itself."
@@ -15,6 +21,13 @@ OTHER_TABLE = (
 COMPARED = 50
 # A file with more blank lines among its rows is spaced out, and they part nothing.
 MOST_GAPS = 20
+# Below so many fuller rows, a last one of a single cell is no chance.
+MANY_ROWS = 10
+# What the columns of any table are often called, and its values seldom are.
+_USUAL_NAMES = re.compile(
+    r"(?i).*(?:\b|_)(?:name|id|code|key|value|type|status|category|description|meaning|label|title|comment|notes?|city"
+    r"|town|country|region|state|address|e-?mail|phone|contact|owner|manager|role|department|team|product|item|field)"
+)
 
 _WORDING = re.compile(
     r"(?i)\W*(?:"
@@ -41,6 +54,8 @@ def set_aside_below_table(part: Part, texts_at: TextsAt) -> None:
             return
     if len(_filled(last[1])) <= 2 and (lines := _notes(part, last, gaps)):
         part.set_malformed(dict.fromkeys(lines, NOTE), texts_at(lines))
+    if len(_filled(last[1])) == 1 and (lines := _lone_cells(part, last[0], gaps)):
+        part.set_malformed(dict.fromkeys(lines, LONE_CELL), texts_at(lines))
 
 
 def _gaps(part: Part, last: int) -> list[int]:
@@ -65,6 +80,8 @@ def _is_other_table(part: Part, above: list[Values], below: Rows) -> bool:
         return False
     if names.intersection(map(fold, header.values())):
         return True
+    if _heads_other_words(header, above, rows):
+        return True
     nulls = {*part.contract.delivery.null_values, "NA", "N/A", "n/a", "-"}
 
     def kind(table: list[Values], at: int) -> str | None:
@@ -74,6 +91,33 @@ def _is_other_table(part: Part, above: list[Values], below: Rows) -> bool:
 
     headed = (at for at, name in header.items() if name not in nulls)
     return any({kind(above, at), kind(rows, at)} == {"numbers", "words"} for at in headed)
+
+
+def _heads_other_words(header: dict[int, str], above: list[Values], below: list[Values]) -> bool:
+    """Whether a line of words that no row has is a header by its words, by their case, or by the values below it."""
+    columns = [
+        (name, *([cell.strip() for row in table if (cell := row[at])] for table in (above, below)))
+        for at, name in header.items()
+    ]
+    if any(name in upper or name in lower or not upper or not lower for name, upper, lower in columns):
+        return False
+
+    def case(word: str) -> tuple[bool, bool]:
+        return word.islower(), word.isupper()
+
+    def unlike(upper: list[str], lower: list[str]) -> bool:
+        """The first table's values all recur, or are all built alike, and none of the second's is one of them."""
+        listed = len(upper) >= MANY_ROWS and min(Counter(upper).values()) > 2 and set(upper).isdisjoint(lower)
+        built = {*map(outline, upper)}
+        return listed or (
+            len(upper) > 1 and len(built) == 1 and "9" in min(built) and built.isdisjoint(map(outline, lower))
+        )
+
+    return (
+        all(_USUAL_NAMES.fullmatch(name) for name in header.values())
+        or all(case(name) not in map(case, [*upper, *lower]) for name, upper, lower in columns)
+        or any(unlike(upper, [name, *lower]) for name, upper, lower in columns)
+    )
 
 
 def _is_name(cell: str) -> bool:
@@ -100,6 +144,35 @@ def _notes(part: Part, last: tuple[int, Values], gaps: list[int]) -> list[int]:
     # Where rows of one cell, or values in such words, are usual, the last row is one more.
     usual = (len(cells) == 1 or any(map(_WORDING.match, cells.values())) for cells in (_filled(v) for _, v in rows))
     return notes if rows and not any(usual) else []
+
+
+def _lone_cells(part: Part, last: int, gaps: list[int]) -> list[int]:
+    """The last lines that have words in the first column alone, where no row above is so bare."""
+    others = list(part.contract.columns.values())[1:]
+    if 0 not in part.contract.free_text or not all(column.nullable for column in others):
+        return []
+    rows, lone = part.records_between(last - 1000, last), {}
+    while rows and [*_filled(rows[-1][1])] == [0]:
+        line, values = rows.pop()
+        lone[line] = _filled(values)[0]
+    above = [_filled(values) for _, values in rows]
+    if not lone or len(above) <= len(lone) or any(len(cells) == 1 for cells in above):
+        return []
+    known = {cells.get(0, "") for cells in above}
+    built = {*map(outline, known)}
+
+    def is_note(line: int, text: str) -> bool:
+        alike = outline(text) in built
+        # A name that a row has, and an id like the others, are a row's.
+        if text in known or not re.search(r"[^\W\d]", text) or (alike and re.search("[0-9]", text)):
+            return False
+        return (
+            (not alike and " " in text) or len(above) >= MANY_ROWS or (len(gaps) == 1 and line > gaps[0] > rows[-1][0])
+        )
+
+    notes = [line for line, text in lone.items() if is_note(line, text)]
+    # A total among them is left to be named as one.
+    return [line for line in notes if not LABEL.fullmatch(lone[line])]
 
 
 def _filled(values: Values) -> dict[int, str]:

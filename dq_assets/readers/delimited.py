@@ -27,7 +27,7 @@ from dq_assets.readers.dialect_advice import (
     unclosed,
 )
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, load_records, select_fields
-from dq_assets.readers.half_rows import set_broken_rows_aside, set_cut_row_aside
+from dq_assets.readers.half_rows import read_last_row, set_broken_rows_aside
 from dq_assets.readers.header import FAR_LINES, SAMPLE_LINES, Layout, far_header, find_layout
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
@@ -35,6 +35,7 @@ from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import UNUSED, Text
+from dq_assets.readers.units_row import set_units_aside
 
 UNCLEAR_DELIMITER = "A value starts or ends with a part of the delimiter, so the line can be split in two ways."
 
@@ -63,19 +64,17 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
         records = Splitter(text, layout, numbers, quotes_meant=delivery.quote is not None).records()
         load_records(part, records, layout.header, match, layout.delimiter, advice)
     texts_at = partial(_records_at, text, layout.dialect)
+    set_units_aside(part, texts_at, layout.skip + 1)
     ends = Frame(part, edges, texts_at, match, layout.line, layout.delimiter).read()
-    if len(layout.header) - 1 in match.positions:
-        last = match.positions.index(len(layout.header) - 1)
-        set_broken_rows_aside(part, texts_at, layout, last)
-        if not delivery.footer and text.last_byte not in b"\r\n\x1a":
-            set_cut_row_aside(part, texts_at, layout, last, text.line_count)
+    set_broken_rows_aside(part, texts_at, layout, match)
+    ending = None if delivery.footer else read_last_row(part, texts_at, layout, match, text)
     if text.has_sheet_signs:
         set_damaged_rows_aside(part, texts_at)
-    loaded = replace(ends.added_to(describe(part, names, match)), delimiter=layout.delimiter)
+    loaded = replace(ends.added_to(describe(part, names, match)), delimiter=layout.delimiter, ending=ending)
     if loaded.missing or loaded.repeated:
         loaded = replace(loaded, settings=settings_for_header(head, names, delivery))
     if text.has_backslashes and not loaded.hold:
-        loaded = replace(loaded, hold=hold_for_escapes(part, layout))
+        loaded = replace(loaded, hold=hold_for_escapes(part, layout, text))
     return loaded
 
 

@@ -4,18 +4,18 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from dq_assets.contract.delivery import Delivery
 from dq_assets.readers import limits
+from dq_assets.readers.backslashes import CONTROLS, is_text
 
 # The csv module has one limit for the whole process, of 128 KiB. Lines and records are limited before it sees them.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.RECORD_SIZE))
 
 # Lone surrogates cannot occur in valid UTF-8, so they can stand for what the csv module has no setting for.
 _DELIMITER, _ESCAPE, _NULL, _OVERLAP = chr(0xD800), chr(0xD801), chr(0xD802), chr(0xD803)
-# What PostgreSQL's and MySQL's unquoted text formats write after a backslash.
-_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
 
 
 class UnclearDelimiter(csv.Error):
@@ -36,7 +36,7 @@ class Dialect:
     def of(cls, delivery: Delivery) -> "Dialect":
         """The contract's dialect. Where it states no delimiter, the comma stands in until the header is found."""
         quote = None if delivery.quote == "none" else delivery.quote or '"'
-        return cls(delivery.delimiter or ",", quote, None if delivery.escape == quote else delivery.escape)
+        return cls(delivery.delimiter or ",", quote, None if delivery.escape in (quote, "none") else delivery.escape)
 
     @property
     def overlaps(self) -> list[str]:
@@ -59,11 +59,13 @@ class _Translating(Iterator[list[str]]):
 
     def __init__(self, dialect: Dialect, lines: Iterable[str], strict: bool, options: dict[str, Any]) -> None:
         self._dialect, self._strict, self._overlaps = dialect, strict, dialect.overlaps
-        self._escapes = re.compile(re.escape(dialect.escape or _ESCAPE) + ".", re.DOTALL)
+        self._signs = re.compile(f"{re.escape(dialect.escape or _ESCAPE)}.|{re.escape(dialect.quote or _ESCAPE)}", re.S)
+        self._in_quotes = False
         self._meanings = _meanings(dialect)
         self._reader = csv.reader(map(self._translate, lines), delimiter=_DELIMITER, escapechar=_ESCAPE, **options)
 
     def __next__(self) -> list[str]:
+        self._in_quotes = False
         fields = next(self._reader)
         if (joined := "".join(fields)).isascii() or not re.search(f"[{_DELIMITER}-{_OVERLAP}]", joined):
             return fields
@@ -74,7 +76,9 @@ class _Translating(Iterator[list[str]]):
     def _translate(self, line: str) -> str:
         delimiter, escape = self._dialect.delimiter, self._dialect.escape
         if escape and escape in line:
-            line = self._escapes.sub(lambda found: self._meanings.get(found[0], found[0]), line)
+            line = self._signs.sub(partial(self._meaning, escape == "\\" and not is_text(line, delimiter)), line)
+        elif escape and self._dialect.quote:
+            self._in_quotes ^= line.count(self._dialect.quote) % 2 == 1
         first, *others = line.split(_ESCAPE)
         # The character after an escape is text, so no delimiter starts there.
         pieces = [piece[0] + piece[1:].replace(delimiter, _DELIMITER) for piece in others]
@@ -83,6 +87,14 @@ class _Translating(Iterator[list[str]]):
             line = line.replace(_DELIMITER + overlap, _DELIMITER + _OVERLAP + overlap)
         # After an escaped line end, the csv module ends a record only at another line end.
         return line if line.endswith(("\n", "\r")) else line + "\n"
+
+    def _meaning(self, controls: bool, sign: re.Match[str]) -> str:
+        """Spark leaves a backslash outside quotes as it is, so only inside them is `\\n` surely a line break."""
+        if sign[0] == self._dialect.quote:
+            self._in_quotes = not self._in_quotes
+        elif controls and self._in_quotes and sign[0][1] in CONTROLS:
+            return _ESCAPE + CONTROLS[sign[0][1]]
+        return self._meanings.get(sign[0], sign[0])
 
     def _restore(self, field: str) -> str:
         return field.replace(_OVERLAP, "").replace(_DELIMITER, self._dialect.delimiter).replace(_NULL, r"\N")
@@ -96,6 +108,6 @@ def _meanings(dialect: Dialect) -> dict[str, str]:
         character: character for character in f"""{dialect.escape}{dialect.quote or ""}{dialect.delimiter}"'\r\n"""
     }
     if dialect.escape == "\\" and dialect.quote is None:
-        meant = _CONTROLS | meant
+        meant = CONTROLS | meant
     meanings = {dialect.escape + written: _ESCAPE + character for written, character in meant.items()}
     return {r"\N": _NULL} | meanings

@@ -1,17 +1,22 @@
 """What to say about a delimited file that is not written in the contract's dialect. Each message names the setting."""
 
 import csv
+import re
 from dataclasses import replace
 
 from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import sql
+from dq_assets.readers.backslashes import MOST_VALUES, escapes_in
 from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.header import Layout, find_layout, unnamed_record_type
 from dq_assets.readers.names import Names
-from dq_assets.readers.sniff import as_yaml, sniff
+from dq_assets.readers.sniff import SNIFFED_LINES, as_yaml, sniff
 from dq_assets.readers.table import Part
+from dq_assets.readers.text import Text
 
 _ESCAPE, _NO_QUOTE = as_yaml("escape", "\\"), as_yaml("quote", "none")
+_QUOTE = as_yaml("quote", '"')
+_IF_TEXT = f"If the backslashes are text, set {as_yaml('escape', 'none')}."
 _IF_ESCAPED = f" If the producer writes a backslash before a quote or delimiter in a value, set {_ESCAPE}."
 _IF_UNQUOTED = f" If the producer puts no quotes around fields, set {_NO_QUOTE}."
 
@@ -36,10 +41,9 @@ def unclosed(line: int, how: str, lines: list[str], dialect: Dialect) -> str:
 
 
 def swallowed(line: int, count: int) -> str:
-    meant = as_yaml("quote", '"')
     return (
         f"has a quote on line {line:,} that is closed on line {line + count - 1:,}, which would make one record of"
-        f" {count:,} lines that look like rows.{_IF_UNQUOTED} If its values do span lines like that, set {meant}."
+        f" {count:,} lines that look like rows.{_IF_UNQUOTED} If its values do span lines like that, set {_QUOTE}."
     )
 
 
@@ -80,20 +84,55 @@ def settings_for_header(head: list[str], names: Names, delivery: Delivery) -> st
     return " and ".join(changed) or None
 
 
-def hold_for_escapes(part: Part, layout: Layout) -> str | None:
-    """Where one record needs `escape`, the backslashes of the others are escapes too, and must not be published."""
+def hold_for_escapes(part: Part, layout: Layout, text: Text) -> str | None:
+    """Why a file is held whose values would be published with backslashes that seem to be escapes."""
+    delivery, values = part.contract.delivery, _with_backslashes(part)
+    if not values or delivery.escape == "none":
+        return None
+    escaped, line = escapes_in(values, layout.delimiter), min(values.values())
+    if delivery.escape:
+        # A doubled backslash has been read by now, so only the file's own lines show what is left.
+        unsure = delivery.escape == "\\" and not delivery.quote and any(re.search(r"\\[nrt]", v) for v in values)
+        if unsure and sniff(text.head(SNIFFED_LINES)).get("quote") == "none":
+            return (
+                f"has the likes of `\\n` or `\\t` outside quotes. If they are line breaks and tabs, set {_NO_QUOTE}."
+                f" If they are text, set {_QUOTE}."
+            )
+        return None
     broken = part.connection.execute(
         f"SELECT _line, _text FROM {part.table} WHERE {part.rows} AND ends_with(_malformed, {sql.text(_IF_ESCAPED)})"
         " ORDER BY _line LIMIT 20"
     ).fetchall()
-    line = next((line for line, text in broken if _reads_with_escape(text, layout)), None)
-    cells = ", ".join(f"c{i}" for i in range(len(part.contract.columns)))
-    if line is None or not part.count(f"contains(concat({cells}), '\\')"):
+    # Where one record needs `escape`, the backslashes of the others are escapes too.
+    if needs := next((at for at, record in broken if _reads_with_escape(record, layout)), None):
+        return (
+            f"has a backslash before a quote or delimiter on line {needs:,}, so the backslashes in its other rows may"
+            f" be no part of their values. Set {_ESCAPE}, or ask for the file with quotes inside values doubled."
+            f" {_IF_TEXT}"
+        )
+    if not escaped:
         return None
+    unquoted = f" and {_NO_QUOTE}" if sniff(text.head(SNIFFED_LINES)).get("quote") == "none" else ""
+    null = ", or list `\\N` in `delivery.null_values`" if escaped == {"N"} else ""
     return (
-        f"has a backslash before a quote or delimiter on line {line:,}, so the backslashes in its other rows may be"
-        f" no part of their values. Set {_ESCAPE}, or ask for the file with quotes inside values doubled."
+        f"has backslashes, first on line {line:,}, and each is an escape such as `\\N`, `\\t` or `\\\\`, which a"
+        f" database's export writes. To read them so, set {_ESCAPE}{unquoted}{null}. {_IF_TEXT}"
     )
+
+
+def _with_backslashes(part: Part) -> dict[str, int]:
+    """The first values of text that have a backslash, each with its first line. In another type they would fail."""
+    columns = enumerate(part.contract.columns.values())
+    if not (cells := [f"c{at}" for at, column in columns if column.kind in ("string", "json") and not column.allowed]):
+        return {}
+    nulls = sql.texts(["", *part.contract.delivery.null_values])
+    found = part.connection.execute(f"""
+        SELECT value, min(_line) FROM (
+            SELECT _line, unnest([{", ".join(cells)}]) AS value FROM {part.table}
+            WHERE {part.rows} AND contains(concat({", ".join(cells)}), '\\')
+        ) WHERE contains(value, '\\') AND value NOT IN ({nulls}) GROUP BY 1 ORDER BY 2, 1 LIMIT {MOST_VALUES}
+    """)
+    return dict(found.fetchall())
 
 
 def _reads_with_escape(record: str, layout: Layout) -> bool:

@@ -12,6 +12,7 @@ from dq_assets.readers.json_lines import load_json_lines
 from dq_assets.readers.model import Loaded, Source, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.parquet import load_parquet
+from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import decode
 from dq_assets.readers.unpack import ENDINGS, first_bytes, packing, refuse_packed, unpack
@@ -61,7 +62,9 @@ def _load(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | 
 
         return load_xlsx(part, path, names)
     if start.startswith(b"PAR1") and (stated == "parquet" or _ends_with(path, b"PAR1") or b"\0" in start[:16]):
-        return load_parquet(part, path, names)
+        loaded = load_parquet(part, path, names)
+        set_damaged_rows_aside(part)
+        return loaded
     if stated in ("parquet", "xlsx"):
         raise Unreadable(f"is not the {stated} file that its name or `delivery.format` says. Ask for the file again.")
     return _load_text(part, path, names, stated)

@@ -1,18 +1,21 @@
-"""CSV records that have all their fields, but only the first part of the last one.
+"""CSV records that have all their fields, but only a part of the first or the last one.
 
-That happens where a file is cut, and where a line break in the last column is not quoted. Such a record splits like
-any other, so only the lines around it can show it.
+That happens where a file is cut, and where a line break in one of those columns is not quoted. Such a record splits
+like any other, so only the lines around it can show it.
 """
 
 import re
 from collections import Counter
 
+from dq_assets.contract.model import Column
 from dq_assets.engines import sql
 from dq_assets.readers.fields import REPEATS_HEADER
 from dq_assets.readers.header import Layout
+from dq_assets.readers.model import Ending
+from dq_assets.readers.names import Match
 from dq_assets.readers.spelling import outline
-from dq_assets.readers.spreadsheet_damage import free_text
 from dq_assets.readers.table import EMPTY, Part
+from dq_assets.readers.text import Text
 from dq_assets.readers.totals import TextsAt
 
 CUT = (
@@ -24,24 +27,66 @@ BROKEN = (
     "The last value seems to go on in the line below, which is no row. Ask for quotes around values that have line"
     " breaks. If that line is something else, give the last column its `pattern` or `allowed`."
 )
+BEGUN_ABOVE = (
+    "The first value may begin in the line above, which is no row. Ask for quotes around values that have line breaks."
+    " If that line is a heading, give the first column its `pattern` or `allowed`."
+)
 # So many lines above the last one show how its column is written.
 COMPARED = 1_000
 
 
-def set_cut_row_aside(part: Part, texts_at: TextsAt, layout: Layout, column: int, line_count: int) -> None:
-    """For a file with no final line end. `column` is the contract's position of the file's last field."""
+def read_last_row(part: Part, texts_at: TextsAt, layout: Layout, match: Match, text: Text) -> Ending | None:
+    """Say how the file ends, and set its last row aside if that is plainly cut. None for a file without rows."""
+    if text.line_count <= layout.skip:
+        return None
+    if text.has_final_line_end:
+        return Ending("csv", line_end=True)
+    column = _column_at(match, len(layout.header) - 1)
     rows = part.connection.execute(
-        f"SELECT _line, c{column} FROM {part.table} WHERE {part.rows} AND _line >= {line_count - COMPARED}"
-        " ORDER BY _line"
+        f"SELECT _line, _malformed, {'NULL' if column is None else f'c{column}'} FROM {part.table}"
+        f" WHERE {part.rows} AND _line >= {text.line_count - COMPARED} ORDER BY _line"
     ).fetchall()
+    line, fault, last = rows.pop() if rows else (0, BROKEN, None)
+    if fault:
+        return Ending("csv", line_end=False, may_be_cut=True)
+    texts = texts_at([line])
+    # A line that ends in a delimiter, as the header does, has no last value to cut.
+    whole = _ends_in_quotes(texts[line], layout) or not layout.header[-1].strip()
     nulls = {None, *part.contract.delivery.null_values}
-    if not rows or rows[-1][1] in nulls:
-        return
-    line, last = rows.pop()
-    if _is_cut(last, [value for _, value in rows if value not in nulls]):
-        texts = texts_at([line])
-        if not _ends_in_quotes(texts[line], layout):
+    if not whole and column is not None and last not in nulls:
+        above = [value for _, _, value in rows if value not in nulls]
+        if _is_cut(last, above):
             part.set_malformed({line: CUT}, texts)
+        else:
+            whole = _is_whole(last, above, list(part.contract.columns.values())[column])
+    return Ending("csv", line_end=False, may_be_cut=not whole)
+
+
+def _column_at(match: Match, field: int) -> int | None:
+    """The contract's position of one of the file's fields."""
+    return match.positions.index(field) if field in match.positions else None
+
+
+def _is_whole(last: str, above: list[str], column: Column) -> bool:
+    """Whether no value of the column could start with `last` and go on."""
+    if column.allowed:
+        return [value for value in map(str, column.allowed) if value.startswith(last)] == [last]
+    if column.kind in ("date", "boolean") and re.fullmatch(r"(?i)\d{4}-\d\d-\d\d|true|false", last):
+        return True
+    if len(above) < 5:
+        return False
+    fractions = {
+        found and _form(found[0]) for value in [*above, last] for found in [re.search(r"[.,]\d+$", value[-40:])]
+    }
+    if len(fractions) == 1 and None not in fractions and any(value.endswith("0") for value in above):
+        return True
+    if {*map(_form, above)} == {_form(last)} and re.search("[0-9]", last):
+        return column.temporal or len(above) >= 20
+    return len(above) >= 20 and above.count(last) >= 3 and not re.search("[0-9]", last) and _starts_none(last, above)
+
+
+def _starts_none(last: str, above: list[str]) -> bool:
+    return not any(value.startswith(last) and value != last for value in above)
 
 
 def _is_cut(last: str, above: list[str]) -> bool:
@@ -77,11 +122,11 @@ def _form(value: str) -> str:
     return re.sub(r"[^\W\d]", "a", re.sub(r"\d", "9", value[:200]))
 
 
-def set_broken_rows_aside(part: Part, texts_at: TextsAt, layout: Layout, column: int) -> None:
-    """Mark each row whose last value, free text without quotes, is followed by a line of words that is no row."""
-    if column not in free_text(part.contract) or len(layout.header) < 2:
-        return
-    if not part.count(f"_malformed <> '{EMPTY}'"):
+def set_broken_rows_aside(part: Part, texts_at: TextsAt, layout: Layout, match: Match) -> None:
+    """Mark each row whose first or last value, free text without quotes, is next to a line of words that is no row."""
+    free = part.contract.free_text
+    first, last = (_column_at(match, field) for field in (0, len(layout.header) - 1))
+    if len(layout.header) < 2 or not {first, last} & free.keys() or not part.count(f"_malformed <> '{EMPTY}'"):
         return
     # Prose may have commas, each with a space after it.
     prose = "replace(_text, ', ', '')" if layout.delimiter == "," and not layout.dialect.spaced else "_text"
@@ -91,37 +136,65 @@ def set_broken_rows_aside(part: Part, texts_at: TextsAt, layout: Layout, column:
     )
     if not part.count(words):
         return
-    # A value that some row has with no such line below it is whole.
+    lines = f"""(
+        SELECT *, coalesce({words}, false) AS words,
+            coalesce(lag(_malformed) OVER (ORDER BY _line) = '{EMPTY}', false) AS parted
+        FROM {part.table} WHERE {part.rows}
+    ) WHERE _malformed IS DISTINCT FROM '{EMPTY}' WINDOW lines AS (ORDER BY _line)"""
+    rests = _rests_below(part, lines, last) if last in free else {}
+    starts = _starts_above(part, lines, first) if first in free else {}
+    texts, quote = texts_at({*rests, *starts}), layout.dialect.quote
+    reasons = {
+        line: BEGUN_ABOVE
+        for line, start in starts.items()
+        if not (quote and texts[line].startswith(quote)) and not _is_first_field(start, texts[line], layout)
+    } | {
+        line: BROKEN
+        for line, rest in rests.items()
+        if not _ends_in_quotes(texts[line], layout) and not _is_first_field(rest, texts[line], layout)
+    }
+    part.set_malformed(reasons, texts)
+
+
+def _rests_below(part: Part, lines: str, column: int | None) -> dict[int, str]:
+    """By a row's line, the words that may end its last value. A value that some row has without them is whole."""
     found = part.connection.execute(f"""
         SELECT _line, rest, parted OR coalesce(next_record, {sql.text(REPEATS_HEADER)}) = {sql.text(REPEATS_HEADER)}
         FROM (
-            SELECT _line, value, lead(CASE WHEN words THEN _text END) OVER lines AS rest,
+            SELECT _line, c{column} AS value, lead(CASE WHEN words THEN _text END) OVER lines AS rest,
                 lead(parted) OVER lines AS parted,
                 lead(CASE WHEN NOT words THEN coalesce(_malformed, '') END IGNORE NULLS) OVER lines AS next_record
-            FROM (
-                SELECT _line, c{column} AS value, _malformed, _text, coalesce({words}, false) AS words,
-                    coalesce(lag(_malformed) OVER (ORDER BY _line) = '{EMPTY}', false) AS parted
-                FROM {part.table} WHERE {part.rows}
-            )
-            WHERE _malformed IS DISTINCT FROM '{EMPTY}' WINDOW lines AS (ORDER BY _line)
+            FROM {lines}
         )
         WHERE regexp_matches(value, '\\pL') QUALIFY bool_and(rest IS NOT NULL) OVER (PARTITION BY value)
     """).fetchall()
     # Words below a blank line, above a header or at the end of the file are a title or a trailer, unless they start
     # in lower case.
-    rests = {line: rest.strip() for line, rest, apart in found if not apart or rest.lstrip()[0].islower()}
-    texts = texts_at(rests)
-    lines = [
-        line
-        for line, text in texts.items()
-        if not _ends_in_quotes(text, layout) and not _is_first_field(rests[line], text, layout)
-    ]
-    part.set_malformed(dict.fromkeys(lines, BROKEN), texts)
+    return {line: rest.strip() for line, rest, apart in found if not apart or rest.lstrip()[0].islower()}
 
 
-def _is_first_field(line: str, above: str, layout: Layout) -> bool:
+def _starts_above(part: Part, lines: str, column: int | None) -> dict[int, str]:
+    """By a row's line, the words that may begin its first value. An id built like another row's is whole."""
+    built = r"CASE WHEN regexp_matches(value, '^\S*\d\S*$') THEN regexp_replace(value, '\d+', '9', 'g') ELSE value END"
+    found = part.connection.execute(f"""
+        SELECT _line, start, value, parted FROM (
+            SELECT _line, c{column} AS value, lag(CASE WHEN words THEN _text END) OVER lines AS start,
+                parted OR lag(parted) OVER lines AS parted
+            FROM {lines}
+        )
+        WHERE regexp_matches(value, '\\pL') QUALIFY bool_and(start IS NOT NULL) OVER (PARTITION BY {built})
+    """).fetchall()
+    # Words beside a blank line, or before a colon, are a heading, unless the value goes on in lower case.
+    return {
+        line: start.strip()
+        for line, start, value, parted in found
+        if value[0].islower() or not (parted or start.rstrip().endswith(":"))
+    }
+
+
+def _is_first_field(line: str, row: str, layout: Layout) -> bool:
     """An id such as `A1004` alone on its line is a row that lost its other fields."""
-    return bool(re.search("[0-9]", line)) and outline(line) == outline(above.partition(layout.delimiter)[0].strip('"'))
+    return bool(re.search("[0-9]", line)) and outline(line) == outline(row.partition(layout.delimiter)[0].strip('"'))
 
 
 def _ends_in_quotes(record: str, layout: Layout) -> bool:

@@ -21,6 +21,11 @@ SAMPLE_LINES = limits.HEADER_LINES + 50
 FAR_LINES = 2_000
 # The name of a first field, such as `DTL`, that the column names leave out.
 RECORD_TYPE = "record_type"
+# Words by which a report's first lines say what it is.
+_LABEL = re.compile(
+    r"(?i)\b(?:account|client|company|count|created|currency|customer|date|export(?:ed)?|file|generated|page|period"
+    r"|printed|records|report|rows|source|title|total|user|version|year)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -142,8 +147,8 @@ def rows_above(above: Sequence[Sequence[str]], header: Sequence[str], below: Seq
     """Which of the lines `above` the header are rows and no titles: the first that looks like one, and all after it.
 
     A line that is nearly full looks like a row, and so does an earlier header with most of the same names. So does a
-    line that has numbers and words where a row `below` has them, if no blank line parts it from the header and it
-    does not start with a label such as `Account:`. A line that `starts_as_a_row` is one wherever it stands.
+    line that `starts_as_a_row`. So does one that has numbers and words where a row `below` has them, unless it starts
+    with a label: `Account:` or, above a blank line, `Account`.
     """
     if not above:
         return []
@@ -157,8 +162,11 @@ def rows_above(above: Sequence[Sequence[str]], header: Sequence[str], below: Seq
             return True
         if len(row) == len(header) and starts_as_a_row(row, below):
             return True
-        alike = index > parted and _shape(row) in shapes and not row[0].rstrip().endswith(":")
-        return alike and (_filled(row) >= min(2, len(header)) or "9" in _shape(row))
+        labelled = bool(row) and (row[0].rstrip().endswith(":") or (index < parted and _LABEL.search(row[0])))
+        alike = _shape(row) in shapes and not labelled
+        # One cell alone is a title, unless it touches the header and is a number, or a row below is the same.
+        bare = index > parted and (len(header) == 1 or "9" in _shape(row) or any(row == other for other in below))
+        return alike and (_filled(row) > 1 or bare)
 
     first = next((index for index, row in enumerate(above) if is_row(index, row)), len(above))
     return [index for index in range(first, len(above)) if _filled(above[index])]

@@ -5,15 +5,17 @@ lines that a pattern shows to be flat, valid and keyed like the first ones. Pyth
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from dq_assets.engines import sql
 from dq_assets.readers.json_record import Keys, Malformed, Number, parse
-from dq_assets.readers.model import Loaded
+from dq_assets.readers.model import Ending, Loaded
 from dq_assets.readers.names import Names
 from dq_assets.readers.renamed_keys import with_renames
+from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import EMPTY, Part, Select, extra_object
 from dq_assets.readers.text import Text
 from dq_assets.readers.typed import NOTHING, NUMBER, SPELLED
@@ -57,7 +59,16 @@ def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
         _load_exactly(part, keys, enumerate(text.lines(), 1))
     if not keys.columns:
         return None
-    return with_renames(part, names, keys.loaded(), shape.constant, dense=shape.constant == keys.columns.keys())
+    if text.has_sheet_signs:
+        set_damaged_rows_aside(part, partial(_lines_at, text))
+    # A record that parses is whole.
+    cut = not text.has_final_line_end and part.count(f"_line = {text.line_count} AND _malformed <> '{EMPTY}'") > 0
+    loaded = replace(keys.loaded(), ending=Ending("jsonl", text.has_final_line_end, cut))
+    return with_renames(part, names, loaded, shape.constant, dense=shape.constant == keys.columns.keys())
+
+
+def _lines_at(text: Text, numbers: Collection[int]) -> dict[int, str]:
+    return {number: line.rstrip("\r\n") for number, line in enumerate(text.lines(), 1) if number in numbers}
 
 
 def _shape(lines: list[str]) -> Shape:

@@ -63,6 +63,17 @@ class Controls:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """How a text file that has rows, and no declared footer, ends."""
+
+    # csv or jsonl. One producer may end its files in another way in each.
+    format: str
+    line_end: bool
+    # It has no final line end, and nothing in it shows that its last record is whole.
+    may_be_cut: bool = False
+
+
+@dataclass(frozen=True)
 class Loaded:
     """What a format's reader learnt about one file, beside its rows."""
 
@@ -84,6 +95,7 @@ class Loaded:
     hold: str | None = None
     # The `delivery` settings under which the missing columns are there, as a message gives them.
     settings: str | None = None
+    ending: Ending | None = None
     # None in a format that has no such records.
     controls: Controls | None = None
 

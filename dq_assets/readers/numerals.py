@@ -156,11 +156,22 @@ class Numerals:
         return any(self.tallies[file][position][kind] for file, mark in marks for kind in kinds.get(mark, ()))
 
 
-def semicolon_files(connection: Connection, table: str) -> set[str]:
-    """The files whose fields are separated by semicolons, in which `1.234` is often a thousand."""
-    if not has_column(connection, table, "_semicolons"):
+def grouping_files(connection: Connection, table: str, positions: list[int]) -> set[str]:
+    """The files in which `1.234` may well be a thousand.
+
+    Such are those separated by semicolons, and those with `1.200` beside `950` in a column. A writer of fractions
+    would have made that either `1.2` and `950`, or `1.200` and `950.000`.
+    """
+    if not positions or not has_column(connection, table, "_semicolons"):
         return set()
-    return {file for (file,) in connection.execute(f"SELECT DISTINCT _file FROM {table} WHERE _semicolons").fetchall()}
+    mixed = (
+        f"bool_or(c{at} LIKE '%.__0') AND bool_or(c{at} NOT LIKE '%.%' AND c{at} BETWEEN '1' AND ':')"
+        for at in positions
+    )
+    found = connection.execute(
+        f"SELECT _file FROM {table} GROUP BY 1 HAVING bool_or(_semicolons) OR ({') OR ('.join(mixed)})"
+    )
+    return {file for (file,) in found.fetchall()}
 
 
 def settle(
@@ -187,12 +198,12 @@ def settle(
         file: dict(zip(positions, map(Counter, found), strict=True))
         for file, *found in connection.execute(f"SELECT _file, {counts} FROM {table} GROUP BY 1").fetchall()
     }
-    semicolons = semicolon_files(connection, table)
+    grouping = grouping_files(connection, table, positions)
     marks: Marks = {}
     for file, columns in tallies.items():
         whole_file: Counter[str] = sum(columns.values(), Counter())
         marks[file] = {
-            position: stated or _mark(own if own["point"] or own["comma"] else whole_file, file in semicolons)
+            position: stated or _mark(own if own["point"] or own["comma"] else whole_file, file in grouping)
             for position, own in columns.items()
         }
     return Numerals(marks, stated or "unknown", tallies, cells, money)
@@ -217,12 +228,12 @@ def _kind(cell: str, null_values: list[str], currency: str | None) -> str:
     )
 
 
-def _mark(tally: Counter[str], semicolons: bool) -> Mark:
+def _mark(tally: Counter[str], grouping: bool) -> Mark:
     points, commas, dotted = tally["point"], tally["comma"], tally["1.234"]
     if not points and not commas:
-        return "either" if semicolons and dotted else "unknown"
+        return "either" if grouping and dotted else "unknown"
     # One stray `1,5` must not multiply a column of `1.234` by a thousand.
-    if not points and not semicolons and dotted >= MAJORITY * (dotted + commas):
+    if not points and not grouping and dotted >= MAJORITY * (dotted + commas):
         return "either"
     votes: dict[Mark, int] = {".": points, ",": commas}
     return prevailing(votes) or "either"

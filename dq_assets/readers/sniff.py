@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dq_assets.readers.backslashes import CONTROLS, escapes_in
 from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.header import SAMPLE_LINES, Layout, locate_header
 from dq_assets.readers.stray_quotes import swallows_rows
@@ -65,10 +66,11 @@ def _best_quoting(lines: list[str], layout: Layout) -> Dialect:
     if re.fullmatch(r"'.*'", usual.delimiter.join(layout.header)):
         usual = replace(usual, quote="'")
     text = "".join(body)
-    # Text formats that write `\N`, and double each backslash of their own, split well without `escape` too.
-    escapes = set(re.findall(r"\\(.)", text))
-    if {"N", "\\"} <= escapes <= set(f"N\\nrt0\"'{usual.delimiter}"):
-        usual = replace(usual, escape="\\", quote=usual.quote if _quoted_cells(text, usual) else None)
+    # A file of escapes may split well without `escape` too. `\N` alone is a matter for `null_values`.
+    cells = (cell for row in usual.read(body, strict=False) for cell in row if "\\" in cell)
+    if "\\" in text and (escaped := escapes_in(cells, usual.delimiter) - {"N"}):
+        bare = not _quoted_cells(text, usual) and (escaped & CONTROLS.keys() or usual.delimiter == "\t")
+        usual = replace(usual, escape="\\", quote=None if bare else usual.quote)
     if not (broken := _broken_lines(body, usual, width)):
         return usual
     # Where quotes stand around more cells than they spoil, they are meant.

@@ -10,6 +10,16 @@ T = TypeVar("T")
 BLANKS = " \t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 # Plain text with nothing to trim.
 TIGHT = "[!-~](?:[ -~]*[!-~])?"
+# East Asian keyboards type digits and their signs in full width.
+_ASCII_DIGITS = "0123456789+,-./:"
+_WIDE_DIGITS = "".join(chr(ord(sign) + 0xFEE0) for sign in _ASCII_DIGITS)
+# What a spreadsheet shows for a formula that failed, in English and in the commonest other languages.
+SHEET_ERRORS = [
+    *["#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!", "#FIELD!"],
+    *["#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA"],
+    *["#NV", "#BEZUG!", "#WERT!", "#ZAHL!", "#VALEUR!", "#NOM?", "#NOMBRE!", "#N/B", "#VERW!", "#WAARDE!", "#NAAM?"],
+    *["#N/D", "#RIF!", "#VALORE!", "#VALOR!", "#NOME?", "#¡REF!", "#¡DIV/0!", "#¡VALOR!", "#¡NUM!", "#¿NOMBRE?"],
+]
 # A file's usual spelling prevails over a few stray values, which then fail.
 MAJORITY = 0.9
 
@@ -23,13 +33,14 @@ def bind(name: str, value: str, body: str) -> str:
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 
-def cell_text(cell: str, null_values: list[str]) -> str:
-    """A cell, trimmed; NULL if it is blank or means null."""
+def cell_text(cell: str, null_values: list[str], as_written: bool = False) -> str:
+    """A cell, trimmed; NULL if it is blank or means null. Its digits are ASCII's, unless it is wanted `as_written`."""
     nulls = sql.texts(["", *(value.strip(BLANKS) for value in null_values)])
     trimmed = f"trim({cell}, {sql.text(BLANKS)})"
+    plain = trimmed if as_written else f"translate({trimmed}, '{_WIDE_DIGITS}', '{_ASCII_DIGITS}')"
     # Trimming costs several times as much as seeing that there is nothing to trim.
     tight = matches(cell, TIGHT) + (f" AND {cell} NOT IN ({nulls})" if null_values else "")
-    return f"CASE WHEN {tight} THEN {cell} WHEN {trimmed} NOT IN ({nulls}) THEN {trimmed} END"
+    return f"CASE WHEN {tight} THEN {cell} WHEN {trimmed} NOT IN ({nulls}) THEN {plain} END"
 
 
 def by_file(expressions: dict[str, str], otherwise: str) -> str:

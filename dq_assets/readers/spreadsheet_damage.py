@@ -3,25 +3,16 @@
 In any other type such a cell cannot be read. A string would take it, so its row is set aside as malformed.
 """
 
-from dq_assets.contract.model import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.readers.casts.strings import LOST_DIGITS
-from dq_assets.readers.spelling import matches
+from dq_assets.readers.spelling import SHEET_ERRORS, matches
 from dq_assets.readers.table import Part
 from dq_assets.readers.totals import TextsAt
 
-# As they are saved to CSV. `#N/A` is left out: like `NA`, it is a usual way to write null.
-ERRORS = ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 # A spreadsheet's own way to shorten a number has a capital E, and at most six digits.
 SHORTENED = r"[1-9](?:[.,][0-9]{1,5})?E\+(?:1[1-9]|2[0-9])"
 
 _IF_MEANT = "If such text is meant, give the column a `pattern` or `allowed`."
-
-
-def free_text(contract: Contract) -> dict[int, str]:
-    """The string columns that have no rule of their own for what a value looks like, by position."""
-    columns = enumerate(contract.columns.items())
-    return {at: name for at, (name, c) in columns if c.kind == "string" and not c.pattern and not c.allowed}
 
 
 def failed_formula(column: str) -> str:
@@ -31,12 +22,15 @@ def failed_formula(column: str) -> str:
     )
 
 
-def set_damaged_rows_aside(part: Part, texts_at: TextsAt) -> None:
-    """For a CSV file. An id that tells rows apart is left to its type, which fails it on less evidence."""
-    if not (columns := free_text(part.contract)):
+def set_damaged_rows_aside(part: Part, texts_at: TextsAt | None = None) -> None:
+    """An id that tells rows apart is left to its type, which fails it on less evidence.
+
+    Without `texts_at`, a record's text is its values as JSON.
+    """
+    if not (columns := part.contract.free_text):
         return
     rows, tests = f"FROM {part.table} WHERE {part.rows}", {}
-    errors = [error for error in ERRORS if error not in part.contract.delivery.null_values]
+    errors = [error for error in SHEET_ERRORS if error not in part.contract.delivery.null_values]
     for at, name in columns.items():
         if errors:
             tests[f"CASE WHEN starts_with(c{at}, '#') THEN c{at} IN ({sql.texts(errors)}) END"] = failed_formula(name)
@@ -55,7 +49,7 @@ def set_damaged_rows_aside(part: Part, texts_at: TextsAt) -> None:
     if whens := " ".join(f"WHEN {test} THEN {sql.text(reason)}" for test, reason in tests.items() if test in met):
         found = part.connection.execute(f"SELECT _line, CASE {whens} END AS reason {rows} AND reason IS NOT NULL")
         reasons = dict(found.fetchall())
-        part.set_malformed(reasons, texts_at(reasons))
+        part.set_malformed(reasons, (texts_at or part.as_json)(reasons))
 
 
 def _are_ids(cell: str) -> str:

@@ -5,7 +5,7 @@ its position, the view works it out from where the row is stored.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -129,6 +129,16 @@ class Part:
             f"SELECT _line, [{cells}] FROM {self.table}"
             f" WHERE {self.rows} AND _malformed IS NULL AND _line BETWEEN {first} AND {last} ORDER BY _line"
         ).fetchall()
+
+    def as_json(self, lines: Collection[int]) -> dict[int, str]:
+        """The records on those lines as JSON objects of texts, for a format whose records have no text of their own."""
+        pairs = ", ".join(f"{sql.text(name)}, c{at}" for at, name in enumerate(self.contract.columns))
+        found = self.connection.execute(
+            f"SELECT _line, json_object({pairs}), _extra FROM {self.table}"
+            f" WHERE {self.rows} AND _line IN (SELECT unnest(?::BIGINT[]))",
+            [list(lines)],
+        )
+        return {line: f"{own[:-1]},{extra[1:]}" if extra else own for line, own, extra in found.fetchall()}
 
     def set_malformed(self, reasons: dict[int, str], texts: dict[int, str]) -> None:
         """Make the rows on those lines malformed, each with its reason and its text."""

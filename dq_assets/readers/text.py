@@ -57,10 +57,11 @@ class Text:
                 yield line
 
     @property
-    def last_byte(self) -> bytes:
+    def has_final_line_end(self) -> bool:
+        """The mark with which DOS programs end a file counts as one."""
         with self.path.open("rb") as stream:
             stream.seek(-1, os.SEEK_END)
-            return stream.read()
+            return stream.read() in b"\r\n\x1a"
 
     def head(self, count: int) -> list[str]:
         """The first lines; fewer than `count` if they are huge."""
@@ -141,7 +142,7 @@ def survey(path: Path) -> Text:
 
 def _has_sheet_signs(chunk: bytes) -> bool:
     """Looking for one byte is far quicker than a pattern, and spares most files the pattern."""
-    signs = {b"#": rb"#[A-Z]{3}", b"+": rb"\+(?<=E\+)[12]"}
+    signs = {b"#": rb"#(?:[A-Z]{2}|N/|\xc2)", b"+": rb"\+(?<=E\+)[12]"}
     return any(sign in chunk and re.search(pattern, chunk) for sign, pattern in signs.items())
 
 

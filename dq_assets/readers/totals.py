@@ -31,6 +31,15 @@ UNLABELLED = (
     "The line has no label, and holds the sum of the rows above it. Ask for the rows alone, or for a label such as"
     " `Total`, which `delivery.footer` can declare."
 )
+_IF_ROW = "If such a line is data, give the column of its label a `pattern`, even `.*`."
+NO_SUM = (
+    "The line is labelled as a total, but is not the sum of the rows above it, so check that none is missing. If every"
+    f" file ends so, set `delivery.footer` to its first word. {_IF_ROW}"
+)
+UNLABELLED_NO_SUM = (
+    "The line has only numbers, where every row above it has a label, so it may be a total that is out of date."
+    f" Ask for the rows alone. {_IF_ROW}"
+)
 NOTE = "The line is a note below the table's total."
 
 # The text of each of the given lines of a file.
@@ -56,8 +65,8 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
     """If the file's last row is a total, mark the totals in the file as malformed."""
     *notes, (last, values) = _last_rows(part) or [(0, [])]
     if not any(value and re.search(_MENTION, value) for value in values):
-        if _is_unlabelled_total(part, last, values):
-            reasons = {last: UNLABELLED} | {line: NOTE for line, _ in notes}
+        if reason := _why_unlabelled_total(part, last, values):
+            reasons = {last: reason} | {line: NOTE for line, _ in notes}
             part.set_malformed(reasons, texts_at(reasons))
         return
     labelled = _labelled_rows(part, [at for at, value in enumerate(values) if value and _is_number(part, at, value)])
@@ -67,10 +76,15 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
         return
     reasons = dict.fromkeys(_adding_up(labelled), SUBTOTAL)
     others = {value for row in labelled[:-1] if row.line not in reasons for value in row.values}
-    alone = any(value and LABEL.fullmatch(value) and value not in others for value in values)
+    alone = [at for at, value in enumerate(values) if value and LABEL.fullmatch(value) and value not in others]
     if last in reasons or (alone and (_is_bare(values) or labelled[-1].unread or _is_near(labelled, reasons))):
-        reasons |= {last: REASON} | {line: NOTE for line, _ in notes}
-        part.set_malformed(reasons, texts_at(reasons))
+        reasons[last] = REASON
+    elif labelled[-1].count and part.contract.free_text.keys() & alone and not _is_full_row(values, alone[0]):
+        reasons[last] = NO_SUM
+    else:
+        return
+    reasons |= {line: NOTE for line, _ in notes}
+    part.set_malformed(reasons, texts_at(reasons))
 
 
 def first_words(line: str) -> str:
@@ -111,30 +125,37 @@ def _numbers(part: Part, positions: list[int]) -> tuple[dict[int, str], str]:
     return texts, "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
 
 
-def _is_unlabelled_total(part: Part, line: int, values: Values) -> bool:
-    """Whether the last row has only numbers, which are the sums above them, and lacks what every other row has.
+def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
+    """The reason, if the last row has only numbers that could be totals, and lacks what every other row has.
 
     A number in the first column or in a key is an id, and the third id is often the sum of the first two.
     """
     filled = {at: value for at, value in enumerate(values) if value and value.strip()}
     if not filled or 0 in filled or not all(_is_number(part, at, value) for at, value in filled.items()):
-        return False
+        return None
     if part.contract.identifiers & {name for at, name in enumerate(part.contract.columns) if at in filled}:
-        return False
+        return None
     above = f"FILTER (_line < {line})"
-    full = " OR ".join(f"bool_and(c{at} IS NOT NULL) {above}" for at in range(len(values)) if at not in filled)
+    full = ", ".join(f"CASE WHEN bool_and(c{at} IS NOT NULL) {above} THEN {at} END" for at in range(len(values)))
     sums = (
-        f"[max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}, count(nullif(n{at}, 0)) {above}]" for at in filled
+        f"[max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}, count(nullif(n{at}, 0)) {above}, max(n{at}) {above}]"
+        for at in filled
     )
-    labelled, columns = duck.row(
+    always, columns = duck.row(
         part.connection,
-        f"SELECT {full}, [{', '.join(sums)}] FROM"
+        f"SELECT [{full}], [{', '.join(sums)}] FROM"
         f" (SELECT *{_numbers(part, [*filled])[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
     )
-    equal = [(n, count) for n, total, count in columns if n and count and abs(n - total) <= _rounding(count)]
+    lacking = set(always) - {None, *filled}
+    equal = [(n, count) for n, total, count, _ in columns if n and count and abs(n - total) <= _rounding(count)]
     # Small whole numbers add up by chance. Below many rows, one sum is enough: the other numbers may be averages.
     telling = [count for n, count in equal if count > 1 and abs(n) >= (1 if n % 1 or count > 3 else 10)]
-    return bool(labelled and telling) and (len(equal) == sum(n != 0 for n, _, _ in columns) or max(telling) >= 10)
+    if lacking and telling and (len(equal) == sum(n != 0 for n, *_ in columns) or max(telling) >= 10):
+        return UNLABELLED
+    # A stale total is still above each of its rows. A label with a rule of its own is left to that rule.
+    largest = all(n and count > 1 and n > most and n >= 10 for n, _, count, most in columns)
+    labels = [at for at in lacking & part.contract.free_text.keys() if [*part.contract.columns.values()][at].nullable]
+    return UNLABELLED_NO_SUM if largest and lacking and len(labels) == len(lacking) else None
 
 
 def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
@@ -211,6 +232,12 @@ def _is_near(labelled: list[_Labelled], subtotals: Collection[int]) -> bool:
 
 def _is_plain(values: Values) -> bool:
     return any(value and LABEL.fullmatch(value) for value in values)
+
+
+def _is_full_row(values: Values, label: int) -> bool:
+    """A row of the firm Total has an id before its name, or other words such as a town. A total lacks those."""
+    words = sum(bool(value and re.search(r"[^\W\d]{2}", value)) for value in values)
+    return any(values[:label]) or (None not in values and words > 1)
 
 
 def _is_bare(values: Values) -> bool:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from python_calamine import CellError
-
 from dq_assets.readers import limits
 from dq_assets.readers.control_records import Frame, outside_table
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
@@ -15,10 +13,11 @@ from dq_assets.readers.model import Edges, Line, Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
 from dq_assets.readers.sheets import Sheet, account_for_others, choose
-from dq_assets.readers.spreadsheet_damage import failed_formula, free_text
+from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import Part
 from dq_assets.readers.totals import LABEL
 from dq_assets.readers.typed import NOTHING, NUMBER
+from dq_assets.readers.units_row import set_units_aside
 
 UNCALCULATED = (
     "A column of text has a formula that no spreadsheet has calculated. The workbook must be calculated and saved,"
@@ -51,17 +50,11 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     named = {position - len(indent) for position, name in enumerate(header) if name}
     strays = rows_above(head[: max(at, 0)], header, head[at + 1 :])
 
-    # In any other column, the text of a formula or of an error fails the type.
+    # In any other column, the text of a formula fails the type.
     strings = [position for position, column in columns.items() if position is not None and column.kind == "string"]
-    free = {p: name for i, name in free_text(part.contract).items() if (p := match.positions[i]) is not None}
 
     def fault(row: list[object]) -> str | None:
-        if sheet.amended and any(_is_formula(row[position]) for position in strings):
-            return UNCALCULATED
-        for position, name in free.items():
-            if isinstance(value := row[position], CellError) and value.value not in delivery.null_values:
-                return failed_formula(name)
-        return None
+        return UNCALCULATED if sheet.amended and any(_is_formula(row[position]) for position in strings) else None
 
     last: tuple[int, list[object]] = 0, []
 
@@ -89,7 +82,9 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
         f" array_to_string(r[4:], ',') AS text FROM {staged})"
     )
     part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
+    set_units_aside(part, texts_at, at + 2)
     ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
+    set_damaged_rows_aside(part, texts_at)
     return ends.added_to(replace(describe(part, names, match), doubt=doubt))
 
 

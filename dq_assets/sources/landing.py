@@ -175,7 +175,8 @@ def _refusal(link: Path, folder: Path, why: str) -> tuple[str, str]:
 
 def _is_leftover(upload: Entry, finished: str, marker: Entry | None) -> bool:
     """Whether an upload was given up: the day's marker is no older, or the whole file or Spark's marker came later."""
-    if marker:
+    # A marker does not say whether a file that only has a dot before its name is one of the day's.
+    if marker and upload.path.name != f".{finished}":
         return (upload.modified or 0) <= (marker.modified or 0) + QUIET_SECONDS
     whole = locations.entry_at(upload.path.with_name(finished.strip(".") or "_SUCCESS"), follow_links=False)
     if not (whole and whole.kind == "file" and whole.modified and upload.modified):
@@ -199,5 +200,6 @@ def _awaiting_uploads(uploads: list[Entry], folder: Path) -> str | None:
     others = f" (and {len(uploads) - 1:,} more)" if len(uploads) > 1 else ""
     return (
         f"The day waits for an unfinished upload, {first}{others}. "
-        "If it was given up, ask for the file again or remove what is left of it."
+        "If it was given up, ask for the file again or remove what is left of it. "
+        "If it is whole, rename it, or spell its leading dot or its ending in `delivery.files`."
     )

@@ -113,7 +113,8 @@ class _Walk:
             return False
         if self._markers or (more and step.glob.startswith(".")):
             return name.startswith(".") and not step.glob.startswith(".")
-        return is_litter(name)
+        # A pattern that spells the dot asks for such files.
+        return is_litter(name[1:] if step.glob.startswith(".") and name[1:2] != "_" else name)
 
     def _note_upload(self, entry: Entry, finished: str, step: Step, spelled: str, home: Path | None) -> None:
         # Some tools put their ending in place of the file's own.

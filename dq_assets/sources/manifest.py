@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from dq_assets.contract.model import Contract
@@ -29,9 +30,13 @@ class Manifest:
     # It is empty or cut off, so it is probably still being written.
     unfinished: bool = False
 
+    @cached_property
+    def by_name(self) -> dict[str, Entry]:
+        return {entry.name: entry for entry in self.entries}
+
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(entry.name for entry in self.entries))
+        return list(self.by_name)
 
 
 def parse_manifest(content: bytes, name: str) -> Manifest:

@@ -27,6 +27,10 @@ class Entry:
     # `rows` may include the header line.
     counts_header: bool = False
 
+    @property
+    def proves_bytes(self) -> bool:
+        return self.size is not None or bool(self.hashes)
+
 
 class NotAManifest(Exception):
     """The text follows the manifest's name."""

@@ -12,6 +12,7 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, skipped
 from dq_assets.readers import Reading, read_files
 from dq_assets.readers.files import merged
+from dq_assets.readers.model import Ending
 from dq_assets.rows import columns
 from dq_assets.sources.control_figures import with_records
 from dq_assets.sources.manifest import compare, hash_of
@@ -36,6 +37,8 @@ class Tested:
     ran_rules: bool
     # For some rules, a sentence that follows a failure.
     advice: dict[str, str]
+    # How each text file ends, by its name.
+    endings: dict[str, Ending]
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,8 @@ def read(engine: Engine, submission: Submission) -> Tested:
         findings["readable"] = failed("readable", " ".join(submission.refused[:5]))
     # A finding names the first row that fails, so it takes the advice of that row's file.
     advice = {check: words for share in reversed(found) for check, words in share.advice.items()}
-    return Tested(rows, sum(reading.rows.values()), list(findings.values()), ran_rules, advice)
+    endings = {name: file.ending for name, file in reading.loaded.items() if file.ending}
+    return Tested(rows, sum(reading.rows.values()), list(findings.values()), ran_rules, advice, endings)
 
 
 def _read_share(

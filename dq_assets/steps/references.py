@@ -120,12 +120,16 @@ def _read_values(
 ) -> tuple[list[str], Relation]:
     """SQL for the referenced columns of a file, and then for `more`, with the relation that it is about."""
     ours, names = [rule.contract.columns[name] for name in rule.reference.column], rule.reference.references.column
+    # A table has no settings to settle a doubtful text with, and a stray key in it publishes nothing wrong.
     columns = {
-        name: Column(type=c.type, format=c.format, years_from=c.years_from, currency=c.currency)
+        name: Column(type=c.type, format=c.format, years_from=c.years_from, currency=c.currency, pattern=".*" if c.kind == "string" else None)
         for name, c in zip(names, ours, strict=True)
     }
     settings = rule.contract.delivery.model_dump(include={"timezone", "trim", "repeated_hour"})
-    shape, text = Contract(name="reference", columns=columns | more, delivery=Delivery(**settings)), engine.name()
+    shape, text = (
+        Contract(name="reference", columns=columns | more, delivery=Delivery(**settings, escape="none")),
+        engine.name(),
+    )
     reading = read_files(engine.connection, shape, day, [file.fetch(engine)], engine.scratch, text)
     problem = next((finding.message for finding in reading.findings if finding.holds), None)
     line, cause = engine.row(f"SELECT min(_line), arg_min(_malformed, _line) FROM {text} WHERE _malformed IS NOT NULL")

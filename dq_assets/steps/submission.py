@@ -18,6 +18,7 @@ from dq_assets.readers import Source
 from dq_assets.readers.pgp import Keyring
 from dq_assets.sources.contents import Contents, extract
 from dq_assets.sources.manifest import Manifest
+from dq_assets.sources.manifest_formats import Entry
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,8 @@ class Submission:
     refused: Sequence[str] = ()
     # False where nobody has said which day the files are for, so that `day` is only today.
     dated: bool = True
+    # By hash, where the archive has the day's published files that are no longer in force.
+    superseded: Mapping[str, str] = field(default_factory=dict)
     # Each of the files in force, where the contract has `member` or `decrypt`.
     opened: Sequence[Opened] = ()
 
@@ -106,6 +109,11 @@ class Submission:
     def contents(self) -> tuple[Archived, ...]:
         """What was found in the opened files, for the ledger. One that could not be opened stands for itself."""
         return tuple(Archived(file.name, file.sha256) for each in self.opened for file in each.tables or [each.file])
+
+    def entry_for(self, file: File) -> Entry:
+        """What the manifest says of a file, or of the bundle that it came in. It is empty if nothing is said."""
+        entries = self.manifest.by_name if self.manifest else {}
+        return entries.get(file.name) or (file.within and entries.get(file.within.delivered.name)) or Entry(file.name)
 
     @property
     def in_force(self) -> Sequence[File]:

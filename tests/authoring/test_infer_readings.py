@@ -28,6 +28,10 @@ def read(root, *contents, dated=False):
     [
         (['"id","name"\n"1","a \\"b\\""\n"2","9\\""\n'], {"escape": "\\"}, ['a "b"', '9"']),
         (['id,name\n1,"a"\n', 'id,name\n2,"b"\n', 'id,name\n3,"9\\" c"\n'], {"escape": "\\"}, ['9" c']),
+        (["id,name\n1,a\n", "id,name\n2,b\n", "id,name\n3,C:\\\\x\n"], {"escape": "\\"}, ["C:\\x"]),
+        (["id,name\n1,a\n", "id,name\n2,b\n", "id,name\n3,a\\tb\n"], {"escape": "\\", "quote": "none"}, ["a\tb"]),
+        (["id,name\n1,CORP\\alice\n", "id,name\n2,CORP\\nancy\n"], {"escape": "none"}, ["CORP\\nancy"]),
+        (["id,name\n1,#N/A\n2,b\n"], {"null_values": ["#N/A"]}, [None, "b"]),
         (["id||name\n1||a|b\n2||c\n"], {"delimiter": "||"}, ["a|b", "c"]),
         (["id|~|name\n1|~|a,b\n"], {"delimiter": "|~|"}, ["a,b"]),
         (["id\x01name\n1\x01a\n"], {"delimiter": "\x01"}, ["a"]),
@@ -108,3 +112,19 @@ def test_the_hour_that_comes_twice_is_flagged_and_drops_nothing(tmp_path, offset
     contract, doubts, rows = read(tmp_path, text)
     assert (contract.key, len(rows)) == ((["meter", "ts"], 72) if offset else ([], 75))
     assert any("`repeated_hour`" in doubt for doubt in doubts) == (not offset)
+
+
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [("id,kg\n1,1.5\n2,#DIV/0!\n3,2.25\n", "such as `#DIV/0!`"), ("id,kg\n,kg\n1,1.5\n3,2.25\n", "the columns' units")],
+)
+def test_a_cell_that_is_no_value_does_not_make_a_column_text(tmp_path, content, doubt):
+    inferred = infer_contract("feed", [path := write(tmp_path / "a.csv", content)], tmp_path)
+    contract = parse_contract(inferred.text)
+    assert (contract.columns["kg"].type, doubt in " ".join(inferred.doubts)) == ("number", True)
+    assert list(check(contract, path).accepted["kg"]) == [1.5, 2.25]
+
+
+def test_a_point_that_may_group_thousands_is_left_to_the_user(tmp_path):
+    inferred = infer_contract("feed", [write(tmp_path / "a.csv", "id,n\n1,1.200\n2,950\n3,3.417\n")], tmp_path)
+    assert "once `delivery.decimal` says how to read `1.200`" in " ".join(inferred.doubts)

@@ -50,6 +50,7 @@ def test_under_replace_a_clean_up_brings_no_older_file_back(lab):
     [
         (KEYED, orders(*range(1, 13)), (22, 12, 10, 0, 0)),
         (KEYED, orders(10, 11, 12), (13, 12, 1, 0, 0)),
+        (KEYED, orders(9, 10, 11), (13, 11, 2, 0, 0)),
         (KEYED, MORNING, (20, 10, 10, 0, 0)),
         (KEYLESS, MORNING, (20, 10, 10, 0, 0)),
         (KEYLESS, orders(10, 11, 12), (13, 13, 0, 0, 0)),
@@ -61,6 +62,15 @@ def test_parts_retries_and_exact_copies_are_no_corrections(tmp_path, contract, s
         path.write_text("\n".join([HEADER, *lines]))
     result = dq_assets.check(parse_contract(contract), files)
     assert (result.verdict, astuple(result.counts)) == ("accepted", counts)
+
+
+@pytest.mark.parametrize("second", [orders(1, 2, 3), orders(9, 10), orders(2, 7, 11), ["4,paid,1"]], ids=str)
+def test_a_small_file_of_known_keys_may_be_all_that_remains_of_the_day(tmp_path, second):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path, lines in zip(files, [MORNING, second], strict=True):
+        path.write_text("\n".join([HEADER, *lines, ""]))
+    held = finding(dq_assets.check(parse_contract(KEYED), files).report, "overlap")
+    assert (held.holds, "later_files: replace" in held.message, "overlap: warn" in held.message) == (True,) * 3
 
 
 def test_a_copy_that_differs_is_quarantined_and_says_how(lab):
@@ -138,6 +148,17 @@ def test_an_unfinished_upload_is_waited_for_and_a_link_that_leads_away_holds(lab
     link.unlink()
     lab.run()
     assert lab.accepted() == [(1, 1), (1, 2)]
+
+
+def test_a_data_file_whose_name_starts_with_a_dot_is_waited_for_or_asked_for(lab):
+    lab.contract(KEYED)
+    land(lab, 1, "a.csv", orders(1))
+    hidden = land(lab, 1, ".b.csv", orders(2))
+    assert (lab.pending(), "upload, .b.csv" in lab.status()[0].findings[0].message) == ([], True)
+    assert dq_assets.check(parse_contract(KEYED), hidden).counts.accepted == 1
+    lab.contract(KEYED.replace("none}", 'none, files: "landing/orders/{day}/.*.csv"}'))
+    lab.run()
+    assert lab.accepted() == [(1, 2)]
 
 
 def test_status_names_files_that_nearly_match(lab):

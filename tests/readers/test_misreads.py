@@ -2,9 +2,10 @@
 
 import json
 
+import pyarrow as pa
 import pytest
 
-from tests.readers.delivering import deliver, workbook
+from tests.readers.delivering import deliver, parquet, workbook
 from tests.readers.test_read_workbooks import changed
 
 NOTES = {"id": "integer", "note": "string"}
@@ -137,13 +138,14 @@ def test_the_row_above_the_rest_of_its_value_is_malformed(tmp_path, lines, broke
         ("x,10\ny,20\nTotal,31", ["Total,31"]),
         ("x,10\ny,20\nSubtotal,30\nz,70\nTotal,102", ["Subtotal,30", "Total,102"]),
         ("x,10\n" * 12 + "Total,100", ["Total,100"]),
-        ("x,10\ny,20\n,31", []),
+        ("x,10\ny,20\n,31", [",31"]),
+        ("x,10\ny,20\n,15", []),
         ("x,1\ny,2\n,3", []),
         ("x,30\ny,0\n,30", []),
         ("x,10\n,20\n,30", []),
         ("x,10\ny,20\nTotal Wine,31", []),
         ("Total,10\ny,20\nTotal,31", []),
-        ("x,10\n" * 12 + "Total,12", []),
+        ("x,10\n" * 12 + "Total,12", ["Total,12"]),
     ],
 )
 def test_a_total_without_a_label_or_a_little_off_is_malformed(tmp_path, rows, expected):
@@ -164,10 +166,14 @@ def test_an_id_is_no_total(tmp_path):
         ("\nAll figures are before tax,", 1),
         ("\ncity,zip\nOslo,0150", 2),
         ("\nBranches,\ncity,zip\nOslo,0150\n\nBergen,5003", 4),
-        ("Printed T-shirt,", 0),
-        ("Bank of New York,", 0),
+        ("Late Firm,", 1),
+        ("Late,", 0),
+        ("x,", 0),
         ("q,\nPrinted on Monday,", 0),
-        ("\nLate Firm,", 0),
+        ("\nLate,", 1),
+        ("\nregion,manager\nnorth,ann", 2),
+        ("\nship,port\nnina,palos", 0),
+        ("\nSHIP,PORT\nnina,palos", 2),
         ("\nq,r\ns,t", 0),
         ("\nq,r\ns,t\nu,7", 0),
         ("\nq,r\ns,room 12", 0),
@@ -265,9 +271,9 @@ def notes_of(tmp_path, values, note="string", **delivery):
 @pytest.mark.parametrize(
     ("damaged", "sound"),
     [
-        (["4.00638E+12", "#REF!", "#DIV/0!"], ["a"]),
+        (["4.00638E+12", "#REF!", "#DIV/0!", "#N/A", "#NV", "#¡REF!"], ["a"]),
         (["4E+12", "4,5E+12"], ["40063813"]),
-        ([], ["#1", "#HELP!", "#REF! in B2", "#ref!", "#N/A", "CHARLIE+LOLA"]),
+        ([], ["#1", "#HELP!", "#REF! in B2", "#ref!", "N/A", "CHARLIE+LOLA"]),
         ([], ["6.02E+23", "1.5E+12"]),
         ([], ["4.00638E+12", "2.5"]),
     ],
@@ -282,11 +288,103 @@ def test_an_error_may_mean_null(tmp_path):
     assert notes_of(tmp_path, ["#REF!", "#NUM!", "a"], null_values=["#REF!"]) == [None, "a"]
 
 
-def test_only_a_workbooks_real_error_fails(tmp_path):
-    content = workbook(data=[["id", "note"], [1, "#N/A"], [2, "#REF!"], [3, "a"]])
-    content = changed(content, lambda book: setattr(book["data"]["B3"], "data_type", "s"))
-    result = deliver(tmp_path, content, NOTES)
-    assert (result.rows, aside(result)) == ([("2", "#REF!"), ("3", "a")], ["1,#N/A"])
-    assert "`note` has a spreadsheet's error" in result.select("_malformed")[0][0]
-    assert deliver(tmp_path, content, NOTES, null_values=["#N/A"]).values[0] == ("1", None)
-    assert json_lines(tmp_path, [{"id": 1, "note": "#REF!"}]).values == [("1", "#REF!")]
+def test_an_error_is_no_string_in_any_format(tmp_path):
+    records = [{"id": 1, "note": "#N/A", "tag": "x"}, {"id": 2, "note": "#REF!", "tag": "y"}, {"id": 3, "note": "a"}]
+    book = workbook(data=[["id", "note"], *([record["id"], record["note"]] for record in records)])
+    for content, first in [
+        (changed(book, lambda book: setattr(book["data"]["B3"], "data_type", "s")), "1,#N/A"),
+        ("\n".join(map(json.dumps, records)), json.dumps(records[0])),
+        (parquet(pa.Table.from_pylist(records)), '{"id":"1","note":"#N/A","tag":"x"}'),
+    ]:
+        result = deliver(tmp_path, {"a": content}, NOTES)
+        assert (result.rows, len(result.malformed), result.malformed[0][1]) == ([("3", "a")], 2, first)
+        assert "`note` has a spreadsheet's error" in result.select("_malformed")[0][0]
+        assert deliver(tmp_path, {"a": content}, NOTES, null_values=["#N/A"]).values[0] == ("1", None)
+
+
+@pytest.mark.parametrize(
+    ("lines", "doubted"),
+    [
+        ("Total,500", "Total,500"),
+        (",31", ",31"),
+        ("Late Firm,", "Late Firm,"),
+        ("x,1\n" * 10 + "Unaudited,", "Unaudited,"),
+        ("x,1\nSmith and\nSons,5", "Sons,5"),
+    ],
+)
+def test_a_pattern_says_that_a_doubtful_line_is_a_row(tmp_path, lines, doubted):
+    content = f"firm,amount\nAcme,10\nBolt,20\n{lines}\n"
+    line, reason = deliver(tmp_path, content, AMOUNTS).select("_text, _malformed")[-1]
+    assert (line, "`pattern`" in reason) == (doubted, True)
+    rows = deliver(tmp_path, content, AMOUNTS | {"firm": {"pattern": ".*"}}).rows
+    assert rows[-1] == tuple(cell or None for cell in doubted.split(","))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Bolt Ltd,20\nLate Firm,",
+        "Bolt,\nLate Firm,",
+        "A1,1\n" * 10 + "A2,",
+        "x,1\n" * 10 + "Acme,",
+        "Bolt,20\nTotal,5\nx,1",
+    ],
+)
+def test_a_last_row_that_is_like_the_others_is_a_row(tmp_path, lines):
+    assert aside(deliver(tmp_path, f"firm,amount\nAcme,10\n{lines}\n", AMOUNTS)) == []
+
+
+@pytest.mark.parametrize(
+    "lines", ["\nNorth\nBolt,2", "North:\nBolt,2", "North\nAcme,2", "North\nA2,2", 'North\n"Bolt",2']
+)
+def test_the_row_below_a_heading_is_whole(tmp_path, lines):
+    result = deliver(tmp_path, f"firm,amount\nAcme,1\nA1,1\n{lines}\n", AMOUNTS)
+    assert (len(result.rows), len(aside(result))) == (3, 1)
+
+
+def test_a_second_table_of_words_is_told_by_its_values(tmp_path):
+    first = "a,b\n" + "".join(f"Firm {letter},{state}\n" for letter in "ABCDEF" for state in ("Open", "Shut"))
+    assert aside(deliver(tmp_path, f"{first}\nShip,Port\nNina,Palos\n", TEXTS)) == ["Ship,Port", "Nina,Palos"]
+    assert aside(deliver(tmp_path, f"{first}\nShip,Gone\nNina,Open\n", TEXTS)) == []
+
+
+@pytest.mark.parametrize(
+    ("units", "is_row"), [(",kg", False), ("-,[m/s]", False), ("name,(EUR)", False), ("x,n/a", True), ("x,m", True)]
+)
+@pytest.mark.parametrize("sheet", [False, True], ids=["csv", "xlsx"])
+def test_a_row_of_units_is_named(tmp_path, units, is_row, sheet):
+    lines = ["firm,amount", units, "a,1.5", "b,2"]
+    result = deliver(tmp_path, workbook(data=[x.split(",") for x in lines]) if sheet else "\n".join(lines), AMOUNTS)
+    assert ("the columns' units" in (result.select("_malformed")[0][0] or ""), len(result.rows)) == (
+        not is_row,
+        2 + is_row,
+    )
+
+
+def test_full_width_digits_are_read_and_a_string_keeps_them(tmp_path):
+    columns = {"code": "string", "amount": "number", "on": "date"}
+    result = deliver(tmp_path, "code,amount,on\n１２,－１２．５,２０２６-０９-０１\n", columns, trim=True)
+    assert result.values == [("１２", "-12.5", "2026-09-01")]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (["1.200", "950", "3.417"], [None, "950.0", None]),
+        (["1.234", "950"], ["1.234", "950.0"]),
+        (["1.200", "950.000", "0"], ["1.2", "950.0", "0.0"]),
+        (["1.200", "950", "2.5"], ["1.2", "950.0", "2.5"]),
+    ],
+)
+def test_a_point_that_may_group_thousands_is_not_guessed(tmp_path, written, read):
+    result = deliver(tmp_path, "firm\tamount\n" + "".join(f"x\t{text}\n" for text in written), AMOUNTS)
+    assert [value for _, value in result.values] == read
+    assert ("`delivery.decimal`" in result.advice["amount"]) == (None in read)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"), [("01.09.2026", "2026-09-01"), ("03.04.2026", "2026-04-03"), ("09.01.2026", None)]
+)
+def test_a_dotted_date_is_not_day_first_against_the_deliverys_day(tmp_path, written, read):
+    result = deliver(tmp_path, f"on\n{written}\n", {"on": "date"})
+    assert (result.values, "`format`" in result.advice["on"] or bool(read)) == ([(read,)], True)

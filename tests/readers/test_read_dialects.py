@@ -28,6 +28,17 @@ NEEDS_SETTINGS = {
         {"delimiter": "\t", "quote": "none"} | ESCAPE,
         ["a\tb\nc", None, '"d\\n'],
     ),
+    "escapes that split": (
+        "id\tname\tqty\n1\ta\\tb\t2\n2\tc\t3\n",
+        {"delimiter": "\t", "quote": "none"} | ESCAPE,
+        ["a\tb", "c"],
+    ),
+    "doubled backslashes": ("id,name,qty\n1,C:\\\\new,2\n2,\\N,3\n", {"delimiter": ","} | ESCAPE, ["C:\\new", None]),
+    "escapes in quotes": (
+        'id,name,qty\n1,"a\\nb\\, c",2\n2,"d\n\\te",3\n',
+        {"delimiter": ","} | ESCAPE,
+        ["a\nb, c", "d\n\te"],
+    ),
     "stray quotes": (
         'id\tname\tqty\n1\t"wide\t2\n2\tb\t3\n3\tscreen 27"\t4\n',
         {"delimiter": "\t", "quote": "none"},
@@ -129,6 +140,42 @@ def test_a_file_of_many_values_that_span_lines_is_trusted(tmp_path):
     content = 'id,name,qty\n1,"paid 1,200\n3,400 left",2\n'
     assert deliver(tmp_path, content + '2,"a\nb",3\n' * 19, COLUMNS).readable.holds
     assert deliver(tmp_path, content + '2,"a\nb",3\n' * 20, COLUMNS).rows[0] == ("1", "paid 1,200\n3,400 left", "2")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [r"C:\new\table"],
+        [r"\\nas\reports"],
+        [r"docs\notes.txt"],
+        [r"CORP\nancy", r"CORP\alice"],
+        [r"CORP\Nora"],
+        [r"^a\t+$", r"\bword\b", r"[\r\n]"],
+        [r'{"a": "x\ny"}'],
+    ],
+    ids=str,
+)
+def test_paths_patterns_and_json_keep_their_backslashes(tmp_path, names):
+    content = "id;name;qty\n" + "".join(f"1;{name};2\n" for name in names)
+    result = deliver(tmp_path, content, COLUMNS)
+    assert ([name for _, name, _ in result.rows], result.failures) == (names, {})
+    assert sniff(content.splitlines(keepends=True)) == {"delimiter": ";"}
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "named", "after"),
+    [
+        (r"CORP\nancy", {}, "`delivery.escape: none`", {"escape": "none"}),
+        (r"CORP\nancy", ESCAPE, """`delivery.quote: '"'`""", ESCAPE | {"quote": '"'}),
+        (r"\N", {}, "`delivery.null_values`", {"null_values": [r"\N"]}),
+    ],
+)
+def test_backslashes_with_two_readings_hold_until_one_is_stated(tmp_path, name, before, named, after):
+    content = f"id,name,qty\n1,{name},2\n"
+    held = deliver(tmp_path, content, COLUMNS, **before).readable
+    assert (held.holds, named in held.message) == (True, True)
+    result = deliver(tmp_path, content, COLUMNS, **after)
+    assert (result.rows, result.failures) == ([("1", name, "2")], {})
 
 
 def test_a_line_that_splits_in_two_ways_is_malformed(tmp_path):

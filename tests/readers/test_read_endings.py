@@ -71,10 +71,10 @@ def test_the_footer_of_a_joined_file_is_not_published(tmp_path):
         ("Gesamtsumme,30.5\n,\nPrinted on Monday,\n", [4, 6]),
         ("Subtotal,30.5\nCog,4\nSubtotal,4\nTotal,34.5\n", [4, 6, 7]),
         ("North Total,30.5\nTotal Wine,4\nCog,1\nSouth Total,5\nGrand Total,35.5\n", [4, 7, 8]),
-        ("Total,500\n", []),
+        ("Total,500\n", [4]),
         ("Total Wine,20\n", []),
         ("Total,3\nTotal,\n", []),
-        ("Late Firm,\n", []),
+        ("Late Firm,\n", [4]),
     ],
 )
 @pytest.mark.parametrize("columns", [COLUMNS, dict.fromkeys(COLUMNS, "string")], ids=["typed", "text"])
@@ -102,6 +102,7 @@ def test_a_category_called_total_is_data(tmp_path):
         ("Printed,2026-09-01\n", []),
         ("Account:,12345\n", []),
         ("Account,12345\n\n", []),
+        ("Cog,4\n\n", [1]),
         ("Export,\n", []),
     ],
 )

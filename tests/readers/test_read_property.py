@@ -53,6 +53,8 @@ def test_every_record_has_its_values_or_its_text(tmp_path_factory, table, dialec
 
     if "that look like rows" in result.readable.message:
         result = deliver(tmp_path_factory.mktemp("day"), content, COLUMNS, quote='"')
+    if "each is an escape" in result.readable.message:
+        result = deliver(tmp_path_factory.mktemp("day"), content, COLUMNS, quote='"', escape="none")
     if result.readable.holds:
         assert any(re.search("[\r\n]", "".join(table[number])) for number in broken)
     else:

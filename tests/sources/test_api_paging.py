@@ -7,6 +7,7 @@ import pytest
 
 from dq_assets.contract import parse_contract
 from dq_assets.errors import DqError
+from dq_assets.pipeline import pulling
 from dq_assets.sources.api import pull_day
 from tests.lab import ORDERS, day
 
@@ -158,3 +159,28 @@ def test_a_403_that_names_a_wait_is_a_rate_limit(pull, waits):
     troubles = [(403, b"", used_up), (403, b"", {"Retry-After": 70})]
     assert pull(OFFSET, lambda at: troubles.pop() if troubles else page(at)) == SIX
     assert waits == [70, pytest.approx(290, abs=10)]
+
+
+MANY = [{"id": number} for number in range(50)]
+
+
+@pytest.mark.parametrize(("param", "first"), [("page", lambda n: 37 * (int(n) - 1)), ("offset", int)])
+def test_an_api_that_pages_without_a_hint_is_asked_for_more(lab, web, param, first):
+    web.answer = lambda request: MANY[first(request.query[param]) if param in request.query else 0 :][:37]
+    lab.contract(f"{ORDERS}source: {{url: '{web.url}/o'}}")
+    with lab.store() as store, pytest.raises(DqError, match=rf"write `{param}: \{{param: {param}\}}`"):
+        pulling.pull(store, lab.project.contract("orders"), day(1))
+    assert not (lab.root / "landing").exists()
+
+
+def test_the_largest_count_again_is_taken_for_a_page_size(lab, web):
+    def pull(number, count, more=""):
+        web.answer = lambda request: MANY[:count]
+        lab.contract(f"{ORDERS}source: {{url: '{web.url}/o'{more}}}")
+        with lab.store() as store:
+            return pulling.pull(store, lab.project.contract("orders"), day(number)).fetched
+
+    assert [pull(1, 37), pull(1, 37), pull(2, 12), pull(3, 12)] == [37, 37, 12, 12]
+    with pytest.raises(DqError, match="37 records in one page, as it did for another day"):
+        pull(4, 37)
+    assert pull(4, 37, ", strict: false") == 37

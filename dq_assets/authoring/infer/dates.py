@@ -8,6 +8,7 @@ from dq_assets.engines import duck, sql
 _NUMERIC = r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})((?:[ T,].*)?)"
 _CLOCK = re.compile(r"([ T,]+)9+:9+(:9+)?(\.9+)?( ?[AP]M)?( ?(?:Z|[+-]9+:?9*))?|", re.IGNORECASE)
 _FIRST = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
+_GUESS = "no sample shows which comes first, and {} is a guess: check `format`"
 NEAR_DAYS = 45
 
 
@@ -52,11 +53,13 @@ def date_formats(connection: duck.Connection) -> tuple[list[str], str]:
     near = best.furthest is not None and (best.furthest <= 1 if monthly else best.distance <= NEAR_DAYS)
     if not others or (near and others[0].distance > 5 * best.distance + 7):
         return best.formats, ""
+    # With dots the day comes first by custom, which is a guess only where the other order explains the dates better.
     if dotted:
-        return dotted.formats, ""
+        doubted = any(reading.monthly for reading in fitting) and not dotted.monthly
+        return dotted.formats, _GUESS.format(_FIRST["dmy"]) if doubted else ""
     # The first of each month is likelier than the first days of January.
     guess = monthly or best
-    return guess.formats, f"no sample shows which comes first, and {_FIRST[guess.order]} is a guess: check `format`"
+    return guess.formats, _GUESS.format(_FIRST[guess.order])
 
 
 def _format(outline: str, order: str) -> str:

@@ -17,6 +17,7 @@ from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import duck
 from dq_assets.readers import Source
 from dq_assets.readers.control_records import blanked, edges_of, outside_table, usual_label
+from dq_assets.readers.backslashes import is_text
 from dq_assets.readers.formats import load_file
 from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, find_layout
 from dq_assets.readers.model import Controls, Unreadable
@@ -47,6 +48,8 @@ class Sample:
     starts_with_values: bool = False
     # The number of records that do not split. Infinite if the file cannot be read.
     faults: float = 0
+    # Whether it has a backslash that is plainly text, as in a path.
+    has_paths: bool = False
     # Why the file cannot be read at all.
     problem: str = ""
     # The ends of a CSV file or sheet.
@@ -86,15 +89,22 @@ def _open_alike(
     if all(sample.settings == own[0].settings for sample in own):
         return own, dict(wishes.keys())
     most = wanted_by(sum(bool(sample.header) for sample in own) / 2)
+    escaped = [index for index, sample in enumerate(own) if "escape" in sample.settings]
+    # One file's `\n` may be an escape. Beside another file's `C:\Users` it is text, if the file splits as well so.
+    if escaped and any(sample.has_paths and "escape" not in sample.settings for sample in own):
+        settings = {key: value for key, value in most[1].items() if key == "delimiter"} | {"escape": "none"}
+        plain = [open_sample(connection, source, scratch, stated, settings) for source in sources]
+        if all(new.faults <= old.faults for old, new in zip(own, plain, strict=True)):
+            return plain, settings
     if all(most[1].get(key) == value for key, value in wishes):
         return most
     # Few files may have a quote to escape. Their settings are the feed's if they do no harm to the others.
     some = wanted_by(0)
     pairs = list(zip(most[0], some[0], strict=True))
-    mended = [new for old, new in pairs if new.faults < old.faults]
+    mended = [new for index, (old, new) in enumerate(pairs) if new.faults < old.faults or index in escaped]
     harmed = any(new.faults > old.faults or (old.header and new.header != old.header) for old, new in pairs)
     # One CSV file with a quote that is never closed is a broken file, and no habit of its producer.
-    broken = some[1].get("quote") == "none" and len(mended) == 1 and mended[0].delimiter in (",", ";")
+    broken = some[1].get("quote") == "none" and len(mended) == 1 and mended[0].delimiter in (",", ";") and not escaped
     return most if harmed or broken or not mended else some
 
 
@@ -134,13 +144,14 @@ def _open(
     delivery = settings | stated | {"encoding": encoding}
     ending = re.match(r"\W*(\w*)", "".join(lines[-3:]).strip().rpartition("\n")[2])
     start = repr((lines[:1], delivery, ending and usual_label("footer", ending[1])))
+    has_paths = any(is_text(line, ",;|\t") for line in lines if "\\" in line)
     if start in known:
-        return replace(known[start], source=source)
+        return replace(known[start], source=source, has_paths=has_paths)
     blank = Contract.model_validate({"name": "sample", "columns": {_NO_COLUMN: {}}, "delivery": delivery})
     create_table(connection, "opened", blank)
     part = Part(connection, blank, "opened", source.name, 0, scratch)
     loaded = load_file(part, Source(source.name, plain), Names(blank, date.max))
-    sample = Sample(source, [], encoding, settings=settings, controls=loaded.controls if loaded else None)
+    sample = Sample(source, [], encoding, settings=settings, has_paths=has_paths, controls=loaded.controls if loaded else None)
     if loaded is None:
         return sample
     if loaded.hold:

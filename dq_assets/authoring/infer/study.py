@@ -11,7 +11,7 @@ from dq_assets.authoring.infer.corrections import find_corrections
 from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.keys import Key, KeyFinder
 from dq_assets.authoring.infer.samples import Sample, open_samples
-from dq_assets.authoring.infer.texts import null_words_in, padded_columns
+from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, padded_columns
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
@@ -23,6 +23,7 @@ from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.casts import casts_for
+from dq_assets.readers.spelling import SHEET_ERRORS
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
@@ -69,6 +70,8 @@ def study_samples(
         study.doubts.append(f"Left out {plural(len(unreadable) - SHOWN_FILES, 'more file')} that cannot be read.")
     if study.delivery.get("quote") == "none":
         study.doubts.append("Quotes do not come in pairs, so `quote: none` keeps them as a part of the values.")
+    if study.delivery.get("escape") == "\\":
+        study.doubts.append("Backslashes are read as escapes. If they are a part of the values, set `escape: none`.")
     samples = _name_columns(study, samples, days)
     reading = _load(connection, study, samples, days, scratch)
     _leave_out_corrected(connection, study, {s.source: day for s in samples if (day := days[s.source])})
@@ -151,7 +154,9 @@ def _load(
     # No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may turn out to mean null.
     contract = study.contract()
     lenient = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
-    reading = read_files(connection, contract.model_copy(update={"columns": lenient}), date.min, sources, scratch)
+    nulls = contract.delivery.model_copy(update={"null_values": SURELY_NULL})
+    contract = contract.model_copy(update={"columns": lenient, "delivery": nulls})
+    reading = read_files(connection, contract, date.min, sources, scratch)
     unfit = [
         *reading.unreadable,
         *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),
@@ -286,7 +291,7 @@ def _typed(connection: duck.Connection, study: Study, dated: bool, oldest: date)
 
 def _find_roles(table: Table, study: Study) -> None:
     found = categories(table)
-    closed = {category.column: category.values for category in found if category.closed}
+    closed = {c.column: [value for value in c.values if value not in SHEET_ERRORS] or None for c in found if c.closed}
     for name, keys in study.columns.items():
         settings = {"nullable": False if table.always_filled(name) else None, "allowed": closed.get(name)}
         study.columns[name] = {"type": keys["type"]} | {k: v for k, v in settings.items() if v is not None} | keys

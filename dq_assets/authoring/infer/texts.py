@@ -8,9 +8,9 @@ from dq_assets.contract.naming import names_an_id
 from dq_assets.engines import duck, sql
 from dq_assets.readers.spelling import cell_text
 
-# A database's export writes this for null, and nothing is called so.
-_SURELY_NULL = "\\N"
-_LIKELY_NULL = {"NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan"}
+# A database's export and a spreadsheet write these for a missing value, and nothing is called so.
+SURELY_NULL = ["\\N", "#N/A"]
+_LIKELY_NULL = {"NULL", "null", "N/A", "n/a", "NaN", "nan"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def null_words_in(connection: duck.Connection, texts: dict[str, int], among_valu
             f" AND count(DISTINCT cell) > 1 FROM (SELECT {cell} AS cell FROM delivered)",
         )
         for word in sorted(found or []):
-            if word == _SURELY_NULL:
+            if word in SURELY_NULL:
                 words.add(word)
             elif word == "NA" and codes and word in among_values:
                 words.discard(word)

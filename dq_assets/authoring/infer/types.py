@@ -14,7 +14,7 @@ from dq_assets.findings import plural
 from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.casts.times import RECENT
-from dq_assets.readers.spelling import cell_text, matches
+from dq_assets.readers.spelling import SHEET_ERRORS, cell_text, matches
 
 NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", "-", "?", "."]
 # Below this share of a column's values, a type is not worth trying or mentioning.
@@ -102,6 +102,10 @@ def type_of(
     found = connection.execute(f"SELECT DISTINCT c0 FROM probe WHERE c0 IN ({sql.texts(null_words)})").fetchall()
     nulls = tuple(word for (word,) in found)
     connection.execute(f"DELETE FROM probe WHERE c0 IS NULL OR c0 IN ({sql.texts(null_words)})")
+    # A spreadsheet's error is no value of any type, so it does not speak against one.
+    error = duck.scalar(connection, f"SELECT min(c0) FROM probe WHERE c0 IN ({sql.texts(SHEET_ERRORS)})")
+    connection.execute(f"DELETE FROM probe WHERE c0 IN ({sql.texts(SHEET_ERRORS)})")
+    damage = f"rows with a spreadsheet's error, such as `{error}`, will be quarantined" if error else ""
     # `bare` has an amount without its currency, and with its sign in front.
     amount = "true" if currency else "regexp_matches(c0, '^[(]|[0-9] *[-+−]$')"
     bare = f"CASE WHEN {amount} THEN {numerals.signed('c0', currency)} ELSE c0 END"
@@ -118,7 +122,7 @@ def type_of(
     for keys, doubt in candidates:
         failures, recent, example, advice = _misfits(connection, keys, mark, oldest)
         if not failures:
-            return Typed(keys, doubt, bool(doubt), nulls)
+            return Typed(keys, "; ".join(filter(None, [doubt, damage])), bool(doubt or damage), nulls)
         if failures <= (1 - MOSTLY) * total and (near is None or failures < near[0]):
             near = failures, f"would be {keys['type']} but for {plural(failures, 'value')}, such as `{example[:40]}`"
             # A stray value long ago was a fault. An id of another form was a real one, and another may come.

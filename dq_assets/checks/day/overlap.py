@@ -18,7 +18,7 @@ MUCH = 0.5
 LEAST_ROWS, DISTINCT = 5, 0.9
 ADVICE = (
     "If a later file corrects the day, set `delivery.later_files: replace` and replay it. "
-    "If both files belong to the day, release it."
+    "If both files belong to the day, release it; `on_failure: {overlap: warn}` says that they always do."
 )
 
 
@@ -31,10 +31,14 @@ class Overlap(DayCheck[Strict]):
             yield cls(contract, "No file repeats much of another file of the day")
 
     def judge(self, day: Day) -> Finding:
-        for earlier, later, shared, equal, earlier_rows, later_rows in self._pairs(day) if len(day.files) > 1 else []:
+        pairs = self._pairs(day) if len(day.files) > 1 else []
+        for earlier, later, shared, equal, earlier_rows, later_rows, is_tail in pairs:
             if self.contract.key:
-                # Deduplication settles a file that only adds to the earlier one, or that retries a small part of it.
-                corrects = shared >= MUCH * earlier_rows and equal < earlier_rows
+                # Deduplication settles a file that has all of the earlier one, or that starts with its last rows and
+                # goes on. Any other small file of known keys is a retry, or is all that remains of the day.
+                goes_on = is_tail and equal == shared < later_rows
+                small = shared > MUCH * later_rows and not goes_on
+                corrects = equal < earlier_rows and (shared >= MUCH * earlier_rows or small)
             else:
                 corrects = shared >= MUCH * min(earlier_rows, later_rows)
             if corrects:
@@ -90,7 +94,8 @@ class Overlap(DayCheck[Strict]):
         )
 
     def _pairs(self, day: Day) -> list[tuple[Any, ...]]:
-        """Pairs of files with rows in common: how many, how many of those are equal, and each file's rows.
+        """Pairs of files with rows in common: how many, how many of those are equal, each file's rows, and whether
+        they are the earlier file's last ones.
 
         Each row is matched with the last file before it that has it. Without a key, a row that its own file has
         several times is left out, since such rows are equal by nature.
@@ -102,12 +107,14 @@ class Overlap(DayCheck[Strict]):
             FROM {day.delivered} WHERE _malformed IS NULL GROUP BY 1, 2
         """)
         before = "OVER (PARTITION BY identity ORDER BY place)"
-        sizes = f"(SELECT _file, sum(copies) AS size FROM {rows} GROUP BY 1)"
+        sizes = f"(SELECT _file, sum(copies) AS size, max(place) AS last_place FROM {rows} GROUP BY 1)"
         return day.engine.rows(f"""
-            SELECT earlier, later, shared, equal, theirs.size, mine.size
+            SELECT earlier, later, shared, equal, theirs.size, mine.size, theirs.last_place - first_place + 1 = shared
             FROM (
-                SELECT earlier, _file AS later, count(*) AS shared, count(CASE WHEN content = was THEN 1 END) AS equal
-                FROM (SELECT _file, content, lag(_file) {before} AS earlier, lag(content) {before} AS was
+                SELECT earlier, _file AS later, count(*) AS shared, count(CASE WHEN content = was THEN 1 END) AS equal,
+                    min(stood) AS first_place
+                FROM (SELECT _file, content, lag(_file) {before} AS earlier, lag(content) {before} AS was,
+                    lag(place) {before} AS stood
                     FROM {rows} WHERE copies = 1)
                 WHERE earlier IS NOT NULL GROUP BY 1, 2
             ) AS pairs

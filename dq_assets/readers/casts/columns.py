@@ -4,7 +4,6 @@ One pass finds the columns whose every value is spelled canonically. DuckDB's ow
 far cheaper to plan and run. Only the others get the SQL that reads people's spellings.
 """
 
-import re
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -14,7 +13,7 @@ from dq_assets.engines.duck import Connection
 from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts import numbers, strings, times
 from dq_assets.readers.casts.calendar import FIRST, SECOND, Calendar, with_offset_of
-from dq_assets.readers.spelling import TIGHT, bind, cell_text, matches
+from dq_assets.readers.spelling import SHEET_ERRORS, TIGHT, bind, cell_text, matches
 from dq_assets.readers.typed import NUMBERS, ROUNDED, SPELLED, TIME, cells_of
 
 NULL_WORDS = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", r"\n", "-", "--", "?"}
@@ -56,14 +55,14 @@ class _Caster:
         self.irregular = self._irregular()
 
         numeric = [i for i, column in enumerate(self.columns) if column.numeric]
-        if not self.irregular & set(numeric) and not numerals.semicolon_files(connection, table):
+        if not self.irregular & set(numeric) and not numerals.grouping_files(connection, table, numeric):
             numeric = []
         self.marks = numerals.settle(
             connection, table, numeric, self.nulls, contract.delivery.decimal, contract.currencies
         )
         unformatted = [i for i in sorted(self.irregular) if self.columns[i].temporal and not self.columns[i].format]
         spelled = {i: self.cells[i].pick(TIME, "NULL::VARCHAR", self._text(i)) for i in unformatted}
-        self.habits = times.settle(connection, table, spelled)
+        self.habits = times.settle(connection, table, spelled, day)
 
     def cast(self, i: int) -> Cast:
         column, text = self.columns[i], self._text(i)
@@ -96,7 +95,8 @@ class _Caster:
         return f"CASE WHEN {cell} NOT IN ({sql.texts(self.nulls)}) THEN {cell} END" if self.nulls else cell
 
     def _text(self, i: int) -> str:
-        return self.cells[i].pick(SPELLED, cell_text(self.cells[i].text, self.nulls), self._known(i))
+        text = cell_text(self.cells[i].text, self.nulls, as_written=self.columns[i].kind in ("string", "json"))
+        return self.cells[i].pick(SPELLED, text, self._known(i))
 
     def _canonical(self, i: int) -> str | None:
         """A condition for a cell that needs no care. None for a column whose cast is the same either way."""
@@ -244,7 +244,7 @@ def _common_advice(unread: list[str]) -> str:
     """The causes that have nothing to do with a column's type."""
     if unread and all(text.strip().lower() in NULL_WORDS for text in unread):
         return "If that means null, list it in `delivery.null_values`."
-    if unread and all(re.fullmatch("#[A-Z0-9/]+[!?]", text) for text in unread):
+    if unread and set(unread) <= set(SHEET_ERRORS):
         return "That is a spreadsheet's error, from a formula that failed. Ask for the formula to be mended."
     if unread and all(text.startswith("=") for text in unread):
         return (

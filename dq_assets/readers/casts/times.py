@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from datetime import date
 
 from dq_assets.contract.model import Column
 from dq_assets.engines import sql
@@ -31,6 +32,7 @@ SKIPPED_ADVICE = (
 )
 OTHER_CAUSES = " A two-digit year may need `years_from`, and an hour that came twice `delivery.repeated_hour`."
 
+CLOSE_DAYS = 3
 # How many digits of a second each unit counts.
 EPOCHS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
 # Its numbers from 2001 to 2096, which no other unit puts anywhere near today.
@@ -49,9 +51,9 @@ class Habit:
     numbers: bool = False
 
 
-def settle(connection: Connection, table: str, texts: dict[int, str]) -> dict[int, dict[str, Habit]]:
+def settle(connection: Connection, table: str, texts: dict[int, str], day: date | None) -> dict[int, dict[str, Habit]]:
     """Each column's habit in each file. A column that does not show its order takes that of the file's others."""
-    tallies = {position: _tally(connection, table, text) for position, text in texts.items()}
+    tallies = {position: _tally(connection, table, text, day) for position, text in texts.items()}
     whole_files: dict[str, Counter[str]] = {}
     for tally in tallies.values():
         for file, counts in tally.items():
@@ -62,10 +64,15 @@ def settle(connection: Connection, table: str, texts: dict[int, str]) -> dict[in
     }
 
 
-def _tally(connection: Connection, table: str, text: str) -> dict[str, Counter[str]]:
+def _tally(connection: Connection, table: str, text: str, day: date | None) -> dict[str, Counter[str]]:
     """For each file, how many values there are of each kind. `dmy mdy` are those that fit both orders."""
     fits = ", ".join(f"CASE WHEN {written.numeric_date(order)} IS NOT NULL THEN '{order}' END" for order in ORDERS)
-    orders = f"CASE WHEN {written.NUMERIC} THEN concat_ws(' ', {fits}, CASE WHEN p.gap LIKE '.%' THEN 'dots' END) END"
+    dots = "'dots'"
+    if day:
+        # With dots the day comes first by custom, unless only the other order gives a date close to the delivery's.
+        mdy, dmy = (f"abs({written.numeric_date(order)} - DATE '{day}') <= {CLOSE_DAYS}" for order in ("mdy", "dmy"))
+        dots = f"CASE WHEN {mdy} AND NOT ({dmy}) THEN 'dots close' ELSE 'dots' END"
+    orders = f"CASE WHEN {written.NUMERIC} THEN concat_ws(' ', {fits}, CASE WHEN p.gap LIKE '.%' THEN {dots} END) END"
     units = " ".join(f"WHEN {matches('text', pattern)} THEN '{unit}'" for unit, pattern in RECENT.items())
     kind = (
         f"CASE WHEN {matches('text', '-?[0-9]+(?:[.][0-9]+)?')} THEN CASE {units} ELSE 'number' END"
@@ -93,7 +100,8 @@ def _habit(own: Counter[str], whole_file: Counter[str]) -> Habit:
         epoch = None
     order = _order(own) or _order(whole_file)
     dates = _dates(own)
-    if order is None and dates and all("dots" in kind for kind in dates) and "mdy dots" not in dates:
+    customary = "mdy dots" not in dates and 2 * dates.get("dmy mdy dots close", 0) <= sum(dates.values())
+    if order is None and dates and all("dots" in kind for kind in dates) and customary:
         order = "dmy"
     unread = sum(own[kind] for kind in ("number", *EPOCHS) if kind != epoch)
     return Habit(order, epoch, ambiguous=bool(dates) and order is None, numbers=bool(unread))
@@ -137,12 +145,12 @@ def value(habits: dict[str, Habit], text: str, column: Column, calendar: Calenda
 
 def _read(habit: Habit, text: str, column: Column, calendar: Calendar) -> str:
     placed = f"CASE WHEN {written.SHORT_YEAR} THEN ({calendar.century('dated')})::DATE ELSE dated END"
-    date = bind("dated", written.date(habit.order), placed)
+    day = bind("dated", written.date(habit.order), placed)
     if column.kind == "date":
         # Spreadsheets and pandas write a date as its midnight. Any other time would be lost.
-        read = f"CASE WHEN {written.clock()} = '0:00:00.000000' THEN {date} END"
+        read = f"CASE WHEN {written.clock()} = '0:00:00.000000' THEN {day} END"
     else:
-        whole = f"({date})::VARCHAR || ' ' || {written.clock()} || {written.offset()}"
+        whole = f"({day})::VARCHAR || ' ' || {written.clock()} || {written.offset()}"
         local = calendar.instant("TRY_CAST(whole AS TIMESTAMP)", text)
         by_zone = f"CASE WHEN p.sign || p.utc = '' THEN {local} ELSE TRY_CAST(whole AS TIMESTAMPTZ) END"
         read = bind("whole", whole, by_zone)

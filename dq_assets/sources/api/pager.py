@@ -41,6 +41,8 @@ class Pulled:
     last_record: str = ""
     # Whether there is reason to think that the latest page was the last.
     may_end: bool = False
+    # The pull was one page, and nothing in it said that no other follows.
+    unproven: bool = False
 
 
 class NotWhole(DqError):
@@ -132,12 +134,13 @@ class Pager:
         path = source.next or (source.cursor and source.cursor.path)
         if state.pages or more is False or self._counts or (path and page.has(path)):
             return None
+        state.unproven = not envelope.says_last(response, count) and bool(path or "link" not in response.headers)
         if onward := envelope.way_onward(any_token=bool(count)):
             return f"the page has `{onward}`"
         if paging.next_link(response):
             return "its `Link` header has one"
         is_full = count in envelope.page_sizes(url.params) | (USUAL_PAGE_SIZES if path else set())
-        if is_full and not envelope.says_last(response, count) and (path or "link" not in response.headers):
+        if is_full and state.unproven:
             return "the page looks full, and has " + (f"nothing at `{path}`" if path else "no `Link` header")
         return None
 

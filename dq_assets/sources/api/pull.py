@@ -19,12 +19,17 @@ from dq_assets.errors import DqError
 from dq_assets.sources.api import paging
 from dq_assets.sources.api.client import Client, Refused
 from dq_assets.sources.api.page import BrokenPage
-from dq_assets.sources.api.pager import NotWhole, Pager, Pulled
+from dq_assets.sources.api.pager import USUAL_PAGE_SIZES, NotWhole, Pager, Pulled
 from dq_assets.sources.listing import patterns_of
 
 
-def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: Callable[[str], None]) -> Pulled:
-    """`folder` keeps an unfinished pull. The caller sees to it that no other pull uses it meanwhile."""
+def pull_day(
+    root: Path, contract: Contract, day: date, folder: Path, progress: Callable[[str], None], most: int = 0
+) -> Pulled:
+    """`most` is the largest count of records that another day's pull had.
+
+    `folder` keeps an unfinished pull. The caller sees to it that no other pull uses it meanwhile.
+    """
     source = contract.source
     if source is None:
         raise DqError(f"{contract.name} has no `source` in its contract, so there is nothing to pull.")
@@ -46,6 +51,7 @@ def pull_day(root: Path, contract: Contract, day: date, folder: Path, progress: 
                     raise
                 _fetch_rest(source, client, state := fresh, folder, progress)
             _refuse_page_zero(source, client, first, state, folder)
+            _refuse_hidden_pages(client, first, state, folder, 0 if contract.of_snapshots else most)
     except BrokenPage:
         raise DqError("The API's page has broken JSON at its records, its total or its next page.") from None
     except httpx.InvalidURL:
@@ -85,14 +91,37 @@ def _refuse_page_zero(source: Source, client: Client, first: httpx.URL, state: P
     """An API that counts from 0 would lose its first page in silence. Others refuse page 0, or give another again."""
     if not source.page or source.page.start is not None or state.total is not None:
         return
-    unknown = set(client.records_if_any(first.copy_set_param(source.page.param, 0)))
-    with (folder / "records.jsonl").open("rb") as fetched:
-        unknown.difference_update(line.rstrip(b"\n") for line in fetched)
-    if unknown:
+    if _unfetched(client.records_if_any(first.copy_set_param(source.page.param, 0)), folder):
         raise NotWhole(
             f"The API's page 0 has records that its other pages lack, so it counts from 0. Nothing landed. "
             f"In `source`, write `page: {{param: {source.page.param}, start: 0}}`."
         )
+
+
+def _refuse_hidden_pages(client: Client, first: httpx.URL, state: Pulled, folder: Path, most: int) -> None:
+    """An API may page without a hint. It shows that by answering the usual parameters, or by the same count again."""
+    if not state.unproven or state.fetched < min(USUAL_PAGE_SIZES):
+        return
+    for key, value in [("page", 2), ("offset", state.fetched)]:
+        records = client.records_if_any(first.copy_set_param(key, value))
+        # An API that ignores the parameter gives the first page again, perhaps with a few records that are new.
+        if 2 * len(_unfetched(records, folder)) > len(records):
+            raise NotWhole(
+                f"The API gave {state.fetched:,} records and no sign of more, but it has others at `{key}={value}`."
+                f" Nothing landed. In `source`, write `{key}: {{param: {key}}}`. If those are not wanted, set"
+                " `strict: false`."
+            )
+    if state.fetched == most:
+        raise NotWhole(
+            f"The API gave {most:,} records in one page, as it did for another day, and has never given more. That"
+            " looks like its page size, so that day may be short too. Nothing landed. Set `next`, `cursor`, `page` or"
+            " `offset` in `source`, and pull both again. If that is the whole day, set `total`, or `strict: false`."
+        )
+
+
+def _unfetched(records: list[bytes], folder: Path) -> set[bytes]:
+    with (folder / "records.jsonl").open("rb") as fetched:
+        return set(records).difference(line.rstrip(b"\n") for line in fetched)
 
 
 def _save(path: Path, content: object) -> None:
