@@ -95,10 +95,11 @@ def _is_other_table(part: Part, above: list[Values], below: Rows) -> bool:
 
 def _heads_other_words(header: dict[int, str], above: list[Values], below: list[Values]) -> bool:
     """Whether a line of words that no row has is a header by its words, by their case, or by the values below it."""
-    columns = [
-        (name, *([cell.strip() for row in table if (cell := row[at])] for table in (above, below)))
-        for at, name in header.items()
-    ]
+
+    def cells(table: list[Values], at: int) -> list[str]:
+        return [cell.strip() for row in table if (cell := row[at])]
+
+    columns = [(name, cells(above, at), cells(below, at)) for at, name in header.items()]
     if any(name in upper or name in lower or not upper or not lower for name, upper, lower in columns):
         return False
 

@@ -122,7 +122,13 @@ def _read_values(
     ours, names = [rule.contract.columns[name] for name in rule.reference.column], rule.reference.references.column
     # A table has no settings to settle a doubtful text with, and a stray key in it publishes nothing wrong.
     columns = {
-        name: Column(type=c.type, format=c.format, years_from=c.years_from, currency=c.currency, pattern=".*" if c.kind == "string" else None)
+        name: Column(
+            type=c.type,
+            format=c.format,
+            years_from=c.years_from,
+            currency=c.currency,
+            pattern=".*" if c.kind == "string" else None,
+        )
         for name, c in zip(names, ours, strict=True)
     }
     settings = rule.contract.delivery.model_dump(include={"timezone", "trim", "repeated_hour"})

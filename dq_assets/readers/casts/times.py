@@ -70,7 +70,7 @@ def _tally(connection: Connection, table: str, text: str, day: date | None) -> d
     dots = "'dots'"
     if day:
         # With dots the day comes first by custom, unless only the other order gives a date close to the delivery's.
-        mdy, dmy = (f"abs({written.numeric_date(order)} - DATE '{day}') <= {CLOSE_DAYS}" for order in ("mdy", "dmy"))
+        dmy, mdy = (f"abs({written.numeric_date(order)} - DATE '{day}') <= {CLOSE_DAYS}" for order in ORDERS[:2])
         dots = f"CASE WHEN {mdy} AND NOT ({dmy}) THEN 'dots close' ELSE 'dots' END"
     orders = f"CASE WHEN {written.NUMERIC} THEN concat_ws(' ', {fits}, CASE WHEN p.gap LIKE '.%' THEN {dots} END) END"
     units = " ".join(f"WHEN {matches('text', pattern)} THEN '{unit}'" for unit, pattern in RECENT.items())
