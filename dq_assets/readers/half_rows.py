@@ -73,6 +73,8 @@ def _is_whole(last: str, above: list[str], column: Column) -> bool:
         return [value for value in map(str, column.allowed) if value.startswith(last)] == [last]
     if column.kind in ("date", "boolean") and re.fullmatch(r"(?i)\d{4}-\d\d-\d\d|true|false", last):
         return True
+    if above.count(last) > 1 and all(len(value) == len(last) for value in above):
+        return True
     if len(above) < 5:
         return False
     fractions = {

@@ -16,8 +16,8 @@ from dq_assets.contract import Contract
 from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import duck
 from dq_assets.readers import Source
-from dq_assets.readers.control_records import blanked, edges_of, outside_table, usual_label
 from dq_assets.readers.backslashes import is_text
+from dq_assets.readers.control_records import blanked, edges_of, outside_table, usual_label
 from dq_assets.readers.formats import load_file
 from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, find_layout
 from dq_assets.readers.model import Controls, Unreadable
@@ -151,7 +151,9 @@ def _open(
     create_table(connection, "opened", blank)
     part = Part(connection, blank, "opened", source.name, 0, scratch)
     loaded = load_file(part, Source(source.name, plain), Names(blank, date.max))
-    sample = Sample(source, [], encoding, settings=settings, has_paths=has_paths, controls=loaded.controls if loaded else None)
+    sample = Sample(
+        source, [], encoding, settings=settings, has_paths=has_paths, controls=loaded.controls if loaded else None
+    )
     if loaded is None:
         return sample
     if loaded.hold:
