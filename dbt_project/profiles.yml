@@ -1,4 +1,4 @@
-# For running dbt by hand from this folder, on the last build. `dq` takes these settings too, with a path of its own.
+# `dq` takes these settings, with a path of its own for DuckDB. By hand, dbt works on the last build.
 dq:
   target: dev
   outputs:
@@ -9,3 +9,12 @@ dq:
         autoinstall_known_extensions: false
       settings:
         TimeZone: UTC
+    # Choose it with DBT_TARGET=postgres, once `publish` in dq.yaml names this database.
+    postgres:
+      type: postgres
+      host: "{{ env_var('PGHOST', 'localhost') }}"
+      port: "{{ env_var('PGPORT', '5432') | as_number }}"
+      dbname: "{{ env_var('PGDATABASE', 'postgres') }}"
+      user: "{{ env_var('PGUSER', 'postgres') }}"
+      password: "{{ env_var('PGPASSWORD') }}"
+      schema: analytics

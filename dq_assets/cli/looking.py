@@ -155,7 +155,7 @@ def sql(
     import duckdb
 
     from dq_assets.cli import results
-    from dq_assets.destinations import views
+    from dq_assets.destinations import models, views
     from dq_assets.ledger import past
 
     if as_json and as_csv:
@@ -175,5 +175,8 @@ def sql(
                     raise DqError("The query is empty. Try: dq sql 'show tables'")
                 (results.print_objects if as_json else results.print_csv if as_csv else results.print_rows)(result)
         except duckdb.Error as error:
-            message = str(error)
+            message, on_postgres = str(error), models.elsewhere(store.ledger)
+            for name in on_postgres.names if on_postgres else []:
+                if f"table with name {name} does not exist".lower() in message.lower():
+                    message = f"dbt builds {name} on PostgreSQL, so query it there. `dq sql` has the gate's views."
             raise DqError(message.partition(": ")[2] if "`dq verify --repair`" in message else message) from None

@@ -149,10 +149,15 @@ class _Runner:
         self.on_progress("Reading the dbt project")
         # Slower to import than Dagster itself.
         from dq_assets.defs.dbt.assets import dbt_definitions, request_build
+        from dq_assets.defs.dbt.target import choose_target
 
         # dagster-dbt repeats dbt's log on stdout. It is also in the state folder.
         with redirect_stdout(io.StringIO()):
-            if (definitions := dbt_definitions(self.store)).jobs:
+            definitions = dbt_definitions(self.store)
+            if choose_target(dbt).awaited:
+                # That destination's own message says why.
+                return False
+            if definitions.jobs:
                 self._execute(definitions, request_build(), DBT)
             else:
                 # A project with no models has no job.

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -54,6 +55,15 @@ class Wanted:
     has_history: bool
     # Whether it is a view of a file that the next build overwrites. Its rows are then copied, as a table's are.
     reads_file: bool
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """Says that dbt builds on a PostgreSQL destination, so that the views show none of its models."""
+
+    names: list[str]
+    # By destination, the stamp of its last write before the last good build.
+    writes: dict[str, str]
 
 
 def export(connection: duck.Connection, files: Files, relations: Iterable[Wanted], scratch: Path) -> list[Model]:
@@ -113,26 +123,40 @@ def record(ledger: Ledger, models: list[Model]) -> None:
     ledger.set_mark(MARK, json.dumps({"models": [asdict(model) for model in models]}))
 
 
+def record_elsewhere(ledger: Ledger, where: Elsewhere) -> None:
+    """The histories stay on record, to go on from if dbt builds on DuckDB again."""
+    kept = [asdict(model) for model in recorded(ledger) if model.has_history]
+    ledger.set_mark(MARK, json.dumps({"models": kept, "elsewhere": asdict(where)}))
+
+
 def recorded(ledger: Ledger) -> list[Model]:
-    return [Model(**model) for model in json.loads(ledger.mark(MARK) or "{}").get("models", [])]
+    return [Model(**model) for model in _mark(ledger).get("models", [])]
+
+
+def elsewhere(ledger: Ledger) -> Elsewhere | None:
+    return Elsewhere(**found) if (found := _mark(ledger).get("elsewhere")) else None
+
+
+def _mark(ledger: Ledger) -> dict[str, Any]:
+    return dict(json.loads(ledger.mark(MARK) or "{}"))
 
 
 def damaged(store: Store) -> list[Model]:
-    files = store.files
-    return [
-        m for m in recorded(store.ledger) if m.file and not (files.exists(m.file) and files.ends_as_parquet(m.file))
-    ]
+    files, tables = store.files, [(model, model.file) for model in recorded(store.ledger) if model.file]
+    return [model for model, key in tables if not (files.exists(key) and files.ends_as_parquet(key))]
 
 
 def forget(ledger: Ledger, lost: list[Model]) -> None:
     """Take some models off the record, which leaves dbt behind. It goes on from the others."""
     ledger.set_mark(f"setup:{MARK}", "")
-    record(ledger, [model for model in recorded(ledger) if model not in lost])
+    kept = [asdict(model) for model in recorded(ledger) if model not in lost]
+    ledger.set_mark(MARK, json.dumps(_mark(ledger) | {"models": kept}))
 
 
 def create_views(connection: duck.Connection, store: Store) -> None:
     """A view that no longer fits a changed contract is left out until dbt is built again. It never fails the gate."""
-    _create_all(connection, store.files, recorded(store.ledger))
+    if not elsewhere(store.ledger):
+        _create_all(connection, store.files, recorded(store.ledger))
 
 
 def _create_all(connection: duck.Connection, files: Files, waiting: list[Model]) -> None:

@@ -1,5 +1,12 @@
+import io
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
 from dq_assets.cli.results import print_csv, print_exact_csv
 from dq_assets.engines import duck, sql
+from tests.scale.places import Postgres
 
 
 def test_a_line_end_in_a_value_cannot_start_a_formula(capsys):
@@ -53,3 +60,16 @@ def test_exact_csv_loads_back_as_the_same_values(capsysbinary, tmp_path):
         )
         print_exact_csv(connection, "SELECT ['0.12345678901234567890123'::JSON] AS j")
     assert b"0.12345678901234567890123" in capsysbinary.readouterr().out
+
+
+@pytest.mark.scale
+def test_exact_csv_loads_into_postgresql(capsysbinary, servers):
+    texts, moment = ["", None, "\\.", "=1", 'a"\r\n\\.\n'], datetime(2026, 3, 1, 0, 0, 0, 1, UTC)
+    with duck.connect() as connection:
+        connection.execute("CREATE TABLE t AS SELECT unnest(?), ?, 0.1::DECIMAL(38, 30), ['', NULL]", [texts, moment])
+        print_exact_csv(connection, "FROM t")
+    with Postgres(servers).connect() as connection, connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE t (a text, b timestamptz, c numeric, d jsonb)")
+        cursor.copy_expert("COPY t FROM STDIN CSV HEADER", io.BytesIO(capsysbinary.readouterr().out))
+        cursor.execute("SELECT * FROM t")
+        assert cursor.fetchall() == [(text, moment, Decimal("0.1"), ["", None]) for text in texts]

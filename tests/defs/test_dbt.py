@@ -13,7 +13,7 @@ import pytest
 
 from dq_assets.defs import build_definitions
 from dq_assets.defs.dbt.project import EXECUTABLE, SOURCES_FILE
-from dq_assets.defs.dbt.sources import sources_yaml
+from dq_assets.defs.dbt.sources import of_views, sources_yaml
 from dq_assets.example.files import contract_text
 from dq_assets.project import Project
 from tests.defs.shop import Shop, march
@@ -59,7 +59,7 @@ def shop(tmp_path_factory, own_dagster):
 
 def test_the_committed_sources_are_those_of_the_contracts():
     assert (REPOSITORY / "dbt_project/models" / SOURCES_FILE).read_text() == sources_yaml(
-        Project.load(REPOSITORY).feeds
+        [of_views(Project.load(REPOSITORY).feeds)]
     )
 
 
@@ -132,8 +132,8 @@ def test_a_failed_build_is_one_message_and_changes_no_verdict_or_table(shop):
     finally:
         model.write_text(sound)
     assert result.returncode == 2
-    assert result.stderr.startswith("The dbt build failed, so its tables stay as they were. No verdict is affected.")
-    assert result.stderr.splitlines()[0].endswith(" Failed: model stg_events.")
+    told = "The dbt build failed, so its tables stay as they were. No verdict is affected. Failed: model stg_events."
+    assert result.stderr.splitlines()[:2] == [f"alert: publish_failed: dbt is behind. {told} Next: dq run", told]
     assert "enforced contract" in result.stderr
     assert "Traceback" not in result.stderr
     assert shop.colours() == {march(1): "green"}

@@ -1,6 +1,8 @@
-"""What a failed build, a second worker and a restore do to dbt's tables. Each step is a real build."""
+"""What a failed build, a second worker and a restore do to dbt's tables. The second test goes on from the first."""
 
+import json
 import shutil
+from datetime import UTC, datetime
 
 import dagster as dg
 import duckdb
@@ -9,8 +11,9 @@ import pytest
 from dq_assets.destinations import models
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.verify import verify
+from dq_assets.report import render_report
 from dq_assets.status.behind import behind
-from tests.defs.shop import march
+from tests.defs.shop import Shop, march
 
 pytestmark = pytest.mark.scale
 
@@ -39,8 +42,9 @@ shop:
 }
 
 
-@pytest.fixture
-def built(shop):
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, own_dagster):
+    shop = Shop(tmp_path_factory.mktemp("dbt") / "a shop")
     for name, text in FILES.items():
         shop.write(f"dbt_project/{name}", text)
     shop.land(march(1))
@@ -73,18 +77,16 @@ def test_a_failed_test_publishes_nothing_and_is_told_everywhere(built):
     assert (materializations(shop), shop.check("marts", "small", None).passed) == ([1, 1], False)
     with Store.open(shop.project) as store:
         assert behind(store, ["orders"]) == [f"dbt is behind by 1 commit. {told}"]
-
-    shop.land(march(2), "id,amount\nc,2\n")
-    assert shop.run().mistakes == []
-    assert (shop.sql("select count(*) from filed"), materializations(shop)) == ([(3,)], [2, 2])
-    with Store.open(shop.project) as store:
-        assert behind(store, ["orders"]) == []
+        assert told in render_report(store, ["orders"], datetime.now(UTC))
+    alerts = map(json.loads, (shop.root / ".dq/alerts.jsonl").read_text().splitlines())
+    assert [alert["message"] for alert in alerts if alert["event"] == "publish_failed"] == [told]
 
 
 def test_a_history_goes_on_from_the_published_table(built, tmp_path):
     shop, state = built, built.root / ".dq"
 
     def build(day):
+        """It mends the day that failed, or adds one."""
         shop.land(march(day))
         assert shop.run().mistakes == []
         totals = [(3 * number,) for number in range(1, day + 1)]
@@ -98,6 +100,8 @@ def test_a_history_goes_on_from_the_published_table(built, tmp_path):
     with Store.open(shop.project, adopt=True) as store:
         assert all(problem.mended for problem in list(verify(store, True, lambda text: None)))
     build(2)
+    with Store.open(shop.project) as store:
+        assert (shop.sql("select count(*) from filed"), behind(store, ["orders"])) == ([(4,)], [])
 
     shutil.rmtree(state / "dbt")
     shutil.copytree(tmp_path / "an idle worker's", state / "dbt")

@@ -22,6 +22,7 @@ shop:
       attach: [{path: "postgresql://ann:{{ env_var('DBT_ENV_SECRET_WORD') }}@db.invalid/x", read_only: yes}]
       secrets: [{type: s3, key_id: AKIA1, secret: hunter2}]
     cloud: {type: snowflake, account: acme-1, password: hunter2}
+    pg: {type: postgres, host: db.invalid, password: hunter2}
     duck: {type: duckdb, path: "md:shop?motherduck_token=hunter2"}
 """
 
@@ -68,6 +69,7 @@ def test_the_profile_is_found_where_dbt_looks(dbt, tmp_path, monkeypatch):
     ("target", "change", "message"),
     [
         ("duck", ("", ""), "its target `duck` is of type MotherDuck"),
+        ("pg", ("", ""), "a PostgreSQL database that the gate does not publish to. Name it under `publish`"),
         ("prd", ("", ""), "has no target `prd`. Did you mean `prod`?"),
         ("prod", ("", ""), "The environment variable DBT_ENV_SECRET_WORD is not set, and `attach`"),
         ("dev", ("threads: 1", "token: 'hunter2 {{'"), "cannot work out `token`"),

@@ -18,12 +18,12 @@ models:
     # Only the key is tested for nulls and nothing for its values: a person may promote a row that broke a rule.
     columns:
       - name: event_id
-        data_type: varchar
+        data_type: text
         data_tests: [not_null]
-      - {name: account_id, data_type: varchar}
-      - {name: event_type, data_type: varchar}
-      - {name: platform, data_type: varchar}
-      - {name: value, data_type: double}
+      - {name: account_id, data_type: text}
+      - {name: event_type, data_type: text}
+      - {name: platform, data_type: text}
+      - {name: value, data_type: double precision}
       - {name: occurred_at, data_type: timestamptz}
       - {name: received_at, data_type: timestamptz}
       - {name: event_date, data_type: date, description: The day in UTC on which it occurred.}

@@ -1,34 +1,40 @@
 {# Each attempt whose counts do not add up, or whose rows are not there in the numbers that the ledger gives. #}
 {% test counts_balance(model, feed, day='delivery_day') %}
 
+{# PostgreSQL has one row for each day, and no tables of raw, duplicate or held rows. #}
+{% set on_postgres = target.type == 'postgres' %}
+{% set counts = {'quarantined': 'quarantined'} %}
+{% if not on_postgres %}{% do counts.update(raw='delivered', duplicates='duplicates', held='held') %}{% endif %}
+
 with attempts as (
-    select * from {{ source('dq', 'days') }} where feed = '{{ feed }}'
+{% if on_postgres %}
+    select *, true as is_latest from {{ source('dq', 'dq_days') }}
+{% else %}
+    select *, case when is_published then accepted end as published from {{ source('dq', 'days') }}
+{% endif %}
+    where feed = '{{ feed }}'
 ),
 
-published as (
-    select {{ day }} as day, count(*) as found from {{ model }} group by all
-),
-
-{% for stage in ['raw', 'duplicates', 'quarantined', 'held'] %}
+{% for stage in counts %}
 {{ stage }}_rows as (
-    select _day as day, count(*) as found from {{ source('dq', stage ~ '_' ~ feed) }} group by all
-){{ ',' if not loop.last }}
+    select _day as day, count(*) as found from {{ source('dq', stage ~ '_' ~ feed) }} group by 1
+),
 {% endfor %}
+
+published_rows as (
+    select {{ day }} as day, count(*) as found from {{ model }} group by 1
+)
 
 select attempts.*
 from attempts
-left join published using (day)
-left join raw_rows using (day)
-left join duplicates_rows using (day)
-left join quarantined_rows using (day)
-left join held_rows using (day)
+left join published_rows using (day)
+{% for stage in counts %}
+left join {{ stage }}_rows using (day)
+{% endfor %}
 where delivered <> accepted + duplicates + quarantined + held
-    or (is_published and accepted <> coalesce(published.found, 0))
-    or (is_latest and (
-        delivered <> coalesce(raw_rows.found, 0)
-        or duplicates <> coalesce(duplicates_rows.found, 0)
-        or quarantined <> coalesce(quarantined_rows.found, 0)
-        or held <> coalesce(held_rows.found, 0)
-    ))
+    or published <> coalesce(published_rows.found, 0)
+{% for stage, count in counts.items() %}
+    or (is_latest and {{ count }} <> coalesce({{ stage }}_rows.found, 0))
+{% endfor %}
 
 {% endtest %}

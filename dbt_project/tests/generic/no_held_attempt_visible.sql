@@ -6,11 +6,17 @@ with visible as (
 ),
 
 published as (
+{% if target.type == 'postgres' %}
+    select day, published_attempt as attempt from {{ source('dq', 'dq_days') }} where feed = '{{ feed }}'
+{% else %}
     select day, attempt
     from {{ source('dq', 'days') }}
     where feed = '{{ feed }}' and verdict = 'accepted' and is_published
+{% endif %}
 )
 
-select * from visible anti join published using (day, attempt)
+select * from visible
+except
+select * from published
 
 {% endtest %}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster_dbt import DagsterDbtTranslator, dbt_assets
+from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, dbt_assets
 from pydantic import Field
 
 from dq_assets.defs.activity import DBT, at_work, take_stock
@@ -63,8 +63,10 @@ def _definitions(loaded: DbtProject) -> dg.Definitions:
             else:
                 yield from follow(dbt, force=not config.only_if_behind)
 
+    # All the tables of a destination are one asset.
+    translator = _Translator(DagsterDbtTranslatorSettings(enable_duplicate_source_asset_keys=True))
     try:
-        assets = dbt_assets(manifest=manifest, name=OP, dagster_dbt_translator=_Translator())(build)
+        assets = dbt_assets(manifest=manifest, name=OP, dagster_dbt_translator=translator)(build)
     except dg.DagsterError as error:
         raise DqError(f"Dagster cannot show dbt_project/ as assets: {error}") from error
     job = dg.define_asset_job(JOB, [assets], description="Build and test dbt.", executor_def=dg.in_process_executor)
@@ -84,11 +86,16 @@ def _sensor(root: Path, job: Any, loaded: str) -> dg.SensorDefinition:
                 return dg.SkipReason("dbt is up to date.")
             if busy or any(Launched(context.instance, subject).on_its_way for subject in [DBT, *project.feeds]):
                 return dg.SkipReason("Waiting for a run to end.")
+            # If the target cannot be used, the run says why.
+            with suppress(DqError):
+                if awaited := choose_target(dbt).awaited:
+                    return dg.SkipReason(f"Waiting for {awaited}, which is behind.")
             # A build planned from an older dbt project may fail, and is worth another try once that is reloaded.
             launched, inputs = (
                 Launched(context.instance, DBT),
                 fingerprint(
-                    (dbt.setup(), store.ledger.heads(), store.ledger.mark(REVISED), loaded), [root / "dq.yaml"]
+                    (dbt.setup(), store.ledger.heads(), store.ledger.mark(REVISED), dbt.writes(), loaded),
+                    [root / "dq.yaml"],
                 ),
             )
             return launched.waiting() if launched.failed_on(inputs) else launched.tagged(request_build(), inputs)

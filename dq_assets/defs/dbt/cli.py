@@ -14,13 +14,15 @@ from dagster_dbt import DbtCliResource
 from packaging.version import Version
 
 from dq_assets.defs.dbt.project import EXECUTABLE, SOURCES_FILE, DbtProject
-from dq_assets.defs.dbt.sources import LEDGER_TABLES, sources_yaml
+from dq_assets.defs.dbt.sources import literal, sources_yaml
 from dq_assets.defs.dbt.target import Target
 from dq_assets.errors import DqError
 from dq_assets.locations import write_if_changed
-from dq_assets.rows.stages import views_of
 
 NAMED_FAILURES = 5
+_FEWER_SOURCES = (
+    "On PostgreSQL the sources are `dq_days`, and each published feed's accepted, quarantined and current rows."
+)
 
 
 class _Dbt(DbtCliResource):
@@ -44,7 +46,7 @@ class Run:
                 f"dbt is not installed beside {EXECUTABLE.parent}/python, nor on PATH. Install dq-assets again."
             )
         models = dbt.folder / str((dbt.settings().get("model-paths") or ["models"])[0])
-        write_if_changed(models / SOURCES_FILE, sources_yaml(dbt.store.contracts()).encode())
+        write_if_changed(models / SOURCES_FILE, sources_yaml(target.sources).encode())
         self._profile, self._log = target.profile, dbt.target / "dbt.log"
         self._results = dbt.target / "run_results.json"
         self._results.unlink(missing_ok=True)
@@ -113,8 +115,11 @@ def parse(dbt: DbtProject, target: Target) -> dict[str, Any]:
         run = Run(dbt, target, "parse")
         list(run.events())
         if run.failed:
-            raise run.error("dbt cannot read dbt_project/. No verdict is affected.")
-        _refuse_taken_names(dbt, manifest := run.manifest())
+            error = run.error("dbt cannot read dbt_project/. No verdict is affected.")
+            if target.publishers and "depends on a source named" in str(error):
+                raise DqError(f"{error}\n{_FEWER_SOURCES}")
+            raise error
+        _refuse_taken_names(target, manifest := run.manifest())
         shutil.rmtree(cached.parent, ignore_errors=True)
         write_if_changed(cached, json.dumps(manifest).encode())
     return dict(json.loads(cached.read_bytes()))
@@ -125,11 +130,16 @@ def built_nodes(manifest: dict[str, Any]) -> list[dict[str, Any]]:
     return [node for node in manifest["nodes"].values() if node["resource_type"] in ("model", "seed", "snapshot")]
 
 
-def _refuse_taken_names(dbt: DbtProject, manifest: dict[str, Any]) -> None:
+def _refuse_taken_names(target: Target, manifest: dict[str, Any]) -> None:
+    """dbt would drop the gate's table or view to make room for such a model."""
     taken = {
-        f"{view}_{feed}".lower() for feed, contract in dbt.store.contracts().items() for view in views_of(contract)
+        (source["schema"].lower(), table.get("identifier", table["name"]).lower())
+        for source in target.sources
+        for table in source["tables"]
     }
-    taken |= set(LEDGER_TABLES)
-    for schema, name in ((node["schema"], node["alias"]) for node in built_nodes(manifest)):
-        if schema == "main" and name.lower() in taken:
-            raise DqError(f"dbt_project/ builds `{name}`, which is the name of one of the gate's views. Rename it.")
+    for node in built_nodes(manifest):
+        if (literal(node["schema"]).lower(), node["alias"].lower()) in taken:
+            kind = "tables" if target.publishers else "views"
+            raise DqError(
+                f"dbt_project/ builds `{node['alias']}`, which is the name of one of the gate's {kind}. Rename it."
+            )

@@ -10,15 +10,12 @@ from typing import Any
 from dq_assets.locations import write_if_changed
 
 
-def local_place(node: dict[str, Any], project: Path, root: str) -> Path | None:
-    """Where dbt-duckdb writes a model, if that is an external one on this machine. `root` is `external_root`."""
+def location(node: dict[str, Any], root: str) -> str:
+    """Where dbt-duckdb writes an external model. `root` is the profile's `external_root`."""
     config = node["config"]
-    if config["materialized"] != "external":
-        return None
     options = {name.lower(): value for name, value in (config.get("options") or {}).items()}
     ending = "" if "partition_by" in options else f".{config.get('format') or options.get('format') or 'parquet'}"
-    location = str(config.get("location") or f"{root}/{node['alias']}{ending}")
-    return None if "://" in location else project / Path(location).expanduser()
+    return str(config.get("location") or f"{root}/{node['alias']}{ending}")
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import chdir, suppress
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -17,7 +18,7 @@ from dq_assets.destinations.destination import catch_up
 from dq_assets.destinations.views import Views, create_views
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
-from dq_assets.locations import write_if_changed
+from dq_assets.locations import SCHEME, write_if_changed
 
 # These are made from their SQL alone. Any other, such as a snapshot, may hold rows that nothing else has.
 _FORGETFUL = {"table", "view", "seed", "external"}
@@ -26,10 +27,16 @@ _FORGETFUL = {"table", "view", "seed", "external"}
 def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
     """If a model or a test fails, what users query stays as it was. The caller holds dbt's lock."""
     store, views, root = dbt.store, Views(dbt.store), target.output["external_root"]
-    nodes = cli.built_nodes(cli.parse(dbt, target))
-    places = {node["unique_id"]: place for node in nodes if (place := external.local_place(node, dbt.folder, root))}
+    written = {
+        node["unique_id"]: external.location(node, root)
+        for node in cli.built_nodes(cli.parse(dbt, target))
+        if node["config"]["materialized"] == "external"
+    }
+    local = {name: dbt.folder / Path(place).expanduser() for name, place in written.items() if "://" not in place}
+    # We can read S3 only where the state is kept there.
+    readable = {*local, *(name for name, place in written.items() if store.files.remote and place.startswith(SCHEME))}
     _start_draft(dbt)
-    with external.restored_on_failure(list(places.values()), dbt.state / "external-before"):
+    with external.restored_on_failure(list(local.values()), dbt.state / "external-before"):
         run = cli.Run(dbt, target, "build", dbt.context)
         events = list(run.events())
         if run.failed:
@@ -41,7 +48,7 @@ def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
                 node["schema"],
                 node["alias"],
                 has_history=node["config"]["materialized"] not in _FORGETFUL,
-                reads_file=node["unique_id"] in places,
+                reads_file=node["unique_id"] in readable,
             )
             for node in cli.built_nodes(run.manifest())
         ]

@@ -11,9 +11,10 @@ from typing import Any
 
 import yaml
 
-from dq_assets.defs.dbt.sources import sources_yaml
+from dq_assets.defs.dbt.sources import of_views, sources_yaml
 from dq_assets.destinations import models
 from dq_assets.destinations.destination import Destination
+from dq_assets.destinations.publish import publishers
 from dq_assets.errors import DqError
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
@@ -66,7 +67,9 @@ class DbtProject(Destination):
         variables = [name for name in re.findall(r"env_var\(\s*\W+(\w+)", profiles) if not SECRET.search(name)]
         choice = profiles, list(map(os.environ.get, variables)), option("PROFILE"), option("TARGET")
         digest = hashlib.sha256(repr((self.folder, self.state, version("dbt-core"), choice)).encode())
-        digest.update(sources_yaml(self.store.contracts()).encode())
+        digest.update(sources_yaml([of_views(self.store.contracts())]).encode())
+        for entry in (entry for entry in self.store.project.settings.publish if entry.postgres):
+            digest.update(repr((entry.follower, os.path.expandvars(entry.schema_name), entry.feeds)).encode())
         for parent, folders, names in os.walk(self.folder):
             top = Path(parent) == self.folder
             folders[:] = sorted(name for name in folders if name[0] != "." and not (top and name in _NOT_SOURCE))
@@ -84,17 +87,29 @@ class DbtProject(Destination):
         facts = self.digest(), sorted(contract.digest for contract in self.store.project.feeds.values())
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
+    def writes(self) -> dict[str, str]:
+        """By destination, a stamp of the last time that it was written."""
+        return {publisher.name: publisher.last_write for publisher in publishers(self.store)}
+
     def is_intact(self) -> bool:
-        """After a failure it is built again, even if the change that broke it has been undone."""
-        return not self.error and bool(self.store.ledger.mark(models.MARK)) and not models.damaged(self.store)
+        """After a failure it is built again, even if the change that broke it has been undone.
+
+        So it is after its destination was written with no new commit, since that may have lost dbt's tables too.
+        """
+        if self.error or not self.store.ledger.mark(models.MARK):
+            return False
+        if elsewhere := models.elsewhere(self.store.ledger):
+            return bool(elsewhere.writes) and elsewhere.writes.items() <= self.writes().items()
+        return not models.damaged(self.store)
 
     def apply(self, commits: list[Commit]) -> Iterator[Any]:
         """A build makes every model from the sources as they stand, whichever days have changed."""
         # Slower to import than Dagster itself.
-        from dq_assets.defs.dbt import on_duckdb
+        from dq_assets.defs.dbt import on_duckdb, on_postgres
         from dq_assets.defs.dbt.target import choose_target
 
-        return on_duckdb.build(self, choose_target(self))
+        target = choose_target(self)
+        return (on_postgres.build if target.publishers else on_duckdb.build)(self, target)
 
 
 def option(name: str) -> str | None:

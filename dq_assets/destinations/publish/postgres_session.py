@@ -31,15 +31,19 @@ _CAUSES = {
 }
 
 
+def parse_address(url: str) -> dict[str, Any]:
+    try:
+        return dict(parse_dsn(re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url)))
+    except (psycopg2.Error, ValueError):
+        raise Unreachable(
+            "Its address is not like postgresql://USER:PASSWORD@HOST/DATABASE. "
+            "In a password, write `@`, `/` and `%` as %40, %2F and %25."
+        ) from None
+
+
 class Session:
     def __init__(self, url: str) -> None:
-        try:
-            given = parse_dsn(re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url))
-        except (psycopg2.Error, ValueError):
-            raise Unreachable(
-                "Its address is not like postgresql://USER:PASSWORD@HOST/DATABASE. "
-                "In a password, write `@`, `/` and `%` as %40, %2F and %25."
-            ) from None
+        given = parse_address(url)
         self._settings = {"connect_timeout": TIMEOUT_SECONDS, "application_name": "dq-assets", "keepalives_idle": 30}
         self._settings |= given | {"client_encoding": "UTF8"}
         try:

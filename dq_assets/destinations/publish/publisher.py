@@ -4,6 +4,7 @@ What is written depends on what the destination itself records, never on our cur
 """
 
 import json
+import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -38,6 +39,11 @@ class Publisher(Destination):
     @property
     def feeds(self) -> list[str]:
         return [feed for feed in self.store.contracts() if self.target.takes(feed)]
+
+    @property
+    def last_write(self) -> str:
+        """A stamp that changes whenever a table is written, with or without a new commit."""
+        return self.store.ledger.mark(f"written:{self.name}") or ""
 
     def takes(self, feed: str, commits: list[Commit]) -> list[Commit]:
         """None, because `apply` moves each feed's cursor as soon as that feed is written."""
@@ -121,6 +127,8 @@ class Publisher(Destination):
             # The ledger is read within the transaction, so a publisher that had to wait writes nothing older.
             edition, full = Edition(self.store, feed, writer), feed in self._full
             stale = [(t, held) for t in edition.tables if not edition.is_shown_by(t, held := writer.held(t)) or full]
+            if stale:
+                self.store.ledger.set_mark(f"written:{self.name}", secrets.token_hex(8))
             for table, held in stale:
                 writer.write(edition.change(table, held, full))
             notes = writer.notes(edition.tables)
