@@ -1,6 +1,5 @@
 """A project set up around daily files that exist already. The files stay where they are."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -9,18 +8,19 @@ from datetime import date
 from itertools import accumulate
 from pathlib import Path
 from statistics import median_low
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from dq_assets.authoring.folder import Series, files_under, find_series, is_data, is_manifest, widened
-from dq_assets.authoring.infer.contract import Inferred, infer_from, landing_of, relative, rivalry
+from dq_assets.authoring.drop import Drop, LocalDrop, RemoteDrop
+from dq_assets.authoring.folder import Series, find_series, is_data, is_manifest, widened
+from dq_assets.authoring.infer.contract import Inferred, infer_opened, landing_of, rivalry
 from dq_assets.authoring.infer.corrections import marks_a_resend
-from dq_assets.authoring.infer.samples import open_sample
+from dq_assets.authoring.infer.members import find_members, shape
+from dq_assets.authoring.infer.samples import columns_of, open_sample
+from dq_assets.authoring.infer.wrapped import Opener, opening
 from dq_assets.authoring.table import RECENT_DAYS
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.contract.naming import words
-from dq_assets.engines import duck
-from dq_assets.errors import DqError
+from dq_assets.errors import DqError, Unavailable
 from dq_assets.findings import plural
 from dq_assets.readers import Source
 
@@ -42,30 +42,45 @@ class Adopted:
     spans: list[list[date]]
 
 
-def adopt(root: Path, folder: Path, name: str | None, stated: dict[str, Any]) -> tuple[list[Adopted], list[str]]:
-    """A feed for each series of daily files in `folder`, and words on those that are left out. Writes nothing."""
-    paths = [relative(path, root) for path in files_under(folder)]
-    # Only the part of a path below the folder says what kind of file it is.
-    inside = len(relative(folder, root)) if folder != root else 0
-    manifests = find_series([path for path in paths if is_manifest(path[inside:])])
-    feeds, left_out = _feeds(root, find_series([path for path in paths if is_data(path[inside:])]), stated)
-    adopted: list[Adopted] = []
-    for series in feeds:
-        wanted = (not adopted and name) or series.name or _identifier(folder.resolve().name)
-        feed = wanted if wanted not in [other.feed for other in adopted] else f"{wanted}_{len(adopted) + 1}"
-        landing = landing_of(feed, series, root)
-        if landing.get("manifest") and (pattern := _manifest_of(series, manifests, alone=len(feeds) == 1)):
-            landing["manifest"] = pattern
-        costs = _costs(root, series)
-        days = _days_to_read(series, costs)
-        samples = {_source(root, path): day for path, day in series.days.items() if day in days}
-        inferred = infer_from(feed, dict(samples), landing, stated)
-        inferred.doubts[:0] = [rivalry(series)] * bool(series.rival)
-        adopted.append(Adopted(feed, series, inferred, _days_to_try(costs)))
+def adopt(root: Path, folder: Path | str, name: str | None, stated: dict[str, Any]) -> tuple[list[Adopted], list[str]]:
+    """A feed for each series of daily files, or for each table in a series of bundles, and words on what is left out.
+
+    `folder` may be a URL. This writes nothing.
+    """
+    with opening(root, stated) as opener:
+        drop = RemoteDrop(folder, opener.scratch) if isinstance(folder, str) else LocalDrop(root, folder)
+        manifests = find_series([path for path, below in drop.below.items() if is_manifest(below)])
+        feeds, left_out = _feeds(
+            drop, opener, find_series([path for path, below in drop.below.items() if is_data(below)])
+        )
+        adopted: list[Adopted] = []
+        for series in feeds:
+            costs = _costs(drop, series)
+            days = _days_to_read(series, costs)
+            samples: dict[Source, date | None] = {drop.source(p): day for p, day in series.days.items() if day in days}
+            bundled = any(map(opener.is_bundle, samples))
+            members, said = find_members(opener, samples) if bundled else ([], [])
+            left_out += said
+            for member in members if bundled else [""]:
+                guessed = Series(member, {}).name or series.name or _identifier(drop.title)
+                wanted = (not adopted and name) or guessed
+                feed = wanted if wanted not in [other.feed for other in adopted] else f"{wanted}_{len(adopted) + 1}"
+                landing = landing_of(feed, series, root, drop.prefix)
+                if landing.get("manifest") and (pattern := _manifest_of(series, manifests, alone=len(feeds) == 1)):
+                    landing["manifest"] = drop.prefix + pattern
+                try:
+                    inferred = infer_opened(feed, opener, samples, member or None, landing)
+                except DqError as error:
+                    if len(members) < 2 or isinstance(error, Unavailable):
+                        raise
+                    left_out.append(f"Left out {member} in {series.pattern}: {error}")
+                    continue
+                inferred.doubts[:0] = [rivalry(series)] * bool(series.rival)
+                adopted.append(Adopted(feed, series, inferred, _days_to_try(costs)))
     return adopted, left_out
 
 
-def _feeds(root: Path, found: list[Series], stated: dict[str, Any]) -> tuple[list[Series], list[str]]:
+def _feeds(drop: Drop, opener: Opener, found: list[Series]) -> tuple[list[Series], list[str]]:
     """Series with the same columns are one feed if they share the day's folder, and copies if they share days."""
     headers: list[tuple[Series, frozenset[str]]] = []
     left_out = []
@@ -73,14 +88,13 @@ def _feeds(root: Path, found: list[Series], stated: dict[str, Any]) -> tuple[lis
     def leave_out(series: Series, reason: str) -> None:
         left_out.append(f"Left out {series.pattern} ({plural(len(series.days), 'file')}): {reason}")
 
-    with TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
-        for series in found:
-            try:
-                headers.append((series, _newest_header(connection, root, series, Path(scratch), stated)))
-            except DqError as error:
-                if series is found[-1] and not headers:
-                    raise
-                leave_out(series, str(error))
+    for series in found:
+        try:
+            headers.append((series, _newest_header(drop, opener, series)))
+        except DqError as error:
+            if (series is found[-1] and not headers) or isinstance(error, Unavailable):
+                raise
+            leave_out(series, str(error))
     feeds: list[tuple[Series, frozenset[str]]] = []
     for series, header in headers:
         twins = [index for index, (_, columns) in enumerate(feeds) if columns == header]
@@ -99,17 +113,20 @@ def _feeds(root: Path, found: list[Series], stated: dict[str, Any]) -> tuple[lis
     return [series for series, _ in feeds], left_out
 
 
-def _newest_header(
-    connection: duck.Connection, root: Path, series: Series, scratch: Path, stated: dict[str, Any]
-) -> frozenset[str]:
-    """The newest file may be empty, or still being written."""
+def _newest_header(drop: Drop, opener: Opener, series: Series) -> frozenset[str]:
+    """The newest file may be empty, or still being written. Bundles are told apart by the names of their members."""
     problem = f"The files at {series.pattern} are empty, so there is nothing to infer from."
     for path in sorted(series.days, key=lambda path: (series.days[path], path), reverse=True)[:RECENT_DAYS]:
-        sample = open_sample(connection, _source(root, path), scratch, stated)
-        if sample.header:
-            # A first row of values differs from file to file.
-            return frozenset([str(len(sample.header))] if sample.starts_with_values else sample.header)
-        problem = sample.problem or problem
+        if opener.is_bundle(source := drop.source(path)):
+            if names := opener.members(source):
+                return frozenset(map(shape, names))
+            problem = f"{path} has no member that {'matches --member' if opener.member else 'is named like a table'}."
+        for table in opener.tables(source, None, None):
+            sample = open_sample(opener.connection, table, opener.scratch, opener.stated)
+            if sample.header:
+                return columns_of(sample)
+            problem = sample.problem or problem
+        problem = opener.problems.get(source, problem)
     raise DqError(problem)
 
 
@@ -149,11 +166,11 @@ def _manifest_of(series: Series, manifests: list[Series], alone: bool) -> str | 
     return None
 
 
-def _costs(root: Path, series: Series) -> dict[date, int]:
+def _costs(drop: Drop, series: Series) -> dict[date, int]:
     """What it takes to read each day, in bytes. The oldest comes first."""
     costs = dict.fromkeys(sorted(series.days.values()), 0)
     for path, day in series.days.items():
-        costs[day] += _source(root, path).path.stat().st_size + FILE_BYTES
+        costs[day] += drop.size(path) + FILE_BYTES
     return costs
 
 
@@ -180,11 +197,6 @@ def _days_to_try(costs: dict[date, int]) -> list[list[date]]:
     newest = _within(days[::-1][: TRIED_DAYS * 2 // 3], costs, TRIED_BYTES * 2 / 3, 2)[::-1]
     oldest = _within(days[: -len(newest)][: TRIED_DAYS // 3], costs, TRIED_BYTES / 3, 1)
     return [days] if len(oldest) + len(newest) == len(days) else [oldest, newest]
-
-
-def _source(root: Path, name: str) -> Source:
-    """`..` is resolved by name, because the project's folder may not exist yet."""
-    return Source(name, Path(os.path.normpath(root / name)))
 
 
 def _identifier(text: str) -> str:

@@ -9,7 +9,11 @@ from pathlib import Path
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.file_names import finished_name, is_litter
 
-_DATA = re.compile(r".*\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|xlsx|gz|zst|bz2|xz|zip)|[^.]+", re.IGNORECASE)
+_DATA = re.compile(
+    r".*\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|xlsx|gz|zst|bz2"
+    r"|xz|zip|tar|tgz|tbz2?|txz|pgp|gpg|asc)|[^.]+",
+    re.IGNORECASE,
+)
 _MANIFEST = re.compile(r"(?i)manifest|(^|/)(_SUCCESS|datapackage\.json)$|(sha256|md5)(sums?)?(\.txt)?$|\.(done|ok)$")
 _NOT_DELIVERIES = {"contracts", "references", "dbt_project", "node_modules", "venv", "__MACOSX"}
 _FIELDS = {"%Y": r"(?:19|20)\d\d", "%y": r"\d\d", "%m": r"\d\d", "%d": r"\d\d", "%-m": r"\d\d?", "%-d": r"\d\d?"}
@@ -58,9 +62,13 @@ _GENERIC = {"part", "data", "daily", "landing", "file", "files", "export", "expo
 def files_under(folder: Path) -> list[Path]:
     found = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if _is_whole(name) and name not in _NOT_DELIVERIES]
+        folders[:] = [name for name in folders if is_searched(name)]
         found += [Path(parent, name) for name in files if not name.startswith((".", "~$"))]
     return sorted(found)
+
+
+def is_searched(folder: str) -> bool:
+    return _is_whole(folder) and folder not in _NOT_DELIVERIES
 
 
 def is_manifest(path: str) -> bool:

@@ -30,13 +30,18 @@ def surround(root: Path) -> list[str]:
     if not (schema := root / json_schema.FILE).exists():
         schema.write_text(json_schema.contract_schema(), encoding="utf-8")
         made.append(json_schema.FILE)
-    ignore = root / ".gitignore"
-    listed = ignore.read_bytes() if ignore.exists() else b""
-    if not any(line.strip(b"/ ") == STATE.strip("/").encode() for line in listed.splitlines()):
-        with ignore.open("ab") as file:
-            file.write(b"\n" * (listed[-1:] not in b"\n") + f"{STATE}\n".encode())
-        made.append(f"{STATE} in .gitignore")
-    return made
+    return made + ignore(root, STATE)
+
+
+def ignore(root: Path, name: str) -> list[str]:
+    """Keep a file or folder out of git."""
+    path = root / ".gitignore"
+    listed = path.read_bytes() if path.exists() else b""
+    if any(line.strip(b"/ ") == name.strip("/").encode() for line in listed.splitlines()):
+        return []
+    with path.open("ab") as file:
+        file.write(b"\n" * (listed[-1:] not in b"\n") + f"{name}\n".encode())
+    return [f"{name} in .gitignore"]
 
 
 def _folders(root: Path, *names: str) -> list[str]:

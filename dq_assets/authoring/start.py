@@ -1,9 +1,11 @@
 """What `dq init` does with a folder: start an empty project, or set one up around the daily files in it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dq_assets import locations
 from dq_assets.authoring import scaffold
 from dq_assets.authoring.adopt import Adopted, adopt
 from dq_assets.authoring.infer.contract import check_settings
@@ -11,6 +13,10 @@ from dq_assets.authoring.trial import Progress, Trial, try_contract
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.project import contract_files
+from dq_assets.sftp.address import typed_password, without_password
+from dq_assets.strict import listed
+
+PASSWORD = "SFTP_PASSWORD"
 
 
 @dataclass(frozen=True)
@@ -22,13 +28,20 @@ class Started:
 
 
 def start_project(
-    root: Path, source: Path | None, name: str | None, stated: dict[str, Any], progress: Progress = lambda _: None
+    root: Path, source: Path | str | None, name: str | None, stated: dict[str, Any], progress: Progress = lambda _: None
 ) -> Started:
-    """`source` is a folder of daily files to use in place of those in `root`."""
-    root, source = root.resolve(), source and source.resolve()
+    """`source` is a folder of daily files to use in place of those in `root`. It may be a URL."""
+    root, secrets = root.resolve(), []
+    if isinstance(source, str) and locations.is_remote(locations.normal(source)):
+        if password := typed_password(source):
+            # The trial needs it, and the contract must not have it.
+            os.environ[PASSWORD], source = password, without_password(source, f"${{{PASSWORD}}}")
+            secrets.append(f"The contracts do not have the password. Put it in the variable {PASSWORD}.")
+    elif source:
+        source = Path(source).resolve()
     feed = name or scaffold.STARTER_FEED
     check_settings(feed, stated)
-    for folder in filter(None, [root if root.exists() else None, source]):
+    for folder in filter(None, [root if root.exists() else None, source if isinstance(source, Path) else None]):
         if not folder.is_dir():
             raise DqError(f"{folder} is not a folder.")
     existing = contract_files(root)
@@ -36,6 +49,8 @@ def start_project(
         steps = ["dq lint", "To add a feed: dq init --from FOLDER"]
         return Started("There is a project already in", scaffold.surround(root), steps, [])
     adopted, left_out = adopt(root, source or root, name, stated)
+    if left_out and not adopted:
+        raise DqError(left_out[0])
     if source and not adopted:
         raise DqError(f"No file in {source} has a day in its path. `dq infer FILE... --name FEED` takes any file.")
     if not adopted:
@@ -49,8 +64,19 @@ def start_project(
     tried = [(one, _try(root, one, progress)) for one in adopted]
     made = [line for one, trial in tried for line in [_add(root, one), f"  {trial.summary}"]]
     steps = [f"Read contracts/{adopted[0].feed}.yml, and add what you know", "dq run", f"dq drill {adopted[0].feed}"]
-    doubts = left_out + [f"{one.feed}: {line}" for one, trial in tried for line in one.inferred.doubts + trial.doubts]
-    return Started("Set up a project in", [*made, *scaffold.surround(root)], steps, doubts)
+    doubts = (
+        secrets
+        + left_out
+        + [f"{one.feed}: {line}" for one, trial in tried for line in one.inferred.doubts + trial.doubts]
+    )
+    return Started(
+        "Set up a project in", [*made, *scaffold.surround(root), *_ignore_keys(root, adopted)], steps, doubts
+    )
+
+
+def _ignore_keys(root: Path, adopted: list[Adopted]) -> list[str]:
+    keys = {key for one in adopted for key in listed(one.inferred.landing.get("decrypt", {}).get("key", []))}
+    return [line for key in sorted(keys) if not Path(key).is_absolute() for line in scaffold.ignore(root, key)]
 
 
 def _try(root: Path, adopted: Adopted, progress: Progress) -> Trial:
@@ -63,4 +89,6 @@ def _try(root: Path, adopted: Adopted, progress: Progress) -> Trial:
 def _add(root: Path, adopted: Adopted) -> str:
     (path,) = scaffold.add_contract(root, adopted.feed, adopted.inferred.text)
     days = set(adopted.series.days.values())
-    return f"{path}, for {adopted.series.pattern}: {plural(len(days), 'day')} from {min(days)} to {max(days)}"
+    member = adopted.inferred.landing.get("member")
+    files = f"{member} in {adopted.series.pattern}" if member else adopted.series.pattern
+    return f"{path}, for {files}: {plural(len(days), 'day')} from {min(days)} to {max(days)}"

@@ -13,6 +13,11 @@ from dq_assets.errors import DqError
 
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The files' encoding. Default: detected.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, in workbooks that have several.")]
+Member = Annotated[str | None, typer.Option(metavar="PATTERN", help="The feed's files within a zip or tar.")]
+Keys = Annotated[
+    list[Path] | None,
+    typer.Option("--key", metavar="FILE", help="Your private PGP key. Its passphrase is taken from $PGP_PASSPHRASE."),
+]
 Proposed = Annotated[
     Path | None, typer.Option("--contract", metavar="FILE", help="Try this in place of the feed's own.")
 ]
@@ -22,8 +27,10 @@ def _root() -> Path:
     return Path(os.environ.get("DQ_PROJECT") or ".")
 
 
-def _stated(**options: str | None) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value}
+def _stated(root: Path, keys: list[Path] | None, **options: str | None) -> dict[str, Any]:
+    from dq_assets.authoring.infer.wrapped import decrypt_setting
+
+    return {key: value for key, value in {**options, "decrypt": decrypt_setting(root, keys or [])}.items() if value}
 
 
 @app.command(short_help="Start a project, around your daily files if there are some.")
@@ -31,10 +38,13 @@ def init(
     folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Default: the current folder.")] = None,
     name: Annotated[str | None, typer.Option(metavar="FEED", help="Default: from the files' names.")] = None,
     source: Annotated[
-        Path | None, typer.Option("--from", metavar="FOLDER", help="Daily files outside DIR, or of one more feed.")
+        str | None,
+        typer.Option("--from", metavar="FOLDER", help="Daily files outside DIR or at sftp://, or of one more feed."),
     ] = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    member: Member = None,
+    keys: Keys = None,
 ) -> None:
     """Start a project in DIR. Files there that are named by day become feeds, with inferred contracts.
 
@@ -44,8 +54,9 @@ def init(
     from dq_assets.cli.progress import working
 
     root = folder or _root()
+    stated = _stated(root, keys, encoding=encoding, sheet=sheet, member=member)
     with working("Reading the files") as progress:
-        started = start_project(root, source, name, _stated(encoding=encoding, sheet=sheet), progress)
+        started = start_project(root, source, name, stated, progress)
     say([f"{started.headline} {root.resolve()}", *(f"  {line}" for line in started.made)])
     if started.doubts:
         say(["\nWorth a look", *(f"  {doubt}" for doubt in started.doubts)])
@@ -59,13 +70,17 @@ def infer(
     name: Annotated[str, typer.Option(metavar="FEED", help="The feed's name.")],
     encoding: Encoding = None,
     sheet: Sheet = None,
+    member: Member = None,
+    keys: Keys = None,
 ) -> None:
     """Print a contract for sample files."""
     from dq_assets.authoring.infer.contract import infer_contract
     from dq_assets.cli.progress import working
 
     with working("Reading the samples"):
-        inferred = infer_contract(name, files, _root(), _stated(encoding=encoding, sheet=sheet))
+        inferred = infer_contract(
+            name, files, _root(), _stated(_root(), keys, encoding=encoding, sheet=sheet, member=member)
+        )
     # A contract is UTF-8, whatever the terminal is.
     typer.echo(inferred.text.encode(), nl=False)
     for doubt in inferred.doubts:

@@ -28,6 +28,7 @@ from dq_assets.errors import DqError
 def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
     """One line for each day."""
     from dq_assets.cli.render import print_days, tally
+    from dq_assets.errors import Unavailable
     from dq_assets.findings import plural
     from dq_assets.sources.landing import near_misses
     from dq_assets.status.behind import behind, differences, lacking
@@ -36,8 +37,13 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
 
     project = load_project()
     with looking_at(project) as store:
-        feeds = {name: feed_status(store, project.feeds[name], not as_json) for name in chosen_feeds(project, feed)}
-        damage = list(map(store.damage, feeds))
+        feeds, unreached = {}, {}
+        for name in chosen_feeds(project, feed):
+            try:
+                feeds[name] = feed_status(store, project.feeds[name], not as_json)
+            except Unavailable as error:
+                feeds[name], unreached[name] = store.ledger.reports(name, failures_only=not as_json), str(error)
+        damage = [*map(store.damage, feeds), *unreached.values()]
         notes = [hint for name in feeds for hint in type_hints(store, project.feeds[name])] + behind(store, list(feeds))
         notes += differences(store, list(feeds))
         lags = lacking(store, list(feeds)) if as_json else {}
@@ -49,15 +55,19 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
         feeds = {}
     for position, (name, reports) in enumerate(feeds.items()):
         contract = project.feeds[name]
-        summary = tally(reports) or f"nothing has landed at {contract.files_pattern}"
+        summary = tally(reports) or (
+            "no day is judged" if name in unreached else f"nothing has landed at {contract.files_pattern}"
+        )
         say(f"{chr(10) if position else ''}{name}: {summary}")
         if reports:
             print_days(reports)
+        if name in unreached:
+            continue
         if overdue := overdue_days(contract, reports[-1].day if reports else None, datetime.now(UTC)):
             span = f"{overdue[0]} to {overdue[-1]}" if len(overdue) > 1 else overdue[0]
             say(f"{span}  missing: {plural(len(overdue), 'day')} overdue. If the feed has ended, set `delivery.end`.")
     for name in chosen_feeds(project, feed):
-        if near := near_misses(project.root, project.feeds[name]):
+        if name not in unreached and (near := near_misses(project.root, project.feeds[name])):
             notes.append(
                 f"{name}: these nearly match {project.feeds[name].files_pattern}, and are not read: {', '.join(near)}"
             )

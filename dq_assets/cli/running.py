@@ -96,6 +96,7 @@ def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
 def _waiting(project: "Project", feeds: list[str]) -> list[str]:
     """What a run leaves alone: days that have not landed whole, and days judged under an older contract."""
     from dq_assets.cli.render import headline
+    from dq_assets.errors import Unavailable
     from dq_assets.ledger.store import Store
     from dq_assets.sftp.look import one_look
     from dq_assets.sources import landing
@@ -105,8 +106,12 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
     lines = []
     with Store.open(project) as store, one_look():
         for contract in (project.feeds[name] for name in feeds):
-            days = sorted(set(landing.days_found(project.root, contract)) - set(store.ledger.verdicts(contract.name)))
-            days = [day for day in days if landing.find(project.root, contract, day).waiting]
+            try:
+                days = sorted({*landing.days_found(project.root, contract)} - {*store.ledger.verdicts(contract.name)})
+                days = [day for day in days if landing.find(project.root, contract, day).waiting]
+            except Unavailable:
+                # The run has met the same failure, and says so.
+                continue
             lines += [headline(day_report(store, contract, day)) for day in days[:WAITING_DAYS_SHOWN]]
             if more := len(days[WAITING_DAYS_SHOWN:]):
                 lines.append(

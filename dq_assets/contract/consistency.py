@@ -11,6 +11,7 @@ from dq_assets.contract.document import Mistake, Where
 from dq_assets.contract.expressions import expression_mistakes
 from dq_assets.contract.model import Column, Contract
 from dq_assets.errors import did_you_mean
+from dq_assets.sftp.address import is_sftp
 
 # Columns that the views and stored files add. Names that start with `_raw:` are ours too.
 RESERVED = frozenset(
@@ -29,7 +30,7 @@ def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
     mistakes = [*_names(contract), *_uses(contract, untyped), *_keys(contract, untyped), *_calendar(contract)]
     mistakes += _records(contract, untyped)
     if contract.source and not _can_land(contract):
-        advice = "Leave `files`, `manifest` and `format` out, or name one file and one manifest for each day."
+        advice = "Leave `files`, `manifest` and `format` out, or name one file and one manifest for each day, not at sftp://."
         mistakes.append(Mistake(("delivery",), f"A pull lands one JSON Lines file and a manifest. {advice}"))
     for name, column in contract.columns.items():
         if name not in untyped:
@@ -43,6 +44,8 @@ def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
 def _can_land(contract: Contract) -> bool:
     folder, _, name = contract.files_pattern.rpartition("/")
     fixed = folder + name.replace("*", "", 1) + (contract.manifest_pattern or "*")
+    if any(map(is_sftp, [contract.files_pattern, contract.manifest_pattern or ""])):
+        return False
     return not glob.has_magic(fixed) and contract.delivery.format in (None, "jsonl")
 
 

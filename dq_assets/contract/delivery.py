@@ -104,6 +104,10 @@ class Delivery(Strict):
     )
     decrypt: Decrypt | None = Field(default=None, description="For files that are encrypted with PGP")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy that is sent to a Spark executor has no secrets."""
+        return Delivery.model_validate, (self.model_dump(),)
+
     @field_validator("member")
     @classmethod
     def _may_name_the_day(cls, value: str | None) -> str | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from dq_assets.errors import DqError
-from dq_assets.variables import VARIABLE, expand, expand_location, hidden
+from dq_assets.variables import HIDDEN, VARIABLE, expand, expand_location, hidden
 
 SCHEME = "sftp://"
 # A typed password may have any character, so the shortest one that leaves a host is taken.
@@ -62,7 +62,7 @@ def resolved(url: str) -> str:
     if port and not (port.isdecimal() and int(port) < 1 << 16):
         raise DqError(f"The port of {host} is not a number up to 65535. {FORM}")
     address = Address(user, host.strip("[]"), int(port or 0))
-    if password:
+    if password and password != HIDDEN:
         _passwords[address] = password
     return f"{SCHEME}{address}{re.sub('/+', '/', expand_location(parts['path'] or '/'))}"
 

@@ -181,7 +181,11 @@ class Server:
             if self._lies_in_a_file(folder):
                 return {}
             raise
-        return {name: _status(attrs) for name, attrs in listed.items()}
+        entries = {name: _status(attrs) for name, attrs in listed.items()}
+        # Their quiet time starts now, and not when each day's turn comes.
+        for name, status in entries.items():
+            self.still_since(posixpath.join(folder, name), status)
+        return entries
 
 
 def server_at(address: Address) -> Server:

@@ -1,5 +1,6 @@
 """Where each day of a feed stands, the days that were never judged included."""
 
+from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from itertools import groupby
 
@@ -46,7 +47,12 @@ def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]
     root, judged = store.project.root, set(store.ledger.verdicts(contract.name))
     found = set(landing.days_found(root, contract))
     came = judged | {day for day in found - judged if landing.find(root, contract, day).ready}
-    first = contract.delivery.start or min(found | judged, default=None)
+    return overdue_runs(contract, came, min(found | judged, default=None), now)
+
+
+def overdue_runs(contract: Contract, came: Collection[date], oldest: date | None, now: datetime) -> list[list[date]]:
+    """The days that are due and did not come, from the feed's start or else from its `oldest` known day."""
+    first = contract.delivery.start or oldest
     due = overdue_days(contract, first - timedelta(days=1), now) if first else []
     return [list(run) for delivered, run in groupby(due, key=came.__contains__) if not delivered]
 

@@ -67,7 +67,9 @@ def read(engine: Engine, submission: Submission) -> Tested:
         rows, _ = engine.map(partial(_read_share, submission, False), shares, like)
     findings = {finding.check: finding for finding in [*reading.findings, _manifest(submission, reading, found)]}
     if submission.refused:
-        findings["readable"] = failed("readable", " ".join(submission.refused[:5]))
+        # A release is for the reasons that a person has seen, so the readers' own stay in the message.
+        own = [findings["readable"].message] if findings["readable"].holds else []
+        findings["readable"] = failed("readable", " ".join([*submission.refused[:5], *own]))
     # A finding names the first row that fails, so it takes the advice of that row's file.
     advice = {check: words for share in reversed(found) for check, words in share.advice.items()}
     endings = {name: file.ending for name, file in reading.loaded.items() if file.ending}

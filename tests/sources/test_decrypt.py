@@ -126,6 +126,7 @@ def test_the_archive_keeps_the_ciphertext_and_nothing_keeps_a_typed_passphrase(s
         assert {problem.mended for problem in verify(store, repair=True)} == {True}
     contract = parse_contract(text)
     shown = [repr(contract), to_odcs(contract), str(diff(parse_contract(ORDERS), contract).to_json())]
+    shown.append(str(pickle.dumps(contract)))
     kept = [path.read_bytes().decode("latin-1") for path in shop.root.glob(".dq/**/*") if path.is_file()]
     assert not [text for text in [*shown, *kept] if "s3cret" in text]
 

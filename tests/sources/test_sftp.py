@@ -5,6 +5,7 @@ import re
 import subprocess
 import threading
 import time
+from datetime import UTC, datetime
 from urllib.parse import quote
 
 import asyncssh
@@ -175,6 +176,17 @@ def test_an_idle_look_costs_a_few_requests(lab, sftp, files, manifest):
     land(41, age=0)
     sftp.put(files.format(day=day(7)).replace("*", "b"), table(99), age=0)
     assert sum(look()) == 41 + ("*" in files)
+
+
+def test_a_day_that_falls_due_while_the_server_is_down_is_alerted_with_the_cause(lab, sftp):
+    lab.contract(served(sftp))
+    sftp.put("out/orders_20260301.csv", table(1))
+    lab.run()
+    sftp.stop()
+    lab.announce(datetime(2026, 3, 4, 12, tzinfo=UTC))
+    (alert,) = map(json.loads, (lab.root / ".dq/alerts.jsonl").read_text().splitlines())
+    assert (alert["event"], alert["day"]) == ("delivery_missing", str(day(2)))
+    assert "no connection could be made" in json.dumps(alert)
 
 
 def test_the_state_cannot_be_on_a_server(lab, sftp):

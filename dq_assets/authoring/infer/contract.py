@@ -5,11 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from dq_assets.authoring.folder import Series, find_series, is_manifest
+from dq_assets.authoring.infer.members import find_members
 from dq_assets.authoring.infer.study import Study, study_samples
+from dq_assets.authoring.infer.wrapped import Opener, opening
 from dq_assets.authoring.infer.write import contract_text
 from dq_assets.authoring.table import RECENT_DAYS
 from dq_assets.authoring.yaml_text import flow
@@ -18,6 +19,8 @@ from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.readers import Source
+from dq_assets.readers.bundles import some_names
+from dq_assets.scratch import temporary_folder
 from dq_assets.sources.landing import shown_name
 from dq_assets.strict import WEEKDAYS
 
@@ -52,16 +55,45 @@ def infer_contract(feed: str, files: list[Path], root: Path, stated: dict[str, A
     if len(found) == 1 and len(days) == len(named) and not found[0].pattern.startswith("../"):
         landing = landing_of(feed, found[0], root)
     sources = {Source(name, path): days.get(name) for name, path in named.items()}
-    inferred = infer_from(feed, sources, landing, stated or {})
+    check_settings(feed, stated or {})
+    with opening(root, stated or {}) as opener:
+        member = _member_for(feed, opener, sources) if any(map(opener.is_bundle, sources)) else None
+        inferred = infer_opened(feed, opener, sources, member, landing)
     inferred.doubts[:0] = [rivalry(series) for series in found if series.rival and "files" in landing]
+    return inferred
+
+
+def _member_for(feed: str, opener: Opener, bundles: dict[Source, date | None]) -> str:
+    """The bundles' one table, or the one that has the feed's name."""
+    patterns, _ = find_members(opener, bundles)
+    named = [pattern for pattern in patterns if Series(pattern, {}).name == feed.lower()] or patterns
+    if len(named) != 1:
+        found = f"several tables: {some_names(patterns)}" if patterns else "no table that can be read"
+        raise DqError(f"The samples are bundles of {found}. Name this feed's with --member.")
+    return named[0]
+
+
+def infer_opened(
+    feed: str, opener: Opener, days: dict[Source, date | None], member: str | None, landing: dict[str, Any]
+) -> Inferred:
+    """From what a feed with that `member` would read in the samples."""
+    tables = {table: day for source, day in days.items() for table in opener.tables(source, member, day)}
+    if not tables:
+        problems = (opener.problems[source] for source in days if source in opener.problems)
+        raise DqError(next(problems, f"No sample has a member that matches `{member}`."))
+    settings, said = opener.settings(member, days)
+    inferred = infer_from(feed, tables, landing | settings, opener.stated)
+    if member and not opener.member:
+        said.insert(0, f"The files are bundles, and `member: {flow(member)}` is a guess at this table's files in them.")
+    inferred.doubts[:0] = said
     return inferred
 
 
 def infer_from(feed: str, days: dict[Source, date | None], landing: dict[str, Any], stated: dict[str, Any]) -> Inferred:
     check_settings(feed, stated)
-    with duck.machine_limits(), TemporaryDirectory(prefix="dq-") as scratch, duck.connect() as connection:
-        duck.configure(connection, Path(scratch), os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT, "UTC")
-        study = study_samples(connection, days, Path(scratch), stated)
+    with duck.machine_limits(), temporary_folder() as scratch, duck.connect() as connection:
+        duck.configure(connection, scratch, os.environ.get("DQ_MEMORY_LIMIT") or duck.DEFAULT_MEMORY_LIMIT, "UTC")
+        study = study_samples(connection, days, scratch, stated)
     recent = sorted({day for day in days.values() if day})[-RECENT_DAYS:]
     inferred = Inferred(feed, study, landing | _weekdays(recent))
     parse_contract(inferred.text, "the inferred contract")
@@ -80,8 +112,10 @@ def relative(path: Path, root: Path) -> str:
     return shown_name(Path(os.path.relpath(path, root)))
 
 
-def landing_of(feed: str, series: Series, root: Path) -> dict[str, Any]:
-    """`files` and `manifest`, each left out where it is the default."""
+def landing_of(feed: str, series: Series, root: Path, prefix: str = "") -> dict[str, Any]:
+    """`files` and `manifest`, each left out where it is the default. `prefix` is the URL of a remote folder."""
+    if prefix:
+        return {"files": prefix + series.pattern, "manifest": "none"}
     usual = DayPattern(f"landing/{feed}/{{day}}/*")
     keys = {} if all(usual.day_of(path) for path in series.days) else {"files": series.pattern}
     has_manifests = any((root / f"manifests/{feed}/{day}.json").is_file() for day in series.days.values())

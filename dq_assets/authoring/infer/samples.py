@@ -60,6 +60,11 @@ class Sample:
 _Known = dict[str, Sample]
 
 
+def columns_of(sample: Sample) -> frozenset[str]:
+    """What files of one table have in common. A first row of values differs from file to file."""
+    return frozenset([str(len(sample.header))] if sample.starts_with_values else sample.header)
+
+
 def open_samples(
     connection: duck.Connection, sources: list[Source], scratch: Path, stated: dict[str, Any]
 ) -> tuple[list[Sample], dict[str, Any]]:

@@ -16,6 +16,8 @@ _REMARKS = {
     "preamble": "the header record; fields count from 1",
     "footer": "the last line, which is no row",
     "allow_empty": "a sample has a trailer and no rows",
+    "member": "this feed's files within each zip or tar",
+    "decrypt": "your private PGP key",
     "trim": "some texts are padded with spaces",
 }
 

@@ -18,8 +18,8 @@ from dq_assets.destinations.alerts.failures import new_failures
 from dq_assets.destinations.alerts.incidents import about, new_events, new_outages
 from dq_assets.destinations.alerts.messages import compose
 from dq_assets.destinations.destination import Destination, catch_up
-from dq_assets.errors import DqError
-from dq_assets.findings import DayReport, plural
+from dq_assets.errors import DqError, Unavailable
+from dq_assets.findings import DayReport, failed, plural
 from dq_assets.ledger.outbox import Alert, Outbox, Unsent
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
@@ -104,11 +104,21 @@ def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date
 
 
 def _overdue(store: Store, outbox: Outbox, contract: Contract, now: datetime) -> Iterator[Alert]:
-    for continued, days in new_outages(status.outages(store, contract, now), outbox.raised(contract.name, "gate")):
+    trouble = None
+    try:
+        outages = status.outages(store, contract, now)
+    except Unavailable as error:
+        # A server that stays out of reach would otherwise stop the feed in silence.
+        judged, trouble = store.ledger.verdicts(contract.name), failed("manifest", str(error))
+        outages = status.overdue_runs(contract, judged, min(judged, default=None), now)
+    for continued, days in new_outages(outages, outbox.raised(contract.name, "gate")):
         if continued:
             outbox.extend(continued, days[-1])
             continue
-        report = status.day_report(store, contract, days[0])
+        if trouble:
+            report = DayReport(contract.name, days[0], "missing", findings=[trouble])
+        else:
+            report = status.day_report(store, contract, days[0])
         due = contract.end_of(days[0]) + timedelta(hours=contract.delivery.due_hours)
         more = f" {plural(len(days), 'day')} are overdue, through {days[-1]}." if len(days) > 1 else ""
         findings = [
