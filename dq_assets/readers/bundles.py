@@ -44,10 +44,10 @@ class Member:
 @contextmanager
 def zip_members(path: Path) -> Iterator[list[Member]]:
     with zipfile.ZipFile(path) as archive:
-        files = [(info, _name(info.filename)) for info in _counted(archive.infolist())]
+        files = [(info, member_name(info.filename)) for info in _counted(archive.infolist())]
         yield _without_litter(
             [
-                Member(name, partial(archive.open, info), _zip_refusal(info, name))
+                Member(name, partial(archive.open, info), zip_refusal(info, name))
                 for info, name in files
                 if not info.filename.endswith(("/", "\\")) and not stat.S_ISDIR(info.external_attr >> 16)
             ]
@@ -58,7 +58,7 @@ def zip_members(path: Path) -> Iterator[list[Member]]:
 def tar_members(path: Path) -> Iterator[list[Member]]:
     """The tar must not be compressed."""
     with path.open("rb") as stream, tarfile.open(fileobj=stream, mode="r:", errors="backslashreplace") as archive:
-        files = [(info, _name(info.name)) for info in _counted(list(islice(archive, limits.MEMBERS + 1)))]
+        files = [(info, member_name(info.name)) for info in _counted(list(islice(archive, limits.MEMBERS + 1)))]
         # tarfile takes a cut or damaged header for the end. The true end is a block of zeros, and then only zeros.
         if stream.seek(archive.offset) + tarfile.BLOCKSIZE > os.fstat(stream.fileno()).st_size:
             raise EOFError
@@ -80,7 +80,7 @@ def tar_members(path: Path) -> Iterator[list[Member]]:
 
 def matches(name: str, pattern: str) -> bool:
     """A pattern is compared with the end of a member's path, unless it starts with `/`. `**` is any folders."""
-    parts, steps = name.split("/"), _name(pattern).split("/")
+    parts, steps = name.split("/"), member_name(pattern).split("/")
     reached = {0} if pattern.startswith("/") else set(range(len(parts)))
     for step in steps:
         if step == "**":
@@ -101,17 +101,21 @@ def _counted(entries: list[Any]) -> list[Any]:
     return entries
 
 
-def _name(written: str) -> str:
+def member_name(written: str) -> str:
     """Windows writes backslashes, macOS takes `ö` apart, and `tar -C folder .` starts each name with `./`."""
     text = "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in written[:4096].replace("\\", "/"))
     return "/".join(part for part in unicodedata.normalize("NFC", text).split("/") if part not in ("", "."))
 
 
 def _without_litter(members: list[Member]) -> list[Member]:
-    return [m for m in members if not any(is_litter(part) for part in m.name.split("/") if part != "..")]
+    return [member for member in members if not is_in_litter(member.name)]
 
 
-def _zip_refusal(info: zipfile.ZipInfo, name: str) -> str | None:
+def is_in_litter(name: str) -> bool:
+    return any(is_litter(part) for part in name.split("/") if part != "..")
+
+
+def zip_refusal(info: zipfile.ZipInfo, name: str) -> str | None:
     # `zip` marks what it read from standard input as a pipe.
     if stat.S_IFMT(info.external_attr >> 16) in (stat.S_IFLNK, stat.S_IFCHR, stat.S_IFBLK, stat.S_IFSOCK):
         return _NOT_A_FILE.format(name)

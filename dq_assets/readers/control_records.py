@@ -17,7 +17,7 @@ from dq_assets.readers.footer import ABSENT, read_ending
 from dq_assets.readers.header import DELIMITERS, header_by_names
 from dq_assets.readers.model import Controls, Edges, Line, Loaded
 from dq_assets.readers.names import Match, Names
-from dq_assets.readers.table import EMPTY, Part
+from dq_assets.readers.table import EMPTY, ERASED, Part
 from dq_assets.readers.totals import TextsAt
 
 NO_PREAMBLE = (
@@ -230,7 +230,7 @@ class Frame:
             f"SELECT list(_line) FILTER ({among}), count(*) FILTER (NOT {among}),"
             f" min({first}) FILTER (NOT {among}) = max({first}) FILTER (NOT {among}),"
             f" bool_or(NOT {among} AND {first} IN ({sql.texts(label for _, label in candidates.values())}))"
-            f" FROM {part.table} WHERE {part.rows} AND _malformed IS NULL",
+            f" FROM {part.table} WHERE {part.rows} AND (_malformed IS NULL OR _malformed = '{ERASED}')",
         )
         if recurs:
             return {}

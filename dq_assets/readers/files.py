@@ -10,7 +10,7 @@ from dq_assets.readers import report
 from dq_assets.readers.formats import load_file
 from dq_assets.readers.model import Loaded, Reading, Source, Unreadable
 from dq_assets.readers.names import Names
-from dq_assets.readers.table import EMPTY, Part, create_table, create_view
+from dq_assets.readers.table import EMPTY, Part, create_table, create_view, set_erased_apart
 
 
 def read_files(
@@ -36,9 +36,10 @@ def read_files(
     names = Names(contract, day)
     rows, empty_rows, unreadable = {}, {}, {}
     loaded: dict[str, Loaded] = {}
+    erased: list[str] = []
     for number, source in enumerate(sources, first):
         with TemporaryDirectory(dir=scratch) as folder:
-            part = Part(connection, contract, table, source.name, number, Path(folder))
+            part = Part(connection, contract, table, source.name, number, Path(folder), source.erased)
             try:
                 if file := load_file(part, source, names):
                     loaded[source.name] = file
@@ -47,9 +48,12 @@ def read_files(
                 part.drop()
             else:
                 empty_rows[source.name] = part.drop(f"_malformed = '{EMPTY}'")
-                rows[source.name] = part.count()
+                rows[source.name] = part.count(f"NOT {part.is_erased}")
+                erased += [f"{part.rows} AND {part.is_erased}"] if source.erased else []
     connection.execute(f"SET preserve_insertion_order = {ordered}")
     create_view(connection, table, contract, [name for name, file in loaded.items() if file.delimiter == ";"])
+    if erased:
+        set_erased_apart(connection, table, erased)
     return merged(contract, [Reading([], rows, {}, empty_rows, loaded, unreadable)])
 
 

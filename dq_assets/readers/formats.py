@@ -3,7 +3,9 @@
 import os
 import re
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
+from dq_assets.contract.delivery import Delivery
 from dq_assets.readers import footer, pgp
 from dq_assets.readers.control_records import NO_PREAMBLE
 from dq_assets.readers.delimited import load_delimited
@@ -14,7 +16,7 @@ from dq_assets.readers.names import Names
 from dq_assets.readers.parquet import load_parquet
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import Part
-from dq_assets.readers.text import decode
+from dq_assets.readers.text import Text, decode
 from dq_assets.readers.unpack import ENDINGS, first_bytes, packing, refuse_packed, unpack
 
 BY_ENDING = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".parquet": "parquet", ".xlsx": "xlsx"}
@@ -40,7 +42,7 @@ OTHER_ARCHIVES = {
 
 def load_file(part: Part, source: Source, names: Names) -> Loaded | None:
     """None if the file has nothing to compare with the contract's columns."""
-    stated = part.contract.delivery.format or _by_name(source.name)
+    stated = stated_format(part.contract.delivery, source.name)
     loaded = _load(part, unpack(source.path, part.scratch), names, stated)
     if loaded is None and stated not in ("json", "jsonl", "parquet"):
         if part.contract.delivery.footer:
@@ -54,14 +56,14 @@ def _load(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | 
     start = first_bytes(path, 512)
     if not start:
         return None
-    _refuse_other_formats(start)
+    refuse_other_formats(start)
     refuse_packed(path)
     if packing(start):
         # Imported here, so that other formats do not pay for calamine.
         from dq_assets.readers.xlsx import load_xlsx
 
         return load_xlsx(part, path, names)
-    if start.startswith(b"PAR1") and (stated == "parquet" or _ends_with(path, b"PAR1") or b"\0" in start[:16]):
+    if is_parquet(path, stated):
         loaded = load_parquet(part, path, names)
         set_damaged_rows_aside(part)
         return loaded
@@ -70,7 +72,12 @@ def _load(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | 
     return _load_text(part, path, names, stated)
 
 
-def _refuse_other_formats(start: bytes) -> None:
+def is_parquet(path: Path, stated: str | None) -> bool:
+    start = first_bytes(path)
+    return start.startswith(b"PAR1") and (stated == "parquet" or _ends_with(path, b"PAR1") or b"\0" in start)
+
+
+def refuse_other_formats(start: bytes) -> None:
     if re.match(pgp.MAGIC, start, re.DOTALL):
         raise Unreadable(pgp.NO_KEY)
     for kinds, wanted in [
@@ -84,20 +91,27 @@ def _refuse_other_formats(start: bytes) -> None:
 
 def _load_text(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | None:
     text = decode(path, part.contract.delivery.encoding, part.scratch)
+    if (form := text_format(text, stated)) == "csv":
+        return load_delimited(part, text, names)
+    return load_json_lines(part, as_lines(text, part.scratch) if form == "json" else text, names)
+
+
+def text_format(text: Text, stated: str | None) -> Literal["csv", "jsonl", "json"]:
+    """In `json`, the records are in an array or span lines, so a record's number stands for its line."""
     with text.open() as stream:
         start = stream.read(4096).lstrip()
     if re.match(r"<(!doctype html|html|\?xml)", start, re.IGNORECASE):
         raise Unreadable("is HTML or XML, perhaps an error page saved in the table's place. Ask for the file again.")
     if stated == "csv" or (stated is None and not re.match(r'\{\s*"|\[\s*(\{|\[\s*["{\d-]|\]\s*$)', start)):
-        return load_delimited(part, text, names)
+        return "csv"
     if re.match(r"\[\s*[{[\]]|\{\s*\n\s+\"" if stated == "jsonl" else r"\[|\{\s*\n", start):
-        text = as_lines(text, part.scratch)
-    return load_json_lines(part, text, names)
+        return "json"
+    return "jsonl"
 
 
-def _by_name(name: str) -> str | None:
+def stated_format(delivery: Delivery, name: str) -> str | None:
     endings = [ending for ending in PurePosixPath(name.lower()).suffixes if ending not in ENDINGS]
-    return BY_ENDING.get(endings[-1]) if endings else None
+    return delivery.format or (BY_ENDING.get(endings[-1]) if endings else None)
 
 
 def _ends_with(path: Path, magic: bytes) -> bool:

@@ -14,7 +14,7 @@ from dq_assets.readers.header import Layout
 from dq_assets.readers.model import Ending
 from dq_assets.readers.names import Match
 from dq_assets.readers.spelling import outline
-from dq_assets.readers.table import EMPTY, Part
+from dq_assets.readers.table import EMPTY, ERASED, Part
 from dq_assets.readers.text import Text
 from dq_assets.readers.totals import TextsAt
 
@@ -48,7 +48,7 @@ def read_last_row(part: Part, texts_at: TextsAt, layout: Layout, match: Match, t
     ).fetchall()
     line, fault, last = rows.pop() if rows else (0, BROKEN, None)
     if fault:
-        return Ending("csv", line_end=False, may_be_cut=True)
+        return Ending("csv", line_end=False, may_be_cut=fault != ERASED)
     texts = texts_at([line])
     # A line that ends in a delimiter, as the header does, has no last value to cut.
     whole = _ends_in_quotes(texts[line], layout) or not layout.header[-1].strip()

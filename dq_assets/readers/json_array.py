@@ -19,7 +19,7 @@ def as_lines(text: Text, scratch: Path) -> Text:
     """Line n of the result is record n."""
     target, starts = scratch / "records", set()
     with text.open() as stream, target.open("w", encoding="utf-8", newline="") as out:
-        for record in _records(Cursor(stream)):
+        for record in records(Cursor(stream)):
             # Valid JSON has line ends only between its tokens.
             out.write(record.replace("\n", " ").replace("\r", " ") + "\n")
             starts.add(record[0])
@@ -36,6 +36,12 @@ class Cursor:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._window, self._at, self._lines_passed = stream, "", 0, 0
+        self._passed = 0
+
+    @property
+    def position(self) -> int:
+        """How many characters are behind it."""
+        return self._passed + self._at
 
     def peek(self) -> str:
         """The next character that is not space, or nothing at the end."""
@@ -76,11 +82,12 @@ class Cursor:
     def _extend(self) -> bool:
         if more := self._stream.read(limits.MIB):
             self._lines_passed += self._window.count("\n", 0, self._at)
+            self._passed += self._at
             self._window, self._at = self._window[self._at :] + more, 0
         return bool(more)
 
 
-def _records(cursor: Cursor) -> Iterator[str]:
+def records(cursor: Cursor) -> Iterator[str]:
     while cursor.peek():
         if not cursor.take("["):
             yield cursor.value()

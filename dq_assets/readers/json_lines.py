@@ -16,7 +16,7 @@ from dq_assets.readers.model import Ending, Loaded
 from dq_assets.readers.names import Names
 from dq_assets.readers.renamed_keys import with_renames
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
-from dq_assets.readers.table import EMPTY, Part, Select, extra_object
+from dq_assets.readers.table import EMPTY, ERASED, Part, Select, extra_object
 from dq_assets.readers.text import Text
 from dq_assets.readers.typed import NOTHING, NUMBER, SPELLED
 
@@ -62,7 +62,8 @@ def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
     if text.has_sheet_signs:
         set_damaged_rows_aside(part, partial(_lines_at, text))
     # A record that parses is whole.
-    cut = not text.has_final_line_end and part.count(f"_line = {text.line_count} AND _malformed <> '{EMPTY}'") > 0
+    broken = f"_line = {text.line_count} AND _malformed NOT IN ('{EMPTY}', '{ERASED}')"
+    cut = not text.has_final_line_end and part.count(broken) > 0
     loaded = replace(keys.loaded(), ending=Ending("jsonl", text.has_final_line_end, cut))
     return with_renames(part, names, loaded, shape.constant, dense=shape.constant == keys.columns.keys())
 

@@ -1,5 +1,6 @@
 """What goes into the reader, and what comes out of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,8 @@ class Source:
 
     name: str
     path: Path
+    # The lines of the records that were erased. They give no rows, whether the file still has them or not.
+    erased: Collection[int] = ()
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ MOST_DIGITS = 38
 def verified(path: Path, scratch: Path) -> Path:
     """The file once every page is checked, or a copy that DuckDB reads exactly."""
     with path.open("rb") as stream:
-        with _decoding():
+        with decoding():
             file = pq.ParquetFile(
                 stream,
                 page_checksum_verification=True,
@@ -44,7 +44,7 @@ def verified(path: Path, scratch: Path) -> Path:
 
 
 @contextmanager
-def _decoding() -> Iterator[None]:
+def decoding() -> Iterator[None]:
     """Only around reading: Arrow reports bad bytes with an OSError, which from a write would mean a full disk."""
     try:
         yield
@@ -56,7 +56,7 @@ def _decoding() -> Iterator[None]:
 
 
 def _batches(file: Any) -> Iterator[Any]:
-    with _decoding():
+    with decoding():
         yield from file.iter_batches(BATCH_ROWS, use_threads=False)
 
 

@@ -54,6 +54,8 @@ class Keyring:
     passphrases: list[str] = field(default_factory=list, repr=False)
     # The key of each file that has been decrypted, by a digest of the file's start. It opens that file and no other.
     sessions: dict[str, str] = field(default_factory=dict, repr=False)
+    # By the same digest, what gpg said as it decrypted each file, and the passphrase that it was given.
+    _opened: dict[str, tuple[str, str]] = field(default_factory=dict, repr=False)
     _stack: ExitStack = field(default_factory=ExitStack, repr=False)
 
     @classmethod
@@ -88,7 +90,7 @@ class Keyring:
             raise Unreadable(NO_KEY)
         if _has_loose_end(path):
             raise Unreadable(_DAMAGED)
-        identity = hashlib.sha256(first_bytes(path, 1 << 16)).hexdigest()
+        identity = _identity(path)
         tries = [("--passphrase-fd", text) for text in self.passphrases or [""]]
         if identity in self.sessions:
             tries = [("--override-session-key-fd", self.sessions[identity])]
@@ -101,6 +103,7 @@ class Keyring:
                 session = re.search(r"^SESSION_KEY (\S+)", status, re.MULTILINE)
                 if session and _is_whole(status, process.returncode):
                     self.sessions[identity] = session[1]
+                    self._opened.setdefault(identity, (status, secret))
                     return target
                 if "\nPLAINTEXT " in status:
                     break
@@ -108,6 +111,29 @@ class Keyring:
         except BaseException:
             target.unlink(missing_ok=True)
             raise
+
+    def encrypt_like(self, original: Path, plain: Path, target: Path) -> Path:
+        """Encrypt for those of our keys that `original` was for, or else with its passphrase. It was decrypted here."""
+        status, passphrase = self._opened[_identity(original)]
+        command = ["--armor"] if b"-----BEGIN PGP" in first_bytes(original, 512) else []
+        if "\nDECRYPTION_KEY " in status:
+            with self._gpg(original, ["--with-colons", "--list-keys"]) as (process, _):
+                listed = process.communicate()[0].decode(errors="replace")
+            made = dict(re.findall(r"^[ps]ub:(?:[^:]*:){3}(\w+):(\d+):", listed, re.MULTILINE))
+            ours = {key[-16:] for key in re.findall(r"\n(?:ENC_TO|DECRYPTION_KEY) (\w+)", status)} & made.keys()
+            # gpg encrypts for no key that has expired, so it is told that today is the day when the key was made.
+            then = max((made[key] for key in ours), key=int, default="1")
+            command += ["--faked-system-time", f"{then}!", "--ignore-time-conflict", "--ignore-valid-from", "--encrypt"]
+            command += [f"--recipient={key}!" for key in sorted(ours)]
+        else:
+            command += ["--cipher-algo", "AES256", "--symmetric"]
+        with self._gpg(plain, command, "--passphrase-fd", passphrase) as (process, report), target.open("wb") as out:
+            assert process.stdout
+            shutil.copyfileobj(process.stdout, out)
+            _ended(process, report)
+        if process.returncode:
+            raise Unreadable("is encrypted for a PGP key that gpg no longer encrypts for, as when it is revoked.")
+        return target
 
     def _failure(self, status: str) -> Exception:
         def has(word: str) -> bool:
@@ -189,6 +215,10 @@ class Keyring:
 
 def key_path(root: Path, key: str) -> Path:
     return root / Path(expand_location(key)).expanduser()
+
+
+def _identity(path: Path) -> str:
+    return hashlib.sha256(first_bytes(path, 1 << 16)).hexdigest()
 
 
 def _has_loose_end(path: Path) -> bool:

@@ -45,7 +45,7 @@ class Workbook:
             for rows in _whole_rows(stream):
                 if cells := CELL.findall(rows):
                     height = max(height, *map(int, {row for _, row in cells}))
-                    width = max(width, *(_column(letters.decode()) + 1 for letters in {at for at, _ in cells}))
+                    width = max(width, *(column_number(letters.decode()) + 1 for letters in {at for at, _ in cells}))
                 if height * width > limits.SHEET_CELLS:
                     raise Unreadable(
                         f"has a sheet of {height:,} rows by {width:,} columns; the limit is {limits.SHEET_CELLS:,}"
@@ -72,7 +72,7 @@ class Workbook:
         found: Amendments = {}
         at, space = -1, row.tag.removesuffix("row")
         for cell in row.findall(f"{space}c"):
-            at = _column(cell.attrib["r"].rstrip("0123456789")) if "r" in cell.attrib else at + 1
+            at = column_number(cell.attrib["r"].rstrip("0123456789")) if "r" in cell.attrib else at + 1
             formula, result, kind = cell.find(f"{space}f"), cell.findtext(f"{space}v"), cell.get("t", "n")
             if formula is not None and kind == "n" and (not result or (self.uncalculated and result == "0")):
                 found[at] = Formula(f"={formula.text or ''}")
@@ -135,7 +135,7 @@ def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def _column(letters: str) -> int:
+def column_number(letters: str) -> int:
     """From 0."""
     if not re.fullmatch("[A-Z]{1,3}", letters):
         raise ValueError(letters)

@@ -16,6 +16,8 @@ from dq_assets.readers import limits
 
 # `_malformed` of a line that is no record. Such lines are loaded, so that the count can be checked, then dropped.
 EMPTY = "empty"
+# `_malformed` of an erased record whose place is empty. It is counted as a record, and parts no rows as a gap would.
+ERASED = "erased"
 # `_row` is the file's number times this, plus the line.
 LINES_PER_FILE = 1 << 40
 _ROW = "coalesce(_known, rowid + _shift)"
@@ -26,7 +28,8 @@ def create_table(connection: Connection, table: str, contract: Contract) -> None
     """`_typed` says which of a row's cells their file had typed, as `readers.typed` describes."""
     texts = " VARCHAR, ".join(_texts(contract))
     connection.execute(
-        f"CREATE OR REPLACE TABLE {table}_stored (_known BIGINT, _shift BIGINT, _file VARCHAR, {texts} VARCHAR)"
+        f"CREATE OR REPLACE TABLE {table}_stored (_known BIGINT, _shift BIGINT, _file VARCHAR, {texts} VARCHAR);"
+        f"DROP TABLE IF EXISTS {table}_erased"
     )
     create_view(connection, table, contract, [])
 
@@ -47,6 +50,20 @@ def _texts(contract: Contract) -> list[str]:
 
 def drop_rows(connection: Connection, table: str, condition: str) -> int:
     return int(scalar(connection, f"DELETE FROM {table}_stored WHERE {condition}"))
+
+
+def set_erased_apart(connection: Connection, table: str, conditions: list[str]) -> None:
+    """Take out the rows that meet any of the conditions. Only `with_erased` has them afterwards."""
+    connection.execute(f"CREATE TABLE {table}_erased AS FROM {table} WHERE ({') OR ('.join(conditions)})")
+    drop_rows(connection, table, f"{_ROW} IN (SELECT _row FROM {table}_erased)")
+
+
+def with_erased(connection: Connection, table: str) -> str:
+    """The table with what stands in the place of its erased rows, which may be all that shows a file's spelling."""
+    has_any = scalar(
+        connection, f"SELECT count(*) FROM duckdb_tables() WHERE table_name = {sql.text(table + '_erased')}"
+    )
+    return f"(FROM {table} UNION ALL FROM {table}_erased)" if has_any else table
 
 
 @dataclass(frozen=True)
@@ -79,11 +96,21 @@ class Part:
     file: str
     number: int
     scratch: Path
+    erased: Collection[int] = ()
 
     @property
     def rows(self) -> str:
         """A SQL condition for them."""
         return f"_file = {sql.text(self.file)}"
+
+    @property
+    def is_erased(self) -> str:
+        """A SQL condition for the rows on the erased lines, which are read like any others until the file is judged."""
+        return self._among_erased("_line")
+
+    def _among_erased(self, line: str) -> str:
+        lines = ",".join(map(str, self.erased))
+        return f"({line} IN (SELECT unnest(string_split('{lines}', ',')::BIGINT[])))" if lines else "false"
 
     @property
     def _base(self) -> int:
@@ -110,6 +137,11 @@ class Part:
         )
         if loaded != counted:
             raise RuntimeError(f"{self.file} has {counted:,} records, but {loaded:,} were loaded.")
+        if self.erased:
+            self.connection.execute(
+                f"UPDATE {self.table}_stored SET _malformed = '{ERASED}'"
+                f" WHERE {self.rows} AND _malformed = '{EMPTY}' AND {self._among_erased(_LINE)}"
+            )
 
     def last_record(self) -> tuple[int, list[str | None]] | None:
         """The line and cells of the last one that is not malformed. By `rowid`, so that no other is read."""

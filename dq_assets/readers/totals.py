@@ -42,6 +42,9 @@ UNLABELLED_NO_SUM = (
 )
 NOTE = "The line is a note below the table's total."
 
+# How a number starts that stands on an erased line, in the place of one that the totals below it included.
+WAS_ADDED = "-00"
+
 # The text of each of the given lines of a file.
 TextsAt = Callable[[Collection[int]], dict[int, str]]
 Values = list[str | None]
@@ -59,6 +62,8 @@ class _Labelled:
     numbers: list[float | None]
     # A value above it cannot be read, in a column where it has a number.
     unread: bool
+    # How many erased rows above it had a part in a total.
+    erased: int
 
 
 def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
@@ -125,6 +130,12 @@ def _numbers(part: Part, positions: list[int]) -> tuple[dict[int, str], str]:
     return texts, "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
 
 
+def _was_added(part: Part, positions: list[int]) -> str:
+    """A SQL condition for an erased row whose number in one of those columns is in the file's totals."""
+    marked = "".join(f" OR (starts_with(c{at}, '{WAS_ADDED}') AND n{at} = 0)" for at in positions)
+    return f"({part.is_erased} AND (false{marked}))"
+
+
 def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     """The reason, if the last row has only numbers that could be totals, and lacks what every other row has.
 
@@ -138,7 +149,10 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     above = f"FILTER (_line < {line})"
     full = ", ".join(f"CASE WHEN bool_and(c{at} IS NOT NULL) {above} THEN {at} END" for at in range(len(values)))
     sums = (
-        f"[max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}, count(nullif(n{at}, 0)) {above}, max(n{at}) {above}]"
+        f"[max(n{at}) FILTER (_line = {line}),"
+        # Where an erased row had a part in the sum, the sum is what the last row says.
+        f" if(bool_or({_was_added(part, [at])}), max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}),"
+        f" count(CASE WHEN n{at} <> 0 OR {_was_added(part, [at])} THEN 1 END) {above}, max(n{at}) {above}]"
         for at in filled
     )
     always, columns = duck.row(
@@ -173,7 +187,8 @@ def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
     )
     found = part.connection.execute(f"""
         SELECT _line, CASE WHEN labelled THEN [{_cells(part)}] END, count(*) OVER above, [{sums}],
-            [{", ".join(f"n{at}" for at in positions)}], coalesce(false{unread}, false)
+            [{", ".join(f"n{at}" for at in positions)}], coalesce(false{unread}, false),
+            count(CASE WHEN {_was_added(part, positions)} THEN 1 END) OVER above
         FROM (
             SELECT *{numbers}, {mentions} AS labelled FROM {part.table}
             WHERE {part.rows} AND _malformed IS DISTINCT FROM '{EMPTY}'
@@ -196,15 +211,22 @@ def _adding_up(labelled: list[_Labelled]) -> list[int]:
     lines: list[int] = []
     # The totals found so far are no part of a sum. `starts` has the count and the sums at each of them.
     left_out = [0.0] * len(labelled[0].sums)
-    starts = [(0, left_out)]
+    starts, erased = [(0, left_out)], 0
     for row in labelled:
         count, sums = row.count - len(lines), [total - out for total, out in zip(row.sums, left_out, strict=True)]
         spans = ((count - n, [a - b for a, b in zip(sums, at, strict=True)]) for n, at in [starts[0], *starts[-50:]])
-        if any(_is_sum(row, *span) for span in spans):
+        # A sum that had an erased row in it can no longer be checked. A total of totals follows one, or comes last.
+        reaches = row.erased > erased or (row.erased and (count == starts[-1][0] or row is labelled[-1]))
+        if (reaches and _may_be_total(row.values)) or any(_is_sum(row, *span) for span in spans):
+            erased = row.erased
             lines.append(row.line)
             left_out = [out + (number or 0) for out, number in zip(left_out, row.numbers, strict=True)]
             starts.append((count, sums))
     return lines
+
+
+def _may_be_total(values: Values) -> bool:
+    return None in values or _is_plain(values) or not _is_full_row(values, 0)
 
 
 def _is_sum(row: _Labelled, count: int, sums: list[float]) -> bool:

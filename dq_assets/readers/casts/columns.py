@@ -14,6 +14,7 @@ from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts import numbers, strings, times
 from dq_assets.readers.casts.calendar import FIRST, SECOND, Calendar, with_offset_of
 from dq_assets.readers.spelling import SHEET_ERRORS, TIGHT, bind, cell_text, matches
+from dq_assets.readers.table import with_erased
 from dq_assets.readers.typed import NUMBERS, ROUNDED, SPELLED, TIME, cells_of
 
 NULL_WORDS = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", r"\n", "-", "--", "?"}
@@ -48,6 +49,8 @@ class _Caster:
     """What a table shows of how its columns are written, and the casts that follow. `i` is a column's position."""
 
     def __init__(self, connection: Connection, contract: Contract, table: str, day: date | None) -> None:
+        # Advice is about the rows alone. How they are written is also shown by those that were erased.
+        self.rows, table = table, with_erased(connection, table)
         self.connection, self.contract, self.table, self.day = connection, contract, table, day
         self.names, self.columns = list(contract.columns), list(contract.columns.values())
         self.nulls, self.identifiers = contract.delivery.null_values, contract.identifiers
@@ -128,7 +131,7 @@ class _Caster:
 
     def _unread(self, text: str, value: str, rows: int | None = SAMPLE_ROWS) -> list[str]:
         """Some texts that have no `value`."""
-        source = f"(FROM {self.table} LIMIT {rows})" if rows else self.table
+        source = f"(FROM {self.rows} LIMIT {rows})" if rows else self.rows
         query = f"SELECT {text} FROM {source} WHERE ({text}) IS NOT NULL AND ({value}) IS NULL LIMIT 100"
         return [found for (found,) in self.connection.execute(query).fetchall()]
 
@@ -160,7 +163,7 @@ class _Caster:
         """Some cells that have a sign or code which the column does not allow."""
         currency = self.columns[i].currency
         own = f" AND NOT regexp_matches(c{i}, {sql.text(currencies.pattern(currency))})" if currency else ""
-        query = f"SELECT c{i} FROM {self.table} WHERE {matches(f'c{i}', currencies.MONEY)}{own} LIMIT 1"
+        query = f"SELECT c{i} FROM {self.rows} WHERE {matches(f'c{i}', currencies.MONEY)}{own} LIMIT 1"
         return [found for (found,) in self.connection.execute(query).fetchall()]
 
     def _time(self, i: int) -> Cast:
