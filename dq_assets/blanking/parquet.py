@@ -29,13 +29,17 @@ def blank_parquet(job: Job, piece: Piece) -> Path | None:
     # A dictionary may keep values that no row has, and so may the notes that a writer adds.
     schema = _without_notes(file, search)
     hidden = not schema.equals(_without_notes(file, Search(lambda _: [])), check_metadata=True)
+    # Whether the erased rows differ from each kind of placeholder, and so have yet to be blanked.
     filled = spelled = False
     for first, batch in _batches(file):
+        places, numbers = _within(erased, first, batch), pa.array(range(first, first + len(batch)))
         for field, column in zip(schema, batch.columns, strict=True):
-            for leaf, rows in _leaves(column, pa.array(range(first, first + len(batch)))):
+            for leaf, rows in _leaves(column, numbers):
                 found |= {rows[at].as_py() for at in search.among(_texts(leaf))}
                 hidden = hidden or (pa.types.is_dictionary(leaf.type) and bool(search.among(_texts(_unused(leaf)))))
-            for at in _within(erased, first, batch):
+            for at in places:
+                if filled and spelled:
+                    break
                 cell = column.slice(at, 1)
                 filled = filled or not _same(cell, _placeholder(field, cell, Style.EMPTY))
                 spelled = spelled or not _same(cell, _placeholder(field, cell, Style.SPELLED))
@@ -177,9 +181,10 @@ def _write(path: Path, file: Any, schema: Any, erased: frozenset[int], style: St
 
 
 def _spliced(field: Any, column: Any, places: list[int], style: Style) -> Any:
-    pieces, done = [], 0
+    pieces, done, nothing = [], 0, _nothing(field, 1)
     for at in places:
-        pieces += [column.slice(done, at - done), _placeholder(field, column.slice(at, 1), style)]
+        placeholder = nothing if style is Style.EMPTY else _placeholder(field, column.slice(at, 1), style)
+        pieces += [column.slice(done, at - done), placeholder]
         done = at + 1
     column = pa.concat_arrays([*pieces, column.slice(done)])
     if not pa.types.is_dictionary(field.type):

@@ -61,7 +61,9 @@ class Proof:
     def other_keys(self) -> set[str]:
         """The keys outside the contract for which a remaining record has a value."""
         pairs = "unnest(json_keys(_extra)) AS key, unnest(json_extract_string(_extra, '$.*')) AS value"
-        found = self._job.engine.rows(f"SELECT DISTINCT key FROM (SELECT {pairs} FROM {self._before.table}) WHERE value IS NOT NULL")
+        found = self._job.engine.rows(
+            f"SELECT DISTINCT key FROM (SELECT {pairs} FROM {self._before.table}) WHERE value IS NOT NULL"
+        )
         return {key for (key,) in found}
 
     def best(self, versions: Iterable[Path]) -> Path | None:

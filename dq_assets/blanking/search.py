@@ -18,7 +18,8 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 @dataclass(frozen=True)
 class Search:
     find: Callable[[str], list[Span]]
-    # Where each character of the text stands for a byte, the encodings that those bytes may be in.
+    # The encoding in which the text was read, and others that its bytes may really be in.
+    codec: str = "utf-8"
     encodings: Sequence[str] = ()
 
     def has(self, text: str) -> bool:
@@ -49,7 +50,7 @@ class Search:
 
     @property
     def _decoders(self) -> list[Callable[[str], str]]:
-        return [partial(_decoded, encoding) for encoding in self.encodings]
+        return [partial(_decoded, self.codec, encoding) for encoding in self.encodings if encoding != self.codec]
 
 
 def _holding(texts: Sequence[str], between: str, spans: list[Span]) -> set[int]:
@@ -81,5 +82,5 @@ def _without_percents(text: str) -> str:
     return unquote(text)
 
 
-def _decoded(encoding: str, text: str) -> str:
-    return text.encode("latin-1").decode(encoding, "replace").replace("\0", "")
+def _decoded(codec: str, encoding: str, text: str) -> str:
+    return text.encode(codec, "replace").decode(encoding, "replace").replace("\0", "")

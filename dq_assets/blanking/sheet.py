@@ -104,6 +104,13 @@ class SheetXml:
 
         return element("mergeCell").sub(shortened, self.xml), moves
 
+    def handed_down(self, gone: Collection[int], heirs: Collection[int]) -> Iterator[tuple[int, str]]:
+        """The text of each merged cell that passes to an heir, with that row."""
+        moves = self._unmerged(gone, heirs)[1]
+        for number, row in self.rows() if moves else ():
+            cells = self.cells(row) if number in gone else []
+            yield from ((moves[number, c.column], c.text) for c in cells if (number, c.column) in moves)
+
     def merged_rows(self, tops: Collection[int]) -> set[int]:
         """The rows of the merged cells that start in `tops`."""
         spans = (rows_of(attribute(merged, "ref")) for merged in element("mergeCell").finditer(self.xml))

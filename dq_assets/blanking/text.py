@@ -16,7 +16,7 @@ from dq_assets.readers.text import decode
 
 def blank_text(job: Job, piece: Piece) -> Path | None:
     delivery = job.contract.delivery
-    file = TextFile.of(piece.path, delivery.encoding)
+    file = TextFile.of(piece.path, delivery.encoding if piece.own else "utf-8")
     found = file.lines_with_values(job.search)
     if file.is_binary and not is_in_litter(piece.name):
         job.say(piece.name, "is no text or table, so it may have a value that could not be found.")

@@ -87,7 +87,7 @@ class TextFile:
                 number += len(lines) - (not text.endswith(("\r", "\n")))
 
     def lines_with_values(self, search: Search) -> set[int]:
-        search = replace(search, encodings=LIKELY_ENCODINGS if self.failed else ())
+        search = replace(search, codec=self.codec, encodings=LIKELY_ENCODINGS if self.failed else ["utf-8"])
         found, before, last = set(), "", 0
         for first, lines in self.batches():
             found |= {first + at - 1 if at else last for at in search.among([before, *lines], between="")}

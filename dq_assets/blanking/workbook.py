@@ -82,13 +82,14 @@ class _Workbook:
         job, piece, erased = self.job, self.piece, self.job.erased(self.piece)
         found = dict(self._rows_with_values())
         if not piece.own:
+            cleared = self._cleared({}, None, set())
             for title, rows in found.items():
                 job.left(Piece(f"{piece.name}, in the sheet `{title}`,", piece.path, own=False), rows, "row")
-            if self._cleared({}, None, set()) != self.xml:
+            if cleared != self.xml:
                 job.say(
                     piece.name, "still has a value outside its cells. It is not this feed's, so it was not changed."
                 )
-            self._name_the_rest(self._cleared({}, None, set()))
+            self._name_the_rest(cleared)
             return None
         if not (erased or any(found.values())) and self._cleared({}, None, set()) == self.xml:
             self._name_the_rest(self.xml)
@@ -105,7 +106,7 @@ class _Workbook:
         header = ((named[1] if named else header_by_shape(head)) or 0) + 1 if proof.loaded.header_rows else 0
         merged = self.sheets[title].merged_rows(erased)
         records = {line for line, start in proof.starts(found[title] | merged).items() if line == start} - erased
-        job.left(piece, found[title] & records, "row")
+        job.left(piece, found[title] & records | self._among(self.sheets[title].handed_down(erased, records)), "row")
         own: dict[int, Edit] = dict.fromkeys(found[title] - records, _nothing)
         own |= {line: partial(_labelled, label) for line, label in proof.controls.items() if line in own}
         own |= {header: self._renamed} if header in own else {}

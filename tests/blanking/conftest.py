@@ -12,6 +12,8 @@ def desk(tmp_path):
 
 @pytest.fixture(scope="package")
 def keyring(producer, tmp_path_factory):
-    (key := tmp_path_factory.mktemp("keys") / "ours.asc").write_bytes(producer.private["ours"] + producer.private["next"])
+    (key := tmp_path_factory.mktemp("keys") / "ours.asc").write_bytes(
+        producer.private["ours"] + producer.private["next"]
+    )
     with Keyring([key], [PASSPHRASE]) as keyring:
         yield keyring

@@ -80,7 +80,9 @@ class Desk:
         reading = read_files(CONNECTION, self.contract, DAY, sources, self.folder / "reading")
         casts = casts_for(CONNECTION, self.contract, day=DAY).values()
         cells = ", ".join(f"c{at}, ({cast.value})::VARCHAR" for at, cast in enumerate(casts))
-        rows = CONNECTION.execute(f"SELECT _file, _line, _malformed, _text, _extra, {cells} FROM delivered ORDER BY _row")
+        rows = CONNECTION.execute(
+            f"SELECT _file, _line, _malformed, _text, _extra, {cells} FROM delivered ORDER BY _row"
+        )
         return reading, rows.fetchall()
 
     def erase(self, content, lines, values=(ANNA,), remains=()):
@@ -96,9 +98,7 @@ class Desk:
             assert rows == kept
             assert reading.rows == {name: count - len(by_file.get(name, ())) for name, count in before.rows.items()}
             assert reading.empty_rows == before.empty_rows
-            assert [finding.holds for finding in reading.findings] == [
-                finding.holds for finding in before.findings
-            ]
+            assert [finding.holds for finding in reading.findings] == [finding.holds for finding in before.findings]
         assert self.blank(result.content, lines, values) == Erased(None, list(remains))
         if not remains:
             assert self.found(result.content, values) == []
@@ -138,5 +138,8 @@ PACKERS = {
     b"\x1f\x8b": (gzip.compress, gzip.decompress),
     b"BZh": (bz2.compress, bz2.decompress),
     b"\xfd7zXZ": (lambda content: lzma.compress(content, preset=0), lzma.decompress),
-    b"\x28\xb5\x2f\xfd": (zstandard.compress, lambda packed: zstandard.ZstdDecompressor().decompressobj().decompress(packed)),
+    b"\x28\xb5\x2f\xfd": (
+        zstandard.compress,
+        lambda packed: zstandard.ZstdDecompressor().decompressobj().decompress(packed),
+    ),
 }

@@ -51,8 +51,8 @@ def test_parquet_of_other_writers_keeps_its_types(desk, tmp_path):
     path = tmp_path / "written"
     CONNECTION.execute(f"""
         COPY (
-            SELECT *, INTERVAL 3 DAY AS span, 1.5::DECIMAL(6, 2) AS price, uuid() AS u, '{{}}'::JSON AS j, TIME '10:00' AS t,
-                'a'::ENUM('a', 'b') AS e, [1, 2] AS l
+            SELECT *, INTERVAL 3 DAY AS span, 1.5::DECIMAL(6, 2) AS price, uuid() AS u, '{{}}'::JSON AS j,
+                TIME '10:00' AS t, 'a'::ENUM('a', 'b') AS e, [1, 2] AS l
             FROM (VALUES ('1', 'b', 1), ('2', '{ANNA}', 2)) AS v(id, email, amount)
         ) TO '{path}' (FORMAT parquet)
     """)
@@ -96,7 +96,14 @@ def with_parts(content, parts):
 def test_a_workbook_loses_strings_comments_links_and_caches(desk):
     book = opened(
         workbook(
-            Orders=[[f"For {ANNA}"], [], [*HEADER, "town"], [1, "b", 1, "Ulm"], [2, ANNA, 2, "Ulm"], [3, "c", 3, "Bonn"]],
+            Orders=[
+                [f"For {ANNA}"],
+                [],
+                [*HEADER, "town"],
+                [1, "b", 1, "Ulm"],
+                [2, ANNA, 2, "Ulm"],
+                [3, "c", 3, "Bonn"],
+            ],
             Notes=[["Call", ANNA, "Secret"], ["Keep"], [f'=HYPERLINK("mailto:{ANNA}")']],
         )
     )
@@ -106,7 +113,7 @@ def test_a_workbook_loses_strings_comments_links_and_caches(desk):
     sheet.auto_filter.add_filter_column(1, [ANNA])
     sheet.auto_filter.ref, sheet.oddFooter.left.text, book.properties.creator = "A3:D6", ANNA, ANNA
     caches = {
-        "xl/pivotCache/pivotCacheRecords1.xml": '<pivotCacheRecords count="1"><r><s v="Secret"/></r></pivotCacheRecords>',
+        "xl/pivotCache/pivotCacheRecords1.xml": '<pivotCacheRecords><r><s v="Secret"/></r></pivotCacheRecords>',
         "xl/pivotCache/pivotCacheDefinition1.xml": (
             '<pivotCacheDefinition><sharedItems count="1"><s v="Secret"/></sharedItems></pivotCacheDefinition>'
         ),
@@ -118,29 +125,39 @@ def test_a_workbook_loses_strings_comments_links_and_caches(desk):
     book = opened(blanked)
     assert [*book["Orders"].values][3:] == [(1, "b", 1, "Ulm"), (None,) * 4, (3, "c", 3, "Bonn")]
     assert [row[0] for row in book["Notes"].values] == [None, "Keep"]
-    assert (book["Orders"]["A4"].comment.text, book["Orders"]["B6"].hyperlink.target) == ("Fine", "https://example.org/c")
+    assert (book["Orders"]["A4"].comment.text, book["Orders"]["B6"].hyperlink.target) == (
+        "Fine",
+        "https://example.org/c",
+    )
 
 
 def test_a_shared_string_goes_unless_another_cell_has_it(desk):
     space = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
-    strings = [*(f"<t>{text}</t>" for text in [*HEADER, "Ulm", "Secret"]), "<r><t>anna@</t></r><r><t>example.org</t></r>"]
+    strings = [
+        *(f"<t>{text}</t>" for text in [*HEADER, "Ulm", "Secret"]),
+        "<r><t>anna@</t></r><r><t>example.org</t></r>",
+    ]
     cells = ["".join(f'<c t="s"><v>{at}</v></c>' for at in row) for row in ([0, 1, 2], [4, 5], [3, 3])]
     cells[1] += '<c><f t="shared" si="0" ref="C2:C3">1+1</f><v>2</v></c>'
     cells[2] += '<c><f t="shared" si="0"/><v>2</v></c>'
+    rows = "</row><row>".join(cells)
     parts = {
         "xl/sharedStrings.xml": f"<sst {space}><si>{'</si><si>'.join(strings)}</si></sst>",
-        "xl/worksheets/sheet1.xml": f"<worksheet {space}><sheetData><row>{'</row><row>'.join(cells)}</row></sheetData></worksheet>",
+        "xl/worksheets/sheet1.xml": f"<worksheet {space}><sheetData><row>{rows}</row></sheetData></worksheet>",
     }
     blanked = desk.use("a.xlsx").erase(with_parts(workbook(Orders=[["x"]]), parts), [2])
     assert desk.found(blanked, ["Secret", "anna@", "Ulm", 't="shared"']) == ["Ulm"]
 
 
 def test_a_merged_cell_passes_to_the_next_record_and_a_total_stays_one(desk):
-    book = opened(workbook(Orders=[HEADER, ["A", ANNA, 10], [None, "b", 20], [None, "c", 30], [None, None, 60]]))
+    book = opened(workbook(Orders=[HEADER, ["North", ANNA, 10], [None, "b", 20], [None, "c", 30], [None, None, 60]]))
     book["Orders"].merge_cells("A2:A4")
     sheet = opened(desk.use("a.xlsx").erase(saved(book), [2]))["Orders"]
-    assert [*sheet.values][1:3] == [("erased", "erased", "-00"), ("A", "b", 20)]
+    assert [*sheet.values][1:3] == [("erased", "erased", "-00"), ("North", "b", 20)]
     assert [*map(str, sheet.merged_cells.ranges)] == ["A3:A4"]
+    assert desk.blank(saved(book), [2], ["North"]).remains[0] == (
+        "a.xlsx still has a value in row 3. Those records were not to be erased."
+    )
 
 
 def test_an_unreadable_workbook_loses_its_rows_with_a_value(desk):

@@ -35,7 +35,13 @@ def as_csv(rng, rows):
         lines.append(stream.getvalue().removesuffix("\r\n").replace(delimiter[0], delimiter))
     text = end.join(lines) + rng.choice([end, end, ""])
     written, stated = rng.choice(
-        [("utf-8", "utf-8"), ("utf-8-sig", "utf-8"), ("cp1252", "cp1252"), ("utf-16", "utf-8"), ("utf-16-be", "utf-16-be")]
+        [
+            ("utf-8", "utf-8"),
+            ("utf-8-sig", "utf-8"),
+            ("cp1252", "cp1252"),
+            ("utf-16", "utf-8"),
+            ("utf-16-be", "utf-16-be"),
+        ]
     )
     delivery |= {"encoding": stated, "header": bool(top)} | ({"delimiter": delimiter} if len(delimiter) > 1 else {})
     return "csv", text.encode(written), delivery | {"columns": columns}
@@ -67,7 +73,7 @@ def as_parquet(rng, rows):
 
 
 def as_workbook(rng, rows):
-    return "xlsx", workbook(Orders=rng.choice([[], [["Orders"], []]]) + [HEADER, *rows]), {}
+    return "xlsx", workbook(Orders=[*rng.choice([[], [["Orders"], []]]), HEADER, *rows]), {}
 
 
 FORMATS = [as_csv, as_json_lines, as_csv, as_json, as_csv, as_parquet, as_workbook]
@@ -79,7 +85,9 @@ def test_the_records_go_and_all_others_stay(tmp_path, producer, keyring, seed):
     count = rng.choice([1, 3, 8, 30])
     chosen = rng.choice([{0}, {count - 1}, set(range(count)), set(rng.sample(range(count), (count + 2) // 3))])
     remarks = ["plain", "Größe", 'a "b", c', "it's; so", "two\nlines", "three\r\nof\nthem"]
-    rows = [[f"id{n:04}q", f"p{n:04}@example.org", 7000.25 + n, f"{rng.choice(remarks)} r{n:04}z"] for n in range(count)]
+    rows = [
+        [f"id{n:04}q", f"p{n:04}@example.org", 7000.25 + n, f"{rng.choice(remarks)} r{n:04}z"] for n in range(count)
+    ]
     ending, content, delivery = FORMATS[seed % len(FORMATS)](rng, rows)
 
     name = table = f"orders.{ending}"

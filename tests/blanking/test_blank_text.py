@@ -110,6 +110,11 @@ def test_an_unreadable_file_loses_the_lines_and_stays_unreadable(desk, name, con
     assert desk.read(expected)[0].unreadable == desk.read(content)[0].unreadable != {}
 
 
+def test_a_title_is_found_in_a_file_that_only_seems_to_be_in_its_encoding(desk):
+    result = desk.use(encoding="cp1252").blank(f"Für Jürgen\n{HEAD}1,b,1\n", values=["Jürgen"])
+    assert result == Erased(f" \n{HEAD}1,b,1\n".encode(), [])
+
+
 def test_a_value_is_found_across_the_parts_of_a_huge_line(desk, monkeypatch):
     monkeypatch.setattr("dq_assets.readers.limits.MIB", 32)
     for padding in range(30, 70, 7):
@@ -126,7 +131,10 @@ def test_json_keeps_all_other_bytes(desk):
 
 def test_a_json_key_that_only_the_erased_record_had_still_counts(desk):
     # With `email` in no record, `contact` would be taken for its new name.
-    records = [{"id": 1, "email": ANNA, "contact": "x", "amount": 1, "Anna B": 1}, {"id": 2, "contact": "y", "amount": 2}]
+    records = [
+        {"id": 1, "email": ANNA, "contact": "x", "amount": 1, "Anna B": 1},
+        {"id": 2, "contact": "y", "amount": 2},
+    ]
     result = desk.use("a.jsonl").blank("".join(json.dumps(record) + "\n" for record in records), [1])
     assert json.loads(result.content.splitlines()[0]) == {"id": 0, "email": "erased", "contact": "erased", "amount": 0}
     assert result.remains == []
