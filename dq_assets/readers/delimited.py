@@ -64,7 +64,7 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
         records = Splitter(text, layout, numbers, quotes_meant=delivery.quote is not None).records()
         load_records(part, records, layout.header, match, layout.delimiter, advice)
     texts_at = partial(_records_at, text, layout.dialect)
-    set_units_aside(part, texts_at, layout.skip + 1)
+    set_units_aside(part, texts_at, layout.skip + 1, "".join(head[layout.skip :][:1]).split(layout.delimiter))
     ends = Frame(part, edges, texts_at, match, layout.line, layout.delimiter).read()
     set_broken_rows_aside(part, texts_at, layout, match)
     ending = None if delivery.footer else read_last_row(part, texts_at, layout, match, text)

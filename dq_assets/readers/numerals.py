@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
-from dq_assets.engines import sql
+from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import Connection
 from dq_assets.readers import currencies
 from dq_assets.readers.currencies import SPACES
@@ -164,13 +164,17 @@ def grouping_files(connection: Connection, table: str, positions: list[int]) -> 
     """
     if not positions or not has_column(connection, table, "_semicolons"):
         return set()
-    mixed = (
-        f"bool_or(c{at} LIKE '%.__0') AND bool_or(c{at} NOT LIKE '%.%' AND c{at} BETWEEN '1' AND ':')"
-        for at in positions
+    # The first test spares most cells the second, and most tables need no count by file.
+    zeros = [f"bool_or(CASE WHEN ends_with(c{at}, '0') THEN c{at} LIKE '%.__0' END)" for at in positions]
+    seen = duck.row(connection, f"SELECT {', '.join(zeros)}, bool_or(_semicolons) FROM {table}")
+    if not any(seen):
+        return set()
+    mixed = "".join(
+        f" OR ({zero} AND bool_or(NOT contains(c{at}, '.') AND c{at} BETWEEN '1' AND ':'))"
+        for at, zero, met in zip(positions, zeros, seen, strict=False)
+        if met
     )
-    found = connection.execute(
-        f"SELECT _file FROM {table} GROUP BY 1 HAVING bool_or(_semicolons) OR ({') OR ('.join(mixed)})"
-    )
+    found = connection.execute(f"SELECT _file FROM {table} GROUP BY 1 HAVING bool_or(_semicolons){mixed}")
     return {file for (file,) in found.fetchall()}
 
 

@@ -17,8 +17,10 @@ _UNIT = re.compile(
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,eE+-]*")
 
 
-def set_units_aside(part: Part, texts_at: TextsAt, line: int) -> None:
-    """Mark the first record, which is on `line`, if it has a unit or nothing above each column of numbers."""
+def set_units_aside(part: Part, texts_at: TextsAt, line: int, fields: list[str]) -> None:
+    """Mark the first record, with its `line` and `fields`, if it has a unit or nothing above each column of numbers."""
+    if not any(_UNIT.fullmatch(field.strip(" \r\n\"'")) for field in fields):
+        return
     rows = part.records_between(line, line + 5)
     if len(rows) < 2 or rows[0][0] != line:
         return

@@ -82,7 +82,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
         f" array_to_string(r[4:], ',') AS text FROM {staged})"
     )
     part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
-    set_units_aside(part, texts_at, at + 2)
+    set_units_aside(part, texts_at, at + 2, next(iter(head[at + 1 :]), []))
     ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
     set_damaged_rows_aside(part, texts_at)
     return ends.added_to(replace(describe(part, names, match), doubt=doubt))

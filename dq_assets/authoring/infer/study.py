@@ -68,7 +68,7 @@ def study_samples(
     study.doubts += [f"Left out, since {reason}" for reason in unreadable[:SHOWN_FILES]]
     if unreadable[SHOWN_FILES:]:
         study.doubts.append(f"Left out {plural(len(unreadable) - SHOWN_FILES, 'more file')} that cannot be read.")
-    if study.delivery.get("quote") == "none":
+    if study.delivery.get("quote") == "none" and "escape" not in study.delivery:
         study.doubts.append("Quotes do not come in pairs, so `quote: none` keeps them as a part of the values.")
     if study.delivery.get("escape") == "\\":
         study.doubts.append("Backslashes are read as escapes. If they are a part of the values, set `escape: none`.")

@@ -58,7 +58,8 @@ class _Caster:
         self.irregular = self._irregular()
 
         numeric = [i for i, column in enumerate(self.columns) if column.numeric]
-        if not self.irregular & set(numeric) and not numerals.grouping_files(connection, table, numeric):
+        fractional = [i for i in numeric if self.columns[i].kind != "integer"]
+        if not self.irregular & set(numeric) and not numerals.grouping_files(connection, table, fractional):
             numeric = []
         self.marks = numerals.settle(
             connection, table, numeric, self.nulls, contract.delivery.decimal, contract.currencies
