@@ -66,10 +66,16 @@ class Counts:
     duplicates: int = 0
     quarantined: int = 0
     held: int = 0
+    # Taken out by `dq erase`, or kept out since.
+    erased: int = 0
+
+    @property
+    def stored(self) -> int:
+        return self.delivered - self.erased
 
     @property
     def deduplicated(self) -> int:
-        return self.delivered - self.duplicates
+        return self.stored - self.duplicates
 
     def under(self, verdict: Verdict) -> "Counts":
         """The passing rows count as held until the verdict accepts them."""
@@ -77,7 +83,7 @@ class Counts:
 
     @property
     def balanced(self) -> bool:
-        return self.delivered == self.accepted + self.duplicates + self.quarantined + self.held
+        return self.stored == self.accepted + self.duplicates + self.quarantined + self.held
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,9 @@ class Rehearsal:
             progress(f"Judging {judge.contract.name} {day} ({number} of {len(days)})")
             landed, last = intake.landed(day), self.recorded.get(day)
             delivery = (
-                last.delivery if last and not arrival.is_new(intake.archive, landed, last) else intake.take_in(landed)
+                last.delivery
+                if last and not arrival.is_new(intake.archive, landed, last)
+                else intake.take_in(day, landed)
             )
             with judge.engine.scope():
                 judge.add(judge.assess(day, delivery), "run")

@@ -29,6 +29,9 @@ class Row(Protocol):
     def referenced(self, check: str) -> str:
         """The relation that a reference points at, with the columns k0, k1 and so on."""
 
+    def spared(self, columns: list[str]) -> str:
+        """SQL for whether these columns refer to a row that has been erased."""
+
     def columns_in(self, expression: str) -> list[str]:
         """The contract's columns that some SQL mentions."""
 

@@ -6,14 +6,16 @@ Each command imports what it needs when it runs, so that `dq --help` and `dq sta
 import io
 import sys
 
-from dq_assets.cli import authoring, checking, demo, looking, pulling, repairing, running, state
+from dq_assets.cli import authoring, checking, demo, erasing, looking, pulling, repairing, running, state
 from dq_assets.cli.app import app, complain
 from dq_assets.errors import DqError
 
 COULD_NOT_RUN = 2
 
 # `dq --help` lists the commands from the everyday to the rare.
-_ORDER = [module.__name__ for module in (demo, running, looking, repairing, state, checking, pulling, authoring)]
+_ORDER = [
+    module.__name__ for module in (demo, running, looking, repairing, erasing, state, checking, pulling, authoring)
+]
 app.registered_commands.sort(key=lambda command: _ORDER.index(command.callback.__module__))
 
 

@@ -84,13 +84,18 @@ def load_project() -> "Project":
 def looking_at(project: "Project") -> Iterator["Store"]:
     """Open the state for a command that only reads it.
 
-    If the state is writable, views that are stale or damaged are mended first.
+    If the state is writable, an erasure that was cut short is finished first, and the views are mended.
     """
     from dq_assets.destinations.destination import catch_up
     from dq_assets.destinations.views import Views
     from dq_assets.ledger.store import Store
 
     with Store.open(project) as store, store.blaming_damage():
+        if store.erasures.is_unfinished():
+            from dq_assets.pipeline.erase.command import finish
+
+            if trouble := finish(store):
+                complain(trouble)
         if not store.read_only:
             catch_up(Views(store))
         yield store

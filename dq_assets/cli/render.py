@@ -4,14 +4,14 @@ import shutil
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import typer
 
 from dq_assets.cli.app import say
 from dq_assets.errors import printable
-from dq_assets.findings import DayReport, Finding, Verdict
+from dq_assets.findings import Counts, DayReport, Finding, Verdict
 
 _COLOURS = {"accepted": "green", "held": "red", "missing": "yellow", "hold": "red", "quarantine": "yellow"}
 CELL_CHARACTERS = 40
@@ -49,12 +49,19 @@ def _cell(value: Any) -> str:
 
 
 def print_days(reports: Sequence[DayReport]) -> None:
-    header = ["day", "verdict", "delivered", "accepted", "duplicates", "quarantined", "held", "published", "failed"]
-    print_table(header, ([r.day, r.verdict, *_numbers(r), _failed(r)] for r in reports))
+    names = count_names(vars(report.counts) for report in reports)
+    header = ["day", "verdict", *names, "published", "failed"]
+    print_table(header, ([r.day, r.verdict, *_numbers(r, names), _failed(r)] for r in reports))
 
 
-def _numbers(report: DayReport) -> list[Count | None]:
-    counts = [*vars(report.counts).values(), report.published]
+def count_names(counts: Iterable[Mapping[str, Any]]) -> list[str]:
+    """A table shows `erased` only where some rows are."""
+    erased = any(each["erased"] for each in counts)
+    return [name for name in vars(Counts()) if erased or name != "erased"]
+
+
+def _numbers(report: DayReport, names: list[str]) -> list[Count | None]:
+    counts = [*(getattr(report.counts, name) for name in names), report.published]
     return [None if report.verdict == "missing" else Count(count) for count in counts]
 
 
@@ -81,7 +88,7 @@ def headline(report: DayReport) -> str:
 def sum_of(report: DayReport) -> str:
     c = report.counts
     parts = f"{c.accepted:,} accepted + {c.duplicates:,} duplicates + {c.quarantined:,} quarantined + {c.held:,} held"
-    return f"{c.delivered:,} delivered = {parts}"
+    return f"{c.delivered:,} delivered = {parts}" + f" + {c.erased:,} erased" * bool(c.erased)
 
 
 def print_report(report: DayReport, every_check: bool = False) -> None:

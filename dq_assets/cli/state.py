@@ -21,6 +21,7 @@ def publish(
     from dq_assets.destinations import alerts
     from dq_assets.destinations import publish as publishing
     from dq_assets.ledger.store import Store
+    from dq_assets.pipeline.erase import command as erasing
     from dq_assets.pipeline.gate import invalidated_days
 
     project = load_project()
@@ -29,6 +30,7 @@ def publish(
         return
     with working("Publishing") as progress, Store.open(project) as store:
         store.require_writable()
+        erasing.finish(store)
         waiting = []
         for name, contract in project.feeds.items():
             # This commits a changed contract, unless days must first be judged again under it.

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from datetime import date
 from typing import Any
 
-from dq_assets.cli.render import Count, print_table
+from dq_assets.cli.render import Count, count_names, print_table
 from dq_assets.ledger.ledger import Ledger
 from dq_assets.ledger.records import in_force
 
@@ -17,9 +17,14 @@ def timeline(ledger: Ledger, feed: str, day: date | None = None) -> list[dict[st
     latest = {attempt.day: attempt for attempt in attempts}
     made = ledger.decisions(feed, day)
     decisions = {(decision.day, decision.at): decision for decision in made}
-    entries = []
+    entries: list[dict[str, Any]] = []
     for a in sorted(attempts, key=lambda attempt: attempt.at):
-        entry = {"at": a.at.isoformat(timespec="seconds"), "feed": feed, "day": a.day.isoformat(), "attempt": a.number}
+        entry: dict[str, Any] = {
+            "at": a.at.isoformat(timespec="seconds"),
+            "feed": feed,
+            "day": a.day.isoformat(),
+            "attempt": a.number,
+        }
         entry |= {"kind": a.kind, "verdict": a.verdict, **asdict(a.counts), "contract_version": a.contract.version}
         entry |= {"commit": a.commit, "files": list(map(asdict, a.delivery.files))}
         if decision := decisions.get((a.day, a.at)):
@@ -31,7 +36,19 @@ def timeline(ledger: Ledger, feed: str, day: date | None = None) -> list[dict[st
             lasts = in_force(decision, made, latest[a.day].delivery)
             entry |= {"who": decision.who, "reason": decision.reason, "details": details, "in_force": lasts}
         entries.append(entry)
-    return entries
+    for erasure in (decision for decision in made if decision.kind == "erase"):
+        # It makes no attempt, so it is shown with the one that was then the day's latest.
+        then = [e for e in entries if e["day"] == erasure.day.isoformat() and e["commit"] < erasure.commit][-1]
+        said = {
+            "who": erasure.who,
+            "reason": erasure.reason,
+            "details": {"rows": erasure.details["rows"]},
+            "in_force": True,
+        }
+        entries.append(
+            then | said | {"kind": "erase", "commit": erasure.commit, "at": erasure.at.isoformat(timespec="seconds")}
+        )
+    return sorted(entries, key=lambda entry: entry["at"])
 
 
 def recorded_checks(ledger: Ledger, feed: str | None) -> list[dict[str, Any]]:
@@ -47,7 +64,7 @@ def recorded_checks(ledger: Ledger, feed: str | None) -> list[dict[str, Any]]:
 def print_timeline(entries: list[dict[str, Any]], indent: str = "") -> None:
     words, counts = (
         ["feed", "day", "attempt", "commit", "kind", "verdict"],
-        ["delivered", "accepted", "duplicates", "quarantined", "held"],
+        count_names(entries),
     )
     rows = (
         [

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dq_assets import example
 from dq_assets.cli.app import DATA_FAILED, say
-from dq_assets.cli.render import Count, headline, print_table
+from dq_assets.cli.render import Count, count_names, headline, print_table
 from dq_assets.errors import DqError
 from dq_assets.example.defects import NEW_TYPE, TRUNCATED
 from dq_assets.example.files import CONTRACT, FEED, contract_text
@@ -89,7 +89,10 @@ def print_result(project: Project) -> None:
         ([d.day, d.description, *_cells(reports[d.day])] for d in example.DEFECTS if d.day in reports),
     )
     say(["", *map(headline, held)] if held else [])
-    total = {name: sum(vars(r.counts)[name] for r in reports.values()) for name in vars(reports[min(reports)].counts)}
+    total = {
+        name: sum(vars(r.counts)[name] for r in reports.values())
+        for name in count_names(vars(r.counts) for r in reports.values())
+    }
     delivered = total.pop("delivered")
     say(f"\n{delivered:,} rows delivered = {' + '.join(f'{count:,} {name}' for name, count in total.items())}")
     say("dbt is built, and its tests pass.")

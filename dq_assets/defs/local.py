@@ -25,6 +25,7 @@ from dq_assets.destinations.views import Views
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
+from dq_assets.pipeline.erase import command as erasing
 from dq_assets.pipeline.gate import invalidated_days, open_gate, pending_days, require_sound
 from dq_assets.project import Project
 from dq_assets.status import days as status
@@ -57,6 +58,7 @@ def run(
     with Store.open(project) as store, ExitStack() as stack:
         store.require_writable()
         runner = _Runner(store, None, on_progress)
+        erasing.finish(store)
         with _noting(outcome):
             runner.instance = stack.enter_context(open_instance(store))
         runner.busy_feeds()
@@ -70,7 +72,7 @@ def run(
                     runner.gate(feed, _days_in(store, feed, span, alone=len(feeds) == 1), False, outcome)
                 waiting = pending_days if name in feeds and not span else invalidated_days
                 runner.gate(feed, waiting(store, contract), True, outcome)
-        outcome.mistakes += filter(None, [destination.catch_up(Views(store))])
+        outcome.mistakes += filter(None, [erasing.finish(store), destination.catch_up(Views(store))])
         outcome.mistakes += publish_and_record(store, runner.instance, on_progress)
         alerts.announce(store, set(project.feeds) - runner.busy_feeds())
         with _noting(outcome):

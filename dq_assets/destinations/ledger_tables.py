@@ -21,6 +21,7 @@ _DAYS = {
     **dict.fromkeys(["is_latest", "is_published"], "BOOLEAN"),
     **dict.fromkeys(["kind", "contract_version", "contract_digest", "run_id"], "VARCHAR"),
     "judged_at": "TIMESTAMPTZ",
+    "erased": "BIGINT",
 }
 _FINDINGS = {**_WHICH, **dict.fromkeys(["check", "outcome", "action", "message", "evidence", "samples"], "VARCHAR")}
 _DECISIONS = {"feed": "VARCHAR", "day": "DATE", **dict.fromkeys(["kind", "who", "reason", "details"], "VARCHAR")}

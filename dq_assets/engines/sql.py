@@ -22,9 +22,13 @@ def file(path: str | PathLike[str]) -> str:
     return text(glob.escape(str(path)))
 
 
-def parquet(paths: Iterable[str | PathLike[str]]) -> str:
-    """Files of one schema. Hive partitioning would turn a folder named `a=x` into a column."""
-    return f"read_parquet([{', '.join(map(file, paths))}], hive_partitioning = false)"
+def parquet(paths: Iterable[str | PathLike[str]], path_as: str = "") -> str:
+    """Files of one schema, with each row's path in the column `path_as` if that is given.
+
+    Hive partitioning would turn a folder named `a=x` into a column.
+    """
+    named = f", filename = {text(path_as)}" if path_as else ""
+    return f"read_parquet([{', '.join(map(file, paths))}], hive_partitioning = false{named})"
 
 
 def comparable(value: str, kind: str) -> str:

@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from dq_assets.errors import DqError, concealed
 from dq_assets.ledger import schema
 from dq_assets.ledger.database import Database, put
-from dq_assets.ledger.files import Files
+from dq_assets.ledger.erasures import Erasures
+from dq_assets.ledger.files import Files, sha256_of
 from dq_assets.ledger.records import Archived
 from dq_assets.locations import is_settled, naming_failures, stamp_of
 from dq_assets.sftp.look import afresh
@@ -24,7 +25,13 @@ SHARED = "_bundles"
 
 class Archive:
     def __init__(
-        self, files: Files, folder: str, feed: str, database: Database | None, beside: "Archive | None" = None
+        self,
+        files: Files,
+        folder: str,
+        feed: str,
+        database: Database | None,
+        beside: "Archive | None" = None,
+        erasures: Erasures | None = None,
     ) -> None:
         """The `database` remembers the hashes of landed files.
 
@@ -32,8 +39,14 @@ class Archive:
         """
         self._files, self._folder, self._feed, self._database, self._beside = files, folder, feed, database, beside
         self._known: dict[str, tuple[str, str]] | None = None
-        # The stamp that each copy had when it was last found to be sound.
+        self._erasures = erasures
+        # The stamp that each copy had when it was last found to be sound, and the hashes whose copy is a rewrite.
         self._verified: dict[str, str] = {}
+        self._rewritten: set[str] = set()
+
+    @property
+    def is_lasting(self) -> bool:
+        return self._database is not None
 
     def key(self, sha256: str, shared: bool = False) -> str:
         return f"archive/{SHARED if shared else self._folder}/{sha256}"
@@ -46,29 +59,65 @@ class Archive:
         return self._beside.find(file) if self._beside else None
 
     def _is_sound(self, key: str, sha256: str) -> bool:
-        if (stamp := self._files.stamp(key)) and (
-            self._verified.get(key) == stamp or self._files.sha256(key) == sha256
-        ):
-            self._verified[key] = stamp
-            return True
-        return False
+        if not (stamp := self._files.stamp(key)) or self._verified.get(key) == stamp:
+            return bool(stamp)
+        if (found := self._files.sha256(key)) == sha256:
+            self._rewritten.discard(sha256)
+        elif self._erasures and found in self._erasures.rewrites(sha256):
+            self._rewritten.add(sha256)
+        else:
+            return False
+        self._verified[key] = stamp
+        return True
+
+    def is_rewritten(self, file: Archived) -> bool:
+        """Whether the copy that `find` last gave lacks erased records."""
+        own = self._verified.keys() & {self.key(file.sha256), self.key(file.sha256, shared=True)}
+        return file.sha256 in self._rewritten if own or not self._beside else self._beside.is_rewritten(file)
+
+    def rewrite(self, file: Archived, finished: Path) -> None:
+        """Put a copy without erased records in its place. The ledger hears first, so either copy is always sound."""
+        assert self._erasures
+        self._erasures.note_rewrite(file.sha256, sha256_of(finished))
+        own, shared = self.key(file.sha256), self.key(file.sha256, shared=True)
+        is_shared = self._files.exists(shared)
+        self._files.put(finished, shared if is_shared else own)
+        if is_shared:
+            self._files.delete(own)
+
+    def delete(self, file: Archived) -> None:
+        for shared in (False, True):
+            self._files.delete(self.key(file.sha256, shared))
 
     def sha256_of(self, path: Path) -> str:
         """A landed file's hash, read from the file only if its stamp has changed."""
         return self._recalled(path) or self._read(path, lambda chunk: None)[0]
 
-    def keep(self, name: str, path: Path, scratch: Path, shared: bool = False) -> Archived:
-        """A `shared` file is kept once for all feeds, and is not fetched again if another feed has it."""
-        if (known := self._recalled(path) or (shared and self._recalled_by_any(path))) and self.find(
-            Archived(name, known)
-        ):
+    def keep(
+        self,
+        name: str,
+        path: Path,
+        scratch: Path,
+        shared: bool = False,
+        announce: Callable[[Archived], None] | None = None,
+    ) -> Archived:
+        """A `shared` file is kept once for all feeds, and is not fetched again if another feed has it.
+
+        `announce` is called before new bytes go into the archive. They also replace a copy that an erasure rewrote, so
+        that a manifest is compared with what was delivered.
+        """
+        known = self._recalled(path) or (shared and self._recalled_by_any(path))
+        if known and self.find(Archived(name, known)) and not self.is_rewritten(Archived(name, known)):
             return Archived(name, known)
         copy = scratch / "archiving"
         for tries in range(COPY_TRIES):
             with copy.open("wb") as target:
                 sha256, steady = self._read(path, target.write)
             if steady:
+                if announce:
+                    announce(Archived(name, sha256))
                 self._put(copy, self.key(sha256, shared))
+                self._rewritten.discard(sha256)
                 return Archived(name, sha256)
             time.sleep(0.1 * tries)
         raise DqError(f"{path} keeps changing while it is read. Run again when the producer has finished writing it.")

@@ -55,7 +55,7 @@ def attempt_of(row: sa.RowMapping, contracts: Contracts) -> Attempt:
     manifest = delivery["manifest"] and Archived(**delivery["manifest"])
     return Attempt(
         **{name: row[name] for name in _PLAIN},
-        counts=Counts(*(row[name] for name in ("delivered", "accepted", "duplicates", "quarantined", "held"))),
+        counts=Counts(**{name: row[name] for name in vars(Counts())}),
         contract=contracts(row["contract"]),
         contract_digest=row["contract"],
         delivery=Delivery(

@@ -52,6 +52,8 @@ class Current:
         contract, stored, then = self._contract, self._stored, before.ledger.numbered(before.commit)
         if not then or _meaning(then.contract) != _meaning(contract):
             return None
+        if any(commit.kind == "erase" for commit in before.ledger.commits(before.feed, before.commit)):
+            return None
         days = self._snapshot.between(since=before.commit)
         old, new = ([p.published for p in state.among(days) if p.published] for state in (before, self._snapshot))
         if _names(old) == _names(new):

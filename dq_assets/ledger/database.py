@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
@@ -73,16 +73,18 @@ class Database:
                 yield
             return
         key = int.from_bytes(hashlib.sha256(f"dq-assets {name}".encode()).digest()[:8], signed=True)
-        self._execute(f"SELECT pg_advisory_lock({key})")
+        self.execute(f"SELECT pg_advisory_lock({key})")
         try:
             yield
         finally:
             if not self._connection.invalidated:
-                self._execute(f"SELECT pg_advisory_unlock({key})")
+                self.execute(f"SELECT pg_advisory_unlock({key})")
 
-    def _execute(self, statement: str) -> None:
+    def execute(self, statement: str) -> Sequence[Any]:
+        """Run a statement outside any transaction."""
         with self._turn, self._explained():
-            self._connection.exec_driver_sql(statement)
+            result = self._connection.exec_driver_sql(statement)
+            return result.all() if result.returns_rows else []
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
@@ -135,7 +137,7 @@ class Database:
 
         if not self.shared:
             # Readers and the writer do not wait for each other. The file remembers this.
-            self._execute("PRAGMA journal_mode = WAL")
+            self.execute("PRAGMA journal_mode = WAL")
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         with self.writing() as connection:

@@ -132,7 +132,7 @@ class Commit:
     number: int
     feed: str
     at: datetime
-    # What began it: the kind of its first attempt, or contract, rename or upgrade.
+    # What began it: the kind of its first attempt, or contract, rename, erase or upgrade.
     kind: str
     # The feed's contract from then on.
     contract: Contract
@@ -157,12 +157,13 @@ class Decision:
     day: date
     # The digest of the delivery that the person saw.
     delivery: str
-    kind: Literal["release", "withdraw", "promote", "discard"]
+    kind: Literal["release", "withdraw", "promote", "discard", "erase"]
     who: str
     at: datetime
     reason: str
     # Always `sheet`. A release has `checks`, `standing` and `manifest`; a withdrawal `published`, `archived` and
-    # `to_attempt`; a promotion or discard `where` and `rows`; a promotion also `waived` and `values`.
+    # `to_attempt`; a promotion or discard `where` and `rows`; a promotion also `waived` and `values`; an erasure
+    # `erasure` and `rows`.
     details: dict[str, Any]
     # The contract in whose names it was made.
     contract: Contract
@@ -171,6 +172,8 @@ class Decision:
 
     def covers(self, delivery: Delivery) -> bool:
         """A decision about rows lasts while their own file is unchanged, and any other while the whole delivery is."""
+        if self.kind == "erase":
+            return True
         if self.rows:
             files = delivery.contents or delivery.files
             return not {lines.sha256 for lines in self.rows}.isdisjoint(file.sha256 for file in files)

@@ -26,7 +26,7 @@ ALL: tuple[Part, ...] = ("accepted", "aside")
 
 
 def size_of(attempt: Attempt, part: Part) -> int:
-    return attempt.counts.accepted if part == "accepted" else attempt.counts.delivered - attempt.counts.accepted
+    return attempt.counts.accepted if part == "accepted" else attempt.counts.stored - attempt.counts.accepted
 
 
 def files_of(attempt: Attempt, parts: Iterable[Part]) -> list[RowFile]:
@@ -55,6 +55,16 @@ class RowFiles:
                     "Nothing is published."
                 )
         return attempt
+
+    def without(self, engine: DuckEngine, file: RowFile, rows: Sequence[int]) -> RowFile | None:
+        """Write a file again without some `_row`s. None if no row is left."""
+        path, key = engine.folder() / "rows", f"{file.key.rpartition('-')[0]}-{secrets.token_hex(6)}.parquet"
+        kept = f"FROM {sql.parquet([self.files.url(file.key)])} WHERE _row NOT IN (SELECT unnest({list(rows)}))"
+        if not duck.write_parquet(engine.connection, kept, path):
+            return None
+        written = RowFile(key, path.stat().st_size, sha256_of(path))
+        self.files.put(path, key)
+        return written
 
     def as_stored(self, attempt: Attempt, parts: Iterable[Part] = ALL) -> Relation:
         urls = [self.files.url(file.key) for file in files_of(attempt, parts)]
@@ -130,7 +140,7 @@ class RowFiles:
                 self.files.ends_as_parquet(file.key) if file.size is None else sizes[file.key] == file.size
             )
 
-        return [a for a in attempts if (a.counts.delivered and not a.files) or not all(map(is_sound, a.files))]
+        return [a for a in attempts if (a.counts.stored and not a.files) or not all(map(is_sound, a.files))]
 
     def altered(self, connection: duck.Connection, attempts: Iterable[Attempt]) -> list[Attempt]:
         """Those whose files are not what was written. It reads them whole."""

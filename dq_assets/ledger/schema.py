@@ -1,13 +1,14 @@
 """The ledger's tables. A change here needs a migration, and `REVISION` raised to it.
 
-The tables down to `decisions` are the record: rows are only ever added to them. The others are housekeeping.
+The tables down to `decisions` are the record: rows are only ever added to them, except by an erasure or by
+expiry. The others are housekeeping.
 """
 
 from sqlalchemy import BigInteger, Boolean, Column, Date, Dialect, Index, Integer, MetaData, Table, types
 
 from dq_assets.errors import storable
 
-REVISION = "0002"
+REVISION = "0003"
 
 
 class Text(types.TypeDecorator[str]):
@@ -64,6 +65,7 @@ attempts = Table(
     Column("tested", Boolean, nullable=False),
     Column("profile", Text),
     Column("trimmed_from", Integer),
+    Column("erased", BigInteger, nullable=False),
     Index("attempts_contract", "feed", "contract", "commit", "at"),
 )
 
@@ -89,6 +91,35 @@ decisions = Table(
     Column("commit", BigInteger, nullable=False),
     Index("decisions_day", "feed", "day"),
 )
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ["feed", "who", "at", "reason", "columns", "remains"]),
+    *(Column(name, BigInteger, nullable=False) for name in ["values", "rows"]),
+    Column("finished", Boolean, nullable=False),
+)
+
+# Keyed hashes of the erased values. The key is one of the marks.
+erased_values = Table(
+    "erased_values",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ["kind", "feed", "columns", "digest"]),
+    *(Column(name, Integer, nullable=False) for name in ["length", "hint"]),
+)
+
+# The lines of archived files whose records are erased, and whether the archive's copy still has them.
+erased_lines = Table(
+    "erased_lines",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ["feed", "sha256"]),
+    Column("day", Date, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ["name", "lines", "due"]),
+)
+
+# An archived file keeps the hash of the delivered bytes as its name. These are its hashes after an erasure.
+rewrites = Table("rewrites", metadata, *(Column(name, Text, primary_key=True) for name in ["original", "sha256"]))
 
 # The files that have each attempt's rows. The sweep removes an old attempt's entry, and a rebuild replaces one.
 row_files = Table(

@@ -19,6 +19,7 @@ from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.database import Database
+from dq_assets.ledger.erasures import Erasures
 from dq_assets.ledger.files import Files
 from dq_assets.ledger.ledger import NOW, Ledger
 from dq_assets.ledger.pairing import verify_pair
@@ -42,6 +43,7 @@ class Store:
         self.project = project
         self.folder = project.state
         self.ledger = Ledger(database)
+        self.erasures = Erasures(database)
         self.files = Files(project.lasting)
         self.read_only = database.read_only
 
@@ -74,7 +76,13 @@ class Store:
         return self.ledger.mark(f"folder:{feed}") or feed
 
     def archive(self, feed: str) -> Archive:
-        return Archive(self.files, self.folder_of(feed), feed, None if self.read_only else self.ledger.database)
+        return Archive(
+            self.files,
+            self.folder_of(feed),
+            feed,
+            None if self.read_only else self.ledger.database,
+            erasures=self.erasures,
+        )
 
     def rows(self, feed: str, contract: Contract, as_of: int = NOW) -> RowFiles:
         """The feed's stored rows, as that contract names and types them."""
@@ -104,6 +112,11 @@ class Store:
     def lock(self, name: str) -> AbstractContextManager[None]:
         """Wait for a turn. A feed's lock has its name; others start with a dot. A killed holder frees it."""
         return self.ledger.database.lock(name)
+
+    def bundle_lock(self, feed: str) -> AbstractContextManager[None]:
+        """After the feed's own lock. Once an erasure rewrites bundles, the feeds that share them take turns."""
+        shares = self.erasures.all() and (contract := self.contracts().get(feed)) and contract.delivery.member
+        return self.lock(".bundles") if shares else nullcontext()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

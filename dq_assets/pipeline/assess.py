@@ -69,7 +69,9 @@ def sort_rows(engine: Engine, submission: Submission, history: History | None) -
     tested = read(engine, submission)
     earlier = history.earlier_copies(engine, submission.day, tested.rows) if history and tested.ran_rules else None
     rows = deduplicate(engine, submission.contract, tested, earlier, submission.copies)
-    return tested, reconcile(engine, submission.contract, submission.day, submission.tables, tested, rows)
+    return tested, reconcile(
+        engine, submission.contract, submission.day, submission.tables, tested, rows, submission.erased
+    )
 
 
 def _why_incomparable(submission: Submission, tested: Tested, rows: Sorted) -> str | None:

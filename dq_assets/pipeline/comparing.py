@@ -58,6 +58,7 @@ def measure(
         fingerprint=_fingerprint(engine, submission, tested),
         metrics=metrics.values,
         churn=churn,
+        erased=rows.counts.erased,
     )
     return Measurement(Comparison.of(contract, day, measured, metrics.past), before, earlier, metrics.findings)
 

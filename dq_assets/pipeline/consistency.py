@@ -15,6 +15,7 @@ from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.reconciling import set_aside_by_sums
 from dq_assets.rows import columns
 from dq_assets.rows.current import UNTIL
+from dq_assets.rows.erased import Erased
 from dq_assets.steps.deduplicate import CONFLICT
 from dq_assets.steps.references import feed_values
 from dq_assets.steps.submission import FeedRows, copied_files, files_in_force
@@ -88,7 +89,7 @@ def wrong_references(
             broke = f"coalesce(list_contains(list_concat(_failed, _warned), {sql.text(name)}), false)"
             failed = f"{broke} OR {_withheld(theirs)}"
             for some, table in intake.feed_rows_for(version, theirs):
-                rows = dangling(rule, history.stored.comparable(some, ALL), table)
+                rows = dangling(rule, history.stored.comparable(some, ALL), table, intake.erased())
                 days |= {day for (day,) in engine.rows(f"SELECT DISTINCT _day FROM {rows} WHERE dangles <> ({failed})")}
     return sorted(days)
 
@@ -101,7 +102,7 @@ def name_then(history: History, rule: References, old: Contract) -> str | None:
     )
 
 
-def dangling(rule: References, rows: Relation, theirs: FeedRows) -> Relation:
+def dangling(rule: References, rows: Relation, theirs: FeedRows, erased: Erased) -> Relation:
     """The bookkeeping of some stored rows, with `dangles`: whether the feed lacks their value on their day."""
     kinds = [rule.contract.columns[name].kind for name in rule.reference.column]
     known = (
@@ -111,6 +112,7 @@ def dangling(rule: References, rows: Relation, theirs: FeedRows) -> Relation:
     ours = (f"{value} AS {key}" for value, key in zip(rule.values, keys, strict=True))
     spans = f"SELECT {', '.join(known)}, min(_day) AS since, {UNTIL} AS until FROM {theirs.rows} GROUP BY ALL"
     filled = " AND ".join(f"mine.{key} IS NOT NULL" for key in keys)
+    filled += f" AND NOT {erased.spares(rule.contract, rule.reference.column, [f'mine.{key}' for key in keys])}"
     same = " AND ".join(f"mine.{key} = known.{key}" for key in keys)
     return f"""(
         SELECT mine.*, {filled} AND NOT EXISTS (

@@ -20,6 +20,7 @@ from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.sweep import sweep
 from dq_assets.pipeline import arrival
+from dq_assets.pipeline.erase import command as erasing
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.invalidation import follower, outside_changes
@@ -54,7 +55,7 @@ class Gate:
             asked_for = not only_if_pending and landed.ready and bool(landed.files)
             if asked_for or arrival.is_new(self.intake.archive, landed, last):
                 if all(landing.at_rest([landed], patient=False)):
-                    judge.add(judge.assess(day, self.intake.take_in(landed)), "run")
+                    judge.add(judge.assess(day, self.intake.take_in(day, landed)), "run")
                 elif asked_for:
                     raise DqError(
                         f"The files of {self.feed} {day} are still growing. Run again when the producer has finished."
@@ -68,7 +69,7 @@ class Gate:
     def drafting(self, locally: bool = False) -> Iterator[Judge]:
         """Hold the feed's lock, and give a judge with an empty draft. Nothing lasts unless it is passed to `commit`."""
         engine = self.engine.local if locally else self.engine
-        with self.store.lock(self.feed), self.store.blaming_damage(), engine.scope():
+        with self.store.lock(self.feed), self.store.bundle_lock(self.feed), self.store.blaming_damage(), engine.scope():
             if self.store.folder_of(self.feed) != self._folder:
                 raise DqError(f"{self.feed} has just been renamed. Run the command again.")
             draft = self.store.ledger.draft(self.feed)
@@ -97,7 +98,7 @@ class Gate:
     def preview(self, day: date) -> DayReport:
         """What `run` would make of a day that has landed. No attempt is recorded, and nothing is published."""
         with self.drafting() as judge:
-            return judge.assess(day, self.intake.take_in(self.intake.landed(day))).report
+            return judge.assess(day, self.intake.take_in(day, self.intake.landed(day))).report
 
     def report(self, day: date) -> DayReport:
         return day_report(self.store, self.contract, day)
@@ -149,6 +150,7 @@ def open_gate(
     contract = project.contract(feed)
     with ExitStack() as stack:
         store = stack.enter_context(Store.open(project))
+        erasing.finish(store)
         require_sound(store, contract)
         stack.callback(_tidy, store, feed)
         local = stack.enter_context(store.engine(contract.delivery.timezone, connection))
@@ -166,6 +168,8 @@ def _tidy(store: Store, feed: str) -> None:
     oldest_reader = views.oldest_reader()
     with store.lock(feed):
         sweep(store, feed, oldest_reader)
+    # Files that have just been archived lose their erased records. A failure is for `dq run` and `dq status` to name.
+    erasing.finish(store)
 
 
 def _engine(project: Project, contract: Contract, local: DuckEngine) -> Engine:

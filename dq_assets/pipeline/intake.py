@@ -16,13 +16,16 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.current import Current
+from dq_assets.ledger.erasures import ErasedLines, table_of
 from dq_assets.ledger.records import Archived, Attempt, Decision, Delivery, FeedVersion
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.ledger.store import Store
 from dq_assets.readers.pgp import Keyring
 from dq_assets.rows.current import FOR_EVER, UNTIL
+from dq_assets.rows.erased import Erased
 from dq_assets.rows.lineage import Lineage
+from dq_assets.rows.sieve import Sieve
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import parse_manifest
@@ -45,8 +48,8 @@ class Intake:
     def landed(self, day: date) -> Landed:
         return landing.find(self.store.project.root, self.contract, day)
 
-    def take_in(self, landed: Landed) -> Delivery:
-        files = tuple(self._keep(name, path) for name, path in landed.files.items())
+    def take_in(self, day: date, landed: Landed) -> Delivery:
+        files = tuple(self._keep(name, path, day) for name, path in landed.files.items())
         manifest = None
         if landed.manifest_name is not None and landed.manifest_bytes is not None:
             manifest = self.archive.keep_bytes(landed.manifest_name, landed.manifest_bytes, self._scratch)
@@ -56,8 +59,31 @@ class Intake:
         """Where a copy of the file belongs in the archive."""
         return self.archive.key(file.sha256, shared=self.contract.delivery.member is not None)
 
-    def _keep(self, name: str, path: Path) -> Archived:
-        return self.archive.keep(name, path, self._scratch, shared=self.contract.delivery.member is not None)
+    def _keep(self, name: str, path: Path, day: date) -> Archived:
+        def announce(file: Archived) -> None:
+            if self.archive.is_lasting and self.store.erasures.all():
+                self.store.erasures.note_arrival(ErasedLines(self.contract.name, file.sha256, day, name, due="search"))
+
+        return self.archive.keep(name, path, self._scratch, self.contract.delivery.member is not None, announce)
+
+    def erased(self) -> Erased:
+        return self.store.erasures.values().of_feed(self.contract.name)
+
+    def note_erased(self, attempt: Attempt, lines: Mapping[str, list[int]], whole: bool) -> None:
+        """Say which records of an attempt's files are erased. Files that it read `whole` need no search for more."""
+        erasures, settings = self.store.erasures, attempt.contract.delivery
+        if not (self.archive.is_lasting and erasures.all()):
+            return
+        for file in files_in_force(attempt.contract, attempt.delivery.files):
+            known = erasures.lines(self.contract.name, file.sha256) or ErasedLines(
+                self.contract.name, file.sha256, attempt.day, file.name
+            )
+            own = (name for name in lines if f"{name}/".startswith(f"{file.name}/"))
+            found = {table_of(file.name, name, settings.sheet): lines[name] for name in own}
+            if known.due == "search" and (not whole or settings.member or settings.sheet):
+                erasures.note([replace(known, lines=found)])
+            elif known.due or found != {table: known.lines.get(table) for table in found}:
+                erasures.note([replace(known, lines=found, due="rewrite" if found or known.lines else "")])
 
     def tables_now(self, names: Iterable[str]) -> dict[str, Archived | FeedVersion]:
         """Reference tables and referenced feeds as they are now."""
@@ -88,16 +114,41 @@ class Intake:
         ]
         found = {name: self.table(version, day) for name, version in tables.items()}
         closed = Submission(contract, day, contract.end_of(day), files, manifest, found, refused=delivery.refused)
-        whole = opened(self._engine, closed, self._keyring(day, delivery))
+        whole = opened(self._engine, closed, self.keyring(day, delivery))
+        whole = self._with_erasures(whole, lineage)
         return replace(
             whole, decisions=[row for made in decisions for row in _about_rows(made, lineage, whole.in_force)]
         )
 
-    def _keyring(self, day: date, delivery: Delivery) -> Keyring:
+    def _with_erasures(self, submission: Submission, lineage: Lineage) -> Submission:
+        """A member keeps the hash that it had before any rewrite, since decisions and other days know it by that."""
+        if not (erased := self.erased()) and not any(file.rewritten for file in submission.files):
+            return submission
+        attempts = self.store.ledger.attempts(self.contract.name, submission.day)
+
+        def marked(file: File, table: File) -> File:
+            known = self.store.erasures.lines(self.contract.name, file.sha256)
+            lines = known.lines.get(table_of(file.name, table.name, lineage.today.delivery.sheet), []) if known else []
+            same = (
+                a.delivery for a in attempts if file.rewritten and Archived(file.name, file.sha256) in a.delivery.files
+            )
+            hashes = (part.sha256 for delivery in same for part in delivery.contents if part.name == table.name)
+            return replace(table, sha256=next(hashes, table.sha256), erased=lines, rewritten=file.rewritten)
+
+        return replace(
+            submission,
+            files=[marked(file, file) for file in submission.files],
+            opened=[replace(each, tables=[marked(each.file, t) for t in each.tables]) for each in submission.opened],
+            sieve=Sieve.of(erased, lineage, lineage.today),
+        )
+
+    def keyring(self, day: date, delivery: Delivery) -> Keyring:
         """Today's keys, and those that opened these very files before, so that a change of key loses no day."""
         attempts = self.store.ledger.attempts(self.contract.name, day) if delivery.files else []
         former = [
-            a.contract.delivery.decrypt for a in attempts if a.delivery.files == delivery.files and a.counts.delivered
+            a.contract.delivery.decrypt
+            for a in attempts
+            if set(a.delivery.files) & set(delivery.files) and a.counts.delivered
         ]
         setting = self.contract.delivery.decrypt if delivery.files else None
         return Keyring.of(self.store.project.root, setting, list(filter(None, former)))
@@ -109,7 +160,11 @@ class Intake:
         return {file.sha256: location for file in old if (location := self.archive.find(file))}
 
     def table(self, version: Archived | FeedVersion, day: date) -> File | FeedRows:
-        return self.verified(version, day) if isinstance(version, Archived) else self.feed_rows(version, day)
+        if isinstance(version, FeedVersion):
+            return self.feed_rows(version, day)
+        file = self.verified(version, day)
+        known = self.store.erasures.lines(self.contract.name, file.sha256) if file.rewritten else None
+        return replace(file, erased=[line for lines in known.lines.values() for line in lines]) if known else file
 
     def verified(self, file: Archived, day: date) -> File:
         """Give an archived file whose bytes have been checked.
@@ -122,7 +177,7 @@ class Intake:
                 "and the original is gone. Restore either from a backup and run `dq verify --repair`, "
                 "or ask the producer for the day again."
             )
-        return File(file.name, location, file.sha256)
+        return File(file.name, location, file.sha256, rewritten=self.archive.is_rewritten(file))
 
     def mend(self, file: Archived, day: date) -> str | None:
         landed = self.landed(day)
@@ -130,7 +185,7 @@ class Intake:
             self.archive.keep_bytes(file.name, landed.manifest_bytes, self._scratch)
         for path in [*landed.files.values(), *filter(locations.is_file, [self.store.project.references / file.name])]:
             if self.archive.sha256_of(path) == file.sha256:
-                self._keep(file.name, path)
+                self._keep(file.name, path, day)
         return self.archive.find(file)
 
     def feed_rows(self, version: FeedVersion, day: date, first: date | None = None) -> FeedRows:

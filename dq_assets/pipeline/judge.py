@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import partial
 
+from dq_assets.checks import checks_of
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import DayReport, Finding
 from dq_assets.ledger.records import Attempt, Delivery
@@ -58,6 +59,8 @@ class Judge:
         submission = self.intake.submission(self.stored.lineage, day, delivery, tables, self.draft.decisions(day))
         if (own := self.draft.on(day)) and own.published:
             submission = replace(submission, superseded=self.intake.superseded(own.published, submission))
+        if any(file.rewritten for file in submission.files):
+            keep = [*self._before_erasure(day, delivery), *keep]
         found, kept = assess(self.engine, submission, self.history), {finding.check: finding for finding in keep}
         found = replace(found, findings=[kept.get(finding.check, finding) for finding in found.findings])
         attempt = Attempt(
@@ -78,6 +81,17 @@ class Judge:
             tables=tables,
         )
         return self.decide(Judgement(attempt, found.findings, found))
+
+    def _before_erasure(self, day: date, delivery: Delivery) -> list[Finding]:
+        """Give the findings that a delivery keeps once its files have lost erased records, so that this holds no day.
+
+        The manifest and the trailers describe the files as they came. Under the same contract, so do the day's checks.
+        """
+        same = [a for a in self.draft.ledger.attempts(self.draft.feed, day) if a.delivery == delivery]
+        findings, checks = self.draft.findings(same[-1]) if same else [], checks_of(self.contract)
+        unchanged = bool(same) and same[-1].contract_digest == self.contract.digest
+        of_day = {name for name, check in checks.items() if check.stage != "row" and name != "not_empty" and unchanged}
+        return [f for f in findings if f.check == "manifest" or (f.check in of_day and not f.holds)]
 
     def assess_archived(self, day: date, delivery: Delivery) -> Judgement:
         """For work that must go on even if the day's files are lost for good. Such a day has no rows, and is held."""
@@ -101,7 +115,9 @@ class Judge:
 
     def add(self, judgement: Judgement, kind: str) -> None:
         """Write its rows, and put it in the draft as the day's next attempt."""
-        attempt = self._next(judgement.attempt, kind)
+        attempt, tested = self._next(judgement.attempt, kind), judgement.assessment.tested
+        whole = not any(finding.check == "readable" and finding.outcome == "failed" for finding in tested.findings)
+        self.intake.note_erased(attempt, tested.erased, whole)
         self._enter(write_rows(self.engine, self.stored, attempt, judgement.assessment.sorted), judgement.findings)
 
     def unpublish(self, day: date) -> None:

@@ -39,7 +39,7 @@ class Rebuilder:
                 made = None
             ledger.note_files(made or replace(attempt, files=()))
         now = next(each for each in ledger.attempts(attempt.feed, attempt.day) if each.number == attempt.number)
-        return now if now.files or not now.counts.delivered else None
+        return now if now.files or not now.counts.stored else None
 
     def _lacking_in(self, feed: str) -> set[tuple[date, int]]:
         if feed not in self._lacking:

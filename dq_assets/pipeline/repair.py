@@ -1,7 +1,5 @@
 """Repairing a day: replay, release and withdraw. Each is a commit with a new attempt. Rows are in `quarantine.py`."""
 
-import getpass
-import os
 from datetime import UTC, date, datetime
 from typing import Any, Literal
 
@@ -9,12 +7,13 @@ from dq_assets.checks.baseline.profile import Standing
 from dq_assets.checks.day.key_churn import KeyChurn
 from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
-from dq_assets.errors import DqError, storable
+from dq_assets.errors import DqError
 from dq_assets.findings import DayReport, plural
 from dq_assets.ledger.records import Attempt, Decision, Lines, Partition
 from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.judge import Judge, Judgement
 from dq_assets.pipeline.rebuild import Rebuilder
+from dq_assets.pipeline.signature import signed
 from dq_assets.status.hints import retyped_days
 from dq_assets.steps.losses import lost_rows
 
@@ -113,10 +112,8 @@ def record_decision(
     rows: tuple[Lines, ...] = (),
 ) -> None:
     """Put a decision in the draft, where every assessment from now on sees it."""
-    if not reason.strip(" …"):
-        raise DqError("Give a reason, in words that the next person will understand.")
     details = details | {"sheet": judge.contract.delivery.sheet}
-    name, now = storable(who or _user()), datetime.now(UTC)
+    (name, reason), now = signed(who, reason), datetime.now(UTC)
     judge.draft.decided.append(
         Decision(
             about.feed,
@@ -125,20 +122,12 @@ def record_decision(
             kind,
             name,
             now,
-            storable(reason),
+            reason,
             details,
             judge.contract,
             rows,
         )
     )
-
-
-def _user() -> str:
-    try:
-        return os.environ.get("DQ_USER") or getpass.getuser()
-    except (KeyError, OSError):
-        # A container may run under a user id that has no name.
-        return f"uid {os.getuid()}"
 
 
 def _judged(gate: Gate, judge: Judge, day: date) -> Partition:
@@ -170,7 +159,7 @@ def _refuse_release(
     held = judgement.attempt
     name, replay = f"{held.feed} {held.day}", f"`dq replay {held.feed} --day {held.day}`"
     # A snapshot may really have become empty.
-    emptied = not held.counts.delivered and holding(judgement.findings) == [KeyChurn.key]
+    emptied = not held.counts.stored and holding(judgement.findings) == [KeyChurn.key]
     if held.verdict == "held" and not (held.tested and (held.counts.held or emptied)):
         if not held.tested and held.counts.delivered:
             cause = f"its columns are not the contract's, so no row was tested. Add an alias, then run {replay}"

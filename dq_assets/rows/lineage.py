@@ -35,8 +35,21 @@ class Lineage:
             self._numbers.append((contract, {numbers[name]: name for name in contract.columns}))
 
     def formers(self, old: Contract) -> Formers:
-        theirs = next(numbers for contract, numbers in reversed(self._numbers) if contract is old or contract == old)
+        theirs = self._numbers_of(old)
         return {name: theirs.get(number) for number, name in self._numbers[-1][1].items()}
+
+    def called(self, spelling: str, old: Contract) -> list[str]:
+        """The columns of one of the contracts that any of them has known by that name or alias."""
+        wanted = {
+            number
+            for contract, numbers in self._numbers
+            for number, name in numbers.items()
+            if fold(spelling) in map(fold, [name, *contract.columns[name].aliases])
+        }
+        return [name for number, name in self._numbers_of(old).items() if number in wanted]
+
+    def _numbers_of(self, old: Contract) -> dict[int, str]:
+        return next(numbers for contract, numbers in reversed(self._numbers) if contract is old or contract == old)
 
     def renamed(self, old: Contract) -> dict[str, str]:
         """Today's name for each column of an older contract that is still there."""

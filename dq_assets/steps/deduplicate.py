@@ -4,7 +4,7 @@ Most rows pass and are like no other. One scan copies the rest, the notable rows
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dq_assets.checks import active, checks_of
 from dq_assets.checks.rules.unique import Unique
@@ -211,9 +211,8 @@ def with_marked(engine: Engine, contract: Contract, tested: Tested, notable: Rel
         UNION ALL SELECT {columns.tested(contract)}, _outcome, _clashes FROM {marked}
     """)
     found = dict(engine.rows(f"SELECT _outcome, count(*) FROM {rows} GROUP BY 1"))
-    counts = Counts(
-        tested.delivered, 0, *(found.get(outcome, 0) for outcome in ("duplicate", "quarantined", "passing"))
-    )
+    outcomes = (found.get(outcome, 0) for outcome in ("duplicate", "quarantined", "passing"))
+    counts = replace(Counts(tested.delivered, 0, *outcomes), erased=sum(map(len, tested.erased.values())))
     if not counts.balanced:
         raise AssertionError(f"The rows do not add up, so nothing is published: {counts}")
     selected = f"{columns.typed(contract)}, _row, _file, _malformed, _outcome = 'passing' AS _passes"

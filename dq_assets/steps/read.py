@@ -18,6 +18,7 @@ from dq_assets.sources.control_figures import with_records
 from dq_assets.sources.manifest import compare, hash_of
 from dq_assets.sources.manifest_sums import Totals, position_of, totals_of
 from dq_assets.steps.bundle_manifest import compare_opened
+from dq_assets.steps.keep_out import without_erased
 from dq_assets.steps.references import load_references
 from dq_assets.steps.submission import File, Submission, files_in_force
 from dq_assets.steps.validate import validate
@@ -39,6 +40,8 @@ class Tested:
     advice: dict[str, str]
     # How each text file ends, by its name.
     endings: dict[str, Ending]
+    # By file, the lines whose records are erased. They count as delivered, and are not among the rows.
+    erased: dict[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class _Share:
     hashes: dict[tuple[str, str], str]
     # By the column's position.
     totals: dict[int, Totals]
+    erased: dict[str, list[int]]
 
 
 def read(engine: Engine, submission: Submission) -> Tested:
@@ -73,7 +77,11 @@ def read(engine: Engine, submission: Submission) -> Tested:
     # A finding names the first row that fails, so it takes the advice of that row's file.
     advice = {check: words for share in reversed(found) for check, words in share.advice.items()}
     endings = {name: file.ending for name, file in reading.loaded.items() if file.ending}
-    return Tested(rows, sum(reading.rows.values()), list(findings.values()), ran_rules, advice, endings)
+    erased = {name: lines for share in found for name, lines in share.erased.items()}
+    unread = sum(len(file.erased) for file in submission.in_force if file.rewritten and file.name in reading.rows)
+    return Tested(
+        rows, sum(reading.rows.values()) + unread, list(findings.values()), ran_rules, advice, endings, erased
+    )
 
 
 def _read_share(
@@ -98,7 +106,10 @@ def _read_share(
 
     run_rules = run_rules and _has_the_columns(contract, reading)
     rows, advice = validate(engine, submission, delivered, references, run_rules)
-    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals)
+    rows, erased = without_erased(
+        engine, submission.sieve, [f for _, f in share if f.name in reading.rows], rows, run_rules
+    )
+    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased)
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:

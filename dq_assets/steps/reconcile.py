@@ -12,6 +12,7 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.errors import DqError
 from dq_assets.rows import columns
+from dq_assets.rows.erased import Erased
 from dq_assets.steps.deduplicate import BROKEN, DIFFERS, Sorted, with_marked
 from dq_assets.steps.read import Tested
 from dq_assets.steps.references import exact, load_totals
@@ -24,7 +25,13 @@ _UNUSABLE = sql.name("_raw::unusable")
 
 
 def reconcile(
-    engine: Engine, contract: Contract, day: date, tables: Mapping[str, Table], tested: Tested, rows: Sorted
+    engine: Engine,
+    contract: Contract,
+    day: date,
+    tables: Mapping[str, Table],
+    tested: Tested,
+    rows: Sorted,
+    erased: Erased,
 ) -> Sorted:
     """Set aside the passing rows of each group that does not add up. Every rule sees the same rows."""
     rules, marked = active(contract, Reconcile) if tested.ran_rules else [], rows.notable
@@ -36,21 +43,28 @@ def reconcile(
     for rule in rules:
         selected = ["_day", "_attempt", "_row", "_passes", *map(sql.name, rule.columns)]
         together = engine.together(given, selected, [columns.comparable(contract, name) for name in rule.spec.by])
-        failing = engine.map_parts(partial(_failing_rows, rule, tables[rule.table], day), together, _NO_FAILURES)
+        failing = engine.map_parts(
+            partial(_failing_rows, rule, tables[rule.table], day, erased), together, _NO_FAILURES
+        )
         if engine.scalar(f"SELECT count(*) FROM {failing}"):
             marked = _marked(engine, rule, tested, marked, failing)
     return rows if marked == rows.notable else with_marked(engine, contract, tested, marked, marked)
 
 
-def _failing_rows(rule: Reconcile, table: Table, day: date, engine: DuckEngine, rows: Relation) -> Relation:
-    return engine.table(f"SELECT _row, message FROM {unreconciled(engine, rule, rows, table, day)}")
+def _failing_rows(
+    rule: Reconcile, table: Table, day: date, erased: Erased, engine: DuckEngine, rows: Relation
+) -> Relation:
+    return engine.table(f"SELECT _row, message FROM {unreconciled(engine, rule, rows, table, day, erased)}")
 
 
-def unreconciled(engine: DuckEngine, rule: Reconcile, rows: Relation, table: Table, day: date) -> Relation:
+def unreconciled(
+    engine: DuckEngine, rule: Reconcile, rows: Relation, table: Table, day: date, erased: Erased
+) -> Relation:
     """The `_day`, `_attempt` and `_row` of each row whose group does not add up, with a `message` that says why.
 
     `rows` has those three columns, the rule's own, and `_passes` for whether a row counts in its group's sum.
     A group is of one attempt, and its total is that of the last day, up to its own, on which the table has it.
+    A group that has lost a row or its total to an erasure is not asked.
     """
     spec, places = rule.spec, range(len(rule.spec.by))
     keys = [sql.name(f"_raw::key:{at}") for at in places]
@@ -84,7 +98,7 @@ def unreconciled(engine: DuckEngine, rule: Reconcile, rows: Relation, table: Tab
             )
             SELECT {group}, {problem} AS problem FROM (
                 SELECT {group}, unusable, value, rank, min(total) AS low, max(total) AS high FROM latest GROUP BY ALL
-            ) WHERE problem IS NOT NULL
+            ) WHERE problem IS NOT NULL AND NOT {erased.spares(rule.contract, spec.by, keys)}
         """)
     except aggregates.VALUE_ERRORS as error:
         raise DqError(

@@ -16,6 +16,8 @@ from dq_assets.engines.engine import Relation
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.readers import Source
 from dq_assets.readers.pgp import Keyring
+from dq_assets.rows.erased import Erased
+from dq_assets.rows.sieve import Sieve
 from dq_assets.sources.contents import Contents, extract
 from dq_assets.sources.manifest import Manifest
 from dq_assets.sources.manifest_formats import Entry
@@ -44,11 +46,16 @@ class File:
     # Empty where it is not known, and no other file of the day could be its copy.
     sha256: str = ""
     within: Within | None = None
+    # The lines whose records are erased, and whether these bytes already lack them.
+    erased: Sequence[int] = ()
+    rewritten: bool = False
 
     def fetch(self, engine: DuckEngine) -> Source:
         if self.within and not os.access(self.location, os.R_OK):
-            return Source(self.name, self.within.fetch(engine))
-        return Source(self.name, locations.local_copy(locations.locate(Path(), self.location), engine.folder()))
+            path = self.within.fetch(engine)
+        else:
+            path = locations.local_copy(locations.locate(Path(), self.location), engine.folder())
+        return Source(self.name, path, self.erased if self.rewritten else ())
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,12 @@ class Submission:
     superseded: Mapping[str, str] = field(default_factory=dict)
     # Each of the files in force, where the contract has `member` or `decrypt`.
     opened: Sequence[Opened] = ()
+    # None unless something of this feed has been erased.
+    sieve: Sieve | None = None
+
+    @property
+    def erased(self) -> Erased:
+        return self.sieve.erased if self.sieve else Erased()
 
     @property
     def contents(self) -> tuple[Archived, ...]:

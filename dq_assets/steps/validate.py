@@ -15,6 +15,7 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
 from dq_assets.readers.casts import casts_for
 from dq_assets.rows import columns
+from dq_assets.rows.erased import Erased
 from dq_assets.steps.overrule import overrule, present
 from dq_assets.steps.submission import Submission
 
@@ -22,8 +23,11 @@ from dq_assets.steps.submission import Submission
 class TypedRow:
     """The row that a rule's SQL sees."""
 
-    def __init__(self, engine: DuckEngine, contract: Contract, references: Mapping[str, Relation]) -> None:
+    def __init__(
+        self, engine: DuckEngine, contract: Contract, references: Mapping[str, Relation], erased: Erased | None = None
+    ) -> None:
         self._engine, self._contract, self._references = engine, contract, references
+        self._erased = erased or Erased()
         self._checks = checks_of(contract)
 
     def present(self, column: str) -> str:
@@ -39,6 +43,9 @@ class TypedRow:
     def referenced(self, check: str) -> Relation:
         return self._references[check]
 
+    def spared(self, columns: list[str]) -> str:
+        return self._erased.spares(self._contract, columns)
+
     def columns_in(self, expression: str) -> list[str]:
         return columns_read(self._engine.connection, self._contract, expression)
 
@@ -47,7 +54,7 @@ def validate(
     engine: DuckEngine, submission: Submission, delivered: Relation, references: Mapping[str, Relation], run_rules: bool
 ) -> tuple[Relation, dict[str, str]]:
     """Give the rows of `Tested`, and the casts' advice for the columns that have values which do not fit."""
-    contract, row = submission.contract, TypedRow(engine, submission.contract, references)
+    contract, row = submission.contract, TypedRow(engine, submission.contract, references, submission.erased)
     rules: list[Rule[Any]] = active(contract, Rule) if run_rules else []
     typed, advice = _cast(engine, submission, delivered)
     typed = overrule(engine, contract, typed, submission.decisions if run_rules else [], rules, row)

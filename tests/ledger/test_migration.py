@@ -31,6 +31,8 @@ def old(lab):
         archive.extractall(lab.root, filter="data")
     lab.settings('alerts: [{webhook: "${HOOK_URL}"}]')
     lab.expected = json.loads((lab.root / "views.json").read_text())
+    # The one column that has been added since.
+    lab.expected["days"] = [row | {"erased": 0} for row in lab.expected["days"]]
     if url := lab.project.ledger_url:
         _move_to_servers(lab, url)
     return lab

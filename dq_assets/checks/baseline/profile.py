@@ -67,6 +67,8 @@ class Profile:
     rows: int
     duplicates: int = 0
     malformed: int = 0
+    # They are not among `rows`, and count only in the day's volume.
+    erased: int = 0
     # Rows by share column and value.
     groups: dict[str, dict[str, int]] = field(default_factory=dict)
     # Rows by the local hour of `event_time`.
@@ -122,6 +124,7 @@ class Profile:
             rows=data["rows"],
             duplicates=data.get("duplicates", 0),
             malformed=data.get("malformed", 0),
+            erased=data.get("erased", 0),
             groups=data.get("groups", {}),
             hours=data.get("hours", []),
             offsets=_number_keys(data.get("offsets", {})),

@@ -22,6 +22,8 @@ class NotEmpty(DayCheck[Strict]):
         delivered, new = day.counts.delivered, day.counts.deduplicated
         if new:
             return passed(self.name, f"{plural(delivered, 'row')} came, {new:,} of them new.", rows=new)
+        if day.counts.erased:
+            return passed(self.name, f"{plural(delivered, 'row')} came, and the new ones are erased.", rows=0)
         seen = f"All {plural(delivered, 'row')} were delivered before" if delivered else "No rows were delivered"
         if self.contract.delivery.allow_empty:
             return passed(self.name, f"{seen}, which the contract allows.", rows=0)

@@ -51,6 +51,7 @@ class References(Rule["References.Keys"]):
     def fails(self, row: Row) -> str:
         filled = " AND ".join(f"{sql.name(name)} IS NOT NULL" for name in self.reference.column)
         theirs = ", ".join(f"k{position}" for position in range(len(self.values)))
+        filled += f" AND NOT {row.spared(self.reference.column)}"
         return f"{filled} AND ({', '.join(self.values)}) NOT IN (SELECT {theirs} FROM {row.referenced(self.name)})"
 
     def reads(self, row: Row) -> list[str]:

@@ -90,6 +90,7 @@ class _Day:
         lines = [f"{f['check']}: {' '.join(f['message'].split())}" for f in self.failures[:FINDINGS_IN_DETAIL]]
         if self.last["verdict"] != "missing":
             parts = " + ".join(f"{self.last[name]:,} {name}" for name in _PARTS)
+            parts += f" + {self.last['erased']:,} erased" if self.last.get("erased") else ""
             lines.insert(0, f"{self.last['delivered']:,} delivered = {parts}")
         if rest := self.failures[FINDINGS_IN_DETAIL:]:
             lines.append(f"Also failed: {', '.join(finding['check'] for finding in rest)}")

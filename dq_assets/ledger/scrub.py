@@ -1,0 +1,106 @@
+"""Taking erased values out of the ledger's own texts, and out of its free pages.
+
+Findings of format 0001 quote rows, and people's reasons and conditions may.
+"""
+
+import json
+from collections.abc import Callable, Collection
+from datetime import date
+from typing import Any
+
+import sqlalchemy as sa
+
+from dq_assets.errors import DqError
+from dq_assets.ledger import schema
+from dq_assets.ledger.database import Database
+from dq_assets.rows.erased import GONE, Erased
+
+# The keys of JSON whose texts are our own words. A person who is called Warning must not cost an alert its event.
+_OURS = {"id", "feed", "day", "through", "event", "verdict", "check", "checks", "outcome", "action", "kind", "standing"}
+_OURS |= {"waived", "sheet", "name", "sha256", "manifest", "published", "archived", "_file"}
+
+
+def forget_days(db: sa.Connection, feed: str, days: Collection[date]) -> None:
+    """A finding or alert that quotes rows may have any value of an erased one, so it goes back to its safe form."""
+    findings, alerts = schema.findings.c, schema.alerts.c
+    for day in days:
+        db.execute(
+            schema.findings.update()
+            .where(findings.feed == feed, findings.day == day)
+            .values(message=sa.func.coalesce(findings.redacted, findings.message), samples="[]")
+        )
+        db.execute(schema.alerts.update().where(alerts.feed == feed, alerts.day == day).values(body=alerts.safe_body))
+
+
+def scrub(database: Database, erased: Erased, contracts_in_use: Collection[str]) -> None:
+    """`contracts_in_use` are the digests of those that a file in contracts/ would only bring back."""
+
+    def in_json(clean: Callable[[Erased, Any], Any]) -> Callable[[str], str]:
+        return lambda text: json.dumps(clean(erased, json.loads(text)))
+
+    text, leaves = erased.scrub, in_json(without_values)
+    places: dict[sa.Table, dict[str, Callable[[str], str]]] = {
+        schema.findings: {"message": text, "redacted": text, "evidence": leaves, "samples": leaves},
+        schema.attempts: {"profile": in_json(_profile), "delivery": leaves},
+        schema.decisions: {"reason": text, "details": leaves},
+        schema.checks: {"report": leaves},
+        schema.alerts: {"body": leaves, "safe_body": leaves},
+        schema.sendings: {"error": text},
+        schema.erasures: {"reason": text},
+        schema.contracts: {"body": leaves},
+        schema.marks: {"value": text},
+    }
+    only = {
+        schema.contracts: schema.contracts.c.digest.not_in(contracts_in_use),
+        schema.marks: schema.marks.c.name.startswith("error:"),
+    }
+    with database.writing() as db:
+        for table, cleaners in places.items():
+            query = sa.select(*table.primary_key, *(table.c[name] for name in cleaners)).where(
+                only.get(table, sa.true())
+            )
+            changes = []
+            for rows in db.execute(query).mappings().partitions(2_000):
+                if erased.is_in("\n".join(row[name] or "" for row in rows for name in cleaners)):
+                    changes += [(row, name) for row in rows for name in cleaners if erased.is_in(row[name] or "")]
+            for row, name in changes:
+                which = (column == row[column.name] for column in table.primary_key)
+                db.execute(table.update().where(*which).values({name: cleaners[name](row[name])}))
+
+
+def without_values(erased: Erased, value: Any) -> Any:
+    """Parsed JSON with no erased value in its texts. A sample row that has one goes whole."""
+    if isinstance(value, str):
+        return erased.scrub(value)
+    if isinstance(value, list):
+        kept = (v for v in value if not (isinstance(v, dict) and "_line" in v and erased.is_in(json.dumps(v))))
+        return [without_values(erased, item) for item in kept]
+    if isinstance(value, dict):
+        return {key: v if key in _OURS and _is_plain(v) else without_values(erased, v) for key, v in value.items()}
+    return value
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, list) and all(isinstance(item, str) for item in value))
+
+
+def _profile(erased: Erased, profile: dict[str, Any]) -> dict[str, Any]:
+    """A profile has values only as the names of groups, and as the quartiles of a column of numbers."""
+    for part in ("groups", "mixes", "metrics"):
+        for name, groups in profile.get(part, {}).items():
+            profile[part][name] = {GONE if erased.find(group) else group: found for group, found in groups.items()}
+    numbers = profile.get("numbers", {})
+    for name in [name for name, found in numbers.items() if erased.find(" ".join(f"{n:.0f}" for n in found[1:]))]:
+        del numbers[name]
+    return profile
+
+
+def purge(database: Database) -> None:
+    """Write the database anew, since it keeps what was overwritten in its free pages and its log."""
+    if database.shared:
+        database.execute(f"VACUUM FULL {', '.join(table.name for table in schema.metadata.sorted_tables)}")
+        return
+    database.execute("VACUUM")
+    ((busy, *_),) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    if busy:
+        raise DqError("Another program keeps reading the ledger, so its log still has erased values. Close it.")

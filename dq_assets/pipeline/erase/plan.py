@@ -1,0 +1,194 @@
+"""Working out what an erasure would take, and what must be remembered of it. This changes nothing."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from dq_assets.checks import active
+from dq_assets.checks.rules.reconcile import Reconcile
+from dq_assets.checks.rules.references import References
+from dq_assets.contract import Column, Contract
+from dq_assets.engines import sql
+from dq_assets.engines.duck import DuckEngine
+from dq_assets.engines.engine import Relation
+from dq_assets.errors import DqError, did_you_mean, storable
+from dq_assets.findings import plural
+from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.row_files import ALL, RowFiles
+from dq_assets.ledger.store import Store
+from dq_assets.pipeline.erase.search import Search, with_rows
+from dq_assets.rows import lineage
+from dq_assets.rows.erased import Erased, Mark, as_text, normal_form
+
+# More than this share of a feed, and more than this many rows, is seldom one person.
+LARGE_SHARE, LARGE_ROWS = 0.05, 10
+SHOWN_RECORDS = 10
+
+
+@dataclass(frozen=True)
+class Taken:
+    """What one feed loses."""
+
+    feed: str
+    # The rows of each day's latest attempt by outcome, but the accepted ones of its published attempt.
+    days: dict[date, Counter[str]]
+    # All that the views show, and those of earlier attempts.
+    of: int
+    earlier: int
+
+    @property
+    def rows(self) -> int:
+        return sum(counts.total() for counts in self.days.values())
+
+    @property
+    def is_large(self) -> bool:
+        return self.rows > max(LARGE_ROWS, LARGE_SHARE * self.of)
+
+
+@dataclass(frozen=True)
+class Plan:
+    # Its values are those of this erasure alone.
+    search: Search
+    taken: list[Taken]
+    remains: list[str] = field(default_factory=list)
+
+
+def plan(store: Store, engine: DuckEngine, feed: str | None, matches: Mapping[str, Sequence[str]]) -> Plan:
+    """`matches` has the values by column. A row that has any of them goes."""
+    contracts = store.contracts()
+    if feed and feed not in contracts:
+        raise DqError(f"There is no feed `{feed}`.{did_you_mean(feed, contracts)}")
+    stored = {name: store.rows(name, contract) for name, contract in contracts.items() if feed in (None, name)}
+    for message in filter(None, map(store.damage, stored)):
+        raise DqError(message)
+    attempts = {name: with_rows(rows, store.ledger.attempts(name)) for name, rows in stored.items()}
+    erased = _marked(engine, Erased(store.erasures.key()), feed or "", matches, list(stored.values()))
+
+    def searched(values: Erased) -> Search:
+        search = Search(values)
+        for name, rows in stored.items():
+            search.run(engine, rows, attempts[name])
+        return search
+
+    search = searched(erased)
+    if keys := {mark: text for rows in stored.values() for mark, text in _current_keys(store, engine, rows, search)}:
+        plain = {**erased.plain, **{mark.digest: text for mark, text in keys.items()}}
+        search = searched(replace(erased, marks=[*erased.marks, *keys], plain=plain))
+    spared = [mark for rows in stored.values() for mark in _spared(store, engine, rows, search)]
+    search.erased = replace(search.erased, marks=[*search.erased.marks, *spared])
+
+    short = [m for values in matches.values() for v in values for m in erased.text_marks("", v, 1)]
+    doubtful = Search(replace(erased, marks=[m for m in short if replace(m, feed=feed or "") not in erased.marks]))
+    remains = []
+    for name, rows in stored.items() if doubtful.erased else []:
+        doubtful.run(engine, rows, live := store.ledger.snapshot(name).live(), cells=False)
+        remains += _doubts(name, live, doubtful, search)
+    return Plan(search, [_taken(store, name, attempts[name], search) for name in stored], remains)
+
+
+def _marked(
+    engine: DuckEngine, erased: Erased, feed: str, matches: Mapping[str, Sequence[str]], feeds: list[RowFiles]
+) -> Erased:
+    """Each value as it was typed, and as each type that its column has had would spell it."""
+    marks, plain = list[Mark](), {}
+    for name, values in matches.items():
+        types = {
+            (old.columns[found].type, old.delivery.timezone)
+            for stored in feeds
+            for old in stored.lineage.contracts
+            for found in stored.lineage.called(name, old)
+        }
+        if not types:
+            known = {column for stored in feeds for column in stored.contract.columns}
+            raise DqError(f"--match: {feed or 'this project'} has no column `{name}`.{did_you_mean(name, known)}")
+        if not all(value.strip() and storable(value) == value for value in values):
+            raise DqError(f"--match: a value for {name} is empty, or is not UTF-8 text.")
+        for kind, zone in {("string", "UTC"), *types}:
+            engine.connection.execute(f"SET TimeZone = {sql.text(zone)}")
+            text = as_text([lineage.exactly("given", Column(), Column(type=kind))], [Column(type=kind)])
+            given = f"SELECT unnest([{sql.texts(values)}]) AS given"
+            for (normal,) in engine.rows(f"SELECT DISTINCT {normal_form(text)} FROM ({given}) WHERE {text} NOT NULL"):
+                marks.append(erased.mark("cell", feed, [name], normal))
+                plain[marks[-1].digest] = normal
+        engine.connection.execute("SET TimeZone = 'UTC'")
+        # A date or an amount is in too many texts to say whose they are.
+        if any(kind in ("string", "integer") for kind, _ in types):
+            marks += [mark for value in values for mark in erased.text_marks(feed, value)]
+    return replace(erased, marks=list(dict.fromkeys(marks)), plain=plain)
+
+
+def _passing(stored: RowFiles, attempts: list[Attempt], search: Search) -> Relation | None:
+    """The rows that were found and that pass, in today's names and types."""
+    places = {
+        attempt.day.isoformat() + f" {attempt.number} {hit.row}": attempt
+        for attempt in attempts
+        for hit in search.in_attempt(attempt)
+        if hit.outcome in ("accepted", "held")
+    }
+    rows = stored.comparable({id(attempt): attempt for attempt in places.values()}.values(), ALL)
+    return f"(FROM {rows} WHERE concat_ws(' ', _day, _attempt, _row) IN ({sql.texts(places)}))" if places else None
+
+
+def _current_keys(store: Store, engine: DuckEngine, stored: RowFiles, search: Search) -> Iterator[tuple[Mark, str]]:
+    """In a feed of updates, an earlier version would take the place of a newest one that is erased. So its key goes."""
+    contract, snapshot = stored.contract, store.ledger.snapshot(stored.contract.name)
+    if not (contract.updates and (found := _passing(stored, snapshot.published(), search))):
+        return
+    names = contract.updates.key
+    key = normal_form(as_text(list(map(sql.name, names)), [contract.columns[name] for name in names]))
+    version = f"({', '.join(map(sql.name, contract.updates.version))})"
+    newest = f"SELECT {key} AS text, max({version}) AS version FROM {{}} GROUP BY 1"
+    theirs = engine.table(newest.replace("FROM {}", f"FROM {found}"))
+    others = f"(FROM {stored.comparable(snapshot.published())} WHERE {key} IN (SELECT text FROM {theirs}))"
+    for (text,) in engine.rows(
+        f"SELECT text FROM (FROM {theirs} INTERSECT {newest.replace('FROM {}', f'FROM {others}')})"
+    ):
+        yield search.erased.mark("cell", contract.name, names, text), text
+
+
+def _spared(store: Store, engine: DuckEngine, stored: RowFiles, search: Search) -> Iterator[Mark]:
+    """The values by which other rows refer to the erased ones, or add up with them. No rule fails for their loss."""
+    feed, wanted = stored.contract.name, list[tuple[Contract, list[str], list[str]]]()
+    for contract in store.contracts().values():
+        rules: list[References | Reconcile] = [*active(contract, References), *active(contract, Reconcile)]
+        wanted += [(contract, r.reference.column, r.reference.references.column) for r in rules if r.table == feed]
+    wanted += [(stored.contract, rule.by, rule.by) for rule in stored.contract.reconcile]
+    if not (wanted and (found := _passing(stored, store.ledger.snapshot(feed).live(), search))):
+        return
+    for contract, ours, theirs in wanted:
+        if set(theirs) <= stored.contract.columns.keys():
+            types = [contract.columns[name] for name in ours]
+            values = [
+                lineage.exactly(sql.name(n), stored.contract.columns[n], t) for n, t in zip(theirs, types, strict=True)
+            ]
+            text = normal_form(as_text([f"({value})" for value in values], types))
+            for (normal,) in engine.rows(f"SELECT DISTINCT {text} FROM {found} WHERE {text} NOT NULL"):
+                yield search.erased.mark("spared", contract.name, ours, normal)
+
+
+def _doubts(feed: str, attempts: list[Attempt], doubtful: Search, search: Search) -> list[str]:
+    places = sorted({(hit.file, hit.line) for a in attempts for hit in doubtful.in_attempt(a) - search.in_attempt(a)})
+    if not places:
+        return []
+    named = ", ".join(f"{file} line {line:,}" for file, line in places[:SHOWN_RECORDS])
+    return [
+        f"{feed}: a value also stands in {plural(len(places), 'garbled record')}, perhaps by chance: "
+        f"{named}{', and others' * (len(places) > SHOWN_RECORDS)}. To erase one, match a longer value that it has."
+    ]
+
+
+def _taken(store: Store, feed: str, attempts: list[Attempt], search: Search) -> Taken:
+    days, shown = dict[date, Counter[str]](), 0
+    partitions = store.ledger.snapshot(feed).between()
+    for day, now in partitions.items():
+        hits = [hit for hit in search.in_attempt(now.latest) if hit.outcome != "accepted"]
+        hits += [hit for hit in search.in_attempt(now.published) if hit.outcome == "accepted"] if now.published else []
+        days |= {day: Counter(hit.outcome for hit in hits)} if hits else {}
+        shown += (
+            now.latest.counts.stored
+            - now.latest.counts.accepted
+            + (now.published.counts.accepted if now.published else 0)
+        )
+    everywhere = sum(len(search.in_attempt(attempt)) for attempt in attempts)
+    return Taken(feed, days, shown, everywhere - sum(counts.total() for counts in days.values()))

@@ -1,0 +1,21 @@
+"""Who made a decision, and why."""
+
+import getpass
+import os
+
+from dq_assets.errors import DqError, storable
+
+
+def signed(who: str | None, reason: str) -> tuple[str, str]:
+    """The name and the reason as the ledger keeps them."""
+    if not reason.strip(" …"):
+        raise DqError("Give a reason, in words that the next person will understand.")
+    return storable(who or _user()), storable(reason)
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("DQ_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a user id that has no name.
+        return f"uid {os.getuid()}"

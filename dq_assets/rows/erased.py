@@ -1,0 +1,142 @@
+"""What is remembered of erased values: keyed hashes, by which cells and texts that have them are known again."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from dq_assets.contract import Column, Contract
+from dq_assets.engines import sql
+
+# A shorter value, such as the id 512, may stand in a text by chance.
+SHORTEST_TEXT = 6
+GONE = "[erased]"
+_WORD = re.compile(r"\w+")
+# ann@example.com is not in jo.ann@example.com, nor in ann@example.com.au.
+_STARTS, _GOES_ON = r"(?<!\w)(?<!\w[.+@-])", re.compile(r"[.@-]?\w")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One remembered value.
+
+    A `cell` erases the rows that have it in its columns. A `text` is the same value as it may stand among other words.
+    A `spared` value is one that other rows may still refer to, although the row that had it is erased.
+    """
+
+    kind: Literal["cell", "text", "spared"]
+    # Empty for every feed.
+    feed: str
+    columns: tuple[str, ...]
+    digest: str
+    # These two rule out most cells and words without a hash of each. The hint is 12 bits of a text's first word.
+    length: int
+    hint: int = 0
+
+
+@dataclass(frozen=True)
+class Erased:
+    key: str = ""
+    marks: Sequence[Mark] = ()
+    # The cells' values by their digests. Only the command that erases them has these, and it searches faster for it.
+    plain: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    def __bool__(self) -> bool:
+        return bool(self.marks)
+
+    def of_feed(self, feed: str) -> "Erased":
+        return replace(self, marks=[mark for mark in self.marks if mark.feed in ("", feed)])
+
+    def mark(self, kind: Literal["cell", "spared"], feed: str, columns: Sequence[str], normal: str) -> Mark:
+        """`normal` is a value as the SQL of `normal_form` gives it."""
+        return Mark(kind, feed, tuple(columns), self._digest(normal), len(normal))
+
+    def text_marks(self, feed: str, value: str, shortest: int = SHORTEST_TEXT) -> Iterator[Mark]:
+        """Signs around the value, as in +49 30 1234, are no part of it. Its accents may be typed in either way."""
+        for form in {unicodedata.normalize("NFC", value), unicodedata.normalize("NFD", value)}:
+            if (core := re.search(r"\w(.*\w)?", form, re.DOTALL)) and len(core[0]) >= shortest:
+                hint = self._hint(_WORD.findall(core[0])[0])
+                yield Mark("text", feed, (), self._digest(core[0].lower()), len(core[0]), hint)
+
+    def columns(self, kind: str) -> list[tuple[str, ...]]:
+        return list(dict.fromkeys(mark.columns for mark in self.marks if mark.kind == kind))
+
+    def lists(self, kind: str, columns: Sequence[str], text: str) -> str:
+        """SQL for whether a text is one of the values that are remembered for these columns. It may be null."""
+        marks = [mark for mark in self.marks if (mark.kind, mark.columns) == (kind, tuple(columns))]
+        if not marks:
+            return "false"
+        if all(mark.digest in self.plain for mark in marks):
+            values = [self.plain[mark.digest] for mark in marks]
+            if all(value.isascii() for value in values) and len(addresses := {"@" in v for v in values}) == 1:
+                return f"{'lower' * addresses.pop()}(trim({text})) IN ({sql.texts(values)})"
+            return f"{normal_form(text)} IN ({sql.texts(values)})"
+        lengths, normal = ", ".join({str(mark.length) for mark in marks}), normal_form(text)
+        digest = f"CASE WHEN length({normal}) IN ({lengths}) THEN left(sha256('{self.key}' || {normal}), 32) END"
+        return f"({digest}) IN ({sql.texts(mark.digest for mark in marks)})"
+
+    def spares(self, contract: Contract, names: Sequence[str], values: Sequence[str] = ()) -> str:
+        """SQL for whether these columns, or `values` that stand for them, refer to a row that was erased."""
+        text = as_text(values or list(map(sql.name, names)), [contract.columns[name] for name in names])
+        return f"coalesce({self.lists('spared', names, text)}, false)"
+
+    def find(self, text: str) -> list[tuple[int, int]]:
+        """Where erased values stand in a text, in any case of letters."""
+        if not self._texts:
+            return []
+        starts = {word: marks for word in set(_WORD.findall(text)) if (marks := self._texts.get(self._hint(word)))}
+        spans: list[tuple[int, int]] = []
+        for word in re.finditer(rf"{_STARTS}\w+", text) if starts else []:
+            at = word.start()
+            for length, digests in starts.get(word[0], {}).items() if not spans or at >= spans[-1][1] else []:
+                if self._digest(text[at : at + length].lower()) in digests and not _GOES_ON.match(text, at + length):
+                    spans.append((at, at + length))
+                    break
+        return spans
+
+    def is_in(self, text: str) -> bool:
+        """It also sees through the escapes of JSON, even where that is broken."""
+        unescaped = re.sub(r"\\u[0-9a-fA-F]{4}|\\[nrt/]", lambda sign: json.loads(f'"{sign[0]}"'), text)
+        return bool(self.find(text) or (unescaped != text and self.find(unescaped)))
+
+    def scrub(self, text: str) -> str:
+        for start, end in reversed(self.find(text)):
+            text = text[:start] + GONE + text[end:]
+        return text
+
+    @cached_property
+    def _texts(self) -> dict[int, dict[int, set[str]]]:
+        """The digests by hint and length, the longest first."""
+        found: dict[int, dict[int, set[str]]] = {}
+        for mark in sorted((mark for mark in self.marks if mark.kind == "text"), key=lambda mark: -mark.length):
+            found.setdefault(mark.hint, {}).setdefault(mark.length, set()).add(mark.digest)
+        return found
+
+    def _digest(self, text: str) -> str:
+        return hashlib.sha256((self.key + text).encode(errors="replace")).hexdigest()[:32]
+
+    def _hint(self, word: str) -> int:
+        return int(self._digest(f"word {word.lower()}")[:3], 16)
+
+
+def normal_form(text: str) -> str:
+    """SQL for a text without its padding. Case counts, as it does in ids, except in an e-mail address."""
+    bare = f"nfc_normalize(trim({text}))"
+    return f"(CASE WHEN contains({text}, '@') THEN lower({bare}) ELSE {bare} END)"
+
+
+def as_text(values: Sequence[str], columns: Sequence[Column]) -> str:
+    """SQL for typed values as one text, which is the same in every time zone."""
+    texts = [
+        value
+        if column.kind == "string"
+        else f"epoch_us({value})::VARCHAR"
+        if column.kind == "datetime"
+        else f"{value}::VARCHAR"
+        for value, column in zip(values, columns, strict=True)
+    ]
+    return texts[0] if len(texts) == 1 else " || chr(31) || ".join(f"coalesce({text}, '')" for text in texts)
