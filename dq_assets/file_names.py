@@ -12,6 +12,7 @@ _ENDINGS = (
     "filepart|part|partial|tmp|temp|crdownload|opdownload|download|crswap|_COPYING_"
     "|in[-_]?progress|incomplete|uploading|upload|writing"
 )
+_PACKINGS = "gz|zst|bz2|xz|zip|pgp|gpg"
 # In each, the group is the name that the file will have, and is empty where the tool does not tell.
 _UPLOADS = [
     re.compile(pattern, re.DOTALL)
@@ -26,7 +27,7 @@ _UPLOADS = [
         r"(.+\.\w+)\.\w{8}\.partial",  # rclone
         rf"(?i)(?!\._|~\$)\.?(.+)\.(?:{_ENDINGS})",  # WinSCP, browsers, Hadoop and most scripts
         r"\.(?!_)(.+)\.[A-Za-z0-9]{6}",  # rsync
-        r"(?i)\.(?![_~#.])(.+\.(?:[ct]sv|jsonl?|ndjson|parquet|xlsx)(?:\.(?:gz|zst|bz2|xz|zip))?)",  # NiFi
+        rf"(?i)\.(?![_~#.])(.+\.(?:[ct]sv|jsonl?|ndjson|parquet|xlsx|zip|tar|tgz)(?:\.(?:{_PACKINGS}))*)",  # NiFi
         r"([^.].*\.\w+)\.(?=.*[a-fA-F])[0-9a-fA-F]{8}",  # The AWS command line
     )
 ]

@@ -129,7 +129,11 @@ def _owed(contract: Contract) -> str:
 
 def _has_landed(store: Store, name: str) -> bool:
     contract = store.project.feeds[name]
-    return bool(contract.manifest_pattern and pending_days(store, contract, patient=True))
+    try:
+        return bool(contract.manifest_pattern and pending_days(store, contract, patient=True))
+    except Unavailable:
+        # That feed cannot go first, and its own sensor says why.
+        return False
 
 
 def _same_shape(loaded: Feed, feed: Feed) -> bool:

@@ -1,5 +1,6 @@
 """The members of a zip or tar. A member's name is only ever text: no file is written under it."""
 
+import io
 import os
 import re
 import stat
@@ -7,7 +8,7 @@ import tarfile
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
@@ -45,11 +46,12 @@ class Member:
 def zip_members(path: Path) -> Iterator[list[Member]]:
     with zipfile.ZipFile(path) as archive:
         files = [(info, member_name(info.filename)) for info in _counted(archive.infolist())]
+        _check_directory(path, archive)
         yield _without_litter(
             [
                 Member(name, partial(archive.open, info), zip_refusal(info, name))
                 for info, name in files
-                if not info.filename.endswith(("/", "\\")) and not stat.S_ISDIR(info.external_attr >> 16)
+                if info.file_size or not (info.filename.endswith(("/", "\\")) or stat.S_ISDIR(info.external_attr >> 16))
             ]
         )
 
@@ -57,7 +59,10 @@ def zip_members(path: Path) -> Iterator[list[Member]]:
 @contextmanager
 def tar_members(path: Path) -> Iterator[list[Member]]:
     """The tar must not be compressed."""
-    with path.open("rb") as stream, tarfile.open(fileobj=stream, mode="r:", errors="backslashreplace") as archive:
+    with (
+        _TarStream(io.FileIO(path)) as stream,
+        tarfile.open(fileobj=stream, mode="r:", errors="backslashreplace") as archive,
+    ):
         files = [(info, member_name(info.name)) for info in _counted(list(islice(archive, limits.MEMBERS + 1)))]
         # tarfile takes a cut or damaged header for the end. The true end is a block of zeros, and then only zeros.
         if stream.seek(archive.offset) + tarfile.BLOCKSIZE > os.fstat(stream.fileno()).st_size:
@@ -93,6 +98,29 @@ def matches(name: str, pattern: str) -> bool:
 def some_names(names: Sequence[str]) -> str:
     rest = len(names) - SHOWN_MEMBERS
     return ", ".join(name[:120] for name in names[:SHOWN_MEMBERS]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+class _TarStream(io.BufferedReader):
+    """tarfile reads a long name in one piece, whatever size its header claims."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if not 0 <= (size or 0) <= limits.RECORD_SIZE:
+            raise tarfile.ReadError
+        return super().read(size)
+
+
+def _check_directory(path: Path, archive: zipfile.ZipFile) -> None:
+    """A zip's directory has no checksum, and damage to it can hide a member or rename it out of its feed."""
+    with path.open("rb") as stream:
+        stream.seek(archive.start_dir)
+        # The record that ends a zip has the number of members, or all ones if that is given elsewhere.
+        stated = int.from_bytes(stream.read().rpartition(b"PK\x05\x06")[2][6:8], "little")
+    if stated not in (len(archive.infolist()), 0xFFFF):
+        raise zipfile.BadZipFile
+    for info in archive.infolist():
+        # Opening compares the name with the one before the member's bytes, and only then minds a password or method.
+        with suppress(RuntimeError):
+            archive.open(info).close()
 
 
 def _counted(entries: list[Any]) -> list[Any]:

@@ -36,7 +36,16 @@ ZIPPED_DOCUMENTS = {
     "word/document.xml": "a Word document",
     "Index/Document.iwa": "an Apple Numbers or Pages document",
 }
-_COMPLAINTS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, ValueError, RuntimeError)
+_COMPLAINTS = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    ValueError,
+    RuntimeError,
+    OverflowError,
+)
 
 
 def first_bytes(path: Path, count: int = 16) -> bytes:

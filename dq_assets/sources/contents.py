@@ -10,7 +10,7 @@ from dq_assets.readers import Source, limits
 from dq_assets.readers.bundles import Member, matches, some_names
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.pgp import Keyring, is_encrypted
-from dq_assets.readers.unpack import ENDINGS, Allowance, members_of, unpack_fully
+from dq_assets.readers.unpack import ENDINGS, PGP_ENDINGS, Allowance, members_of, unpack_fully
 from dq_assets.sources.landing import in_order
 
 
@@ -40,6 +40,16 @@ def without_packing(name: str) -> str:
     """`a.csv` for `a.csv.gz.pgp`."""
     stem, dot, ending = name.rpartition(".")
     return without_packing(stem) if stem and (dot + ending).lower() in ENDINGS else name
+
+
+def plaintext_name(name: str) -> str:
+    """`a.csv` for `a.csv.pgp`."""
+    return name.rpartition(".")[0] if Path(name).suffix.lower() in PGP_ENDINGS else name
+
+
+def member_names(bundle: str, member: str) -> list[str]:
+    """How a manifest may name a member: under its bundle, by its path, or by its name alone."""
+    return [f"{bundle}/{member}", f"{plaintext_name(bundle)}/{member}", member, member.rpartition("/")[2]]
 
 
 def is_wanted(name: str, pattern: str) -> bool:

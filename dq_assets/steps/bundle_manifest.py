@@ -9,7 +9,7 @@ from pathlib import Path
 from dq_assets.contract import Contract
 from dq_assets.findings import Finding
 from dq_assets.readers import Reading
-from dq_assets.readers.unpack import PGP_ENDINGS
+from dq_assets.sources.contents import member_names, plaintext_name
 from dq_assets.sources.manifest import Manifest, compare, hash_of
 from dq_assets.sources.manifest_sums import Total, Totals
 from dq_assets.steps.submission import Opened
@@ -31,8 +31,8 @@ def compare_opened(
     for each in opened:
         name, own = each.file.name, [table.name for table in each.tables]
         things = {name: (each.path, own)}
-        if each.contents and Path(name).suffix.lower() in PGP_ENDINGS:
-            things[name.rpartition(".")[0]] = each.contents.decrypted, own
+        if each.contents:
+            things.setdefault(plaintext_name(name), (each.contents.decrypted, own))
         found = {listed[key]: thing for text, thing in things.items() if (key := _composed(text)) in listed}
         members = each.contents.members if each.contents else []
         named = {member: spellings for member in members if (spellings := _spellings(name, member, listed))}
@@ -85,6 +85,5 @@ def _composed(name: str) -> str:
 
 
 def _spellings(bundle: str, member: str, listed: Mapping[str, str]) -> list[str]:
-    """The manifest's names for a member: under its bundle, by its path, or by its name alone."""
-    ways = dict.fromkeys([_composed(f"{bundle}/{member}"), member, member.rpartition("/")[2]])
-    return [listed[way] for way in ways if way in listed][:1]
+    """The manifest's name for a member, if it has one."""
+    return [listed[way] for way in map(_composed, member_names(bundle, member)) if way in listed][:1]

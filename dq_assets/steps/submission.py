@@ -18,7 +18,7 @@ from dq_assets.readers import Source
 from dq_assets.readers.pgp import Keyring
 from dq_assets.rows.erased import Erased
 from dq_assets.rows.sieve import Sieve
-from dq_assets.sources.contents import Contents, extract
+from dq_assets.sources.contents import Contents, extract, member_names, plaintext_name
 from dq_assets.sources.manifest import Manifest
 from dq_assets.sources.manifest_formats import Entry
 
@@ -126,7 +126,11 @@ class Submission:
     def entry_for(self, file: File) -> Entry:
         """What the manifest says of a file, or of the bundle that it came in. It is empty if nothing is said."""
         entries = self.manifest.by_name if self.manifest else {}
-        return entries.get(file.name) or (file.within and entries.get(file.within.delivered.name)) or Entry(file.name)
+        names = [file.name]
+        if file.within:
+            whole, member = file.within.delivered.name, file.within.member
+            names += [*(member_names(whole, member) if member else []), whole, plaintext_name(whole)]
+        return next((entries[name] for name in names if name in entries), Entry(file.name))
 
     @property
     def in_force(self) -> Sequence[File]:

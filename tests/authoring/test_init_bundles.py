@@ -57,6 +57,7 @@ def test_infer_takes_the_table_of_the_feeds_name_or_asks(tmp_path):
         infer_contract("a", [path], tmp_path)
 
 
+@pytest.mark.slow
 def test_init_from_encrypted_bundles_on_a_server(tmp_path, sftp, producer, monkeypatch):
     monkeypatch.setenv("PGP_PASSPHRASE", PASSPHRASE)
     monkeypatch.setenv("SFTP_PASSWORD", "")

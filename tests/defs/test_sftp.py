@@ -4,6 +4,8 @@ import hashlib
 import json
 import random
 
+import pytest
+
 from dq_assets.defs import build_definitions
 from tests.defs.shop import ORDERS, march
 from tests.parcels import PASSPHRASE, zipped
@@ -49,6 +51,7 @@ def test_the_sensor_runs_an_encrypted_zip_unaided_through_a_cut_connection(shop,
     assert (shop.tick(SENSOR, loaded), sftp.requests) == (IDLE, {"list": 1})
 
 
+@pytest.mark.slow
 def test_the_sensor_makes_up_for_a_schedule_that_found_the_server_down(shop, sftp):
     shop.write("contracts/orders.yml", contract(files=sftp.url("out/{day}.csv"), manifest="none"))
     sftp.put("out/2025-03-01.csv", "id,amount\na,1\n")

@@ -112,6 +112,7 @@ def test_no_plaintext_stays_of_a_message_that_is_not_whole(keyring, producer, tm
         assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["a.pgp"]
 
 
+@pytest.mark.slow
 def test_the_archive_keeps_the_ciphertext_and_nothing_keeps_a_typed_passphrase(shop, producer):
     text = encrypted(f"key: keys/ours.asc, passphrase: {json.dumps(PASSPHRASE)}", ", member: orders.csv")
     shop.contract(text)
@@ -149,6 +150,7 @@ def test_a_mistake_in_the_set_up_is_no_verdict(shop, producer, monkeypatch):
     assert "has no private PGP key" in lint_project(shop.root)[0].mistakes[0]
 
 
+@pytest.mark.slow
 def test_old_days_replay_after_the_key_has_changed(shop, producer):
     shop.write(f"drop/{day(1)}.csv.pgp", producer.encrypt(TABLE))
     shop.write(f"drop/{day(2)}.csv.pgp", producer.encrypt(f"{HEADER}\n3,new,1\n", to="next"))
@@ -158,6 +160,7 @@ def test_old_days_replay_after_the_key_has_changed(shop, producer):
     assert [report.verdict for report in shop.run(1, 2, 3)] == ["accepted", "accepted", "held"]
 
 
+@pytest.mark.slow
 def test_a_plain_file_is_held_and_a_release_outlasts_a_new_ciphertext(shop, producer):
     shop.write(f"drop/{day(1)}.csv", TABLE)
     assert "is not encrypted with PGP" in finding(shop.run()[0], "readable").message
@@ -205,6 +208,7 @@ with temporary_folder() as folder, Keyring([Path("keys/next.asc")]) as keyring:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It looks for the agent in /proc")
+@pytest.mark.slow
 def test_a_kill_leaves_no_plaintext_key_or_agent(shop, producer):
     shop.write("a.pgp", producer.encrypt(TABLE, to="next"))
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}

@@ -116,6 +116,7 @@ CAUSES = {
     "a damaged header": (TAR[:1030] + b"?" + TAR[1031:], CUT_TAR),
     "cut tar.gz": (gzip.compress(TAR)[:-9], "corrupt or encrypted gzip file"),
     "cut zip": (zipped(TABLES)[:-30], "corrupt or encrypted zip"),
+    "renamed in the directory": (b"xrders_2".join(zipped(TABLES).rsplit(b"orders_2", 1)), "corrupt or encrypted zip"),
     "joined tars": (TAR + TAR, "two tar files are joined"),
     "cut member": (zipped({"orders.csv.gz": gzip.compress(b"id")[:-3]}), "has orders.csv.gz, which is a cut"),
     "symbolic link": (special(tarfile.SYMTYPE), LINK),
@@ -220,6 +221,16 @@ def test_decisions_follow_their_own_member_through_a_resend(shop):
     assert "orders_b.csv is no longer among the day's files" in finding(shop.run()[0], "manifest").message
 
 
+@pytest.mark.slow
+def test_a_manifest_of_members_vouches_for_a_shorter_one(shop):
+    shop.contract(BUNDLED.replace("manifest: none, ", ""))
+    for ids in (range(1, 9), [2]):
+        shop.write(f"drop/{day(1)}.zip", zipped({"out/orders.csv": table(*ids)}))
+        shop.manifest(1, {"orders.csv": len(ids)})
+        assert shop.run()[0].counts.accepted == len(ids)
+
+
+@pytest.mark.slow
 def test_a_withdrawn_day_stays_withdrawn_when_only_another_table_changes(shop):
     shop.write(f"drop/{day(1)}.zip", ZIP)
     shop.run()
@@ -229,6 +240,7 @@ def test_a_withdrawn_day_stays_withdrawn_when_only_another_table_changes(shop):
     assert (shop.run()[0].verdict, shop.accepted()) == ("held", [])
 
 
+@pytest.mark.slow
 def test_an_old_member_in_a_new_bundle_is_repeated(shop):
     shop.contract(BUNDLED.replace("deduplicate: {key: [id]}", ""))
     shop.write(f"drop/{day(1)}.zip", zipped({"orders_a.csv": table(1)}))

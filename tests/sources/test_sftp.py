@@ -50,6 +50,7 @@ def test_files_manifests_and_references_come_over_one_connection(lab, sftp):
 
 
 @pytest.mark.parametrize("written", ["${SFTP_PASSWORD}", quote(PASSWORD, safe="")])
+@pytest.mark.slow
 def test_a_password_may_have_any_character_and_is_kept_nowhere(lab, sftp, monkeypatch, written):
     (sftp.known_hosts.parent / "id_ed25519").unlink()
     monkeypatch.setenv("SFTP_PASSWORD", PASSWORD)
@@ -126,6 +127,7 @@ def test_a_failure_fails_the_run_and_never_shortens_the_day(lab, sftp, monkeypat
 
 
 @pytest.mark.parametrize("clock", [-7200, 7200])
+@pytest.mark.slow
 def test_an_upload_is_no_data_yet_whatever_the_servers_clock_says(lab, sftp, monkeypatch, clock):
     monkeypatch.setattr(landing, "QUIET_SECONDS", 0.3)
     lab.contract(served(sftp))
@@ -178,6 +180,7 @@ def test_an_idle_look_costs_a_few_requests(lab, sftp, files, manifest):
     assert sum(look()) == 41 + ("*" in files)
 
 
+@pytest.mark.slow
 def test_a_day_that_falls_due_while_the_server_is_down_is_alerted_with_the_cause(lab, sftp):
     lab.contract(served(sftp))
     sftp.put("out/orders_20260301.csv", table(1))
