@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, product
+from itertools import islice, product
 from pathlib import Path
 
 from dq_assets.blanking.job import Job, Piece, numbered
@@ -14,7 +14,7 @@ from dq_assets.blanking.stand_ins import MALFORMED, WORD, Style, stand_in
 from dq_assets.blanking.text_file import TextFile, in_place_of, parts_of
 from dq_assets.readers.control_records import blanked, edges_of, outside_table
 from dq_assets.readers.dialect import Dialect
-from dq_assets.readers.header import SAMPLE_LINES, Layout, find_layout
+from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, Layout, find_layout
 from dq_assets.readers.text import Text
 
 
@@ -36,10 +36,11 @@ def blank_delimited(job: Job, piece: Piece, file: TextFile, text: Text, found: s
     def edit(note: str, style: Style, number: int, lines: Iterator[str]) -> str:
         if number in notes:
             line = next(lines)
-            is_empty = not parts_of(line)[1].strip(f" {layout.delimiter}")
-            return line if is_empty else in_place_of(line, controls.get(number, note))
+            return line if writer.is_empty(line) else in_place_of(line, controls.get(number, note))
         # A line above the header is a record by itself, whatever its quotes.
-        mark, fields, height, end = writer.take(islice(lines, 1) if number in layout.strays else lines)
+        fields, taken = writer.take(islice(lines, 1) if number in layout.strays else lines)
+        if all(map(writer.is_empty, taken)):
+            return "".join(taken)
         if number in named:
             fields = renamed(job, piece, fields or [])
         elif style is Style.EMPTY:
@@ -48,7 +49,7 @@ def blank_delimited(job: Job, piece: Piece, file: TextFile, text: Text, found: s
             fields = [MALFORMED]
         else:
             fields = [stand_in(field, style) for field in fields]
-        return mark + (writer.record(fields, height) or " ") + end
+        return parts_of(taken[0])[0] + (writer.record(fields, len(taken)) or " ") + parts_of(taken[-1])[2]
 
     return proof.best(
         file.copy(job.new_path(), records | notes | named, partial(edit, note, style))
@@ -69,19 +70,23 @@ def renamed(job: Job, piece: Piece, header: list[str]) -> list[str]:
 class _Writer:
     dialect: Dialect
 
-    def take(self, lines: Iterator[str]) -> tuple[str, list[str] | None, int, str]:
-        """The next record's byte-order mark, its fields unless it is malformed, its height and its last line end."""
-        mark, text, end = parts_of(next(lines))
-        ends, fields = [end], None
+    def is_empty(self, line: str) -> bool:
+        """Under any delimiter, since a file whose every record was erased no longer shows its own."""
+        signs = [" ", *DELIMITERS, self.dialect.delimiter, self.dialect.quote or "", self.dialect.escape or ""]
+        return not parts_of(line)[1].strip("".join(signs))
 
-        def further() -> Iterator[str]:
+    def take(self, lines: Iterator[str]) -> tuple[list[str] | None, list[str]]:
+        """The next record's fields, unless it is malformed, and its lines."""
+        taken, fields = [], None
+
+        def noted() -> Iterator[str]:
             for line in lines:
-                ends.append(parts_of(line)[2])
-                yield line
+                taken.append(line)
+                yield line.removeprefix("\ufeff").removesuffix("\x1a")
 
         with suppress(csv.Error):
-            fields = next(self.dialect.read(chain([text + end.strip("\x1a")], further())), [])
-        return mark, fields, len(ends), ends[-1]
+            fields = next(self.dialect.read(noted()), [])
+        return fields, taken
 
     def record(self, fields: list[str], height: int) -> str:
         """Its first field takes the line ends that keep the records below it on their lines."""

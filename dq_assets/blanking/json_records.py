@@ -26,7 +26,8 @@ def blank_json_lines(job: Job, piece: Piece, file: TextFile, found: set[int], pr
     def edit(style: Style, _: int, lines: Iterator[str]) -> str:
         line = next(lines, "")
         record = parts_of(line)[1].strip(BLANK)
-        if record in ("", "null"):
+        # An array whose records were all erased may be taken for a line.
+        if not record.replace("null", "").strip("[], "):
             return line
         if style is Style.EMPTY:
             return in_place_of(line, "")

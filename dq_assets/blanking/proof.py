@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from dq_assets.blanking.job import Job, Piece, numbered
 from dq_assets.readers import Source, read_files
 from dq_assets.readers.casts import casts_for
@@ -41,12 +43,9 @@ class Proof:
     def starts(self, lines: Collection[int]) -> dict[int, int]:
         """For each line, the nearest one at or above it on which a record starts, if there is any."""
         records = with_erased(self._job.engine.connection, self._before.table)
-        found = self._job.engine.connection.execute(
-            "SELECT line, _line FROM (SELECT unnest(string_split(nullif(?, ''), ',')::BIGINT[]) AS line)"
-            f" ASOF JOIN (SELECT _line FROM {records}) ON line >= _line",
-            [",".join(map(str, lines))],
-        )
-        return dict(found.fetchall())
+        known = self._job.engine.connection.execute(f"SELECT _line FROM {records} ORDER BY _line").fetchnumpy()["_line"]
+        places = np.searchsorted(known, list(lines), side="right")
+        return {line: int(known[at - 1]) for line, at in zip(lines, places, strict=True) if at}
 
     @property
     def controls(self) -> dict[int, str]:

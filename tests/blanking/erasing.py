@@ -26,7 +26,7 @@ from tests.readers.delivering import DAY
 
 ANNA = "anna@example.org"
 COLUMNS = {"id": {"nullable": False}, "email": "string", "amount": "number"}
-CONNECTION = duck.connect()
+CONNECTION = duck.connect(threads=1)
 
 
 def finder(*values):

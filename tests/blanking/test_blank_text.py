@@ -26,6 +26,11 @@ def test_a_later_erasure_leaves_the_earlier_one_as_it_is(desk):
     assert desk.blank(once, [3, 4], ["carl"]) == Erased(f"{HEAD}1,b,1\n,,\n,,\n".encode(), [])
 
 
+def test_a_file_whose_every_record_was_erased_is_not_changed_again(desk):
+    assert desk.use(header=False).erase(f"1;{ANNA};1\n2;b;2\n", [1, 2]) == b";;\n;;\n"
+    assert desk.use("a.jsonl").erase(f'[{{"id": "{ANNA}"}}, {{"id": 2}}]', [1, 2]) == b"[null, null]"
+
+
 def test_a_file_without_the_value_is_left_alone(desk):
     assert desk.blank(HEAD + rows(3)) == Erased(None, [])
 
