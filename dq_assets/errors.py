@@ -3,12 +3,18 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from dq_assets.quotes import with_quotes, without_values
+
 
 class DqError(Exception):
-    """The work could not be done. The message is complete, and is shown with no traceback."""
+    """The work could not be done. The message is complete, and is shown with no traceback.
 
-    def __init__(self, message: object = "") -> None:
-        super().__init__(concealed(str(message)))
+    It may be given in pieces. Those that are quotes are only in `with_values`, which is for the terminal.
+    """
+
+    def __init__(self, *pieces: object) -> None:
+        super().__init__(concealed(without_values(pieces)))
+        self.with_values = concealed(with_quotes(pieces))
 
 
 class Unavailable(DqError):

@@ -15,6 +15,7 @@ from dq_assets.destinations import alerts
 from dq_assets.destinations.views import query
 from dq_assets.engines import duck
 from dq_assets.ledger.store import Store
+from dq_assets.ledger.values import with_values
 from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
 from dq_assets.status.days import feed_status
@@ -86,8 +87,8 @@ class Lab:
         """The days named, or the pending ones."""
         with self.gate(feed) as gate:
             if numbers:
-                return [gate.run(day(number)) for number in numbers]
-            return [gate.run(pending, only_if_pending=True) for pending in gate.pending()]
+                return with_values(gate.store, [gate.run(day(number)) for number in numbers])
+            return with_values(gate.store, [gate.run(pending, only_if_pending=True) for pending in gate.pending()])
 
     def pending(self, feed="orders"):
         with self.gate(feed) as gate:
@@ -95,7 +96,7 @@ class Lab:
 
     def status(self, feed="orders"):
         with self.store() as store:
-            return feed_status(store, store.project.feeds[feed])
+            return with_values(store, feed_status(store, store.project.feeds[feed]))
 
     def announce(self, now=None):
         with self.store() as store:

@@ -73,6 +73,9 @@ def _changed(name: str, was: Column, now: Column, contract: Contract) -> Iterato
     if was.since != now.since:
         earlier = (now.since or date.min) < (was.since or date.min)
         yield change("since", *((PRODUCER, "More days must have the column.") if earlier else (SAFE, "")))
+    if was.sensitive != now.sensitive:
+        hidden = "Its values leave messages, samples and alerts, for earlier days too. The views keep them."
+        yield change("sensitive", SAFE, hidden if now.sensitive else "Its values may now be shown, and sent in alerts.")
     if was.description != now.description:
         yield Change(f"{name}.description", "changed")
 

@@ -19,10 +19,12 @@ from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Draft
 from dq_assets.ledger.store import Store
+from dq_assets.ledger.values import look_up
 from dq_assets.pipeline import arrival
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.judge import Judge
 from dq_assets.project import Project
+from dq_assets.rows.lineage import Lineage
 from dq_assets.scratch import temporary_folder
 from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
@@ -67,11 +69,19 @@ class Rehearsal:
 
     def reports(self) -> list[DayReport]:
         draft = self.judge.draft
-        return [partition.report(draft.findings(partition.latest)) for partition in draft.between().values()]
+        days = draft.between().values()
+        found = look_up(
+            self.judge.engine, self.judge.stored, [(day.latest, draft.findings(day.latest)) for day in days]
+        )
+        return [day.report(findings) for day, findings in zip(days, found, strict=True)]
 
 
 @contextmanager
 def rehearse(project: Project, contract: Contract) -> Iterator[Rehearsal]:
+    if (own := project.feeds.get(contract.name)) and (marked := Lineage([contract, own]).sensitive(contract)):
+        # A proposal that lacks the project's marks does not lift them.
+        columns = {name: c.model_copy(update={"sensitive": name in marked}) for name, c in contract.columns.items()}
+        contract = contract.model_copy(update={"columns": columns})
     feed, project = contract.name, replace(project, feeds=project.feeds | {contract.name: contract})
     with ExitStack() as stack:
         folder = stack.enter_context(temporary_folder())

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from importlib import import_module
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from dq_assets.checks import day as day_checks
 from dq_assets.checks import rules
 from dq_assets.checks.baseline.comparison import Comparison
+from dq_assets.checks.baseline.labels import Namer, own_name
 from dq_assets.checks.baseline.profile import PastDay, Profile
 from dq_assets.checks.check import BaselineCheck, Check
 from dq_assets.checks.rule import ColumnRule
@@ -57,12 +59,14 @@ def active(contract: "Contract", kind: type[Kind]) -> list[Kind]:
     return [check for check in asked_by(contract) if isinstance(check, kind) and check.action != "ignore"]
 
 
-def compare(contract: "Contract", day: date, profile: Profile, history: list[PastDay]) -> list[Finding]:
+def compare(
+    contract: "Contract", day: date, profile: Profile, history: list[PastDay], name_of: Namer = own_name
+) -> list[Finding]:
     """Run every check that compares a day's profile with earlier days, which come oldest first."""
     checks = [check for check in asked_by(contract) if isinstance(check, BaselineCheck)]
     if not profile.rows:
         return [skipped(check.name, "The day has no rows to measure.") for check in checks]
-    comparison = Comparison.of(contract, day, profile, history)
+    comparison = replace(Comparison.of(contract, day, profile, history), name_of=name_of)
     return [check.judge(comparison) for check in checks]
 
 

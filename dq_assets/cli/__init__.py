@@ -26,7 +26,7 @@ def main() -> None:
     try:
         app(prog_name="dq")
     except DqError as error:
-        complain(str(error))
+        complain(error.with_values)
         sys.exit(COULD_NOT_RUN)
     except OSError as error:
         complain(f"{error.filename or 'dq'}: {error.strerror or error}.")

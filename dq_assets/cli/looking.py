@@ -30,9 +30,10 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
     from dq_assets.cli.render import print_days, tally
     from dq_assets.errors import Unavailable
     from dq_assets.findings import plural
+    from dq_assets.ledger.values import with_values
     from dq_assets.sources.landing import near_misses
     from dq_assets.status.behind import behind, differences, lacking
-    from dq_assets.status.days import feed_status, overdue_days
+    from dq_assets.status.days import feed_status, judged, overdue_days
     from dq_assets.status.hints import type_hints
 
     project = load_project()
@@ -42,7 +43,8 @@ def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
             try:
                 feeds[name] = feed_status(store, project.feeds[name], not as_json)
             except Unavailable as error:
-                feeds[name], unreached[name] = store.ledger.reports(name, failures_only=not as_json), str(error)
+                feeds[name], unreached[name] = judged(store, project.feeds[name], failures_only=not as_json), str(error)
+        feeds = {name: with_values(store, reports) if as_json else reports for name, reports in feeds.items()}
         damage = [*map(store.damage, feeds), *unreached.values()]
         notes = [hint for name in feeds for hint in type_hints(store, project.feeds[name])] + behind(store, list(feeds))
         notes += differences(store, list(feeds))
@@ -86,13 +88,14 @@ def show(
     """A day's findings, sample rows, attempts and next steps."""
     from dq_assets.cli.render import print_report
     from dq_assets.cli.timeline import print_timeline, timeline
+    from dq_assets.ledger.values import with_values
     from dq_assets.status.advice import next_steps
     from dq_assets.status.days import day_report
 
     project = load_project()
     with looking_at(project) as store:
-        report = day_report(store, project.contract(feed), day)
-        entries, damage = timeline(store.ledger, feed, day), store.damage(feed, day)
+        (report,) = with_values(store, [day_report(store, project.contract(feed), day)])
+        entries, damage = timeline(store, feed, day), store.damage(feed, day)
     if damage:
         complain(damage)
     if as_json:
@@ -117,7 +120,7 @@ def history(feed: AnyFeed = None, day: OneDay = None, as_json: AsJson = False) -
         # A feed's history outlives its contract.
         if feed and not checks and feed not in judged:
             project.contract(feed)
-        attempts = [entry for name in ([feed] if feed else judged) for entry in timeline(store.ledger, name, day)]
+        attempts = [entry for name in judged if feed in (None, name) for entry in timeline(store, name, day)]
     entries = [entry for entry in attempts + checks if day is None or entry["day"] == day.isoformat()]
     entries.sort(key=lambda entry: (entry["at"], entry["commit"] or 0))
     if as_json:

@@ -137,6 +137,7 @@ def _decide(
     who: str | None,
     discarded: bool = False,
 ) -> None:
+    from dq_assets.findings import HIDDEN
     from dq_assets.pipeline.quarantine import decide_rows
 
     with _repairing(feed, as_json=False, dry_run=dry_run) as (gate, _, _):
@@ -146,9 +147,9 @@ def _decide(
             state = "discarded" if discarded else "open"
             say(f"No {state} row of quarantined_{feed} matches, so nothing was changed.{hint}")
         else:
-            _print_chosen(
-                chosen, f"Would {kind}" if dry_run else {"promote": "Promoted", "discard": "Discarded"}[kind], values
-            )
+            verb = f"Would {kind}" if dry_run else {"promote": "Promoted", "discard": "Discarded"}[kind]
+            sensitive = gate.contract.sensitive
+            _print_chosen(chosen, verb, {name: HIDDEN if name in sensitive else repr(v) for name, v in values.items()})
 
 
 def _print_chosen(chosen: list["Selection"], verb: str, values: dict[str, str]) -> None:
@@ -157,7 +158,7 @@ def _print_chosen(chosen: list["Selection"], verb: str, values: dict[str, str]) 
 
     total = sum(len(rows.places) for rows in chosen)
     rules = sum((rows.rules for rows in chosen), Counter[str]())
-    setting = "".join(f", setting {name} to {value!r}" for name, value in values.items())
+    setting = "".join(f", setting {name} to {value}" for name, value in values.items())
     say(f"{verb} {plural(total, 'row')} of {plural(len(chosen), 'day')}{setting}.")
     say("Rules failed: " + ", ".join(f"{rule} ({count:,})" for rule, count in rules.most_common()))
     for rule, count in sum((rows.waiting for rows in chosen), Counter[str]()).items():
@@ -175,6 +176,7 @@ def _repairing(
     """A gate to repair with. Afterwards the changed days are listed and printed, and Dagster, dbt and alerts follow."""
     from dq_assets.cli.progress import working
     from dq_assets.cli.render import headline, print_days
+    from dq_assets.ledger.values import with_values
     from dq_assets.pipeline.gate import open_gate
 
     project = load_project()
@@ -183,9 +185,8 @@ def _repairing(
         ledger = gate.store.ledger
         before = ledger.snapshot(feed).commit
         yield gate, progress, changed
-        changed += map(
-            gate.report, sorted({day for commit in ledger.commits(feed, after=before) for day in commit.days})
-        )
+        days = sorted({day for commit in ledger.commits(feed, after=before) for day in commit.days})
+        changed += with_values(gate.store, map(gate.report, days))
     if as_json:
         print_json([report.to_json() for report in changed])
     elif changed:

@@ -7,12 +7,14 @@ from typing import Any
 from dq_assets.cli.render import Count, count_names, print_table
 from dq_assets.ledger.ledger import Ledger
 from dq_assets.ledger.records import in_force
+from dq_assets.ledger.store import Store
 
 FILES_SHOWN = 3
 
 
-def timeline(ledger: Ledger, feed: str, day: date | None = None) -> list[dict[str, Any]]:
+def timeline(store: Store, feed: str, day: date | None = None) -> list[dict[str, Any]]:
     """A decision and the attempt that it made share a time, and are one entry."""
+    ledger, lineage = store.ledger, store.rows(feed, store.contracts()[feed]).lineage
     attempts = ledger.attempts(feed, day)
     latest = {attempt.day: attempt for attempt in attempts}
     made = ledger.decisions(feed, day)
@@ -30,7 +32,7 @@ def timeline(ledger: Ledger, feed: str, day: date | None = None) -> list[dict[st
         if decision := decisions.get((a.day, a.at)):
             details = {
                 key: value
-                for key, value in decision.details.items()
+                for key, value in decision.shown_details(lineage).items()
                 if key in ("checks", "standing", "where", "rows", "waived", "values", "to_attempt")
             }
             lasts = in_force(decision, made, latest[a.day].delivery)

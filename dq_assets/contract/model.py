@@ -83,6 +83,7 @@ class Column(_RuleKeys):
     )
     aliases: Texts = Field(default=[], description="Other names that the producer uses for this column")
     since: Day | None = Field(default=None, description="The first day that must have this column")
+    sensitive: bool = Field(default=False, description="Its values are in the views, and in no message or sample")
     description: str | None = None
 
     @model_validator(mode="before")
@@ -226,6 +227,10 @@ class Contract(_CheckKeys, _Named):
         referring = (name for reference in self.referential_integrity for name in reference.column)
         grouping = (name for rule in self.reconcile for name in rule.by)
         return {*self.key, *referring, *grouping, *(name for name, column in self.columns.items() if column.unique)}
+
+    @property
+    def sensitive(self) -> set[str]:
+        return {name for name, column in self.columns.items() if column.sensitive}
 
     @property
     def currencies(self) -> dict[int, str]:

@@ -26,6 +26,7 @@ from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase import command as erasing
+from dq_assets.ledger.values import with_values
 from dq_assets.pipeline.gate import invalidated_days, open_gate, pending_days, require_sound
 from dq_assets.project import Project
 from dq_assets.status import days as status
@@ -140,7 +141,8 @@ class _Runner:
             # A day that was restated on the way is reported too, since it may now be held.
             if days := [*days, *(day for commit in ledger.commits(feed.name, after=before) for day in commit.days)]:
                 days = sorted({*days, *(report.day for report in outcome.reports.get(feed.name, []))})
-                outcome.reports[feed.name] = [status.day_report(self.store, feed.contract, day) for day in days]
+                reports = [status.day_report(self.store, feed.contract, day) for day in days]
+                outcome.reports[feed.name] = with_values(self.store, reports)
 
     def build_dbt(self) -> bool:
         dbt = DbtProject(self.store)

@@ -1,4 +1,7 @@
-"""What the UI says about a day and its findings. A producer's text goes in as text or table cells, never Markdown."""
+"""What the UI says about a day and its findings. A producer's text goes in as text or table cells, never Markdown.
+
+Dagster keeps its events for good, so it is given findings without their values.
+"""
 
 import json
 import math
@@ -66,8 +69,8 @@ def of_finding(finding: Finding) -> Metadata:
     # Dagster plots a number that has the same key every day, so each group gets a key of its own.
     groups = finding.evidence.get("groups", {})
     metadata |= {f"observed: {label}": seen["observed"] for label, seen in groups.items() if "observed" in seen}
-    if finding.samples:
-        metadata["sample rows"] = _table(finding.samples)
+    if finding.places:
+        metadata["failing rows"] = _table([{"file": place.file, "line": place.line} for place in finding.places])
     return metadata
 
 

@@ -11,7 +11,7 @@ from dq_assets.defs import internals, metadata
 from dq_assets.defs.feed import Feed, stages_of
 from dq_assets.defs.internals import Status
 from dq_assets.destinations.destination import Destination
-from dq_assets.findings import DayReport, Finding
+from dq_assets.findings import DayReport, skipped
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
 from dq_assets.status import days as status
@@ -119,9 +119,7 @@ class Recording(Destination):
             finding = findings.get(check.name)
             if finding is None and report.verdict == "missing":
                 continue
-            finding = finding or Finding(
-                check.name, "skipped", "The contract had no such check when the day was judged."
-            )
+            finding = finding or skipped(check.name, "The contract had no such check when the day was judged.")
             holds = finding.holds and report.verdict != "accepted"
             evaluation = dg.AssetCheckEvaluation(
                 asset_key=key.asset_key,

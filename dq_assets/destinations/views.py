@@ -11,6 +11,7 @@ import duckdb
 
 from dq_assets.destinations import models
 from dq_assets.destinations.destination import Destination
+from dq_assets.destinations.findings_view import SCHEMA
 from dq_assets.destinations.ledger_tables import create_ledger_tables
 from dq_assets.destinations.warehouse import STORAGE_VERSION, Warehouse
 from dq_assets.engines import duck, sql
@@ -23,22 +24,30 @@ from dq_assets.rows.stages import STAGES
 
 
 def create_views(
-    connection: duck.Connection, store: Store, commit: int | None = None, until: datetime | None = None
+    connection: duck.Connection,
+    store: Store,
+    commit: int | None = None,
+    until: datetime | None = None,
+    brief: bool = False,
 ) -> bool:
     """Create the gate's views as of a commit, or else the last. Gives whether every feed's rows are there.
 
     The views of a feed whose rows are damaged raise an error that names the repair, and the other feeds go on.
+    Only views that are `brief`, and so end with the command, can count on the rows of superseded attempts.
     """
-    ledger, whole, feeds = store.ledger, True, {}
+    ledger, broken, feeds = store.ledger, set(), {}
     if store.files.remote:
         duck.attach_s3(connection)
     # One number serves every read, so the views and `days` agree even while another run commits.
     number = max(ledger.heads().values(), default=0) if commit is None else commit
     contracts = store.contracts() if commit is None else store.project.feeds | ledger.last_contracts(number)
     for feed, contract in sorted(contracts.items()):
-        standing = feeds[feed] = ledger.snapshot(feed, number).between()
+        standing = ledger.snapshot(feed, number).between()
         stored, latest = store.rows(feed, contract, number), [now.latest for now in standing.values()]
-        published = [now.published for now in standing.values() if now.published]
+        published, feeds[feed] = [now.published for now in standing.values() if now.published], (stored, standing)
+        if commit is not None and (today := store.contracts().get(feed)):
+            # What is sensitive today is so in the past too.
+            feeds[feed] = store.rows(feed, today), standing
 
         damage = needs_repair(stored.damaged([*published, *latest]))
         if not damage:
@@ -48,7 +57,7 @@ def create_views(
                 if not (damage := needs_repair(stored.altered(connection, [*published, *latest]))):
                     raise
         if damage:
-            whole = False
+            broken.add(feed)
             _create_stages(
                 connection,
                 feed,
@@ -57,8 +66,23 @@ def create_views(
                 [],
                 f" UNION ALL BY NAME SELECT NULL::DATE AS _day WHERE error({sql.text(damage)})",
             )
-    create_ledger_tables(connection, ledger, feeds, number, until)
-    return whole
+
+    def readable(stored: RowFiles, attempts: list[Attempt]) -> list[Attempt]:
+        if (feed := stored.contract.name) in broken:
+            return []
+        live = {(a.day, a.number) for now in feeds[feed][1].values() for a in now.live}
+        superseded = [a for a in attempts if brief and a.files and (a.day, a.number) not in live]
+        lost = {(a.day, a.number) for a in stored.damaged(superseded)} if superseded else set()
+        return [a for a in attempts if (a.day, a.number) in live] + [
+            a for a in superseded if (a.day, a.number) not in lost
+        ]
+
+    try:
+        create_ledger_tables(connection, ledger, feeds, number, until, readable)
+    except (duckdb.IOException, duckdb.InvalidInputException, UnicodeDecodeError):
+        # A damaged file that no other view opens must not stop them all.
+        create_ledger_tables(connection, ledger, feeds, number, until, lambda *_: [])
+    return not broken
 
 
 def _create_stages(
@@ -84,7 +108,7 @@ def _create_stages(
 def query(store: Store, commit: int | None = None, until: datetime | None = None) -> Iterator[duck.Connection]:
     """A private connection with the views. dbt keeps no history, so its models are there only for the present."""
     with store.engine() as engine:
-        create_views(engine.connection, store, commit, until)
+        create_views(engine.connection, store, commit, until, brief=True)
         if commit is None:
             models.create_views(engine.connection, store)
         yield engine.connection
@@ -132,7 +156,7 @@ class Views(Destination):
                 engine.connection.execute(f"ATTACH {sql.text(str(copy))} AS copy (READ_ONLY); USE copy")
                 engine.rows(
                     " UNION ALL ".join(
-                        f"SELECT max(hash(t)) FROM {table} AS t" for table in ("days", "findings", "decisions")
+                        f"SELECT max(hash(t)) FROM {table} AS t" for table in ("days", f"{SCHEMA}.plain", "decisions")
                     )
                 )
                 return all(
@@ -153,6 +177,7 @@ class Views(Destination):
         last = ledger.numbered(max(ledger.heads().values(), default=0))
         facts = (
             STORAGE_VERSION,
+            SCHEMA,
             store.files.url(""),
             contracts,
             last and last.at,

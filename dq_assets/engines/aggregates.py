@@ -15,6 +15,8 @@ Node = dict[str, Any]
 VALUE_ERRORS = (duckdb.DataError, duckdb.InvalidInputException)
 
 _SUMS = {"sum", "fsum", "sumkahan", "kahan_sum", "count", "count_star", "count_if", "countif", "approx_count_distinct"}
+_COUNTS = {"count", "count_star", "count_if", "countif", "approx_count_distinct"}
+_BLENDS = _SUMS | {"avg", "favg", "mean", "stddev", "stddev_pop", "stddev_samp", "variance", "var_pop", "var_samp"}
 _BY_ORDER = {"first", "last", "any_value", "arbitrary"}
 
 
@@ -32,6 +34,9 @@ class Aggregate:
     unordered: tuple[str, ...]
     # Those that give another result each time, or do more than give one.
     volatile: tuple[str, ...]
+    # Whether it only counts rows, and whether it may give one row's value however many there are, as `max` does.
+    counts: bool
+    picks: bool
 
 
 @cache
@@ -57,6 +62,8 @@ def parse(expression: str) -> Aggregate:
             bool(calls) and all(_name(call) in _SUMS for call in calls) and not _calls(divisors),
             tuple(_name(call) for call in calls if _name(call) in _BY_ORDER and not call["order_bys"]["orders"]),
             tuple(_name(node) for node in nodes(whole) if _name(node) in _functions()["volatile"]),
+            all(_name(call) in _COUNTS for call in calls),
+            not all(_name(call) in _BLENDS for call in calls),
         )
 
 

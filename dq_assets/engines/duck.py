@@ -1,5 +1,6 @@
 """DuckDB connections, set up so that no result depends on the machine."""
 
+import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -170,3 +171,16 @@ def hashing() -> str:
     probes = "'a', repeat('long', 9), 1::BIGINT, 1.5::DOUBLE, 1.5::DECIMAL(38, 2), true, DATE '2000-01-01'"
     with connect() as connection:
         return f"{duckdb.__version__.rpartition('.')[0]}:{scalar(connection, f'SELECT hash({probes})')}"
+
+
+def cause_of(error: Exception) -> str:
+    """Its first line or, where DuckDB would quote the value that it could not take, only the kind of error."""
+    line = first_line(error)
+    return line.partition(":")[0] if isinstance(error, duckdb.DataError | duckdb.InvalidInputException) else line
+
+
+def create_table(connection: Connection, name: str, types: dict[str, str], rows: list[dict[str, Any]]) -> None:
+    connection.execute(
+        f"CREATE OR REPLACE TABLE {name} AS SELECT unnest(from_json(?, ?), recursive := true)",
+        [json.dumps(rows, default=str), json.dumps([types])],
+    )

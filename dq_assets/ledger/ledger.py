@@ -164,7 +164,14 @@ class Ledger:
         query = schema.findings.select().where(
             _F.feed == attempt.feed, _F.day == attempt.day, _F.number == attempt.number
         )
-        return list(map(codec.finding_of, self._read(query.order_by(_F.position))))
+        return [codec.finding_of(row._mapping) for row in self._read(query.order_by(_F.position))]
+
+    def all_findings(self, feed: str) -> dict[tuple[date, int], list[Finding]]:
+        """By the day and number of their attempt."""
+        found = defaultdict(list)
+        for row in self._read(schema.findings.select().where(_F.feed == feed).order_by(_F.day, _F.number, _F.position)):
+            found[row.day, row.number].append(codec.finding_of(row._mapping))
+        return found
 
     def reports(
         self, feed: str, first: date = date.min, last: date = date.max, failures_only: bool = False
@@ -178,7 +185,7 @@ class Ledger:
         for row in self._read(
             query.where(*([_F.outcome == "failed"] if failures_only else [])).order_by(_F.day, _F.position)
         ):
-            findings[row.day].append(codec.finding_of(row))
+            findings[row.day].append(codec.finding_of(row._mapping))
         return [partition.report(findings[day]) for day, partition in now.between(first, last).items()]
 
     def decisions(self, feed: str, day: date | None = None, as_of: int = NOW) -> list[Decision]:

@@ -32,9 +32,8 @@ class Alert:
     day: date
     through: date
     checks: frozenset[str]
+    # It has no value from a row.
     body: dict[str, Any]
-    # The body without any value from a row.
-    safe_body: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,6 @@ class Unsent:
     channel: str
     label: str
     body: dict[str, Any]
-    safe_body: dict[str, Any]
 
 
 class Outbox:
@@ -62,7 +60,7 @@ class Outbox:
         with self._database.writing() as db:
             for alert, channels in alerts:
                 row = vars(alert) | {"id": alert.body["id"], "scope": scope, "checks": json.dumps(sorted(alert.checks))}
-                row |= {"body": json.dumps(alert.body), "safe_body": json.dumps(alert.safe_body)}
+                row |= dict.fromkeys(["body", "safe_body"], json.dumps(alert.body))
                 number = db.scalar(schema.alerts.insert().values(row).returning(_A.number))
                 sendings = [{"alert": number, "channel": c, "label": label} for c, label in channels.items()]
                 db.execute(schema.sendings.insert().values(sent=False), sendings)
@@ -72,10 +70,10 @@ class Outbox:
             db.execute(schema.alerts.update().where(_A.number == alert.number).values(through=through))
 
     def unsent(self) -> list[Unsent]:
-        query = sa.select(_S.alert, _S.channel, _S.label, _A.body, _A.safe_body).where(_S.alert == _A.number, ~_S.sent)
+        query = sa.select(_S.alert, _S.channel, _S.label, _A.safe_body).where(_S.alert == _A.number, ~_S.sent)
         with self._database.reading() as db:
             rows = db.execute(query.order_by(_S.alert)).all()
-        return [Unsent(r.alert, r.channel, r.label, json.loads(r.body), json.loads(r.safe_body)) for r in rows]
+        return [Unsent(r.alert, r.channel, r.label, json.loads(r.safe_body)) for r in rows]
 
     def readdress(self, sending: Unsent, channel: str) -> None:
         """Hand an alert to another channel, unless that one has it already."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -10,7 +11,9 @@ from typing import Any, Literal
 
 from dq_assets.checks.baseline.profile import Profile, Standing
 from dq_assets.contract import Contract
-from dq_assets.findings import Counts, DayReport, Finding, Verdict
+from dq_assets.contract.personal import has_personal_data
+from dq_assets.findings import HIDDEN, Counts, DayReport, Finding, Verdict
+from dq_assets.rows.lineage import Lineage
 
 
 @dataclass(frozen=True)
@@ -170,6 +173,21 @@ class Decision:
     rows: tuple[Lines, ...] = ()
     commit: int = 0
 
+    def shown_details(self, lineage: Lineage) -> dict[str, Any]:
+        """The details without what a person typed about a sensitive column, or about a whole record."""
+        details = dict(self.details)
+        if not (lineage.today.sensitive or self.contract.sensitive):
+            return details
+        sensitive = lineage.sensitive(self.contract)
+        if "values" in details:
+            details["values"] = {
+                name: HIDDEN if name in sensitive or has_personal_data(value or "") else value
+                for name, value in details["values"].items()
+            }
+        if "where" in details and not _only_about(details["where"], {*self.contract.columns} - sensitive, sensitive):
+            details["where"] = HIDDEN
+        return details
+
     def covers(self, delivery: Delivery) -> bool:
         """A decision about rows lasts while their own file is unchanged, and any other while the whole delivery is."""
         if self.kind == "erase":
@@ -179,6 +197,18 @@ class Decision:
             return not {lines.sha256 for lines in self.rows}.isdisjoint(file.sha256 for file in files)
         same_files = delivery.archived_digest == self.details.get("archived")
         return same_files or delivery.digest in (self.delivery, self.details.get("published"))
+
+
+def _only_about(condition: str, plain: set[str], sensitive: set[str]) -> bool:
+    """Whether a condition on quarantined rows names some plain column, and nothing that can hold a sensitive value."""
+
+    def names(some: Iterable[str]) -> bool:
+        spelled = (re.escape(name.replace('"', '""')) for name in some)
+        return any(re.search(rf"(?i)(?<!\w){name}(?!\w)", condition) for name in spelled)
+
+    harmless = [*plain, "_day", "_file", "_line", "_row_id", "_failed_rules", "true"]
+    whole = [*sensitive, "_payload", "_messages", "columns"]
+    return names(harmless) and not names(whole) and not has_personal_data(condition)
 
 
 def in_force(decision: Decision, others: Iterable[Decision], delivery: Delivery) -> bool:

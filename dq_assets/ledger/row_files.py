@@ -16,6 +16,7 @@ from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.ledger.files import Files, sha256_of
+from dq_assets.ledger.quote_files import QuoteFiles
 from dq_assets.ledger.records import Attempt, RowFile
 from dq_assets.rows import columns, current, lineage, stages
 from dq_assets.rows.lineage import Lineage
@@ -38,6 +39,7 @@ class RowFiles:
 
     def __init__(self, files: Files, folder: str, lineage: Lineage) -> None:
         self.files, self.folder, self.lineage, self.contract = files, f"rows/{folder}", lineage, lineage.today
+        self.quotes = QuoteFiles(files, self.folder)
 
     def write(
         self, engine: Engine, attempt: Attempt, finished: Callable[[Relation], Relation], rows: Relation

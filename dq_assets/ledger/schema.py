@@ -77,6 +77,7 @@ findings = Table(
     Column("number", Integer, primary_key=True),
     Column("position", Integer, primary_key=True),
     *(Column(name, Text, nullable=False) for name in ["check", "outcome", "action", "message", "evidence", "samples"]),
+    # Only release 0.1.0 filled it. Its `message` and `samples` had values; now `samples` points at rows.
     Column("redacted", Text),
 )
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from dq_assets.ledger import schema
 from dq_assets.ledger.past import history_start
+from dq_assets.ledger.quote_files import QuoteFiles
 from dq_assets.ledger.store import Store
 
 # Time for a query, a dbt build or another feed's run that listed the files just before they were superseded.
@@ -31,5 +32,7 @@ def sweep(store: Store, feed: str, oldest_reader: datetime | None) -> None:
                 db.execute(
                     schema.row_files.delete().where(table.feed == feed, table.day == day, table.number == number)
                 )
-    for key in store.files.sizes(f"rows/{store.folder_of(feed)}").keys() - needed:
+    folder = f"rows/{store.folder_of(feed)}"
+    needed |= {QuoteFiles(store.files, folder).key(day, number) for day, number in shown}
+    for key in store.files.sizes(folder).keys() - needed:
         store.files.delete(key)

@@ -10,6 +10,7 @@ from dq_assets import checks
 from dq_assets.checks.baseline.profile import Churn, Profile
 from dq_assets.checks.check import Day, DayCheck
 from dq_assets.checks.verdict import apply_policy, holding
+from dq_assets.contract import Contract
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.pipeline.comparing import Measurement, compare, measure, measure_churn
@@ -17,6 +18,8 @@ from dq_assets.pipeline.cut_files import with_cut_files
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
+from dq_assets.rows.samples import samples
+from dq_assets.rows.sensitive import screened
 from dq_assets.steps.deduplicate import Sorted, deduplicate
 from dq_assets.steps.evidence import rule_findings, with_explanations
 from dq_assets.steps.read import Tested, read, without_copied_files
@@ -36,6 +39,11 @@ class Assessment:
     findings: list[Finding]
     # None where the day cannot be compared with others.
     profile: Profile | None
+
+    def with_values(self, engine: Engine, contract: Contract, findings: list[Finding]) -> list[Finding]:
+        """For a day whose rows are not stored."""
+        found = samples(engine, contract, self.sorted.rows, {row for f in findings for row in f.rows_needed})
+        return [finding.with_values(found) for finding in findings]
 
 
 def assess(engine: Engine, submission: Submission, history: History | None) -> Assessment:
@@ -61,6 +69,8 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings
     findings = with_explanations(engine, contract, rows, findings)
+    if contract.sensitive:
+        findings = screened(engine, contract, contract.sensitive, rows.rows, findings)
     return Assessment(tested, rows, apply_policy(contract, findings, incomparable or NO_BASELINE), profile)
 
 

@@ -14,13 +14,14 @@ from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.ledger.records import Partition
 from dq_assets.ledger.row_files import ACCEPTED
+from dq_assets.pipeline.group_names import GroupNames
 from dq_assets.pipeline.history import History, fingerprints, neighbours, past_days
 from dq_assets.pipeline.metrics import measure_metrics
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import Sorted
 from dq_assets.steps.late import with_late_rows
 from dq_assets.steps.odd_rows import with_odd_rows
-from dq_assets.steps.profile import profile
+from dq_assets.steps.profile import for_ledger, profile
 from dq_assets.steps.profile_changes import Earlier
 from dq_assets.steps.read import Tested, without_copied_files
 from dq_assets.steps.submission import Submission
@@ -87,14 +88,15 @@ def compare(
     """
     baseline, found = measured.comparison.baseline, measured.comparison.profile
     contract, day, past = baseline.contract, baseline.day, baseline.history
-    compared = checks.compare(contract, day, found, past)
+    names = GroupNames(engine, history.stored, found, measured.before)
+    compared = checks.compare(contract, day, found, past, names)
     short = awaits_late_rows(contract, apply_policy(contract, [*others, *compared]))
     if short and (later := history.later_rows(engine, day)):
         own = f"(SELECT {columns.typed(contract)} FROM {tested.rows})"
         found = with_late_rows(engine, contract, day, found, own, later)
-        compared = checks.compare(contract, day, found, past)
+        compared = checks.compare(contract, day, found, past, names)
     findings = [*others, *with_odd_rows(engine, rows, measured.earlier, measured.comparison, compared)]
-    return [*findings, *measured.findings], found.after(findings)
+    return [*findings, *measured.findings], for_ledger(contract, found.after(findings))
 
 
 def _fingerprint(engine: Engine, submission: Submission, tested: Tested) -> str:

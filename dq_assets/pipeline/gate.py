@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import date
 
 from dq_assets.contract import Contract
@@ -98,7 +99,9 @@ class Gate:
     def preview(self, day: date) -> DayReport:
         """What `run` would make of a day that has landed. No attempt is recorded, and nothing is published."""
         with self.drafting() as judge:
-            return judge.assess(day, self.intake.take_in(day, self.intake.landed(day))).report
+            judged = judge.assess(day, self.intake.take_in(day, self.intake.landed(day)))
+            findings = judged.assessment.with_values(judge.engine, self.contract, judged.findings)
+            return replace(judged.report, findings=findings)
 
     def report(self, day: date) -> DayReport:
         return day_report(self.store, self.contract, day)

@@ -12,6 +12,7 @@ from dq_assets.findings import DayReport, Finding
 from dq_assets.ledger.records import Attempt, Delivery
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Draft
+from dq_assets.ledger.values import marked_since
 from dq_assets.pipeline.assess import Assessment, assess
 from dq_assets.pipeline.decide import decide
 from dq_assets.pipeline.history import History
@@ -120,6 +121,14 @@ class Judge:
         self.intake.note_erased(attempt, tested.erased, whole)
         self._enter(write_rows(self.engine, self.stored, attempt, judgement.assessment.sorted), judgement.findings)
 
+    def findings_of(self, attempt: Attempt) -> list[Finding]:
+        """With the texts of their quotes, so that a new attempt can take them over."""
+        findings = self.draft.findings(attempt)
+        if marked_since(self.stored, attempt.contract):
+            return [f.without_pointers().without_list(self.stored.lineage.ever_sensitive) for f in findings]
+        texts = self.stored.quotes.read(self.engine, [attempt]).get((attempt.day, attempt.number), {})
+        return [finding.quoting(texts) for finding in findings]
+
     def unpublish(self, day: date) -> None:
         if (partition := self.draft.on(day)) and partition.published:
             self.changes.append(Replaced(partition, self.draft.unpublish(partition)))
@@ -153,7 +162,7 @@ class Judge:
         attempt = replace(attempt, tables=self.intake.tables_now(tables_of(self.contract)))
         trimmed = trim(self.engine.local, self.history, self.intake, source, attempt)
         if even_if_same or trimmed.attempt.counts != source.counts:
-            self._enter(trimmed.write(self.engine.local, self.stored), self.draft.findings(source))
+            self._enter(trimmed.write(self.engine.local, self.stored), self.findings_of(source))
 
     def _restate(self, day: date, causes: set[Cause]) -> None:
         partition = self.draft.on(day)
@@ -180,6 +189,7 @@ class Judge:
 
     def _enter(self, attempt: Attempt, findings: list[Finding]) -> None:
         before = self.draft.on(attempt.day)
+        self.stored.quotes.write(attempt, findings, self.engine.local.scratch)
         self.changes.append(Replaced(before, self.draft.add(attempt, findings)))
 
 

@@ -11,6 +11,7 @@ from dq_assets.contract import Contract
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding, failed, skipped
 from dq_assets.pipeline.history import History
+from dq_assets.quotes import Quote
 from dq_assets.steps.deduplicate import Sorted
 from dq_assets.steps.metrics import Unmeasurable, measure
 
@@ -44,8 +45,8 @@ def measure_metrics(
         elif isinstance(found, Unmeasurable):
             start = f"{metric.name} cannot be computed from the day's rows"
             advice = "Add a rule that sets such rows aside, or use TRY in the metric's SQL."
-            finding = failed(metric.name, f"{start}: {found.cause[:200]}. {advice}")
-            findings.append(replace(finding, redacted=f"{start}. {advice}"))
+            cause = Quote(f": {found.cause[:200]}")
+            findings.append(failed(metric.name, start, cause, f". {advice}"))
         else:
             values[metric.digest] = found
             findings += [] if history else [metric.against_bounds(found)]
@@ -78,4 +79,4 @@ def _largest_lately(metric: Metric, day: date, past: list[PastDay]) -> list[str]
     """These groups are measured even if they have shrunk out of the day's largest, or vanished."""
     digest, days = metric.digest, Baseline(metric.contract, day, past).days
     last = next((each.profile.metrics[digest] for each in reversed(days) if digest in each.profile.metrics), {})
-    return sorted(last, key=lambda label: (-last[label][1], label))[:MAX_GROUPS]
+    return sorted(last, key=lambda label: -last[label][1])[:MAX_GROUPS]

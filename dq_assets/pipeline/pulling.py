@@ -30,7 +30,13 @@ def pull(store: Store, contract: Contract, day: date, progress: Callable[[str], 
             store.ledger.set_mark(_early(contract, day), "yes")
         counts: dict[str, int] = json.loads(store.ledger.mark(_counts(contract)) or "{}")
         counts.pop(str(day), None)
-        pulled = pull_day(store.project.root, contract, day, folder, progress, max(counts.values(), default=0))
+        try:
+            pulled = pull_day(store.project.root, contract, day, folder, progress, max(counts.values(), default=0))
+        except DqError as error:
+            if contract.sensitive:
+                # What an API says may be about any column.
+                error.with_values = str(error)
+            raise
         largest = Counter(counts | {str(day): pulled.fetched}).most_common(2)
         store.ledger.set_mark(_counts(contract), json.dumps(dict(largest)))
         if not early and pulled_early(store, contract, day):

@@ -104,7 +104,7 @@ def _decide_day(
     if last.verdict == "accepted":
         keep = [
             f
-            for f in judge.draft.findings(last)
+            for f in judge.findings_of(last)
             if f.check in checks and checks[f.check].stage != "row" and f.check not in _ASKED_AGAIN
         ]
     before = judge.assess(last.day, last.delivery, keep) if kind == "promote" else None
@@ -136,10 +136,12 @@ def _select(judge: Judge, where: str, status: str) -> list[Selection]:
             chosen.select("_day", "_file", "_line", "_failed_rules", "_messages").order("_day, _file, _line").fetchall()
         )
     except duckdb.Error as error:
+        cause = duck.cause_of(error) if judge.contract.sensitive else duck.first_line(error)
         raise DqError(
-            f"--where: {duck.first_line(error)}\nIt is a condition on {view}, whose values are "
+            f"--where: {cause}\nIt is a condition on {view}, whose values are "
             "text as delivered: write try_cast(amount AS double) > 5, or list_contains(_failed_rules, 'amount.range')."
         ) from None
+    checks = checks_of(judge.contract)
     by_day: dict[date, Selection] = {}
     renamed: dict[tuple[date, tuple[str, ...]], tuple[str, ...]] = {}
     for day, file, line, failed, messages in found:
@@ -148,6 +150,9 @@ def _select(judge: Judge, where: str, status: str) -> list[Selection]:
             renamed[day, rules] = tuple(judge.stored.lineage.rules_today(latest[day].contract, rules))
         selection.places[file, line] = renamed[day, rules]
         if len(selection.samples) < SAMPLES:
+            # A row's own messages quote its values, and one of those may have come from a sensitive column.
+            if judge.contract.sensitive:
+                messages = [checks[rule].description if rule in checks else rule for rule in renamed[day, rules]]
             selection.samples.append(
                 {"_day": day, "_file": file, "_line": line, "_messages": ". ".join(messages or [])}
             )
@@ -173,7 +178,8 @@ def _corrections(judge: Judge, values: Mapping[str, str], day: date | None) -> d
     for name, text in values.items():
         given, typed[name] = engine.row(f"SELECT {casts[name].text}, ({casts[name].value})::VARCHAR FROM {table}")
         if given is not None and typed[name] is None:
-            problem = f"--set: `{text}` is not a value of type {contract.columns[name].type}, which {name} has."
+            shown = "that" if name in contract.sensitive else f"`{text}`"
+            problem = f"--set: {shown} is not a value of type {contract.columns[name].type}, which {name} has."
             raise DqError(f"{problem} {currencies.advice(contract.columns[name].currency, [text])}".rstrip())
     return typed
 

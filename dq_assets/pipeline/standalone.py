@@ -146,7 +146,8 @@ def checking(
         rows = finished(contract, Origin(day, 1, "", "check", datetime.now(UTC)), verdict, found.sorted.rows)
         same = {name: name for name in contract.columns}
         queries = {name: stage(name, rows, contract, contract, same) for name in OUTPUTS}
-        report = DayReport(contract.name, day, verdict, counts, counts.accepted, found.findings)
+        findings = found.with_values(engine, contract, found.findings)
+        report = DayReport(contract.name, day, verdict, counts, counts.accepted, findings)
         yield Checked(contract, report, connection, queries)
 
 

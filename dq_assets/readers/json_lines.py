@@ -13,7 +13,7 @@ from functools import partial
 from dq_assets.engines import sql
 from dq_assets.readers.json_record import Keys, Malformed, Number, parse
 from dq_assets.readers.model import Ending, Loaded
-from dq_assets.readers.names import Names
+from dq_assets.readers.names import Names, like_names
 from dq_assets.readers.renamed_keys import with_renames
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import EMPTY, ERASED, Part, Select, extra_object
@@ -46,6 +46,7 @@ class Shape:
     flat: bool
     # Keys that each of them has.
     constant: set[str]
+    records: int
 
 
 def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
@@ -65,6 +66,9 @@ def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
     broken = f"_line = {text.line_count} AND _malformed NOT IN ('{EMPTY}', '{ERASED}')"
     cut = not text.has_final_line_end and part.count(broken) > 0
     loaded = replace(keys.loaded(), ending=Ending("jsonl", text.has_final_line_end, cut))
+    if shape.records > 1 and not loaded.unrecognised:
+        # A key that only some records have may be a value, as in {"Ann Lee": 3}.
+        loaded = replace(loaded, named=like_names(shape.constant.intersection(loaded.extra)))
     return with_renames(part, names, loaded, shape.constant, dense=shape.constant == keys.columns.keys())
 
 
@@ -90,7 +94,9 @@ def _shape(lines: list[str]) -> Shape:
                     numeric.add(key)
                 elif value is not None:
                     wordy.add(key)
-    return Shape(order, wordy - numeric, flat=nested <= len(lines) / 2, constant=met.intersection(*records))
+    return Shape(
+        order, wordy - numeric, flat=nested <= len(lines) / 2, constant=met.intersection(*records), records=len(records)
+    )
 
 
 def _suits_sql(shape: Shape, keys: Keys) -> bool:

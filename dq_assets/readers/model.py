@@ -88,7 +88,9 @@ class Loaded:
     renamed: dict[str, str] = field(default_factory=dict)
     repeated: list[str] = field(default_factory=list)
     extra: list[str] = field(default_factory=list)
-    # No name matched, so what stands in `extra` may be a row's values.
+    # Those of `extra` that surely are names. Any other may be a row's value, as a file without a header shows.
+    named: frozenset[str] = frozenset()
+    # No name matched.
     unrecognised: bool = False
     header_rows: int = 0
     delimiter: str | None = None

@@ -1,7 +1,8 @@
 """Which of a file's column names are which of the contract's."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -82,8 +83,15 @@ class Names:
             absent=[name for name in lacking if name not in self.due],
             repeated=match.repeated,
             extra=list(match.extra.values()),
+            # A row may well have one cell that reads like a column's name.
+            named=like_names(match.extra.values()) if match.found >= max(2, len(self.due) / 2) else frozenset(),
             unrecognised=not match.found,
         )
+
+
+def like_names(texts: Iterable[str]) -> frozenset[str]:
+    """Those that are spelled as columns are, and not as an address or a number is."""
+    return frozenset(text for text in texts if re.fullmatch(r"(?!.*[0-9]{3})[^\W\d][\w ./()%#-]{0,60}", text))
 
 
 def refuse_too_many(count: int) -> None:

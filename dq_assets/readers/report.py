@@ -1,20 +1,25 @@
 """The `readable` and `schema` findings, in words."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import SequenceMatcher
 
 from dq_assets.contract.naming import fold
 from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
+from dq_assets.quotes import Piece, Quote
 from dq_assets.readers import limits
 from dq_assets.readers.model import Loaded
 
 SHOWN_FILES, SHOWN_NAMES = 3, 12
+# It stands for a name that may be a value.
+UNNAMED = "…"
 WRAPPERS = {"data", "items", "records", "results", "rows"}
 
 
 def readable(count: int, unreadable: dict[str, str], loaded: dict[str, Loaded]) -> Finding:
     if held := unreadable | {name: file.hold for name, file in loaded.items() if file.hold}:
-        return failed("readable", _some([f"{name} {why}" for name, why in held.items()]), files=list(held))
+        finding, files = failed("readable", _some([f"{name} {why}" for name, why in held.items()])), {"files": [*held]}
+        return finding.with_evidence(files, safe=files)
     if doubts := [f"{name} {file.doubt}" for name, file in loaded.items() if file.doubt]:
         return warned("readable", _some(doubts))
     if not count:
@@ -25,19 +30,39 @@ def readable(count: int, unreadable: dict[str, str], loaded: dict[str, Loaded]) 
 def schema(loaded: dict[str, Loaded], columns: int) -> Finding:
     if not loaded:
         return skipped("schema", "No file has columns to compare with the contract's.")
-    evidence = {
-        "missing": list(dict.fromkeys(name for file in loaded.values() for name in file.missing)),
-        "extra": list(dict.fromkeys(n for file in loaded.values() if not file.unrecognised for n in file.extra))[:100],
-    }
     if broken := {name: file for name, file in loaded.items() if file.missing or file.repeated}:
-        finding = failed("schema", _by_file({name: _broken(file) for name, file in broken.items()}), **evidence)
-        if any(file.unrecognised for file in broken.values()):
-            quiet = {n: replace(f, extra=[], repeated=[]) if f.unrecognised else f for n, f in broken.items()}
-            return replace(finding, redacted=_by_file({name: _broken(file) for name, file in quiet.items()}))
-        return finding
-    if wider := {name: _wider(file) for name, file in loaded.items() if file.extra}:
-        return warned("schema", _by_file(wider), **evidence)
+        return failed("schema", _said(broken, _broken)).with_evidence(*_evidence(loaded))
+    if wider := {name: file for name, file in loaded.items() if file.extra}:
+        return warned("schema", _said(wider, _wider)).with_evidence(*_evidence(loaded))
     return passed("schema", f"The columns match the contract's {columns:,}.")
+
+
+def _evidence(loaded: dict[str, Loaded]) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """The whole of it, and the part that has no value."""
+    missing = list(dict.fromkeys(name for file in loaded.values() for name in file.missing))
+    extra = list(dict.fromkeys(name for file in loaded.values() if not file.unrecognised for name in file.extra))[:100]
+    named = [name for name in extra if any(name in file.named for file in loaded.values())]
+    return {"missing": missing, "extra": extra}, {"missing": missing, "extra": named}
+
+
+def _said(files: dict[str, Loaded], problem: Callable[[Loaded], str]) -> Piece:
+    whole = _by_file({name: problem(file) for name, file in files.items()})
+    safe = _by_file({name: problem(_without_values(file)) for name, file in files.items()})
+    return whole if whole == safe else Quote(whole, safe)
+
+
+def _without_values(file: Loaded) -> Loaded:
+    """The file with none of its own texts, apart from those that surely are names."""
+
+    def shown(name: str) -> str:
+        return name if name in file.named or name not in file.extra else UNNAMED
+
+    return replace(
+        file,
+        extra=[] if file.unrecognised and file.missing else list(map(shown, file.extra)),
+        repeated=[] if file.unrecognised and file.missing else list(map(shown, file.repeated)),
+        renamed={name: shown(key) for name, key in file.renamed.items()},
+    )
 
 
 def _broken(file: Loaded) -> str:

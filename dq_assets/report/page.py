@@ -2,7 +2,7 @@
 
 import calendar
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -10,6 +10,7 @@ import jinja2
 
 from dq_assets.contract import Contract
 from dq_assets.findings import DayReport, figure, plural
+from dq_assets.ledger import values
 from dq_assets.ledger.records import in_force
 from dq_assets.ledger.store import Store
 from dq_assets.report.charts import Chart, Point, chart
@@ -54,7 +55,8 @@ def render_report(store: Store, feeds: list[str], now: datetime, with_values: bo
 def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, damaged: bool) -> dict[str, Any]:
     everything = status.feed_status(store, contract)
     reports = [report for report in everything if report.day > everything[-1].day - timedelta(days=DAYS)]
-    reports = reports if with_values else [report.without_values() for report in reports]
+    reports = values.with_values(store, reports) if with_values else reports
+    lineage = store.rows(contract.name, contract).lineage
     attempts, decisions = store.ledger.attempts(contract.name), store.ledger.decisions(contract.name)
     latest = {attempt.day: attempt for attempt in attempts}
     by_rule = _quarantine_by_rule(store, contract, reports[0].day) if reports and not damaged else []
@@ -68,11 +70,15 @@ def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, da
         "overdue": status.overdue_days(contract, reports[-1].day if reports else None, now),
         "months": _months(reports),
         "volume": _volume(reports),
-        "shares": {column: _shares(reports, column) for column in contract.shares},
-        "metrics": [(metric, _metric(reports, metric.name, bool(metric.by))) for metric in contract.metrics],
+        "shares": {column: _shares(reports, column) for column in contract.shares if with_values},
+        "metrics": [
+            (metric, _metric(reports, metric.name, bool(metric.by)))
+            for metric in contract.metrics
+            if with_values or not metric.by
+        ],
         "by_rule": by_rule,
         "attempts": {report.day: [a for a in attempts if a.day == report.day] for report in reports},
-        "decisions": {(decision.day, decision.at): decision for decision in decisions},
+        "decisions": {(d.day, d.at): replace(d, details=d.shown_details(lineage)) for d in decisions},
         "lapsed": {(d.day, d.at) for d in decisions if not in_force(d, decisions, latest[d.day].delivery)},
         "with_values": with_values,
     }
@@ -122,7 +128,7 @@ def _shares(reports: list[DayReport], column: str) -> dict[str, Chart]:
 
 
 def _metric(reports: list[DayReport], name: str, grouped: bool) -> dict[str, Chart]:
-    """One chart for the whole day, or one for each of some groups. A page without values names no group."""
+    """One chart for the whole day, or one for each of some groups."""
     groups: dict[str, list[Point]] = {}
     for report in reports:
         for finding in (finding for finding in report.findings if finding.check == name):

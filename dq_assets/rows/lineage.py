@@ -55,6 +55,16 @@ class Lineage:
         """Today's name for each column of an older contract that is still there."""
         return {former: name for name, former in self.formers(old).items() if former}
 
+    def sensitive(self, old: Contract) -> set[str]:
+        """The columns of an older contract that were sensitive then, or are today."""
+        return old.sensitive | {former for former, name in self.renamed(old).items() if name in self.today.sensitive}
+
+    @property
+    def ever_sensitive(self) -> set[str]:
+        """Every name that today's sensitive columns have had."""
+        today = {number for number, name in self._numbers[-1][1].items() if self.today.columns[name].sensitive}
+        return {names[number] for _, names in self._numbers for number in today & names.keys()}
+
     def rules_today(self, old: Contract, names: Iterable[str]) -> list[str]:
         """Today's names for some rules of an older contract. A rule's name starts with the names of its columns."""
         now, was = self.renamed(old), {rule.name: rule for rule in asked_by(old)}

@@ -34,8 +34,7 @@ def with_records(
         own = failure(problems)
         if found.outcome != "failed":
             return own
-        redacted = " ".join(finding.redacted or finding.message for finding in (own, found))
-        return replace(own, message=f"{own.message} {found.message}", redacted=redacted)
+        return replace(own, words=(*own.words, " ", *found.words))
     preamble, footer = contract.delivery.preamble, contract.delivery.footer
     figures = {"day": day and preamble and preamble.day, "count": footer and footer.rows}
     compared = [name for name, asked in (figures | {"totals": footer and footer.sums}).items() if asked]

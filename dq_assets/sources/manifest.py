@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from dq_assets.contract.model import Contract
 from dq_assets.findings import Finding, failed, passed, plural, skipped
+from dq_assets.quotes import Piece
 from dq_assets.readers import Reading, limits
 from dq_assets.readers.text import marked_encoding
 from dq_assets.sources.manifest_formats import Entry, NotAManifest, read_entries
@@ -161,13 +162,9 @@ def failure(problems: list[Problem], strangers: Sequence[str] = ()) -> Finding:
     advice = list(dict.fromkeys(problem.advice or again for problem in problems[:SHOWN_PROBLEMS]))
     if strangers:
         advice.append("Remove what is not listed, or ask for a manifest that lists it.")
-
-    def message(sentences: list[str]) -> str:
-        sentences += [f"{name} was delivered, but is not in the manifest." for name in strangers]
-        rest = len(sentences) - SHOWN_PROBLEMS
-        more = [f"There are {rest:,} more differences."] if rest > 0 else []
-        return " ".join(sentences[:SHOWN_PROBLEMS] + more + advice)
-
-    finding = failed("manifest", message([problem.sentence for problem in problems]))
-    quiet = message([problem.redacted or problem.sentence for problem in problems])
-    return finding if quiet == finding.message else replace(finding, redacted=quiet)
+    sentences = [problem.sentence for problem in problems]
+    sentences += [f"{name} was delivered, but is not in the manifest." for name in strangers]
+    rest = len(sentences) - SHOWN_PROBLEMS
+    more = [f"There are {rest:,} more differences."] if rest > 0 else []
+    said: list[Piece] = [*sentences[:SHOWN_PROBLEMS], *more, *advice]
+    return failed("manifest", *[piece for sentence in said for piece in (" ", sentence)][1:])

@@ -12,6 +12,7 @@ from dq_assets.contract.naming import fold
 from dq_assets.engines.duck import Connection
 from dq_assets.errors import did_you_mean
 from dq_assets.findings import plural
+from dq_assets.quotes import Piece, Quote
 from dq_assets.readers import currencies, numerals
 from dq_assets.readers.numerals import Mark
 from dq_assets.readers.spelling import cell_text, matches
@@ -40,9 +41,7 @@ Totals = dict[str, Total] | None
 class Problem(NamedTuple):
     """One way in which a file differs from its manifest, or from its own records."""
 
-    sentence: str
-    # The same without its totals, if it has any.
-    redacted: str = ""
+    sentence: Piece
     # What to do, if there is more to it than asking for the file again.
     advice: str = ""
 
@@ -64,12 +63,20 @@ def sum_problems(
         else:
             currency, nothing = contract.currencies.get(position), Total(mark=contract.delivery.decimal or "unknown")
             for file in (file for file, sums in stated.items() if name in sums):
-                problems += _wrong_sum(file, name, stated[file][name], totals.get(file, nothing), currency, footer)
+                problems += _wrong_sum(
+                    file,
+                    name,
+                    list(contract.columns)[position],
+                    stated[file][name],
+                    totals.get(file, nothing),
+                    currency,
+                    footer,
+                )
     return problems
 
 
 def _wrong_sum(
-    file: str, name: str, stated: Stated, total: Total, currency: str | None, footer: Footer | None
+    file: str, name: str, column: str, stated: Stated, total: Total, currency: str | None, footer: Footer | None
 ) -> Iterator[Problem]:
     source, implied = ("trailer", footer.implied_decimals.get(name, 0)) if footer else ("manifest", 0)
     written = stated if isinstance(stated, Decimal) else numerals.read(stated, total.mark, currency)
@@ -98,11 +105,9 @@ def _wrong_sum(
             if places
             else "If the producer's totals have no implied decimals, remove `delivery.footer.implied_decimals`."
         )
-    yield Problem(
-        f"`{name}` in {file} sums to {_shown(total.value, says)}{left_out}; its {source} says {says:,f}.",
-        f"`{name}` in {file} does not sum to what its {source} says.",
-        advice,
-    )
+    # The total of a file with one row is that row's value.
+    figures = f"`{name}` in {file} sums to {_shown(total.value, says)}{left_out}; its {source} says {says:,f}."
+    yield Problem(Quote(figures, f"`{name}` in {file} does not sum to what its {source} says.", (column,)), advice)
 
 
 def with_implied_decimals(written: Decimal, places: int) -> Decimal:

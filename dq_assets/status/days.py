@@ -1,5 +1,6 @@
 """Where each day of a feed stands, the days that were never judged included."""
 
+from dataclasses import replace
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from itertools import groupby
@@ -8,6 +9,7 @@ from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.findings import DayReport, failed
+from dq_assets.ledger.records import Partition
 from dq_assets.ledger.store import Store
 from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
@@ -15,23 +17,44 @@ from dq_assets.sources import landing
 
 def feed_status(store: Store, contract: Contract, failures_only: bool = False) -> list[DayReport]:
     """From the first delivery to the last, oldest first, with gaps as `missing`."""
-    return with_gaps(store, contract, store.ledger.reports(contract.name, failures_only=failures_only))
+    return with_gaps(store, contract, judged(store, contract, failures_only=failures_only))
+
+
+def judged(
+    store: Store, contract: Contract, first: date = date.min, last: date = date.max, failures_only: bool = False
+) -> list[DayReport]:
+    """The judged days of a range. They have no values: `ledger.values.with_values` adds those."""
+    return _without_lists(store, contract, store.ledger.reports(contract.name, first, last, failures_only))
+
+
+def attempt_reports(store: Store, contract: Contract, day: date, number: int) -> list[DayReport]:
+    """The report of that attempt, if there is one."""
+    attempts = [attempt for attempt in store.ledger.attempts(contract.name, day) if attempt.number == number]
+    reports = [Partition(attempt, None).report(store.ledger.findings(attempt)) for attempt in attempts]
+    return _without_lists(store, contract, reports)
+
+
+def _without_lists(store: Store, contract: Contract, reports: list[DayReport]) -> list[DayReport]:
+    if not contract.sensitive:
+        return reports
+    sensitive = store.rows(contract.name, contract).lineage.ever_sensitive
+    return [replace(report, findings=[f.without_list(sensitive) for f in report.findings]) for report in reports]
 
 
 @one_look()
 def with_gaps(store: Store, contract: Contract, reports: list[DayReport]) -> list[DayReport]:
-    judged = {report.day: report for report in reports}
+    by_day = {report.day: report for report in reports}
     landed = set(landing.days_found(store.project.root, contract))
-    known = sorted(landed | set(judged))
+    known = sorted(landed | set(by_day))
     return [
-        judged.get(day) or _missing(store, contract, day)
+        by_day.get(day) or _missing(store, contract, day)
         for day in (days_between(known[0], known[-1]) if known else [])
-        if day in judged or day in landed or not may_be_absent(contract, day)
+        if day in by_day or day in landed or not may_be_absent(contract, day)
     ]
 
 
 def day_report(store: Store, contract: Contract, day: date) -> DayReport:
-    return next(iter(store.ledger.reports(contract.name, day, day)), None) or _missing(store, contract, day)
+    return next(iter(judged(store, contract, day, day)), None) or _missing(store, contract, day)
 
 
 def overdue_days(contract: Contract, after: date | None, now: datetime) -> list[date]:
@@ -44,10 +67,10 @@ def overdue_days(contract: Contract, after: date | None, now: datetime) -> list[
 @one_look()
 def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]:
     """Every overdue day since the feed began, in unbroken runs."""
-    root, judged = store.project.root, set(store.ledger.verdicts(contract.name))
+    root, seen = store.project.root, set(store.ledger.verdicts(contract.name))
     found = set(landing.days_found(root, contract))
-    came = judged | {day for day in found - judged if landing.find(root, contract, day).ready}
-    return overdue_runs(contract, came, min(found | judged, default=None), now)
+    came = seen | {day for day in found - seen if landing.find(root, contract, day).ready}
+    return overdue_runs(contract, came, min(found | seen, default=None), now)
 
 
 def overdue_runs(contract: Contract, came: Collection[date], oldest: date | None, now: datetime) -> list[list[date]]:

@@ -1,4 +1,4 @@
-"""A finding for each rule, with counts and sample rows."""
+"""A finding for each rule, with counts and the places of some failing rows."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,16 +7,16 @@ from dq_assets.checks import active
 from dq_assets.checks.rule import ColumnRule, Rule
 from dq_assets.checks.rules.reconcile import Reconcile
 from dq_assets.contract import Contract
-from dq_assets.engines import sql
+from dq_assets.engines import aggregates, sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, passed, portion, skipped
+from dq_assets.quotes import CELL_CHARACTERS, Cell, Piece, Quote, listing
 from dq_assets.rows import columns
+from dq_assets.rows.samples import SAMPLES, places
 from dq_assets.steps.deduplicate import BROKEN, CONFLICT, DIFFERS, Sorted
-from dq_assets.steps.explain import Explanation, explain
+from dq_assets.steps.explain import explain
 from dq_assets.steps.validate import TypedRow
 
-SAMPLES = 5
-SAMPLE_CHARACTERS = 200
 # An explanation may cost a scan of the day, so only the rules with the most failures get one.
 MOST_EXPLAINED = 5
 
@@ -29,7 +29,7 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
     )
     summary = f"SELECT rule, count(*), min(_row, {SAMPLES}) FROM {failures} GROUP BY rule"
     failing = {rule: (count, first) for rule, count, first in engine.rows(summary)}
-    samples = sample_rows(engine, contract, day.notable, [row for _, first in failing.values() for row in first])
+    placed = places(engine, day.notable, [row for _, first in failing.values() for row in first])
     decided = engine.scalar(f"SELECT count(_decision) FROM {day.notable}")
     largest = sorted(failing, key=lambda name: (-failing[name][0], name))[:MOST_EXPLAINED]
     findings = []
@@ -45,10 +45,13 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
             )
         else:
             count, first = failing[rule.name]
-            shown = [samples[row] for row in first]
-            place = f"{shown[0]['_file']} line {shown[0]['_line']:,}"
+            shown = tuple(placed[row] for row in first)
+            place = f"{shown[0].file} line {shown[0].line:,}"
             seen = f"{portion(count, rows)} {'fails' if count == 1 else 'fail'}, first at {place}"
-            seen += f": {shown[0]['_problem'].rstrip('.')}" if rule.name == "malformed" else ""
+            if rule.name == "malformed":
+                seen += ": " + engine.scalar(f"SELECT _malformed FROM {day.notable} WHERE _row = {first[0]}").rstrip(
+                    "."
+                )
             failed_it = f"SELECT _row FROM {failures} WHERE rule = {sql.text(rule.name)}"
             theirs = f"(SELECT * FROM {day.notable} WHERE _row IN ({failed_it}))"
             start = f"{rule.description}: {seen}." + (_differences(engine, theirs) if rule.name == CONFLICT else "")
@@ -57,19 +60,18 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
                 if isinstance(rule, ColumnRule)
                 else []
             )
-            step = rule.advice([value for value, _ in common])
+            step = rule.advice([value for value, _, _ in common])
             why = _explained(engine, contract, day, [rule], theirs) if rule.name in largest else None
-            said, hidden = (f" {why.sentence}", f" {why.redacted}") if why else ("", "")
-            message = f"{start}{said}{_found(common)}{_first_group(engine, rule, theirs)} {advice.get(rule.name, step)}"
-            evidence = {"failed": count, "rows": rows}
-            findings.append(Finding(rule.name, "failed", message, "hold", evidence, shown, f"{start}{hidden} {step}"))
+            more = why or "", _found(rule.column, common), _first_group(engine, rule, theirs)
+            words, evidence = (start, f" {advice.get(rule.name, step)}"), {"failed": count, "rows": rows}
+            findings.append(Finding(rule.name, "failed", words, "hold", evidence, shown).adding(*more))
     return findings
 
 
 def with_explanations(engine: Engine, contract: Contract, day: Sorted, findings: list[Finding]) -> list[Finding]:
     """Explain the failures of the checks that count rows of one outcome."""
     failing = {finding.check for finding in findings if finding.outcome == "failed"}
-    found: dict[str, Explanation | None] = {}
+    found: dict[str, Piece | None] = {}
     if "quarantine_rate" in failing:
         rules: list[Rule[Any]] = [rule for rule in active(contract, Rule) if rule.name in failing]
         quarantined = f"(SELECT * FROM {day.notable} WHERE _outcome = 'quarantined')"
@@ -77,12 +79,12 @@ def with_explanations(engine: Engine, contract: Contract, day: Sorted, findings:
     if "duplicate_rate" in failing:
         duplicates = f"(SELECT * FROM {day.notable} WHERE _outcome = 'duplicate')"
         found["duplicate_rate"] = explain(engine, contract, day.rows, duplicates)
-    return [why.added_to(finding) if (why := found.get(finding.check)) else finding for finding in findings]
+    return [finding.adding(why) if (why := found.get(finding.check)) else finding for finding in findings]
 
 
 def _explained(
     engine: Engine, contract: Contract, day: Sorted, rules: list[Rule[Any]], failing: Relation
-) -> Explanation | None:
+) -> Piece | None:
     """The values that a rule tests are what fails it, so they explain nothing. A malformed record has no values."""
     names, row = {rule.name for rule in rules}, TypedRow(engine.local, contract, {})
     besides = set(contract.columns) if "malformed" in names else {name for rule in rules for name in rule.reads(row)}
@@ -92,41 +94,27 @@ def _explained(
     return explain(engine, contract, rows, failing, besides)
 
 
-def sample_rows(engine: Engine, contract: Contract, notable: Relation, rows: list[int]) -> dict[int, dict[str, Any]]:
-    if not rows:
-        return {}
-    values = ", ".join(
-        f"left({columns.as_delivered(contract, name)}, {SAMPLE_CHARACTERS})" for name in contract.columns
-    )
-    found = engine.rows(f"""
-        SELECT _row, _file, _line, _malformed, left(_text, {SAMPLE_CHARACTERS}), {values}
-        FROM {notable} WHERE _row IN ({", ".join(map(str, rows))}) ORDER BY _row
-    """)
-    return {
-        row: {"_file": file, "_line": line}
-        | ({"_problem": problem, "_payload": text} if problem else dict(zip(contract.columns, cells, strict=True)))
-        for row, file, line, problem, text, *cells in found
-    }
-
-
 def _commonest(engine: Engine, rows: Relation, value: str) -> list[tuple[Any, ...]]:
+    """Each value with its count and its first row."""
     return engine.rows(
-        f"SELECT left({value}, 40), count(*) FROM {rows} WHERE {value} IS NOT NULL "
+        f"SELECT left({value}, {CELL_CHARACTERS}), count(*), min(_row) FROM {rows} WHERE {value} IS NOT NULL "
         "GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 4"
     )
 
 
-def _found(common: list[tuple[Any, ...]]) -> str:
-    listed = ", ".join(f"{value!r}" + (f" ({count:,} times)" if count > 1 else "") for value, count in common[:3])
-    return f" Found {listed}{' and others' if len(common) > 3 else ''}." if common else ""
+def _found(column: str, common: list[tuple[Any, ...]]) -> Piece:
+    cells = [(Cell(row, column), f" ({count:,} times)" * (count > 1)) for _, count, row in common[:3]]
+    return listing(" Found ", cells, " and others." if len(common) > 3 else ".")
 
 
-def _first_group(engine: Engine, rule: Rule[Any], failing: Relation) -> str:
+def _first_group(engine: Engine, rule: Rule[Any], failing: Relation) -> Piece:
     """The numbers that the first row to fail a `reconcile` rule was told."""
     if not isinstance(rule, Reconcile):
         return ""
     start, messages = f"{rule.description}; ", engine.scalar(f"SELECT _messages FROM {failing} ORDER BY _row LIMIT 1")
-    return "".join(f" For the first, {text.removeprefix(start)}." for text in messages or [] if text.startswith(start))
+    said = "".join(f" For the first, {text.removeprefix(start)}." for text in messages or [] if text.startswith(start))
+    summed = aggregates.columns_of(rule.spec.sql, [], rule.contract.columns)
+    return said and Quote(said, about=tuple(summed))
 
 
 def _differences(engine: Engine, conflicts: Relation) -> str:

@@ -5,14 +5,14 @@ A sample of the odd rows proposes values, one scan of the day counts them, and t
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log
 from typing import Any
 
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.findings import Finding
+from dq_assets.quotes import Cell, Cells, Piece
 from dq_assets.steps.sample import scattered
 
 SAMPLE_ROWS = 500
@@ -29,27 +29,6 @@ LEAST_CLUMPS = 10
 LONG_RUN = 0.45
 
 Row = tuple[Any, ...]
-
-
-@dataclass(frozen=True)
-class Explanation:
-    sentence: str
-    # The same without the column's value.
-    redacted: str
-
-    def of_sample(self, rows: int) -> "Explanation":
-        said = (self.sentence, self.redacted)
-        return Explanation(*(f"In a sample of {rows:,} rows, {text[0].lower()}{text[1:]}" for text in said))
-
-    def added_to(self, finding: Finding) -> Finding:
-        """The finding with this after its first sentence, which says what was seen."""
-
-        def within(message: str, sentence: str) -> str:
-            seen, _, rest = message.partition(". ")
-            return f"{seen}. {sentence} {rest}" if rest else f"{message} {sentence}"
-
-        redacted = within(finding.redacted or finding.message, self.redacted)
-        return replace(finding, message=within(finding.message, self.sentence), redacted=redacted)
 
 
 @dataclass(frozen=True)
@@ -89,11 +68,12 @@ class _Suspect:
 
 
 def explain(
-    engine: Engine, contract: Contract, rows: Relation, odd: Relation, besides: Collection[str] = ()
-) -> Explanation | None:
+    engine: Engine, contract: Contract, rows: Relation, odd: Relation, besides: Collection[str] = (), sampled: int = 0
+) -> Piece | None:
     """Say what the `odd` ones among a day's `rows` have in common, or give None if they are spread like the others.
 
     Both have `_row`, `_file` and the typed columns. The columns in `besides` make them odd, so explain nothing.
+    If the rows are a sample, `sampled` is its size. The sentence starts with a space.
     """
     count = engine.scalar(f"SELECT count(*) FROM {odd}")
     if count < LEAST_ODD_ROWS:
@@ -121,12 +101,14 @@ def explain(
         marks = [trait for trait in _traits(contract, shared) if trait.kind == "column"]
         if _few_runs(engine, odd, best, needed) or _few_clumps(engine, marks, rows, odd, best, needed):
             return None
-    return _worded(traits[best.position], best)
+    trait = traits[best.position]
+    having = f"SELECT min(_row) FROM {odd} WHERE {trait.text} = {sql.text(best.value or '')}"
+    return _worded(trait, best, engine.scalar(having) if trait.kind == "column" else None, sampled)
 
 
 def _traits(contract: Contract, besides: Collection[str]) -> list[_Trait]:
     traits, when = [_Trait("file", "", "_file")], contract.event_time
-    if when and when not in besides and contract.columns[when].kind == "datetime":
+    if when and when not in {*besides, *contract.sensitive} and contract.columns[when].kind == "datetime":
         traits.append(_Trait("hour", when, f"CAST(hour({sql.name(when)}) AS VARCHAR)"))
     names = [name for name, column in contract.columns.items() if column.kind != "json"][:MAX_COLUMNS]
     texts = {name: f"left(CAST({sql.name(name)} AS VARCHAR), {MAX_CHARACTERS})" for name in names}
@@ -188,17 +170,18 @@ def _variety(values: Sequence[str | None]) -> float:
     return len(values) ** 2 / (sum(times**2 for times in counts.values()) + len(values) - counts.total())
 
 
-def _worded(trait: _Trait, best: _Suspect) -> Explanation:
+def _worded(trait: _Trait, best: _Suspect, row: int | None, sampled: int) -> Piece:
+    """`row` is one that has the column's value."""
     who = f"All {best.odd:,}" if best.odd == best.all_odd else f"{best.odd:,} of the {best.all_odd:,}"
+    start = f" In a sample of {sampled:,} rows, {who.lower()} " if sampled else f" {who} "
     share = f"{best.share:.0%}" if best.share >= 0.01 else f"{best.rows:,} of the {best.all_rows:,} rows"
+    end = f", which is {share} of the day."
     if trait.kind == "file":
-        what = hidden = f"are in {best.value}"
-    elif trait.kind == "hour":
+        return f"{start}are in {best.value}{end}"
+    if trait.kind == "hour":
         hour = int(best.value or 0)
-        what = hidden = f"have {trait.name} between {hour:02}:00 and {hour + 1:02}:00"
-    elif best.value is None:
-        what = hidden = f"have no {trait.name}"
-    else:
-        shown = best.value if best.value.isprintable() and best.value == best.value.strip() else repr(best.value)
-        what, hidden = f"have {trait.name} = {shown}", f"have the same {trait.name}"
-    return Explanation(*(f"{who} {words}, which is {share} of the day." for words in (what, hidden)))
+        return f"{start}have {trait.name} between {hour:02}:00 and {hour + 1:02}:00{end}"
+    if best.value is None or row is None:
+        return f"{start}have no {trait.name}{end}"
+    parts = f"{start}have {trait.name} = ", Cell(row, trait.name, bare=True), end
+    return Cells(parts, f"{start}have the same {trait.name}{end}")

@@ -5,20 +5,21 @@ from dataclasses import replace
 
 from dq_assets import checks
 from dq_assets.checks.baseline.comparison import Comparison
-from dq_assets.checks.baseline.looks import CHANGES, Cell
+from dq_assets.checks.baseline.looks import CHANGES
 from dq_assets.checks.baseline.signals import Signal
 from dq_assets.checks.day.values import Values
 from dq_assets.contract import Contract
-from dq_assets.engines.engine import Engine
-from dq_assets.findings import Finding
+from dq_assets.engines import sql
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.findings import Finding, Place
+from dq_assets.quotes import Cell, Piece, listing
+from dq_assets.rows.samples import SAMPLES, among
 from dq_assets.steps.deduplicate import Sorted
-from dq_assets.steps.evidence import MOST_EXPLAINED, SAMPLES, sample_rows
-from dq_assets.steps.explain import LEAST_COVER, MOST_SHARE, Explanation, explain
+from dq_assets.steps.evidence import MOST_EXPLAINED
+from dq_assets.steps.explain import LEAST_COVER, MOST_SHARE, explain
 from dq_assets.steps.profile_changes import Earlier, changed_rows
 from dq_assets.steps.profile_relations import least_alike
 from dq_assets.steps.sample import Sample, draw
-
-QUOTED_CHARACTERS = 40
 
 
 def with_odd_rows(
@@ -36,10 +37,9 @@ def with_odd_rows(
         for check, found in odd.items()
         if found
     }
-    shown = sample_rows(engine, contract, rows.rows, sorted({row for some in picked.values() for row in some}))
     columns = {check.name: check.column for check in odd}
     changed = {
-        f.check: _quoting(f, columns[f.check], [shown[row] for row in picked[f.check]])
+        f.check: _pointing(engine, rows.rows, f, columns[f.check], picked[f.check])
         for f in findings
         if picked.get(f.check)
     }
@@ -49,13 +49,13 @@ def with_odd_rows(
             and check.name in changed
             and (why := _explained(engine, contract, rows, sample, check.column, found.signal))
         ):
-            changed[check.name] = why.added_to(changed[check.name])
+            changed[check.name] = changed[check.name].adding(why)
     return [changed.get(finding.check, finding) for finding in findings]
 
 
 def _explained(
     engine: Engine, contract: Contract, rows: Sorted, sample: Sample, column: str, signal: Signal
-) -> Explanation | None:
+) -> Piece | None:
     """Only the sample's values are tested, so what the odd rows share is counted in the sample too."""
     odd = [
         row for row, value in zip(sample.rows, sample.cells[column], strict=True) if signal.test and signal.test(value)
@@ -63,14 +63,8 @@ def _explained(
     if not odd or len(odd) * LEAST_COVER > len(sample.rows) * MOST_SHARE:
         return None
     drawn = engine.table(f"SELECT * FROM {rows.deduplicated} WHERE _row IN ({', '.join(map(str, sample.rows))})")
-    why = explain(
-        engine, contract, drawn, f"(SELECT * FROM {drawn} WHERE _row IN ({', '.join(map(str, odd))}))", [column]
-    )
-    return (
-        why.of_sample(len(sample.rows))
-        if why and len(sample.rows) < rows.counts.deduplicated - rows.counts.quarantined
-        else why
-    )
+    sampled = len(sample.rows) * (len(sample.rows) < rows.counts.deduplicated - rows.counts.quarantined)
+    return explain(engine, contract, drawn, f"(SELECT * FROM {drawn} WHERE {among(odd)})", [column], sampled)
 
 
 def _picked(sample: Sample, column: str, signal: Signal) -> list[int]:
@@ -82,10 +76,11 @@ def _picked(sample: Sample, column: str, signal: Signal) -> list[int]:
     return [row for row, value in zip(sample.rows, cells, strict=True) if test(value)][:SAMPLES]
 
 
-def _quoting(finding: Finding, column: str, samples: list[dict[str, Cell]]) -> Finding:
-    values = list(dict.fromkeys(row[column][:QUOTED_CHARACTERS] for row in samples if row[column] is not None))[:3]
-    if not values:
-        return replace(finding, samples=samples)
-    seen, usual, rest = finding.message.partition(" is usual.")
-    message = f"{seen}{usual} Found {', '.join(map(repr, values))}.{rest}"
-    return replace(finding, message=message, samples=samples, redacted=finding.message)
+def _pointing(engine: Engine, rows: Relation, finding: Finding, column: str, picked: list[int]) -> Finding:
+    """The finding with the places of those rows, and with their first three values."""
+    found = sorted(
+        engine.rows(f"SELECT _row, _file, _line, CAST({sql.name(column)} AS VARCHAR) FROM {rows} WHERE {among(picked)}")
+    )
+    first = {value: row for row, _, _, value in reversed(found) if value is not None}
+    cells = [(Cell(row, column), "") for row in sorted(first.values())[:3]]
+    return replace(finding.adding(listing(" Found ", cells, ".")), places=tuple(Place(*row[:3]) for row in found))

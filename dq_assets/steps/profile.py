@@ -1,11 +1,14 @@
 """Measuring a day's deduplicated rows. Counts are exact; medians and mixes come from a sample that never varies."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import date
-from hashlib import sha256
+from math import floor, log10
 
+from dq_assets.checks.baseline.labels import Label, shortened
 from dq_assets.checks.baseline.profile import MAX_GROUPS, MIX_FLOOR, NULL_GROUP, Numbers, Profile
-from dq_assets.checks.day.drift import Drift
+from dq_assets.checks.day.drift import LEAST_VALUES, Drift
+from dq_assets.checks.day.metric import Metric
 from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
@@ -19,9 +22,8 @@ SAMPLE_ROWS = 10_000
 # Of a wider feed's other columns, drift watches the null rate alone.
 MAX_DESCRIBED_COLUMNS = 60
 MAX_MIX_VALUES = 12
-# A value that only a few rows share may identify someone, and has no place in the ledger.
+# A value that only a few rows share may identify someone, so not even its digest is kept.
 LEAST_MIX_ROWS = 5
-MAX_LABEL = 48
 
 
 def profile(
@@ -76,7 +78,7 @@ def _groups(engine: Engine, relation: Relation, column: str, numeric: bool) -> d
     groups: Counter[str] = Counter()
     for value, count in engine.rows(query):
         # Both zeros are one group, which DuckDB names after whichever it meets first.
-        groups["0.0" if numeric and value == "-0.0" else _label(value or NULL_GROUP)] += count
+        groups[_label("0.0" if numeric and value == "-0.0" else value or NULL_GROUP)] += count
     return dict(groups)
 
 
@@ -113,8 +115,36 @@ def _stacked(relation: Relation, columns: list[str], sql_type: str) -> str:
     return f"(SELECT unnest(range({len(columns)})) AS position, unnest([{values}]) AS value FROM {relation})"
 
 
-def _label(value: str) -> str:
-    """Long values are cut, and keep a digest so that two with the same start stay apart."""
-    if len(value) <= MAX_LABEL:
-        return value
-    return f"{value[: MAX_LABEL - 9]}…{sha256(value.encode()).hexdigest()[:8]}"
+def _label(value: str) -> Label:
+    return Label.of(shortened(value))
+
+
+def for_ledger(contract: Contract, measured: Profile) -> Profile:
+    """A quartile is one row's value, and a metric may be. They are kept only as closely as a baseline needs."""
+    metrics = {metric.digest: metric for metric in Metric.asked_by(contract)}
+    return replace(
+        measured,
+        numbers={name: _rounded(found, contract.columns[name].sensitive) for name, found in measured.numbers.items()},
+        metrics={
+            digest: {
+                label: (_to_digits(value, 4) if value and metrics[digest].tells_value(rows) else value, rows)
+                for label, (value, rows) in groups.items()
+            }
+            for digest, groups in measured.metrics.items()
+        },
+    )
+
+
+def _rounded(numbers: Numbers, sensitive: bool) -> Numbers:
+    """To a hundredth of the spread, or finer. Without a spread, half of the rows share the value."""
+    quartiles = [numbers.low, numbers.median, numbers.high]
+    if spread := numbers.high - numbers.low:
+        quartiles = [round(value, 2 - floor(log10(spread))) for value in quartiles]
+    elif sensitive or numbers.count < LEAST_VALUES:
+        quartiles = [_to_digits(value, 3) for value in quartiles]
+    low, median, high = quartiles
+    return Numbers(numbers.count, low, median, high, _to_digits(numbers.size, 3))
+
+
+def _to_digits(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

@@ -103,8 +103,8 @@ def unreconciled(
     except aggregates.VALUE_ERRORS as error:
         raise DqError(
             f"The SQL of {rule.name} raises an error for some group's sum, so nothing was judged: "
-            f"{duck.first_line(error).partition(':')[0]}. Use TRY_CAST around the sum, or a wider type within it."
-        ) from error
+            f"{duck.cause_of(error)}. Use TRY_CAST around the sum, or a wider type within it."
+        ) from None
     alike = " AND ".join(f"mine.{key} IS NOT DISTINCT FROM failing.{key}" for key in ["_day", "_attempt", *keys])
     return f"""(
         SELECT mine._day, mine._attempt, mine._row, {sql.text(f"{rule.description}; ")} || failing.problem AS message

@@ -27,7 +27,7 @@ def findings(feed, profile, past, day=DAY):
 
 
 def finding(check, feed, profile, past, day=DAY):
-    return next(found for found in findings(feed, profile, past, day) if found.check == check)
+    return next(found for found in findings(feed, profile, past, day) if found.check == check).with_values()
 
 
 def result(check, feed, profile, past, day=DAY):

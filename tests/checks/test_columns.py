@@ -69,7 +69,7 @@ def test_a_changed_mix_names_the_value_and_the_redacted_message_does_not():
     assert result("shop.drift", FEED, mixed(north=0.55, south=0.45), past) == "passed"
     found = finding("shop.drift", FEED, mixed(north=0.3, south=0.2, unknown=0.5), past)
     assert "(`unknown` went from under 2% to 50%)" in found.message
-    assert "unknown" not in found.redacted + json.dumps(found.evidence)
+    assert "unknown" not in found.without_values().message + json.dumps(found.evidence)
 
 
 def test_a_value_that_is_new_every_day_is_no_drift():

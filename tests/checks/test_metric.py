@@ -23,7 +23,7 @@ def profile(check, values):
 
 def judged(check, today, earlier, days=28, day=DAY, then=()):
     past = history(lambda d: profile(check, earlier(d) if callable(earlier) else earlier), days, DAY)
-    return check.judge(Comparison.of(check.contract, day, profile(check, today), [*past, *then]))
+    return check.judge(Comparison.of(check.contract, day, profile(check, today), [*past, *then])).with_values()
 
 
 def outcome(finding):

@@ -39,7 +39,9 @@ def test_only_a_real_drop_in_one_group_holds(today, expected):
 def test_the_message_names_the_group_and_the_redacted_one_does_not():
     found = finding("shop.share", FEED, usual_but(east=0), history(USUAL))
     assert found.message.startswith("shop `east` has no rows, where about 1,000 are expected (at least 750). Ask")
-    assert found.redacted.startswith("1 value of shop went quiet; the largest has no rows, where about 1,000")
+    assert found.without_values().message.startswith(
+        "1 value of shop went quiet; the largest has no rows, where about 1,000"
+    )
     assert found.evidence["groups"]["east"] == {"observed": 0, "expected": 1_000, "lower": 750}
 
 

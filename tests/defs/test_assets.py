@@ -61,7 +61,7 @@ def test_a_skipped_check_is_no_pass_and_failing_rows_are_shown(shop):
     materialize(shop, march(1), march(2))
     failed = shop.check("deduplicated_orders", "amount.type", march(1))
     assert (failed.passed, failed.severity.value) == (False, "WARN")
-    assert [record.data["amount"] for record in failed.metadata["sample rows"].records] == ["**-1**"]
+    assert [list(record.data) for record in failed.metadata["failing rows"].records] == [["file", "line"]]
     skipped = shop.check("deduplicated_orders", "amount.type", march(2))
     assert (skipped.passed, skipped.severity.value, skipped.metadata["outcome"].value) == (False, "WARN", "skipped")
     assert skipped.description.startswith("Skipped: ")

@@ -97,14 +97,14 @@ def test_a_metric_that_is_added_later_holds_learns_and_plots(lab):
     for number in range(1, 8):
         sell(lab, number)
     lab.run()
-    lab.contract(SALES + REVENUE)
+    lab.contract(SALES.replace("country: string", "country: {allowed: [DE, NL]}") + REVENUE)
     sell(lab, 8, nl="0")
     (report,) = lab.run()
     found = finding(report, "revenue")
     assert failed(report) == {"revenue": "hold"}
     assert found.message.startswith("revenue for country `NL` is 0; about 50 is expected (")
     assert next_steps(report)[-1].command.endswith("--new-normal")
-    assert {key: of_finding(found)[key] for key in ("observed", "expected", "observed: DE")} == {
+    assert {key: of_finding(found.without_values())[key] for key in ("observed", "expected", "observed: DE")} == {
         "observed": 0,
         "expected": 50,
         "observed: DE": 32.4,

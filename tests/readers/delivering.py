@@ -62,7 +62,7 @@ class Result:
 
     @property
     def schema(self):
-        return self.reading.findings[1]
+        return self.reading.findings[1].with_values()
 
     @property
     def failures(self):

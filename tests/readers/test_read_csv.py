@@ -166,7 +166,7 @@ def test_no_header(tmp_path, start):
     assert (result.rows, result.lines) == (ROWS, [1, 2, 3])
     unset = deliver(tmp_path, body).schema
     assert "`delivery.header: false`" in unset.message
-    assert "Größe" in unset.message and "Größe" not in unset.redacted
+    assert "Größe" in unset.message and "Größe" not in unset.without_values().message
 
 
 @pytest.mark.parametrize("delimiter", ["~", " ", "'", "\\", "¦", "\x1f"])

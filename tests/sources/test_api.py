@@ -94,7 +94,9 @@ def test_it_waits_out_a_misbehaving_server(lab, web, pull, waits):
 @pytest.mark.parametrize("status", [401, 403])
 def test_a_refused_token_stops_at_once(lab, web, pull, status):
     web.answer = lambda request: (status, {"error": f"{TOKEN} has expired"}, {})
-    with pytest.raises(DqError, match=f"answered {status}.*<TOKEN> has expired"):
+    with pytest.raises(
+        DqError, match=f"answered {status}", check=lambda error: "<TOKEN> has expired" in error.with_values
+    ):
         pull()
     assert (len(web.requests), lab.pending()) == (1, [])
 
@@ -190,7 +192,7 @@ def test_tokens_stay_with_their_host(lab, web, pull):
 
 def test_a_wrong_path_names_the_right_one(web, pull):
     web.answer = paged
-    with pytest.raises(DqError, match=r"Set `source\.records`.*Did you mean `data`"):
+    with pytest.raises(DqError, match=r"Set `source\.records`", check=lambda error: "mean `data`" in error.with_values):
         pull("records: dta")
 
 

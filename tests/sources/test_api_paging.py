@@ -1,6 +1,7 @@
 """Six records exist. A pull lands all six, or nothing."""
 
 import json
+import re
 import time
 
 import pytest
@@ -61,7 +62,11 @@ def until(end, then):
     ids=str,
 )
 def test_an_error_sent_as_a_success_is_tried_again_and_resumed(pull, waits, source, failure):
-    with pytest.raises(DqError, match=r"answered 200 with .*(busy|false|1001).* 6 times running"):
+    with pytest.raises(
+        DqError,
+        match=r"answered 200 with [a-z ]+, 6 times running",
+        check=lambda error: re.search("busy|false|1001", error.with_values),
+    ):
         pull(source, until(2, failure))
     assert len(waits) == 5
     assert pull(source, lambda at: until(6, {"data": []})(at) if at else (500, b"", {})) == SIX

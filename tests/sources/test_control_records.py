@@ -134,7 +134,7 @@ def test_a_day_may_have_its_records_alone(judge, content, header):
 def test_a_file_that_differs_from_its_records_is_held(judge, content, words):
     found = judge(content)
     assert (list(found.failures), found.manifest.holds) == (["manifest"], True)
-    assert words in found.manifest.message
+    assert words in found.manifest.with_values().message
     assert "1,180" not in found.manifest.without_values().message
 
 
@@ -204,7 +204,7 @@ def test_a_columns_format_settles_the_order_of_the_day(judge):
 
 def test_each_file_of_a_day_is_held_to_its_own_trailer(judge):
     found = judge({"a.csv": HDR + BODY + TRL, "b.csv": HDR + BODY + "TRL,2,5.00\n", "c.csv": HDR + BODY + "TRL,9,5\n"})
-    assert found.manifest.message == (
+    assert found.manifest.with_values().message == (
         "c.csv has 2 rows; its trailer says 9. `amount` in b.csv sums to 1,180.50; its trailer says 5.00."
         " Ask for the files again."
     )

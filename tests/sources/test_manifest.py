@@ -85,7 +85,7 @@ def test_matches(check, manifest):
 def test_differences(check, manifest, words):
     finding = check(manifest)
     assert finding.holds
-    assert words in finding.message
+    assert words in finding.with_values().message
 
 
 def test_rows_count_malformed_lines_and_may_count_empty_ones(check):
@@ -98,8 +98,8 @@ def test_sums_are_exact_and_read_as_casts_read(check):
     right = '{"files": [{"name": "part 0.csv", "sums": {"amount": 12345678901235567.31}}]}'
     assert check(right, files, null_values=["NA"]).outcome == "passed"
     finding = check(right.replace(".31", ".32"), files)
-    assert "12,345,678,901,235,567.31, leaving out 1 row that could not be read" in finding.message
-    assert "567" not in finding.redacted
+    assert "12,345,678,901,235,567.31, leaving out 1 row that could not be read" in finding.with_values().message
+    assert "567" not in finding.without_values().message
 
 
 def test_a_sum_past_the_limit(check):

@@ -93,11 +93,11 @@ def test_failures_that_fall_at_random_get_no_explanation(engine, lines, shuffled
     table, rows = sales(engine, chance, lines, shuffled)
     invoices = sorted({row["invoice"] for row in rows})
     trials = [odd(table, chance.sample(invoices, chance.choice([4, 5, 6, 10, 30]))) for _ in range(50)]
-    assert [why.sentence for trial in trials if (why := explain(engine, SALES, table, trial, hidden))] == []
+    assert [why for trial in trials if (why := explain(engine, SALES, table, trial, hidden))] == []
 
 
 def test_enough_clumps_are_evidence_and_a_single_one_is_named(engine):
     table, rows = sales(engine, random.Random(3), lines=20)
     theirs = sorted({row["invoice"] for row in rows if row["app"] == "y"})
-    assert "have app = y, which is" in explain(engine, SALES, table, odd(table, theirs[::2])).sentence
-    assert "have invoice = 1, which is" in explain(engine, SALES, table, odd(table, [1])).sentence
+    assert "have the same app, which is" in str(explain(engine, SALES, table, odd(table, theirs[::2])))
+    assert "have the same invoice, which is" in str(explain(engine, SALES, table, odd(table, [1])))

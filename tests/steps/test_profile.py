@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 
+from dq_assets.checks.baseline.labels import Label
 from dq_assets.checks.baseline.profile import Numbers, Profile
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
@@ -51,13 +52,13 @@ def test_a_day_is_measured_and_survives_json(connection):
     assert replace(profile, echoes={}, sampled=0, looks={}) == Profile(
         rows=100,
         duplicates=7,
-        groups={"shop": {"north": 50, "south": 25, "": 25}},
+        groups={"shop": {Label.of("north"): 50, Label.of("south"): 25, "": 25}},
         hours=[0] * 10 + [100] + [0] * 13,
         offsets={0: 100},
         lags={0: 90},
         filled={"id": 100, "shop": 75, "amount": 100, "at": 100, "loaded": 100},
         numbers={"id": Numbers(100, 24, 49, 74, 50), "amount": Numbers(100, 24, 49, 74, 50)},
-        mixes={"shop": {"north": 0.667, "south": 0.333}},
+        mixes={"shop": {Label.of("north"): 0.667, Label.of("south"): 0.333}},
     )
     assert Profile.from_json(json.loads(json.dumps(profile.to_json()))) == profile
 

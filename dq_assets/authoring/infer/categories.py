@@ -48,11 +48,12 @@ class Category:
 
 
 def categories(table: Table) -> list[Category]:
-    """In the table's order."""
+    """In the table's order. A sensitive column is none, so that nothing lists its values."""
     return [
         category_of(table, name)
         for name in table.of_kind("string", "integer")
-        if 2 <= table.distinct[name] <= min(MAX_GROUPS, table.filled[name] / 4)
+        if not table.columns[name].sensitive
+        and 2 <= table.distinct[name] <= min(MAX_GROUPS, table.filled[name] / 4)
         and (table.columns[name].kind == "string" or words(name) & _SOURCES)
     ]
 

@@ -1,5 +1,6 @@
 """Whether the first row of a delimited file is a header."""
 
+from dq_assets.contract.personal import has_personal_data
 import re
 
 from dq_assets.readers import currencies, numerals
@@ -9,6 +10,8 @@ _A_VALUE = re.compile(r"[-+]?[0-9][0-9.,:/TZ +-]*")
 
 def starts_with_values(first: list[str], below: list[list[str]]) -> bool:
     """Whether the first row is like the rows below it, and so no header."""
+    if any(map(has_personal_data, first)):
+        return True
     first = [*map(_as_number, first)]
     columns = list(zip(*(map(_as_number, row) for row in below if len(row) == len(first)), strict=True))
     alike = unlike = 0

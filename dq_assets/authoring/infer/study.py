@@ -1,5 +1,7 @@
 """From sample files to what a contract should say about them."""
 
+from dq_assets.quotes import with_quotes
+from dq_assets.authoring.infer.personal import personal_columns
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -76,6 +78,7 @@ def study_samples(
     reading = _load(connection, study, samples, days, scratch)
     _leave_out_corrected(connection, study, {s.source: day for s in samples if (day := days[s.source])})
     oldest = min(filter(None, days.values()), default=date.today())
+    _mark_personal_data(connection, study)
     _type_columns(connection, study, oldest)
     _explain_records(connection, study, reading, days)
     _allow_empty_days(study, opened, reading)
@@ -244,6 +247,15 @@ def _leave_out_corrected(connection: duck.Connection, study: Study, days: dict[S
     study.doubts += filter(None, [corrections.doubt])
 
 
+def _mark_personal_data(connection: duck.Connection, study: Study) -> None:
+    if found := personal_columns(connection, list(study.columns)):
+        study.columns |= {name: study.columns[name] | {"sensitive": True} for name in found}
+        listed = ", ".join(f"{name} ({what})" for name, what in found.items())
+        study.doubts.append(
+            f"`sensitive: true` keeps these out of messages, samples and alerts: {listed}. Mark any other personal data."
+        )
+
+
 def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> None:
     money = currencies_in(connection, len(study.columns))
     if mark := decimal_mark(connection, len(study.columns), money):
@@ -254,14 +266,17 @@ def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> No
     }
     texts = {name: at for name, at in places.items() if types[name].keys["type"] == "string"}
     nulls = null_words_in(connection, texts, {word for typed in types.values() for word in typed.null_words})
+    discreet = bool(study.contract().sensitive)
     for name, typed in types.items():
         if not set(typed.null_words) <= set(nulls.words):
             typed = type_of(connection, places[name], name, mark, ["", *nulls.words], oldest, money.get(places[name]))
         study.columns[name] = typed.keys | study.columns[name]
-        if typed.note:
-            study.remarks[name] = typed.note
+        # A value that does not fit its column may have slipped there from a sensitive one.
+        note = str(typed.note) if discreet else with_quotes([typed.note])
+        if note:
+            study.remarks[name] = note
         if typed.doubtful:
-            study.doubts.append(f"{name}: {typed.note}.")
+            study.doubts.append(f"{name}: {note}.")
     study.doubts += nulls.doubts
     if nulls.words:
         study.delivery["null_values"] = nulls.words

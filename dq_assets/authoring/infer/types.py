@@ -1,5 +1,7 @@
 """Each column's type. A type is chosen only if the gate's own casts read every value as it."""
 
+from dq_assets.quotes import Piece, Quote
+from dq_assets.contract.personal import has_personal_data
 import re
 from dataclasses import dataclass, field
 from datetime import date
@@ -46,7 +48,7 @@ _AMOUNT = rf"\(? *{_SHAPES['number']}[-+−)]?"
 @dataclass(frozen=True)
 class Typed:
     keys: dict[str, Any] = field(default_factory=lambda: {"type": "string"})
-    note: str = ""
+    note: Piece = ""
     # The note is for the user to settle.
     doubtful: bool = False
     null_words: tuple[str, ...] = ()
@@ -124,17 +126,21 @@ def type_of(
         if not failures:
             return Typed(keys, "; ".join(filter(None, [doubt, damage])), bool(doubt or damage), nulls)
         if failures <= (1 - MOSTLY) * total and (near is None or failures < near[0]):
-            near = failures, f"would be {keys['type']} but for {plural(failures, 'value')}, such as `{example[:40]}`"
+            near = failures, _such_as(f"would be {keys['type']} but for {plural(failures, 'value')}", example)
             # A stray value long ago was a fault. An id of another form was a real one, and another may come.
             if not recent and not names_an_id(name):
-                lately = Typed(keys, doubt or f"older days have other values, such as `{example[:40]}`", True, nulls)
+                lately = Typed(keys, doubt or _such_as("older days have other values", example), True, nulls)
         elif "`delivery.decimal`" in advice and near is None:
-            near = failures, f"would be a number once `delivery.decimal` says how to read `{example[:40]}`"
+            near = failures, _such_as("would be a number once `delivery.decimal` says how to read its values", example)
     if currency and not near:
         return Typed(note=f"not every amount is in {currency}, and a column has one `currency`", doubtful=True)
     if near:
         return lately or Typed(note=near[1], doubtful=not names_an_id(name))
     return Typed(note=ZEROS if _has_zeros(connection, shapes) else "")
+
+
+def _such_as(words: str, example: str) -> Piece:
+    return words if has_personal_data(example) else Quote(f"{words}, such as `{example[:40]}`", words)
 
 
 def _has_zeros(connection: duck.Connection, shapes: dict[str, float]) -> bool:

@@ -1,10 +1,15 @@
-"""A day's measured numbers. The ledger keeps them for good, so every part is bounded and optional."""
+"""A day's measured numbers. The ledger keeps them for good, so every part is bounded and optional.
+
+It holds no value from a row: each group, and each value of a mix, is known by a `Label`.
+"""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date
+from functools import cached_property
 from typing import Any, Literal
 
+from dq_assets.checks.baseline.labels import Label
 from dq_assets.checks.baseline.looks import Looks
 from dq_assets.findings import Finding
 
@@ -101,12 +106,18 @@ class Profile:
     def readable(self) -> int:
         return self.rows - self.malformed
 
+    @cached_property
+    def labels(self) -> set[str]:
+        parts: list[Iterable[str]] = [*self.groups.values(), *self.mixes.values(), *self.metrics.values()]
+        return {label for part in parts for label in part}
+
     def after(self, findings: Iterable[Finding]) -> "Profile":
         """The profile as it is stored, once the day has been compared with its baseline."""
         return replace(self, doubted=[finding.check for finding in findings if finding.outcome == "failed"])
 
     def to_json(self) -> dict[str, Any]:
-        data = vars(self) | {
+        data = {part.name: getattr(self, part.name) for part in fields(self)} | {
+            "digests": any(self.labels),
             "echoes": {way: [echo.total, echo.smallest] for way, echo in self.echoes.items()},
             "changes": self.changes and vars(self.changes),
             "churn": self.churn and vars(self.churn),
@@ -120,18 +131,25 @@ class Profile:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Profile":
+        def labelled(part: str) -> dict[str, dict[str, Any]]:
+            """Release 0.1.0 kept the values themselves."""
+            found: dict[str, dict[str, Any]] = data.get(part, {})
+            if data.get("digests"):
+                return found
+            return {key: {Label.of(name): value for name, value in named.items()} for key, named in found.items()}
+
         return cls(
             rows=data["rows"],
             duplicates=data.get("duplicates", 0),
             malformed=data.get("malformed", 0),
             erased=data.get("erased", 0),
-            groups=data.get("groups", {}),
+            groups=labelled("groups"),
             hours=data.get("hours", []),
             offsets=_number_keys(data.get("offsets", {})),
             lags=_number_keys(data.get("lags", {})),
             filled=data.get("filled", {}),
             numbers={name: Numbers(*values) for name, values in data.get("numbers", {}).items()},
-            mixes=data.get("mixes", {}),
+            mixes=labelled("mixes"),
             fingerprint=data.get("fingerprint", ""),
             echoes={way: Echo(*values) for way, values in data.get("echoes", {}).items()},
             sampled=data.get("sampled", 0),
@@ -140,7 +158,7 @@ class Profile:
             churn=Churn(**data["churn"]) if "churn" in data else None,
             clump=data.get("clump", 1),
             doubted=data.get("doubted", []),
-            metrics={key: {g: (v, n) for g, (v, n) in found.items()} for key, found in data.get("metrics", {}).items()},
+            metrics={key: {g: (v, n) for g, (v, n) in found.items()} for key, found in labelled("metrics").items()},
             late={int(after): _number_keys(rows) for after, rows in data.get("late", {}).items()},
         )
 

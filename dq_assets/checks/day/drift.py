@@ -14,6 +14,7 @@ from dq_assets.checks.baseline.profile import MIX_FLOOR, PastDay, Profile
 from dq_assets.checks.baseline.usual import Usual
 from dq_assets.checks.check import BaselineCheck
 from dq_assets.findings import Finding, failed, passed, plural, portion, skipped, warned
+from dq_assets.quotes import Piece, Quote
 from dq_assets.strict import Strict
 
 if TYPE_CHECKING:
@@ -37,11 +38,9 @@ LEAST_MIX_CHANGE = 0.1
 @dataclass(frozen=True)
 class Change:
     measure: str
-    seen: str
+    seen: Piece
     observed: float
     expected: float
-    # Said after `seen`, where it may be: it quotes the producer's values.
-    example: str = ""
 
 
 class AllNull(BaselineCheck[Strict]):
@@ -99,14 +98,15 @@ class Drift(BaselineCheck[Strict]):
             return skipped(check, f"Fewer than {LEAST_VALUES} rows are too few to show a drift.")
         # Nulls in a required column are each quarantined already.
         nulls = _nulls(days, column, profile) if baseline.contract.columns[column].nullable else None
-        changes = [change for change in (nulls, _numbers(days, column, profile), _mix(days, column, profile)) if change]
+        changes = [change for change in (nulls, _numbers(days, column, profile), _mix(days, column, day)) if change]
         if not changes:
             return passed(check, f"{column} looks as it usually does.")
         evidence: dict[str, Any] = {c.measure: {"observed": c.observed, "expected": c.expected} for c in changes}
         advice = f"Ask the producer what changed. If it will last, run {baseline.release('--new-normal')}."
-        message = f"{column} has drifted: {'; '.join(c.seen + c.example for c in changes)}. {advice}"
-        redacted = f"{column} has drifted: {'; '.join(c.seen for c in changes)}. {advice}"
-        return Finding(check, "failed", message, "warn", evidence, redacted=redacted if redacted != message else None)
+        seen = [piece for change in changes for piece in ("; ", change.seen)][1:]
+        shares = {measure: numbers for measure, numbers in evidence.items() if measure in ("null_rate", "mix")}
+        finding = warned(check, f"{column} has drifted: ", *seen, f". {advice}")
+        return finding.with_evidence(evidence, shares, (column,))
 
 
 def _fill_rates(days: list[PastDay], column: str) -> list[float]:
@@ -135,7 +135,7 @@ def _numbers(days: list[PastDay], column: str, profile: Profile) -> Change | Non
     spread = median(numbers.high - numbers.low for numbers in past)
     level = Usual.of([numbers.median for numbers in past])
     if spread and level.excludes(today.median, WIDTHS, spread):
-        return _change("median", "its median", today.median, level.median)
+        return _change(column, "median", "its median", today.median, level.median)
     measures = [("size", "its typical size", today.size, [numbers.size for numbers in past])]
     measures += [("spread", "its interquartile range", today.high - today.low, [n.high - n.low for n in past])]
     for measure, words, value, values in measures:
@@ -145,17 +145,21 @@ def _numbers(days: list[PastDay], column: str, profile: Profile) -> Change | Non
             if usual.excludes(log(value), 0, log(SURE_FACTOR)) or (
                 spread and usual.excludes(log(value), WIDTHS, log(LEAST_FACTOR))
             ):
-                return _change(measure, words, value, median(values))
+                return _change(column, measure, words, value, median(values))
     if not today.size and all(numbers.low or numbers.high for numbers in past):
-        return _change("size", "its typical size", 0, median(numbers.size for numbers in past))
+        return _change(column, "size", "its typical size", 0, median(numbers.size for numbers in past))
     return None
 
 
-def _change(measure: str, words: str, observed: float, expected: float) -> Change:
-    return Change(measure, f"{words} is {observed:,.6g}, where {expected:,.6g} is usual", observed, expected)
+def _change(column: str, measure: str, words: str, observed: float, expected: float) -> Change:
+    """A median is one row's value."""
+    without = f"{words} is {'above' if observed > expected else 'below'} what is usual"
+    seen = Quote(f"{words} is {observed:,.6g}, where {expected:,.6g} is usual", without, (column,))
+    return Change(measure, seen, observed, expected)
 
 
-def _mix(days: list[PastDay], column: str, profile: Profile) -> Change | None:
+def _mix(days: list[PastDay], column: str, comparison: Comparison) -> Change | None:
+    profile = comparison.profile
     today = profile.mixes.get(column)
     past = [day.profile.mixes[column] for day in days if column in day.profile.mixes]
     if today is None or profile.filled[column] < LEAST_VALUES or len(past) < DRIFT_DAYS:
@@ -167,10 +171,10 @@ def _mix(days: list[PastDay], column: str, profile: Profile) -> Change | None:
     chance = sqrt((len(usual) + 1) * profile.clump / profile.filled[column])
     if distance <= distances.high + max(WIDTHS * (distances.high - distances.low), LEAST_MIX_CHANGE, chance):
         return None
-    value = max(sorted({*today, *usual}), key=lambda value: abs(today.get(value, 0) - usual.get(value, 0)))
+    value = max([*today, *usual], key=lambda value: abs(today.get(value, 0) - usual.get(value, 0)))
     seen = f"{distance:.0%} of its values have changed places in the mix, where {distances.median:.0%} is usual"
-    example = f" (`{value}` went from {_share(usual, value)} to {_share(today, value)})"
-    return Change("mix", seen, round(distance, 4), round(distances.median, 4), example)
+    example = f" (`{comparison.name_of([column], value)}` went from {_share(usual, value)} to {_share(today, value)})"
+    return Change("mix", Quote(seen + example, seen, (column,)), round(distance, 4), round(distances.median, 4))
 
 
 def _distance(mix: dict[str, float], usual: dict[str, float]) -> float:

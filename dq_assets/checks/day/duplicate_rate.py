@@ -45,4 +45,4 @@ class DuplicateRate(BaselineCheck[Strict]):
         if profile.duplicates <= most:
             return passed("duplicate_rate", seen, **evidence)
         advice = "The copies are set aside. Ask the producer whether a file was sent twice."
-        return warned("duplicate_rate", f"{seen} {advice}", **evidence)
+        return warned("duplicate_rate", seen, f" {advice}", **evidence)

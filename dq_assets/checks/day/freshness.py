@@ -1,7 +1,6 @@
 """`freshness`: the newest row is too old, as in an export that was not refreshed."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Self
 
@@ -10,6 +9,7 @@ from pydantic import Field
 from dq_assets.checks.check import STRICTER, Day, DayCheck, Effect
 from dq_assets.engines import sql
 from dq_assets.findings import Finding, failed, passed, plural, skipped
+from dq_assets.quotes import Quote
 from dq_assets.strict import Strict
 
 if TYPE_CHECKING:
@@ -50,13 +50,12 @@ class Freshness(DayCheck["Freshness.Keys"]):
         # By timestamps, because subtracting within one zone ignores a change of the clocks.
         age = (day.as_of.timestamp() - newest.timestamp()) / 3600
         when, then = (f"{moment.astimezone(self.contract.zone):%Y-%m-%d %H:%M %Z}" for moment in (newest, day.as_of))
-        seen = f"The newest {name} is {when}, {max(age, 0):,.1f} hours old at {then}; the limit is {limit:g}.{left_out}"
+        rest = f"{max(age, 0):,.1f} hours old at {then}; the limit is {limit:g}.{left_out}"
+        seen = f"The newest {name} is ", Quote(f"{when}, ", about=(name,)), rest
         if age > limit:
-            advice = "This may be an earlier day's data sent again. Ask for the current file."
-            finding = failed(self.name, f"{seen} {advice}", observed=round(age, 2), upper=limit)
-        else:
-            finding = passed(self.name, seen, observed=round(age, 2), upper=limit)
-        return replace(finding, redacted=finding.message.replace(f"{when}, ", "", 1))
+            advice = " This may be an earlier day's data sent again. Ask for the current file."
+            return failed(self.name, *seen, advice, observed=round(age, 2), upper=limit)
+        return passed(self.name, *seen, observed=round(age, 2), upper=limit)
 
     def _newest(self, day: Day, name: str) -> tuple[datetime | None, int]:
         """The latest value in a passing row, and how many lie in the future. A date counts until its day ends."""

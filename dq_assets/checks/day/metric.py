@@ -2,17 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from math import inf
 from statistics import median
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
 from dq_assets.checks.baseline.calendar import weekday_name
 from dq_assets.checks.baseline.comparison import Comparison
 from dq_assets.checks.baseline.days import FIRST_DAYS, NEW_NORMALS, Baseline, enough, too_young
+from dq_assets.checks.baseline.labels import Namer, listed, own_name
 from dq_assets.checks.baseline.level import LEAST_ROWS, Series, usual_level
 from dq_assets.checks.baseline.profile import MAX_GROUPS, MetricValues, PastDay
 from dq_assets.checks.baseline.spill import Tally
@@ -21,6 +22,7 @@ from dq_assets.checks.check import PRODUCER, SAFE, STRICTER, BaselineCheck, Effe
 from dq_assets.checks.day.volume import Bounds
 from dq_assets.engines import aggregates
 from dq_assets.findings import Finding, failed, figure, passed, plural, skipped, warned
+from dq_assets.quotes import Piece, Quote
 from dq_assets.strict import Strict, Texts
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ WHOLE_DAY = ""
 HUGE = 1e100
 # A feed is a fixed list of rows if this share of its groups has the same number every day.
 FIXED_GROUPS = 0.9
+# A sum or an average of fewer rows than this gives their values away.
+FEW_ROWS = 5
 GROUPS_IN_EVIDENCE = 12
 GROUPS_IN_MESSAGE = 3
 
@@ -128,24 +132,33 @@ class Metric(BaselineCheck["Metric.Keys"]):
         meaning = [aggregates.parse(self.spec.sql).text, self.spec.by, types, self.contract.delivery.timezone]
         return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()[:12]
 
+    def tells_value(self, rows: int) -> bool:
+        """Whether its figure for a group of that many rows is as good as one row's value."""
+        aggregate = aggregates.parse(self.spec.sql)
+        return aggregate.picks or (not aggregate.counts and 0 < rows < FEW_ROWS)
+
     def judge(self, day: Comparison) -> Finding:
         if not (today := day.profile.metrics.get(self.digest)):
             return skipped(self.name, "No row passes, so there is nothing to measure.")
         past = self._watched(day.baseline)
         if self.spec.bounds:
-            return self.against_bounds(today, day.baseline, past)
+            return self.against_bounds(today, day.baseline, past, day.name_of)
         readings = [self._reading(day, today, label, series, len(past)) for label, series in past.items()]
         if known := [reading for reading in readings if reading]:
-            return self._against_level(day.baseline, known)
+            return self._against_level(day.baseline, known, day.name_of)
         measured = [past for past in day.baseline.days if past.profile.metrics.get(self.digest)]
         finding = too_young(self.name, measured, FIRST_DAYS)
         if len(measured) >= FIRST_DAYS:
             few = f"No {self._group} has both {FIRST_DAYS} earlier values and about {LEAST_ROWS} rows a day."
             finding = skipped(self.name, few if self.spec.by else "It has too seldom had a value to have a level.")
-        return replace(finding, evidence=self._evidence(_as_they_are(today, Bounds(-inf, inf))))
+        return self._with_evidence(finding, _as_they_are(today, Bounds(-inf, inf)), day.name_of)
 
     def against_bounds(
-        self, today: MetricValues, baseline: Baseline | None = None, past: dict[str, Series] | None = None
+        self,
+        today: MetricValues,
+        baseline: Baseline | None = None,
+        past: dict[str, Series] | None = None,
+        name_of: Namer = own_name,
     ) -> Finding:
         """Fixed bounds need no baseline. One tells which groups have vanished, and what was to be expected."""
         bounds = self.spec.bounds
@@ -161,22 +174,26 @@ class Metric(BaselineCheck["Metric.Keys"]):
         if not readings:
             return skipped(self.name, f"{self.name} has no value: its SQL gives null.")
         limit = between(*(None if bound is None else figure(bound) for bound in (self.spec.min, self.spec.max)))
-        evidence = self._evidence(list(readings.values()))
         if odd := _ranked([reading for reading in readings.values() if reading.outside(bounds)]):
             advice = "Ask the producer about it." + (f" If it is real, run {baseline.release()}." if baseline else "")
-            message, redacted = self._said(odd, [f"it must be {limit}"] * len(odd), advice)
-            return replace(failed(self.name, message, **evidence), redacted=redacted)
-        if self.spec.by:
-            return passed(self.name, f"{self.name} is {limit} for each {self._group}.", **evidence)
-        return passed(self.name, f"{self.name} {_state(readings[WHOLE_DAY])}; it must be {limit}.", **evidence)
+            finding = failed(self.name, self._said(odd, lambda _: f"it must be {limit}", name_of), f" {advice}")
+        elif self.spec.by:
+            finding = passed(self.name, f"{self.name} is {limit} for each {self._group}.")
+        else:
+            seen = f"{self.name} {_state(readings[WHOLE_DAY])}; it must be {limit}."
+            finding = passed(self.name, self._figures(seen, f"{self.name} is {limit}.", readings[WHOLE_DAY]))
+        return self._with_evidence(finding, list(readings.values()), name_of)
 
-    def _against_level(self, baseline: Baseline, readings: list[Reading]) -> Finding:
-        evidence = self._evidence(readings) | {"learnt": True}
+    def _against_level(self, baseline: Baseline, readings: list[Reading], name_of: Namer) -> Finding:
+        flags = {"learnt": True}
         held = _ranked([reading for reading in readings if reading.outside(reading.hold)])
         if not (odd := held or _ranked([reading for reading in readings if reading.outside(reading.warn)])):
-            seen = f"is near its usual level for each {self._group}, of {len(readings):,} watched"
-            seen = seen if self.spec.by else f"{_state(readings[0])}; {_expectation(readings[0])}"
-            return passed(self.name, f"{self.name} {seen}.", **evidence)
+            near = f"{self.name} is near its usual level"
+            seen: Piece = f"{near} for each {self._group}, of {len(readings):,} watched."
+            if not self.spec.by:
+                figures = f"{self.name} {_state(readings[0])}; {_expectation(readings[0])}."
+                seen = self._figures(figures, f"{near}.", readings[0])
+            return self._with_evidence(passed(self.name, seen, **flags), readings, name_of)
         fail, advice = warned, "That is unusual, but not enough to hold the day. Ask the producer if it goes on."
         if held and baseline.ordinary and not baseline.same_weekday(baseline.days):
             weekday = weekday_name(baseline.day)
@@ -184,15 +201,15 @@ class Metric(BaselineCheck["Metric.Keys"]):
         elif held:
             fail, advice = failed, f"Ask the producer what has changed. {baseline.if_real}"
             if self.additive and all(abs(reading.observed or 0) < abs(reading.expected or 0) for reading in held):
-                evidence["short"] = True
-        message, redacted = self._said(odd, list(map(_expectation, odd)), advice)
-        return replace(fail(self.name, message, **evidence), redacted=redacted)
+                flags["short"] = True
+        finding = fail(self.name, self._said(odd, _expectation, name_of), f" {advice}", **flags)
+        return self._with_evidence(finding, readings, name_of)
 
     def _watched(self, baseline: Baseline) -> dict[str, Series]:
         """The groups that have a level: those with enough days, and with rows enough or always the same number."""
         days = [past for past in baseline.days if past.profile.metrics.get(self.digest)]
-        labels = {label for past in days[-7:] for label in past.profile.metrics[self.digest]}
-        found = {label: self._series(baseline, days, label) for label in sorted(labels)}
+        labels = dict.fromkeys(label for past in days[-7:] for label in past.profile.metrics[self.digest])
+        found = {label: self._series(baseline, days, label) for label in labels}
         fixed = {label for label, series in found.items() if len(set(series.rows)) == 1}
         if len(fixed) >= FIXED_GROUPS * len(found):
             found |= {label: replace(found[label], steady=True) for label in fixed}
@@ -252,23 +269,38 @@ class Metric(BaselineCheck["Metric.Keys"]):
     def _group(self) -> str:
         return " and ".join(self.spec.by)
 
-    def _evidence(self, readings: list[Reading]) -> dict[str, Any]:
-        """The numbers of the first group that fails, or else of the largest, and then those of a few groups by name."""
+    def _with_evidence(self, finding: Finding, readings: list[Reading], name_of: Namer) -> Finding:
+        """Add the numbers of the first group that fails, or else of the largest, and those of a few groups by name."""
         ranked = sorted(_ranked(readings), key=lambda r: (not r.outside(r.hold), not r.outside(r.warn)))
-        named = {"groups": {r.label: r.evidence for r in ranked[:GROUPS_IN_EVIDENCE]}} if self.spec.by else {}
-        return ranked[0].evidence | named if ranked else {}
+        if not ranked:
+            return finding
+        shown = ranked[:GROUPS_IN_EVIDENCE]
+        named = {"groups": {name_of(self.spec.by, r.label): r.evidence for r in shown}} if self.spec.by else {}
+        safe = {} if self.tells_value(ranked[0].rows) else ranked[0].evidence
+        if named and not any(self.tells_value(reading.rows) for reading in shown):
+            safe |= listed(self.contract, self.spec.by, named["groups"])
+        full = ranked[0].evidence | named | finding.evidence
+        return finding.with_evidence(full, safe | finding.evidence, self._about(shown))
 
-    def _said(self, odd: list[Reading], wanted: list[str], advice: str) -> tuple[str, str | None]:
-        """The message, and for groups the same without their names."""
+    def _about(self, readings: list[Reading]) -> tuple[str, ...]:
+        """The columns whose values are in the names and figures of those groups."""
+        return tuple(self.columns if any(self.tells_value(reading.rows) for reading in readings) else self.spec.by)
+
+    def _figures(self, words: str, otherwise: str, reading: Reading) -> Piece:
+        return Quote(words, otherwise, self._about([reading])) if self.tells_value(reading.rows) else words
+
+    def _said(self, odd: list[Reading], wanted: Callable[[Reading], str], name_of: Namer) -> Piece:
+        largest = f"{_state(odd[0])}; {wanted(odd[0])}."
         if not self.spec.by:
-            return f"{self.name} {_state(odd[0])}; {wanted[0]}. {advice}", None
-        shown = zip(odd[:GROUPS_IN_MESSAGE], wanted, strict=False)
-        said = " ".join(f"{self.name} for {self._group} `{r.label}` {_state(r)}; {words}." for r, words in shown)
+            return self._figures(f"{self.name} {largest}", f"{self.name} is out of bounds.", odd[0])
+        shown, start = odd[:GROUPS_IN_MESSAGE], f"{self.name} for {self._group}"
+        said = " ".join(f"{start} `{name_of(self.spec.by, r.label)}` {_state(r)}; {wanted(r)}." for r in shown)
         rest = len(odd) - GROUPS_IN_MESSAGE
         at_least = "at least " * (len(odd) >= MAX_GROUPS)
         more = f" It is also out of bounds for {at_least}{rest:,} more." if rest > 0 else ""
-        counted = f"{self.name} is out of bounds for {at_least}{plural(len(odd), 'value')} of {self._group}"
-        return f"{said}{more} {advice}", f"{counted}. For the largest it {_state(odd[0])}; {wanted[0]}. {advice}"
+        counted = f"{self.name} is out of bounds for {at_least}{plural(len(odd), 'value')} of {self._group}."
+        figures = "" if self.tells_value(odd[0].rows) else f" For the largest it {largest}"
+        return Quote(said + more, counted + figures, self._about(shown))
 
 
 def _as_they_are(today: MetricValues, bounds: Bounds) -> list[Reading]:
@@ -278,7 +310,7 @@ def _as_they_are(today: MetricValues, bounds: Bounds) -> list[Reading]:
 
 def _ranked(readings: list[Reading]) -> list[Reading]:
     """The largest groups come first: by what is expected of them where that is known."""
-    return sorted(readings, key=lambda r: (-abs(r.expected or 0), -r.rows, r.label))
+    return sorted(readings, key=lambda r: (-abs(r.expected or 0), -r.rows))
 
 
 def _with_late_rows(band: Bounds, expected: float, series: Series, tally: Tally) -> Bounds:

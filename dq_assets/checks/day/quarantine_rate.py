@@ -42,12 +42,12 @@ class QuarantineRate(DayCheck["QuarantineRate.Keys"]):
         evidence = {"observed": failing / rows, "upper": limit}
         if failing == rows:
             advice = "Ask for the day again, or mend the contract."
-            return failed(self.name, f"All {plural(rows, 'row')} failed a rule. {advice}", **evidence)
+            return failed(self.name, f"All {plural(rows, 'row')} failed a rule.", f" {advice}", **evidence)
         if failing / rows > limit and failing >= floor:
             advice = (
                 "The cause may have touched the other rows too. Ask for the day again, or release it if they are sound."
             )
-            return failed(self.name, f"{seen}. {advice}", **evidence)
+            return failed(self.name, f"{seen}.", f" {advice}", **evidence)
         few = f", from {MIN_FAILING} rows up" if failing / rows > limit else ""
         return passed(self.name, f"{seen}{few}.", **evidence)
 

@@ -1,7 +1,7 @@
 """`<column>.share`: whether one group has gone quiet while the day as a whole looks fine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil, exp, log, sqrt
 from statistics import fmean, median, pvariance
 from typing import TYPE_CHECKING, Self
@@ -10,9 +10,11 @@ from dq_assets.checks.baseline.calendar import is_scheduled, weekday_name
 from dq_assets.checks.baseline.comparison import Comparison
 from dq_assets.checks.baseline.days import FIRST_DAYS, MODEL_DAYS, Baseline, too_young
 from dq_assets.checks.baseline.forecast import forecast, to_count, to_log
+from dq_assets.checks.baseline.labels import listed
 from dq_assets.checks.baseline.profile import MAX_GROUPS, NULL_GROUP, PastDay, Profile
 from dq_assets.checks.check import BaselineCheck
 from dq_assets.findings import Finding, failed, passed, plural, skipped, warned
+from dq_assets.quotes import Quote
 from dq_assets.strict import Strict, Texts
 
 if TYPE_CHECKING:
@@ -40,10 +42,6 @@ class Group:
     def quiet(self) -> bool:
         return self.observed < self.lower
 
-    @property
-    def label(self) -> str:
-        return "(null)" if self.value == NULL_GROUP else self.value
-
 
 class Share(BaselineCheck["Share.Keys"]):
     key, rank, learns = "share", 20, True
@@ -68,33 +66,36 @@ class Share(BaselineCheck["Share.Keys"]):
         today = _Counts(profile, column)
         # Fewer nulls is no loss, and drift watches the null rate.
         recent = [past.groups for past in counts[-MODEL_DAYS:]]
-        values = {value for groups in recent for value, rows in groups.items() if rows >= SILENT_FROM} - {NULL_GROUP}
-        groups = [_group(baseline, days, counts, today, value) for value in sorted(values)]
+        values = {value: 0 for groups in recent for value, rows in groups.items() if rows >= SILENT_FROM}
+        groups = [_group(baseline, days, counts, today, value) for value in values if value != NULL_GROUP]
         groups.sort(key=lambda group: (not group.quiet, -group.expected))
         if not groups:
             return skipped(
                 check, f"No {column} has lately had {SILENT_FROM} rows in a day, so a silent one cannot be told."
             )
+        names = {group.value: day.name_of([column], group.value) for group in groups[:GROUPS_IN_EVIDENCE]}
         evidence = {
-            group.label: {"observed": group.observed, "expected": round(group.expected), "lower": group.lower}
+            names[group.value]: {"observed": group.observed, "expected": round(group.expected), "lower": group.lower}
             for group in groups[:GROUPS_IN_EVIDENCE]
         }
+        safe = listed(self.contract, [column], evidence)
         quiet = [group for group in groups if group.quiet]
         if not quiet:
-            return passed(check, f"No {column} has gone quiet, of {len(groups):,} watched.", groups=evidence)
+            calm = passed(check, f"No {column} has gone quiet, of {len(groups):,} watched.")
+            return calm.with_evidence({"groups": evidence}, safe, (column,))
         known = bool(baseline.same_weekday(days))
         advice = f"Ask the producer for the missing rows. {baseline.if_real}"
         if not known:
             advice = (
                 f"No {weekday_name(baseline.day)} has been accepted yet, so this only warns. Check that it is usual."
             )
-        seen = "; ".join(f"{column} `{group.label}` has {_shortfall(group)}" for group in quiet[:GROUPS_IN_MESSAGE])
-        more = f"; and {len(quiet) - GROUPS_IN_MESSAGE:,} more are short" if len(quiet) > GROUPS_IN_MESSAGE else ""
-        redacted = (
-            f"{plural(len(quiet), 'value')} of {column} went quiet; the largest has {_shortfall(quiet[0])}. {advice}"
+        seen = "; ".join(
+            f"{column} `{names[group.value]}` has {_shortfall(group)}" for group in quiet[:GROUPS_IN_MESSAGE]
         )
-        finding = (failed if known else warned)(check, f"{seen}{more}. {advice}", groups=evidence)
-        return replace(finding, redacted=redacted)
+        more = f"; and {len(quiet) - GROUPS_IN_MESSAGE:,} more are short" if len(quiet) > GROUPS_IN_MESSAGE else ""
+        counted = f"{plural(len(quiet), 'value')} of {column} went quiet; the largest has {_shortfall(quiet[0])}"
+        finding = (failed if known else warned)(check, Quote(seen + more, counted, (column,)), f". {advice}")
+        return finding.with_evidence({"groups": evidence}, safe, (column,))
 
 
 class _Counts:

@@ -59,19 +59,17 @@ class Values(BaselineCheck[Strict]):
         found = odd.rise
         seen = f"{found.observed:.0%} of the values of {column} {odd.signal.words}; "
         seen += f"{min(max(found.expected, 0), 1):.0%} is usual."
-        if profile.clump > 1:
-            seen += " Rows come in clumps here, and a large clump counts as an average one."
+        clumps = " Rows come in clumps here, and a large clump counts as an average one." * (profile.clump > 1)
         shares = {"observed": found.observed, "expected": found.expected, "upper": found.upper}
         evidence = {"signal": odd.signal.name} | {name: round(share, 3) for name, share in shares.items()}
         if odd.holds:
-            return failed(
-                check, f"{seen} Ask the producer what changed, and for the day again. {baseline.if_real}", **evidence
-            )
+            advice = f"Ask the producer what changed, and for the day again. {baseline.if_real}"
+            return failed(check, seen, f"{clumps} {advice}").with_evidence(evidence, safe=evidence)
         why = "That is not enough to hold the day."
         if found.score >= 1 and not baseline.same_weekday(days):
             why = f"The baseline has no {weekday_name(baseline.day)} yet, so this only warns."
         advice = f"Ask the producer what changed. If it will last, run {baseline.release('--new-normal')}."
-        return warned(check, f"{seen} {why} {advice}", **evidence)
+        return warned(check, seen, f"{clumps} {why} {advice}").with_evidence(evidence, safe=evidence)
 
     def oddity(self, day: Comparison) -> Oddity | None:
         """The first signal that holds the day, or else the one that comes nearest, if it is near enough to warn."""

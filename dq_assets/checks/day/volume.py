@@ -96,7 +96,7 @@ def _against_forecast(baseline: Baseline, counts: list[int], tally: Tally) -> Fi
     if finding.holds and baseline.ordinary and not baseline.same_weekday(baseline.days):
         # Holding it would keep a quiet weekend out of the baseline for ever.
         note = f"No {weekday_name(baseline.day)} has been accepted yet, so this only warns. Check that it is usual."
-        return replace(finding, action="warn", message=f"{_seen(tally, expect)} {note}")
+        return replace(finding, action="warn", words=(f"{_seen(tally, expect)} {note}",))
     return finding
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from dq_assets.checks.check import CONSUMERS, PRODUCER, SAFE, Effect
 from dq_assets.checks.rule import ColumnRule, Row, typed_value, untyped_values
 from dq_assets.engines import sql
+from dq_assets.findings import UNLISTED
 from dq_assets.strict import Strict, Texts
 
 if TYPE_CHECKING:
@@ -22,8 +23,10 @@ class Allowed(ColumnRule["Allowed.Keys"]):
         allowed: Annotated[Texts, Field(min_length=1)] | None = None
 
     @classmethod
-    def demand(cls, column: Keys) -> str | None:
+    def demand(cls, column: "Column") -> str | None:
         values = column.allowed or []
+        if values and column.sensitive:
+            return f"one of {UNLISTED}"
         more = f" and {len(values) - 12} more" if len(values) > 12 else ""
         return f"one of {', '.join(values[:12])}{more}" if values else None
 

@@ -17,6 +17,8 @@ _OPTIONS += ["minProperties", "maxProperties", "dimensions", "elementType", "dis
 _OPTIONS += ["embeddingModelVersion", "normalized"]
 # Special groups, unusual escapes, possessive repeats and very long ones. Any other fault in a pattern is a mistake.
 _MAY_BE_FOREIGN = re.compile(r"\(\?[^:]|\\[^dDwWsS\W]|[*+?}]\+|[0-9]{4},?\}|\[\^\]")
+# The standard leaves the levels of `classification` to each organisation. Any but these counts as sensitive.
+_NOT_SENSITIVE = ("public", "open", "internal", "general", "unclassified", "unrestricted", "none", "null", "~")
 _NULLS = ("", "null", "~")
 
 
@@ -33,6 +35,8 @@ def read_property(node: Node, name: str, draft: Draft) -> None:
     put("description", node.text("description"), "description")
     if node.flag("required") | node.flag("primaryKey"):
         put("nullable", False, "required")
+    if (node.text("classification") or "public").strip().lower() not in _NOT_SENSITIVE:
+        put("sensitive", True, "classification")
     if node.flag("unique"):
         put("unique", True, "unique")
     if (stored := node.text("physicalName")) and stored.lower() != name.lower():

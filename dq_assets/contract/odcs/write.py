@@ -90,6 +90,7 @@ def _property(contract: Contract, name: str, column: Column) -> dict[str, Any]:
         description=column.description,
         logicalType=_LOGICAL.get(column.kind, column.kind),
         physicalType=column.type if column.kind == "decimal" else None,
+        classification="restricted" if column.sensitive else None,
         required=not column.nullable,
         unique=column.unique,
         primaryKey=name in contract.key,

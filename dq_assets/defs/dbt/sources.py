@@ -88,6 +88,7 @@ def _table(
         table["columns"] = [
             {"name": called[column], "data_type": type_of(spec.sql_type)}
             | ({"description": literal(spec.description)} if spec.description else {})
+            | ({"config": {"meta": {"sensitive": True}}} if spec.sensitive else {})
             for column, spec in contract.columns.items()
         ]
     return table | ({"config": {"meta": meta}} if meta else {})

@@ -27,7 +27,7 @@ class Recipient:
     label: str
     send: Callable[[Alerts], str | None]
     events: Collection[str] = get_args(Event)
-    include_values: bool = True
+    include_values: bool = False
 
 
 def recipients(settings: Settings, state: Path) -> list[Recipient]:

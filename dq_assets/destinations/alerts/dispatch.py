@@ -6,7 +6,7 @@ Alerts follow the ledger, never the other way round. So a crash loses none, and 
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -23,6 +23,7 @@ from dq_assets.findings import DayReport, failed, plural
 from dq_assets.ledger.outbox import Alert, Outbox, Unsent
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
+from dq_assets.ledger.values import with_values
 from dq_assets.status import days as status
 
 # A feed that changed this recently may be in the middle of a backfill, which will send its own digest.
@@ -83,8 +84,10 @@ def announce_check(store: Store, contract: Contract, report: DayReport) -> None:
     with store.lock(".alerts"):
         events = new_events(report, [alert for alert in outbox.raised(report.feed, "check") if alert.day == report.day])
         command = f"dq history {report.feed}"
-        _queue(store, outbox, "check", [compose(contract, event, report, checks, command) for event, checks in events])
-    _send(store, outbox)
+        alerts = [compose(contract, event, report, checks, command) for event, checks in events]
+        _queue(store, outbox, "check", alerts)
+    # The rows of a check are not stored, so its values can go out only now.
+    _send(store, outbox, {alert.body["id"]: report for alert in alerts})
 
 
 def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date]) -> list[Alert]:
@@ -97,7 +100,7 @@ def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date
 
     return [
         compose(contract, event, report, checks, f"dq show {feed} {report.day}")
-        for report in store.ledger.reports(feed, min(days), max(days))
+        for report in status.judged(store, contract, min(days), max(days))
         if report.day in days
         for event, checks in new_events(report, about(report.day, raised, lacking))
     ]
@@ -122,7 +125,7 @@ def _overdue(store: Store, outbox: Outbox, contract: Contract, now: datetime) ->
         due = contract.end_of(days[0]) + timedelta(hours=contract.delivery.due_hours)
         more = f" {plural(len(days), 'day')} are overdue, through {days[-1]}." if len(days) > 1 else ""
         findings = [
-            replace(f, message=f"It was due at {due:%Y-%m-%d %H:%M %Z}.{more} {f.message}") for f in report.findings
+            replace(f, words=(f"It was due at {due:%Y-%m-%d %H:%M %Z}.{more} ", *f.words)) for f in report.findings
         ]
         report, command = replace(report, findings=findings), f"dq status {contract.name}"
         yield compose(contract, "delivery_missing", report, frozenset(["manifest"]), command, days[-1])
@@ -134,7 +137,7 @@ def _queue(store: Store, outbox: Outbox, scope: str, alerts: list[Alert]) -> Non
         outbox.add(scope, [(a, {t.id: t.label for t in targets if a.event in t.events}) for a in alerts])
 
 
-def _send(store: Store, outbox: Outbox) -> list[str]:
+def _send(store: Store, outbox: Outbox, at_hand: Mapping[str, DayReport] | None = None) -> list[str]:
     """One message to each channel, all at once, so that one which hangs delays no other."""
     targets = {target.id: target for target in recipients(store.project.settings, store.folder)}
     by_label = {target.label: target for target in targets.values()}
@@ -147,9 +150,14 @@ def _send(store: Store, outbox: Outbox) -> list[str]:
         unsent = outbox.unsent()
         batches = {key: batch[:MOST_AT_ONCE] for key in targets if (batch := [s for s in unsent if s.channel == key])}
         results: dict[str, str | None] = {}
-        threads = [
-            threading.Thread(target=_try, args=(targets[key], batch, results), daemon=True)
+        wanted = {s.body["id"]: s.body for key in batches if targets[key].include_values for s in batches[key]}
+        full = _with_values(store, wanted, at_hand or {})
+        bodies = {
+            key: [full[s.body["id"]] if targets[key].include_values else s.body for s in batch]
             for key, batch in batches.items()
+        }
+        threads = [
+            threading.Thread(target=_try, args=(targets[key], bodies[key], results), daemon=True) for key in batches
         ]
         deadline = time.monotonic() + DEADLINE_SECONDS
         for thread in threads:
@@ -167,9 +175,26 @@ def _send(store: Store, outbox: Outbox) -> list[str]:
     return down
 
 
-def _try(target: Recipient, batch: list[Unsent], results: dict[str, str | None]) -> None:
+def _with_values(
+    store: Store, bodies: dict[str, dict[str, Any]], at_hand: Mapping[str, DayReport]
+) -> dict[str, dict[str, Any]]:
+    """Some alerts, by their ids, with the values that are still stored."""
+    reports = {}
+    for key, body in bodies.items():
+        contract, number = store.project.feeds.get(body["feed"]), body.get("attempt")
+        if contract and number:
+            found = status.attempt_reports(store, contract, date.fromisoformat(body["day"]), number)
+            reports |= {key: found[0]} if found else {}
+    shown = {**dict(zip(reports, with_values(store, reports.values()), strict=True)), **at_hand}
+    return {
+        key: body | ({"findings": [finding.to_json() for finding in shown[key].findings]} if key in shown else {})
+        for key, body in bodies.items()
+    }
+
+
+def _try(target: Recipient, bodies: list[dict[str, Any]], results: dict[str, str | None]) -> None:
     try:
-        results[target.id] = target.send([s.body if target.include_values else s.safe_body for s in batch])
+        results[target.id] = target.send(bodies)
     except DqError as error:
         results[target.id] = str(error).rstrip(".")
     except Exception as error:

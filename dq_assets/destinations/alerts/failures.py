@@ -23,6 +23,6 @@ def new_failures(store: Store, now: datetime) -> Iterator[Alert]:
                 about = {"destination": follower.label, "feeds": feeds, "message": error, "findings": []}
                 tail = {"next": f"dq {'publish' if follower.target else 'run'}"}
                 whole = {**body, **about, **tail, "raised_at": now.isoformat(timespec="seconds")}
-                yield Alert(EVENT, "", now.date(), now.date(), frozenset([name]), whole, whole)
+                yield Alert(EVENT, "", now.date(), now.date(), frozenset([name]), whole)
             if bool(error) != bool(told):
                 ledger.set_mark(f"alerted:{name}", "yes" if error else "")

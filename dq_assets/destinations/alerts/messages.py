@@ -28,8 +28,8 @@ def compose(
     head = {"id": uuid.uuid4().hex, "event": event, "owner": contract.owner}
     tail = {"next": command, "raised_at": datetime.now(UTC).isoformat(timespec="seconds")}
     tail |= {"through": through.isoformat()} if through else {}
-    body, safe_body = (head | version.to_json() | tail for version in (report, report.without_values()))
-    return Alert(event, report.feed, report.day, through or report.day, checks, body, safe_body)
+    body = head | report.without_values().to_json() | tail
+    return Alert(event, report.feed, report.day, through or report.day, checks, body)
 
 
 def digest(alerts: Sequence[dict[str, Any]]) -> tuple[str, str]:

@@ -165,7 +165,7 @@ class Publisher(Destination):
         except (DqError, duckdb.Error, UnicodeDecodeError) as error:
             # A damaged file fails in many ways, and few of them name it.
             reading = feed and not (isinstance(error, DqError) and error.__cause__ is None)
-            cause = (self._damage(feed) if feed and reading else None) or duck.first_line(error)
+            cause = (self._damage(feed) if feed and reading else None) or duck.cause_of(error)
             troubles.append(f"{feed}: {cause}" if feed else cause)
 
     def _damage(self, feed: str) -> str | None:

@@ -14,6 +14,7 @@ import tenacity
 
 from dq_assets.contract.source import Source
 from dq_assets.errors import DqError
+from dq_assets.quotes import Piece, Quote
 from dq_assets.sources.api.page import BrokenPage, Page
 from dq_assets.variables import expand
 
@@ -29,14 +30,14 @@ TIMEOUTS_PER_PAGE = 10
 class Refused(DqError):
     """An answer that asking again would not change."""
 
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
+    def __init__(self, *pieces: Piece, status: int) -> None:
+        super().__init__(*pieces)
         self.status = status
 
 
 @dataclass
 class _Transient(Exception):
-    cause: str
+    cause: Piece
     retry_after: float = 0
 
 
@@ -68,13 +69,17 @@ class Client:
         # It logs each request's URL, and a URL may hold a token.
         logging.getLogger("httpx").setLevel(logging.WARNING)
 
-    def get(self, url: httpx.URL, objection: Callable[[Page], str | None]) -> tuple[Page, httpx.Response]:
-        """`objection` says what is wrong with a page that came as a success. Such a page is asked for again."""
+    def get(self, url: httpx.URL, objection: Callable[[Page], tuple[str, str] | None]) -> tuple[Page, httpx.Response]:
+        """`objection` says what is wrong with a page that came as a success, and gives the API's words for it.
+
+        Such a page is asked for again.
+        """
 
         def attempt() -> tuple[Page, httpx.Response]:
             page, response = self._follow(url)
             if response.status_code != 204 and (problem := objection(page)):
-                raise _Transient(f"answered {response.status_code} with {self.secrets.hide(problem)[:300]}")
+                answer, (what, said) = f"answered {response.status_code} with", problem
+                raise _Transient(Quote(f"{answer} {what} ({self.secrets.hide(said)[:280]})", f"{answer} {what}"))
             return page, response
 
         retrying = tenacity.Retrying(
@@ -87,7 +92,7 @@ class Client:
             return retrying(attempt)
         except _Transient as error:
             advice = "Pull again later: the pages so far are kept."
-            raise DqError(f"{self.shown(url)} {error.cause}, {TRIES} times running. {advice}") from None
+            raise DqError(f"{self.shown(url)} ", error.cause, f", {TRIES} times running. {advice}") from None
 
     def records_if_any(self, url: httpx.URL) -> list[bytes]:
         """Ask once for a page that the API may well not have."""
@@ -160,7 +165,7 @@ class Client:
             advice = "Check the token in `source`, and its rights." if status in (401, 403) else "Check `source`."
             if _origin(url) != self._home:
                 advice = "That is not the host of `source.url`, so it was sent no token."
-            raise Refused(f"{self.shown(url)} {answer}{': ' if said else ''}{said}. {advice}", status)
+            raise Refused(f"{self.shown(url)} {answer}", Quote(said and f": {said}"), f". {advice}", status=status)
         try:
             return Page(b"[]" if status == 204 else body)
         except BrokenPage:

@@ -95,16 +95,16 @@ class Pager:
         state.next = self._client.secrets.hide(str(following)) if following else None
         return self._count(records, digest, envelope, response)
 
-    def _objection(self, url: httpx.URL, page: Page) -> str | None:
-        """Why a page that came as a success is a failure."""
+    def _objection(self, url: httpx.URL, page: Page) -> tuple[str, str] | None:
+        """Why a page that came as a success is a failure, and what the API says."""
         source, state = self._source, self._state
         envelope, has_records = Envelope(page, source.records), page.has_records(source.records)
         if (source.strict or not has_records) and (error := envelope.error(bool(has_records), state.usual, url.params)):
-            return f"an error ({error})"
+            return "an error", error
         # A last page may leave its list out, but then it says nothing that the other pages did not.
         is_over = paging.has_more(source, page) is False or (state.total is not None and state.fetched >= state.total)
         if has_records is None and state.fetched and not is_over and (stranger := envelope.stranger(state.usual)):
-            return f"no list of records ({stranger})"
+            return "no list of records", stranger
         return None
 
     def _records(self, page: Page, response: httpx.Response) -> list[bytes]:

@@ -8,6 +8,7 @@ import httpx
 from dq_assets.contract.day_pattern import fill_day
 from dq_assets.contract.source import Cursor, Source
 from dq_assets.errors import DqError, did_you_mean
+from dq_assets.quotes import Quote
 from dq_assets.sources.api.page import BrokenPage, Page
 from dq_assets.variables import expand
 
@@ -63,7 +64,9 @@ def next_link(response: httpx.Response) -> str | None:
 def no_records(source: Source, page: Page) -> DqError:
     where = f"at `{source.records}`" if source.records else "as a whole"
     hint = did_you_mean(source.records or "data", page.keys)
-    return DqError(f"The API's page is no list of records {where}. Set `source.records` to where they are.{hint}")
+    return DqError(
+        f"The API's page is no list of records {where}. Set `source.records` to where they are.", Quote(hint)
+    )
 
 
 def total_of(source: Source, page: Page, required: bool) -> int | None:

@@ -1,0 +1,52 @@
+"""The texts of an attempt's quotes, in one small file beside its rows. Such a file may be deleted at any time."""
+
+import glob
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+import duckdb
+
+from dq_assets.engines import sql
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.errors import storable
+from dq_assets.findings import Finding
+from dq_assets.ledger.files import Files
+from dq_assets.ledger.records import Attempt
+
+_ENDING = ".quotes.json"
+
+
+def file_name(day: date, number: int) -> str:
+    return f"{day}-{number}{_ENDING}"
+
+
+class QuoteFiles:
+    def __init__(self, files: Files, folder: str) -> None:
+        self._files, self._folder = files, folder
+
+    def key(self, day: date, number: int) -> str:
+        return f"{self._folder}/{file_name(day, number)}"
+
+    def write(self, attempt: Attempt, findings: Iterable[Finding], scratch: Path) -> None:
+        texts = {key: storable(q.text) for f in findings for key, q in f.quotes_by_key.items() if q.text is not None}
+        if texts:
+            (path := scratch / file_name(attempt.day, attempt.number)).write_text(json.dumps(texts))
+            self._files.put(path, self.key(attempt.day, attempt.number))
+
+    @property
+    def relation(self) -> Relation:
+        """The `name` and `content` of those that are there when it is read."""
+        pattern = sql.text(f"{glob.escape(self._files.url(self._folder))}/*{_ENDING}")
+        return f"(SELECT parse_filename(filename) AS name, content FROM read_text({pattern}))"
+
+    def read(self, engine: Engine, attempts: Iterable[Attempt]) -> dict[tuple[date, int], dict[str, str]]:
+        """Each attempt's texts, by its day and number. A file that is gone or damaged has none."""
+        wanted, found = {file_name(a.day, a.number): (a.day, a.number) for a in attempts}, {}
+        if wanted:
+            with suppress(duckdb.IOException, duckdb.InvalidInputException):
+                query = f"FROM {self.relation} WHERE name IN ({sql.texts(wanted)}) AND json_valid(content)"
+                found = {wanted[name]: json.loads(content) for name, content in engine.local.rows(query)}
+        return found
