@@ -1,7 +1,7 @@
 """Where each day of a feed stands, the days that were never judged included."""
 
-from dataclasses import replace
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import groupby
 

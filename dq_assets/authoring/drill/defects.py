@@ -100,7 +100,9 @@ def _silences(contract: Contract, table: Table, found: list[Category]) -> list[D
 def _silence(table: Table, category: Category) -> Defect:
     group = min(category.steady, key=lambda group: abs(group.rows / table.rows - SILENT_SHARE))
     rows = f"{sql.name(category.column)}::VARCHAR = {sql.text(group.value)}"
-    which = f"One {category.column}" if table.columns[category.column].sensitive else f"{category.column} `{group.value}`"
+    which = (
+        f"One {category.column}" if table.columns[category.column].sensitive else f"{category.column} `{group.value}`"
+    )
     return Defect("silent_group", f"{which} sends nothing", category.column, rows)
 
 

@@ -92,7 +92,11 @@ def _for_kind(defect: Defect, contract: Contract, table: Table, tables: list[str
         return
     # A remedy spells out the column's whole line.
     secret = name in contract.sensitive and contract.columns[name].allowed
-    if defect.kind in ("null_values", "column_null", "half_null", "renamed_column") and table.always_filled(name) and not secret:
+    if (
+        defect.kind in ("null_values", "column_null", "half_null", "renamed_column")
+        and table.always_filled(name)
+        and not secret
+    ):
         yield _column(contract, name, nullable=False)
     if defect.kind == "new_value" and name not in contract.sensitive:
         yield _column(contract, name, allowed=category_of(table, name).values)

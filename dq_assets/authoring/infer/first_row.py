@@ -1,8 +1,8 @@
 """Whether the first row of a delimited file is a header."""
 
-from dq_assets.contract.personal import has_personal_data
 import re
 
+from dq_assets.contract.personal import has_personal_data
 from dq_assets.readers import currencies, numerals
 
 _A_VALUE = re.compile(r"[-+]?[0-9][0-9.,:/TZ +-]*")

@@ -1,7 +1,5 @@
 """From sample files to what a contract should say about them."""
 
-from dq_assets.quotes import with_quotes
-from dq_assets.authoring.infer.personal import personal_columns
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -12,6 +10,7 @@ from dq_assets.authoring.infer.categories import categories, shares
 from dq_assets.authoring.infer.corrections import find_corrections
 from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.keys import Key, KeyFinder
+from dq_assets.authoring.infer.personal import personal_columns
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, padded_columns
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
@@ -23,6 +22,7 @@ from dq_assets.contract.naming import fold
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
+from dq_assets.quotes import with_quotes
 from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.spelling import SHEET_ERRORS
@@ -252,7 +252,7 @@ def _mark_personal_data(connection: duck.Connection, study: Study) -> None:
         study.columns |= {name: study.columns[name] | {"sensitive": True} for name in found}
         listed = ", ".join(f"{name} ({what})" for name, what in found.items())
         study.doubts.append(
-            f"`sensitive: true` keeps these out of messages, samples and alerts: {listed}. Mark any other personal data."
+            f"`sensitive: true` keeps these out of messages and samples: {listed}. Mark others that are personal."
         )
 
 

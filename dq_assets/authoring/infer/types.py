@@ -1,7 +1,5 @@
 """Each column's type. A type is chosen only if the gate's own casts read every value as it."""
 
-from dq_assets.quotes import Piece, Quote
-from dq_assets.contract.personal import has_personal_data
 import re
 from dataclasses import dataclass, field
 from datetime import date
@@ -11,8 +9,10 @@ from dq_assets.authoring.infer.dates import date_formats
 from dq_assets.authoring.table import MONEY
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.naming import names_an_id, words
+from dq_assets.contract.personal import has_personal_data
 from dq_assets.engines import duck, sql
 from dq_assets.findings import plural
+from dq_assets.quotes import Piece, Quote
 from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.casts.times import RECENT

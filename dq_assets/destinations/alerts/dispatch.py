@@ -20,7 +20,7 @@ from dq_assets.destinations.alerts.messages import compose
 from dq_assets.destinations.destination import Destination, catch_up
 from dq_assets.errors import DqError, Unavailable
 from dq_assets.findings import DayReport, failed, plural
-from dq_assets.ledger.outbox import Alert, Outbox, Unsent
+from dq_assets.ledger.outbox import Alert, Outbox
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.values import with_values
@@ -179,7 +179,7 @@ def _with_values(
     store: Store, bodies: dict[str, dict[str, Any]], at_hand: Mapping[str, DayReport]
 ) -> dict[str, dict[str, Any]]:
     """Some alerts, by their ids, with the values that are still stored."""
-    reports = {}
+    reports: dict[str, DayReport] = {}
     for key, body in bodies.items():
         contract, number = store.project.feeds.get(body["feed"]), body.get("attempt")
         if contract and number:
