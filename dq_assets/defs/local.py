@@ -25,8 +25,8 @@ from dq_assets.destinations.views import Views
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
-from dq_assets.pipeline.erase import command as erasing
 from dq_assets.ledger.values import with_values
+from dq_assets.pipeline.erase import command as erasing
 from dq_assets.pipeline.gate import invalidated_days, open_gate, pending_days, require_sound
 from dq_assets.project import Project
 from dq_assets.status import days as status

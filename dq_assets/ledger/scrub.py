@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq_assets.errors import DqError
-from dq_assets.ledger import schema
+from dq_assets.ledger import codec, schema
 from dq_assets.ledger.database import Database
 from dq_assets.rows.erased import GONE, Erased
 
@@ -24,11 +24,12 @@ def forget_days(db: sa.Connection, feed: str, days: Collection[date]) -> None:
     """A finding or alert that quotes rows may have any value of an erased one, so it goes back to its safe form."""
     findings, alerts = schema.findings.c, schema.alerts.c
     for day in days:
-        db.execute(
-            schema.findings.update()
-            .where(findings.feed == feed, findings.day == day)
-            .values(message=sa.func.coalesce(findings.redacted, findings.message), samples="[]")
-        )
+        # Only those of format 0001 have a list of samples. Later ones point at rows.
+        old = schema.findings.select().where(findings.feed == feed, findings.day == day, findings.samples.like("[%"))
+        for row in db.execute(old).mappings().all():
+            which = (column == row[column.name] for column in schema.findings.primary_key)
+            safe = codec.finding_row(codec.finding_of(row).without_pointers())
+            db.execute(schema.findings.update().where(*which).values(safe))
         db.execute(schema.alerts.update().where(alerts.feed == feed, alerts.day == day).values(body=alerts.safe_body))
 
 

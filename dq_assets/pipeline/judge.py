@@ -89,7 +89,7 @@ class Judge:
         The manifest and the trailers describe the files as they came. Under the same contract, so do the day's checks.
         """
         same = [a for a in self.draft.ledger.attempts(self.draft.feed, day) if a.delivery == delivery]
-        findings, checks = self.draft.findings(same[-1]) if same else [], checks_of(self.contract)
+        findings, checks = self.findings_of(same[-1]) if same else [], checks_of(self.contract)
         unchanged = bool(same) and same[-1].contract_digest == self.contract.digest
         of_day = {name for name, check in checks.items() if check.stage != "row" and name != "not_empty" and unchanged}
         return [f for f in findings if f.check == "manifest" or (f.check in of_day and not f.holds)]

@@ -1,6 +1,7 @@
 """Taking erased rows out of every attempt of one feed. No other row changes, and no day is judged again."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -20,6 +21,9 @@ from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase.search import Search, with_rows
 from dq_assets.steps.submission import files_in_force, files_read
 
+# How a long name ends, in a message or in JSON.
+_CUT = r"(?:…|\\u2026)[0-9a-f]{8}"
+
 
 def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, erasure: Erasure) -> None:
     """The caller holds the feed's lock. New files are written, one commit names them, and then the old ones go."""
@@ -36,8 +40,21 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
             store.files.delete(key)
         _commit(store, feed, found, rewritten, search, erasure)
     needed = {file.key for attempt in with_rows(stored, ledger.attempts(feed)) for file in attempt.files}
+    needed |= _innocent_quotes(engine, stored, ledger.attempts(feed), search)
     for key in store.files.sizes(stored.folder).keys() - needed:
         store.files.delete(key)
+
+
+def _innocent_quotes(engine: DuckEngine, stored: RowFiles, attempts: list[Attempt], search: Search) -> set[str]:
+    """The files of quotes that may stay. A text that was cut, or that may be a whole row, cannot be searched."""
+    found = stored.quotes.read(engine, (attempt for attempt in attempts if not attempt.counts.erased))
+    return {
+        stored.quotes.key(*which)
+        for which, texts in found.items()
+        if not any(
+            key.startswith("schema:") or re.search(_CUT, t) or search.erased.is_in(t) for key, t in texts.items()
+        )
+    }
 
 
 def _without_hits(engine: DuckEngine, stored: RowFiles, attempt: Attempt, search: Search) -> Attempt:
