@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.speed import publishing
 from benchmarks.speed.timing import Job, compare, race, run
 
 HERE = Path(__file__).parent
@@ -183,8 +184,10 @@ def main() -> None:
         case.__name__: case
         for case in (million, ten_million, fifty_million, long_history, current_rows, backfill, start_up)
     }
+    usual = list(cases)
+    cases |= {case.__name__: case for case in publishing.CASES}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {' '.join(cases)}")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {' '.join(cases)}; default: all but publish_*")
     parser.add_argument("--folder", type=Path, default=Path(".benchmarks"), help="for 20 GB of data, which is kept")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
@@ -192,7 +195,7 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     bench = Bench(options.folder.resolve(), options.rounds)
-    for name in options.cases or cases:
+    for name in options.cases or usual:
         cases[name](bench)
 
 

@@ -100,6 +100,26 @@ def write_versions(root: Path, key_type: str, days: int, rows: int) -> None:
             assert gate.run(day).published == rows
 
 
+def write_small_days(root: Path, days: int, rows: int) -> None:
+    """Gate that many more days of a feed with few checks, so that a long history is soon made."""
+    from dq_assets.pipeline.gate import open_gate
+    from dq_assets.project import Project
+
+    for folder in ("contracts", "landing"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    (root / "contracts/orders.yml").write_text(
+        "name: orders\ndelivery: {files: 'landing/{day}.csv', manifest: none}\nvolume: none\n"
+        "columns: {id: integer, amount: {type: integer, min: 1}}\non_failure: {repeated: ignore}\n"
+    )
+    first = len(list(root.glob("landing/*")))
+    offsets = {FIRST_DAY + timedelta(days=offset): offset for offset in range(first, first + days)}
+    for day, offset in offsets.items():
+        (root / f"landing/{day}.csv").write_text("id,amount\n" + "".join(f"{offset * rows + n},{n}\n" for n in range(rows)))
+    with open_gate(Project.load(root), "orders") as gate:
+        for day in offsets:
+            gate.run(day)
+
+
 if __name__ == "__main__":
     # In a process of its own, because a child's peak memory starts from its parent's.
     function, path, *arguments = sys.argv[1:]

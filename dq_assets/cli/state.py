@@ -22,7 +22,6 @@ def publish(
     from dq_assets.destinations import publish as publishing
     from dq_assets.ledger.store import Store
     from dq_assets.pipeline.erase import command as erasing
-    from dq_assets.pipeline.gate import invalidated_days
 
     project = load_project()
     if not project.settings.publish:
@@ -31,11 +30,14 @@ def publish(
     with working("Publishing") as progress, Store.open(project) as store:
         store.require_writable()
         erasing.finish(store)
-        waiting = []
+        waiting, committed = [], store.ledger.last_contracts()
         for name, contract in project.feeds.items():
-            # This commits a changed contract, unless days must first be judged again under it.
-            with suppress(DqError):
-                waiting += [name] if invalidated_days(store, contract) else []
+            if committed.get(name, contract).digest != contract.digest:
+                from dq_assets.pipeline.gate import invalidated_days
+
+                # This commits the changed contract, unless days must first be judged again under it.
+                with suppress(DqError):
+                    waiting += [name] if invalidated_days(store, contract) else []
         every = publishing.publishers(store, full)
         troubles = publishing.publish(every, progress)
         alerts.announce(store)

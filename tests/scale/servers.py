@@ -46,7 +46,7 @@ class Servers:
     @classmethod
     @contextmanager
     def started(cls):
-        with _postgres() as (port, control), _seaweed():
+        with postgres() as (port, control), _seaweed():
             yield cls(port, control)
 
     @contextmanager
@@ -76,7 +76,7 @@ class Servers:
 
 
 @contextmanager
-def _postgres():
+def postgres():
     folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     # PostgreSQL refuses to run as root.
     user = "postgres" if os.geteuid() == 0 else None

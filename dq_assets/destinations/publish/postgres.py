@@ -35,6 +35,12 @@ from dq_assets.variables import expand
 
 MARK = "dq_assets"
 KEYS_AT_ONCE = 20_000
+_INDEXES = {
+    # A day's rows lie together, so BRIN finds them, and costs a load far less than a B-tree would.
+    ("_day",): "USING brin (_day) WITH (autosummarize = on)",
+    ("_day", "_file", "_line"): "(_day, _line)",
+    ("feed", "day"): "(feed, day)",
+}
 _RECORDS = f"""
     SELECT relname, obj_description(k.oid, 'pg_constraint')
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -128,7 +134,8 @@ class PostgresWriter(Writer):
                 changes = (f"ALTER {sql.name(column)} TYPE {wanted[column]} USING NULL" for column in retyped)
                 run(f"ALTER TABLE {target} {', '.join(changes)}")
             self._copy(target, table, change.rows)
-        self._index(target, table, is_new)
+        if is_new:
+            self._finish(target, table)
         record.feeds = (record.feeds if table.name == DAYS else {}) | {
             table.feed: list(asdict(change.version).values())
         }
@@ -211,7 +218,7 @@ class PostgresWriter(Writer):
         if not self._session.run("SELECT 1 FROM pg_namespace WHERE nspname = %s", self._schema):
             self._session.run(f"CREATE SCHEMA {sql.name(self._schema)}")
         listed = ", ".join(f"{sql.name(name)} {kind}" for name, kind in columns.items())
-        self._session.run(f"CREATE TABLE {target} ({listed}, CONSTRAINT {MARK} CHECK (true) NO INHERIT)")
+        self._session.run(f"CREATE TABLE {target} ({listed})")
 
     def _shape_differs(self, name: str, wanted: dict[str, str]) -> bool:
         return not wanted.items() <= self._columns(name).items()
@@ -265,16 +272,13 @@ class PostgresWriter(Writer):
         if rows.count == 0:
             return
         columns = ", ".join(map(sql.name, self.column_names(table.columns).values()))
-        with closing(values.as_csv(self.engine.connection, table, rows)) as chunks:
-            self._session.copy(f"COPY {target} ({columns}) FROM STDIN (FORMAT csv)", chunks)
+        with closing(values.for_copy(self.engine.connection, table, rows)) as chunks:
+            self._session.copy(f"COPY {target} ({columns}) FROM STDIN (FORMAT binary)", chunks)
 
-    def _index(self, target: str, table: Table, is_new: bool) -> None:
-        """A day's rows lie together, so BRIN finds them, and costs a load far less than a B-tree would."""
-        if is_new:
-            keys = "USING brin (_day) WITH (autosummarize = on)" if table.key == ("_day",) else None
-            self._session.run(
-                f"CREATE INDEX ON {target} {keys or ('(feed, day)' if table.name == DAYS else '(_day, _line)')}"
-            )
+    def _finish(self, target: str, table: Table) -> None:
+        """Give a new table its mark and its index. Its first rows load faster without them."""
+        self._session.run(f"ALTER TABLE {target} ADD CONSTRAINT {MARK} CHECK (true) NO INHERIT NOT VALID")
+        self._session.run(f"CREATE INDEX ON {target} {_INDEXES[table.key]}")
 
     def _own_rows(self, table: Table) -> str:
         return f"feed = {self._session.literal(table.feed)}" if table.name == DAYS else "true"

@@ -64,37 +64,34 @@ def inexact(table: Table) -> str:
     return " OR ".join(conditions)
 
 
-def as_csv(connection: duck.Connection, table: Table, rows: Rows) -> Generator[bytes, None, None]:
-    """The rows for COPY."""
-    fields = ", ',', ".join(_field(name, kind) for name, kind in table.columns.items())
-    with closing(batches(connection, f"SELECT concat({fields}, chr(10))", rows, BATCH_ROWS)) as stream:
-        for lines in (batch.column(0) for batch in stream if len(batch)):
-            # An Arrow array keeps its strings end to end.
-            _, offsets, text = lines.buffers()
-            ends = memoryview(offsets).cast("i")
-            yield text[ends[lines.offset] : ends[lines.offset + len(lines)]].to_pybytes()
+def for_copy(connection: duck.Connection, table: Table, rows: Rows) -> Generator[bytes, None, None]:
+    # It is slow to import, and most commands have no rows to write.
+    from dq_assets.destinations.publish.postgres_copy import encoded, prepared
+
+    fields = (
+        f"{prepared(_storable(name, kind), kind)} AS {sql.name(name)}" for name, kind in table.columns.items()
+    )
+    with closing(batches(connection, f"SELECT {', '.join(fields)}", rows, BATCH_ROWS)) as stream:
+        yield from encoded(stream, list(table.columns.values()))
 
 
-def _field(name: str, kind: str) -> str:
-    """A null is an empty field, and an empty string is quoted."""
+def _storable(name: str, kind: str) -> str:
     value = sql.name(name)
-    if kind == "TIMESTAMP WITH TIME ZONE":
-        # The transaction's zone is UTC. DuckDB is far slower to print a time that has a zone.
-        return f"make_timestamp(epoch_us({value}))"
     if kind == "JSON":
         text = f"{value}::VARCHAR"
         signed = rf"replace(replace({text}, '\\', '\u005c'), '\u0000', '{NUL_SIGN}')"
-        quoted = f"to_json(replace({text}, chr(0), '{NUL_SIGN}'))::VARCHAR"
-        value = f"CASE WHEN {_parses(name)} THEN if({_fits(value)}, {signed}, {quoted}) ELSE {quoted} END"
-    elif kind == "VARCHAR[]":
-        item = r"""coalesce('"' || replace(replace(item, '\', '\\'), '"', '\"') || '"', 'NULL')"""
-        value = f"'{{' || array_to_string(list_transform({value}, lambda item: {item}), ',') || '}}'"
-    elif kind != "VARCHAR":
-        return value
-    escaped = f"""replace(replace({value}, '"', '""'), chr(0), '{NUL_SIGN}')"""
-    if kind == "VARCHAR":
-        escaped = f"""if(contains({value}, '"') OR contains({value}, chr(0)), {escaped}, {value})"""
-    return f"""'"' || {escaped} || '"'"""
+        return f"CASE WHEN {_parses(name)} THEN if({_fits(value)}, {signed}, {_quoted(text)}) ELSE {_quoted(text)} END"
+    if kind == "VARCHAR[]":
+        return f"list_transform({value}, lambda item: {_signed('item')})"
+    return _signed(value) if kind == "VARCHAR" else value
+
+
+def _signed(text: str) -> str:
+    return f"if(contains({text}, chr(0)), replace({text}, chr(0), '{NUL_SIGN}'), {text})"
+
+
+def _quoted(text: str) -> str:
+    return f"to_json({_signed(text)})::VARCHAR"
 
 
 def _parses(name: str) -> str:

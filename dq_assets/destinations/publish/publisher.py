@@ -25,6 +25,8 @@ from dq_assets.ledger.store import Store, needs_repair
 from dq_assets.settings import Target
 
 TRIES = 5
+# Rows only pass through, and what must be sorted can spill. DuckDB would still fill whatever it is allowed.
+LEAN_MEMORY = "400MB"
 
 
 class Publisher(Destination):
@@ -70,7 +72,7 @@ class Publisher(Destination):
                     writer.follow_renames(self._feed_of)
                 for feed in self.feeds:
                     with self._noting(troubles, feed):
-                        ledger.advance(self.name, {feed: self._level(writer, feed).commit})
+                        ledger.advance(self.name, {feed: self._level_leanly(writer, feed).commit})
                 if not (troubles or self.store.project.broken):
                     with self._noting(troubles):
                         self._retire(writer)
@@ -120,6 +122,16 @@ class Publisher(Destination):
                 raise Unreachable(f"It needs an extra. Install dq-assets[{self.target.kind}].") from None
             with closing(kind(engine, owner, self.target, self.store.project.root)) as writer:
                 yield writer
+
+    def _level_leanly(self, writer: Writer, feed: str) -> Version:
+        """Unless the user has set a limit, try with little memory first."""
+        if self.store.project.memory_limit == duck.DEFAULT_MEMORY_LIMIT:
+            writer.engine.rows(f"SET memory_limit = '{LEAN_MEMORY}'")
+            try:
+                return self._level(writer, feed)
+            except duckdb.OutOfMemoryException:
+                writer.engine.rows(f"SET memory_limit = '{duck.DEFAULT_MEMORY_LIMIT}'")
+        return self._level(writer, feed)
 
     @retry(retry=retry_if_exception_type(Overtaken), stop=stop_after_attempt(TRIES), reraise=True)
     def _level(self, writer: Writer, feed: str) -> Version:

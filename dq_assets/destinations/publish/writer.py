@@ -19,6 +19,7 @@ from dq_assets.errors import DqError
 
 # The one table that all feeds share.
 DAYS = "dq_days"
+BATCH_VALUES = 2_000_000
 PREFIXES = ("accepted_", "quarantined_", "current_")
 
 
@@ -170,9 +171,10 @@ def batches(connection: duck.Connection, select: str, rows: Rows, size: int) -> 
         try:
             return next(reader, None)
         except (OSError, pa.ArrowException) as error:
-            raise duckdb.Error(str(error)) from None
+            raise (duckdb.OutOfMemoryException if "Out of Memory" in str(error) else duckdb.Error)(str(error)) from None
 
-    reader, count = connection.sql(f"{select} FROM {rows.relation}").to_arrow_reader(size), 0
+    selection = connection.sql(f"{select} FROM {rows.relation}")
+    reader, count = selection.to_arrow_reader(min(size, BATCH_VALUES // len(selection.columns))), 0
     with reader, ThreadPoolExecutor(1) as ahead:
         coming = ahead.submit(following)
         while (batch := coming.result()) is not None:
