@@ -24,7 +24,7 @@ test-slow: install
 
 # Needs PostgreSQL's programs, `weed` and Java. The tests start the servers on loopback, and stop them.
 test-scale: install
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev,delta,postgres,s3,spark]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev,delta,postgres,s3,spark]' chdb
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target .venv/older-duckdb 'duckdb~=1.5.0'
 	$(BIN)/pytest --scale
 

@@ -357,11 +357,11 @@ class Promises(RuleBasedStateMachine):
                     assert {text: then.execute(text).fetchall() for text in shown} == shown
 
 
-def explore(machine, examples):
+def explore(machine, examples, steps=16):
     minutes = float(os.environ.get("DQ_TEST_MINUTES", 0))
     chosen = settings(
         max_examples=10 if minutes else examples,
-        stateful_step_count=25 if minutes else 16,
+        stateful_step_count=25 if minutes else steps,
         derandomize=not minutes,
         phases=[Phase.generate],
         deadline=None,

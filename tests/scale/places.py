@@ -2,11 +2,14 @@
 
 import json
 import os
+import socket
+import threading
 import uuid
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from decimal import Decimal
+from urllib.parse import urlsplit
 
 from dq_assets.destinations.publish import publish, publishers
 from dq_assets.destinations.views import query
@@ -162,3 +165,30 @@ def comparable(row):
         )
 
     return tuple(sorted((name, plain(name, value)) for name, value in row.items()))
+
+
+@contextmanager
+def stalling(url, after):
+    """A way to the server that goes silent once it has passed on some bytes."""
+    port, passed, opened = urlsplit(url).port, [0], []
+
+    def pump(source, sink):
+        with suppress(OSError):
+            while (data := source.recv(65536)) and passed[0] < after:
+                passed[0] += len(data)
+                sink.sendall(data)
+
+    def serve():
+        with suppress(OSError):
+            while True:
+                opened.extend(pair := (listener.accept()[0], socket.create_connection(("127.0.0.1", port))))
+                for ends in (pair, pair[::-1]):
+                    threading.Thread(target=pump, args=ends, daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield url.replace(f":{port}/", f":{listener.getsockname()[1]}/")
+        listener.shutdown(socket.SHUT_RDWR)
+    for each in opened:
+        with suppress(OSError), each:
+            each.shutdown(socket.SHUT_RDWR)

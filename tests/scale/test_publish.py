@@ -298,3 +298,27 @@ def test_state_on_servers_publishes_to_s3(servers, tmp_path):
     site.run(feed="sales")
     site.level()
     assert site.verify() == []
+
+
+def test_current_rows_change_in_place_and_go_with_their_view(site):
+    postgres, delta = site.places
+    start = "name: orders\nvolume: none\ncolumns: {id: integer, ver: integer, gone: boolean}\n"
+    site.contract(start + "updates: {key: id, version: ver, deleted: gone}")
+    for number in (1, 2):
+        site.send(number, [f"{number}{n},1,false" for n in range(3)], header="id,ver,gone")
+    site.level()
+    written = "SELECT id, xmin::text FROM current_orders"
+    rows, files = set(postgres.sql(written)), delta.writes("current_orders")
+
+    site.send(3, ["10,2,false", "11,2,true", "12,0,false"], header="id,ver,gone")
+    site.level()
+    assert sorted(key for key, _ in rows & set(postgres.sql(written))) == [12, 20, 21, 22]
+    assert rewritten([files], [delta.writes("current_orders")]) == [[1, 3]]
+    with site.gate() as gate:
+        repair.withdraw(gate, day(3), "wrong", None)
+    site.level()
+
+    site.contract(start)
+    site.run()
+    site.level()
+    assert "current_orders" not in postgres.tables() + delta.tables()

@@ -1,11 +1,8 @@
 """What is particular to PostgreSQL: users' own objects, a server that fails, and the commands around it."""
 
 import json
-import socket
-import threading
 import time
 import uuid
-from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import dagster as dg
@@ -15,7 +12,7 @@ from dq_assets.defs import build_definitions, publishing
 from dq_assets.defs.instance import open_instance
 from dq_assets.destinations.publish import postgres_session
 from tests.lab import day, orders
-from tests.scale.places import Postgres, Site
+from tests.scale.places import Postgres, Site, stalling
 from tests.scale.servers import PASSWORD, free_ports
 
 pytestmark = pytest.mark.scale
@@ -114,33 +111,6 @@ def test_a_wrong_address_is_explained_and_never_quoted(site, postgres, spoil, wo
     assert not [part for part in ("secret", PASSWORD, "127.0.0.1", "gatekeeper", postgres.database) if part in trouble]
 
 
-@contextmanager
-def stalling(url, after):
-    """A way to the server that goes silent once it has passed on some bytes."""
-    port, passed, opened = urlsplit(url).port, [0], []
-
-    def pump(source, sink):
-        with suppress(OSError):
-            while (data := source.recv(65536)) and passed[0] < after:
-                passed[0] += len(data)
-                sink.sendall(data)
-
-    def serve():
-        with suppress(OSError):
-            while True:
-                opened.extend(pair := (listener.accept()[0], socket.create_connection(("127.0.0.1", port))))
-                for ends in (pair, pair[::-1]):
-                    threading.Thread(target=pump, args=ends, daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield url.replace(f":{port}/", f":{listener.getsockname()[1]}/")
-        listener.shutdown(socket.SHUT_RDWR)
-    for each in opened:
-        with suppress(OSError), each:
-            each.shutdown(socket.SHUT_RDWR)
-
-
 @pytest.mark.parametrize(("after", "words"), [(0, "did not answer in time"), (50_000, "stopped answering")])
 def test_a_server_that_hangs_is_given_up(site, postgres, impatient, after, words):
     site.send(1, orders(*range(5_000)))
@@ -201,7 +171,7 @@ def test_it_is_an_asset_that_the_daemon_brings_level(site, postgres, servers, mo
 
         def tick():
             context = dg.build_sensor_context(instance=instance, definitions=definitions)
-            requests = definitions.get_sensor_def("dq_publish_postgres_sensor").evaluate_tick(context).run_requests
+            requests = definitions.resolve_sensor_def("dq_publish_postgres_sensor").evaluate_tick(context).run_requests
             job = definitions.resolve_job_def("dq_publish_postgres")
             return [
                 job.execute_in_process(instance=instance, tags=r.tags, raise_on_error=False).success for r in requests

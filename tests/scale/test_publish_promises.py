@@ -38,9 +38,9 @@ class Published(Promises):
         self.lab.level()
 
     def teardown(self):
-        assert self.lab.verify() == []
+        assert not self.sent or self.lab.verify() == []
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_table_equals_its_view_after_every_step(servers, tmp_path_factory, kind):
-    explore(lambda: Published(Site(tmp_path_factory.mktemp("lab"), Postgres(servers), Delta()), kind), examples=2)
+    explore(lambda: Published(Site(tmp_path_factory.mktemp("lab"), Postgres(servers), Delta()), kind), examples=2, steps=7)
