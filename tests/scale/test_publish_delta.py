@@ -17,7 +17,8 @@ pytestmark = pytest.mark.scale
 CLICKHOUSE = """
 import chdb, sys
 for query in sys.argv[1:]:
-    print(chdb.query(query, "JSONCompactStrings").bytes().decode().replace("\\n", ""))
+    # With its own reader of the log, and not the one that it shares with deltalake.
+    print(chdb.query(f"{query} SETTINGS allow_delta_kernel_rs = 0", "JSONCompactStrings").bytes().decode().replace("\\n", ""))
 """
 
 
@@ -71,6 +72,17 @@ def test_upkeep_by_others_is_kept_and_a_restore_is_undone(delta, tmp_path):
     assert delta.table("accepted_orders").schema().fields[0].metadata == {"comment": "Ours"}
     delta.table("accepted_orders").restore(0)
     site.level()
+
+
+def test_a_write_that_is_refused_leaves_no_files(delta, tmp_path):
+    site = Site(tmp_path / "project", delta)
+    site.send(1, orders(1))
+    site.level()
+    delta.table("accepted_orders").alter.set_table_properties({"delta.appendOnly": "true"})
+    files = delta.files.find(delta.url)
+    site.send(1, orders(1, 2))
+    assert "forbid changes" in site.publish()[0]
+    assert delta.files.find(delta.url) == files
 
 
 def test_a_folder_of_other_files_is_left_alone(delta, tmp_path):

@@ -15,6 +15,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -76,6 +77,8 @@ class DeltaWriter(Writer):
         self._folder = Folder(root, expand_location(target.address))
         # Each table as this transaction first saw it. A write succeeds only as the very next version.
         self._seen: dict[str, Any] = {}
+        # The table and the path of each file that was begun since the last commit.
+        self._uncommitted: list[tuple[str, str]] = []
         try:
             with self._folder.explained():
                 self._folders = self._folder.folders()
@@ -88,8 +91,14 @@ class DeltaWriter(Writer):
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self._seen.clear()
+        self._uncommitted.clear()
         with self._folder.explained():
-            yield
+            try:
+                yield
+            except (DqError, duckdb.Error):
+                # These come before a commit or from one that was refused. After any other, it may yet arrive.
+                self._delete_uncommitted()
+                raise
 
     def table_name(self, name: str) -> str:
         return name
@@ -233,6 +242,7 @@ class DeltaWriter(Writer):
         repeating = [
             c for c in first.schema.names if first[c].type == pa.string() and len(first[c][:1024].unique()) < 512
         ]
+        self._uncommitted.append((name, path))
         with self._folder.create(f"{name}/{path}") as file:
             with pq.ParquetWriter(file, first.schema, compression="snappy", use_dictionary=repeating) as parquet:
                 batch = first
@@ -288,6 +298,18 @@ class DeltaWriter(Writer):
             raise
         finally:
             del self._seen[name]
+        self._uncommitted.clear()
+
+    def _delete_uncommitted(self) -> None:
+        """A write that keeps failing must not fill the disk. A request that was sent twice may have won at first."""
+        self._seen.clear()
+        with suppress(DqError, DeltaError, OSError):
+            for name, files in groupby(self._uncommitted, key=lambda file: file[0]):
+                there = self._table(name)
+                used = set() if there is None else {url.rpartition("/")[2] for url in there.file_uris()}
+                for _, path in files:
+                    if path.rpartition("/")[2] not in used:
+                        self._folder.delete(f"{name}/{path}")
 
 
 def _entries(feed: str) -> tuple[str, str, str]:

@@ -66,11 +66,14 @@ class Folder:
         self.make(path.rpartition("/")[0])
         return self._files.open_output_stream(f"{self._root}/{path}", compression=None)
 
+    def delete(self, path: str) -> None:
+        self._files.delete_file(f"{self._root}/{path}")
+
     def remove(self, table: str) -> None:
         """The log goes last, since it is what says that the table is ours."""
         for path in self.files(table):
             if not path.startswith("_delta_log/"):
-                self._files.delete_file(f"{self._root}/{table}/{path}")
+                self.delete(f"{table}/{path}")
         self._files.delete_dir(f"{self._root}/{table}")
 
     @contextmanager
