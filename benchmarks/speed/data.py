@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -101,23 +102,21 @@ def write_versions(root: Path, key_type: str, days: int, rows: int) -> None:
 
 
 def write_small_days(root: Path, days: int, rows: int) -> None:
-    """Gate that many more days of a feed with few checks, so that a long history is soon made."""
+    """Commit that many more days. Only the first goes through the gate and the rest copy it, which saves minutes."""
     from dq_assets.pipeline.gate import open_gate
     from dq_assets.project import Project
 
-    for folder in ("contracts", "landing"):
-        (root / folder).mkdir(parents=True, exist_ok=True)
-    (root / "contracts/orders.yml").write_text(
-        "name: orders\ndelivery: {files: 'landing/{day}.csv', manifest: none}\nvolume: none\n"
-        "columns: {id: integer, amount: {type: integer, min: 1}}\non_failure: {repeated: ignore}\n"
-    )
-    first = len(list(root.glob("landing/*")))
-    offsets = {FIRST_DAY + timedelta(days=offset): offset for offset in range(first, first + days)}
-    for day, offset in offsets.items():
-        (root / f"landing/{day}.csv").write_text("id,amount\n" + "".join(f"{offset * rows + n},{n}\n" for n in range(rows)))
-    with open_gate(Project.load(root), "orders") as gate:
-        for day in offsets:
-            gate.run(day)
+    if not root.exists():
+        write_history(root, 1, rows)
+        days -= 1
+    with open_gate(Project.load(root), "events") as gate:
+        ledger, stored = gate.store.ledger, gate.store.rows("events", gate.contract)
+        first, *later = ledger.snapshot("events").published()
+        for offset in range(len(later) + 1, len(later) + 1 + days):
+            day, draft = FIRST_DAY + timedelta(days=offset), ledger.draft("events")
+            moved = f"(SELECT * REPLACE (DATE '{day}' AS _day) FROM {stored.as_stored(first)})"
+            draft.add(stored.write(gate.engine, replace(first, day=day), lambda rows: rows, moved), [])
+            ledger.commit(draft, "run", gate.contract)
 
 
 if __name__ == "__main__":

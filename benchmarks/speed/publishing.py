@@ -78,7 +78,10 @@ def publish_million(bench: Any) -> None:
 
         write = Job([*BARE, "delta", out, root / "rows.parquet"], lambda: shutil.rmtree(out, ignore_errors=True))
         floors = {
-            "postgres": (Job([*BARE, "postgres", places.url, "csv"]), {"COPY, CSV": copy("csv"), "COPY, binary": copy("binary")}),
+            "postgres": (
+                Job([*BARE, "postgres", places.url, "csv"]),
+                {"COPY, CSV": copy("csv"), "COPY, binary": copy("binary")},
+            ),
             "delta": (Job([*BARE, "delta", out]), {"write_deltalake": write}),
         }
         for kind, (start, bare) in floors.items():
@@ -88,13 +91,17 @@ def publish_million(bench: Any) -> None:
             ours, idle, starting, *_ = (cost.seconds for cost in costs.values())
             for name in bare:
                 compare(f"Time, over {name}", ours / costs[name].seconds, 1.3)
-                compare("The same, with each one's start taken off", (ours - idle) / (costs[name].seconds - starting), 1.3)
+                compare(
+                    "The same, with each one's start taken off", (ours - idle) / (costs[name].seconds - starting), 1.3
+                )
 
 
 def publish_ten_million(bench: Any) -> None:
     with _places(bench) as places:
         root = places.project("write_history", 10, 1_000_000)
-        costs = race("dq publish of 10 million rows", {name: places.afresh(root, kind) for kind, name in KINDS.items()}, 1)
+        costs = race(
+            "dq publish of 10 million rows", {name: places.afresh(root, kind) for kind, name in KINDS.items()}, 1
+        )
         for name, cost in costs.items():
             compare(f"Peak GB, {name}", cost.gigabytes, 1)
 

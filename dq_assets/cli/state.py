@@ -39,8 +39,8 @@ def publish(
                 with suppress(DqError):
                     waiting += [name] if invalidated_days(store, contract) else []
         every = publishing.publishers(store, full)
-        troubles = publishing.publish(every, progress)
-        alerts.announce(store)
+        if troubles := publishing.publish(every, progress):
+            alerts.announce(store)
         level = [publisher for publisher in every if not publisher.error]
     for publisher in level:
         wrote = f"Wrote {', '.join(publisher.written)}." if publisher.written else "It lacked nothing."

@@ -102,7 +102,12 @@ def test_decimals_of_every_shape_arrive_exactly(site):
     values = {(1, 0): "-9", (4, 4): "-0.0001", (38, 0): "9" * 38, (38, 38): "0." + "9" * 38, (9, 5): "1000.00001"}
     names = [f"d{precision}_{scale}" for precision, scale in values]
     types = ", ".join(f'{name}: "decimal({p},{s})"' for name, (p, s) in zip(names, values, strict=True))
-    columns(site, f"{types}, unused: 'decimal(5,2)'", [",".join([*names, "unused"]), ",".join([*values.values(), ""]), "0,,0,,0,"], 1)
+    columns(
+        site,
+        f"{types}, unused: 'decimal(5,2)'",
+        [",".join([*names, "unused"]), ",".join([*values.values(), ""]), "0,,0,,0,"],
+        1,
+    )
     site.level()
     assert site.places[0].sql(f"SELECT {'::text, '.join(names)}::text FROM accepted_orders ORDER BY _line") == [
         tuple(values.values()),

@@ -18,7 +18,8 @@ CLICKHOUSE = """
 import chdb, sys
 for query in sys.argv[1:]:
     # With its own reader of the log, and not the one that it shares with deltalake.
-    print(chdb.query(f"{query} SETTINGS allow_delta_kernel_rs = 0", "JSONCompactStrings").bytes().decode().replace("\\n", ""))
+    query += " SETTINGS allow_delta_kernel_rs = 0"
+    print(chdb.query(query, "JSONCompactStrings").bytes().decode().replace("\\n", ""))
 """
 
 

@@ -43,4 +43,6 @@ class Published(Promises):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_table_equals_its_view_after_every_step(servers, tmp_path_factory, kind):
-    explore(lambda: Published(Site(tmp_path_factory.mktemp("lab"), Postgres(servers), Delta()), kind), examples=2, steps=7)
+    explore(
+        lambda: Published(Site(tmp_path_factory.mktemp("lab"), Postgres(servers), Delta()), kind), examples=2, steps=7
+    )

@@ -68,9 +68,7 @@ def for_copy(connection: duck.Connection, table: Table, rows: Rows) -> Generator
     # It is slow to import, and most commands have no rows to write.
     from dq_assets.destinations.publish.postgres_copy import encoded, prepared
 
-    fields = (
-        f"{prepared(_storable(name, kind), kind)} AS {sql.name(name)}" for name, kind in table.columns.items()
-    )
+    fields = (f"{prepared(_storable(name, kind), kind)} AS {sql.name(name)}" for name, kind in table.columns.items())
     with closing(batches(connection, f"SELECT {', '.join(fields)}", rows, BATCH_ROWS)) as stream:
         yield from encoded(stream, list(table.columns.values()))
 
