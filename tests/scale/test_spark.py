@@ -259,6 +259,15 @@ def test_tasks_that_run_twice_count_once_and_their_strays_are_swept(twins, monke
     twins.agree()
 
 
+def test_a_file_that_is_cut_and_one_that_is_overwritten_by_a_shorter_one(twins):
+    twins.contract(ORDERS + "delivery: {manifest: none}")
+    twins.deliver(1, orders(*range(10)), manifest=False)
+    twins.run()
+    twins.deliver(1, orders(2, 4, 6), manifest=False)
+    twins.write(f"landing/orders/{day(2)}/a.csv", "id,status,amount\n11,new,12")
+    assert [report.failures[0].check for report in twins.run()] == ["manifest", "readable"]
+
+
 def test_the_driver_receives_no_days_rows(tmp_path):
     """The cluster refuses results over half a megabyte. This day's keys alone are several times that."""
     lab = Lab(tmp_path)
