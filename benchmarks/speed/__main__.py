@@ -1,6 +1,7 @@
 """python -m benchmarks.speed [CASE …] [--folder DIR] [--rounds N]"""
 
 import argparse
+import hashlib
 import itertools
 import os
 import platform
@@ -153,6 +154,33 @@ def current_rows(bench: Bench) -> None:
         compare("Peak GB", ours.gigabytes, 2)
 
 
+def erasure(bench: Bench) -> None:
+    root = bench.folder / "people"
+    if not (root / "ready").exists():
+        shutil.rmtree(root, ignore_errors=True)
+        bench.make("write_people", root, 365, 100_000)
+        (root / "ready").touch()
+    run(bench.gate(root, lambda: None))
+    request, files = bench.folder / "request.txt", set[Path]()
+
+    def next_person() -> None:
+        """One who is in thirteen days, and whom no earlier run has erased."""
+        number = len(list(bench.folder.glob("request-*")))
+        (bench.folder / f"request-{number}").touch()
+        request.write_text(f"{hashlib.md5(str(number).encode()).hexdigest()[:12]}@example.com")
+        files.clear(), files.update(root.glob(".dq/rows/*/*.parquet"))
+
+    def only_those_days() -> None:
+        if (rewritten := len(files - set(root.glob(".dq/rows/*/*.parquet")))) != 13:
+            sys.exit(f"dq erase rewrote {rewritten} files of rows, where 13 have the person")
+
+    erase = [BIN / "dq", "--project", root, "erase", "--match-file", f"email={request}", "--reason", "asked"]
+    jobs = {"a scan and the rewrites": Job([sys.executable, HERE / "peers/bare_erase.py", root, request], next_person)}
+    jobs["dq erase"] = Job(erase, after=only_those_days)
+    bare, ours = race("Erasing one person from 365 days of 100,000 rows", jobs, bench.rounds).values()
+    compare("Time, over a scan and the rewrites", ours.seconds / bare.seconds, 3)
+
+
 def backfill(bench: Bench) -> None:
     root, bare = bench.folder / "demo", bench.folder / "demo-without-dbt"
     run(Job([BIN / "dq", "demo", root]))
@@ -182,7 +210,7 @@ def start_up(bench: Bench) -> None:
 def main() -> None:
     cases = {
         case.__name__: case
-        for case in (million, ten_million, fifty_million, long_history, current_rows, backfill, start_up)
+        for case in (million, ten_million, fifty_million, long_history, current_rows, erasure, backfill, start_up)
     }
     usual = list(cases)
     cases |= {case.__name__: case for case in publishing.CASES}

@@ -119,6 +119,32 @@ def write_small_days(root: Path, days: int, rows: int) -> None:
             ledger.commit(draft, "run", gate.contract)
 
 
+def write_people(root: Path, days: int, rows: int) -> None:
+    """Gate that many days of purchases. Each customer buys once in thirty days."""
+    from dq_assets.pipeline.gate import open_gate
+    from dq_assets.project import Project
+
+    (root / "contracts").mkdir(parents=True)
+    (root / "contracts/purchases.yml").write_text("""
+        name: purchases
+        delivery: {files: "{day}.csv", manifest: none}
+        columns: {id: integer, email: string, country: string, amount: "decimal(9,2)"}
+        on_failure: {repeated: ignore, email.values: ignore, id.values: ignore}
+    """)
+    with open_gate(Project.load(root), "purchases") as gate, duckdb.connect() as connection:
+        for offset in range(days):
+            path = root / f"{FIRST_DAY + timedelta(days=offset)}.csv"
+            connection.execute(f"""
+                COPY (
+                    SELECT range AS id, left(md5((range % {30 * rows})::VARCHAR), 12) || '@example.com' AS email,
+                        ['DE', 'FR', 'NL'][1 + range % 3] AS country, (hash(range) % 9973 / 100)::DECIMAL(9, 2) AS amount
+                    FROM range({offset * rows}, {(offset + 1) * rows})
+                ) TO '{path}'
+            """)
+            assert gate.run(date.fromisoformat(path.stem)).published == rows
+            path.unlink()
+
+
 if __name__ == "__main__":
     # In a process of its own, because a child's peak memory starts from its parent's.
     function, path, *arguments = sys.argv[1:]

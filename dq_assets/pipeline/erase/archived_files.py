@@ -58,12 +58,14 @@ def _rewrite(store: Store, engine: DuckEngine, due: ErasedLines, erased: Erased)
         lines = {table_of(file.name, name, contract.delivery.sheet): found[name] for name in found}
         store.erasures.note([replace(due, lines=lines, due="rewrite")])
     known, remains = store.erasures.lines(due.feed, due.sha256), list[str]()
+    # A bundle is encrypted again for every feed that could open it.
+    keys = [c.delivery.decrypt for c in [*(a.contract for a in attempts), *store.contracts().values()] if c.delivery.decrypt]
     tables = [(*json.loads(table), lines) for table, lines in (known.lines if known else {}).items()]
     for sheet in dict.fromkeys([*(sheet for _, sheet, _ in tables), contract.delivery.sheet]):
         reading = contract.model_copy(update={"delivery": contract.delivery.model_copy(update={"sheet": sheet})})
         lines = {file.name + member: numbers for member, of_sheet, numbers in tables if of_sheet == sheet}
         source = intake.verified(file, due.day).fetch(engine)
-        with intake.keyring(due.day, delivery) as keyring:
+        with Keyring.of(store.project.root, today.delivery.decrypt, keys) as keyring:
             result = blank(engine, reading, due.day, source, keyring, lines, erased.of_feed(due.feed).find)
         if result.path:
             intake.archive.rewrite(file, result.path)
