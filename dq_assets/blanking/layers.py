@@ -8,6 +8,7 @@ from dq_assets.blanking.bundles import blank_tar, blank_zip
 from dq_assets.blanking.compression import compress, decompress
 from dq_assets.blanking.job import Job, Piece
 from dq_assets.blanking.text import blank_text
+from dq_assets.errors import DqError
 from dq_assets.readers.bundles import TAR_MAGIC
 from dq_assets.readers.formats import is_parquet, refuse_other_formats, stated_format
 from dq_assets.readers.model import Unreadable
@@ -42,7 +43,7 @@ def _verify(job: Job, rewritten: Path) -> None:
             for name, table in zip(names, contents.tables, strict=True)
         )
     if not sound:
-        raise RuntimeError(f"{job.search.masked(job.source.name)} was rewritten, and does not open as it did.")
+        raise DqError(f"{job.search.masked(job.source.name)} would not open as it did after a rewrite, so it was left.")
 
 
 def _blank(job: Job, piece: Piece) -> Path | None:

@@ -59,7 +59,8 @@ def _rewrite(store: Store, engine: DuckEngine, due: ErasedLines, erased: Erased)
         store.erasures.note([replace(due, lines=lines, due="rewrite")])
     known, remains = store.erasures.lines(due.feed, due.sha256), list[str]()
     # A bundle is encrypted again for every feed that could open it.
-    keys = [c.delivery.decrypt for c in [*(a.contract for a in attempts), *store.contracts().values()] if c.delivery.decrypt]
+    readers = [*(a.contract for a in attempts), *(store.contracts().values() if today.delivery.member else [])]
+    keys = [reader.delivery.decrypt for reader in readers if reader.delivery.decrypt]
     tables = [(*json.loads(table), lines) for table, lines in (known.lines if known else {}).items()]
     for sheet in dict.fromkeys([*(sheet for _, sheet, _ in tables), contract.delivery.sheet]):
         reading = contract.model_copy(update={"delivery": contract.delivery.model_copy(update={"sheet": sheet})})
