@@ -137,7 +137,8 @@ def write_people(root: Path, days: int, rows: int) -> None:
             connection.execute(f"""
                 COPY (
                     SELECT range AS id, left(md5((range % {30 * rows})::VARCHAR), 12) || '@example.com' AS email,
-                        ['DE', 'FR', 'NL'][1 + range % 3] AS country, (hash(range) % 9973 / 100)::DECIMAL(9, 2) AS amount
+                        ['DE', 'FR', 'NL'][1 + range % 3] AS country,
+                        (hash(range) % 9973 / 100)::DECIMAL(9, 2) AS amount
                     FROM range({offset * rows}, {(offset + 1) * rows})
                 ) TO '{path}'
             """)

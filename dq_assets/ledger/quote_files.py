@@ -2,7 +2,8 @@
 
 import glob
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -15,12 +16,24 @@ from dq_assets.errors import storable
 from dq_assets.findings import Finding
 from dq_assets.ledger.files import Files
 from dq_assets.ledger.records import Attempt
+from dq_assets.rows.erased import Erased
 
 _ENDING = ".quotes.json"
+# How a long name ends, in a message or in JSON.
+_CUT = r"(?:…|\\u2026)[0-9a-f]{8}"
 
 
 def file_name(day: date, number: int) -> str:
     return f"{day}-{number}{_ENDING}"
+
+
+def texts_of(findings: Iterable[Finding]) -> dict[str, str]:
+    return {key: storable(q.text) for f in findings for key, q in f.quotes_by_key.items() if q.text is not None}
+
+
+def may_quote(erased: Erased, texts: Mapping[str, str]) -> bool:
+    """Whether these may have an erased value. A text that was cut, or that may be a whole row, cannot be searched."""
+    return any(key.startswith("schema:") or re.search(_CUT, text) or erased.is_in(text) for key, text in texts.items())
 
 
 class QuoteFiles:
@@ -31,8 +44,7 @@ class QuoteFiles:
         return f"{self._folder}/{file_name(day, number)}"
 
     def write(self, attempt: Attempt, findings: Iterable[Finding], scratch: Path) -> None:
-        texts = {key: storable(q.text) for f in findings for key, q in f.quotes_by_key.items() if q.text is not None}
-        if texts:
+        if texts := texts_of(findings):
             (path := scratch / file_name(attempt.day, attempt.number)).write_text(json.dumps(texts))
             self._files.put(path, self.key(attempt.day, attempt.number))
 

@@ -58,11 +58,10 @@ class RowFiles:
                 )
         return attempt
 
-    def without(self, engine: DuckEngine, file: RowFile, rows: Sequence[int]) -> RowFile | None:
-        """Write a file again without some `_row`s. None if no row is left."""
+    def rewrite(self, engine: DuckEngine, file: RowFile, query: str) -> RowFile | None:
+        """Write a query's rows as the file that is to take this one's place. None if there are no rows."""
         path, key = engine.folder() / "rows", f"{file.key.rpartition('-')[0]}-{secrets.token_hex(6)}.parquet"
-        kept = f"FROM {sql.parquet([self.files.url(file.key)])} WHERE _row NOT IN (SELECT unnest({list(rows)}))"
-        if not duck.write_parquet(engine.connection, kept, path):
+        if not duck.write_parquet(engine.connection, query, path):
             return None
         written = RowFile(key, path.stat().st_size, sha256_of(path))
         self.files.put(path, key)

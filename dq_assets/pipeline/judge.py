@@ -9,6 +9,7 @@ from functools import partial
 from dq_assets.checks import checks_of
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import DayReport, Finding
+from dq_assets.ledger.quote_files import may_quote, texts_of
 from dq_assets.ledger.records import Attempt, Delivery
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Draft
@@ -117,7 +118,9 @@ class Judge:
     def add(self, judgement: Judgement, kind: str) -> None:
         """Write its rows, and put it in the draft as the day's next attempt."""
         attempt, tested = self._next(judgement.attempt, kind), judgement.assessment.tested
-        whole = not any(finding.check == "readable" and finding.outcome == "failed" for finding in tested.findings)
+        whole = tested.ran_rules and not any(
+            finding.check == "readable" and finding.outcome == "failed" for finding in tested.findings
+        )
         self.intake.note_erased(attempt, tested.erased, whole)
         self._enter(write_rows(self.engine, self.stored, attempt, judgement.assessment.sorted), judgement.findings)
 
@@ -189,7 +192,9 @@ class Judge:
 
     def _enter(self, attempt: Attempt, findings: list[Finding]) -> None:
         before = self.draft.on(attempt.day)
-        self.stored.quotes.write(attempt, findings, self.engine.local.scratch)
+        erased = self.intake.erased()
+        if not (erased and may_quote(erased, texts_of(findings))):
+            self.stored.quotes.write(attempt, findings, self.engine.local.scratch)
         self.changes.append(Replaced(before, self.draft.add(attempt, findings)))
 
 

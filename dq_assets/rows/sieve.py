@@ -8,10 +8,11 @@ from dq_assets.contract.naming import fold
 from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Relation
 from dq_assets.rows import columns
-from dq_assets.rows.erased import Erased, as_text
+from dq_assets.rows.erased import GONE, Erased, as_text
 from dq_assets.rows.lineage import Lineage
 
 _BATCH = 5_000
+_EXTRA_VALUES = "to_json(json_extract(_extra, '$.*'))"
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,25 @@ class Sieve:
         self, connection: duck.Connection, rows: Relation, selected: str, tested: bool
     ) -> Iterator[tuple[object, ...]]:
         """Give `selected` for each garbled row that has a value anywhere in it. Rows that were not `tested` all are."""
-        where = self.garbled if tested else "true"
-        result = connection.execute(f"SELECT {columns.payload(self.contract)}, {selected} FROM {rows} WHERE {where}")
+        cells = [columns.as_delivered(self.contract, name) for name in self.contract.columns]
+        record = f"concat_ws(' , ', _text, {', '.join(cells)}, ({_EXTRA_VALUES})::VARCHAR)"
+        result = connection.execute(
+            f"SELECT {record}, {selected} FROM {rows} WHERE {self.garbled if tested else 'true'}"
+        )
         while batch := result.fetchmany(_BATCH):
             if self.erased.is_in("\n".join(text for text, *_ in batch)):
                 yield from (tuple(rest) for text, *rest in batch if self.erased.is_in(text))
+
+    def has_one_for_a_header(self, connection: duck.Connection, rows: Relation) -> bool:
+        """Whether a value names a column of these rows, as when a file's first row was taken for its header."""
+        names = connection.execute(f"SELECT DISTINCT unnest(json_keys(_extra)) FROM {rows}").fetchall()
+        return self.erased.is_in("\n".join(name for (name,) in names))
+
+
+def without_header(rows: Relation) -> Relation:
+    """The rows keep the values of the columns that the contract does not have, and lose those columns' names."""
+    unnamed = f"CASE WHEN _extra IS NOT NULL THEN json_object('{GONE}', {_EXTRA_VALUES})::VARCHAR END"
+    return f"(SELECT * REPLACE ({unnamed} AS _extra) FROM {rows})"
 
 
 def _typed(contract: Contract, names: list[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
-from dq_assets.rows.sieve import Sieve
+from dq_assets.rows.sieve import Sieve, without_header
 from dq_assets.steps.submission import File
 
 
@@ -23,4 +23,6 @@ def without_erased(
         lines[name].add(line)
     if found:
         rows = f"(SELECT * FROM {rows} WHERE _row NOT IN (SELECT unnest({[row for row, *_ in found]})))"
+    if not tested and sieve.has_one_for_a_header(engine.connection, rows):
+        rows = without_header(rows)
     return rows, {name: sorted(numbers) for name, numbers in lines.items() if numbers}

@@ -143,7 +143,6 @@ def test_no_byte_is_left_in_any_format_or_failure_and_no_other_row_changes(lab):
     land(lab, 11, "short.csv", as_csv(people(11)), rows=7)
     land(lab, 12, "renamed.csv", as_csv(people(12)).replace(b"email", b"mail"))
     land(lab, 13, "unclosed.csv", as_csv([[1, ANN, '"annname', 1], *people(13)]))
-    land(lab, 14, "no header.csv", as_csv(people(14)[1:]).partition(b"\n")[2])
     land(lab, 15, "superseded.csv", as_csv(people(15)))
     lab.run()
     land(lab, 15, "corrected.csv", as_csv(people(15)[:1]))
@@ -182,7 +181,7 @@ def test_no_byte_is_left_in_any_format_or_failure_and_no_other_row_changes(lab):
     assert lab.pending() == []
     rebuild(lab)
     with lab.gate() as gate:
-        for number in [*range(1, 9), *range(10, 16)]:
+        for number in [*range(1, 9), 10, 11, 12, 13, 15]:
             repair.replay(gate, day(number))
     lab.run(2, 7, 10, 13)
     shutil.rmtree(lab.root / ".dq/archive")
@@ -190,6 +189,22 @@ def test_no_byte_is_left_in_any_format_or_failure_and_no_other_row_changes(lab):
         verify(store, repair=True)
     assert left(lab) == []
     assert lab.sql(*VIEWS) == without_ann(before) and verdicts(lab) == judged
+
+
+def test_a_row_that_was_taken_for_the_header_costs_the_other_rows_nothing(lab):
+    lab.contract(PEOPLE)
+    land(lab, 1, "a.csv", as_csv(people(1)[1:]).partition(b"\n")[2])
+    lab.run()
+    erase(lab)
+    land(lab, 2, "a.csv", as_csv(people(2)[1:]).partition(b"\n")[2])
+    lab.run()
+    assert lab.sql("SELECT day(_day), _line FROM held_orders ORDER BY ALL") == [(1, 2), (1, 5), (2, 2), (2, 5)]
+    assert left(lab) == []
+    lab.contract(PEOPLE + "delivery: {header: false}")
+    lab.run(1)
+    with lab.gate() as gate:
+        repair.replay(gate, day(2))
+    assert (lab.accepted(), left(lab)) == ([(1, 14), (2, 24)], [])
 
 
 def test_a_later_delivery_is_compared_with_its_manifest_whole_and_then_loses_the_rows(lab):

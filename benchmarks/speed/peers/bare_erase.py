@@ -1,4 +1,4 @@
-"""Scan one column for a person, and write those days' Parquet and CSV again without them: PROJECT FILE_WITH_THE_VALUE."""
+"""Scan a column for a person, and write those days again without them, as Parquet and CSV: PROJECT VALUE_FILE."""
 
 import json
 import sqlite3

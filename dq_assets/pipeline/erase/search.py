@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
-from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.records import Attempt, RowFile
 from dq_assets.ledger.row_files import ALL, RowFiles, files_of
 from dq_assets.rows.erased import Erased
 from dq_assets.rows.sieve import Sieve
@@ -28,6 +28,8 @@ class Search:
 
     def __init__(self, erased: Erased) -> None:
         self.erased, self._hits = erased, dict[str, set[Hit]]()
+        # The files of untested rows in which a value is the name of a column.
+        self.bad_headers: set[str] = set()
 
     def run(self, engine: DuckEngine, stored: RowFiles, attempts: Sequence[Attempt], cells: bool = True) -> None:
         """Look in the attempts' files. Without `cells`, only garbled rows are looked at."""
@@ -43,8 +45,14 @@ class Search:
                 found += engine.rows(f"SELECT {_SELECTED} FROM {sql.parquet(files, _PATH)} WHERE {sieve.matches}")
             if aside:
                 found += sieve.holding(engine.connection, sql.parquet(aside, _PATH), _SELECTED, tested)
+            for url in [] if tested else aside:
+                if sieve.has_one_for_a_header(engine.connection, sql.parquet([url])):
+                    self.bad_headers.add(files[url])
             for path, *hit in found:
                 self._hits[files[path]].add(Hit(*hit))
+
+    def touches(self, file: RowFile) -> bool:
+        return bool(self.in_file(file.key)) or file.key in self.bad_headers
 
     def in_file(self, key: str) -> set[Hit]:
         return self._hits.get(key, set())

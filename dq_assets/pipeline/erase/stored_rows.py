@@ -1,7 +1,6 @@
 """Taking erased rows out of every attempt of one feed. No other row changes, and no day is judged again."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -9,20 +8,20 @@ from datetime import date
 
 import sqlalchemy as sa
 
+from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.findings import Counts
 from dq_assets.ledger import codec, key_index, schema
 from dq_assets.ledger.database import put
 from dq_assets.ledger.erasures import ErasedLines, Erasure, table_of
-from dq_assets.ledger.records import Attempt, Decision
+from dq_assets.ledger.quote_files import may_quote
+from dq_assets.ledger.records import Attempt, Decision, RowFile
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.scrub import forget_days
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase.search import Search, with_rows
+from dq_assets.rows.sieve import without_header
 from dq_assets.steps.submission import files_in_force, files_read
-
-# How a long name ends, in a message or in JSON.
-_CUT = r"(?:…|\\u2026)[0-9a-f]{8}"
 
 
 def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, erasure: Erasure) -> None:
@@ -31,7 +30,7 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
     every = ledger.attempts(feed)
     attempts = with_rows(stored, every)
     search.run(engine, stored, attempts)
-    found = [attempt for attempt in attempts if search.in_attempt(attempt)]
+    found = [attempt for attempt in attempts if any(map(search.touches, attempt.files))]
     store.erasures.note(list(_archived(store, every, attempts, search)))
     rewritten = [_without_hits(engine, stored, attempt, search) for attempt in found]
     if rewritten:
@@ -46,22 +45,19 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
 
 
 def _innocent_quotes(engine: DuckEngine, stored: RowFiles, attempts: list[Attempt], search: Search) -> set[str]:
-    """The files of quotes that may stay. A text that was cut, or that may be a whole row, cannot be searched."""
+    """The files of quotes that may stay."""
     found = stored.quotes.read(engine, (attempt for attempt in attempts if not attempt.counts.erased))
-    return {
-        stored.quotes.key(*which)
-        for which, texts in found.items()
-        if not any(
-            key.startswith("schema:") or re.search(_CUT, t) or search.erased.is_in(t) for key, t in texts.items()
-        )
-    }
+    return {stored.quotes.key(*which) for which, texts in found.items() if not may_quote(search.erased, texts)}
 
 
 def _without_hits(engine: DuckEngine, stored: RowFiles, attempt: Attempt, search: Search) -> Attempt:
-    files = [
-        stored.without(engine, file, [hit.row for hit in hits]) if (hits := search.in_file(file.key)) else file
-        for file in attempt.files
-    ]
+    def rewritten(file: RowFile) -> RowFile | None:
+        rows = sql.parquet([stored.files.url(file.key)])
+        gone = f"SELECT unnest({[hit.row for hit in search.in_file(file.key)]}::BIGINT[])"
+        rows = without_header(rows) if file.key in search.bad_headers else rows
+        return stored.rewrite(engine, file, f"FROM {rows} WHERE _row NOT IN ({gone})")
+
+    files = [rewritten(file) if search.touches(file) else file for file in attempt.files]
     gone, had = Counter(hit.outcome for hit in search.in_attempt(attempt)), attempt.counts
     counts = Counts(
         had.delivered,
@@ -85,7 +81,7 @@ def _archived(store: Store, every: list[Attempt], attempts: list[Attempt], searc
     lines, covered = defaultdict[str, dict[str, list[int]]](dict), set()
     for attempt in attempts:
         read, settings = files_in_force(attempt.contract, attempt.delivery.files), attempt.contract.delivery
-        if (attempt.day, attempt.number) not in unread and not (settings.member or settings.sheet):
+        if attempt.tested and (attempt.day, attempt.number) not in unread and not (settings.member or settings.sheet):
             covered |= {file.sha256 for file in read}
         for hit in search.in_attempt(attempt):
             file = next(file for file in read if f"{hit.file}/".startswith(f"{file.name}/"))
