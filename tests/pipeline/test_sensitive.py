@@ -1,7 +1,6 @@
 """Marked values are planted in every kind of failure, and looked for in all that is stored and shown."""
 
 import json
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -125,6 +124,7 @@ def test_sensitive_values_are_shown_nowhere_and_the_others_are(planted, monkeypa
     assert planted.sql("SELECT person FROM quarantined_orders WHERE id = '901'") == [("Ann Qzxa",)]
 
 
+@pytest.mark.storage
 def test_the_view_says_what_the_terminal_does_and_a_row_that_is_gone_is_not_shown(lab):
     lab.deliver(1, ["1,new,1", "2,Wvka,1", "3,Wvka,1", "4,Wvkb,x", "5,new"])
     lab.deliver(2, ["1,new,1"], header="Wvkc,status,7")
@@ -135,11 +135,13 @@ def test_the_view_says_what_the_terminal_does_and_a_row_that_is_gone_is_not_show
     assert [(message, json.loads(evidence), json.loads(samples)) for message, evidence, samples in viewed] == [
         (found.message, found.evidence, found.samples) for report in reports for found in report.findings
     ]
-    for path in lab.root.glob(".dq/rows/*/*.json"):
-        path.unlink()
-    assert leaks(str(lab.sql(f"FROM findings WHERE day = '{day(2)}'")), [PLAIN]) == []
-    shutil.rmtree(lab.root / ".dq/rows")
     with lab.store() as store:
+        keys = store.files.sizes("rows/orders")
+        for key in (key for key in keys if key.endswith(".json")):
+            store.files.delete(key)
+        assert leaks(str(lab.sql(f"FROM findings WHERE day = '{day(2)}'")), [PLAIN]) == []
+        for key in keys:
+            store.files.delete(key)
         gone = with_values(store, store.ledger.reports("orders"))
     assert [report.to_json() for report in gone] == [report.without_values().to_json() for report in reports]
 

@@ -10,7 +10,8 @@ pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("servers")]
 ORDERS = "name: orders\ncolumns: {order id: integer, total: 'decimal(12,2)'}\nvolume: none"
 LINES = """
 name: lines
-columns: {id: integer, order id: integer, country: string, app: number, at: datetime, amount: {type: number, min: 0}}
+columns: {id: {type: integer, sensitive: true}, order id: integer, country: string, app: number, at: datetime,
+  amount: {type: number, min: 0}}
 deduplicate: {key: id}
 event_time: at
 delivery: {manifest: none}
@@ -65,5 +66,6 @@ def test_metrics_reconcile_and_explanations(tmp_path):
     }
     assert finding(report, "revenue").message.startswith("revenue for country `NL` is 0; about 6 is expected")
     assert finding(report, "adds_up").evidence == {"failed": 3, "rows": 120}
-    assert "All 12 have app = 4.0, which is 10% of the day." in finding(report, "amount.range").message
+    assert "All 12 have app = 4, which is 10% of the day." in finding(report, "amount.range").message
+    assert {sample["id"] for sample in finding(report, "amount.range").samples} == {"(hidden)"}
     twins.agree("lines")
