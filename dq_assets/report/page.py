@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from dq_assets.contract import Contract
+from dq_assets.errors import Unavailable
 from dq_assets.findings import DayReport, figure, plural
 from dq_assets.ledger import values
 from dq_assets.ledger.records import in_force
@@ -53,7 +54,10 @@ def render_report(store: Store, feeds: list[str], now: datetime, with_values: bo
 
 
 def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, damaged: bool) -> dict[str, Any]:
-    everything = status.feed_status(store, contract)
+    try:
+        everything, unreached = status.feed_status(store, contract), None
+    except Unavailable as error:
+        everything, unreached = status.judged(store, contract), str(error)
     reports = [report for report in everything if report.day > everything[-1].day - timedelta(days=DAYS)]
     reports = values.with_values(store, reports) if with_values else reports
     lineage = store.rows(contract.name, contract).lineage
@@ -67,7 +71,8 @@ def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, da
         "verdicts": Counter(report.verdict for report in reports),
         "totals": sum((Counter(vars(report.counts)) for report in reports), Counter()),
         "published": sum(report.published for report in reports),
-        "overdue": status.overdue_days(contract, reports[-1].day if reports else None, now),
+        "unreached": unreached,
+        "overdue": [] if unreached else status.overdue_days(contract, reports[-1].day if reports else None, now),
         "months": _months(reports),
         "volume": _volume(reports),
         "shares": {column: _shares(reports, column) for column in contract.shares if with_values},

@@ -16,6 +16,7 @@ from dq_assets.contract import parse_contract
 from dq_assets.contract.odcs.write import to_odcs
 from dq_assets.errors import DqError
 from dq_assets.pipeline.arrival import new_days
+from dq_assets.report import render_report
 from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from tests.lab import HEADER, ORDERS, day, finding, orders
@@ -64,6 +65,17 @@ def test_a_password_may_have_any_character_and_is_kept_nowhere(lab, sftp, monkey
         lab.pending()
     kept = [path.read_bytes().decode("latin-1") for path in lab.root.glob(".dq/**/*") if path.is_file()]
     assert not [text for text in [*shown, *kept, str(error.value)] if re.search("w(/|%2F)ord", text)]
+
+
+def test_the_report_shows_the_judged_days_while_the_server_is_down(lab, sftp):
+    lab.contract(served(sftp))
+    sftp.put("out/orders_20260301.csv", table(1))
+    lab.run()
+    sftp.stop()
+    with lab.store() as store:
+        page = render_report(store, ["orders"], datetime.now(UTC))
+    assert re.search("Only the judged days are shown. .*no connection could be made", page)
+    assert "1<small> of 1</small>" in page and "overdue, from" not in page
 
 
 def test_a_wrong_password_is_offered_once_and_a_missing_key_is_named(lab, sftp):
