@@ -83,3 +83,40 @@ def test_updates_with_an_empty_part_in_their_key(tmp_path):
         "version": ["revision"],
         "deleted": None,
     }
+
+
+def change_log(position, operations):
+    """Each day inserts 30 accounts, changes those of the day before twice, and then deletes a few."""
+
+    def make(number):
+        new, old = range(30 * number + 30, 30 * number + 60), range(30 * number, 30 * number + 30)
+        changes = [(1, n) for n in [*old, *old]] + [(2, n) for n in old[:3]] + [(0, n) for n in new]
+        return [
+            {"op": operations[kind], "customer_id": str(n % 7), "account_id": str(n), "plan": f"p{at % 5}" * (kind < 2)}
+            | position(number, at)
+            for at, (kind, n) in enumerate(changes)
+        ]
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("position", "operations", "version", "deleted"),
+    [
+        (lambda number, at: {"lsn": str(5000 + 300 * number + 3 * at)}, "IUD", "lsn", "op = 'D'"),
+        (
+            lambda number, at: {
+                "seq": str(at),
+                "ts": f"{FIRST + timedelta(number)} 10:{at // 60:02}:{at % 60:02}",
+            },
+            "cuu",
+            "ts",
+            "lower(op) in ('d', 'del', 'delete', 'deleted')",
+        ),
+    ],
+)
+def test_a_change_log_is_a_feed_of_updates(tmp_path, position, operations, version, deleted):
+    for number in range(4):
+        deliver(tmp_path, number, change_log(position, operations)(number))
+    contract, _ = inferred(tmp_path)
+    assert contract.updates.model_dump() == {"key": ["account_id"], "version": [version], "deleted": deleted}

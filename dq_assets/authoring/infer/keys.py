@@ -11,6 +11,7 @@ from itertools import combinations, islice
 from math import prod
 from typing import Any
 
+from dq_assets.authoring.infer.change_log import find_change_log
 from dq_assets.authoring.infer.deletions import find_deletions
 from dq_assets.authoring.infer.times import Times, names_arrival
 from dq_assets.authoring.table import MONEY, Table
@@ -79,7 +80,11 @@ class KeyFinder:
         self.originals = self._count(self.content)
 
     def find(self) -> Key | None:
-        return self._find() or self._with_empty_parts()
+        key = self._find() or self._with_empty_parts()
+        of_events = not key or (key.kind == "deduplicate" and (not key.snapshot or self.table.days == 1))
+        if of_events and (log := find_change_log(self.table)):
+            return self._updates(*log)
+        return key
 
     def _find(self) -> Key | None:
         candidates = islice(self._candidates(), MOST_TRIES)
