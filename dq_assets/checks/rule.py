@@ -52,6 +52,10 @@ class Rule(Check[KeysT]):
         """The columns that a failing row's message shows. Correcting one of them means that the rule is asked again."""
         return [self.column] if self.column else []
 
+    def judges_deletions(self, row: Row) -> bool:
+        """Whether a version that deletes must pass it. Beside its key and version, such a row may have anything."""
+        return set(self.reads(row)) <= set(self.contract.key)
+
     def advice(self, found: list[str]) -> str:
         """Say what to do after a failure.
 

@@ -115,10 +115,14 @@ def dangling(rule: References, rows: Relation, theirs: FeedRows, erased: Erased)
     filled += f" AND NOT {erased.spares(rule.contract, rule.reference.column, [f'mine.{key}' for key in keys])}"
     same = " AND ".join(f"mine.{key} = known.{key}" for key in keys)
     return f"""(
-        SELECT mine.*, {filled} AND NOT EXISTS (
+        SELECT mine.*, {filled} AND NOT mine.deletes AND NOT EXISTS (
             FROM ({spans}) AS known WHERE {same} AND since <= mine._day AND mine._day < until
         ) AS dangles
-        FROM (SELECT _day, _attempt, _row, _outcome, _failed, _warned, {", ".join(ours)} FROM {rows}) AS mine
+        FROM (
+            SELECT _day, _attempt, _row, _outcome, _failed, _warned, {", ".join(ours)},
+                {columns.deletes(rule.contract)} AS deletes
+            FROM {rows}
+        ) AS mine
     )"""
 
 

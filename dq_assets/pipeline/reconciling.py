@@ -11,6 +11,7 @@ from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
+from dq_assets.rows import columns
 from dq_assets.steps.reconcile import unreconciled
 
 
@@ -65,7 +66,8 @@ def _summed(history: History, attempts: list[Attempt]) -> Relation:
     """The stored rows that count in their groups' sums."""
     return f"""(
         SELECT *, true AS _passes FROM {history.stored.comparable(attempts, ALL)}
-        WHERE _outcome IN ('accepted', 'held') OR (_decision IS NULL AND {set_aside_by_sums(attempts)})
+        WHERE (_outcome IN ('accepted', 'held') OR (_decision IS NULL AND {set_aside_by_sums(attempts)}))
+            AND NOT {columns.deletes(history.contract)}
     )"""
 
 

@@ -33,6 +33,9 @@ class Names:
         self.columns = list(contract.columns)
         self.due = {name for name, column in contract.columns.items() if column.due(day)}
         self.required = {name for name in self.due if not contract.columns[name].nullable}
+        if contract.updates and contract.updates.deleted:
+            # A JSON file may have only versions that delete. `not_null` still asks the other records.
+            self.required &= set(contract.key)
         aliases = [(alias, i) for i, column in enumerate(contract.columns.values()) for alias in column.aliases]
         own = [(name, i) for i, name in enumerate(self.columns)]
         self._spelled = {name.strip(): (i, ALIAS) for name, i in aliases}

@@ -24,6 +24,9 @@ BOOKKEEPING = {
 }
 # The rules that a person has waived for the row. It is not stored.
 WAIVED = sql.name("_raw::waived")
+# It also has this mark for a version that deletes, so that steps which cannot run the contract's SQL know such a row.
+DELETES = sql.text("_raw::deletes")
+NOT_DELETING = f"NOT coalesce(list_contains({WAIVED}, {DELETES}), false)"
 
 
 def raw(name: str) -> str:
@@ -73,6 +76,12 @@ def compared(contract: Contract) -> list[str]:
     """The columns in which two copies of a row must agree. Sending a row again changes its arrival."""
     resent = contract.arrival_time if contract.arrival_time != contract.event_time else None
     return [name for name in contract.columns if name != resent] or list(contract.columns)
+
+
+def deletes(contract: Contract) -> str:
+    """DuckDB SQL for whether a row is a version that deletes. It reads the typed columns and `_day`."""
+    condition = contract.updates.deleted if contract.updates else None
+    return f"coalesce(TRY(({condition}\n)), false)" if condition else "false"
 
 
 def content_digest(contract: Contract) -> str:

@@ -44,7 +44,7 @@ def versions(rows: Relation, old: Contract, formers: lineage.Formers, today: Con
 
     filled = " OR ".join(f"{sql.name(name)} IS NOT NULL" for name in parts)
     if today.updates:
-        outer.append(f"coalesce(TRY(({today.updates.deleted or 'false'}\n)), false) AS {_DELETED}")
+        outer.append(f"{columns.deletes(today)} AS {_DELETED}")
         return f"""
             SELECT {", ".join(outer)}, _day, _attempt, _file, _line
             FROM (SELECT {", ".join(inner)}, _day, _attempt, _file, _line FROM {rows})

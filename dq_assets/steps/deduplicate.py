@@ -156,7 +156,7 @@ def _clashes(notable: Relation, copies: Relation, uniques: list[Unique]) -> Rela
             SELECT _row, {"NULL" if rule.action == "warn" else sql.text(rule.column)}, {sql.text(rule.name)} FROM (
                 SELECT _row, {waived} AS waived, min({who}) {alike} <> max({who}) {alike} AS shared
                 FROM {notable} ANTI JOIN (SELECT _row FROM {copies}) AS copies USING (_row)
-                WHERE {rule.value} IS NOT NULL
+                WHERE {rule.value} IS NOT NULL AND {columns.NOT_DELETING}
             ) WHERE shared AND NOT waived
         """)
     return f"""(

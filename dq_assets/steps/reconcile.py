@@ -40,6 +40,9 @@ def reconcile(
         SELECT *, DATE '{day}' AS _day, 0 AS _attempt, _outcome = 'passing' AS _passes FROM {rows.rows}
         WHERE _outcome = 'passing' OR (_outcome = 'quarantined' AND _decision = 'discarded' AND _failed IS NULL)
     )"""
+    if contract.updates:
+        deleting = f"(SELECT _row FROM {tested.rows} WHERE NOT ({columns.NOT_DELETING}))"
+        given = f"(SELECT * FROM {given} AS given ANTI JOIN {deleting} AS deleting USING (_row))"
     for rule in rules:
         selected = ["_day", "_attempt", "_row", "_passes", *map(sql.name, rule.columns)]
         together = engine.together(given, selected, [columns.comparable(contract, name) for name in rule.spec.by])

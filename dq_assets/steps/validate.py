@@ -67,11 +67,15 @@ def validate(
 
     # A promotion lapses for a row that fails a rule which it did not waive.
     stands = f"_decision = 'discarded' OR list_has_all({columns.WAIVED}, coalesce(_failed, []))"
+    waived = columns.WAIVED
+    if contract.updates and contract.updates.deleted:
+        typed = f"(SELECT *, DATE '{submission.day}' AS _day FROM {typed})"
+        waived = f"if({columns.deletes(contract)}, list_concat({waived}, [{columns.DELETES}]), {waived}) AS {waived}"
     rows = f"""(
         SELECT {columns.typed(contract)}, {", ".join(map(raw, contract.columns))},
             _row, _file, _line, _malformed, _text, _extra, _failed, _messages, _warned,
             CASE WHEN {stands} THEN _decision END AS _decision, {columns.key_digest(contract)} AS _key,
-            {columns.WAIVED}, {columns.content_digest(contract)} AS {sql.CONTENT}
+            {waived}, {columns.content_digest(contract)} AS {sql.CONTENT}
         FROM {typed} LEFT JOIN (FROM {failing}) USING (_row)
     )"""
     broken = {name for (name,) in engine.rows(f"SELECT DISTINCT unnest(list_concat(_failed, _warned)) FROM {failing}")}
@@ -98,6 +102,9 @@ def _failing_rows(
 ) -> Relation:
     """A table of `_row`, `_failed`, `_messages` and `_warned`."""
     tests = {rule: fails for rule in rules if (fails := rule.fails(row))}
+    if (contract := submission.contract).updates:
+        spared = (rule for rule in tests if not rule.judges_deletions(row))
+        tests |= {rule: f"({tests[rule]}) AND NOT {columns.deletes(contract)}" for rule in spared}
     flags = {rule: sql.name(f"_raw::fails:{index}") for index, rule in enumerate(tests)}
     setting_aside = [rule for rule in tests if rule.action != "warn"]
     failed = _listed({flags[rule]: sql.text(rule.name) for rule in setting_aside})

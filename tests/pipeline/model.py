@@ -59,6 +59,9 @@ class Terms:
         parts = tuple(getattr(row, name) for name in self.parts)
         return parts if any(parts) else None
 
+    def deletes(self, row):
+        return (self.kind, row.seat) == ("updates", "b")
+
     def key_of(self, row):
         if self.kind != "deduplicate":
             return self.subject(row) and (*self.subject(row), *[row.ver] * (self.kind == "updates"))
@@ -97,6 +100,7 @@ def fates(rows, rulings, rules, today, taken, skus):
         now = row._replace(**dict(ruling.values)) if ruling else row
         broken = {"status.allowed"} if now.status not in rules.allowed else set()
         broken |= {"sku.references"} if now.sku and now.sku not in skus else set()
+        broken = set() if rules.deletes(now) else broken
         broken |= {"row_key"} if rules.kind != "deduplicate" and not rules.key_of(now) else set()
         decided = bool(ruling) and (ruling.discarded or broken <= ruling.waived)
         passes = not ruling.discarded if decided else not broken
@@ -120,7 +124,7 @@ def fates(rows, rulings, rules, today, taken, skus):
     sitting = {
         (fate.row.seat, rules.subject(fate.row) if rules.kind == "updates" else line)
         for line, fate in lines.items()
-        if line not in copies and fate.row.seat
+        if line not in copies and fate.row.seat and not rules.deletes(fate.row)
     }
     seats = [seat for seat, _ in sitting]
     for line, fate in lines.items():
@@ -150,4 +154,4 @@ def current(terms, published, aside):
             for key, found in shown.items()
             if key in seen or found[2]._replace(**dict.fromkeys(terms.parts, "")) in seen
         } | dict(keyed)
-    return sorted((n, line) for n, line, row in shown.values() if (terms.kind, row.seat) != ("updates", "b"))
+    return sorted((n, line) for n, line, row in shown.values() if not terms.deletes(row))

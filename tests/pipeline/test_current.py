@@ -236,3 +236,54 @@ def test_rows_that_differ_only_in_what_is_not_published_are_no_copies(lab):
     assert send(lab, 3, f"1,{at},c", f"4,{at},c", header="id,at,line").counts.duplicates == 1
     send(lab, 1, f"3,{at},a", header="id,at,line")
     assert lab.accepted() == [(1, 3), (2, 1), (2, 2), (3, 4)]
+
+
+LINES = f"""
+name: lines
+columns:
+  op: {{allowed: [I, U]}}
+  lsn: {{type: integer, min: 1}}
+  id: {{type: integer, nullable: false}}
+  order: {{type: integer, nullable: false}}
+  code: {{nullable: false, unique: true}}
+  amount: {{type: "decimal(9,2)", nullable: false, min: 1}}
+updates: {{key: id, version: lsn, deleted: "op = 'D'"}}
+rules: [{{name: coded, sql: code is not null}}]
+referential_integrity: [{{column: order, references: {{table: orders, column: order}}}}]
+reconcile: [{{name: adds_up, by: order, sql: sum(amount), equals: {{table: orders, column: amount}}}}]
+{QUIET}"""
+
+
+def test_a_deleting_version_needs_only_its_key_and_version(lab):
+    lab.contract(UPDATES.replace(" id", " order"))
+    lab.contract(LINES, "lines")
+    header = "order,v,status,amount"
+    send(lab, 1, "1,1,new,5", "2,1,new,5", "3,1,new,5", "4,1,new,10", header=header)
+    send(lab, 2, "2,2,deleted,", header=header)
+    first = ["I,1,1,1,a,5", "I,2,2,2,b,5", "I,3,3,3,c,5", "I,4,4,4,d,5", "I,5,5,4,e,5"]
+    # Empty; deleted with its order; replaced by a row with the same code; with a bad version; with a bad value.
+    second = ["D,6,1,,,", "D,7,2,2,b,0", "D,8,3,3,c,5", "I,9,6,3,c,5", "D,0,4,,,", "D,10,5,,,x", "U,11,7,,,"]
+    for number, lines in enumerate([first, second], start=1):
+        lab.deliver(number, lines, "lines", "op,lsn,id,order,code,amount")
+    lab.run(feed="lines")
+
+    assert lab.sql("SELECT id FROM current_lines ORDER BY 1") == [(4,), (5,), (6,)]
+    assert lab.sql("SELECT id::INTEGER, _failed_rules FROM quarantined_lines ORDER BY 1") == [
+        (4, ["lsn.range"]),
+        (5, ["amount.type"]),
+        (7, ["order.not_null", "code.not_null", "amount.not_null", "coded"]),
+    ]
+    send(lab, 2, "2,2,deleted,", "9,1,new,1", header=header)
+    lab.run(feed="lines")
+    assert lab.sql("SELECT DISTINCT _attempt FROM accepted_lines") == [(1,)]
+
+
+def test_a_json_file_may_have_only_deleting_versions(lab):
+    lab.contract(UPDATES.replace("min: 0", "nullable: false"))
+    send(lab, 1, "1,1,new,5", "2,1,new,5")
+    lab.write(f"landing/orders/{day(2)}/a.jsonl", '{"id": 1, "v": 2, "status": "deleted"}\n')
+    lab.write(f"landing/orders/{day(2)}/b.jsonl", '{"id": 2, "v": 2, "status": "paid"}\n')
+    lab.manifest(2, {"a.jsonl": 1, "b.jsonl": 1})
+
+    assert failed(lab.run(2)[0])["amount.not_null"] == "quarantine"
+    assert orders(lab) == [(2, 1, "new")]

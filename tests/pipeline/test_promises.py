@@ -334,7 +334,7 @@ class Promises(RuleBasedStateMachine):
                 ).fetchall()
         for line, *values in had:
             row = Row(*values)
-            dangles = row.sku and row.sku not in skus
+            dangles = row.sku and row.sku not in skus and not self.today.deletes(row)
             if line not in shown:
                 assert dangles or self.today.key_of(row) in {*taken, *keys}
             elif dangles:

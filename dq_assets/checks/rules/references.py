@@ -57,5 +57,9 @@ class References(Rule["References.Keys"]):
     def reads(self, row: Row) -> list[str]:
         return self.reference.column
 
+    def judges_deletions(self, row: Row) -> bool:
+        """A row is often deleted together with the one that it refers to."""
+        return False
+
     def advice(self, found: list[str]) -> str:
         return "If the reference table is behind, update it and replay the day."

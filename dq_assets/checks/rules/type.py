@@ -27,3 +27,7 @@ class Type(ColumnRule[Strict]):
 
     def fails(self, row: Row) -> str:
         return row.unreadable(self.column)
+
+    def judges_deletions(self, row: Row) -> bool:
+        """An unreadable value may be all that makes the row look like a deletion."""
+        return True
