@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import takewhile
 from typing import Literal
 
 from dq_assets.checks.baseline.days import NEW_NORMALS
 from dq_assets.checks.baseline.spill import LATE_DAYS
+from dq_assets.checks.day.key_churn import KeyChurn
 from dq_assets.checks.verdict import awaits_late_rows, holding
 from dq_assets.contract import Contract
 from dq_assets.engines.engine import Engine
@@ -146,6 +148,12 @@ class Invalidation:
             taught = set(holding(findings(after)))
             for later in _held(list(self._snapshot.between(day + DAY).values())):
                 if taught & set(holding(findings(later))):
+                    yield later.day, "baseline"
+        if change.published and self._contract.snapshots:
+            # Up to the next published snapshot, they were compared with another one than they would be now.
+            following = takewhile(lambda later: not later.published, self._snapshot.between(day + DAY).values())
+            for later in _held(list(following)):
+                if KeyChurn.key in holding(findings(later)):
                     yield later.day, "baseline"
         if change.before and (gone := _marks(change.before.live) - _marks(change.after.live)):
             for twin in _held([*self._history.before(day), *self._history.after(day)]):

@@ -287,3 +287,15 @@ def test_a_json_file_may_have_only_deleting_versions(lab):
 
     assert failed(lab.run(2)[0])["amount.not_null"] == "quarantine"
     assert orders(lab) == [(2, 1, "new")]
+
+
+def test_releasing_a_real_loss_of_keys_frees_the_snapshots_after_it(lab):
+    lab.contract(PLACES)
+    for number, keys in enumerate([40, 20, 3, 20], start=1):
+        snap(lab, number, *(f"c,{n},{number}" for n in range(keys)))
+    assert [report.verdict for report in lab.status()] == ["accepted", "held", "held", "held"]
+    with lab.gate() as gate:
+        repair.release(gate, day(2), "half of the regions were merged")
+
+    assert [report.verdict for report in lab.status()] == ["accepted", "accepted", "held", "accepted"]
+    assert lab.sql("SELECT count(*), min(cases) FROM current_orders") == [(20, 4)]
