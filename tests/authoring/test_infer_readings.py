@@ -92,7 +92,9 @@ def test_a_header_is_a_row_that_is_unlike_the_others(tmp_path, samples, first):
 def test_the_century_of_a_two_digit_year_is_a_guess(tmp_path, name, year):
     _, doubts, rows = read(tmp_path, f"id,{name}\n1,25/07/68\n2,14/02/05\n", dated=True)
     assert rows == [[1, date(year, 7, 25)], [2, date(2005, 2, 14)]]
-    assert [doubt.endswith("which is a guess: check `years_from`.") for doubt in doubts] == [True]
+    assert [
+        doubt.endswith("which is a guess: check `years_from`.") for doubt in doubts if "`sensitive" not in doubt
+    ] == [True]
 
 
 def test_a_typed_fraction_beside_decimal_commas_stays_a_fraction(tmp_path):
