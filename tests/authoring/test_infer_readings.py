@@ -129,4 +129,4 @@ def test_a_cell_that_is_no_value_does_not_make_a_column_text(tmp_path, content, 
 
 def test_a_point_that_may_group_thousands_is_left_to_the_user(tmp_path):
     inferred = infer_contract("feed", [write(tmp_path / "a.csv", "id,n\n1,1.200\n2,950\n3,3.417\n")], tmp_path)
-    assert "once `delivery.decimal` says how to read `1.200`" in " ".join(inferred.doubts)
+    assert "once `delivery.decimal` says how to read its values, such as `1.200`" in " ".join(inferred.doubts)
