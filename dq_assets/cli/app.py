@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from dq_assets.project import Project
 
 DATA_FAILED = 1
+# The mark that `dq erase` keeps until it has tried every copy. It has the number of the erasure before its own.
+ERASING = "erasing"
 
 app = typer.Typer(
     help="A data-quality gate for daily deliveries. Exit 0: fine. Exit 1: the data failed. Exit 2: it could not run.",
@@ -98,7 +100,26 @@ def looking_at(project: "Project") -> Iterator["Store"]:
                 complain(trouble)
         if not store.read_only:
             catch_up(Views(store))
+            for trouble in reach_copies(store):
+                complain(trouble)
         yield store
+
+
+def reach_copies(store: "Store") -> list[str]:
+    """Take a `dq erase` on to the destinations, dbt and Dagster, unless it has got there. It gives what failed."""
+    if not (before := store.ledger.mark(ERASING)) or int(before) >= store.erasures.last():
+        return []
+    from dq_assets.cli.progress import working
+    from dq_assets.status.behind import unreached
+
+    mistakes = []
+    if unreached(store):
+        with working("Erasing from the destinations, dbt and Dagster") as progress:
+            from dq_assets.defs.local import run
+
+            mistakes = run(store.project, [], None, progress).mistakes
+    store.ledger.set_mark(ERASING, "")
+    return list(dict.fromkeys(mistakes))
 
 
 def chosen_feeds(project: "Project", feed: str | None) -> list[str]:

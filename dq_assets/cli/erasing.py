@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dq_assets.cli.app import AnyFeed, AsJson, app, load_project, looking_at, print_json, say
+from dq_assets.cli.app import ERASING, AnyFeed, AsJson, app, load_project, looking_at, print_json, reach_copies, say
 from dq_assets.cli.progress import working
 from dq_assets.cli.repairing import DryRun, Reason, Who
 from dq_assets.errors import DqError
 
 if TYPE_CHECKING:
+    from dq_assets.ledger.store import Store
     from dq_assets.pipeline.erase.plan import Taken
 
 OUT_OF_REACH = [
@@ -50,6 +51,8 @@ def erase(
     if not matches:
         raise DqError("Say whose rows to erase, with --match COL=VALUE or --match-file COL=FILE.")
     with working("Erasing") as progress, Store.open(project) as store:
+        if not (dry_run or store.read_only or store.ledger.mark(ERASING)):
+            store.ledger.set_mark(ERASING, str(store.erasures.last()))
         outcome = command.erase(store, matches, reason, feed, dry_run, force, who, progress)
     found = [taken for taken in outcome.taken if taken.rows or taken.earlier]
     for taken in found:
@@ -57,23 +60,26 @@ def erase(
     if not found:
         say("No stored row matches.")
     say("Nothing was changed." if dry_run else "Later deliveries lose such rows too, and count them as erased.")
-    say(["", "Not reached:", *(f"  {text}" for text in [*outcome.remains, *OUT_OF_REACH])])
+    troubles, left = [], []
     if not dry_run:
-        with working("Erasing from the destinations, dbt and Dagster") as progress:
-            from dq_assets.defs.local import catch_up
-
-            catch_up(project, progress)
+        with Store.open(project) as store:
+            troubles, left = reach_copies(store), _left_in_copies(store)
+    say(["", "Not reached:", *(f"  {text}" for text in [*outcome.remains, *left, *OUT_OF_REACH])])
+    if troubles:
+        raise DqError("\n".join(troubles))
 
 
 @app.command(short_help="List the erasures: who, when, why and how many.")
 def erasures(as_json: AsJson = False) -> None:
     """List the erasures, oldest first. Their values are not known."""
     from dq_assets.cli.render import Count, print_table
+    from dq_assets.status.behind import unreached
 
     with looking_at(load_project()) as store:
-        made = store.erasures.all()
+        made, copies, left = store.erasures.all(), unreached(store), _left_in_copies(store)
+    waiting = {each.id: [copy.label for copy in copies if copy.reached < each.id] for each in made}
     if as_json:
-        print_json([vars(each) | {"at": each.at.isoformat(timespec="seconds")} for each in made])
+        print_json([vars(e) | {"at": e.at.isoformat(timespec="seconds"), "waiting_for": waiting[e.id]} for e in made])
         return
     print_table(
         ["at (UTC)", "feed", "columns", "values", "rows", "who", "reason"],
@@ -85,11 +91,19 @@ def erasures(as_json: AsJson = False) -> None:
                 Count(e.values),
                 Count(e.rows),
                 e.who,
-                e.reason + " (not finished)" * (not e.finished),
+                e.reason + " (not finished)" * (not e.finished or bool(waiting[e.id])),
             ]
             for e in made
         ),
     )
+    if remains := [*(made[-1].remains if made else []), *left]:
+        say(["", "Not reached:", *(f"  {text}" for text in remains)])
+
+
+def _left_in_copies(store: "Store") -> list[str]:
+    from dq_assets.status.behind import erasure_remains, unreached
+
+    return [*(copy.sentence for copy in unreached(store)), *erasure_remains(store)]
 
 
 def _split(text: str) -> tuple[str, str]:

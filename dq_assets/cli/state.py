@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.app import DATA_FAILED, app, load_project, say
+from dq_assets.cli.app import DATA_FAILED, app, load_project, reach_copies, say
 from dq_assets.cli.progress import working
 from dq_assets.errors import DqError
 
@@ -41,6 +41,7 @@ def publish(
         every = publishing.publishers(store, full)
         if troubles := publishing.publish(every, progress):
             alerts.announce(store)
+        troubles = list(dict.fromkeys([*troubles, *reach_copies(store)]))
         level = [publisher for publisher in every if not publisher.error]
     for publisher in level:
         wrote = f"Wrote {', '.join(publisher.written)}." if publisher.written else "It lacked nothing."

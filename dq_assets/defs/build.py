@@ -9,6 +9,7 @@ from dq_assets.defs.assets import feed_assets
 from dq_assets.defs.batch import RESOURCES
 from dq_assets.defs.broken import broken
 from dq_assets.defs.dbt.project import DbtProject
+from dq_assets.defs.erasure import erasure_definitions
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.jobs import catch_up_job, feed_job
 from dq_assets.defs.publishing import publish_definitions
@@ -32,6 +33,7 @@ def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
         return dg.Definitions.merge(
             gate_definitions(project, feeds),
             dg.Definitions(jobs=repair_jobs(project.root), sensors=[alert_sensor(project.root)]),
+            erasure_definitions(project.root),
             *(pull_definitions(project.root, feed) for feed in feeds if feed.contract.source),
             *(publish_definitions(project, target) for target in project.settings.publish),
             _dbt_definitions(store),

@@ -45,7 +45,7 @@ _POSTGRES = f"storage: {{postgres: {{postgres_url: {{env: {_URL}}}}}}}"
 
 
 def dagster_home(store: Store) -> Path:
-    return Path(os.environ.get("DAGSTER_HOME") or _own_home(store)).expanduser().resolve()
+    return Path(os.environ.get("DAGSTER_HOME") or own_home(store)).expanduser().resolve()
 
 
 @contextmanager
@@ -55,7 +55,7 @@ def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
         # Dagster creates its tables on first use, and two processes that do so at once fail.
         with store.lock(".dagster"), _explaining_damage(store):
             home.mkdir(parents=True, exist_ok=True)
-            if home == _own_home(store):
+            if home == own_home(store):
                 write_if_changed(home / "dagster.yaml", _CONFIG.format(storage=_storage(store, home)).encode())
             try:
                 instance = dg.DagsterInstance.from_config(str(stack.enter_context(plain_path(home))))
@@ -87,7 +87,7 @@ def verify_instance(store: Store, repair: bool) -> Iterator[Problem]:
 
     A repair sets a damaged instance aside, and the ledger fills a new one.
     """
-    home = _own_home(store)
+    home = own_home(store)
     if store.read_only or not (damaged := [path for path in sorted(home.rglob("*.db")) if not _is_sound(path)]):
         return
     aside = home.with_name(f"dagster-damaged-{datetime.now(UTC):%Y%m%d%H%M%S}")
@@ -98,7 +98,7 @@ def verify_instance(store: Store, repair: bool) -> Iterator[Problem]:
     yield Problem(f"Dagster's {damaged[0].relative_to(home)} is damaged.", outcome, repair)
 
 
-def _own_home(store: Store) -> Path:
+def own_home(store: Store) -> Path:
     return (store.folder / "dagster").resolve()
 
 
@@ -115,7 +115,7 @@ def _explaining_damage(store: Store) -> Iterator[None]:
     try:
         yield
     except (sa.exc.DBAPIError, sqlite3.DatabaseError) as error:
-        ours = dagster_home(store) == _own_home(store) and not store.ledger.database.shared
+        ours = dagster_home(store) == own_home(store) and not store.ledger.database.shared
         cause = f" ({getattr(error, 'orig', error)})" if not store.ledger.database.shared else ""
         advice = "Run `dq verify --repair`" if ours else "Mend it and use `dq run`, which records what it lacks"
         raise DqError(f"Dagster's database cannot be used{cause}. No verdict is affected. {advice}.") from None

@@ -1,14 +1,18 @@
-"""Dagster's private interface, besides `event_log.py` and `dbt/cli.py`. Read this first when upgrading Dagster."""
+"""Dagster's private interface, besides `event_log.py`, `erasure/` and `dbt/cli.py`. Read it before an upgrade."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
+import sqlalchemy as sa
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData as Target,
 )
 from dagster._core.events import AssetMaterializationPlannedData
+from dagster._core.storage.local_compute_log_manager import LocalComputeLogManager
+from dagster._core.storage.noop_compute_log_manager import NoOpComputeLogManager
 from dagster._core.storage.partition_status_cache import AssetPartitionStatus as Status
 from dagster._core.storage.tags import (
     ASSET_PARTITION_RANGE_END_TAG,
@@ -18,6 +22,8 @@ from dagster._core.storage.tags import (
 )
 
 __all__ = ["Status", "Target"]
+
+_IDENTITY = "dq/instance"
 
 
 def range_tags(first: str, last: str) -> dict[str, str]:
@@ -57,11 +63,34 @@ def log_check(context: dg.OpExecutionContext, evaluation: dg.AssetCheckEvaluatio
 
 def identity(instance: dg.DagsterInstance) -> str:
     """A random name that the instance is given once, and keeps in its own storage."""
-    storage, key = instance.daemon_cursor_storage, "dq/instance"
+    storage, key = instance.daemon_cursor_storage, _IDENTITY
     if key not in (found := storage.get_cursor_values({key})):
         storage.set_cursor_values({key: secrets.token_hex(8)})
         found = storage.get_cursor_values({key})
     return found[key]
+
+
+def identities(db: sa.Connection) -> set[str]:
+    """The name of the instance that keeps its runs in a database, if it has been given one."""
+    kept = sa.table("kvs", sa.column("key"), sa.column("value")).c
+    return set(db.scalars(sa.select(kept.value).where(kept.key == _IDENTITY)))
+
+
+def engines(instance: dg.DagsterInstance) -> Iterator[sa.Engine | None]:
+    """The databases of its events, runs and ticks, with None for a storage that has none."""
+    for storage in filter(None, [instance.event_log_storage, instance.run_storage, instance.schedule_storage]):
+        if connect := getattr(storage, "index_connection", None) or getattr(storage, "connect", None):
+            with connect() as connection:
+                engine = connection.engine
+        yield engine if connect else None
+
+
+def compute_logs(instance: dg.DagsterInstance) -> tuple[Path | None, bool]:
+    """The folder of the steps' output on this machine, and whether that is also sent elsewhere."""
+    manager = instance.compute_log_manager
+    local = getattr(manager, "local_manager", manager)
+    folder = Path(local._base_dir) if isinstance(local, LocalComputeLogManager) else None
+    return folder, not isinstance(manager, LocalComputeLogManager | NoOpComputeLogManager)
 
 
 def listen(instance: dg.DagsterInstance, run_id: str, on_message: Callable[[str], None]) -> None:

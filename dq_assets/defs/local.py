@@ -14,6 +14,7 @@ from dq_assets.defs.activity import DBT, at_work, take_stock
 from dq_assets.defs.batch import COMMAND_TAG
 from dq_assets.defs.build import gate_definitions
 from dq_assets.defs.dbt.project import DbtProject
+from dq_assets.defs.erasure import clear_copies
 from dq_assets.defs.failures import raise_unless_made
 from dq_assets.defs.feed import Feed, known_days
 from dq_assets.defs.instance import open_instance
@@ -78,6 +79,7 @@ def run(
         alerts.announce(store, set(project.feeds) - runner.busy_feeds())
         with _noting(outcome):
             outcome.built_dbt = dbt and runner.build_dbt()
+        outcome.mistakes += clear_copies(store, runner.instance, on_progress)
         if DbtProject(store).error:
             alerts.announce(store)
     return outcome

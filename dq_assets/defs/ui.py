@@ -83,7 +83,9 @@ def _dagster_dev(store: Store, home: Path, port: int, log: Path) -> Iterator[sub
     settings = {"DQ_PROJECT": str(store.project.root), "DAGSTER_HOME": str(home)}
     settings |= {"DAGSTER_DISABLE_TELEMETRY": "1"}
     command = ["dagster", "dev", "-w", workspace.name, "-h", HOST, "-p", str(port)]
-    with log.open("wb") as output:
+    log.write_bytes(b"")
+    # Dagster appends, so that an erasure can empty the log meanwhile.
+    with log.open("ab") as output:
         process = subprocess.Popen(
             [sys.executable, "-m", *command],
             cwd=workspace.parent,

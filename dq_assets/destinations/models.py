@@ -14,6 +14,7 @@ from typing import Any
 import duckdb
 
 from dq_assets.engines import duck, sql
+from dq_assets.errors import DqError
 from dq_assets.ledger.files import Files
 from dq_assets.ledger.ledger import Ledger
 from dq_assets.ledger.store import Store
@@ -129,6 +130,16 @@ def record_elsewhere(ledger: Ledger, where: Elsewhere) -> None:
     ledger.set_mark(MARK, json.dumps({"models": kept, "elsewhere": asdict(where)}))
 
 
+def amend(ledger: Ledger, models: list[Model]) -> None:
+    """Record other files for the same build."""
+    ledger.set_mark(MARK, json.dumps(_mark(ledger) | {"models": list(map(asdict, models))}))
+
+
+def key_beside(key: str, position: int) -> str:
+    """A new key for a table's rows, in the folder that has them now."""
+    return f"{key.rpartition('/')[0]}/{time.time_ns()}-{position}.parquet"
+
+
 def recorded(ledger: Ledger) -> list[Model]:
     return [Model(**model) for model in _mark(ledger).get("models", [])]
 
@@ -149,8 +160,14 @@ def damaged(store: Store) -> list[Model]:
 def forget(ledger: Ledger, lost: list[Model]) -> None:
     """Take some models off the record, which leaves dbt behind. It goes on from the others."""
     ledger.set_mark(f"setup:{MARK}", "")
-    kept = [asdict(model) for model in recorded(ledger) if model not in lost]
-    ledger.set_mark(MARK, json.dumps(_mark(ledger) | {"models": kept}))
+    amend(ledger, [model for model in recorded(ledger) if model not in lost])
+
+
+def lost_history(store: Store, model: Model) -> DqError:
+    return DqError(
+        f"dbt cannot go on from `{model.name}`, whose history is in {store.files.url(model.file or '')}. "
+        "That file is missing or damaged. Restore it, or run `dq verify --repair` to start the model anew."
+    )
 
 
 def create_views(connection: duck.Connection, store: Store) -> None:
@@ -173,6 +190,12 @@ def _create(connection: duck.Connection, files: Files, model: Model) -> bool:
         )
         return True
     return False
+
+
+def delete_superseded(ledger: Ledger, files: Files) -> None:
+    """After an erasure, no earlier build waits for its readers."""
+    for key in (files.sizes(_FOLDER) | files.sizes(_HISTORY)).keys() - {model.file for model in recorded(ledger)}:
+        files.delete(key)
 
 
 def sweep(ledger: Ledger, files: Files, oldest_reader: datetime | None) -> None:

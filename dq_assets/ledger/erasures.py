@@ -2,7 +2,8 @@
 
 import json
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from dq_assets.ledger.database import Database, put
 from dq_assets.rows.erased import Erased, Mark
 
 _E, _L, _KEY = schema.erasures.c, schema.erased_lines.c, "erasure_key"
+_REACHED = "reached:"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,25 @@ class Erasures:
         """The number of the last erasure that the state has finished, or 0. It tells a copy that it has more to do."""
         with self._database.reading() as db:
             return db.scalar(sa.select(sa.func.max(_E.id)).where(_E.finished)) or 0
+
+    def reached(self) -> dict[str, tuple[int, list[str]]]:
+        """For each copy, the last erasure that it was cleared of, and a sentence for each place that is left."""
+        marks = self._read(schema.marks.select().where(schema.marks.c.name.startswith(_REACHED)))
+        return {mark["name"].removeprefix(_REACHED): tuple(json.loads(mark["value"])) for mark in marks}
+
+    def is_owed(self, copy: str) -> bool:
+        return bool(last := self.last()) and self.reached().get(copy, (0,))[0] < last
+
+    def note_reached(self, copy: str, number: int, remains: list[str]) -> None:
+        with self._database.writing() as db:
+            put(db, schema.marks, {"name": _REACHED + copy, "value": json.dumps([number, remains])})
+
+    @contextmanager
+    def reaching(self, copy: str) -> Iterator[list[str]]:
+        """Clear a copy within this, and add to the list what remains. An erasure that ends meanwhile is still owed."""
+        number, remains = self.last(), list[str]()
+        yield remains
+        self.note_reached(copy, number, remains)
 
     def is_unfinished(self) -> bool:
         return bool(erasures := self.all()) and (not erasures[-1].finished or bool(self.due()))

@@ -1,6 +1,7 @@
 """A project's state, and the locks that let several runs share it."""
 
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -74,6 +75,14 @@ class Store:
     def folder_of(self, feed: str) -> str:
         """The name that the feed's folders have. A feed that is renamed keeps them."""
         return self.ledger.mark(f"folder:{feed}") or feed
+
+    def on_this_machine(self, follower: str) -> str:
+        """A name for a follower that each worker has for itself, where several share the ledger."""
+        if not self.ledger.database.shared:
+            return follower
+        if not (self.read_only or (self.folder / "worker").exists()):
+            locations.write_if_changed(self.folder / "worker", secrets.token_hex(8).encode())
+        return f"{follower}:{''.join(path.read_text() for path in self.folder.glob('worker'))}"
 
     def archive(self, feed: str) -> Archive:
         return Archive(

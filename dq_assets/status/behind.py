@@ -56,7 +56,59 @@ def behind(store: Store, feeds: list[str]) -> list[str]:
             by = f" by {plural(len(waiting), 'commit')}" if waiting else ""
             advice = f"`dq {'publish' if follower.target else 'run'}` or the daemon brings it level."
             lines.append(f"{follower.label} is behind{by}. {error or advice}")
-    return lines
+    said = {line.partition(" is behind")[0] for line in lines}
+    return lines + [copy.sentence for copy in unreached(store) if copy.label not in said]
+
+
+@dataclass(frozen=True)
+class Unreached:
+    """A copy that has not been cleared of the last erasure."""
+
+    label: str
+    # The last erasure that it has been cleared of.
+    reached: int
+    error: str
+
+    @property
+    def sentence(self) -> str:
+        return f"The last erasure has not reached {self.label} yet. {self.error or '`dq run` or the daemon does that.'}"
+
+
+def unreached(store: Store) -> list[Unreached]:
+    if not (last := store.erasures.last()):
+        return []
+    project, reached = store.project, {name: number for name, (number, _) in store.erasures.reached().items()}
+    # Any one instance of Dagster is enough here. `erasure_remains` tells of the others.
+    dagster = max((name for name in reached if name.startswith("history:")), key=reached.__getitem__, default="")
+    builds = ["dbt"] * (project.root / "dbt_project/dbt_project.yml").is_file()
+    copies = {
+        **{project.settings.label_of(target): [target.follower] for target in project.settings.publish},
+        "dbt": ["dbt-copies", *builds] if builds or store.ledger.mark("dbt") else [],
+        "Dagster": [dagster],
+        "alerts.jsonl": [store.on_this_machine("files")],
+    }
+    return [
+        Unreached(label, number, Follower(label, names).error(store))
+        for label, names in copies.items()
+        if (number := min((reached.get(name, 0) for name in names), default=last)) < last
+    ]
+
+
+def erasure_remains(store: Store) -> list[str]:
+    """A sentence for each place that the copies had to leave, and for each copy that this project no longer knows."""
+    last, settings = store.erasures.last(), store.project.settings
+    cleared = {name: remains for name, (number, remains) in store.erasures.reached().items() if number == last}
+    labels = {target.follower: f"{settings.label_of(target)}: " for target in settings.publish}
+    remains = [labels.get(name, "") + text for name, texts in sorted(cleared.items()) for text in texts]
+    for name in store.ledger.followers() if last else []:
+        kind, _, identity = name.partition(":")
+        if kind == "publish" and name not in labels and name not in cleared:
+            remains.append(
+                "A place that `publish` in dq.yaml used to name. If it exists, name it again and run `dq publish`."
+            )
+        if kind == "dagster" and f"history:{identity}" not in cleared and any("history:" in n for n in cleared):
+            remains.append("Another instance of Dagster. If it still exists, use `dq run` with its DAGSTER_HOME.")
+    return list(dict.fromkeys(remains))
 
 
 def lacking(store: Store, feeds: list[str]) -> dict[tuple[str, str], list[str]]:

@@ -17,7 +17,8 @@ from dq_assets.pipeline.verify import verify
 from tests.lab import Lab
 from tests.scale.servers import BUCKET
 
-DAYS = ["feed", "day", "verdict", "delivered", "accepted", "duplicates", "quarantined", "held", "attempt", "judged_at"]
+DAYS = ["feed", "day", "verdict", "delivered", "accepted", "duplicates", "quarantined", "held", "erased"]
+DAYS += ["attempt", "judged_at"]
 
 
 class Postgres:

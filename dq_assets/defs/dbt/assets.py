@@ -90,11 +90,12 @@ def _sensor(root: Path, job: Any, loaded: str) -> dg.SensorDefinition:
             with suppress(DqError):
                 if awaited := choose_target(dbt).awaited:
                     return dg.SkipReason(f"Waiting for {awaited}, which is behind.")
+            erasure = store.erasures.last()
             # A build planned from an older dbt project may fail, and is worth another try once that is reloaded.
             launched, inputs = (
                 Launched(context.instance, DBT),
                 fingerprint(
-                    (dbt.setup(), store.ledger.heads(), store.ledger.mark(REVISED), dbt.writes(), loaded),
+                    (dbt.setup(), store.ledger.heads(), store.ledger.mark(REVISED), dbt.writes(), loaded, erasure),
                     [root / "dq.yaml"],
                 ),
             )

@@ -34,6 +34,14 @@ def restored_on_failure(places: list[Path], folder: Path) -> Iterator[None]:
         _restore(folder)
 
 
+def delete(place: Path) -> None:
+    """Delete a model's files, and the folders of its partitions, whose names have values."""
+    for file in _files(place):
+        file.unlink()
+    for folder in place.glob("*=*/"):
+        shutil.rmtree(folder)
+
+
 def _restore(folder: Path) -> None:
     if (listing := folder / "places.json").exists():
         kept = json.loads(listing.read_bytes())

@@ -11,17 +11,13 @@ import dagster as dg
 import duckdb
 
 from dq_assets.defs.dbt import cli, external
-from dq_assets.defs.dbt.project import DbtProject
+from dq_assets.defs.dbt.project import FORGETFUL, DbtProject
 from dq_assets.defs.dbt.target import Target
 from dq_assets.destinations import models
 from dq_assets.destinations.destination import catch_up
 from dq_assets.destinations.views import Views, create_views
 from dq_assets.engines import duck
-from dq_assets.errors import DqError
 from dq_assets.locations import SCHEME, write_if_changed
-
-# These are made from their SQL alone. Any other, such as a snapshot, may hold rows that nothing else has.
-_FORGETFUL = {"table", "view", "seed", "external"}
 
 
 def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
@@ -47,7 +43,7 @@ def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
             models.Wanted(
                 node["schema"],
                 node["alias"],
-                has_history=node["config"]["materialized"] not in _FORGETFUL,
+                has_history=node["config"]["materialized"] not in FORGETFUL,
                 reads_file=node["unique_id"] in readable,
             )
             for node in cli.built_nodes(run.manifest())
@@ -63,6 +59,8 @@ def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
     write_if_changed(dbt.shown_build, _name_of(built))
     catch_up(views)
     models.sweep(store.ledger, store.files, views.oldest_reader())
+    if store.erasures.is_owed(dbt.name):
+        models.delete_superseded(store.ledger, store.files)
     yield from events
 
 
@@ -80,10 +78,7 @@ def _start_draft(dbt: DbtProject) -> None:
     with store.engine(connection=connection or duck.connect(dbt.draft)) as engine:
         create_views(engine.connection, store)
         if not is_published and (lost := models.restore(engine.connection, store)):
-            raise DqError(
-                f"dbt cannot go on from `{lost[0].name}`, whose history is in {store.files.url(lost[0].file or '')}. "
-                "That file is missing or damaged. Restore it, or run `dq verify --repair` to start the model anew."
-            )
+            raise models.lost_history(store, lost[0])
         # Closing would do this too, but says nothing if the disk is full.
         engine.connection.execute("CHECKPOINT")
 

@@ -20,6 +20,10 @@ def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
         # Forced, so that the destination itself is asked what it shows.
         if error := catch_up(publisher, force=True):
             raise DqError(f"dbt was not run, because {publisher.label} is behind. {error}")
+    # It needs the extra.
+    from dq_assets.defs.dbt.erasing_postgres import delete_rows
+
+    delete_rows(dbt, target)
     writes = {publisher.name: publisher.last_write for publisher in target.publishers}
     if not models.elsewhere(ledger):
         # What dbt once built on DuckDB is out of date from here on, even if this build fails.

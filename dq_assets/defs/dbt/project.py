@@ -25,6 +25,8 @@ CATALOG = "dq_dbt"
 EXECUTABLE = Path(sys.executable).with_name("dbt")
 # The name of a setting or a variable whose value is a secret.
 SECRET = re.compile("pass|secret|token|key", re.IGNORECASE)
+# These are made from their SQL alone. Any other, such as a snapshot, may hold rows that nothing else has.
+FORGETFUL = {"table", "view", "seed", "external", "ephemeral", "materialized_view"}
 _NOT_SOURCE = {"target", "logs"}
 _SOURCE_ENDINGS = {".sql", ".yml", ".yaml", ".md", ".py", ".csv", ".jinja", ".jinja2", ".j2"}
 
@@ -96,7 +98,7 @@ class DbtProject(Destination):
 
         So it is after its destination was written with no new commit, since that may have lost dbt's tables too.
         """
-        if self.error or not self.store.ledger.mark(models.MARK):
+        if self.error or self.store.erasures.is_owed(self.name) or not self.store.ledger.mark(models.MARK):
             return False
         if elsewhere := models.elsewhere(self.store.ledger):
             return bool(elsewhere.writes) and elsewhere.writes.items() <= self.writes().items()
@@ -105,11 +107,15 @@ class DbtProject(Destination):
     def apply(self, commits: list[Commit]) -> Iterator[Any]:
         """A build makes every model from the sources as they stand, whichever days have changed."""
         # Slower to import than Dagster itself.
-        from dq_assets.defs.dbt import on_duckdb, on_postgres
+        from dq_assets.defs.dbt import erasing, on_duckdb, on_postgres
         from dq_assets.defs.dbt.target import choose_target
 
+        erasure = self.store.erasures.last()
+        erasing.clear_duckdb(self)
         target = choose_target(self)
-        return (on_postgres.build if target.publishers else on_duckdb.build)(self, target)
+        yield from (on_postgres.build if target.publishers else on_duckdb.build)(self, target)
+        if erasure and not (self.context and self.context.op_execution_context.is_subset):
+            self.store.erasures.note_reached(self.name, erasure, [])
 
 
 def option(name: str) -> str | None:

@@ -8,7 +8,7 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date
 from itertools import groupby
@@ -23,6 +23,7 @@ from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.exceptions import CommitFailedError, DeltaError
 from deltalake.transaction import AddAction, create_table_with_add_actions
 
+from dq_assets.destinations.publish import delta_purge
 from dq_assets.destinations.publish.delta_folder import Folder
 from dq_assets.destinations.publish.writer import (
     DAYS,
@@ -43,6 +44,7 @@ from dq_assets.destinations.publish.writer import (
 from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
+from dq_assets.ledger.store import Store
 from dq_assets.settings import Target
 from dq_assets.variables import expand_location
 
@@ -81,7 +83,7 @@ class DeltaWriter(Writer):
         self._uncommitted: list[tuple[str, str]] = []
         try:
             with self._folder.explained():
-                self._folders = self._folder.folders()
+                self._folder.folders()
         except DqError as error:
             raise Unreachable(error) from None
 
@@ -126,7 +128,7 @@ class DeltaWriter(Writer):
         schema = pa.schema([(names[name], _arrow_type(kind)) for name, kind in table.columns.items()])
         rows, replaced = change.rows, set[str]()
         if not change.whole:
-            replaced = self._partitions(by, change.gone) if change.gone else replaced
+            replaced = self._partitions(by, change.gone) if change.gone else set(map(str, change.emptied))
             if len(table.key) > 1:
                 replaced |= self._partitions(by, rows.relation)
                 rows = self._with_those_that_stay(there, change, replaced)
@@ -154,7 +156,9 @@ class DeltaWriter(Writer):
         found = []
         # On some disks, two names that differ only in case are one folder.
         others = {name.lower() for name in besides}
-        for name in (name for name in self._folders if name.startswith(PREFIXES) and name.lower() not in others):
+        for name in (
+            name for name in self._folder.folders() if name.startswith(PREFIXES) and name.lower() not in others
+        ):
             with suppress(DqError, DeltaError):
                 # A copy that a user made under another name is theirs.
                 if (there := self._table(name)) is not None and there.metadata().name == name:
@@ -169,6 +173,27 @@ class DeltaWriter(Writer):
         if there is not None and (gone := {partition["feed"] for partition in there.partitions()} - set(feeds)):
             record = {_entries(feed)[2]: -1 for feed in gone}
             self._commit(DAYS, [], pa.schema(there.schema().to_arrow()), "feed", gone, record)
+
+    def purge(self, names: list[str], store: Store, follower: str) -> list[str]:
+        for name in names:
+            with self.transaction():
+                # The log will begin with its last entry and that entry's checkpoint, so both must be ours.
+                self._commit(name, [], pa.schema(self._table(name).schema().to_arrow()), "_day", set(), {})
+            with self.transaction():
+                listed = self._folder.files(name)
+                delta_purge.delete_old_files(self._folder, name, listed, self._table(name))
+                delta_purge.cut_log(self._folder, name, listed, self._table(name))
+        return []
+
+    def purge_days(self, tables: list[Table], days: Sequence[date]) -> None:
+        for name in (table.name for table in tables if table.name != DAYS):
+            if name.startswith("current_"):
+                # A row outlives its day here, so those of any earlier day may have been superseded since.
+                listed = [path for path in self._folder.files(name) if "_day=" < path < f"_day={max(days)}0"]
+            else:
+                listed = [path for day in days for path in self._folder.files(name, f"_day={day}")]
+            self._seen.pop(name, None)
+            delta_purge.delete_old_files(self._folder, name, listed, self._table(name))
 
     def _table(self, name: str) -> Any:
         """None if there is none. It raises if the folder holds anything that we did not put there."""

@@ -54,9 +54,20 @@ class Folder:
             entry.extension in ("json", "parquet") for entry in self._list(f"{self._root}/{table}/_delta_log", False)
         )
 
-    def files(self, table: str) -> list[str]:
+    def files(self, table: str, partition: str = "") -> list[str]:
         prefix = f"{self._root}/{table}/"
-        return [entry.path.removeprefix(prefix) for entry in self._list(prefix[:-1], True) if entry.is_file]
+        entries = self._list(f"{prefix}{partition}".rstrip("/"), True)
+        return [entry.path.removeprefix(prefix) for entry in entries if entry.is_file]
+
+    def read(self, path: str) -> bytes:
+        with self._files.open_input_file(f"{self._root}/{path}") as file:
+            return bytes(file.read())
+
+    def replace(self, path: str, content: Any) -> None:
+        """A reader sees the old file or the new one, whole."""
+        with self.create(draft := f"{path.rpartition('/')[0]}/.dq-draft") as file:
+            file.write(content)
+        self._files.move(f"{self._root}/{draft}", f"{self._root}/{path}")
 
     def make(self, folder: str) -> None:
         if not self._scheme:

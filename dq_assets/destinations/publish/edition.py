@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 from dq_assets.contract import Contract
 from dq_assets.destinations.publish.writer import DAYS, Change, Held, Overtaken, Rows, Table, Version, Writer, digest
 from dq_assets.engines import sql
 from dq_assets.ledger.current import Current
-from dq_assets.ledger.ledger import Ledger
+from dq_assets.ledger.ledger import NOW, Ledger
 from dq_assets.ledger.records import Attempt, Commit, Partition
+from dq_assets.ledger.row_files import RowFiles
+from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.ledger.store import Store
 from dq_assets.rows import lineage
 
@@ -18,7 +22,8 @@ _DAYS = {
     "feed": "VARCHAR",
     "day": "DATE",
     "verdict": "VARCHAR",
-    **dict.fromkeys(["delivered", "accepted", "duplicates", "quarantined", "held", "published", "commit"], "BIGINT"),
+    **dict.fromkeys(["delivered", "accepted", "duplicates", "quarantined", "held", "erased"], "BIGINT"),
+    **dict.fromkeys(["published", "commit"], "BIGINT"),
     **dict.fromkeys(["attempt", "published_attempt"], "INTEGER"),
     "judged_at": "TIMESTAMP WITH TIME ZONE",
     "inexact": "BIGINT",
@@ -44,18 +49,32 @@ def view_names(feed: str, contract: Contract) -> list[str]:
     return [f"{stage}_{feed}" for stage in [*_SHOWN, *["current"] * bool(contract.current)]]
 
 
+class _StillStored(Snapshot):
+    """An earlier state, without the days whose rows were superseded so long ago that they have been swept."""
+
+    def __init__(self, stored: RowFiles, state: Snapshot) -> None:
+        super().__init__(state.ledger, state.feed, state.commit)
+        self._swept = {attempt.day for attempt in stored.damaged(state.live())}
+
+    def between(self, *arguments: Any, **named: Any) -> dict[date, Partition]:
+        return {day: found for day, found in super().between(*arguments, **named).items() if day not in self._swept}
+
+
 class Edition:
     """It is the feed's last commit, under the contract of that commit.
 
     So a publisher that loaded its contracts long ago writes the same as any other.
     """
 
-    def __init__(self, store: Store, feed: str, writer: Writer) -> None:
+    def __init__(self, store: Store, feed: str, writer: Writer, as_of: int = NOW) -> None:
+        """`as_of` is for a feed that the destination no longer takes, whose tables stay at that commit."""
         self._store, self._writer, self._engine, self.feed = store, writer, writer.engine, feed
-        self._now = store.ledger.snapshot(feed)
+        self._now = store.ledger.snapshot(feed, as_of)
         last = store.ledger.numbered(self._now.commit)
         self.version, self._contract = version_of(last), last.contract if last else store.project.contract(feed)
         self._stored = store.rows(feed, self._contract, self._now.commit)
+        if as_of != NOW:
+            self._now = _StillStored(self._stored, self._now)
         self._types: dict[str, Contract] = {}
 
     @cached_property
@@ -99,7 +118,7 @@ class Edition:
             found = self._difference(table, then, earlier)
         if found is None:
             return Change(table, self.version, self.rows(table), whole=True, renamed=renamed)
-        return Change(table, self.version, found[1], gone=found[0], renamed=renamed)
+        return replace(found, renamed=renamed)
 
     @cached_property
     def _all(self) -> dict[date, Partition]:
@@ -125,8 +144,8 @@ class Edition:
             for name, former in was.items()
         )
 
-    def _difference(self, table: Table, then: Commit, earlier: lineage.Lineage) -> tuple[str | None, Rows] | None:
-        """The keys to delete and the rows to add, or None if any row may have changed."""
+    def _difference(self, table: Table, then: Commit, earlier: lineage.Lineage) -> Change | None:
+        """The rows to delete and to add, or None if any row may have changed."""
         before, stage = self._store.ledger.snapshot(self.feed, then.number), _stage_of(table.name)
         reread = self._read_otherwise(earlier)
         if stage == "current":
@@ -134,7 +153,7 @@ class Edition:
             # A table that was not there at the earlier commit has no rows to go on from.
             usable = then.contract.current and not reread
             changes = current.changes(self._engine, self._shown("accepted"), before) if usable else None
-            return (changes.gone, Rows(changes.new)) if changes else None
+            return Change(table, self.version, Rows(changes.new), gone=changes.gone) if changes else None
         now = self._now.between(since=then.number)
         if reread:
             now |= {day: p for day, p in self._all.items() if any(a.contract in reread for a in p.live)}
@@ -144,7 +163,10 @@ class Edition:
                 # The values that could not be held exactly may have gone with a column.
                 return None
             gone = f"(SELECT {sql.text(self.feed)} AS feed, {_each(now)} AS day)"
-            return gone if now else None, self._days(now.values())
+            return Change(table, self.version, self._days(now.values()), gone=gone if now else None)
+        # An erasure and an expiry take rows out of attempts, which keep their numbers.
+        commits = self._store.ledger.commits(self.feed, then.number)
+        shrunk = {day for commit in commits if commit.kind in ("erase", "expire") for day in commit.days}
 
         def shows(partition: Partition | None) -> Attempt | None:
             attempt = partition and _SHOWN[stage](partition)
@@ -153,9 +175,9 @@ class Edition:
         def differs(new: Attempt | None, had: Attempt | None) -> bool:
             return (new and new.number) != (had and had.number) or bool(new and new.contract in reread)
 
-        days = [day for day in sorted(now) if differs(shows(now[day]), shows(old.get(day)))]
-        emptied = [day for day in days if shows(old.get(day))]
-        return f"(SELECT {_each(emptied)} AS _day)" if emptied else None, self._rows(stage, map(now.__getitem__, days))
+        days = [day for day in sorted(now) if day in shrunk or differs(shows(now[day]), shows(old.get(day)))]
+        emptied = [day for day in days if day in shrunk or shows(old.get(day))]
+        return Change(table, self.version, self._rows(stage, map(now.__getitem__, days)), emptied=emptied)
 
     def _read_otherwise(self, earlier: lineage.Lineage) -> list[Contract]:
         """The contracts whose rows now fill a column from elsewhere, as when one that was dropped has come back."""

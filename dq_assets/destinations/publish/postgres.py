@@ -13,6 +13,7 @@ from pathlib import Path
 
 from dq_assets.destinations.publish import postgres_values as values
 from dq_assets.destinations.publish import postgres_views as views
+from dq_assets.destinations.publish.postgres_purge import purge
 from dq_assets.destinations.publish.postgres_session import Refused, Session
 from dq_assets.destinations.publish.writer import (
     DAYS,
@@ -30,6 +31,7 @@ from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
+from dq_assets.ledger.store import Store
 from dq_assets.settings import Target
 from dq_assets.variables import expand
 
@@ -128,6 +130,8 @@ class PostgresWriter(Writer):
             if change.whole and not is_new:
                 # TRUNCATE would block readers, and show an empty table to one whose snapshot is older.
                 run(f"DELETE FROM {target} WHERE {self._own_rows(table)}")
+            elif change.emptied:
+                run(f"DELETE FROM {target} WHERE _day = ANY ({self._session.literal(list(change.emptied))})")
             elif change.gone:
                 self._delete(target, table, change.gone)
             if retyped:
@@ -178,6 +182,17 @@ class PostgresWriter(Writer):
             self._session.run(f"DELETE FROM {self._path(DAYS)} WHERE feed = ANY ({self._session.literal(gone)})")
             record.feeds = {feed: version for feed, version in record.feeds.items() if feed not in gone}
             self._save(record)
+
+    def purge(self, names: list[str], store: Store, follower: str) -> list[str]:
+        session, paths = self._session, list(map(self._path, names))
+        with session.outside_transactions():
+            copies = {view for path in paths for view in views.materialized(session, path)}
+            tables = [session.run("SELECT %s::regclass::oid", path)[0][0] for path in paths]
+            try:
+                remains = purge(session.run, tables, store, follower)
+            except Refused as error:
+                raise DqError(f"The erased rows have left its tables, but not yet its files. {error}") from None
+        return remains + [f"The materialized view {view}, until it is refreshed." for view in sorted(copies)]
 
     def follow_renames(self, feed_of: Callable[[Version], str | None]) -> None:
         run, literal = self._session.run, self._session.literal

@@ -86,6 +86,20 @@ class Session:
                 self._connection.rollback()
             raise
 
+    @contextmanager
+    def outside_transactions(self) -> Iterator[None]:
+        """For VACUUM, which cannot run in one."""
+        self._connection.autocommit, self._process = True, None
+        try:
+            ((self._process,),) = self.run(
+                f"SET lock_timeout = '{TIMEOUT_SECONDS}s'; SET statement_timeout = 0; SELECT pg_backend_pid()"
+            )
+            yield
+        finally:
+            with suppress(DqError):
+                self.run("RESET lock_timeout; RESET statement_timeout")
+                self._connection.autocommit = False
+
     def run(self, statement: str, *values: Any) -> list[tuple[Any, ...]]:
         """A statement with `values` must not hold a user's name, since that may have a `%`."""
         with self._waiting(), self._connection.cursor() as cursor:

@@ -56,6 +56,12 @@ def views_of(session: Session, table: str, columns: list[str]) -> list[str]:
     return [name for _, name, _ in session.run(_DEPENDENTS, table, columns)]
 
 
+def materialized(session: Session, table: str) -> list[str]:
+    """The views that keep their own copy of a table's rows."""
+    columns = [name for (name,) in session.run("SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass", table)]
+    return [name for _, name, kind in session.run(_DEPENDENTS, table, columns) if kind != "VIEW"]
+
+
 @contextmanager
 def set_aside(session: Session, table: str, columns: list[str]) -> Iterator[None]:
     """Drop the views of these columns, and make them again afterwards. If one cannot be, the transaction fails."""

@@ -16,7 +16,16 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from dq_assets import locations
 from dq_assets.destinations.destination import Destination, catch_up
 from dq_assets.destinations.publish.edition import Edition, commit_of, view_names
-from dq_assets.destinations.publish.writer import DAYS, Overtaken, Unreachable, Version, Writer, digest
+from dq_assets.destinations.publish.writer import (
+    DAYS,
+    PREFIXES,
+    Change,
+    Overtaken,
+    Unreachable,
+    Version,
+    Writer,
+    digest,
+)
 from dq_assets.engines import duck
 from dq_assets.errors import DqError, did_you_mean, printable
 from dq_assets.findings import plural
@@ -57,10 +66,12 @@ class Publisher(Destination):
         return str(digest(self.target.feeds, [[f, f in heads or contracts[f].digest] for f in sorted(self.feeds)]))
 
     def is_intact(self) -> bool:
-        return not self.error
+        return not (self.error or self.store.erasures.is_owed(self.name))
 
     def apply(self, commits: list[Commit]) -> Iterable[Any]:
-        known, ledger = self.store.contracts(), self.store.ledger
+        known, ledger, erasures = self.store.contracts(), self.store.ledger, self.store.erasures
+        # Read first, so that the tables have lost the rows of this erasure by the time that they are purged.
+        erasure = erasures.last() * erasures.is_owed(self.name)
         troubles = [
             f"`feeds` names `{feed}`, and there is no such feed.{did_you_mean(feed, known)}"
             for feed in self.target.feeds or []
@@ -76,6 +87,9 @@ class Publisher(Destination):
                 if not (troubles or self.store.project.broken):
                     with self._noting(troubles):
                         self._retire(writer)
+                if erasure and not troubles:
+                    with self._noting(troubles):
+                        erasures.note_reached(self.name, erasure, self._purge(writer))
         except DqError as error:
             troubles.append(str(error))
         if troubles:
@@ -144,6 +158,11 @@ class Publisher(Destination):
             for table, held in stale:
                 writer.write(edition.change(table, held, full))
             notes = writer.notes(edition.tables)
+            # The cursor moves only after this, so a kill leaves it to the next command.
+            commits = self.store.ledger.commits(feed, self.store.ledger.cursors(self.name).get(feed, 0))
+            due = (commit for commit in commits if commit.kind == "expire" and commit.number <= edition.version.commit)
+            if expired := sorted({day for commit in due for day in commit.days}):
+                writer.purge_days(edition.tables, expired)
         self.written += [feed] if stale else []
         ledger, mark = self.store.ledger, f"notes:{self.name}"
         known = json.loads(ledger.mark(mark) or "{}")
@@ -152,6 +171,34 @@ class Publisher(Destination):
                 print(printable(f"{self.label}, {feed}: {note}"), file=sys.stderr)
             ledger.set_mark(mark, json.dumps(known | {feed: notes}))
         return edition.version
+
+    def _purge(self, writer: Writer) -> list[str]:
+        """Leave nothing of erased rows in any table of ours, once those of the listed feeds are level."""
+        store, contracts = self.store, self.store.contracts()
+        cleared = store.erasures.reached().get(self.name, (0,))[0]
+        named = {erasure.feed for erasure in store.erasures.all() if erasure.id > cleared}
+        feeds = [feed for feed in contracts if "" in named or feed in named]
+        if store.project.broken:
+            self._retire(writer)
+        for feed in (feed for feed in feeds if feed in store.ledger.heads() and not self.target.takes(feed)):
+            self._rewrite_unlisted(writer, feed)
+        others = [name for feed in contracts.keys() - feeds for name in view_names(feed, contracts[feed])]
+        with writer.transaction():
+            names = writer.tables(besides=map(writer.table_name, [*others, DAYS]))
+        return writer.purge(names, store, self.name)
+
+    def _rewrite_unlisted(self, writer: Writer, feed: str) -> None:
+        """A feed that has left `feeds` loses its erased rows, and gains none: its tables stay at their commit."""
+        with writer.engine.scope(), writer.transaction():
+            last = Edition(self.store, feed, writer)
+            ours = writer.tables(besides=[DAYS])
+            there = [writer.held(table) for table in last.tables if writer.table_name(table.name) in ours]
+            shown = [held.version.commit for held in there if held and held.version]
+            commit = max(shown, default=self.store.ledger.cursors(self.name).get(feed, last.version.commit))
+            if there and commit:
+                edition = Edition(self.store, feed, writer, commit)
+                for table in edition.tables:
+                    writer.write(Change(table, edition.version, edition.rows(table), whole=True))
 
     def _feed_of(self, version: Version) -> str | None:
         commit = commit_of(self.store.ledger, version)
@@ -162,9 +209,10 @@ class Publisher(Destination):
         with writer.transaction():
             contracts = self.store.project.feeds | self.store.ledger.last_contracts()
             wanted = [name for feed, contract in contracts.items() for name in view_names(feed, contract)]
+            wanted += [prefix + feed for feed in self.store.project.broken for prefix in PREFIXES]
             for name in writer.tables(besides=map(writer.table_name, [*wanted, DAYS])):
                 writer.drop(name)
-            writer.keep_feeds(contracts)
+            writer.keep_feeds([*contracts, *self.store.project.broken])
 
     @contextmanager
     def _noting(self, troubles: list[str], feed: str | None = None) -> Iterator[None]:

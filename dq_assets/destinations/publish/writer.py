@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from dq_assets.engines import duck
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
 from dq_assets.errors import DqError
+from dq_assets.ledger.store import Store
 
 # The one table that all feeds share.
 DAYS = "dq_days"
@@ -75,13 +76,14 @@ class Rows:
 
 @dataclass(frozen=True)
 class Change:
-    """Delete the rows whose key is in `gone`, or all the feed's rows if it is `whole`. Then add `rows`."""
+    """Delete the rows of the `emptied` days, or those whose key is in `gone`, or all if it is `whole`. Add `rows`."""
 
     table: Table
     version: Version
     rows: Rows
     whole: bool = False
     gone: Relation | None = None
+    emptied: Sequence[date] = ()
     # New names of columns, by their old ones. Both are as in DuckDB.
     renamed: Mapping[str, str] = field(default_factory=dict)
 
@@ -141,6 +143,16 @@ class Writer(ABC):
     @abstractmethod
     def keep_feeds(self, feeds: Iterable[str]) -> None:
         """Remove every other feed from `dq_days`."""
+
+    @abstractmethod
+    def purge(self, names: list[str], store: Store, follower: str) -> list[str]:
+        """Leave no byte of the rows that these of `tables` have lost. This is called outside any transaction.
+
+        It gives a sentence for each place that it cannot reach.
+        """
+
+    def purge_days(self, tables: list[Table], days: Sequence[date]) -> None:  # noqa: B027
+        """Delete the earlier versions of some days, where they would otherwise be kept."""
 
     def follow_renames(self, feed_of: Callable[[Version], str | None]) -> None:  # noqa: B027
         """Give the tables of renamed feeds their new names. If this is not done, they are written again."""
