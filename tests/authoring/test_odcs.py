@@ -87,6 +87,14 @@ def test_an_export_passes_the_standards_schema_and_reads_back_whole(text, monkey
     assert "hunter2" not in exported
 
 
+@pytest.mark.parametrize(
+    "kind", ["updates: {key: [a, b], version: v, deleted: a = 'x'}", "snapshots: {key: [a, b], max_lost: 0.5}"]
+)
+def test_updates_and_snapshots_read_back_whole(kind):
+    contract = parse_contract(f"name: feed\ncolumns: {{a: {{nullable: false}}, b: string, v: integer}}\n{kind}")
+    assert parse_contract(to_odcs(contract)) == contract
+
+
 def test_the_standards_own_fields_of_an_export_are_the_ones_in_force():
     exported = to_odcs(parse_contract("{name: a, columns: {a: {allowed: [old], max_length: 3}}}"))
     column = parse_contract(exported.replace("old", "new").replace("maxLength: 3", "maxLength: 4")).columns["a"]

@@ -38,6 +38,9 @@ def translate(document: Document) -> tuple[Document, list[Unenforced]]:
     root.finish(keys_of(""))
     document.raise_mistakes()
     _drop_foreign_queries(draft)
+    if ours.keys() & {"updates", "snapshots"}:
+        # They take the place of what the primary key gave.
+        draft.data.pop("deduplicate", None)
     for key, (value, node) in ours.items():
         merges = key in ("delivery", "on_failure") and isinstance(value, dict)
         draft.data[key] = draft.data.get(key, {}) | value if merges else value

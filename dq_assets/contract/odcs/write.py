@@ -37,6 +37,8 @@ def to_odcs(contract: Contract) -> str:
 def _custom(wanted: Contract | Column, got: Contract | Column) -> dict[str, Any]:
     whole, brief = wanted.model_dump(mode="json"), wanted.model_dump(mode="json", exclude_defaults=True)
     lost = [key for key, value in got.model_dump(mode="json").items() if key != "columns" and value != whole[key]]
+    if isinstance(wanted, Contract) and wanted.current:
+        lost.remove("deduplicate")
     carried = [{"property": PREFIX + key, "value": brief.get(key, whole[key])} for key in lost]
     return _filled(customProperties=carried)
 
