@@ -235,6 +235,17 @@ class DayReport:
     published_attempt: int | None = None
     # What made the latest attempt, such as run or replay.
     kind: str = ""
+    # Its rows are gone, or it was never judged and is too old to be. It needs nobody, whatever its verdict.
+    expired: bool = False
+
+    @property
+    def state(self) -> str:
+        return "expired" if self.expired else self.verdict
+
+    @property
+    def label(self) -> str:
+        """`accepted`, `expired (accepted)`, or for a day that was never judged, `expired`."""
+        return f"expired ({self.verdict})" if self.expired and self.attempt else self.state
 
     @property
     def failures(self) -> list[Finding]:
@@ -254,7 +265,8 @@ class DayReport:
         return {
             "feed": self.feed,
             "day": self.day.isoformat(),
-            "verdict": self.verdict,
+            "verdict": self.state if self.verdict == "missing" else self.verdict,
+            "expired": self.expired,
             **asdict(self.counts),
             "published": self.published,
             "attempt": self.attempt,

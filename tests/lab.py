@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import redirect_stdout
-from datetime import date
+from datetime import UTC, date, datetime
 from textwrap import dedent
 
 from dq_assets.cli.results import print_objects
@@ -35,6 +35,11 @@ HEADER = "id,status,amount"
 
 def day(number):
     return date.fromordinal(date(2026, 3, 1).toordinal() + number - 1)
+
+
+def kept_from(number):
+    """The line of a contract under which the days before this one expire."""
+    return f"retention_days: {(datetime.now(UTC).date() - day(number)).days}"
 
 
 def orders(*ids, status="new"):

@@ -65,6 +65,6 @@ def _play(
         reports = [
             report
             for report in status.with_gaps(played.store, contract, played.reports())
-            if contract.covers(report.day)
+            if contract.covers(report.day) and not report.expired
         ]
         return reports, {report.day: report for report in recorded if report.day in same}

@@ -63,6 +63,7 @@ def diff(old: Contract, new: Contract) -> Diff:
             "The views and the default folders are renamed, and `dq rename` takes the history along.",
         ),
         **dict.fromkeys(["deduplicate", "updates", "snapshots"], _keys),
+        "retention_days": _retention,
         "event_time": _times,
         "arrival_time": _times,
         **dict.fromkeys([*_WATCHING, "policy", "on_failure"], lambda *_: (SAFE, "")),
@@ -107,6 +108,12 @@ def _keys(old: Contract, new: Contract) -> tuple[Parties, str]:
     stricter = new.current is not None and old.current is None
     notes += ["A row without its key now fails."] * stricter
     return PRODUCER * (drops or stricter) + CONSUMERS * (repeats or other_rows), " ".join(notes)
+
+
+def _retention(old: Contract, new: Contract) -> tuple[Parties, str]:
+    if new.retention_days and new.retention_days < (old.retention_days or float("inf")):
+        return CONSUMERS, f"The next run deletes the rows of days more than {new.retention_days:,} days old, for good."
+    return SAFE, "Days that have expired do not come back."
 
 
 def _times(old: Contract, new: Contract) -> tuple[Parties, str]:

@@ -34,7 +34,10 @@ Progress = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """The draft starts from an empty feed. People's releases and promotions count in it as they would in a replay."""
+    """The draft starts with only the expired days, which cannot be judged again.
+
+    People's releases and promotions count in it as they would in a replay.
+    """
 
     store: Store
     judge: Judge
@@ -45,10 +48,13 @@ class Rehearsal:
     def days(self, needed: bool = True) -> list[date]:
         """Those that are archived, or have landed whole."""
         contract, intake = self.judge.contract, self.judge.intake
-        landed = (day for day in landing.days_found(self.store.project.root, contract) if intake.landed(day).ready)
+        horizon, found = self.store.expiries.horizon(contract), landing.days_found(self.store.project.root, contract)
+        landed = (day for day in found if day >= horizon and intake.landed(day).ready)
         days = sorted(filter(contract.covers, {*landed, *self.recorded}))
         if days or not needed:
             return days
+        if any(day < horizon for day in [*found, *self.judge.draft.partitions]):
+            raise DqError(f"{contract.name} has no deliveries to try: all have expired, by `retention_days`.")
         where = contract.files_pattern + (" with its manifest" if contract.manifest_pattern else "")
         raise DqError(f"{contract.name} has no deliveries to try: none is archived, and none has landed at {where}.")
 
@@ -98,8 +104,8 @@ def rehearse(project: Project, contract: Contract) -> Iterator[Rehearsal]:
         connection, files = stack.enter_context(duck.connect()), Files(folder)
         engine = DuckEngine(connection, folder, project.memory_limit, contract.delivery.timezone, store.files.remote)
         intake = Intake(store, contract, Archive(files, feed, feed, None, beside=store.archive(feed)), engine)
-        stored = RowFiles(files, feed, store.rows(feed, contract).lineage)
-        recorded = {day: partition.latest for day, partition in store.ledger.snapshot(feed).between().items()}
-        yield Rehearsal(
-            store, Judge(engine, intake, stored, Draft(store.ledger, feed, 0), "rehearsal", indexed=False), recorded
-        )
+        real, standing = store.rows(feed, contract), store.ledger.snapshot(feed).between()
+        stored, draft = RowFiles(files, feed, real.lineage, real.remnants), Draft(store.ledger, feed, 0)
+        draft.partitions |= {day: now for day, now in standing.items() if now.latest.expired}
+        recorded = {day: now.latest for day, now in standing.items() if not now.latest.expired}
+        yield Rehearsal(store, Judge(engine, intake, stored, draft, "rehearsal", indexed=False), recorded)

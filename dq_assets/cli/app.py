@@ -86,7 +86,7 @@ def load_project() -> "Project":
 def looking_at(project: "Project") -> Iterator["Store"]:
     """Open the state for a command that only reads it.
 
-    If the state is writable, an erasure that was cut short is finished first, and the views are mended.
+    If the state is writable, an erasure or an expiry that was cut short is finished first, and the views are mended.
     """
     from dq_assets.destinations.destination import catch_up
     from dq_assets.destinations.views import Views
@@ -97,6 +97,11 @@ def looking_at(project: "Project") -> Iterator["Store"]:
             from dq_assets.pipeline.erase.command import finish
 
             if trouble := finish(store):
+                complain(trouble)
+        if store.expiries.unfinished():
+            from dq_assets.pipeline.expire import command as expiring
+
+            if trouble := expiring.finish(store):
                 complain(trouble)
         if not store.read_only:
             catch_up(Views(store))

@@ -90,7 +90,7 @@ def show(
     from dq_assets.cli.timeline import print_timeline, timeline
     from dq_assets.ledger.values import with_values
     from dq_assets.status.advice import next_steps
-    from dq_assets.status.days import day_report
+    from dq_assets.status.days import day_report, why_expired
 
     project = load_project()
     with looking_at(project) as store:
@@ -102,6 +102,8 @@ def show(
         print_json(report.to_json() | {"history": entries})
         return
     print_report(report, every_check)
+    if report.expired and report.attempt:
+        say(why_expired(project.contract(feed), day))
     if entries:
         say("\nAttempts")
         print_timeline(entries, indent="  ")

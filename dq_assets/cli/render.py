@@ -51,7 +51,7 @@ def _cell(value: Any) -> str:
 def print_days(reports: Sequence[DayReport]) -> None:
     names = count_names(vars(report.counts) for report in reports)
     header = ["day", "verdict", *names, "published", "failed"]
-    print_table(header, ([r.day, r.verdict, *_numbers(r, names), _failed(r)] for r in reports))
+    print_table(header, ([r.day, r.label, *_numbers(r, names), _failed(r)] for r in reports))
 
 
 def count_names(counts: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -75,13 +75,15 @@ def _failed(report: DayReport) -> str:
 
 def tally(reports: Iterable[DayReport]) -> str:
     """`57 accepted, 4 held`."""
-    counts = Counter(report.verdict for report in reports)
-    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
+    counts = Counter(report.state for report in reports)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in [*get_args(Verdict), "expired"] if counts[verdict])
 
 
 def headline(report: DayReport) -> str:
     """`events 2026-09-12 held: part-0.csv has 1,153 rows; its manifest says 2,882. Ask for the file again.`"""
-    start = f"{report.feed} {report.day} {report.verdict}"
+    start = f"{report.feed} {report.day} {report.label}"
+    if report.expired:
+        return f"{start}: {sum_of(report) if report.attempt else report.findings[0].message}"
     return f"{start}: {sum_of(report) if report.verdict == 'accepted' else report.failures[0].message}"
 
 
@@ -95,7 +97,7 @@ def print_report(report: DayReport, every_check: bool = False) -> None:
     if report.verdict == "missing":
         say(headline(report))
         return
-    verdict = typer.style(report.verdict, fg=_COLOURS[report.verdict], bold=True)
+    verdict = typer.style(report.label, fg=_COLOURS.get(report.state), bold=True)
     typer.echo(f"{report.feed} {report.day} {verdict}: {sum_of(report)}")
     if report.verdict == "held" and report.published_attempt:
         say(f"Attempt {report.published_attempt} stays published, with {report.published:,} rows.")

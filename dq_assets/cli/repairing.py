@@ -53,7 +53,7 @@ def replay(feed: Feed, day: OneDay = None, first: FromDay = None, last: ToDay = 
             f"No day of {feed} is held, has quarantined rows or has an older type. "
             "To replay others, give --day, or --from and --to."
         )
-    if any(report.verdict == "held" and report.day in days for report in changed):
+    if any(report.state == "held" and report.day in days for report in changed):
         raise typer.Exit(DATA_FAILED)
 
 
@@ -144,6 +144,7 @@ def _decide(
         chosen = decide_rows(gate, kind, where, reason, values, dry_run, who, discarded)
         if not chosen:
             hint = " To take a discard back, add --discarded." * (kind == "promote" and not discarded)
+            hint += " The rows of expired days are gone." * ("expired" in gate.store.ledger.verdicts(feed).values())
             state = "discarded" if discarded else "open"
             say(f"No {state} row of quarantined_{feed} matches, so nothing was changed.{hint}")
         else:
@@ -192,7 +193,7 @@ def _repairing(
     elif changed:
         print_days(changed)
         for report in changed:
-            if report.verdict == "held":
+            if report.state == "held":
                 say(headline(report))
     if not dry_run:
         with working("Updating Dagster and dbt") as progress:

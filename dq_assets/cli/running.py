@@ -49,7 +49,12 @@ def run(
             say("No day is new or changed." if span is None else "No feed has such days.")
         if outcome.built_dbt:
             say("dbt is built, and its tests pass.")
-    archived = (report for reports in outcome.reports.values() for report in reports if report.kind == "replay")
+    archived = (
+        report
+        for reports in outcome.reports.values()
+        for report in reports
+        if report.kind == "replay" and not report.expired
+    )
     notes = [
         f"{r.feed} {r.day}: its folder has no whole delivery, so the archived one was judged."
         for r in archived
@@ -75,12 +80,22 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="On
 def _fails(contract: "Contract", report: "DayReport") -> bool:
     from dq_assets.checks.baseline.calendar import may_be_absent
 
-    return report.verdict == "held" or (report.verdict == "missing" and not may_be_absent(contract, report.day))
+    return report.state == "held" or (report.state == "missing" and not may_be_absent(contract, report.day))
 
 
 def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
     from dq_assets.cli.render import headline, print_days, tally
+    from dq_assets.status.days import why_expired
 
+    for were_judged in (True, False):
+        if days := [r.day for r in reports if r.expired and bool(r.attempt) == were_judged]:
+            which = (
+                f"{len(days):,} days have expired, from {days[0]} to {days[-1]}"
+                if days[1:]
+                else f"{days[0]} has expired"
+            )
+            say(f"{contract.name}: {which}. {why_expired(contract, days[-1], were_judged, len(days))}")
+    reports = [report for report in reports if not report.expired]
     if judged := [report for report in reports if report.verdict != "missing"]:
         say(f"{contract.name}: {tally(reports)}")
         print_days(judged)
@@ -89,7 +104,7 @@ def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
             say(headline(report))
         elif not judged:
             say(f"{report.feed} {report.day}: nothing is due, and nothing is ready.")
-    if held := next((report for report in reports if report.verdict == "held"), None):
+    if held := next((report for report in reports if report.state == "held"), None):
         say(f"For the evidence and the next steps: dq show {held.feed} {held.day}")
 
 
@@ -108,7 +123,8 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
         for contract in (project.feeds[name] for name in feeds):
             try:
                 days = sorted({*landing.days_found(project.root, contract)} - {*store.ledger.verdicts(contract.name)})
-                days = [day for day in days if landing.find(project.root, contract, day).waiting]
+                horizon = store.expiries.horizon(contract)
+                days = [day for day in days if day >= horizon and landing.find(project.root, contract, day).waiting]
             except Unavailable:
                 # The run has met the same failure, and says so.
                 continue

@@ -37,7 +37,7 @@ def publish(
 
                 # This commits the changed contract, unless days must first be judged again under it.
                 with suppress(DqError):
-                    waiting += [name] if invalidated_days(store, contract) else []
+                    waiting += [name] if {*invalidated_days(store, contract)} - {*store.expiries.due(contract)} else []
         every = publishing.publishers(store, full)
         if troubles := publishing.publish(every, progress):
             alerts.announce(store)

@@ -190,6 +190,9 @@ class Contract(_CheckKeys, _Named):
     holidays: Texts = Field(default=[], description="Country codes, such as US or DE-BY, and dates")
     policy: Literal["auto", "block", "quarantine"] = "auto"
     on_failure: dict[str, Action] = {}
+    retention_days: int | None = Field(
+        default=None, ge=1, le=36_500, description="A day's rows and files go after so many days. Default: never"
+    )
     source: Source | None = Field(default=None, description="Only for a feed that is pulled from an API")
 
     @property
@@ -269,6 +272,11 @@ class Contract(_CheckKeys, _Named):
     def looks_ahead_to(self, day: date) -> date:
         """The last day whose rows this day's accepted keys make duplicates."""
         return date.max if self.lookback_days is None else day + min(day - self.looks_back_to(day), date.max - day)
+
+    def kept_from(self, now: datetime | None = None) -> date:
+        """The first day that is not too old to keep. This alone goes by the clock, so that a stopped feed expires."""
+        today = (now or datetime.now(self.zone)).astimezone(self.zone).date()
+        return today - timedelta(days=self.retention_days) if self.retention_days else date.min
 
     def covers(self, day: date) -> bool:
         return (self.delivery.start or day) <= day <= (self.delivery.end or day)

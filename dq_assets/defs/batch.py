@@ -21,6 +21,7 @@ from dq_assets.errors import DqError, Unavailable
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import Gate, open_gate
 from dq_assets.project import Project
+from dq_assets.status.days import why_expired
 
 # Under a key of our own, so that it cannot clash with a user's `duckdb`.
 RESOURCES = {"dq_engine": DuckDBResource(database=":memory:", connection_config=duck.CONFIG)}
@@ -36,7 +37,9 @@ class Days(dg.Config):
         days = partitions if self.days is None else sorted(map(parse_day, self.days))
         for position, day in enumerate(days, 1):
             context.log.info(f"Judging {gate.feed} {day} ({position} of {len(days)})")
-            if gate.run(day, self.only_if_pending).kind == "replay" and not self.only_if_pending:
+            if (report := gate.run(day, self.only_if_pending)).expired:
+                context.log.info(f"{day} has expired. {why_expired(gate.contract, day, bool(report.attempt))}")
+            elif report.kind == "replay" and not self.only_if_pending:
                 context.log.info(f"The folder of {day} has no whole delivery, so the archived one was judged")
 
 

@@ -23,11 +23,12 @@ from dq_assets.defs.publishing import publish_and_record
 from dq_assets.defs.record import unrecorded_days
 from dq_assets.destinations import alerts, destination
 from dq_assets.destinations.views import Views
-from dq_assets.errors import DqError
+from dq_assets.errors import DqError, Unavailable
 from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.values import with_values
 from dq_assets.pipeline.erase import command as erasing
+from dq_assets.pipeline.expire import command as expiring
 from dq_assets.pipeline.gate import invalidated_days, open_gate, pending_days, require_sound
 from dq_assets.project import Project
 from dq_assets.status import days as status
@@ -73,8 +74,16 @@ def run(
                 if name in feeds and span:
                     runner.gate(feed, _days_in(store, feed, span, alone=len(feeds) == 1), False, outcome)
                 waiting = pending_days if name in feeds and not span else invalidated_days
-                runner.gate(feed, waiting(store, contract), True, outcome)
-        outcome.mistakes += filter(None, [erasing.finish(store), destination.catch_up(Views(store))])
+                try:
+                    runner.gate(feed, waiting(store, contract), True, outcome)
+                except Unavailable:
+                    # Days expire even if the producer's server is gone.
+                    if due := store.expiries.due(contract):
+                        runner.gate(feed, due, True, outcome)
+                    raise
+        outcome.mistakes += filter(
+            None, [erasing.finish(store), expiring.finish(store), destination.catch_up(Views(store))]
+        )
         outcome.mistakes += publish_and_record(store, runner.instance, on_progress)
         alerts.announce(store, set(project.feeds) - runner.busy_feeds())
         with _noting(outcome):

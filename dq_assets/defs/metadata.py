@@ -34,6 +34,9 @@ def why(report: DayReport) -> str:
 
 def of_stage(stage: str, report: DayReport) -> Metadata:
     """The same keys every day, so that Dagster plots them."""
+    if report.expired:
+        counted: Metadata = {} if stage == "current" else {ROWS: 0}
+        return counted | {"verdict": report.label, "attempt": report.attempt}
     if report.verdict == "missing":
         return {ROWS: 0, "verdict": "No delivery is due on this day, and none is ready."}
     if stage == "current":

@@ -30,11 +30,11 @@ def unrecorded_days(instance: dg.DagsterInstance, store: Store, feed: Feed) -> l
         colour = colours.get(str(day))
         if day in verdicts:
             if colour not in (
-                Status.MATERIALIZED if verdicts[day] == "accepted" else Status.FAILED,
+                Status.FAILED if verdicts[day] == "held" else Status.MATERIALIZED,
                 Status.IN_PROGRESS,
             ):
                 days.add(day)
-        elif colour == Status.FAILED and may_be_absent(feed.contract, day):
+        elif colour == Status.FAILED and (may_be_absent(feed.contract, day) or day < feed.contract.kept_from()):
             days.add(day)
     return sorted(days)
 
@@ -100,6 +100,8 @@ class Recording(Destination):
                 self._write_refusal(report)
 
     def _has(self, stage: str, report: DayReport) -> bool:
+        if report.expired:
+            return True
         if report.verdict == "missing":
             return may_be_absent(self._feed.contract, report.day) and not report.findings[0].evidence.get("landed")
         return stage not in ("accepted", "current") or report.verdict == "accepted"
@@ -110,7 +112,7 @@ class Recording(Destination):
         self._context.log_event(dg.AssetObservation(key, partition=partition, metadata=metadata.of_day(report)))
 
     def _write_checks(self, report: DayReport) -> None:
-        if report.verdict == "missing" and self._has("accepted", report):
+        if report.expired or (report.verdict == "missing" and self._has("accepted", report)):
             return
         findings, partition = {finding.check: finding for finding in report.findings}, str(report.day)
         assets = {key.asset_key for key in self._feed.checks}

@@ -33,7 +33,8 @@ def feed_sensor(root: Path, loaded: Feed, jobs: list[Any]) -> dg.SensorDefinitio
     @dg.sensor(
         name=f"{loaded.name}_{'manifest' if manifests else 'catch_up'}_sensor",
         description=("Runs days whose manifest or files are new. " if manifests else "")
-        + "Judges days again after a referenced feed publishes, and records changes made outside Dagster.",
+        + "Judges days again after a referenced feed publishes, expires old days, "
+        + "and records changes made outside Dagster.",
         jobs=jobs,
         minimum_interval_seconds=TICK_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -87,7 +88,12 @@ def _next_run(
         if name in busy or Launched(instance, name).on_its_way:
             return dg.SkipReason(f"Waiting for a run of {name} to end.")
     launched, feed = Launched(instance, contract.name), Feed.load(store, contract)
-    days = _days_to_judge(store, contract, launched)
+    try:
+        days = _days_to_judge(store, contract, launched)
+    except Unavailable:
+        # Days expire even if the producer's server is gone.
+        if not (days := store.expiries.due(contract)):
+            raise
     # Statuses are asked for under the loaded partitions, which are the ones that the UI shows.
     unrecorded = unrecorded_days(instance, store, loaded if _same_shape(loaded, feed) else feed)
     if not days and not unrecorded:
@@ -149,7 +155,7 @@ def _tables_and_keys(project: Project, contract: Contract) -> list[Path]:
 @one_look()
 def _inputs(store: Store, contract: Contract, days: list[date], unrecorded: list[date] | None = None) -> str:
     project, progress = store.project, store.ledger.heads()
-    landed = [landing.find(project.root, contract, day) for day in days]
+    landed = [landing.find(project.root, contract, day) for day in days if day >= contract.kept_from()]
     feeds = [contract.name, *project.upstream(contract.name)]
     # A rebuild of damaged rows makes no commit.
     facts = (

@@ -21,6 +21,7 @@ _DAYS = {
     **dict.fromkeys(["kind", "contract_version", "contract_digest", "run_id"], "VARCHAR"),
     "judged_at": "TIMESTAMPTZ",
     "erased": "BIGINT",
+    "expired": "BOOLEAN",
 }
 _DECISIONS = {"feed": "VARCHAR", "day": "DATE", **dict.fromkeys(["kind", "who", "reason", "details"], "VARCHAR")}
 _DECISIONS |= {"decided_at": "TIMESTAMPTZ", "in_force": "BOOLEAN"}
@@ -51,7 +52,7 @@ def create_ledger_tables(
             {"feed": feed, "day": a.day, "attempt": a.number, "verdict": a.verdict, **asdict(a.counts)}
             | {"is_latest": standing[a.day].latest.number == a.number, "is_published": (a.day, a.number) in published}
             | {"kind": a.kind, "contract_version": a.contract.version, "contract_digest": a.contract_digest}
-            | {"run_id": a.run_id, "judged_at": a.at}
+            | {"run_id": a.run_id, "judged_at": a.at, "expired": a.expired}
             for a in attempts
         ]
         made = ledger.decisions(feed, as_of=commit)
@@ -69,7 +70,7 @@ def create_ledger_tables(
         which = {"feed": report.feed, "day": report.day}
         days.append(
             {**which, "verdict": report.verdict, **asdict(report.counts), "is_latest": False, "is_published": False}
-            | {"kind": "check", "contract_version": check.contract_version, "judged_at": check.at}
+            | {"kind": "check", "contract_version": check.contract_version, "judged_at": check.at, "expired": False}
         )
         sensitive = feeds[report.feed][0].lineage.ever_sensitive if report.feed in feeds else set()
         for finding in report.findings:

@@ -49,7 +49,7 @@ def create_views(
             # What is sensitive today is so in the past too.
             feeds[feed] = store.rows(feed, today), standing
 
-        damage = needs_repair(stored.damaged([*published, *latest]))
+        damage = stored.remnants.damage() or needs_repair(stored.damaged([*published, *latest]))
         if not damage:
             try:
                 _create_stages(connection, feed, stored, published, latest)
@@ -161,7 +161,11 @@ class Views(Destination):
                 )
                 return all(
                     dict(engine.rows(f"SELECT _day, count(*) FROM {sql.name(f'accepted_{feed}')} GROUP BY 1"))
-                    == {a.day: a.counts.accepted for a in ledger.snapshot(feed).published() if a.counts.accepted}
+                    == {
+                        a.day: a.counts.accepted
+                        for a in ledger.snapshot(feed).published()
+                        if a.counts.accepted and not a.expired
+                    }
                     for feed in ledger.heads()
                 )
             except (duckdb.Error, UnicodeDecodeError):

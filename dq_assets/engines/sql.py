@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Iterable
+from datetime import date
 from os import PathLike
 
 
@@ -15,6 +16,10 @@ def text(value: str) -> str:
 
 def texts(values: Iterable[str]) -> str:
     return ", ".join(map(text, values))
+
+
+def days(values: Iterable[date]) -> str:
+    return f"[{texts(map(str, values))}]::DATE[]"
 
 
 def file(path: str | PathLike[str]) -> str:

@@ -16,6 +16,7 @@ from dq_assets.quotes import Cell, Cells, Piece, Quote
 # Gives a stored contract by its digest.
 Contracts = Callable[[str], Contract]
 _PLAIN = ["feed", "day", "number", "kind", "verdict", "standing", "run_id", "tested", "trimmed_from", "commit"]
+_PLAIN += ["expired"]
 
 
 def time_text(moment: datetime) -> str:
@@ -71,7 +72,7 @@ def attempt_of(row: sa.RowMapping, contracts: Contracts) -> Attempt:
             name: Archived(**table) if "sha256" in table else FeedVersion(table["commit"], contracts(table["contract"]))
             for name, table in json.loads(row["tables"]).items()
         },
-        files=tuple(RowFile(*file) for file in json.loads(row["files"] or "[]")),
+        files=() if row["expired"] else tuple(RowFile(*file) for file in json.loads(row["files"] or "[]")),
         digests=row["digests"] or "",
     )
 

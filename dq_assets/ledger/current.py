@@ -56,10 +56,13 @@ class Current:
             return None
         days = self._snapshot.between(since=before.commit)
         old, new = ([p.published for p in state.among(days) if p.published] for state in (before, self._snapshot))
+        # An expiry changes no current row.
+        alike = set(_names(old)) & set(_names(new))
+        old, new = ([a for a in some if not (a.expired and (a.day, a.number) in alike)] for some in (old, new))
         if _names(old) == _names(new):
             nothing = f"({current_rows(engine.connection, stored, [], shown)})"
             return Changes(f"(SELECT _day, _file, _line FROM {nothing})", nothing)
-        if not contract.updates or (old and stored.damaged(old)):
+        if not contract.updates or any(a.expired for a in [*old, *new]) or (old and stored.damaged(old)):
             return None
         keys = engine.table(f"SELECT DISTINCT _key FROM {stored.unversioned_keys([*old, *new])}")
         try:
@@ -68,6 +71,8 @@ class Current:
             # A run has just merged the index's files.
             return None
         same = [p.published for p in self._snapshot.among(set(sharing) - set(days)) if p.published]
+        if stored.remnants.all:
+            same = [*(a for a in same if not a.expired), *(a for a in self._snapshot.published() if a.expired)]
         touched = f"{current.digest(contract, shown)} IN (SELECT _key FROM {keys})"
         was, now = (
             engine.table(current.newest(contract, shown, f"(FROM {versions} WHERE {touched})"))
@@ -87,10 +92,16 @@ def current_rows(
     contract = stored.contract
     if contract.updates:
         return current.newest(contract, shown, stored.versions(published, ACCEPTED, shown))
+    # What is kept of the expired snapshots was all current on the last of them, so it stands for that one.
+    expired = [attempt for attempt in published if attempt.expired]
+    if published and published[-1].expired:
+        return current.snapshot(contract, stored.versions(expired, ACCEPTED, shown))
+    published = [attempt for attempt in published if not expired or attempt.day >= expired[-1].day]
     last = stored.versions(published[-1:], ACCEPTED, shown)
     if not (sources := _last_good_days(connection, stored, published)):
         return current.snapshot(contract, last)
     since = [attempt for attempt in published if attempt.day > sources[0].day]
+    sources += expired[:-1] if sources[0].expired else []
     earlier, aside = stored.versions(sources, ACCEPTED, shown), stored.versions(since, ASIDE, shown)
     kept = current.kept(contract, shown, last, earlier, aside, [attempt.day for attempt in since])
     return f"{current.snapshot(contract, last)} UNION ALL {kept}"
@@ -102,7 +113,7 @@ def _last_good_days(connection: duck.Connection, stored: RowFiles, published: li
     Each is the day before such a row began to be set aside. Finding them reads no accepted rows.
     """
     newest_first = published[::-1]
-    flawed = list(takewhile(lambda attempt: attempt.counts.quarantined or attempt.counts.held, newest_first))
+    flawed = list(takewhile(lambda a: not a.expired and (a.counts.quarantined or a.counts.held), newest_first))
     if not flawed or not published[1:]:
         return []
     days = f"[{sql.texts(str(attempt.day) for attempt in flawed)}]::DATE[]"

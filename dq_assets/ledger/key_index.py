@@ -52,7 +52,7 @@ class KeyIndex:
             return []
         segments = self._segments()
         recent = self._snapshot.between(first, last, since=segments[-1].last if segments else 0)
-        attempts = [attempt for partition in recent.values() for attempt in partition.live]
+        attempts = [attempt for partition in recent.values() for attempt in partition.live if not attempt.expired]
         form, parts = (self._stored.unversioned_keys, ACCEPTED) if any_version else (self._stored.keys, ALL)
         known = [self._stored.on(engine, form, attempts, parts)] if attempts else []
         if segments and self._snapshot.between(first, last, most=1):
@@ -73,7 +73,7 @@ class KeyIndex:
         recent = self._snapshot.between(since=since) if self._wanted else {}
         if len(recent) < SEGMENT_DAYS:
             return
-        attempts = [attempt for partition in recent.values() for attempt in partition.live]
+        attempts = [attempt for partition in recent.values() for attempt in partition.live if not attempt.expired]
         rows, parts = sum(attempt.counts.delivered for attempt in attempts), [self._stored.keys(attempts)]
         parts += [self._stored.unversioned_keys(attempts)] if self._stored.contract.updates else []
         while segments and segments[-1].rows <= 2 * rows and segments[-1].rows + rows <= MOST_KEYS:

@@ -119,20 +119,26 @@ class Ledger:
         rows = self._read(_ATTEMPTS.add_columns(standing.c.published).join(standing, live).order_by(_A.day, _A.number))
         found: dict[date, Partition] = {}
         for row in rows:
-            attempt = codec.attempt_of(row._mapping, self._contract)
+            attempt = codec.attempt_of(row._mapping, self.contract)
             earlier = found[row.day].published if row.day in found else None
             found[row.day] = Partition(attempt, attempt if row.number == row.published else earlier)
         return found
 
     def verdicts(self, feed: str) -> dict[date, str]:
-        """Each judged day with its latest verdict, oldest first."""
-        query = sa.select(_A.day, _A.verdict).where(_A.feed == feed).order_by(_A.day, _A.number)
-        return dict(self._read(query))
+        """Each judged day with its latest verdict, or `expired`, oldest first."""
+        query = sa.select(_A.day, _A.verdict, _A.expired).where(_A.feed == feed).order_by(_A.day, _A.number)
+        return {day: "expired" if expired else verdict for day, verdict, expired in self._read(query)}
+
+    def expired(self, feed: str, commit: int, first: date, last: date) -> list[date]:
+        """See `Snapshot.expired`."""
+        standing = _standing(feed, commit, _P.day.between(first, last))
+        published = _A.feed == feed, _A.day == standing.c.day, _A.number == standing.c.published
+        return [day for (day,) in self._read(sa.select(_A.day).where(*published, _A.expired))]
 
     def attempts(self, feed: str, day: date | None = None, as_of: int = NOW) -> list[Attempt]:
         """Every attempt, by day and number."""
         query = _ATTEMPTS.where(_A.feed == feed, _A.commit <= as_of, *([_A.day == day] if day else []))
-        return [codec.attempt_of(row._mapping, self._contract) for row in self._read(query.order_by(_A.day, _A.number))]
+        return [codec.attempt_of(row._mapping, self.contract) for row in self._read(query.order_by(_A.day, _A.number))]
 
     def shown_since(self, feed: str, commit: int) -> set[tuple[date, int]]:
         """The day and number of each attempt that a view showed after that commit, or after any later one."""
@@ -150,13 +156,13 @@ class Ledger:
             _C.feed == feed, _C.number <= as_of
         )
         uses = sorted(map(tuple, self._read(sa.union_all(judged.group_by(_A.contract), stated.group_by(_C.contract)))))
-        return list(map(self._contract, dict.fromkeys(digest for _, _, digest in uses)))
+        return list(map(self.contract, dict.fromkeys(digest for _, _, digest in uses)))
 
     def last_contracts(self, as_of: int = NOW) -> dict[str, Contract]:
         """Each feed's contract at its last commit."""
         heads = sa.select(sa.func.max(_C.number)).where(_C.number <= as_of).group_by(_C.feed).correlate(None)
         return {
-            feed: self._contract(digest)
+            feed: self.contract(digest)
             for feed, digest in self._read(sa.select(_C.feed, _C.contract).where(_C.number.in_(heads)))
         }
 
@@ -194,7 +200,7 @@ class Ledger:
         query = schema.decisions.select().where(
             table.feed == feed, table.commit <= as_of, *([table.day == day] if day else [])
         )
-        return [codec.decision_of(row._mapping, self._contract) for row in self._read(query.order_by(table.id))]
+        return [codec.decision_of(row._mapping, self.contract) for row in self._read(query.order_by(table.id))]
 
     def record_check(self, check: RecordedCheck) -> None:
         with self.database.writing() as db:
@@ -243,13 +249,13 @@ class Ledger:
                 row.feed,
                 datetime.fromisoformat(row.at),
                 row.kind,
-                self._contract(row.contract),
+                self.contract(row.contract),
                 tuple(days[number]),
             )
             for number, row in rows.items()
         ]
 
-    def _contract(self, digest: str) -> Contract:
+    def contract(self, digest: str) -> Contract:
         """Each is parsed once, so the attempts that share a contract have the very same object."""
         if digest not in self._contracts:
             ((body,),) = self._read(sa.select(schema.contracts.c.body).where(schema.contracts.c.digest == digest))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property, lru_cache
 from typing import Any, Literal
@@ -96,6 +96,8 @@ class Attempt:
     # Where its rows are, and how the digests of the key in them were made. A rebuild or a sweep changes these two.
     files: tuple[RowFile, ...] = ()
     digests: str = ""
+    # Its rows and its archived files are gone, in every state of the feed. Its counts say what it had.
+    expired: bool = False
 
     @property
     def profile(self) -> Profile | None:
@@ -122,10 +124,11 @@ class Partition:
 
     def report(self, findings: list[Finding]) -> DayReport:
         latest, shown = self.latest, self.published
-        rows, number = (shown.counts.accepted, shown.number) if shown else (0, None)
-        return DayReport(
+        rows, number = (shown.counts.accepted, shown.number) if shown and not shown.expired else (0, None)
+        report = DayReport(
             latest.feed, latest.day, latest.verdict, latest.counts, rows, findings, latest.number, number, latest.kind
         )
+        return replace(report, expired=latest.expired)
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,7 @@ class Commit:
     number: int
     feed: str
     at: datetime
-    # What began it: the kind of its first attempt, or contract, rename, erase or upgrade.
+    # What began it: the kind of its first attempt, or contract, rename, erase, expire or upgrade.
     kind: str
     # The feed's contract from then on.
     contract: Contract

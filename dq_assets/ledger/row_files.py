@@ -18,6 +18,7 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.ledger.files import Files, sha256_of
 from dq_assets.ledger.quote_files import QuoteFiles
 from dq_assets.ledger.records import Attempt, RowFile
+from dq_assets.ledger.remnants import Remnants
 from dq_assets.rows import columns, current, lineage, stages
 from dq_assets.rows.lineage import Lineage
 
@@ -37,9 +38,10 @@ def files_of(attempt: Attempt, parts: Iterable[Part]) -> list[RowFile]:
 class RowFiles:
     """It reads rows in the names and types of the last contract of `lineage`."""
 
-    def __init__(self, files: Files, folder: str, lineage: Lineage) -> None:
+    def __init__(self, files: Files, folder: str, lineage: Lineage, remnants: Remnants) -> None:
         self.files, self.folder, self.lineage, self.contract = files, f"rows/{folder}", lineage, lineage.today
         self.quotes = QuoteFiles(files, self.folder)
+        self.remnants = remnants
 
     def write(
         self, engine: Engine, attempt: Attempt, finished: Callable[[Relation], Relation], rows: Relation
@@ -92,12 +94,35 @@ class RowFiles:
         return f"(SELECT _day, {current.digest(self.contract)} AS _key FROM {self.versions(attempts, parts)})"
 
     def versions(self, attempts: Iterable[Attempt], parts: Iterable[Part], shown: Contract | None = None) -> Relation:
-        """The rows as `current.versions` has them."""
+        """The rows as `current.versions` has them. An expired attempt gives what is kept of it."""
 
         def select(rows: str, old: Contract) -> str:
             return current.versions(rows, old, self.lineage.formers(old), self.contract, shown)
 
-        return f"({self._union(attempts, parts, select)})"
+        given, wanted = list(attempts), list(parts)
+        expired = [attempt for attempt in given if attempt.expired and "accepted" in wanted]
+        places = f"SELECT unnest({sql.days(a.day for a in expired)}), unnest({[a.number for a in expired]})"
+        kept = (
+            select(f"(FROM {self._kept_rows(each)} WHERE (_day, _attempt) IN ({places}))", each.contract)
+            for each in self._kept_of(expired)
+        )
+        rows = f"({' UNION ALL '.join([self._union(given, wanted, select), *kept])})"
+        deletions = self.remnants.digests("deletions", [attempt.day for attempt in expired])
+        return current.with_deletions(self.contract, shown, rows, deletions)
+
+    def kept_keys(self, attempt: Attempt) -> Relation:
+        """As `keys`, for what is kept of an expired attempt."""
+        rows = (lineage.comparable(self._kept_rows(k), k.contract, self.lineage) for k in self._kept_of([attempt]))
+        every = " UNION ALL ".join([f"FROM {self.comparable([])}", *rows])
+        return f"(SELECT _day, _key FROM ({every}) WHERE _day = DATE '{attempt.day}')"
+
+    def _kept_of(self, attempts: Iterable[Attempt]) -> list[Attempt]:
+        """The kept rows that may be those of these attempts."""
+        contracts = {attempt.contract_digest for attempt in attempts if attempt.expired}
+        return [kept for kept in self.remnants.kept if kept.contract_digest in contracts]
+
+    def _kept_rows(self, kept: Attempt) -> Relation:
+        return sql.parquet(self.remnants.files.url(file.key) for file in kept.files)
 
     def on(
         self,
@@ -112,6 +137,7 @@ class RowFiles:
 
     def shown_types(self, connection: duck.Connection, attempts: Sequence[Attempt]) -> Contract:
         """Today's contract, with types that hold every value of these attempts."""
+        attempts = [*(attempt for attempt in attempts if not attempt.expired), *self._kept_of(attempts)]
 
         def any_row(old: Contract, condition: str) -> bool:
             urls = [self.files.url(file.key) for a in attempts if a.contract is old for file in a.files]
@@ -141,7 +167,8 @@ class RowFiles:
                 self.files.ends_as_parquet(file.key) if file.size is None else sizes[file.key] == file.size
             )
 
-        return [a for a in attempts if (a.counts.stored and not a.files) or not all(map(is_sound, a.files))]
+        stored = (attempt for attempt in attempts if not attempt.expired)
+        return [a for a in stored if (a.counts.stored and not a.files) or not all(map(is_sound, a.files))]
 
     def altered(self, connection: duck.Connection, attempts: Iterable[Attempt]) -> list[Attempt]:
         """Those whose files are not what was written. It reads them whole."""

@@ -66,6 +66,8 @@ attempts = Table(
     Column("profile", Text),
     Column("trimmed_from", Integer),
     Column("erased", BigInteger, nullable=False),
+    Column("expired", Boolean, nullable=False),
+    Index("attempts_expired", "feed", "expired", "day"),
     Index("attempts_contract", "feed", "contract", "commit", "at"),
 )
 
@@ -121,6 +123,21 @@ erased_lines = Table(
 
 # An archived file keeps the hash of the delivered bytes as its name. These are its hashes after an erasure.
 rewrites = Table("rewrites", metadata, *(Column(name, Text, primary_key=True) for name in ["original", "sha256"]))
+
+# The files that outlive expired days, as `remnants.Remnant` describes them.
+remnants = Table(
+    "remnants",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ["feed", "key"]),
+    *(Column(name, Text, nullable=False) for name in ["kind", "contract", "columns", "others", "sha256"]),
+    *(Column(name, BigInteger, nullable=False) for name in ["size", "rows"]),
+    *(Column(name, Date, nullable=False) for name in ["first", "last"]),
+)
+
+# The days that were already too old for `retention_days` when they were first seen.
+passed_over = Table(
+    "passed_over", metadata, Column("feed", Text, primary_key=True), Column("day", Date, primary_key=True)
+)
 
 # The files that have each attempt's rows. The sweep removes an old attempt's entry, and a rebuild replaces one.
 row_files = Table(

@@ -10,6 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from dq_assets.checks.baseline.profile import Profile
 from dq_assets.errors import DqError
 from dq_assets.ledger import codec, schema
 from dq_assets.ledger.database import Database
@@ -31,6 +32,49 @@ def forget_days(db: sa.Connection, feed: str, days: Collection[date]) -> None:
             safe = codec.finding_row(codec.finding_of(row).without_pointers())
             db.execute(schema.findings.update().where(*which).values(safe))
         db.execute(schema.alerts.update().where(alerts.feed == feed, alerts.day == day).values(body=alerts.safe_body))
+
+
+def forget_expired(db: sa.Connection, feed: str, days: Collection[date]) -> bool:
+    """Overwrite the values that the ledger has of these days' rows. Gives whether it had any."""
+    findings, alerts, decisions = schema.findings.c, schema.alerts.c, schema.decisions.c
+    had_values = False
+    for day in days:
+        quoting = sa.exists().where(findings.feed == feed, findings.day == day, findings.samples.startswith("["))
+        told = sa.exists().where(alerts.feed == feed, alerts.day == day, alerts.body != alerts.safe_body)
+        if db.scalar(sa.select(quoting | told)):
+            had_values = True
+            _forget_format_0001(db, feed, day)
+        for row in db.execute(schema.decisions.select().where(decisions.feed == feed, decisions.day == day)).all():
+            if (details := json.loads(row.details)).get("where") or details.get("values"):
+                had_values = True
+                # Should the day be run again, a promotion must not let a row through without its correction.
+                rows = "[]" if details.get("values") else row.rows
+                bare = json.dumps(details | {"where": "", "values": {}})
+                db.execute(schema.decisions.update().where(decisions.id == row.id).values(details=bare, rows=rows))
+    return had_values
+
+
+def _forget_format_0001(db: sa.Connection, feed: str, day: date) -> None:
+    """That format also had values in the alerts that it took for safe, in recorded checks and in profiles."""
+    alerts, attempts = schema.alerts.c, schema.attempts.c
+    for row in db.execute(schema.alerts.select().where(alerts.feed == feed, alerts.day == day)).all():
+        bare = json.dumps(expired_alert(json.loads(row.safe_body)))
+        db.execute(schema.alerts.update().where(alerts.number == row.number).values(safe_body=bare))
+    forget_days(db, feed, [day])
+    for row in db.execute(schema.checks.select().where(schema.checks.c.feed == feed)).all():
+        if (check := codec.check_of(row)).report.day <= day:
+            db.execute(schema.checks.update().where(schema.checks.c.id == row.id).values(codec.check_row(check)))
+    which = attempts.feed == feed, attempts.day == day
+    for row in db.execute(schema.attempts.select().where(*which, attempts.profile.is_not(None))).all():
+        profile = json.dumps(Profile.from_json(json.loads(row.profile)).to_json())
+        db.execute(schema.attempts.update().where(*which, attempts.number == row.number).values(profile=profile))
+
+
+def expired_alert(alert: dict[str, Any]) -> dict[str, Any]:
+    """It keeps its counts and the names of its checks."""
+    said = {"message": "The day has expired."}
+    findings = [{key: v for key, v in found.items() if key in _OURS} | said for found in alert["findings"]]
+    return alert | {"findings": findings} | (said if "message" in alert else {})
 
 
 def scrub(database: Database, erased: Erased, contracts_in_use: Collection[str]) -> None:

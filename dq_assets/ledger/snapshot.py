@@ -39,6 +39,10 @@ class Snapshot:
         """The attempts whose rows a view shows."""
         return [attempt for partition in self.between(first, last).values() for attempt in partition.live]
 
+    def expired(self, first: date = date.min, last: date = date.max) -> set[date]:
+        """The days in a range whose published attempt has expired."""
+        return set(self.ledger.expired(self.feed, self.commit, first, last))
+
     def findings(self, attempt: Attempt) -> list[Finding]:
         return self.ledger.findings(attempt)
 
@@ -69,6 +73,10 @@ class Draft(Snapshot):
     ) -> dict[date, Partition]:
         own = {day: partition for day, partition in self.partitions.items() if first <= day <= last}
         return dict(sorted((super().between(first, last, most, since) | own).items())[-(most or 0) :])
+
+    def expired(self, first: date = date.min, last: date = date.max) -> set[date]:
+        own = {day for day, now in self.partitions.items() if now.published and now.published.expired}
+        return super().expired(first, last) - self.partitions.keys() | {day for day in own if first <= day <= last}
 
     def findings(self, attempt: Attempt) -> list[Finding]:
         return super().findings(attempt) if attempt.commit else self.attempts[attempt.day, attempt.number][1]

@@ -21,10 +21,12 @@ from dq_assets.findings import plural
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.database import Database
 from dq_assets.ledger.erasures import Erasures
+from dq_assets.ledger.expiries import Expiries
 from dq_assets.ledger.files import Files
 from dq_assets.ledger.ledger import NOW, Ledger
 from dq_assets.ledger.pairing import verify_pair
 from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.remnants import Remnants
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.project import Project
 from dq_assets.rows.lineage import Lineage
@@ -45,6 +47,7 @@ class Store:
         self.folder = project.state
         self.ledger = Ledger(database)
         self.erasures = Erasures(database)
+        self.expiries = Expiries(self.ledger)
         self.files = Files(project.lasting)
         self.read_only = database.read_only
 
@@ -95,12 +98,17 @@ class Store:
 
     def rows(self, feed: str, contract: Contract, as_of: int = NOW) -> RowFiles:
         """The feed's stored rows, as that contract names and types them."""
-        return RowFiles(self.files, self.folder_of(feed), Lineage([*self.ledger.contracts(feed, as_of), contract]))
+        folder, listed = self.folder_of(feed), self.expiries.remnants(feed)
+        lineage = Lineage([*self.ledger.contracts(feed, as_of), contract])
+        whole = Lineage([*self.ledger.contracts(feed), contract]) if listed and as_of != NOW else lineage
+        remnants = Remnants(self.files, folder, listed, self.expiries.secret(feed), whole)
+        return RowFiles(self.files, folder, lineage, remnants)
 
     def damage(self, feed: str, day: date | None = None) -> str | None:
         """A message if a file that the feed's views need, or one of a day's, is gone or cut short."""
         stored = self.rows(feed, self.contracts()[feed])
-        return needs_repair(stored.damaged(self.ledger.snapshot(feed).live(day or date.min, day or date.max)))
+        live = self.ledger.snapshot(feed).live(day or date.min, day or date.max)
+        return stored.remnants.damage() or needs_repair(stored.damaged(live))
 
     @contextmanager
     def blaming_damage(self) -> Iterator[None]:
@@ -123,8 +131,9 @@ class Store:
         return self.ledger.database.lock(name)
 
     def bundle_lock(self, feed: str) -> AbstractContextManager[None]:
-        """After the feed's own lock. Once an erasure rewrites bundles, the feeds that share them take turns."""
-        shares = self.erasures.all() and (contract := self.contracts().get(feed)) and contract.delivery.member
+        """After the feed's own lock. Once bundles may be rewritten or deleted, the feeds that share them take turns."""
+        sharing = {name: contract for name, contract in self.contracts().items() if contract.delivery.member}
+        shares = feed in sharing and (any(c.retention_days for c in sharing.values()) or self.erasures.all())
         return self.lock(".bundles") if shares else nullcontext()
 
     @contextmanager

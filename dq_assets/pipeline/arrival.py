@@ -20,9 +20,10 @@ def new_days(store: Store, contract: Contract, patient: bool = False) -> list[da
     """The days whose files are new or changed, and have stopped growing.
 
     A `patient` caller, such as a sensor, wants a longer quiet time, and also waits for a manifest
-    that looks half written.
+    that looks half written. A day that is too old when it is first seen is given once, and its files are not read.
     """
     judged, archive = store.ledger.snapshot(contract.name).between(), store.archive(contract.name)
+    kept_from = contract.kept_from()
 
     def if_new(day: date) -> Landed | None:
         landed = landing.find(store.project.root, contract, day)
@@ -30,11 +31,15 @@ def new_days(store: Store, contract: Contract, patient: bool = False) -> list[da
         return landed if not waits and is_new(archive, landed, judged[day].latest if day in judged else None) else None
 
     with one_look(), ThreadPoolExecutor(16) as pool:
-        found = landing.days_found(store.project.root, contract)
+        listed = landing.days_found(store.project.root, contract)
+        gone = {day for day, now in judged.items() if now.latest.expired}
+        gone |= store.expiries.passed_over(contract.name) - judged.keys()
+        found = [day for day in listed if day >= kept_from and day not in gone]
         # On S3 each day costs a few round trips, and a sensor's tick has a minute for them all.
         looked = pool.map(if_new, found) if locations.is_on_s3(patterns_of(contract)[0]) else map(if_new, found)
         new = {day: landed for day, landed in zip(found, looked, strict=True) if landed}
-    return list(compress(new, landing.at_rest(new.values(), patient)))
+    too_old = [day for day in listed if day < kept_from and day not in judged and day not in gone]
+    return [*too_old, *compress(new, landing.at_rest(new.values(), patient))]
 
 
 def is_new(archive: Archive, landed: Landed, last: Attempt | None) -> bool:

@@ -20,7 +20,7 @@ from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
 from dq_assets.rows.samples import samples
 from dq_assets.rows.sensitive import screened
-from dq_assets.steps.deduplicate import Sorted, deduplicate
+from dq_assets.steps.deduplicate import Sorted, copies_of_expired, deduplicate
 from dq_assets.steps.evidence import rule_findings, with_explanations
 from dq_assets.steps.read import Tested, read, without_copied_files
 from dq_assets.steps.reconcile import reconcile
@@ -78,7 +78,9 @@ def sort_rows(engine: Engine, submission: Submission, history: History | None) -
     """Give each row its outcome. This is all that rebuilding an attempt's rows needs."""
     tested = read(engine, submission)
     earlier = history.earlier_copies(engine, submission.day, tested.rows) if history and tested.ran_rules else None
-    rows = deduplicate(engine, submission.contract, tested, earlier, submission.copies)
+    known = history.expired_keys(submission.day, submission.day) if history and tested.ran_rules else []
+    expired = copies_of_expired(engine, submission.contract, submission.day, tested.rows, known) if known else None
+    rows = deduplicate(engine, submission.contract, tested, earlier, submission.copies, expired)
     return tested, reconcile(
         engine, submission.contract, submission.day, submission.tables, tested, rows, submission.erased
     )

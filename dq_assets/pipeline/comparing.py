@@ -15,7 +15,7 @@ from dq_assets.findings import Finding
 from dq_assets.ledger.records import Partition
 from dq_assets.ledger.row_files import ACCEPTED
 from dq_assets.pipeline.group_names import GroupNames
-from dq_assets.pipeline.history import History, fingerprints, neighbours, past_days
+from dq_assets.pipeline.history import DAY, History, fingerprints, neighbours, past_days
 from dq_assets.pipeline.metrics import measure_metrics
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import Sorted
@@ -71,6 +71,11 @@ def measure_churn(engine: Engine, day: date, tested: Tested, history: History) -
         return None
     last = published[-1]
     theirs = history.stored.on(engine, history.stored.keys, [last], ACCEPTED)
+    if last.expired:
+        # Its rows are all kept only while no later snapshot is published.
+        if history.snapshot.published(last.day + DAY):
+            return None
+        theirs = engine.scan([history.stored.kept_keys(last)], history.stored.keys([]))
     keys, keyless = engine.row(f"SELECT count(DISTINCT _key), count(*) - count(_key) FROM {tested.rows}")
     had, kept = engine.row(f"""
         SELECT count(theirs._key), count(mine._key)

@@ -13,17 +13,17 @@ from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.reconciling import set_aside_by_sums
-from dq_assets.rows import columns
+from dq_assets.rows import columns, digests
 from dq_assets.rows.current import UNTIL
 from dq_assets.rows.erased import Erased
 from dq_assets.steps.deduplicate import CONFLICT
-from dq_assets.steps.references import feed_values
+from dq_assets.steps.references import feed_values, refers_to_expired
 from dq_assets.steps.submission import FeedRows, copied_files, files_in_force
 
 
 def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) -> list[date]:
     """The days on which a row counts as a copy and is none, or is one and does not count as that kind of copy."""
-    if not (attempts := [attempt for attempt in attempts if attempt.tested]):
+    if not (attempts := [attempt for attempt in attempts if attempt.tested and not attempt.expired]):
         return []
     contract, lenient = history.contract, [a for a in attempts if not _quarantines_conflicts(a.contract)]
     text = f"hash({', '.join(map(columns.raw, columns.compared(contract)))})"
@@ -33,7 +33,7 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         for name in copied_files(files_in_force(a.contract, a.delivery.files))
     ]
     mine = engine.table(f"""
-        SELECT _day, _attempt, _key, {sql.CONTENT} AS content, {text} AS text, NOT ({_of(lenient)}) AS strict,
+        SELECT _day, _attempt, _row, _key, {sql.CONTENT} AS content, {text} AS text, NOT ({_of(lenient)}) AS strict,
             CASE WHEN _outcome = 'duplicate' THEN 'duplicate' WHEN list_contains(_failed, '{CONFLICT}') THEN 'conflict'
                 WHEN {_withheld(attempts)} THEN 'withheld'
                 WHEN _outcome <> 'quarantined' OR _failed IS NULL OR {set_aside_by_sums(attempts)} THEN 'passes'
@@ -48,17 +48,23 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
     earlier = history.sharing_keys(
         engine, mine, contract.looks_back_to(first), last - DAY
     ) or history.stored.comparable([])
+    taken = f"mine._day - earlier._day <= {(last - contract.looks_back_to(last)).days}"
+    equal, expired = "mine.content = earlier.content OR mine.text = earlier.text", ""
+    if known := history.expired_keys(first, last):
+        copies = digests.copies(contract, known, history.stored.comparable(attempts, ALL))
+        expired = f"LEFT JOIN (SELECT *, true AS taken FROM ({copies})) AS expired USING (_day, _attempt, _row)"
+        taken, equal = f"{taken} OR expired.taken", f"CASE WHEN {taken} THEN {equal} ELSE expired.equal END"
     found = engine.rows(f"""
         WITH earlier AS (SELECT _day, _key, {sql.CONTENT} AS content, {text} AS text
             FROM {earlier} WHERE _key IN (SELECT _key FROM {mine})),
         seen AS (
-            SELECT mine.*, mine._day - earlier._day <= {(last - contract.looks_back_to(last)).days} AS taken,
-                mine.content = earlier.content OR mine.text = earlier.text AS equal,
+            SELECT mine.*, {taken} AS taken, {equal} AS equal,
                 count(*) FILTER (fate IN ('passes', 'fails')) OVER same_key AS kept,
                 count(*) FILTER (fate = 'passes') OVER same_key AS passing,
                 count(*) FILTER (fate IN ('passes', 'fails'))
                     OVER (PARTITION BY mine._day, _attempt, mine._key, mine.content) AS alike
-            FROM {mine} AS mine ASOF LEFT JOIN earlier ON mine._key = earlier._key AND mine._day > earlier._day
+            FROM {mine} AS mine {expired}
+            ASOF LEFT JOIN earlier ON mine._key = earlier._key AND mine._day > earlier._day
             WINDOW same_key AS (PARTITION BY mine._day, _attempt, mine._key)
         )
         SELECT DISTINCT _day FROM seen WHERE CASE
@@ -113,6 +119,7 @@ def dangling(rule: References, rows: Relation, theirs: FeedRows, erased: Erased)
     spans = f"SELECT {', '.join(known)}, min(_day) AS since, {UNTIL} AS until FROM {theirs.rows} GROUP BY ALL"
     filled = " AND ".join(f"mine.{key} IS NOT NULL" for key in keys)
     filled += f" AND NOT {erased.spares(rule.contract, rule.reference.column, [f'mine.{key}' for key in keys])}"
+    filled += f" AND NOT {refers_to_expired(rule, theirs, 'mine._day', [f'mine.{key}' for key in keys])}"
     same = " AND ".join(f"mine.{key} = known.{key}" for key in keys)
     return f"""(
         SELECT mine.*, {filled} AND NOT mine.deletes AND NOT EXISTS (

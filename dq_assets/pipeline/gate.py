@@ -22,6 +22,7 @@ from dq_assets.ledger.store import Store
 from dq_assets.ledger.sweep import sweep
 from dq_assets.pipeline import arrival
 from dq_assets.pipeline.erase import command as erasing
+from dq_assets.pipeline.expire import command as expiring
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.invalidation import follower, outside_changes
@@ -45,8 +46,14 @@ class Gate:
     def run(self, day: date, only_if_pending: bool = False) -> DayReport:
         """Judge what the day's folder holds or, if that is nothing, its archived delivery.
 
-        With `only_if_pending`, files that have been judged are left alone.
+        With `only_if_pending`, files that have been judged are left alone, and so are days that have expired. A day
+        that is too old for `retention_days` expires.
         """
+        if day < self.contract.kept_from():
+            self.expire()
+            if only_if_pending and not self.store.ledger.snapshot(self.feed).on(day):
+                self.store.expiries.pass_over(self.contract, day)
+            return self.report(day)
         with self.drafting() as judge:
             landed, partition = self.intake.landed(day), judge.draft.on(day)
             # A day that the contract has left behind can still be invalidated.
@@ -54,17 +61,26 @@ class Gate:
                 raise DqError(f"{day} is outside the days of {self.feed}. See `delivery.start` and `delivery.end`.")
             last = partition.latest if partition else None
             asked_for = not only_if_pending and landed.ready and bool(landed.files)
-            if asked_for or arrival.is_new(self.intake.archive, landed, last):
+            expired = last is not None and last.expired
+            if asked_for or (not expired and arrival.is_new(self.intake.archive, landed, last)):
                 if all(landing.at_rest([landed], patient=False)):
                     judge.add(judge.assess(day, self.intake.take_in(day, landed)), "run")
                 elif asked_for:
                     raise DqError(
                         f"The files of {self.feed} {day} are still growing. Run again when the producer has finished."
                     )
-            elif last and not only_if_pending:
+            elif last and not (only_if_pending or expired):
                 judge.add(judge.assess(day, last.delivery), "replay")
             self.commit(judge)
         return self.report(day)
+
+    def expire(self) -> None:
+        """Expire every day that is too old. What a change of contract does to them is committed first."""
+        if self.store.expiries.due(self.contract):
+            with self.drafting() as judge:
+                self.commit(judge)
+                if days := self.store.expiries.due(self.contract):
+                    expiring.expire(self.store, self.engine.local, self.contract, days)
 
     @contextmanager
     def drafting(self, locally: bool = False) -> Iterator[Judge]:
@@ -125,16 +141,19 @@ class Gate:
 
 
 def pending_days(store: Store, contract: Contract, patient: bool = False) -> list[date]:
-    """The days that need a run: new, delivered again, or invalidated."""
+    """The days that need a run: new, delivered again, invalidated, or due to expire."""
     return sorted({*arrival.new_days(store, contract, patient), *invalidated_days(store, contract)})
 
 
 def invalidated_days(store: Store, contract: Contract) -> list[date]:
+    """The days that need a run whatever has landed: those that a change has invalidated, or that are due to expire."""
+    expiring.finish(store)
+    due = store.expiries.due(contract)
     if not (any(outside_changes(store, contract)) or _contract_is_new(store, contract)):
-        return []
+        return due
     require_sound(store, contract)
     with store.engine(contract.delivery.timezone) as engine:
-        return Gate(store, contract, engine).invalidated()
+        return sorted({*due, *Gate(store, contract, engine).invalidated()})
 
 
 def require_sound(store: Store, contract: Contract) -> None:
@@ -173,6 +192,7 @@ def _tidy(store: Store, feed: str) -> None:
         sweep(store, feed, oldest_reader)
     # Files that have just been archived lose their erased records. A failure is for `dq run` and `dq status` to name.
     erasing.finish(store)
+    expiring.finish(store)
 
 
 def _engine(project: Project, contract: Contract, local: DuckEngine) -> Engine:

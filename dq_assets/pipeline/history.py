@@ -11,6 +11,7 @@ from dq_assets.ledger.key_index import KeyIndex
 from dq_assets.ledger.records import Attempt, Partition
 from dq_assets.ledger.row_files import ACCEPTED, RowFiles
 from dq_assets.ledger.snapshot import Snapshot
+from dq_assets.rows.digests import Digests
 from dq_assets.steps.profile_changes import Earlier
 from dq_assets.steps.submission import bytes_fingerprint, files_read
 
@@ -37,6 +38,14 @@ class History:
         """Rows that were accepted within the day's lookback, and may share a key with its own."""
         return self.sharing_keys(engine, keys, self.contract.looks_back_to(day), day - DAY)
 
+    def expired_keys(self, first: date, last: date) -> list[Digests]:
+        """What stands for the expired rows within the lookback of the days in a range."""
+        if not (self.contract.key and self.stored.remnants.of("keys")):
+            return []
+        return self.stored.remnants.digests(
+            "keys", self.snapshot.expired(self.contract.looks_back_to(first), last - DAY)
+        )
+
     def later_rows(self, engine: Engine, day: date) -> Relation | None:
         """The accepted rows of the days whose files can still bring late rows for this one."""
         later = self.snapshot.published(day + DAY, day + LATE_DAYS * DAY)
@@ -46,6 +55,7 @@ class History:
         """In a feed of snapshots, the last of these days that was published and not merely released."""
         sound = [p.published for p in before if p.published and p.published.standing != "released"]
         last = next((attempt for attempt in reversed(sound) if attempt.counts.accepted), None)
+        last = None if last and last.expired else last
         return Earlier(last.day, self.accepted_rows(engine, [last])) if last and self.contract.of_snapshots else None
 
     def before(self, day: date) -> list[Partition]:

@@ -191,11 +191,17 @@ class Intake:
     def feed_rows(self, version: FeedVersion, day: date, first: date | None = None) -> FeedRows:
         """What a row of that day can refer to or, with `first`, a row of any day from then up to it."""
         stored, snapshot = self._stored(version)
-        if not version.contract.current:
-            rows = stored.comparable(snapshot.published(last=day))
-            return FeedRows(version.contract, f"(SELECT *, {FOR_EVER} AS {UNTIL} FROM {rows})")
+        remnants, theirs = stored.remnants, version.contract
+        expired = snapshot.expired(last=day) if remnants.all else set()
+        if expired and theirs.snapshots:
+            expired &= {snapshot.published(max(expired), day)[-1].day}
+        values = remnants.digests("values", expired)
+        if not theirs.current:
+            # A reference to the key works even if it is newer than the expiry.
+            rows, keys = stored.comparable(snapshot.published(last=day)), remnants.digests("keys", expired)
+            return FeedRows(theirs, f"(SELECT *, {FOR_EVER} AS {UNTIL} FROM {rows})", values, keys)
         with self.store.engine() as engine:
-            return FeedRows(version.contract, Current(stored, snapshot).during(engine.connection, first or day, day))
+            return FeedRows(theirs, Current(stored, snapshot).during(engine.connection, first or day, day), values)
 
     def feed_rows_for(self, version: FeedVersion, attempts: list[Attempt]) -> Iterator[tuple[list[Attempt], FeedRows]]:
         """Split attempts, which come oldest first, into runs that one relation serves. Each snapshot begins a run."""

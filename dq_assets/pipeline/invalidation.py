@@ -78,7 +78,9 @@ def outside_changes(store: Store, contract: Contract) -> tuple[list[Change], dic
     for feed in store.project.upstream(contract.name):
         if commits := ledger.commits(feed, after=seen.get(feed, 0)):
             cursors[feed] = commits[-1].number
-            days, known = [day for commit in commits for day in commit.days], ledger.numbered(seen.get(feed, 0))
+            # An expired row answers a reference as it did before.
+            days = [day for commit in commits if commit.kind != "expire" for day in commit.days]
+            known = ledger.numbered(seen.get(feed, 0))
             if known and known.contract.current != commits[-1].contract.current:
                 days.append(date.min)
             if last and days:
@@ -108,7 +110,7 @@ class Invalidation:
                 case KeysChanged(first):
                     suspects |= set(self._snapshot.between(first))
                 case ReferencedFeedChanged(feed, first):
-                    attempts = self._snapshot.live(first)
+                    attempts = [attempt for attempt in self._snapshot.live(first) if not attempt.expired]
                     for day in consistency.wrong_references(
                         self._engine.local, self._history, self._intake, feed, attempts
                     ):
@@ -133,6 +135,8 @@ class Invalidation:
         last = self._contract.looks_ahead_to(day)
         if last == day or not change.published or not self._snapshot.between(day + DAY, last, most=1):
             return []
+        if any(attempt.expired for attempt in change.published):
+            return list(self._snapshot.between(day + DAY, last))
         keys = stored.on(self._engine, stored.keys, change.published, ACCEPTED)
         return self._history.index.days_with(self._engine, keys, day + DAY, last)
 
@@ -167,4 +171,4 @@ def _marks(attempts: list[Attempt]) -> frozenset[str]:
 
 
 def _held(partitions: list[Partition]) -> list[Attempt]:
-    return [partition.latest for partition in partitions if partition.latest.verdict == "held"]
+    return [now.latest for now in partitions if now.latest.verdict == "held" and not now.latest.expired]

@@ -176,7 +176,7 @@ class Judge:
             if accepted:
                 self.add(judgement, "late_rows")
             return
-        if not accepted and partition.published:
+        if not accepted and partition.published and not partition.published.expired:
             # A held attempt leaves the published rows in place. Those must lose any key or reference that is gone.
             self.fall_back_to(partition.published, "restate", partition.published.delivery != partition.latest.delivery)
         self.add(judgement, "restate")

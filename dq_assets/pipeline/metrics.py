@@ -60,7 +60,7 @@ def _with_values(engine: Engine, metric: Metric, day: date, history: History, pa
     attempts = [
         attempt
         for attempt in (history.snapshot.published(lacking[0], lacking[-1]) if lacking else [])
-        if attempt.day in lacking and attempt.counts.accepted
+        if attempt.day in lacking and attempt.counts.accepted and not attempt.expired
         if all(map(history.stored.lineage.formers(attempt.contract).get, read))
         if all(contract.columns[name].due(attempt.day) for name in read)
     ]

@@ -22,6 +22,8 @@ def pull(store: Store, contract: Contract, day: date, progress: Callable[[str], 
     now = datetime.now(contract.zone)
     if day > now.date():
         raise DqError(f"{day} has not begun, so there is nothing to pull.")
+    if day < contract.kept_from():
+        raise DqError(f"{day} is older than the `retention_days` of {contract.name}, so it would not be taken in.")
     folder = store.folder / "pulls" / contract.name / str(day)
     with store.lock(f".pull.{contract.name}"):
         # An unfinished pull may be resumed after midnight, and its first pages are still from before.
@@ -67,7 +69,7 @@ def days_due(store: Store, contract: Contract, now: datetime) -> list[date]:
     root, last = store.project.root, last_ended(contract, now)
     judged = store.ledger.verdicts(contract.name)
     began = contract.delivery.start or min([*landing.days_found(root, contract), *judged, last])
-    recent = days_between(max(began, last - timedelta(days=RETRY_DAYS - 1)), last)
+    recent = days_between(max(began, contract.kept_from(now), last - timedelta(days=RETRY_DAYS - 1)), last)
 
     def lacks(day: date) -> bool:
         return pulled_early(store, contract, day) or not (day in judged or landing.find(root, contract, day).ready)

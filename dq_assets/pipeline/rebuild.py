@@ -10,7 +10,7 @@ from dq_assets.ledger.records import Attempt, FeedVersion
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.assess import sort_rows
 from dq_assets.pipeline.history import DAY, History
-from dq_assets.pipeline.intake import Intake, Lost
+from dq_assets.pipeline.intake import Intake, Lost, Versions
 from dq_assets.pipeline.judge import write_rows
 from dq_assets.pipeline.trim import trim
 from dq_assets.steps.references import tables_of
@@ -34,7 +34,9 @@ class Rebuilder:
         if (attempt.day, attempt.number) in (lacking := self._lacking_in(attempt.feed)):
             lacking.remove((attempt.day, attempt.number))
             try:
-                made = self._make(attempt)
+                made = self._make(attempt, attempt.tables)
+                if not made and (later := self._since_expiry(attempt)) != attempt.tables:
+                    made = self._make(attempt, later)
             except Lost:
                 made = None
             ledger.note_files(made or replace(attempt, files=()))
@@ -52,7 +54,20 @@ class Rebuilder:
             if (attempt.day, attempt.number) in self._lacking_in(feed):
                 self.restore(attempt)
 
-    def _make(self, attempt: Attempt) -> Attempt | None:
+    def _since_expiry(self, attempt: Attempt) -> Versions:
+        """The attempt's tables, with each feed as it is now if days of it have expired since.
+
+        Only the last state of those days is remembered. It gives the same answers to any attempt that still stands.
+        """
+        ledger, tables = self._store.ledger, dict(attempt.tables)
+        for name, version in attempt.tables.items():
+            if isinstance(version, FeedVersion) and (then := ledger.numbered(version.commit)):
+                later = ledger.commits(then.feed, then.number)
+                if any(commit.kind == "expire" for commit in later):
+                    tables[name] = FeedVersion(later[-1].number, later[-1].contract)
+        return tables
+
+    def _make(self, attempt: Attempt, versions: Versions) -> Attempt | None:
         store, feed, day, commit = self._store, attempt.feed, attempt.day, self._store.ledger.numbered(attempt.commit)
         assert commit
         contract = commit.contract if attempt.trimmed_from else attempt.contract
@@ -63,13 +78,13 @@ class Rebuilder:
         with store.engine(contract.delivery.timezone) as engine:
             intake = Intake(store, store.contracts()[feed], store.archive(feed), engine)
             # Format 0001 did not keep reference tables, so today's stand in. The counts show whether they served.
-            tables = dict(attempt.tables) or ({} if attempt.trimmed_from else intake.tables_now(tables_of(contract)))
+            tables = dict(versions) or ({} if attempt.trimmed_from else intake.tables_now(tables_of(contract)))
             for version in tables.values():
                 if isinstance(version, FeedVersion) and (theirs := store.ledger.numbered(version.commit)):
                     self._restore_published(theirs.feed, theirs.number, date.min, day)
             if attempt.trimmed_from:
                 source = self.restore(store.ledger.attempts(feed, day)[attempt.trimmed_from - 1])
-                trimmed = source and trim(engine, history, intake, source, attempt)
+                trimmed = source and trim(engine, history, intake, source, replace(attempt, tables=tables))
                 return (
                     trimmed.write(engine, history.stored)
                     if trimmed and trimmed.attempt.counts == attempt.counts

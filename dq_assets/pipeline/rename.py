@@ -81,6 +81,7 @@ def _rename_in_ledger(store: Store, old: str, new: str) -> None:
             sa.select(schema.marks).where(marks.name.contains(f":{old}:", autoescape=True))
         ).all():
             put(db, schema.marks, {"name": str(name).replace(f":{old}:", f":{new}:"), "value": value})
+        db.execute(schema.marks.delete().where(marks.name.startswith(f"expiry:{old}:", autoescape=True)))
         put(db, schema.marks, {"name": f"folder:{new}", "value": folder})
         put(db, schema.marks, {"name": f"folder:{old}", "value": f"{old}-{secrets.token_hex(3)}"})
         ledger.commit_in(db, Draft(ledger, new, head), "rename", contract)

@@ -14,6 +14,7 @@ from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.judge import Judge, Judgement
 from dq_assets.pipeline.rebuild import Rebuilder
 from dq_assets.pipeline.signature import signed
+from dq_assets.status.days import why_expired
 from dq_assets.status.hints import retyped_days
 from dq_assets.steps.losses import lost_rows
 
@@ -23,10 +24,13 @@ def days_to_replay(gate: Gate, span: tuple[date, date] | None = None) -> list[da
 
     Without a span, give the days that are held, have quarantined rows, or keep a view from the contract's type.
     """
-    judged = gate.store.ledger.snapshot(gate.feed).between(*(span or ()))
+    every = gate.store.ledger.snapshot(gate.feed).between(*(span or ()))
+    judged = {day: now for day, now in every.items() if not now.latest.expired}
+    if span and every and not judged:
+        raise DqError(_has_expired(gate, max(every)))
     if span is None:
         waiting = (day for day, now in judged.items() if now.latest.verdict == "held" or now.latest.counts.quarantined)
-        return sorted({*waiting, *retyped_days(gate.store, gate.contract)[0]})
+        return sorted({*waiting, *retyped_days(gate.store, gate.contract)[0]} & judged.keys())
     if not judged:
         raise DqError(
             f"Nothing of {gate.feed} is archived for those days. `dq run {gate.feed}` judges what has landed."
@@ -132,15 +136,23 @@ def record_decision(
 
 def _judged(gate: Gate, judge: Judge, day: date) -> Partition:
     if partition := judge.draft.on(day):
+        if partition.latest.expired:
+            raise DqError(_has_expired(gate, day))
         return partition
     raise DqError(f"{gate.feed} {day} has not been judged. {gate.report(day).findings[0].message}")
+
+
+def _has_expired(gate: Gate, day: date) -> str:
+    return f"{gate.feed} {day} has expired. {why_expired(gate.contract, day)}"
 
 
 def _earlier_attempt(gate: Gate, partition: Partition, number: int) -> Attempt:
     """An accepted attempt of the day. If its rows have been swept, they are made again."""
     day, shown = partition.latest.day, partition.published and partition.published.number
     accepted = {
-        a.number: a for a in gate.store.ledger.attempts(gate.feed, day) if a.verdict == "accepted" and a.number != shown
+        a.number: a
+        for a in gate.store.ledger.attempts(gate.feed, day)
+        if a.verdict == "accepted" and a.number != shown and not a.expired
     }
     if number not in accepted:
         others = f"Choose from: {', '.join(map(str, accepted))}." if accepted else "The day has no such attempt."

@@ -17,6 +17,7 @@ from dq_assets.pipeline.consistency import dangling, name_then
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.reconciling import left_short
+from dq_assets.rows import digests
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def trim(engine: DuckEngine, history: History, intake: Intake, source: Attempt, 
     ]
     if earlier := history.earlier_copies(engine, source.day, mine):
         reasons.append(f"SELECT _row FROM {mine} WHERE _key IN (SELECT _key FROM {earlier})")
+    if known := history.expired_keys(source.day, source.day):
+        reasons.append(f"SELECT _row FROM ({digests.copies(history.contract, known, mine)})")
     for rule in active(history.contract, References):
         version, name = attempt.tables.get(rule.table), name_then(history, rule, source.contract)
         if isinstance(version, FeedVersion) and name and rule.action != "warn":

@@ -1,5 +1,6 @@
 """`dq verify`: checking the archive, the rows and their copies against the ledger, and rebuilding what is lost."""
 
+import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -10,10 +11,12 @@ from dq_assets.destinations.publish import Publisher, publishers
 from dq_assets.destinations.views import Views
 from dq_assets.errors import DqError
 from dq_assets.ledger.key_index import altered_segments
+from dq_assets.ledger.ledger import REVISED
 from dq_assets.ledger.past import history_start
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase import command as erasing
+from dq_assets.pipeline.expire import command as expiring
 from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.invalidation import KeysChanged
 from dq_assets.pipeline.judge import Judge
@@ -36,6 +39,7 @@ def verify(store: Store, repair: bool, progress: Callable[[str], None] = lambda 
     # A project's own feeds come after those that they reference.
     for feed in [*sorted(contracts.keys() - store.project.feeds.keys()), *store.project.feeds]:
         progress(f"Verifying {feed}")
+        problems += _remnants(store, feed, repair)
         with store.engine(contracts[feed].delivery.timezone) as engine:
             gate = Gate(store, contracts[feed], engine)
             with gate.drafting() as judge:
@@ -50,7 +54,7 @@ def verify(store: Store, repair: bool, progress: Callable[[str], None] = lambda 
                     if repair:
                         store.files.delete(key)
     # A file that was copied again from its original has its erased records back.
-    problems += map(Problem, filter(None, [erasing.finish(store)]))
+    problems += map(Problem, filter(None, [erasing.finish(store), expiring.finish(store)]))
     problems += [*_models(store, repair), *_views(store, repair, bool(problems))]
     for publisher in publishers(store):
         progress(f"Verifying {publisher.label}")
@@ -60,7 +64,7 @@ def verify(store: Store, repair: bool, progress: Callable[[str], None] = lambda 
 
 def _archive(gate: Gate, repair: bool) -> Iterator[Problem]:
     files: dict[str, tuple[Archived, date]] = {}
-    for attempt in gate.store.ledger.attempts(gate.feed):
+    for attempt in (attempt for attempt in gate.store.ledger.attempts(gate.feed) if not attempt.expired):
         tables = (table for table in attempt.tables.values() if isinstance(table, Archived))
         files |= {
             file.sha256: (file, attempt.day)
@@ -76,6 +80,29 @@ def _archive(gate: Gate, repair: bool) -> Iterator[Problem]:
                     what,
                     f"The original is gone too. Restore {gate.intake.key(file)} from a backup." * repair,
                 )
+
+
+def _remnants(store: Store, feed: str, repair: bool) -> list[Problem]:
+    with store.lock(feed):
+        lost = store.rows(feed, store.contracts()[feed]).remnants.altered()
+        if lost and repair:
+            with store.ledger.database.writing() as db:
+                store.expiries.replace(db, feed, lost, [])
+            store.ledger.set_mark(REVISED, secrets.token_hex(8))
+    losses = {
+        "keys": "their keys no longer deduplicate",
+        "values": "other feeds can no longer refer to their rows",
+        "deletions": "a late version may bring back a row that they deleted",
+        "kept": f"current_{feed} has lost their rows",
+    }
+    return [
+        Problem(
+            f"{feed}: {each.file.key}, which stands for expired days from {each.first} to {each.last}, "
+            "is missing or damaged.",
+            f"Nothing can make it again, so {losses[each.form.kind]}." if repair else "Restore it from a backup first.",
+        )
+        for each in lost
+    ]
 
 
 def _rows(gate: Gate, judge: Judge, rebuilder: Rebuilder | None, progress: Callable[[str], None]) -> Iterator[Problem]:

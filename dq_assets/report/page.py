@@ -68,8 +68,8 @@ def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, da
         "contract": contract,
         "days": {report.day: report for report in reports},
         "earlier": len(everything) - len(reports),
-        "verdicts": Counter(report.verdict for report in reports),
-        "totals": sum((Counter(vars(report.counts)) for report in reports), Counter()),
+        "verdicts": Counter(report.state for report in reports),
+        "totals": sum((Counter(vars(report.counts)) for report in reports if not report.expired), Counter()),
         "published": sum(report.published for report in reports),
         "unreached": unreached,
         "overdue": [] if unreached else status.overdue_days(contract, reports[-1].day if reports else None, now),
@@ -91,8 +91,8 @@ def _feed(store: Store, contract: Contract, now: datetime, with_values: bool, da
 
 def _state_of(report: DayReport) -> str:
     """The verdict, and for an accepted day what there is to know about it."""
-    if report.verdict != "accepted":
-        return report.verdict
+    if report.state != "accepted":
+        return report.state
     if report.released:
         return "released"
     return "quarantine" if report.counts.quarantined else "warning" if report.failures else "accepted"

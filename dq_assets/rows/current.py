@@ -7,11 +7,11 @@ from dq_assets.checks.rules.row_key import RowKey
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Relation
-from dq_assets.rows import columns, lineage
+from dq_assets.rows import columns, digests, lineage
 
 # The day from which a row is no longer current.
 UNTIL, FOR_EVER = sql.name("_raw::until"), f"DATE '{date.max}'"
-_DELETED, _KEYED, _WORDS, _REST, _RECORD = (
+DELETED, _KEYED, _WORDS, _REST, _RECORD = (
     sql.name(f"_raw::{name}") for name in ("deleted", "keyed", "words", "rest", "record")
 )
 # A stretch of text that no delimiter, quote or bracket parts.
@@ -44,7 +44,7 @@ def versions(rows: Relation, old: Contract, formers: lineage.Formers, today: Con
 
     filled = " OR ".join(f"{sql.name(name)} IS NOT NULL" for name in parts)
     if today.updates:
-        outer.append(f"{columns.deletes(today)} AS {_DELETED}")
+        outer.append(f"{columns.deletes(today)} AS {DELETED}")
         return f"""
             SELECT {", ".join(outer)}, _day, _attempt, _file, _line
             FROM (SELECT {", ".join(inner)}, _day, _attempt, _file, _line FROM {rows})
@@ -58,6 +58,46 @@ def versions(rows: Relation, old: Contract, formers: lineage.Formers, today: Con
             {columns.digest(today, rest) if rest else "NULL::BIGINT"} AS {_REST}
         FROM (SELECT {", ".join(inner)}, _day, _attempt, _file, _line, _malformed, _failed FROM {rows}
             WHERE _outcome <> 'duplicate' AND NOT coalesce(list_contains(_failed, '{DuplicateConflict.key}'), false))"""
+
+
+def with_deletions(
+    contract: Contract, shown: Contract | None, rows: Relation, known: list[digests.Digests]
+) -> Relation:
+    """Some `versions`, and for each whose key an expired version deleted, that version again. It has no `_line`."""
+    if not (updates := contract.updates):
+        return rows
+    key, selects = _key(contract, shown), [f"FROM {rows}"]
+    version = _aliases(contract, shown)[len(key) :]
+    for each in (each for each in known if [*each.columns, *each.others] == contract.key):
+        parts = [
+            f"TRY_CAST({digests.VERSION}[{at}] AS {contract.columns[name].sql_type})"
+            for at, name in enumerate(updates.version, 1)
+        ]
+        replaced = ", ".join(f"{part} AS {alias}" for part, alias in zip(parts, version, strict=True))
+        # Most rows are newer than any deletion, and need no digest.
+        older = f"{version[0]} <= (SELECT max({parts[0]}) FROM {each.rows})"
+        mine = digests.digest(each.salt, digests.texts_of(contract, updates.key, key))
+        selects.append(f"""
+            SELECT v.* REPLACE ({replaced}, true AS {DELETED}, {digests.SINCE} AS _day, NULL AS _line)
+            FROM {rows} AS v JOIN {each.rows} ON {digests.DIGEST} = CASE WHEN {older} THEN {mine} END""")
+    return f"({' UNION ALL '.join(selects)})" if selects[1:] else rows
+
+
+def deletion(contract: Contract, salt: str) -> tuple[str, str]:
+    """SQL for the digest of the key, and for the version, that `with_deletions` needs of a row of `winners`."""
+    assert contract.updates
+    key = _key(contract, None)
+    version = (f"{part}::VARCHAR" for part in _aliases(contract, None)[len(key) :])
+    return digests.digest(salt, digests.texts_of(contract, contract.updates.key, key)), f"[{', '.join(version)}]"
+
+
+def winners(contract: Contract, rows: Relation) -> str:
+    """The key, version and place of the highest of each key's `versions`, even if it deletes."""
+    key, aliases = _key(contract, None), _aliases(contract, None)
+    order = ", ".join([*(f"{part} DESC" for part in aliases[len(key) :]), "_day"])
+    return f"""
+        SELECT {", ".join(aliases)}, {DELETED}, _day, _attempt, _file, _line FROM {rows}
+        QUALIFY row_number() OVER (PARTITION BY {", ".join(key)} ORDER BY {order}) = 1"""
 
 
 def digest(contract: Contract, shown: Contract | None = None) -> str:
@@ -75,7 +115,7 @@ def newest(contract: Contract, shown: Contract | None, rows: Relation) -> str:
     )
     return f"""
         SELECT {", ".join(picked)} FROM {rows} AS v
-        GROUP BY {", ".join(f"v.{part}" for part in key)} HAVING NOT arg_max(v.{_DELETED}, {version})"""
+        GROUP BY {", ".join(f"v.{part}" for part in key)} HAVING NOT arg_max(v.{DELETED}, {version})"""
 
 
 def spans(contract: Contract, rows: Relation) -> str:
@@ -86,7 +126,7 @@ def spans(contract: Contract, rows: Relation) -> str:
     return f"""
         SELECT {_selected(contract)}, {UNTIL} FROM (
             SELECT *, coalesce(min(_day) OVER ({higher}), {FOR_EVER}) AS {UNTIL} FROM {rows}
-        ) WHERE NOT {_DELETED} AND _day < {UNTIL}"""
+        ) WHERE NOT {DELETED} AND _day < {UNTIL}"""
 
 
 def snapshot(contract: Contract, rows: Relation) -> str:

@@ -13,7 +13,9 @@ class Step:
 
 
 def next_steps(report: DayReport) -> list[Step]:
-    """The likeliest comes first. An accepted day with nothing set aside has none."""
+    """The likeliest comes first. An accepted day with nothing set aside has none, and nor has an expired one."""
+    if report.expired:
+        return []
     feed, day = report.feed, report.day
     run = Step("When the producer has sent the day" + " again" * (report.verdict == "held"), f"dq run {feed}")
     if report.verdict == "missing":

@@ -8,7 +8,7 @@ from itertools import groupby
 from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.findings import DayReport, failed
+from dq_assets.findings import DayReport, failed, skipped
 from dq_assets.ledger.records import Partition
 from dq_assets.ledger.store import Store
 from dq_assets.sftp.look import one_look
@@ -44,12 +44,12 @@ def _without_lists(store: Store, contract: Contract, reports: list[DayReport]) -
 @one_look()
 def with_gaps(store: Store, contract: Contract, reports: list[DayReport]) -> list[DayReport]:
     by_day = {report.day: report for report in reports}
-    landed = set(landing.days_found(store.project.root, contract))
+    landed, horizon = set(landing.days_found(store.project.root, contract)), store.expiries.horizon(contract)
     known = sorted(landed | set(by_day))
     return [
         by_day.get(day) or _missing(store, contract, day)
         for day in (days_between(known[0], known[-1]) if known else [])
-        if day in by_day or day in landed or not may_be_absent(contract, day)
+        if day in by_day or day in landed or not (day < horizon or may_be_absent(contract, day))
     ]
 
 
@@ -61,7 +61,11 @@ def overdue_days(contract: Contract, after: date | None, now: datetime) -> list[
     """The days since `after`, the last delivery, that should have come by now."""
     first = max(filter(None, [after and after + timedelta(days=1), contract.delivery.start]), default=None)
     last = min(last_due(contract, now), contract.delivery.end or date.max)
-    return [day for day in days_between(first, last) if not may_be_absent(contract, day)] if first else []
+    return (
+        [day for day in days_between(max(first, contract.kept_from(now)), last) if not may_be_absent(contract, day)]
+        if first
+        else []
+    )
 
 
 @one_look()
@@ -69,8 +73,10 @@ def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]
     """Every overdue day since the feed began, in unbroken runs."""
     root, seen = store.project.root, set(store.ledger.verdicts(contract.name))
     found = set(landing.days_found(root, contract))
-    came = seen | {day for day in found - seen if landing.find(root, contract, day).ready}
-    return overdue_runs(contract, came, min(found | seen, default=None), now)
+    horizon = store.expiries.horizon(contract)
+    came = seen | {day for day in found - seen if day < horizon or landing.find(root, contract, day).ready}
+    runs = overdue_runs(contract, came, min(found | seen, default=None), now)
+    return [run for run in runs if run[-1] >= horizon]
 
 
 def overdue_runs(contract: Contract, came: Collection[date], oldest: date | None, now: datetime) -> list[list[date]]:
@@ -89,8 +95,27 @@ def days_between(first: date, last: date) -> list[date]:
     return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
 
 
+def why_expired(contract: Contract, day: date, judged: bool = True, days: int = 1) -> str:
+    """What has become of an expired day, or of so many `days` up to it, and what can still be done."""
+    fate = "The rows and archived files are gone" if judged else "Nothing is taken in"
+    which = "they are" if days > 1 else "the day is"
+    if day < contract.kept_from():
+        return f"{fate}, because {which} older than `retention_days` ({contract.retention_days:,})."
+    again = f"`dq run {contract.name} --day {day}` takes a day in from the landing folder."
+    return f"{fate}, because of an earlier `retention_days`. {again}"
+
+
 def _missing(store: Store, contract: Contract, day: date) -> DayReport:
+    expired = DayReport(
+        contract.name, day, "missing", findings=[skipped("manifest", why_expired(contract, day, False))], expired=True
+    )
+    if day < contract.kept_from():
+        return expired
     landed = landing.find(store.project.root, contract, day)
+    if day < store.expiries.horizon(contract) and (
+        not landed.ready or day in store.expiries.passed_over(contract.name)
+    ):
+        return expired
     if landed.ready:
         message = f"The delivery has landed but is not judged yet. Run `dq run {contract.name}`."
     elif landed.waiting:

@@ -10,7 +10,7 @@ from dq_assets.ledger.store import Store
 
 def replay_hints(store: Store, contract: Contract) -> list[str]:
     feed, hints = contract.name, []
-    latest = [now.latest for now in store.ledger.snapshot(feed).between().values()]
+    latest = [now.latest for now in store.ledger.snapshot(feed).between().values() if not now.latest.expired]
     changed = {id(old) for old in store.ledger.contracts(feed) if _judges_otherwise(old, contract)}
     older = [attempt for attempt in latest if id(attempt.contract) in changed]
     if waiting := sum(attempt.verdict == "held" or attempt.counts.quarantined > 0 for attempt in older):
@@ -51,7 +51,7 @@ def retyped_days(store: Store, contract: Contract) -> tuple[list[date], dict[str
         contract.name
     ):
         return [], {}
-    live = store.ledger.snapshot(contract.name).live()
+    live = [attempt for attempt in store.ledger.snapshot(contract.name).live() if not attempt.expired]
     with store.engine() as engine:
         shown = stored.shown_types(engine.connection, live)
         wrong = {
@@ -69,7 +69,7 @@ def retyped_days(store: Store, contract: Contract) -> tuple[list[date], dict[str
 def _judges_otherwise(old: Contract, new: Contract) -> bool:
     """Words for people do not count. Nor does quarantining copies that were only warned of, which can free no row."""
     lenient = old.on_failure.get("duplicate_conflict") == "warn"
-    ignored: Any = dict.fromkeys(["name", "version", "description", "owner", "source"], True)
+    ignored: Any = dict.fromkeys(["name", "version", "description", "owner", "source", "retention_days"], True)
     ignored |= {"on_failure": {"duplicate_conflict"}} if lenient else {}
     return old.model_dump(exclude=ignored) != new.model_dump(exclude=ignored)
 

@@ -5,18 +5,23 @@ Most rows pass and are like no other. One scan copies the rest, the notable rows
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 
 from dq_assets.checks import active, checks_of
 from dq_assets.checks.rules.unique import Unique
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
+from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Counts
-from dq_assets.rows import columns
+from dq_assets.rows import columns, digests
 from dq_assets.steps.read import Tested
 
 CONFLICT = "duplicate_conflict"
 OUTSIDE = "a column that the contract does not have"
+EXPIRED = "some value of a row that has expired"
+DROPPED = "the columns of a row that has expired"
 # For a notable row: the rules that its day's findings count it under, and the columns in which it differs as a copy.
 BROKEN, DIFFERS = sql.name("_raw::broken"), sql.name("_raw::differs")
 _NO_TEXTS = "CAST(NULL AS VARCHAR[])"
@@ -37,19 +42,44 @@ class Sorted:
 
 
 def deduplicate(
-    engine: Engine, contract: Contract, tested: Tested, earlier: Relation | None, copied_files: Sequence[str]
+    engine: Engine,
+    contract: Contract,
+    tested: Tested,
+    earlier: Relation | None,
+    copied_files: Sequence[str],
+    expired: Relation | None = None,
 ) -> Sorted:
-    """`earlier` has the rows that were accepted within the lookback, or at least those that share a key with these."""
+    """`earlier` has the rows that were accepted within the lookback, or at least those that share a key with these.
+
+    `expired` comes from `copies_of_expired`.
+    """
     if not tested.ran_rules:
         nothing = f"(SELECT *, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes FROM {tested.rows} WHERE false)"
         return with_marked(engine, contract, tested, nothing, nothing)
     # Deduplication has already made a key of one column unique.
     uniques = [rule for rule in active(contract, Unique) if contract.key != [rule.column]]
     copied = f"_file IN ({sql.texts(copied_files)})" if copied_files else "false"
-    notable = _notable(engine, contract, tested.rows, earlier, uniques, copied)
-    copies = _copies(engine, contract, notable, earlier, copied)
+    also = f"{copied} OR _row IN (SELECT _row FROM {expired})" if expired else copied
+    notable = _notable(engine, contract, tested.rows, earlier, uniques, also)
+    copies = _copies(engine, contract, notable, earlier, expired, copied)
     marked = _marked(engine, contract, notable, copies, _clashes(notable, copies, uniques))
     return with_marked(engine, contract, tested, notable, marked)
+
+
+def copies_of_expired(
+    engine: Engine, contract: Contract, day: date, rows: Relation, known: Sequence[digests.Digests]
+) -> Relation:
+    """Each `_row` whose key an expired row has, with what `differs`. A digest cannot name the column."""
+    like = "(SELECT NULL::BIGINT AS _row, NULL::VARCHAR AS differs WHERE false)"
+    return engine.map_parts(partial(_copies_of_expired, contract, day, known), rows, like)
+
+
+def _copies_of_expired(
+    contract: Contract, day: date, known: Sequence[digests.Digests], engine: DuckEngine, rows: Relation
+) -> Relation:
+    found = digests.copies(contract, known, f"(SELECT *, DATE '{day}' AS _day, 0 AS _attempt FROM {rows})")
+    differs = f"CASE WHEN equal THEN '' WHEN NOT equal THEN {sql.text(EXPIRED)} ELSE {sql.text(DROPPED)} END"
+    return engine.table(f"SELECT _row, {differs} AS differs FROM ({found})")
 
 
 def _passes(table: str = "") -> str:
@@ -71,7 +101,14 @@ def _notable(
     return engine.table(f"SELECT {columns.tested(contract)}, {columns.WAIVED} FROM {rows} WHERE {' OR '.join(reasons)}")
 
 
-def _copies(engine: Engine, contract: Contract, notable: Relation, earlier: Relation | None, copied: str) -> Relation:
+def _copies(
+    engine: Engine,
+    contract: Contract,
+    notable: Relation,
+    earlier: Relation | None,
+    expired: Relation | None,
+    copied: str,
+) -> Relation:
     """The rows that another row stands for, with the columns in which they differ from it, and whether it passes.
 
     An earlier day's row stands for its key. Among the day's own, the first that passes does, or else the first.
@@ -88,6 +125,9 @@ def _copies(engine: Engine, contract: Contract, notable: Relation, earlier: Rela
         """)
         of_files += f" UNION ALL SELECT * FROM {of_days}"
         keyed = f"(SELECT * FROM {keyed} AS mine ANTI JOIN {of_days} USING (_row))"
+    if expired:
+        of_files += f" UNION ALL SELECT _row, differs, true FROM {expired} WHERE _row IN (SELECT _row FROM {keyed})"
+        keyed = f"(SELECT * FROM {keyed} AS mine ANTI JOIN {expired} USING (_row))"
     # Among equals, a row that a person has decided on comes first, or another copy would take its place.
     key = ", ".join(columns.comparable(contract, name) for name in contract.key)
     first = f"first_value(_row) OVER (PARTITION BY {key} ORDER BY NOT {_passes()}, _decision IS NULL, _row)"

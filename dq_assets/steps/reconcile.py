@@ -15,7 +15,7 @@ from dq_assets.rows import columns
 from dq_assets.rows.erased import Erased
 from dq_assets.steps.deduplicate import BROKEN, DIFFERS, Sorted, with_marked
 from dq_assets.steps.read import Tested
-from dq_assets.steps.references import exact, load_totals
+from dq_assets.steps.references import exact, expired_totals, load_totals
 from dq_assets.steps.submission import FeedRows, File
 
 Table = File | FeedRows
@@ -85,6 +85,8 @@ def unreconciled(
         WHEN value IS NULL THEN 'its group gives no value, and the total is ' || {_spelled("low")}
         WHEN coalesce(TRY(abs(value - low) > {spec.tolerance:f}), true)
             THEN 'its group gives ' || {found} || ', and the total is ' || {_spelled("low")} END"""
+    expired = expired_totals(rule, table, f"(SELECT DISTINCT {', '.join(keys)} FROM groups)", keys)
+    totals = " UNION ALL ".join([f"FROM {load_totals(engine, rule, table, day)}", *expired])
     try:
         failing = engine.table(f"""
             WITH sums({group}, result) AS (
@@ -95,7 +97,7 @@ def unreconciled(
                 LEFT JOIN sums USING ({group})
             ), latest AS (
                 SELECT groups.*, rank, total FROM groups
-                LEFT JOIN {load_totals(engine, rule, table, day)} AS totals
+                LEFT JOIN ({totals}) AS totals
                     ON {same_key} AND since <= _day AND _day < until
                 QUALIFY rank IS NOT DISTINCT FROM max(rank) OVER (PARTITION BY {group})
             )

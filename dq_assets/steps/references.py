@@ -1,7 +1,7 @@
 """Reference tables, read like a delivery and typed like the columns that point at them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from dq_assets.engines.engine import Relation
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.readers import read_files
 from dq_assets.readers.casts import casts_for
+from dq_assets.rows import digests
 from dq_assets.rows.current import FOR_EVER, UNTIL
 from dq_assets.steps.submission import FeedRows, File
 
@@ -69,15 +70,41 @@ def load_totals(engine: DuckEngine, rule: Reconcile, table: File | FeedRows, day
     if isinstance(table, File):
         version = table, rule.spec, rule.contract.columns, rule.contract.delivery
         return engine.kept(rule.name, version, partial(_read_totals, engine, rule, table, day))
-    theirs, name = table.contract, rule.spec.equals.column
-    if name not in theirs.columns or not theirs.columns[name].numeric:
+    theirs, name = table.contract, total_column(rule, table.contract)
+    keys = _keys(rule, feed_values(rule, theirs))
+    period = f"_day AS since, {UNTIL} AS until, {FOR_EVER if theirs.current else '_day'} AS rank"
+    return f"(SELECT {keys}, {exact(sql.name(name))} AS total, {period} FROM {table.rows})"
+
+
+def total_column(rule: Reconcile, theirs: Contract) -> str:
+    if (name := rule.spec.equals.column) not in theirs.columns or not theirs.columns[name].numeric:
         hint = did_you_mean(name, [name for name, column in theirs.columns.items() if column.numeric])
         raise DqError(
             f"{rule.contract.name} reconciles with {theirs.name}.{name}, which is no column of numbers.{hint}"
         )
-    keys = _keys(rule, feed_values(rule, theirs))
-    period = f"_day AS since, {UNTIL} AS until, {FOR_EVER if theirs.current else '_day'} AS rank"
-    return f"(SELECT {keys}, {exact(sql.name(name))} AS total, {period} FROM {table.rows})"
+    return name
+
+
+def expired_totals(rule: Reconcile, table: File | FeedRows, groups: Relation, keys: Sequence[str]) -> list[str]:
+    """Queries like that of `load_totals`, for the totals that expired rows gave some `groups` of `keys`."""
+    if isinstance(table, File):
+        return []
+    wanted, texts = [*rule.spec.by, rule.spec.equals.column], digests.texts_of(rule.contract, rule.spec.by, keys)
+    return [
+        f"SELECT *, {FOR_EVER if table.contract.current else digests.SINCE} FROM ({each.totals(groups, texts)})"
+        for each in table.expired_values
+        if [*each.columns, *each.others] == wanted
+    ]
+
+
+def refers_to_expired(rule: References, table: File | FeedRows, day: str, values: Sequence[str] = ()) -> str:
+    """SQL for whether a row's reference, or `values` that stand for it, met a row on that day that has expired."""
+    if isinstance(table, File):
+        return "false"
+    texts = digests.texts_of(rule.contract, rule.reference.column, values)
+    known = [*table.expired_values, *table.expired_keys]
+    found = [each.has(texts, day) for each in known if each.columns == rule.reference.references.column]
+    return f"({' OR '.join(found)})" if found else "false"
 
 
 def exact(number: str) -> str:

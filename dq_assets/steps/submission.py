@@ -16,6 +16,7 @@ from dq_assets.engines.engine import Relation
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.readers import Source
 from dq_assets.readers.pgp import Keyring
+from dq_assets.rows.digests import Digests
 from dq_assets.rows.erased import Erased
 from dq_assets.rows.sieve import Sieve
 from dq_assets.sources.contents import Contents, extract, member_names, plaintext_name
@@ -77,6 +78,9 @@ class FeedRows:
 
     contract: Contract
     rows: Relation
+    # What stands for those that have expired: digests of the values that feeds referred to, and of the keys.
+    expired_values: Sequence[Digests] = ()
+    expired_keys: Sequence[Digests] = ()
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from dq_assets.checks import active, checks_of
 from dq_assets.checks.rule import Rule
+from dq_assets.checks.rules.references import References
 from dq_assets.contract import Contract
 from dq_assets.contract.expressions import columns_read
 from dq_assets.engines import sql
@@ -15,8 +16,8 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
 from dq_assets.readers.casts import casts_for
 from dq_assets.rows import columns
-from dq_assets.rows.erased import Erased
 from dq_assets.steps.overrule import overrule, present
+from dq_assets.steps.references import refers_to_expired
 from dq_assets.steps.submission import Submission
 
 
@@ -24,10 +25,14 @@ class TypedRow:
     """The row that a rule's SQL sees."""
 
     def __init__(
-        self, engine: DuckEngine, contract: Contract, references: Mapping[str, Relation], erased: Erased | None = None
+        self,
+        engine: DuckEngine,
+        contract: Contract,
+        references: Mapping[str, Relation],
+        submission: Submission | None = None,
     ) -> None:
         self._engine, self._contract, self._references = engine, contract, references
-        self._erased = erased or Erased()
+        self._submission = submission
         self._checks = checks_of(contract)
 
     def present(self, column: str) -> str:
@@ -44,7 +49,11 @@ class TypedRow:
         return self._references[check]
 
     def spared(self, columns: list[str]) -> str:
-        return self._erased.spares(self._contract, columns)
+        if not (given := self._submission):
+            return "false"
+        rule = next(rule for rule in active(self._contract, References) if rule.reference.column == columns)
+        expired = refers_to_expired(rule, given.tables[rule.table], f"DATE '{given.day}'")
+        return f"({given.erased.spares(self._contract, columns)} OR {expired})"
 
     def columns_in(self, expression: str) -> list[str]:
         return columns_read(self._engine.connection, self._contract, expression)
@@ -54,7 +63,7 @@ def validate(
     engine: DuckEngine, submission: Submission, delivered: Relation, references: Mapping[str, Relation], run_rules: bool
 ) -> tuple[Relation, dict[str, str]]:
     """Give the rows of `Tested`, and the casts' advice for the columns that have values which do not fit."""
-    contract, row = submission.contract, TypedRow(engine, submission.contract, references, submission.erased)
+    contract, row = submission.contract, TypedRow(engine, submission.contract, references, submission)
     rules: list[Rule[Any]] = active(contract, Rule) if run_rules else []
     typed, advice = _cast(engine, submission, delivered)
     typed = overrule(engine, contract, typed, submission.decisions if run_rules else [], rules, row)

@@ -17,6 +17,7 @@ columns:
   note: {max_length: 9}
 deduplicate: {key: [id]}
 rules: [{name: small, sql: "amount < 100"}]
+retention_days: 400
 """
 P, C = "producer", "consumers"
 
@@ -26,6 +27,9 @@ P, C = "producer", "consumers"
     [
         ("[new, paid]", "[paid, new]", {}),
         ("min: 0", "min: 0.0", {}),
+        ("retention_days: 400", "retention_days: 399", {"retention_days": (C,)}),
+        ("retention_days: 400", "retention_days: 401", {"retention_days": ()}),
+        ("retention_days: 400", "", {"retention_days": ()}),
         ("[new, paid]", "[new, paid, sent]", {"status.allowed": ()}),
         ("[new, paid]", "[new]", {"status.allowed": (P,)}),
         ("allowed: [new, paid], ", "", {"status.allowed": (C,)}),

@@ -67,6 +67,7 @@ schema:
       - {name: sold, logicalType: date, required: true, logicalTypeOptions: {format: dd/MM/yyyy}}
 slaProperties:
   - {property: latency, value: 2, unit: d, element: orders.sold}
+  - {property: frequency, value: 1, unit: d}
   - {property: retention, value: 3, unit: y}
 tags: [finance]
 """
@@ -112,6 +113,7 @@ def test_a_foreign_document_is_enforced(tmp_path):
     ]
     assert (result.counts.duplicates, str(result.held["sold"][0])) == (1, "2026-02-01")
     assert load_contract(tmp_path / "c.yaml").freshness.max_age_hours == 48
+    assert load_contract(tmp_path / "c.yaml").retention_days == 1096
 
 
 def test_what_is_not_enforced_is_listed(tmp_path):
@@ -120,7 +122,7 @@ def test_what_is_not_enforced_is_listed(tmp_path):
     assert (done.returncode, json.loads(done.stdout)) == (0, [])
     assert done.stderr == (
         "contracts/orders.odcs.yaml: not enforced: code: format (line 15); quality mean (line 22); "
-        "amount: quality nullValues (line 23); SLA retention (line 27). `dq lint` says why.\n"
+        "amount: quality nullValues (line 23); SLA frequency (line 27). `dq lint` says why.\n"
     )
     done = dq(tmp_path, "lint")
     assert (done.returncode, done.stderr, done.stdout.count("not enforced")) == (0, "", 4)
@@ -143,11 +145,11 @@ def test_what_is_not_enforced_is_listed(tmp_path):
         (
             "tags: [finance]",
             "customProperties: [{property: dq.delivery, value: {files: }}]",
-            r"c:28: .*Nothing follows",
+            r"c:29: .*Nothing follows",
         ),
         ('"^A"', '"^[A"', r"c:15: .*missing \]"),
         ("v3.1.0", "v2.2.2", r"c:2: apiVersion: Only version 3"),
-        ("tags: [finance]", "customProperties: [{property: dq.polcy, value: block}]", r"c:28: .*`policy`"),
+        ("tags: [finance]", "customProperties: [{property: dq.polcy, value: block}]", r"c:29: .*`policy`"),
     ],
 )
 def test_mistakes_point_into_the_document(old, new, message):

@@ -37,6 +37,8 @@ def test_status(judged):
         "day": "2026-03-03",
         "verdict": "held",
         "attempt": 1,
+        "erased": 0,
+        "expired": False,
         "published": 0,
         "delivered": 1,
         "accepted": 0,

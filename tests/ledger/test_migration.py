@@ -19,7 +19,7 @@ from dq_assets.ledger.database import postgres_url
 from dq_assets.ledger.files import Files
 from dq_assets.pipeline import repair
 from dq_assets.pipeline.verify import verify
-from tests.lab import day, json_views
+from tests.lab import day, json_views, kept_from
 
 FEEDS = ("stock", "orders", "visits")
 
@@ -31,8 +31,8 @@ def old(lab):
         archive.extractall(lab.root, filter="data")
     lab.settings('alerts: [{webhook: "${HOOK_URL}"}]')
     lab.expected = json.loads((lab.root / "views.json").read_text())
-    # The one column that has been added since.
-    lab.expected["days"] = [row | {"erased": 0} for row in lab.expected["days"]]
+    # The columns that have been added since.
+    lab.expected["days"] = [row | {"erased": 0, "expired": False} for row in lab.expected["days"]]
     if url := lab.project.ledger_url:
         _move_to_servers(lab, url)
     return lab
@@ -138,3 +138,18 @@ def test_a_stored_contract_spells_out_its_defaults(old):
         ("auto", "UTC", "add")
     }
     assert all("nullable" in column for body in bodies for column in body["columns"].values())
+
+
+def test_expiry_takes_the_values_that_the_old_format_left_in_the_ledger_and_the_alerts(old):
+    def quoting():
+        alerts = map(json.loads, (old.root / ".dq/alerts.jsonl").read_text().splitlines())
+        return {alert["day"] for alert in alerts if "twelve" in str(alert)}
+
+    assert quoting() == {str(day(2)), "2026-12-31"}
+    old.contract(f"{(old.root / 'contracts/orders.yml').read_text()}\n{kept_from(9)}")
+    assert {report.state for report in old.run()} == {"expired"}
+    # That day is of a recorded check, and is not too old.
+    assert quoting() == {"2026-12-31"}
+    assert old.sql("SELECT DISTINCT day::VARCHAR FROM findings AS f WHERE f::VARCHAR LIKE '%twelve%'") == [
+        ("2026-12-31",)
+    ]

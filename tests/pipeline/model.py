@@ -29,6 +29,7 @@ class Terms:
     # With `updates` or `snapshots`, the key is `parts`, of which one may be empty, and a seat of b deletes.
     kind: str = "deduplicate"
     parts: tuple[str, ...] = ("id",)
+    retention: str = ""
 
     def text(self, version):
         parts = ", ".join(self.parts)
@@ -49,6 +50,7 @@ class Terms:
             {f"{self.kind}: {keys}" if keys else ""}
             referential_integrity: [{{column: sku, references: {{table: stock, column: sku}}}}]
             volume: none
+            {self.retention}
             max_quarantine_rate: 1
             policy: {"block" if self.block else "auto"}
             on_failure: {{{", ".join(f"{name}.all_null: ignore" for name in Row._fields)}}}
@@ -91,11 +93,11 @@ class Fate:
     decided: bool = field(default=False)
 
 
-def fates(rows, rulings, rules, today, taken, skus):
+def fates(rows, rulings, rules, today, taken, skus, erased):
     """Each line's fate. `taken` has the published row of each key in the lookback, as corrected and as delivered."""
-    delivered, lines = dict(enumerate(rows, start=2)), {}
+    delivered, lines = {line: row for line, row in enumerate(rows, start=2) if row.id not in erased}, {}
     for line, row in delivered.items():
-        twins = [other for other in sorted(rulings) if delivered[other] == row and today.key_of(row)]
+        twins = [other for other in sorted(rulings) if delivered.get(other) == row and today.key_of(row)]
         ruling = rulings.get(line) or (rulings[twins[0]] if twins else None)
         now = row._replace(**dict(ruling.values)) if ruling else row
         broken = {"status.allowed"} if now.status not in rules.allowed else set()

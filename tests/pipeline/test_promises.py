@@ -1,4 +1,4 @@
-"""Deliveries, contract changes and repairs in any order, against the model in model.py.
+"""Deliveries, contract changes, repairs, erasure and expiry in any order, against the model in model.py.
 
 Set DQ_TEST_MINUTES to run it on fresh random steps for that long.
 """
@@ -25,9 +25,10 @@ from dq_assets.destinations.views import query
 from dq_assets.errors import DqError
 from dq_assets.ledger.past import state_at
 from dq_assets.pipeline import repair
+from dq_assets.pipeline.erase.command import erase
 from dq_assets.pipeline.quarantine import decide_rows
 from dq_assets.pipeline.verify import verify
-from tests.lab import day
+from tests.lab import day, kept_from
 from tests.pipeline.model import Row, Ruling, Terms, current, fates
 
 DAYS = st.integers(1, 4)
@@ -66,13 +67,17 @@ STOCK_KEYS = {
     "updates": "updates: {key: sku, version: ver, deleted: gone}",
     "snapshots": "snapshots: {key: sku, max_lost: 1}",
 }
+# The id that may be erased.
+PERSON = "5"
 PICK = st.integers(0, 100)
 NUMBER = f"_day - DATE '{day(0)}'"
 VALUES = ", ".join(f"coalesce({name}::VARCHAR, '')" for name in Row._fields)
 STAGES = {"accepted": None, "quarantined": "quarantined", "duplicates": "duplicate", "held": "passes"}
 EVERYTHING = [
     *(f"SELECT * FROM {stage}_orders ORDER BY _day, _line" for stage in STAGES),
-    *(f"FROM {name} ORDER BY ALL" for name in ("accepted_stock", "days", "findings", "decisions")),
+    *(f"FROM {name} ORDER BY ALL" for name in ("accepted_stock", "days", "decisions")),
+    # A finding's values are looked up, and warehouse.duckdb does that only for the attempts that it shows.
+    "SELECT * EXCLUDE (message, evidence, samples) FROM findings ORDER BY ALL",
 ]
 
 
@@ -88,6 +93,9 @@ class Promises(RuleBasedStateMachine):
         # What the views showed after each commit, and each line's fate after the last step.
         self.past, self.fates, self.published, self.verdicts = {}, {}, {}, {}
         self.rulings_then, self.may_unpublish = {}, None
+        # The first day that each feed keeps, and what the expired days had published, delivered and set aside.
+        self.kept_from, self.expired, self.erased = {"orders": 1, "stock": 1}, {}, set()
+        self.as_sent, self.aside = {}, {}
 
     @property
     def today(self):
@@ -118,8 +126,9 @@ class Promises(RuleBasedStateMachine):
     @rule(number=DAYS, rows=ROWS, short=st.sampled_from([False] * 4 + [True]))
     def deliver(self, number, rows, short):
         self.lab.deliver(number, list(map(",".join, rows)), header=",".join(Row._fields), claim=len(rows) + short)
-        self.sent[number], self.short[number] = self.digest(number), short
-        self.files[self.sent[number]] = rows
+        if number >= self.kept_from["orders"]:
+            self.sent[number], self.short[number] = self.digest(number), short
+            self.files[self.sent[number]] = rows
         self.lab.run()
 
     @rule(number=DAYS, rows=ROWS.filter(len))
@@ -132,13 +141,55 @@ class Promises(RuleBasedStateMachine):
         lines = [f"{sku},{STOCK_VERSIONS[number]},{sku not in skus}" for sku in listed]
         self.lab.deliver(number, lines, feed="stock", header="sku,ver,gone")
         self.lab.run(number, feed="stock")
-        self.stock[number] = skus
+        if number >= self.kept_from["stock"]:
+            self.stock[number] = skus
         self.lab.run()
 
     @rule(change=st.sampled_from(CHANGES))
     def change_the_contract(self, change):
-        self.amend(replace(self.today, **change))
+        # Of an expired day, only what its own key and kind of feed needed is left.
+        if not (self.expired and change.keys() & {"key", "lookback", "kind", "parts"}):
+            self.amend(replace(self.today, **change))
+            self.lab.run()
+
+    @precondition(lambda self: self.sent and self.kept_from["orders"] < 4)
+    @rule()
+    def expire_a_day(self):
+        number, self.kept_from["orders"] = self.kept_from["orders"], self.kept_from["orders"] + 1
+        if self.sent.pop(number, None):
+            self.expired[number] = self.published.get(number), self.as_sent.get(number), self.aside.get(number)
+        shown = self.lab.sql("FROM current_orders ORDER BY ALL") if self.today.kind != "deduplicate" else None
+        self.amend(replace(self.today, retention=kept_from(number + 1)))
         self.lab.run()
+        assert shown is None or shown == self.lab.sql("FROM current_orders ORDER BY ALL")
+        self.forget(lambda row: row[len(Row._fields)] == day(number))
+
+    @precondition(lambda self: self.sent and self.kept_from["stock"] < 4)
+    @rule()
+    def expire_a_day_of_stock(self):
+        self.kept_from["stock"] += 1
+        self.lab.contract(f"{STOCK}{STOCK_KEYS[self.kind]}\n{kept_from(self.kept_from['stock'])}", "stock")
+        self.lab.run(feed="stock")
+        assert self.lab.run() == []
+        self.forget(lambda row: False)
+
+    @precondition(lambda self: self.sent and not self.erased)
+    @rule()
+    def erase_a_person(self):
+        with self.lab.store() as store:
+            erase(store, {"id": [PERSON]}, "asked", "orders", force=True)
+        self.erased = {PERSON}
+        for rows, *_ in self.expired.values():
+            for line in [line for line, row in (rows or {}).items() if row.id == PERSON]:
+                del rows[line]
+        self.forget(lambda row: str(row[0]) == PERSON)
+
+    def forget(self, is_gone):
+        """Every earlier state loses these rows, and no others."""
+        self.past = {
+            commit: {text: [row for row in shown[text] if not is_gone(row)] for text in EVERYTHING[: len(STAGES)]}
+            for commit, shown in self.past.items()
+        }
 
     @precondition(lambda self: self.sent)
     @rule(pick=PICK, how=st.sampled_from(["run", "remove and run", "replay"]))
@@ -170,10 +221,11 @@ class Promises(RuleBasedStateMachine):
             now = self.lab.sql(f"SELECT {VALUES} FROM accepted_orders WHERE _day = '{day(number)}'")
             assert force or set(before) <= {self.today.key_of(Row(*row)) or Row(*row) for row in now}
 
-    @precondition(lambda self: self.published)
+    @precondition(lambda self: self.published.keys() & self.sent.keys())
     @rule(pick=PICK, back=st.booleans())
     def withdraw(self, pick, back):
-        number = sorted(self.published)[pick % len(self.published)]
+        days = sorted(self.published.keys() & self.sent.keys())
+        number = days[pick % len(days)]
         with self.lab.gate() as gate:
             shown = gate.store.ledger.snapshot("orders").on(day(number)).published
             others = [a.number for a in gate.store.ledger.attempts("orders", day(number)) if a.verdict == "accepted"][
@@ -201,6 +253,7 @@ class Promises(RuleBasedStateMachine):
         number, line = self.quarantined()[pick % len(self.quarantined())]
         fate, where = self.fates[number][line], f"_day = '{day(number)}' AND _line = {line}"
         discarded, values = bool(fate.ruling and fate.ruling.discarded), values if kind == "promote" else {}
+        values = {} if "id" in values and fate.row.id == PERSON else values
         try:
             with self.lab.gate() as gate:
                 chosen = decide_rows(gate, kind, where, "checked", values, discarded=discarded and kind == "promote")
@@ -225,7 +278,11 @@ class Promises(RuleBasedStateMachine):
             if not path.name.startswith(("ledger.sqlite", "archive")):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
         with self.lab.store(adopt=True) as store:
-            assert [problem for problem in verify(store, repair=True) if not problem.mended] == []
+            left = [problem for problem in verify(store, repair=True) if not problem.mended]
+        if max(self.kept_from.values()) > 1:
+            # A superseded attempt may have been judged against rows that an expired day had only for a while.
+            left, self.past = [problem for problem in left if "Only `--as-of`" not in problem.outcome], {}
+        assert left == []
 
     @invariant()
     def observe(self):
@@ -236,9 +293,14 @@ class Promises(RuleBasedStateMachine):
             *(f"SELECT {NUMBER}, _line FROM {stage}_orders ORDER BY ALL" for stage in list(STAGES)[1:]),
             f"SELECT {NUMBER}, _line, {VALUES} FROM accepted_orders ORDER BY 1, 2",
         )
+        assert {n for n, now in standing.items() if now.latest.expired} == self.expired.keys()
+        standing = {n: now for n, now in standing.items() if n not in self.expired}
         assert {n: now.latest.delivery.files[0].sha256 for n, now in standing.items()} == self.sent
-        was_published, self.fates, self.published, self.verdicts, as_sent = self.published, {}, {}, {}, {}
-        aside = {}
+        was_published, self.fates, self.verdicts = self.published, {}, {}
+        self.published, self.as_sent, self.aside = (
+            {n: had[part] for n, had in self.expired.items() if had[part] is not None} for part in range(3)
+        )
+        as_sent, aside = self.as_sent, self.aside
         for number, now in standing.items():
             skus = self.in_stock(number)
             reached = [
@@ -255,7 +317,7 @@ class Promises(RuleBasedStateMachine):
                 rulings = self.rulings_then.setdefault(
                     (number, attempt.number), dict(self.rulings.get((number, digest), {}))
                 )
-                return fates(self.files[digest], rulings, rules, self.today, taken, skus)
+                return fates(self.files[digest], rulings, rules, self.today, taken, skus, self.erased)
 
             self.fates[number], self.verdicts[number] = fates_of(now.latest), now.latest.verdict
             self.check_verdict(number, now.latest)
@@ -272,7 +334,8 @@ class Promises(RuleBasedStateMachine):
         if self.today.kind != "deduplicate":
             self.check_current(aside, any(now.published and now.published.trimmed_from for now in standing.values()))
         # Nothing else is published, and a day that was published stays so unless it is withdrawn.
-        assert {n for n, *_ in accepted} <= set(self.published) >= set(was_published) - {self.may_unpublish}
+        assert {n for n, *_ in accepted} <= set(standing) & set(self.published)
+        assert set(self.published) >= set(was_published) - {self.may_unpublish}
         self.may_unpublish = None
         # Every delivered row is in exactly one view, and is counted there.
         for view, outcome in zip(views, list(STAGES.values())[1:], strict=True):
@@ -282,7 +345,7 @@ class Promises(RuleBasedStateMachine):
             assert view == [(n, line) for n, line in lines if outcome != "passes" or self.verdicts[n] == "held"]
         for number, now in standing.items():
             found, counts = [fate.outcome for fate in self.fates[number].values()], now.latest.counts
-            assert (counts.delivered, counts.duplicates, counts.quarantined) == (
+            assert (counts.stored, counts.duplicates, counts.quarantined) == (
                 len(found),
                 found.count("duplicate"),
                 found.count("quarantined"),
@@ -293,6 +356,9 @@ class Promises(RuleBasedStateMachine):
         rows = self.lab.sql(f"SELECT {NUMBER}, _line, {VALUES} FROM current_orders ORDER BY 1, 2")
         assert all(self.published[n][line] == Row(*values) for n, line, *values in rows)
         shown, expected = [row[:2] for row in rows], current(self.today, self.published, aside)
+        if self.expired and self.today.kind == "snapshots":
+            # An expired snapshot keeps only the rows that were needed then.
+            expected = [row for row in expected if row[0] not in self.expired or row in shown]
         if trimmed and self.today.kind == "snapshots":
             # The model does not know which rows a trimmed day set aside, so only the last day's are compared.
             shown, expected = ([row for row in some if row[0] == max(self.published)] for some in (shown, expected))
@@ -306,7 +372,7 @@ class Promises(RuleBasedStateMachine):
         )
         if which in self.withdrawn:
             assert latest.verdict == "held"
-        elif which not in self.released:
+        elif which not in self.released and not latest.counts.erased:
             if self.short[number] or blocked or "passes" not in outcomes:
                 assert latest.verdict == "held"
             elif latest.verdict == "held":
@@ -379,3 +445,23 @@ def explore(machine, examples, steps=16):
 @pytest.mark.parametrize("kind", KINDS)
 def test_promises_hold_after_every_step(new_lab, request, kind):
     explore(lambda: Promises(new_lab(), kind), examples=1 if request.config.getoption("--scale") else 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_promises_hold_through_expiry_and_erasure(lab, kind):
+    """A few random walks seldom have both, with a rebuild after them."""
+    machine, rows = Promises(lab, kind), [Row(str(n), "1", "new", "", "xy"[n % 2]) for n in range(1, 7)]
+    machine.start([])
+    machine.deliver(1, rows[1:5], short=False)
+    for step in [
+        lambda: machine.deliver(
+            2, [rows[0], rows[1], rows[2]._replace(ver="2"), rows[4]._replace(status="bad")], False
+        ),
+        lambda: (machine.expire_a_day_of_stock(), machine.expire_a_day()),
+        machine.erase_a_person,
+        lambda: machine.deliver(3, rows[2:], short=False),
+        machine.lose_all_but_the_ledger_and_the_archive,
+    ]:
+        step()
+        machine.observe()

@@ -17,7 +17,7 @@ from dq_assets.pipeline.verify import verify
 from tests.lab import Lab
 from tests.scale.servers import BUCKET
 
-DAYS = ["feed", "day", "verdict", "delivered", "accepted", "duplicates", "quarantined", "held", "erased"]
+DAYS = ["feed", "day", "verdict", "delivered", "accepted", "duplicates", "quarantined", "held", "erased", "expired"]
 DAYS += ["attempt", "judged_at"]
 
 
@@ -136,7 +136,7 @@ class Site(Lab):
             queries = {name: f'FROM "{name}"' for name in names if name.startswith(("acc", "quar", "current_"))}
             queries["dq_days"] = f"""
                 SELECT {", ".join(f"l.{name}" for name in DAYS)}, p.attempt AS published_attempt,
-                    coalesce(p.accepted, 0) AS published
+                    if(p.expired, 0, coalesce(p.accepted, 0)) AS published
                 FROM days l LEFT JOIN days p ON (p.feed, p.day) = (l.feed, l.day) AND p.is_published WHERE l.is_latest
             """
             return {name: connection.sql(text).to_arrow_table().to_pylist() for name, text in queries.items()}

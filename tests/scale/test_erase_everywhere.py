@@ -16,7 +16,7 @@ from dq_assets.defs.instance import open_instance
 from dq_assets.destinations.publish import delta_purge, postgres_purge, postgres_session
 from dq_assets.pipeline.erase import command
 from dq_assets.status.behind import erasure_remains, unreached
-from tests.lab import day
+from tests.lab import day, kept_from
 from tests.scale.places import Delta, Postgres, Site
 from tests.scale.servers import PASSWORD
 from tests.searching import holding, layers
@@ -236,3 +236,15 @@ def test_dbts_tables_on_postgresql(servers, tmp_path):
     assert in_data_files(servers, there.database) == []
     with site.store() as store:
         assert [copy.label for copy in unreached(store)] == ["dbt"]
+
+
+def test_expired_rows_leave_both_destinations_and_current_ones_stay(servers, tmp_path):
+    site = Site(tmp_path / "project", Postgres(servers), Delta(tmp_path / "lake"))
+    fill(site)
+    site.contract(PEOPLE + kept_from(3))
+    site.run()
+    site.send(4, ["2,di@example.com,Di,2"], header=HEADER)
+    site.level()
+    assert site.sql("SELECT id FROM accepted_orders ORDER BY 1") == [(2,), (7,)]
+    assert site.sql("SELECT name FROM current_orders ORDER BY id") == [("Bob",), ("Di",), ("Eve",), ("Fay",)]
+    assert site.verify() == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab import Lab, failed
+from tests.lab import Lab, failed, kept_from
 from tests.scale.twins import Twins
 
 pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("servers")]
@@ -46,3 +46,12 @@ def test_current_rows(tmp_path):
     ]
     assert twins.sql("SELECT country, count(*) FROM current_places GROUP BY 1 ORDER BY 1") == [("DE", 9), ("FR", 1)]
     twins.agree("places"), twins.agree("orders")
+
+    twins.contract(PLACES + kept_from(4), "places")
+    twins.contract(ORDERS + kept_from(3))
+    twins.run(feed="places"), twins.run()
+    twins.deliver(3, [first[0], first[2].replace(",b", ",z"), f"DE,1,{at(0)},no,"], header="country,id,seen,gone,mail")
+    (report,) = twins.run()
+    assert (report.counts.accepted, report.counts.duplicates, report.counts.quarantined) == (1, 1, 1)
+    assert twins.sql("SELECT count(*) FROM current_orders") == [(3,)]
+    twins.agree("orders")

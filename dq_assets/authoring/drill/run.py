@@ -61,7 +61,11 @@ def _soundest_day(played: Rehearsal) -> date:
         known = usual and bool(baseline.same_weekday(baseline.days))
         return usual, known, calm and not moved, usual and not baseline.follows_gap
 
-    accepted = [a for now in draft.between().values() if (a := now.latest).standing == "accepted" and a.counts.accepted]
+    accepted = [
+        a
+        for now in draft.between().values()
+        if (a := now.latest).standing == "accepted" and a.files and a.counts.accepted
+    ]
     if not accepted:
         raise DqError(f"No recent day of {contract.name} is accepted. `dq backtest {contract.name}` shows why.")
     return max(accepted[-RECENT_DAYS:], key=lambda attempt: (soundness(attempt), attempt.day)).day
@@ -73,7 +77,7 @@ class _Session:
         contract, partition = judge.contract, judge.draft.on(day)
         assert partition
         self.played, self.day, self.contract = played, day, contract
-        previous = next(reversed(judge.draft.published(last=day - DAY)), None)
+        previous = next((a for a in reversed(judge.draft.published(last=day - DAY)) if not a.expired), None)
         delivered, earlier = (
             judge.intake.submission(judge.stored.lineage, attempt.day, attempt.delivery, {}, []) if attempt else None
             for attempt in (partition.latest, previous)

@@ -41,7 +41,8 @@ class Bench:
         """`before` has the earlier days, with the profiles that this contract needs."""
         judge = played.judge
         self._copier, self._before, self._engine, self.contract = copier, before, judge.engine.local, contract
-        stored = RowFiles(judge.stored.files, contract.name, Lineage([judge.contract, contract]))
+        remnants = played.store.rows(contract.name, contract).remnants
+        stored = RowFiles(judge.stored.files, contract.name, Lineage([judge.contract, contract]), remnants)
         self._history, day = History(before, stored, indexed=False), copier.delivered.day
         tables = judge.intake.tables_now(tables_of(contract))
         self._tables = judge.intake.submission(stored.lineage, day, Delivery(()), tables, []).tables
@@ -111,7 +112,7 @@ def days_before(played: Rehearsal, day: date, contract: Contract | None = None) 
     judge, before = played.judge, Draft(played.store.ledger, played.judge.contract.name, 0)
     for partition in judge.draft.between(last=day - DAY).values():
         for attempt in partition.live:
-            if contract and (old := attempt.profile):
+            if contract and not attempt.expired and (old := attempt.profile):
                 rows = f"""(
                     SELECT *, _outcome <> 'quarantined' AS _passes
                     FROM {judge.stored.as_stored(attempt)} WHERE _outcome <> 'duplicate'

@@ -1,5 +1,6 @@
 """An ODCS document as a contract's own keys, which are then validated as any contract is."""
 
+import math
 import re
 from pathlib import PurePath
 from typing import Any
@@ -16,6 +17,7 @@ from dq_assets.contract.odcs.quality import read_quality
 
 _HOURS = {"s|sec|seconds?": 1 / 3600, "m|mins?|minutes?": 1 / 60, "h|hrs?|hours?": 1, "d|days?": 24}
 _HOURS |= {"w|weeks?": 7 * 24, "y|yr|years?": 365 * 24}
+_DAYS = {"d|days?": 1, "w|weeks?": 7, "mo|months?": 31, "y|yr|years?": 365.25}
 
 
 def translate(document: Document) -> tuple[Document, list[Unenforced]]:
@@ -169,8 +171,17 @@ def _read_service_levels(root: Node, table: Node, draft: Draft) -> None:
         name, hours = node.text("property") or "", _hours(node.text("value") or "", node.text("unit") or "")
         owner, _, element = (node.text("element") or default or "").rpartition(".")
         named = [time for time in times if element in (time, *draft.columns[time].get("aliases", []), "")]
-        if name.lower() not in ("latency", "ly", "freshness"):
-            node.skip(f"SLA {name}", "Of the service levels, only `latency` is checked.")
+        if name.lower() in ("retention", "re"):
+            days = _retention_days(node.text("value") or "", node.text("unit") or "")
+            whole = {"", *_names(table)} & {owner.lower() or element.lower()} or (
+                not owner and element in draft.columns
+            )
+            if days and whole and "retention_days" not in draft.data:
+                draft.put(("retention_days",), days, node.line())
+            else:
+                node.skip(f"SLA {name}", "One is kept to, if it is of this table and in days, weeks, months or years.")
+        elif name.lower() not in ("latency", "ly", "freshness"):
+            node.skip(f"SLA {name}", "Of the service levels, only `latency` and `retention` are used.")
         elif not hours or len(named) != 1 or owner.lower() not in {"", *_names(table)} or "freshness" in draft.data:
             node.skip(f"SLA {name}", "One is checked, if it has a unit and its `element` is a date or timestamp here.")
         else:
@@ -181,6 +192,14 @@ def _read_service_levels(root: Node, table: Node, draft: Draft) -> None:
 def _hours(value: str, unit: str) -> float | None:
     amount = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *([a-z]*)", f"{value} {unit}".strip().lower())
     return amount and next((float(amount[1]) * h for name, h in _HOURS.items() if re.fullmatch(name, amount[2])), None)
+
+
+def _retention_days(value: str, unit: str) -> int | None:
+    """It is rounded up, so that no day goes early. An `m` may be a minute or a month, so it is not read."""
+    amount = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) *([a-z]*)", f"{value} {unit}".strip().lower())
+    return amount and next(
+        (math.ceil(float(amount[1]) * d) for n, d in _DAYS.items() if re.fullmatch(n, amount[2])), None
+    )
 
 
 def _drop_foreign_queries(draft: Draft) -> None:

@@ -64,6 +64,12 @@ def _document(contract: Contract) -> dict[str, Any]:
         quality=queries,
     )
     latency = fresh and {"property": "latency", "value": _number(f"{fresh.max_age_hours:.10g}"), "unit": "h"}
+    levels: list[dict[str, Any]] = (
+        [latency | {"element": f"{contract.name}.{fresh.column}"}] if fresh and latency else []
+    )
+    levels += (
+        [{"property": "retention", "value": contract.retention_days, "unit": "d"}] if contract.retention_days else []
+    )
     return _filled(
         apiVersion=API_VERSION,
         kind="DataContract",
@@ -74,7 +80,7 @@ def _document(contract: Contract) -> dict[str, Any]:
         description=_filled(purpose=contract.description),
         team=_filled(name=contract.owner),
         schema=[table],
-        slaProperties=[latency | {"element": f"{contract.name}.{fresh.column}"}] if fresh and latency else None,
+        slaProperties=levels,
     )
 
 

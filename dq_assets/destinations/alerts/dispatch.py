@@ -101,7 +101,7 @@ def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date
     return [
         compose(contract, event, report, checks, f"dq show {feed} {report.day}")
         for report in status.judged(store, contract, min(days), max(days))
-        if report.day in days
+        if report.day in days and not report.expired
         for event, checks in new_events(report, about(report.day, raised, lacking))
     ]
 

@@ -27,6 +27,7 @@ _DAYS = {
     **dict.fromkeys(["attempt", "published_attempt"], "INTEGER"),
     "judged_at": "TIMESTAMP WITH TIME ZONE",
     "inexact": "BIGINT",
+    "expired": "BOOLEAN",
 }
 # The attempt of a day that each stage shows.
 _SHOWN: dict[str, Callable[[Partition], Attempt | None]] = {
@@ -208,7 +209,7 @@ class Edition:
         return self._stored.stage(stage, attempts, self._shown(stage))
 
     def _rows(self, stage: str, partitions: Iterable[Partition]) -> Rows:
-        attempts = [a for a in self._attempts(stage, partitions) if getattr(a.counts, stage)]
+        attempts = [a for a in self._attempts(stage, partitions) if getattr(a.counts, stage) and not a.expired]
         return Rows(f"({self._query(stage, attempts)})", sum(getattr(a.counts, stage) for a in attempts))
 
     def _days(self, partitions: Iterable[Partition]) -> Rows:
@@ -223,9 +224,9 @@ class Edition:
                     inexact[day] = inexact.get(day, 0) + count
         days = [
             {"feed": self.feed, "day": p.latest.day, "verdict": p.latest.verdict, **vars(p.latest.counts)}
-            | {"published": p.published.counts.accepted if p.published else 0, "commit": max(a.commit for a in p.live)}
+            | {"published": p.report([]).published, "commit": max(a.commit for a in p.live)}
             | {"attempt": p.latest.number, "published_attempt": p.published and p.published.number}
-            | {"judged_at": p.latest.at, "inexact": inexact.get(p.latest.day, 0)}
+            | {"judged_at": p.latest.at, "inexact": inexact.get(p.latest.day, 0), "expired": p.latest.expired}
             for p in given
         ]
         values, types = sql.text(json.dumps(days, default=str)), sql.text(json.dumps([_DAYS]))

@@ -8,7 +8,6 @@ from dq_assets import locations
 from dq_assets.blanking import blank
 from dq_assets.contract import Column, Contract
 from dq_assets.engines.duck import DuckEngine
-from dq_assets.ledger.archive import SHARED
 from dq_assets.ledger.erasures import ErasedLines, table_of
 from dq_assets.ledger.records import Archived, Attempt, Delivery
 from dq_assets.ledger.store import Store
@@ -101,19 +100,6 @@ def rewrite_tables(store: Store, engine: DuckEngine, feed: str, erased: Erased) 
             result = blank(engine, shape, attempt.day, source, Keyring(), {table.name: lines}, erased.find)
             if result.path:
                 intake.archive.rewrite(table, result.path)
-
-
-def delete_strays(store: Store, feed: str) -> None:
-    """Delete the files that a run archived and never judged. The caller holds the feed's lock and that of bundles."""
-    bundles = store.files.sizes(f"archive/{SHARED}")
-    feeds = store.ledger.heads() if bundles else [feed]
-    used = {file.sha256 for file in store.erasures.due()}
-    for attempt in (attempt for name in feeds for attempt in store.ledger.attempts(name)):
-        files = [*attempt.delivery.files, attempt.delivery.manifest, *_tables(attempt).values()]
-        used |= {file.sha256 for file in files if file}
-    for key in [*store.files.sizes(f"archive/{store.folder_of(feed)}"), *bundles]:
-        if key.rpartition("/")[2] not in used:
-            store.files.delete(key)
 
 
 def _tables(attempt: Attempt) -> dict[str, Archived]:

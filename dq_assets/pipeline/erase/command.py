@@ -13,7 +13,9 @@ from dq_assets.ledger import scrub
 from dq_assets.ledger.database import SQLITE_FILE
 from dq_assets.ledger.erasures import Erasure
 from dq_assets.ledger.store import Store
+from dq_assets.ledger.sweep import sweep_archive, sweep_bundles
 from dq_assets.pipeline.erase import archived_files
+from dq_assets.pipeline.erase.kept_rows import erase_kept
 from dq_assets.pipeline.erase.plan import Taken, plan
 from dq_assets.pipeline.erase.search import Search
 from dq_assets.pipeline.erase.stored_rows import erase_rows
@@ -96,15 +98,19 @@ def _finish(store: Store, search: Search | None, progress: Progress) -> None:
         progress(f"Erasing from the rows of {feed}")
         with store.lock(feed), store.blaming_damage(), store.engine() as engine:
             erase_rows(store, engine, feed, search, erasure)
+            erase_kept(store, engine, feed, search, erasure)
     # By now every feed has said which records of a bundle go.
     for feed in feeds:
         progress(f"Erasing from the archive of {feed}")
         with store.lock(feed), store.bundle_lock(feed), store.engine() as engine:
             remains += archived_files.rewrite_due(store, feed)
             remains += archived_files.rewrite_tables(store, engine, feed, search.erased)
-            archived_files.delete_strays(store, feed)
+            # A run may have archived files and never judged them.
+            sweep_archive(store, feed)
             # A pull that was cut short starts again from its first page.
             shutil.rmtree(store.folder / "pulls" / feed, ignore_errors=True)
+    with store.lock(".bundles"):
+        sweep_bundles(store)
     progress("Clearing the ledger")
     scrub.scrub(store.ledger.database, search.erased, [contract.digest for contract in store.project.feeds.values()])
     scrub.purge(store.ledger.database)

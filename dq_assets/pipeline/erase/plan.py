@@ -17,6 +17,7 @@ from dq_assets.findings import plural
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL, RowFiles
 from dq_assets.ledger.store import Store
+from dq_assets.pipeline.erase.kept_rows import found_by_day
 from dq_assets.pipeline.erase.search import Search, with_rows
 from dq_assets.rows import lineage
 from dq_assets.rows.erased import Erased, Mark, as_text, normal_form
@@ -62,7 +63,9 @@ def plan(store: Store, engine: DuckEngine, feed: str | None, matches: Mapping[st
     stored = {name: store.rows(name, contract) for name, contract in contracts.items() if feed in (None, name)}
     for message in filter(None, map(store.damage, stored)):
         raise DqError(message)
-    attempts = {name: with_rows(rows, store.ledger.attempts(name)) for name, rows in stored.items()}
+    attempts = {
+        name: [*with_rows(rows, store.ledger.attempts(name)), *rows.remnants.kept] for name, rows in stored.items()
+    }
     erased = _marked(engine, Erased(store.erasures.key()), feed or "", matches, list(stored.values()))
 
     def searched(values: Erased) -> Search:
@@ -84,7 +87,7 @@ def plan(store: Store, engine: DuckEngine, feed: str | None, matches: Mapping[st
     for name, rows in stored.items() if doubtful.erased else []:
         doubtful.run(engine, rows, live := store.ledger.snapshot(name).live(), cells=False)
         remains += _doubts(name, live, doubtful, search)
-    return Plan(search, [_taken(store, name, attempts[name], search) for name in stored], remains)
+    return Plan(search, [_taken(store, engine, rows, attempts[name], search) for name, rows in stored.items()], remains)
 
 
 def _marked(
@@ -127,7 +130,11 @@ def _passing(stored: RowFiles, attempts: list[Attempt], search: Search) -> Relat
         if hit.outcome in ("accepted", "held")
     }
     rows = stored.comparable({id(attempt): attempt for attempt in places.values()}.values(), ALL)
-    return f"(FROM {rows} WHERE concat_ws(' ', _day, _attempt, _row) IN ({sql.texts(places)}))" if places else None
+    found = [f"FROM {rows} WHERE concat_ws(' ', _day, _attempt, _row) IN ({sql.texts(places)})"] if places else []
+    for kept in stored.remnants.kept:
+        if numbers := [hit.row for hit in search.in_attempt(kept)]:
+            found.append(f"FROM {stored.comparable([kept])} WHERE _row IN (SELECT unnest({numbers}))")
+    return f"({' UNION ALL '.join(found)})" if found else None
 
 
 def _current_keys(store: Store, engine: DuckEngine, stored: RowFiles, search: Search) -> Iterator[tuple[Mark, str]]:
@@ -140,7 +147,8 @@ def _current_keys(store: Store, engine: DuckEngine, stored: RowFiles, search: Se
     version = f"({', '.join(map(sql.name, contract.updates.version))})"
     newest = f"SELECT {key} AS text, max({version}) AS version FROM {{}} GROUP BY 1"
     theirs = engine.table(newest.replace("FROM {}", f"FROM {found}"))
-    others = f"(FROM {stored.comparable(snapshot.published())} WHERE {key} IN (SELECT text FROM {theirs}))"
+    versions = stored.comparable([*snapshot.published(), *stored.remnants.kept])
+    others = f"(FROM {versions} WHERE {key} IN (SELECT text FROM {theirs}))"
     for (text,) in engine.rows(
         f"SELECT text FROM (FROM {theirs} INTERSECT {newest.replace('FROM {}', f'FROM {others}')})"
     ):
@@ -178,9 +186,10 @@ def _doubts(feed: str, attempts: list[Attempt], doubtful: Search, search: Search
     ]
 
 
-def _taken(store: Store, feed: str, attempts: list[Attempt], search: Search) -> Taken:
-    days, shown = dict[date, Counter[str]](), 0
-    partitions = store.ledger.snapshot(feed).between()
+def _taken(store: Store, engine: DuckEngine, stored: RowFiles, attempts: list[Attempt], search: Search) -> Taken:
+    feed, shown = stored.contract.name, sum(kept.rows for kept in stored.remnants.of("kept"))
+    days = {day: Counter(accepted=rows) for day, rows in found_by_day(engine, stored, search).items()}
+    partitions = {day: now for day, now in store.ledger.snapshot(feed).between().items() if not now.latest.expired}
     for day, now in partitions.items():
         hits = [hit for hit in search.in_attempt(now.latest) if hit.outcome != "accepted"]
         hits += [hit for hit in search.in_attempt(now.published) if hit.outcome == "accepted"] if now.published else []

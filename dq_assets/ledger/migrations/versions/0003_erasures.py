@@ -1,4 +1,4 @@
-"""Erasures. Every attempt gains a count of erased rows, which starts at none."""
+"""Erasures and expiry. Every attempt starts with no erased row, and has not expired."""
 
 from typing import Any
 
@@ -34,3 +34,13 @@ def upgrade() -> None:
         *_required(sa.Text, "name lines due"),
     )
     op.create_table("rewrites", *_required(sa.Text, "original sha256", key=True))
+    op.add_column("attempts", sa.Column("expired", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.create_index("attempts_expired", "attempts", ["feed", "expired", "day"])
+    op.create_table(
+        "remnants",
+        *_required(sa.Text, "feed key", key=True),
+        *_required(sa.Text, "kind contract columns others sha256"),
+        *_required(sa.BigInteger, "size rows"),
+        *_required(sa.Date, "first last"),
+    )
+    op.create_table("passed_over", *_required(sa.Text, "feed", key=True), *_required(sa.Date, "day", key=True))
