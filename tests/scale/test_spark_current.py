@@ -27,7 +27,7 @@ def test_current_rows(tmp_path):
     twins.contract(PLACES, "places")
     twins.contract(ORDERS)
     regions = [f"DE,{n},1" for n in range(9)]
-    for number, lines in enumerate([[*regions, "FR,,1", "IT,,1"], [*regions, "FR,,-1", "DE,x,1"], ["UK,,1"]], 1):
+    for number, lines in enumerate([[*regions, "FR,,1", "IT,,1"], [*regions, "FR,,-1", "DE,x,2"], ["UK,,1"]], 1):
         twins.deliver(number, lines, "places", "country,region,people")
     assert [failed(report).get("key_churn") for report in twins.run(feed="places")] == [None, None, "hold"]
 
@@ -48,7 +48,7 @@ def test_current_rows(tmp_path):
     twins.agree("places"), twins.agree("orders")
 
     twins.contract(PLACES + kept_from(4), "places")
-    twins.contract(ORDERS + kept_from(3))
+    twins.contract(ORDERS + "max_quarantine_rate: 1\n" + kept_from(3))
     twins.run(feed="places"), twins.run()
     twins.deliver(3, [first[0], first[2].replace(",b", ",z"), f"DE,1,{at(0)},no,"], header="country,id,seen,gone,mail")
     (report,) = twins.run()
