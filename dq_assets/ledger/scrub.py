@@ -12,8 +12,9 @@ import sqlalchemy as sa
 
 from dq_assets.checks.baseline.profile import Profile
 from dq_assets.errors import DqError
-from dq_assets.ledger import codec, schema
+from dq_assets.ledger import codec, postgres_purge, schema
 from dq_assets.ledger.database import Database
+from dq_assets.ledger.store import Store
 from dq_assets.rows.erased import GONE, Erased
 
 # The keys of JSON whose texts are our own words. A person who is called Warning must not cost an alert its event.
@@ -140,12 +141,23 @@ def _profile(erased: Erased, profile: dict[str, Any]) -> dict[str, Any]:
     return profile
 
 
-def purge(database: Database) -> None:
-    """Write the database anew, since it keeps what was overwritten in its free pages and its log."""
+def purge(store: Store, occasion: str) -> list[str]:
+    """Write the database anew, since it keeps what was overwritten in its free pages and its log.
+
+    It gives a sentence for each thing that this user has no right to do.
+    """
+    database = store.ledger.database
     if database.shared:
-        database.execute(f"VACUUM FULL {', '.join(table.name for table in schema.metadata.sorted_tables)}")
-        return
+        tables = ", ".join(f"'{table.name}'::regclass::oid" for table in schema.metadata.sorted_tables)
+        database.execute(f"SET lock_timeout = '{postgres_purge.WAIT_SECONDS}s'")
+        try:
+            return postgres_purge.purge(
+                database.execute, database.execute(f"SELECT {tables}")[0], store, "ledger", occasion
+            )
+        finally:
+            database.execute("RESET lock_timeout")
     database.execute("VACUUM")
     ((busy, *_),) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     if busy:
         raise DqError("Another program keeps reading the ledger, so its log still has erased values. Close it.")
+    return []

@@ -89,16 +89,16 @@ def test_nothing_is_left_in_a_project_that_began_in_format_0001(tmp_path):
 def test_a_short_value_leaves_only_the_histories_of_its_own_feed(shop):
     shop.write("contracts/stock.yml", "name: stock\ndelivery: {start: 2025-03-01}\ncolumns: {id: string}\nvolume: none")
     shop.write("dbt_project/dbt_project.yml", "name: shop\nprofile: shop\n")
-    for feed, text in {"orders": "id,amount\n7,1\n8,7\n", "stock": "id\n7\n8\n"}.items():
+    for feed, text in {"orders": "id,amount\n7,1\n8,7\n100234,1\n9,100234\n", "stock": "id\n7\n8\n"}.items():
         shop.land(march(1), text, feed)
         rows = f"select * from {{{{ source('dq', 'accepted_{feed}') }}}}"
         once = "{% if is_incremental() %} where false {% endif %}"
         shop.write(f"dbt_project/models/all_{feed}.sql", f"{{{{ config(materialized='incremental') }}}} {rows} {once}")
     assert shop.run().mistakes == []
     with Store.open(shop.project) as store:
-        command.erase(store, {"id": ["7"]}, "Asked for", "orders", who="dpo")
+        command.erase(store, {"id": ["7", "100234"]}, "Asked for", "orders", who="dpo")
     assert shop.tick("dq_erasure_sensor", erasure_definitions(shop.root)) == "dq_finish_erasure"
-    assert shop.sql("select id, amount from all_orders") == [("8", 7)]
+    assert shop.sql("select id, amount from all_orders order by 1") == [("8", 7), ("9", 100234)]
     assert shop.sql("select id from all_stock order by 1") == [("7",), ("8",)]
     assert waiting(shop) == ["dbt"]
 

@@ -444,7 +444,8 @@ def explore(machine, examples, steps=16):
 @pytest.mark.storage
 @pytest.mark.parametrize("kind", KINDS)
 def test_promises_hold_after_every_step(new_lab, request, kind):
-    explore(lambda: Promises(new_lab(), kind), examples=1 if request.config.getoption("--scale") else 2)
+    # Hypothesis's first example is its simplest, and delivers nothing.
+    explore(lambda: Promises(new_lab(), kind), examples=2, steps=6 if request.config.getoption("--scale") else 16)
 
 
 @pytest.mark.slow

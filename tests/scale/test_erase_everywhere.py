@@ -13,7 +13,8 @@ from dq_assets import locations
 from dq_assets.defs import local
 from dq_assets.defs.erasure import clear_copies
 from dq_assets.defs.instance import open_instance
-from dq_assets.destinations.publish import delta_purge, postgres_purge, postgres_session
+from dq_assets.destinations.publish import delta_purge, postgres_session
+from dq_assets.ledger import postgres_purge
 from dq_assets.pipeline.erase import command
 from dq_assets.status.behind import erasure_remains, unreached
 from tests.lab import day, kept_from

@@ -315,6 +315,9 @@ def _find_roles(table: Table, study: Study) -> None:
     study.times = find_times(table)
     finder = KeyFinder(table, study.times)
     study.key = finder.find()
+    for name in study.key.columns if study.key and study.key.kind != "deduplicate" else []:
+        # New keys are the feed's ordinary business.
+        study.columns[name].pop("allowed", None)
     if study.key and study.key.snapshot and table.days > 1:
         study.times = Times(None, None, study.times.newest)
     if study.key and study.key.kind == "updates" and study.times.event:
@@ -350,7 +353,7 @@ def _flag_local_times(table: Table, study: Study) -> None:
 
 
 def _count_doubles(table: Table, study: Study) -> None:
-    if table.dated and (study.key is None or study.key.snapshot):
+    if table.dated and (study.key is None or (study.key.snapshot and study.key.kind != "snapshots")):
         values = ", ".join(sql.name(name) for name in table.columns if name != study.times.arrival)
         study.doubled = dict(
             table.all(f"""

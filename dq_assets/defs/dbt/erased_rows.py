@@ -11,6 +11,8 @@ from dq_assets.ledger.store import Store
 from dq_assets.rows.erased import SHORTEST_TEXT
 
 _BATCH = 5_000
+# Order 100234 has nothing to do with customer 100234.
+_SMALL_NUMBER = r"-?[0-9]{1,9}(\.[0-9]*)?"
 _MOMENT = "TIMESTAMP WITH TIME ZONE"
 _NO_WORDS = re.compile(r"BOOLEAN|DATE|TIME[\w ]*|INTERVAL|FLOAT|DOUBLE")
 
@@ -24,13 +26,17 @@ class ErasedRows:
         """SQL for a row with a value anywhere in it, or with one of any length in a column of the same name."""
         feeds = self._feeds_of(schema, name)
         erased = replace(self._erased, marks=[mark for mark in self._erased.marks if mark.feed in ("", *feeds)])
+        asked_for = {name for asked in erased.columns("cell") for name in self._spellings(asked[0], feeds)}
         texts, tests = dict[str, str](), ["false"]
         for column, kind, *_ in connection.execute(f"DESCRIBE FROM {rows}").fetchall():
             value = sql.name(column)
             text = texts[fold(column)] = f"{f'epoch_us({value})' if kind == _MOMENT else value}::VARCHAR"
             if _NO_WORDS.fullmatch(kind) or not any(mark.kind == "text" for mark in erased.marks):
                 continue
-            result = connection.execute(f"SELECT DISTINCT {text} FROM {rows} WHERE strlen({text}) >= {SHORTEST_TEXT}")
+            telling = f"strlen({text}) >= {SHORTEST_TEXT}"
+            if not any(len(spelling) > 2 and spelling in fold(column) for spelling in asked_for):
+                telling += f" AND NOT regexp_full_match({text}, '{_SMALL_NUMBER}')"
+            result = connection.execute(f"SELECT DISTINCT {text} FROM {rows} WHERE {telling}")
             found = list[str]()
             while batch := [cell for (cell,) in result.fetchmany(_BATCH)]:
                 found += filter(erased.is_in, batch) if erased.is_in("\n".join(batch)) else []

@@ -13,11 +13,11 @@ from dq_assets.defs.dbt.erased_rows import ErasedRows
 from dq_assets.defs.dbt.erasing import POSTGRES, last_manifest
 from dq_assets.defs.dbt.project import DbtProject
 from dq_assets.defs.dbt.target import Target, choose_target
-from dq_assets.destinations.publish.postgres_purge import purge
 from dq_assets.destinations.publish.postgres_session import Session
 from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
+from dq_assets.ledger.postgres_purge import purge
 
 ROWS_AT_ONCE = 20_000
 # dbt's names for libpq's settings.

@@ -14,8 +14,8 @@ from dq_assets.defs import internals
 from dq_assets.defs.erasure import records
 from dq_assets.defs.instance import own_home
 from dq_assets.destinations.erasing import Eraser, Traces
-from dq_assets.destinations.publish.postgres_purge import WAIT_SECONDS, purge
 from dq_assets.errors import DqError
+from dq_assets.ledger.postgres_purge import WAIT_SECONDS, purge
 from dq_assets.ledger.store import Store
 from dq_assets.rows.erased import GONE
 

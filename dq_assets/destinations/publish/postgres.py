@@ -13,7 +13,6 @@ from pathlib import Path
 
 from dq_assets.destinations.publish import postgres_values as values
 from dq_assets.destinations.publish import postgres_views as views
-from dq_assets.destinations.publish.postgres_purge import purge
 from dq_assets.destinations.publish.postgres_session import Refused, Session
 from dq_assets.destinations.publish.writer import (
     DAYS,
@@ -31,6 +30,7 @@ from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
+from dq_assets.ledger.postgres_purge import purge
 from dq_assets.ledger.store import Store
 from dq_assets.settings import Target
 from dq_assets.variables import expand

@@ -113,7 +113,7 @@ def _finish(store: Store, search: Search | None, progress: Progress) -> None:
         sweep_bundles(store)
     progress("Clearing the ledger")
     scrub.scrub(store.ledger.database, search.erased, [contract.digest for contract in store.project.feeds.values()])
-    scrub.purge(store.ledger.database)
+    remains += scrub.purge(store, f"erasure {erasure.id}")
     views, began = Views(store), datetime.now(UTC)
     if error := catch_up(views, force=True):
         raise DqError(error)

@@ -64,7 +64,7 @@ def _finish(store: Store, feed: str) -> None:
         store.rows(feed, contracts[feed]).remnants.delete_unlisted()
         if left.purge:
             _clear_old_alerts(store, feed)
-            scrub.purge(store.ledger.database)
+            scrub.purge(store, f"expiry {feed} {left.last}")
         store.expiries.note_finished(feed)
 
 

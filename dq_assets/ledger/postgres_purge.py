@@ -24,12 +24,13 @@ _UNSEEN = """
 Run = Callable[[str], Sequence[Any]]
 
 
-def purge(run: Run, tables: Sequence[int], store: Store, follower: str) -> list[str]:
+def purge(run: Run, tables: Sequence[int], store: Store, follower: str, occasion: str = "") -> list[str]:
     """Write some tables anew, by their oids. It gives a sentence for each thing that this user has no right to do.
 
-    A mark keeps its progress, so a later try waits for no newer reader, and writes no table twice.
+    A mark keeps its progress, so a later try waits for no newer reader, and writes no table twice. It is for
+    the last finished erasure, unless it is given another `occasion`.
     """
-    mark, erasure, names = f"purge:{follower}", store.erasures.last(), _names(run, tables)
+    mark, erasure, names = f"purge:{follower}", occasion or store.erasures.last(), _names(run, tables)
     state = json.loads(store.ledger.mark(mark) or "{}")
     if state.get("erasure") != erasure or state["after"] > _one(run, "SELECT txid_current()"):
         remains = [sentence for oid, name in names.items() for sentence in _analyze(run, oid, name)]
