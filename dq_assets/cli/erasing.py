@@ -123,8 +123,10 @@ def _values_in(path: Path, column: str) -> list[str]:
         lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
     except UnicodeError:
         raise DqError(f"{path} is not UTF-8 text. Save it as that, with one value on each line.") from None
-    rows = [[cell for cell in row if cell.strip()] for row in csv.reader(lines)]
+    rows = [[cell for cell in next(csv.reader([line])) if cell.strip()] for line in lines]
     for number, row in enumerate(rows, 1):
+        if lines[number - 1].startswith('"') and lines[number - 1].count('"') % 2:
+            raise DqError(f"{path} line {number:,} has a quote that is not closed. Give one value on each line.")
         if row[1:] or (row and ("\t" in row[0] or ";" in row[0]) and not lines[number - 1].startswith('"')):
             raise DqError(
                 f"{path} line {number:,} has several values. Give one on each line, in quotes if it has a comma."

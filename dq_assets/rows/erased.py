@@ -56,8 +56,13 @@ class Erased:
         return Mark(kind, feed, tuple(columns), self._digest(normal), len(normal))
 
     def text_marks(self, feed: str, value: str, shortest: int = SHORTEST_TEXT) -> Iterator[Mark]:
-        """Signs around the value, as in +49 30 1234, are no part of it. Its accents may be typed in either way."""
-        for form in {unicodedata.normalize("NFC", value), unicodedata.normalize("NFD", value)}:
+        """Signs around the value, as in +49 30 1234, are no part of it. Its accents may be typed in either way.
+
+        CSV, SQL and JSON each have their own way to write a quote or a backslash in it.
+        """
+        typed = {unicodedata.normalize("NFC", value), unicodedata.normalize("NFD", value)}
+        escaped = {text.replace(sign, 2 * sign) for text in typed for sign in "\"'"}
+        for form in typed | escaped | {json.dumps(text, ensure_ascii=False)[1:-1] for text in typed | escaped}:
             if (core := re.search(r"\w(.*\w)?", form, re.DOTALL)) and len(core[0]) >= shortest:
                 hint = self._hint(_WORD.findall(core[0])[0])
                 yield Mark("text", feed, (), self._digest(core[0].lower()), len(core[0]), hint)
@@ -73,7 +78,7 @@ class Erased:
         if all(mark.digest in self.plain for mark in marks):
             values = [self.plain[mark.digest] for mark in marks]
             if all(value.isascii() for value in values) and len(addresses := {"@" in v for v in values}) == 1:
-                return f"{'lower' * addresses.pop()}(trim({text})) IN ({sql.texts(values)})"
+                return f"{'lower' * addresses.pop()}({_bare(text)}) IN ({sql.texts(values)})"
             return f"{normal_form(text)} IN ({sql.texts(values)})"
         lengths, normal = ", ".join({str(mark.length) for mark in marks}), normal_form(text)
         digest = f"CASE WHEN length({normal}) IN ({lengths}) THEN left(sha256('{self.key}' || {normal}), 32) END"
@@ -125,8 +130,14 @@ class Erased:
 
 def normal_form(text: str) -> str:
     """SQL for a text without its padding. Case counts, as it does in ids, except in an e-mail address."""
-    bare = f"nfc_normalize(trim({text}))"
+    bare = f"nfc_normalize({_bare(text)})"
     return f"(CASE WHEN contains({text}, '@') THEN lower({bare}) ELSE {bare} END)"
+
+
+def _bare(text: str) -> str:
+    """Plain `trim` leaves tabs and line ends. Naming them is slow, so it is done only where there is one."""
+    rare = " OR ".join(f"contains({text}, chr({code}))" for code in (9, 10, 13))
+    return f"trim(CASE WHEN {rare} THEN trim({text}, ' ' || chr(9) || chr(10) || chr(13)) ELSE {text} END)"
 
 
 def as_text(values: Sequence[str], columns: Sequence[Column]) -> str:

@@ -1,6 +1,6 @@
 """Working out what an erasure would take, and what must be remembered of it. This changes nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -82,7 +82,8 @@ def plan(store: Store, engine: DuckEngine, feed: str | None, matches: Mapping[st
     search.erased = replace(search.erased, marks=[*search.erased.marks, *spared])
 
     short = [m for values in matches.values() for v in values for m in erased.text_marks("", v, 1)]
-    doubtful = Search(replace(erased, marks=[m for m in short if replace(m, feed=feed or "") not in erased.marks]))
+    certain = set(erased.marks)
+    doubtful = Search(replace(erased, marks=[m for m in short if replace(m, feed=feed or "") not in certain]))
     remains = []
     for name, rows in stored.items() if doubtful.erased else []:
         doubtful.run(engine, rows, live := store.ledger.snapshot(name).live(), cells=False)
@@ -93,27 +94,30 @@ def plan(store: Store, engine: DuckEngine, feed: str | None, matches: Mapping[st
 def _marked(
     engine: DuckEngine, erased: Erased, feed: str, matches: Mapping[str, Sequence[str]], feeds: list[RowFiles]
 ) -> Erased:
-    """Each value as it was typed, and as each type that its column has had would spell it."""
+    """Each value as it was typed, and for each feed as the types that its column has had there would spell it."""
     marks, plain = list[Mark](), {}
     for name, values in matches.items():
-        types = {
-            (old.columns[found].type, old.delivery.timezone)
-            for stored in feeds
-            for old in stored.lineage.contracts
-            for found in stored.lineage.called(name, old)
-        }
+        types = defaultdict[tuple[str, str], set[str]](set)
+        for stored in feeds:
+            for old in stored.lineage.contracts:
+                for found in stored.lineage.called(name, old):
+                    types[old.columns[found].type, old.delivery.timezone].add(stored.contract.name)
         if not types:
             known = {column for stored in feeds for column in stored.contract.columns}
             raise DqError(f"--match: {feed or 'this project'} has no column `{name}`.{did_you_mean(name, known)}")
         if not all(value.strip() and storable(value) == value for value in values):
             raise DqError(f"--match: a value for {name} is empty, or is not UTF-8 text.")
-        for kind, zone in {("string", "UTC"), *types}:
+        typed = set[str]()
+        for kind, zone in [("string", "UTC"), *(each for each in types if each[0] != "string")]:
             engine.connection.execute(f"SET TimeZone = {sql.text(zone)}")
             text = as_text([lineage.exactly("given", Column(), Column(type=kind))], [Column(type=kind)])
             given = f"SELECT unnest([{sql.texts(values)}]) AS given"
             for (normal,) in engine.rows(f"SELECT DISTINCT {normal_form(text)} FROM ({given}) WHERE {text} NOT NULL"):
-                marks.append(erased.mark("cell", feed, [name], normal))
+                # Where an id is text, 7 is somebody else than 007.
+                owners = [feed] if kind == "string" or normal in typed else sorted(types[kind, zone])
+                marks += [erased.mark("cell", owner, [name], normal) for owner in owners]
                 plain[marks[-1].digest] = normal
+                typed |= {normal} if kind == "string" else set()
         engine.connection.execute("SET TimeZone = 'UTC'")
         # A date or an amount is in too many texts to say whose they are.
         if any(kind in ("string", "integer") for kind, _ in types):
