@@ -5,12 +5,15 @@ Findings of format 0001 quote rows, and people's reasons and conditions may.
 
 import json
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 import sqlalchemy as sa
 
 from dq_assets.checks.baseline.profile import Profile
+from dq_assets.contract import Contract
+from dq_assets.contract.naming import fold
 from dq_assets.errors import DqError
 from dq_assets.ledger import codec, postgres_purge, schema
 from dq_assets.ledger.database import Database
@@ -20,6 +23,8 @@ from dq_assets.rows.erased import GONE, Erased
 # The keys of JSON whose texts are our own words. A person who is called Warning must not cost an alert its event.
 _OURS = {"id", "feed", "day", "through", "event", "verdict", "check", "checks", "outcome", "action", "kind", "standing"}
 _OURS |= {"waived", "sheet", "name", "sha256", "manifest", "published", "archived", "_file"}
+# The keys of a contract in which a person's value may stand. The others say how a file is found and read.
+_MAY_QUOTE = {"allowed", "null_values", "pattern", "sql", "deleted", "description", "owner", "url"}
 
 
 def forget_days(db: sa.Connection, feed: str, days: Collection[date]) -> None:
@@ -88,12 +93,12 @@ def scrub(database: Database, erased: Erased, contracts_in_use: Collection[str])
     places: dict[sa.Table, dict[str, Callable[[str], str]]] = {
         schema.findings: {"message": text, "redacted": text, "evidence": leaves, "samples": leaves},
         schema.attempts: {"profile": in_json(_profile), "delivery": leaves},
-        schema.decisions: {"reason": text, "details": leaves},
+        schema.decisions: {"reason": text, "details": in_json(_decision)},
         schema.checks: {"report": leaves},
         schema.alerts: {"body": leaves, "safe_body": leaves},
         schema.sendings: {"error": text},
         schema.erasures: {"reason": text},
-        schema.contracts: {"body": leaves},
+        schema.contracts: {"body": in_json(_contract)},
         schema.marks: {"value": text},
     }
     only = {
@@ -124,6 +129,36 @@ def without_values(erased: Erased, value: Any) -> Any:
     if isinstance(value, dict):
         return {key: v if key in _OURS and _is_plain(v) else without_values(erased, v) for key, v in value.items()}
     return value
+
+
+def _decision(erased: Erased, details: dict[str, Any]) -> dict[str, Any]:
+    """A correction of another column is part of somebody else's row, which a rebuild must make as it is."""
+    matched = {fold(name) for names in erased.columns("cell") for name in names}
+    values = {n: without_values(erased, v) if fold(n) in matched else v for n, v in details.get("values", {}).items()}
+    return dict(without_values(erased, details)) | ({"values": values} if values else {})
+
+
+def _contract(erased: Erased, body: dict[str, Any]) -> dict[str, Any]:
+    """Old attempts are read by it, so it must still load. A person called London leaves the time zone alone."""
+
+    def cleaned(value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            return {name: cleaned(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            items = [cleaned(item, key) for item in value]
+            return list(dict.fromkeys(items)) if key == "allowed" else items
+        if isinstance(value, str) and key in _MAY_QUOTE:
+            for start, end in reversed(erased.find(value)):
+                # In SQL, a number has no quotes around it.
+                value = value[:start] + ("0" if key == "sql" and value[start:end].isdigit() else GONE) + value[end:]
+        return value
+
+    for key, value in body.items():
+        # What cannot be overwritten is a word of SQL or the name of a column.
+        with suppress(ValueError):
+            Contract.model_validate_json(json.dumps(tried := body | {key: cleaned(value, key)}))
+            body = tried
+    return body
 
 
 def _is_plain(value: Any) -> bool:

@@ -62,6 +62,7 @@ def erase(
                 f"That would erase {large.rows:,} of the {plural(large.of, 'row')} of {large.feed}, and cannot be "
                 "undone. Nothing was changed. Look at it with --dry-run, and add --force if it is meant."
             )
+        reason = store.erasures.values().scrub(reason)
         for value in (value for values in matches.values() for value in values):
             reason = replace(erased, marks=list(erased.text_marks("", value, 1))).scrub(reason)
         values, rows = sum(map(len, matches.values())), sum(taken.rows for taken in planned.taken)
@@ -93,7 +94,7 @@ def _finish(store: Store, search: Search | None, progress: Progress) -> None:
     if not erasure:
         return
     search, remains = search or Search(store.erasures.values()), list(erasure.remains)
-    feeds = [erasure.feed] if erasure.feed else list(store.contracts())
+    feeds = [feed for feed in store.contracts() if erasure.feed in ("", feed)]
     for feed in feeds:
         progress(f"Erasing from the rows of {feed}")
         with store.lock(feed), store.blaming_damage(), store.engine() as engine:
@@ -112,7 +113,9 @@ def _finish(store: Store, search: Search | None, progress: Progress) -> None:
     with store.lock(".bundles"):
         sweep_bundles(store)
     progress("Clearing the ledger")
-    scrub.scrub(store.ledger.database, search.erased, [contract.digest for contract in store.project.feeds.values()])
+    # People may have typed the values of earlier erasures again since.
+    in_use = [contract.digest for contract in store.project.feeds.values()]
+    scrub.scrub(store.ledger.database, store.erasures.values(), in_use)
     remains += scrub.purge(store, f"erasure {erasure.id}")
     views, began = Views(store), datetime.now(UTC)
     if error := catch_up(views, force=True):
