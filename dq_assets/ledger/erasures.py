@@ -108,8 +108,12 @@ class Erasures:
         with self._database.writing() as db:
             put(db, schema.marks, {"name": _KEY, "value": erased.key})
             db.execute(schema.erasures.insert().values({k: v for k, v in _row(erasure).items() if k != "id"}))
-            for mark in erased.marks:
-                put(db, schema.erased_values, vars(mark) | {"columns": json.dumps(mark.columns)})
+            _put_marks(db, erased.marks)
+
+    def spare(self, marks: Sequence[Mark]) -> None:
+        if marks:
+            with self._database.writing() as db:
+                _put_marks(db, marks)
 
     def update(self, erasure: Erasure) -> None:
         with self._database.writing() as db:
@@ -156,6 +160,11 @@ class Erasures:
     def _read(self, query: sa.Executable) -> list[dict[str, Any]]:
         with self._database.reading() as db:
             return list(map(dict, db.execute(query).mappings()))
+
+
+def _put_marks(db: sa.Connection, marks: Sequence[Mark]) -> None:
+    for mark in marks:
+        put(db, schema.erased_values, vars(mark) | {"columns": json.dumps(mark.columns)})
 
 
 def _row(erasure: Erasure) -> dict[str, Any]:

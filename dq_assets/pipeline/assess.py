@@ -3,7 +3,7 @@
 `dq run`, `dq check`, every repair, the backtest, the drill and the summary of a pull all make this one call.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dq_assets import checks
@@ -81,9 +81,10 @@ def sort_rows(engine: Engine, submission: Submission, history: History | None) -
     known = history.expired_keys(submission.day, submission.day) if history and tested.ran_rules else []
     expired = copies_of_expired(engine, submission.contract, submission.day, tested.rows, known) if known else None
     rows = deduplicate(engine, submission.contract, tested, earlier, submission.copies, expired)
-    return tested, reconcile(
-        engine, submission.contract, submission.day, submission.tables, tested, rows, submission.erased
+    erased = replace(submission.erased, marks=[*submission.erased.marks, *tested.spared]).of_feed(
+        submission.contract.name
     )
+    return tested, reconcile(engine, submission.contract, submission.day, submission.tables, tested, rows, erased)
 
 
 def _why_incomparable(submission: Submission, tested: Tested, rows: Sorted) -> str | None:

@@ -23,9 +23,10 @@ from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.ledger.store import Store
 from dq_assets.readers.pgp import Keyring
 from dq_assets.rows.current import FOR_EVER, UNTIL
-from dq_assets.rows.erased import Erased
+from dq_assets.rows.erased import Erased, Mark
 from dq_assets.rows.lineage import Lineage
 from dq_assets.rows.sieve import Sieve
+from dq_assets.rows.spared import ties_to
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import parse_manifest
@@ -69,11 +70,12 @@ class Intake:
     def erased(self) -> Erased:
         return self.store.erasures.values().of_feed(self.contract.name)
 
-    def note_erased(self, attempt: Attempt, lines: Mapping[str, list[int]], whole: bool) -> None:
+    def note_erased(self, attempt: Attempt, lines: Mapping[str, list[int]], spared: list[Mark], whole: bool) -> None:
         """Say which records of an attempt's files are erased. Files that it read `whole` need no search for more."""
         erasures, settings = self.store.erasures, attempt.contract.delivery
         if not (self.archive.is_lasting and erasures.all()):
             return
+        erasures.spare(spared)
         for file in files_in_force(attempt.contract, attempt.delivery.files):
             known = erasures.lines(self.contract.name, file.sha256) or ErasedLines(
                 self.contract.name, file.sha256, attempt.day, file.name
@@ -125,6 +127,7 @@ class Intake:
         if not (erased := self.erased()) and not any(file.rewritten for file in submission.files):
             return submission
         attempts = self.store.ledger.attempts(self.contract.name, submission.day)
+        ties = list(ties_to(lineage.today, self.store.project.feeds.values()))
 
         def marked(file: File, table: File) -> File:
             known = self.store.erasures.lines(self.contract.name, file.sha256)
@@ -139,7 +142,7 @@ class Intake:
             submission,
             files=[marked(file, file) for file in submission.files],
             opened=[replace(each, tables=[marked(each.file, t) for t in each.tables]) for each in submission.opened],
-            sieve=Sieve.of(erased, lineage, lineage.today),
+            sieve=replace(Sieve.of(erased, lineage, lineage.today), ties=ties),
         )
 
     def keyring(self, day: date, delivery: Delivery) -> Keyring:

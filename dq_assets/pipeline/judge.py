@@ -121,7 +121,7 @@ class Judge:
         whole = tested.ran_rules and not any(
             finding.check == "readable" and finding.outcome == "failed" for finding in tested.findings
         )
-        self.intake.note_erased(attempt, tested.erased, whole)
+        self.intake.note_erased(attempt, tested.erased, tested.spared, whole)
         self._enter(write_rows(self.engine, self.stored, attempt, judgement.assessment.sorted), judgement.findings)
 
     def findings_of(self, attempt: Attempt) -> list[Finding]:

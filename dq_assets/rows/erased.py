@@ -15,6 +15,8 @@ from dq_assets.engines import sql
 # A shorter value, such as the id 512, may stand in a text by chance.
 SHORTEST_TEXT = 6
 GONE = "[erased]"
+# The type of `_day`, which stands beside a group's columns where that is spared for one day.
+DAY = Column(type="date")
 _WORD = re.compile(r"\w+")
 # ann@example.com is not in jo.ann@example.com, nor in ann@example.com.au.
 _STARTS, _GOES_ON = r"(?<!\w)(?<!\w[.+@-])", re.compile(r"[.@-]?\w")
@@ -86,7 +88,8 @@ class Erased:
 
     def spares(self, contract: Contract, names: Sequence[str], values: Sequence[str] = ()) -> str:
         """SQL for whether these columns, or `values` that stand for them, refer to a row that was erased."""
-        text = as_text(values or list(map(sql.name, names)), [contract.columns[name] for name in names])
+        types = [DAY if name == "_day" else contract.columns[name] for name in names]
+        text = as_text(values or list(map(sql.name, names)), types)
         return f"coalesce({self.lists('spared', names, text)}, false)"
 
     def find(self, text: str) -> list[tuple[int, int]]:

@@ -1,6 +1,6 @@
 """Which of a contract's rows have an erased value. Stored rows and rows that have just been read face the same test."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dq_assets.contract import Contract
@@ -10,6 +10,7 @@ from dq_assets.engines.engine import Relation
 from dq_assets.rows import columns
 from dq_assets.rows.erased import GONE, Erased, as_text
 from dq_assets.rows.lineage import Lineage
+from dq_assets.rows.spared import Tie
 
 _BATCH = 5_000
 _EXTRA_VALUES = "to_json(json_extract(_extra, '$.*'))"
@@ -22,6 +23,8 @@ class Sieve:
     # SQL for a row with the value in its column, and for one whose values may have slipped into other columns.
     matches: str = "false"
     garbled: str = "_malformed IS NOT NULL"
+    # How other rows depend on the ones that it takes out of a delivery.
+    ties: Sequence[Tie] = ()
 
     @classmethod
     def of(cls, erased: Erased, lineage: Lineage, contract: Contract) -> "Sieve":

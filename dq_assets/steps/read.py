@@ -14,6 +14,7 @@ from dq_assets.readers import Reading, read_files
 from dq_assets.readers.files import merged
 from dq_assets.readers.model import Ending
 from dq_assets.rows import columns
+from dq_assets.rows.erased import Mark
 from dq_assets.sources.control_figures import with_records
 from dq_assets.sources.manifest import compare, hash_of
 from dq_assets.sources.manifest_sums import Totals, position_of, totals_of
@@ -42,6 +43,8 @@ class Tested:
     endings: dict[str, Ending]
     # By file, the lines whose records are erased. They count as delivered, and are not among the rows.
     erased: dict[str, list[int]]
+    # The values by which other rows depend on those that were taken out just now.
+    spared: list[Mark]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class _Share:
     # By the column's position.
     totals: dict[int, Totals]
     erased: dict[str, list[int]]
+    spared: list[Mark]
 
 
 def read(engine: Engine, submission: Submission) -> Tested:
@@ -79,9 +83,8 @@ def read(engine: Engine, submission: Submission) -> Tested:
     endings = {name: file.ending for name, file in reading.loaded.items() if file.ending}
     erased = {name: lines for share in found for name, lines in share.erased.items()}
     unread = sum(len(file.erased) for file in submission.in_force if file.rewritten and file.name in reading.rows)
-    return Tested(
-        rows, sum(reading.rows.values()) + unread, list(findings.values()), ran_rules, advice, endings, erased
-    )
+    delivered, spared = sum(reading.rows.values()) + unread, [mark for share in found for mark in share.spared]
+    return Tested(rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared)
 
 
 def _read_share(
@@ -106,10 +109,10 @@ def _read_share(
 
     run_rules = run_rules and _has_the_columns(contract, reading)
     rows, advice = validate(engine, submission, delivered, references, run_rules)
-    rows, erased = without_erased(
-        engine, submission.sieve, [f for _, f in share if f.name in reading.rows], rows, run_rules
+    rows, erased, spared = without_erased(
+        engine, submission, [f for _, f in share if f.name in reading.rows], rows, run_rules
     )
-    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased)
+    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared)
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:

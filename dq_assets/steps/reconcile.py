@@ -104,6 +104,7 @@ def unreconciled(
             SELECT {group}, {problem} AS problem FROM (
                 SELECT {group}, unusable, value, rank, min(total) AS low, max(total) AS high FROM latest GROUP BY ALL
             ) WHERE problem IS NOT NULL AND NOT {erased.spares(rule.contract, spec.by, keys)}
+                AND NOT {erased.spares(rule.contract, [*spec.by, "_day"], [*keys, "_day"])}
         """)
     except aggregates.VALUE_ERRORS as error:
         raise DqError(

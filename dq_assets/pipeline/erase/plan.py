@@ -5,10 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from dq_assets.checks import active
-from dq_assets.checks.rules.reconcile import Reconcile
-from dq_assets.checks.rules.references import References
-from dq_assets.contract import Column, Contract
+from dq_assets.contract import Column
 from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
@@ -21,6 +18,7 @@ from dq_assets.pipeline.erase.kept_rows import found_by_day
 from dq_assets.pipeline.erase.search import Search, with_rows
 from dq_assets.rows import lineage
 from dq_assets.rows.erased import Erased, Mark, as_text, normal_form
+from dq_assets.rows.spared import spared, ties_to
 
 # More than this share of a feed, and more than this many rows, is seldom one person.
 LARGE_SHARE, LARGE_ROWS = 0.05, 10
@@ -78,8 +76,8 @@ def plan(store: Store, engine: DuckEngine, feed: str | None, matches: Mapping[st
     if keys := {mark: text for rows in stored.values() for mark, text in _current_keys(store, engine, rows, search)}:
         plain = {**erased.plain, **{mark.digest: text for mark, text in keys.items()}}
         search = searched(replace(erased, marks=[*erased.marks, *keys], plain=plain))
-    spared = [mark for rows in stored.values() for mark in _spared(store, engine, rows, search)]
-    search.erased = replace(search.erased, marks=[*search.erased.marks, *spared])
+    tied = [mark for rows in stored.values() for mark in _spared(store, engine, rows, search)]
+    search.erased = replace(search.erased, marks=[*search.erased.marks, *tied])
 
     short = [m for values in matches.values() for v in values for m in erased.text_marks("", v, 1)]
     certain = set(erased.marks)
@@ -160,23 +158,9 @@ def _current_keys(store: Store, engine: DuckEngine, stored: RowFiles, search: Se
 
 
 def _spared(store: Store, engine: DuckEngine, stored: RowFiles, search: Search) -> Iterator[Mark]:
-    """The values by which other rows refer to the erased ones, or add up with them. No rule fails for their loss."""
-    feed, wanted = stored.contract.name, list[tuple[Contract, list[str], list[str]]]()
-    for contract in store.contracts().values():
-        rules: list[References | Reconcile] = [*active(contract, References), *active(contract, Reconcile)]
-        wanted += [(contract, r.reference.column, r.reference.references.column) for r in rules if r.table == feed]
-    wanted += [(stored.contract, rule.by, rule.by) for rule in stored.contract.reconcile]
-    if not (wanted and (found := _passing(stored, store.ledger.snapshot(feed).live(), search))):
-        return
-    for contract, ours, theirs in wanted:
-        if set(theirs) <= stored.contract.columns.keys():
-            types = [contract.columns[name] for name in ours]
-            values = [
-                lineage.exactly(sql.name(n), stored.contract.columns[n], t) for n, t in zip(theirs, types, strict=True)
-            ]
-            text = normal_form(as_text([f"({value})" for value in values], types))
-            for (normal,) in engine.rows(f"SELECT DISTINCT {text} FROM {found} WHERE {text} NOT NULL"):
-                yield search.erased.mark("spared", contract.name, ours, normal)
+    ties = list(ties_to(stored.contract, store.contracts().values()))
+    if ties and (found := _passing(stored, store.ledger.snapshot(stored.contract.name).live(), search)):
+        yield from spared(engine, search.erased, ties, found)
 
 
 def _doubts(feed: str, attempts: list[Attempt], doubtful: Search, search: Search) -> list[str]:
