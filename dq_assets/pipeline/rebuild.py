@@ -9,6 +9,7 @@ from datetime import date
 from dq_assets.ledger.records import Attempt, FeedVersion
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.assess import sort_rows
+from dq_assets.pipeline.erase import clashes
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.pipeline.intake import Intake, Lost, Versions
 from dq_assets.pipeline.judge import write_rows
@@ -94,7 +95,7 @@ class Rebuilder:
             submission = intake.submission(
                 history.stored.lineage, day, replace(attempt.delivery, manifest=None), tables, decisions
             )
-            _, rows = sort_rows(engine, submission, history)
+            rows = clashes.as_noted(engine, store.ledger, attempt, *sort_rows(engine, submission, history))
             return (
                 write_rows(engine, history.stored, attempt, rows)
                 if rows.counts.under(attempt.verdict) == attempt.counts

@@ -19,6 +19,7 @@ from dq_assets.ledger.records import Attempt, Decision, RowFile
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.scrub import forget_days
 from dq_assets.ledger.store import Store
+from dq_assets.pipeline.erase import clashes
 from dq_assets.pipeline.erase.search import Search, with_rows
 from dq_assets.rows.sieve import without_header
 from dq_assets.steps.submission import files_in_force, files_read
@@ -32,6 +33,7 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
     search.run(engine, stored, attempts)
     found = [attempt for attempt in attempts if any(map(search.touches, attempt.files))]
     store.erasures.note(list(_archived(store, every, attempts, search)))
+    clashes.note(engine, ledger, stored, attempts, search)
     rewritten = [_without_hits(engine, stored, attempt, search) for attempt in found]
     if rewritten:
         # The index has the digests of the erased keys. It is made again when it is next needed.
