@@ -20,6 +20,7 @@ from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.scrub import forget_days
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase import clashes
+from dq_assets.pipeline.erase.profiles import without_erased_groups
 from dq_assets.pipeline.erase.search import Search, with_rows
 from dq_assets.rows.sieve import without_header
 from dq_assets.steps.submission import files_in_force, files_read
@@ -34,6 +35,10 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
     found = [attempt for attempt in attempts if any(map(search.touches, attempt.files))]
     store.erasures.note(list(_archived(store, every, attempts, search)))
     clashes.note(engine, ledger, stored, attempts, search)
+    profiled = list(without_erased_groups(engine, stored, every, search))
+    with ledger.database.writing() as db:
+        for attempt in profiled:
+            db.execute(_update(attempt).values(profile=attempt.profile_json))
     rewritten = [_without_hits(engine, stored, attempt, search) for attempt in found]
     if rewritten:
         # The index has the digests of the erased keys. It is made again when it is next needed.
@@ -96,6 +101,13 @@ def _archived(store: Store, every: list[Attempt], attempts: list[Attempt], searc
             yield ErasedLines(attempt.feed, sha256, attempt.day, file.name, lines[sha256], "rewrite")
 
 
+def _update(attempt: Attempt) -> sa.Update:
+    its = schema.attempts.c
+    return schema.attempts.update().where(
+        its.feed == attempt.feed, its.day == attempt.day, its.number == attempt.number
+    )
+
+
 def _commit(store: Store, feed: str, old: list[Attempt], new: list[Attempt], search: Search, erasure: Erasure) -> None:
     """The commit keeps the feed's last contract, so that a change to it is still followed up."""
     ledger, draft = store.ledger, store.ledger.draft(feed)
@@ -110,11 +122,10 @@ def _commit(store: Store, feed: str, old: list[Attempt], new: list[Attempt], sea
             feed, day, now.latest.delivery.digest, "erase", erasure.who, erasure.at, erasure.reason, details, contract
         )
         draft.decided.append(made)
-    attempts, decisions = schema.attempts.c, schema.decisions.c
+    decisions = schema.decisions.c
     with ledger.database.writing() as db:
         for attempt in new:
-            which = attempts.feed == feed, attempts.day == attempt.day, attempts.number == attempt.number
-            db.execute(schema.attempts.update().where(*which).values(asdict(attempt.counts)))
+            db.execute(_update(attempt).values(asdict(attempt.counts)))
             put(db, schema.row_files, codec.files_row(attempt))
         for row in db.execute(schema.decisions.select().where(decisions.feed == feed, decisions.rows != "[]")).all():
             chosen = {(lines["sha256"], line) for lines in json.loads(row.rows) for line in lines["lines"]}
