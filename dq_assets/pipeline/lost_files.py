@@ -50,7 +50,11 @@ def lost_files(engine: Engine, submission: Submission, tested: Tested, history: 
         # A count of rows shows no cut in the last row. Nor does `later_files: replace`, which allows any other loss.
         vouched = submission.entry_for(new).rows is not None or old.name != new.name
         rest = _rest_after(new.location, copy) if (copy := submission.superseded.get(old.sha256)) else b""
-        if rest.strip() and not (vouched and _is_between_rows(rest, tested.endings.get(new.name))):
+        # What follows may be nothing but erased records.
+        whole = vouched or (
+            published.counts.erased and rest and not lost_rows(engine, rows_of([old.name]), tested.rows)
+        )
+        if rest.strip() and not (whole and _is_between_rows(rest, tested.endings.get(new.name))):
             message = f"{new.name} is only the start of the published {old.name}, as when an upload breaks off."
             return [failed("manifest", f"{message} {_IF_SHORTER}")]
         uncounted += [] if vouched else [new.name]
