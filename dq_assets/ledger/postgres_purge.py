@@ -3,10 +3,12 @@
 import json
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dq_assets.errors import DqError
-from dq_assets.ledger.store import Store
+
+if TYPE_CHECKING:
+    from dq_assets.ledger.store import Store
 
 WAIT_SECONDS = 5
 _STATISTICS = ["pg_catalog.pg_statistic", "pg_catalog.pg_statistic_ext_data"]
@@ -24,7 +26,7 @@ _UNSEEN = """
 Run = Callable[[str], Sequence[Any]]
 
 
-def purge(run: Run, tables: Sequence[int], store: Store, follower: str, occasion: str = "") -> list[str]:
+def purge(run: Run, tables: Sequence[int], store: "Store", follower: str, occasion: str = "") -> list[str]:
     """Write some tables anew, by their oids. It gives a sentence for each thing that this user has no right to do.
 
     A mark keeps its progress, so a later try waits for no newer reader, and writes no table twice. It is for

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -17,8 +17,10 @@ from dq_assets.contract.naming import fold
 from dq_assets.errors import DqError
 from dq_assets.ledger import codec, postgres_purge, schema
 from dq_assets.ledger.database import Database
-from dq_assets.ledger.store import Store
 from dq_assets.rows.erased import GONE, Erased
+
+if TYPE_CHECKING:
+    from dq_assets.ledger.store import Store
 
 # The keys of JSON whose texts are our own words. A person who is called Warning must not cost an alert its event.
 _OURS = {"id", "feed", "day", "through", "event", "verdict", "check", "checks", "outcome", "action", "kind", "standing"}
@@ -176,7 +178,7 @@ def _profile(erased: Erased, profile: dict[str, Any]) -> dict[str, Any]:
     return profile
 
 
-def purge(store: Store, occasion: str) -> list[str]:
+def purge(store: "Store", occasion: str) -> list[str]:
     """Write the database anew, since it keeps what was overwritten in its free pages and its log.
 
     It gives a sentence for each thing that this user has no right to do.
