@@ -46,6 +46,7 @@ def example(tmp_path_factory):
     return Project.load(root)
 
 
+@pytest.mark.slow
 def test_a_bare_contract_gets_a_proven_line_for_what_it_lets_through(tmp_path):
     project = land(tmp_path, BARE)
     report = drill(project, project.contract("scans"))
@@ -74,6 +75,7 @@ def test_a_bare_contract_gets_a_proven_line_for_what_it_lets_through(tmp_path):
     assert (report.day, report.smallest_loss.rows) == (LAST, None)
 
 
+@pytest.mark.slow
 def test_the_smallest_loss_is_the_one_that_the_gate_holds(tmp_path):
     project = land(tmp_path, BARE.replace("volume: none", "").replace("depot: string", ""), days=4)
     loss = drill(project, project.contract("scans"), FIRST + timedelta(3)).smallest_loss.rows
@@ -84,6 +86,7 @@ def test_the_smallest_loss_is_the_one_that_the_gate_holds(tmp_path):
     assert failures == [False, True]
 
 
+@pytest.mark.slow
 def test_the_example_misses_nothing_and_keeps_its_manifests_honest(example):
     report = drill(example, example.contract("events"), history=21)
     assert {d.defect.kind: d.result for d in report.defects if d.result != "stopped"} == {
@@ -94,6 +97,7 @@ def test_the_example_misses_nothing_and_keeps_its_manifests_honest(example):
     assert by_manifest == ["truncated"]
 
 
+@pytest.mark.slow
 def test_without_shares_or_volume_the_example_needs_the_line(example):
     text = example.paths["events"].read_text().replace("shares: [platform]", "volume: none")
     (silent,) = [d for d in drill(example, parse_contract(text), history=17).defects if d.defect.kind == "silent_group"]

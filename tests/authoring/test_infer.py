@@ -225,6 +225,7 @@ def test_the_command_prints_yaml_alone(tmp_path):
     assert (done.returncode, done.stdout, done.stderr[:19]) == (2, "", "--name: `my sales` ")
 
 
+@pytest.mark.slow
 def test_two_weeks_of_the_example_pass_the_rest_of_august(tmp_path):
     write_example(tmp_path)
     samples = sorted(tmp_path.glob("landing/events/*/*"))[:14]

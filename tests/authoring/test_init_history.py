@@ -239,6 +239,7 @@ def test_a_short_day_is_held_unless_there_is_a_reason_for_it(tmp_path, first, ho
     assert (contract.holidays, summary) == (holidays, f"tried on 4 days: {published} of 645 rows would be published")
 
 
+@pytest.mark.slow
 def test_two_weeks_of_a_real_shop_lose_no_line(lab):
     """An item can be rung twice, and one large invoice must not make the last day look two hours late."""
     (lab.root / "contracts/orders.yml").unlink()

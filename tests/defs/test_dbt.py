@@ -18,7 +18,7 @@ from dq_assets.example.files import contract_text
 from dq_assets.project import Project
 from tests.defs.shop import Shop, march
 
-pytestmark = pytest.mark.xdist_group("dbt")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dbt")]
 
 REPOSITORY = Path(__file__).parents[2]
 AUDITS = ["counts_balance", "keys_unique_within_lookback", "no_held_attempt_visible"]

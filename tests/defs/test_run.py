@@ -129,6 +129,7 @@ local.run(Project.load(), ["orders"], None, stop)
 
 
 @pytest.mark.parametrize(("number", "finisher"), [(signal.SIGKILL, "run"), (signal.SIGINT, "sensor")])
+@pytest.mark.slow
 def test_a_run_stopped_between_commit_and_recording_is_finished_by_the_next(shop, number, finisher):
     shop.land(march(1))
     shop.land(march(2), short=True)
@@ -139,6 +140,7 @@ def test_a_run_stopped_between_commit_and_recording_is_finished_by_the_next(shop
     assert shop.sql("select count(*) from days") == [(2,)]
 
 
+@pytest.mark.slow
 def test_runs_started_at_once_in_a_new_project_take_turns(shop):
     days = [date(2025, 3, 1) + timedelta(days=offset) for offset in range(6)]
     for day in days:

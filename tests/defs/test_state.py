@@ -2,11 +2,14 @@
 
 import os
 
+import pytest
+
 from dq_assets.defs.instance import verify_instance
 from dq_assets.ledger.store import Store
 from tests.defs.shop import Shop, march
 
 
+@pytest.mark.slow
 def test_telemetry_is_off_and_dbt_builds_whatever_the_folder_is_called(tmp_path):
     shop = Shop(tmp_path / "feeds [prod] {{1+1}}")
     shop.write("dbt_project/dbt_project.yml", "name: shop\nprofile: shop\n")

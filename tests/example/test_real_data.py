@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.detection.series import flights_by, read_series, volume_outcomes
 from benchmarks.detection.walk import rate
+from dq_assets.ledger.values import with_values
 from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
 from examples.flights.write import write_flights
@@ -36,7 +37,7 @@ def test_the_flights_example_runs_and_holds_a_day_without_one_carrier(tmp_path):
     file.write_text("".join(line for line in file.read_text().splitlines(keepends=True) if ",WN," not in line))
 
     with open_gate(Project.load(tmp_path), "flights") as gate:
-        *whole, short = [gate.run(day) for day in gate.pending()]
+        *whole, short = with_values(gate.store, [gate.run(day) for day in gate.pending()])
 
     assert {(report.verdict, *(finding.check for finding in report.failures)) for report in whole} == {
         ("accepted", "dest.references")

@@ -149,7 +149,7 @@ def test_a_corrected_row_is_compared_with_its_copies_as_delivered(lab):
     lab.deliver(2, ["2,new,twelve", "3,new,1"])
     lab.run()
     do(lab, decide_rows, "promote", f"_day = '{day(1)}'", values={"amount": "12"})
-    assert [astuple(report.counts) for report in lab.status()] == [(3, 2, 1, 0, 0), (2, 1, 1, 0, 0)]
+    assert [astuple(report.counts) for report in lab.status()] == [(3, 2, 1, 0, 0, 0), (2, 1, 1, 0, 0, 0)]
     assert [finding(report, "duplicate_conflict").outcome for report in lab.status()] == ["passed"] * 2
 
 

@@ -30,7 +30,7 @@ def test_a_correction_holds_the_day_until_the_contract_says_that_it_replaces(lab
     assert (report.verdict, report.published, report.failures[0].check) == ("held", 10, "overlap")
     assert "later_files: replace" in report.failures[0].message
     lab.contract(contract.replace("none}", "none, later_files: replace}"))
-    assert astuple(lab.run(1)[0].counts) == (9, 9, 0, 0, 0)
+    assert astuple(lab.run(1)[0].counts) == (9, 9, 0, 0, 0, 0)
     assert lab.sql("SELECT max(id), max(amount), min(_file) FROM accepted_orders") == [(9, 2, "ORDERS_141500.csv")]
 
 
@@ -61,7 +61,7 @@ def test_parts_retries_and_exact_copies_are_no_corrections(tmp_path, contract, s
     for path, lines in zip(files, [MORNING, second], strict=True):
         path.write_text("\n".join([HEADER, *lines]))
     result = dq_assets.check(parse_contract(contract), files)
-    assert (result.verdict, astuple(result.counts)) == ("accepted", counts)
+    assert (result.verdict, astuple(result.counts)) == ("accepted", (*counts, 0))
 
 
 @pytest.mark.parametrize("second", [orders(1, 2, 3), orders(9, 10), orders(2, 7, 11), ["4,paid,1"]], ids=str)
@@ -77,7 +77,7 @@ def test_a_copy_that_differs_is_quarantined_and_says_how(lab):
     lab.deliver(1, orders(1, 2))
     lab.deliver(2, ["1,paid,2", "2,new,1.0", "3,new,1"])
     report = lab.run()[1]
-    assert astuple(report.counts) == (3, 1, 1, 1, 0)
+    assert astuple(report.counts) == (3, 1, 1, 1, 0, 0)
     message = finding(report, "duplicate_conflict").message
     assert all(words in message for words in ("differ in status, amount", "updates", "later_files", "arrival_time"))
     assert lab.sql("SELECT _failed_rules, _messages FROM quarantined_orders") == [
@@ -127,7 +127,7 @@ def test_a_day_that_is_run_by_name_is_its_folder_or_says_that_it_is_not(lab):
     bad = land(lab, 1, "b.csv", ["2,odd,1"])
     lab.run()
     bad.unlink()
-    assert astuple(lab.run(1)[0].counts) == (1, 1, 0, 0, 0)
+    assert astuple(lab.run(1)[0].counts) == (1, 1, 0, 0, 0, 0)
     lab.remove(1)
     land(lab, 3, "a.csv", orders(3))
     done = lab.dq("run", "--from", day(1), "--to", day(3))
@@ -178,7 +178,7 @@ def test_accents_are_equal_however_they_are_typed_and_are_stored_as_delivered(la
     """)
     lab.deliver(1, [decomposed, composed], header="town")
     lab.deliver(2, [composed, "Lund"], header="town")
-    assert [astuple(report.counts) for report in lab.run()] == [(2, 1, 1, 0, 0)] * 2
+    assert [astuple(report.counts) for report in lab.run()] == [(2, 1, 1, 0, 0, 0)] * 2
     assert lab.sql("SELECT town FROM accepted_orders ORDER BY _day") == [(decomposed,), ("Lund",)]
 
 

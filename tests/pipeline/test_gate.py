@@ -17,7 +17,7 @@ COVID = Path(__file__).parents[3] / "shared/data/covid"
 def test_each_row_ends_in_one_view(lab):
     lab.deliver(1, ["1,new,1.50", "1,new,1.50", "2,odd,-1", "3,paid,", "4,new,1,extra"])
     (report,) = lab.run()
-    assert (report.verdict, astuple(report.counts), report.published) == ("accepted", (5, 2, 1, 2, 0), 2)
+    assert (report.verdict, astuple(report.counts), report.published) == ("accepted", (5, 2, 1, 2, 0, 0), 2)
     assert lab.sql("FROM accepted_orders ORDER BY id") == [
         (1, "new", 1.5, day(1), 1, "part-0.csv", 2),
         (3, "paid", None, day(1), 1, "part-0.csv", 5),
@@ -38,7 +38,7 @@ def test_each_row_ends_in_one_view(lab):
 def test_a_renamed_column_holds_every_row_and_keeps_its_values(lab):
     lab.deliver(1, ["1,new,1", "1,new,1", "x,odd,1"], header="id,state,amount")
     (report,) = lab.run()
-    assert (failed(report), astuple(report.counts)) == ({"schema": "hold"}, (3, 0, 0, 0, 3))
+    assert (failed(report), astuple(report.counts)) == ({"schema": "hold"}, (3, 0, 0, 0, 3, 0))
     assert finding(report, "id.type").outcome == "skipped"
     assert lab.sql("SELECT _payload->>'state' FROM held_orders ORDER BY _line") == [("new",), ("new",), ("odd",)]
 
@@ -87,7 +87,7 @@ def test_keys_are_compared_across_a_change_of_key(lab):
     lab.contract(ORDERS.replace("[id]", "[id, status]").replace("type: integer", "type: string"))
     lab.deliver(2, ["1,new,1", "1,paid,1"])
     (report,) = lab.run()
-    assert astuple(report.counts) == (2, 1, 1, 0, 0)
+    assert astuple(report.counts) == (2, 1, 1, 0, 0, 0)
 
 
 def test_keys_are_compared_across_a_duckdb_that_hashed_otherwise(lab, monkeypatch):
@@ -113,7 +113,7 @@ def test_columns_may_have_the_names_of_our_own_tables_and_aliases(lab):
     for number, values in [(2, [1, 2, 2, -3]), (1, [1])]:
         lab.deliver(number, [",".join([str(value)] * len(names)) for value in values], header=header)
         lab.run()
-    assert [astuple(report.counts) for report in lab.status()] == [(1, 1, 0, 0, 0), (4, 1, 2, 1, 0)]
+    assert [astuple(report.counts) for report in lab.status()] == [(1, 1, 0, 0, 0, 0), (4, 1, 2, 1, 0, 0)]
     assert lab.sql("SELECT _failed_rules FROM quarantined_orders") == [([f"{name}.range" for name in names],)]
     assert lab.sql("SELECT * EXCLUDE (_day, _attempt, _file, _line) FROM accepted_orders ORDER BY 1") == [
         (value,) * len(names) for value in (1, 2)

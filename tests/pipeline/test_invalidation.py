@@ -107,7 +107,7 @@ def test_a_correction_turns_a_later_conflict_into_a_duplicate(lab):
     lab.run()
     lab.deliver(1, ["1,new,2"])
     lab.run()
-    assert astuple(lab.status()[1].counts) == (2, 1, 1, 0, 0)
+    assert astuple(lab.status()[1].counts) == (2, 1, 1, 0, 0, 0)
 
 
 @pytest.mark.storage

@@ -48,7 +48,7 @@ def test_a_damaged_archive_is_named_and_changes_nothing(lab):
 def test_a_release_survives_the_same_bytes_and_lapses_with_others(lab):
     lab.deliver(1, ["1,new,1", "2,odd,1"], claim=5)
     lab.run()
-    assert astuple(release(lab, 1).counts) == (2, 1, 0, 1, 0)
+    assert astuple(release(lab, 1).counts) == (2, 1, 0, 1, 0, 0)
     assert [report.verdict for report in lab.run(1)] == ["accepted"]
     assert lab.sql("SELECT who, reason, in_force FROM decisions") == [("on-call", "checked with the producer", True)]
     lab.deliver(1, ["3,new,1"], claim=5)
@@ -101,7 +101,7 @@ def test_promote_corrects_a_value_and_keeps_the_original(lab):
     for _ in ("after the promotion", "after a re-run"):
         assert lab.sql("SELECT status, amount FROM accepted_orders WHERE id = 2") == [("paid", 12)]
         assert lab.sql("SELECT status, amount FROM raw_orders WHERE id = '2'") == [("odd", "twelve")]
-        assert astuple(lab.run(1)[0].counts) == (3, 2, 0, 1, 0)
+        assert astuple(lab.run(1)[0].counts) == (3, 2, 0, 1, 0, 0)
 
 
 def test_a_promotion_does_not_waive_a_later_rule(lab):
@@ -142,7 +142,7 @@ def test_a_discarded_row_stays_counted_and_stays_out(lab):
     before = lab.sql("SELECT _row_id FROM quarantined_orders")
     settle(lab, "discard", f"_row_id = '{before[0][0]}'")
     lab.contract(ORDERS.replace("[new, paid]", "[new, odd]"))
-    assert astuple(lab.run(1)[0].counts) == (2, 1, 0, 1, 0)
+    assert astuple(lab.run(1)[0].counts) == (2, 1, 0, 1, 0, 0)
     assert lab.sql("SELECT _row_id, _status FROM quarantined_orders") == [(before[0][0], "discarded")]
     assert settle(lab, "promote", "true") == []
     assert settle(lab, "promote", "_status = 'discarded'") == []
@@ -202,7 +202,7 @@ def test_discarding_the_rows_that_block_a_day_frees_it(lab):
     lab.deliver(1, ["1,new,1", "2,odd,1"])
     lab.run()
     settle(lab, "discard", "true")
-    assert astuple(lab.status()[0].counts) == (2, 1, 0, 1, 0)
+    assert astuple(lab.status()[0].counts) == (2, 1, 0, 1, 0, 0)
 
 
 def test_a_decision_does_not_reach_another_sheet(lab):

@@ -78,7 +78,7 @@ def test_ways_to_page(lab, web, pull, source, answer):
     assert (pull(source).fetched, landed(lab)) == (5, RECORDS)
     assert web.requests[0].query["date"] == "2026-03-01"
     assert {request.headers["X-Key"] for request in web.requests} == {TOKEN}
-    assert [astuple(report.counts) for report in lab.run()] == [(5, 5, 0, 0, 0)]
+    assert [astuple(report.counts) for report in lab.run()] == [(5, 5, 0, 0, 0, 0)]
 
 
 def test_it_waits_out_a_misbehaving_server(lab, web, pull, waits):
@@ -152,7 +152,7 @@ def test_a_short_or_empty_pull_is_held(lab, web, pull, page, check):
 def test_a_poison_record_goes_to_quarantine_alone(lab, web, pull, poison):
     web.answer = lambda request: b'{"data": [{"id": 9007199254740993},\n %s, {"id": 3,\n"status": "new"}]}' % poison
     pull()
-    assert [astuple(report.counts) for report in lab.run()] == [(3, 2, 0, 1, 0)]
+    assert [astuple(report.counts) for report in lab.run()] == [(3, 2, 0, 1, 0, 0)]
     assert lab.accepted() == [(1, 3), (1, 9007199254740993)]
     if poison.isascii() and poison != b"{}":
         assert lab.sql("SELECT _payload FROM quarantined_orders") == [(poison.decode(),)]

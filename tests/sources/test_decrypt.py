@@ -188,7 +188,7 @@ def test_an_executor_that_cannot_see_the_plaintext_needs_no_private_key(shop, pr
     shop.contract(encrypted(more=", member: orders.csv"))
     shop.write(f"drop/{day(1)}.pgp", producer.encrypt(zipped({"b.csv": "b", "orders.csv": TABLE})))
     with shop.gate() as gate, gate.drafting() as judge:
-        delivery = gate.intake.take_in(gate.intake.landed(day(1)))
+        delivery = gate.intake.take_in(day(1), gate.intake.landed(day(1)))
         (table,) = gate.intake.submission(judge.stored.lineage, day(1), delivery, {}, []).in_force
         shutil.rmtree(shop.root / "keys")
         sent = pickle.loads(pickle.dumps(replace(table, location=str(shop.root / "elsewhere"))))
