@@ -21,6 +21,11 @@ def pytest_addoption(parser):
     parser.addoption("--scale", action="store_true", help="Start PostgreSQL and SeaweedFS, and keep state there")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """The tests on servers import extras that only `make test-scale` installs."""
+    return True if collection_path.name == "scale" and not config.getoption("--scale") else None
+
+
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
         marks = {mark.name for mark in item.iter_markers()}
