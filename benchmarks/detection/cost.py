@@ -23,7 +23,10 @@ def measuring(project: Project) -> float:
     contract = project.contract("events")
     with rehearse(project, contract) as played:
         judge = played.judge
-        delivery, tables = judge.intake.take_in(judge.intake.landed(FIRST_DAY)), judge.intake.tables_now(["accounts"])
+        delivery, tables = (
+            judge.intake.take_in(FIRST_DAY, judge.intake.landed(FIRST_DAY)),
+            judge.intake.tables_now(["accounts"]),
+        )
         submission = judge.intake.submission(judge.stored.lineage, FIRST_DAY, delivery, tables, [])
         _, rows = sort_rows(judge.engine, submission, None)
         start = process_time()

@@ -103,7 +103,7 @@ def _read(project: Project, name: str, path: Path) -> None:
     with rehearse(project, project.contract(name)) as played:
         engine, intake, days = played.judge.engine.local, played.judge.intake, []
         for day in played.days():
-            delivery = intake.take_in(intake.landed(day))
+            delivery = intake.take_in(day, intake.landed(day))
             tested, rows = sort_rows(
                 engine, intake.submission(played.judge.stored.lineage, day, delivery, {}, []), None
             )

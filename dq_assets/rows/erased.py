@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,8 +19,9 @@ GONE = "[erased]"
 # The type of `_day`, which stands beside a group's columns where that is spared for one day.
 DAY = Column(type="date")
 _WORD = re.compile(r"\w+")
+_FEW = 4
 # ann@example.com is not in jo.ann@example.com, nor in ann@example.com.au.
-_STARTS, _GOES_ON = r"(?<!\w)(?<!\w[.+@-])", re.compile(r"[.@-]?\w")
+_START, _GOES_ON = re.compile(r"(?<!\w)(?<!\w[.+@-])\w+"), re.compile(r"[.@-]?\w")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Mark:
 class Erased:
     key: str = ""
     marks: Sequence[Mark] = ()
-    # The cells' values by their digests. Only the command that erases them has these, and it searches faster for it.
+    # The values by their digests. Only the command that erases them has these, and it searches faster for it.
     plain: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     def __bool__(self) -> bool:
@@ -57,17 +59,20 @@ class Erased:
         """`normal` is a value as the SQL of `normal_form` gives it."""
         return Mark(kind, feed, tuple(columns), self._digest(normal), len(normal))
 
-    def text_marks(self, feed: str, value: str, shortest: int = SHORTEST_TEXT) -> Iterator[Mark]:
-        """Signs around the value, as in +49 30 1234, are no part of it. Its accents may be typed in either way.
+    def text_marks(self, feed: str, value: str, shortest: int = SHORTEST_TEXT) -> dict[Mark, str]:
+        """Give a mark for each way in which the value may stand in a text, with that spelling.
 
+        Signs around the value, as in +49 30 1234, are no part of it. Its accents may be typed in either way.
         CSV, SQL and JSON each have their own way to write a quote or a backslash in it.
         """
         typed = {unicodedata.normalize("NFC", value), unicodedata.normalize("NFD", value)}
         escaped = {text.replace(sign, 2 * sign) for text in typed for sign in "\"'"}
+        marks = {}
         for form in typed | escaped | {json.dumps(text, ensure_ascii=False)[1:-1] for text in typed | escaped}:
             if (core := re.search(r"\w(.*\w)?", form, re.DOTALL)) and len(core[0]) >= shortest:
-                hint = self._hint(_WORD.findall(core[0])[0])
-                yield Mark("text", feed, (), self._digest(core[0].lower()), len(core[0]), hint)
+                hint, spelling = self._hint(_WORD.findall(core[0])[0]), core[0].lower()
+                marks[Mark("text", feed, (), self._digest(spelling), len(core[0]), hint)] = spelling
+        return marks
 
     def columns(self, kind: str) -> list[tuple[str, ...]]:
         return list(dict.fromkeys(mark.columns for mark in self.marks if mark.kind == kind))
@@ -80,7 +85,11 @@ class Erased:
         if all(mark.digest in self.plain for mark in marks):
             values = [self.plain[mark.digest] for mark in marks]
             if all(value.isascii() for value in values) and len(addresses := {"@" in v for v in values}) == 1:
-                return f"{'lower' * addresses.pop()}({_bare(text)}) IN ({sql.texts(values)})"
+                folded = "lower" * addresses.pop()
+                exact = f"{folded}({_bare(text)}) IN ({sql.texts(values)})"
+                # Looking for a few values within each cell costs less than trimming it.
+                within = " OR ".join(f"contains({folded}({text}), {sql.text(value)})" for value in values)
+                return exact if values[_FEW:] else f"(CASE WHEN {within} THEN {exact} END)"
             return f"{normal_form(text)} IN ({sql.texts(values)})"
         lengths, normal = ", ".join({str(mark.length) for mark in marks}), normal_form(text)
         digest = f"CASE WHEN length({normal}) IN ({lengths}) THEN left(sha256('{self.key}' || {normal}), 32) END"
@@ -94,17 +103,26 @@ class Erased:
 
     def find(self, text: str) -> list[tuple[int, int]]:
         """Where erased values stand in a text, in any case of letters."""
-        if not self._texts:
-            return []
-        starts = {word: marks for word in set(_WORD.findall(text)) if (marks := self._texts.get(self._hint(word)))}
         spans: list[tuple[int, int]] = []
-        for word in re.finditer(rf"{_STARTS}\w+", text) if starts else []:
-            at = word.start()
-            for length, digests in starts.get(word[0], {}).items() if not spans or at >= spans[-1][1] else []:
+        for at in self._suspects(text) if self._texts else []:
+            word = _START.match(text, at) if not spans or at >= spans[-1][1] else None
+            for length, digests in self._texts.get(self._hint(word[0]), {}).items() if word else []:
                 if self._digest(text[at : at + length].lower()) in digests and not _GOES_ON.match(text, at + length):
                     spans.append((at, at + length))
                     break
         return spans
+
+    def _suspects(self, text: str) -> list[int]:
+        """The places at which a value may start."""
+        if self._few_texts and len(lower := text.lower()) == len(text) and "Σ" not in text:
+            # Σ alone has a small letter that depends on what follows it.
+            return sorted(
+                {found.start() for value in self._few_texts for found in re.finditer(re.escape(value), lower)}
+            )
+        words = {word for word in set(_WORD.findall(text)) if self._hint(word) in self._texts}
+        if len(words) > 8 * _FEW:
+            return [word.start() for word in _WORD.finditer(text) if word[0] in words]
+        return sorted({found.start() for word in words for found in re.finditer(re.escape(word), text)})
 
     def is_in(self, text: str) -> bool:
         """It also sees through the escapes of JSON, even where that is broken."""
@@ -124,11 +142,21 @@ class Erased:
             found.setdefault(mark.hint, {}).setdefault(mark.length, set()).add(mark.digest)
         return found
 
+    @cached_property
+    def _few_texts(self) -> list[str]:
+        """The texts themselves, if all are known and they are so few that looking for each beats hashing words."""
+        digests = {mark.digest for mark in self.marks if mark.kind == "text"}
+        return [self.plain[d] for d in digests] if len(digests) <= 8 * _FEW and digests <= self.plain.keys() else []
+
+    @cached_property
+    def _seed(self) -> int:
+        return int(self._digest("hint")[:8], 16)
+
     def _digest(self, text: str) -> str:
         return hashlib.sha256((self.key + text).encode(errors="replace")).hexdigest()[:32]
 
     def _hint(self, word: str) -> int:
-        return int(self._digest(f"word {word.lower()}")[:3], 16)
+        return zlib.crc32(word.lower().encode(errors="replace"), self._seed) & 0xFFF
 
 
 def normal_form(text: str) -> str:

@@ -18,10 +18,11 @@ from dq_assets.rows.erased import Erased
 from dq_assets.steps.read import read
 
 
-def rewrite_due(store: Store, feed: str) -> list[str]:
+def rewrite_due(store: Store, feed: str, newest: Erased | None = None) -> list[str]:
     """Rewrite the feed's files that need it, and give a sentence for each place that still has a value.
 
     The caller holds the feed's lock and that of bundles. A bundle is rewritten for every feed that reads it.
+    The files that an erasure has just found have lost all earlier values, so the `newest` are enough for them.
     """
     due, remains = store.erasures.due(), dict[str, list[str]]()
     if not (own := {file.sha256 for file in due if file.feed == feed}):
@@ -36,7 +37,10 @@ def rewrite_due(store: Store, feed: str) -> list[str]:
             elif file.sha256 in own and (file.feed == feed or contracts[file.feed].delivery.member):
                 with engine.scope():
                     remains[file.sha256] = [
-                        f"{feed} {file.day}: {text}" for text in _rewrite(store, engine, file, erased)
+                        f"{feed} {file.day}: {text}"
+                        for text in _rewrite(
+                            store, engine, file, newest if newest and file.due == "rewrite" else erased
+                        )
                     ]
                 store.erasures.note([replace(file, due="")])
     return [text for texts in remains.values() for text in texts]

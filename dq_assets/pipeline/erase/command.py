@@ -47,6 +47,7 @@ def erase(
     name, reason = signed(who, reason)
     if not dry_run:
         store.require_writable()
+        finish(store)
     with store.lock(LOCK):
         if not dry_run:
             _finish(store, None, progress)
@@ -104,7 +105,7 @@ def _finish(store: Store, search: Search | None, progress: Progress) -> None:
     for feed in feeds:
         progress(f"Erasing from the archive of {feed}")
         with store.lock(feed), store.bundle_lock(feed), store.engine() as engine:
-            remains += archived_files.rewrite_due(store, feed)
+            remains += archived_files.rewrite_due(store, feed, search.erased)
             remains += archived_files.rewrite_tables(store, engine, feed, search.erased)
             # A run may have archived files and never judged them.
             sweep_archive(store, feed)

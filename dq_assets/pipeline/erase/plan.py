@@ -119,7 +119,9 @@ def _marked(
         engine.connection.execute("SET TimeZone = 'UTC'")
         # A date or an amount is in too many texts to say whose they are.
         if any(kind in ("string", "integer") for kind, _ in types):
-            marks += [mark for value in values for mark in erased.text_marks(feed, value)]
+            texts = {mark: text for value in values for mark, text in erased.text_marks(feed, value).items()}
+            marks += texts
+            plain |= {mark.digest: text for mark, text in texts.items()}
     return replace(erased, marks=list(dict.fromkeys(marks)), plain=plain)
 
 
