@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that `dq --help` and `dq status` stay quick.
 """
 
+import atexit
+import gc
 import io
 import sys
 
@@ -20,6 +22,9 @@ app.registered_commands.sort(key=lambda command: _ORDER.index(command.callback._
 
 
 def main() -> None:
+    # Most objects of a command come from its imports and last to its end, so looking for cycles among them is wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal in an ASCII locale cannot show every name or value.
         sys.stdout.reconfigure(errors="backslashreplace")

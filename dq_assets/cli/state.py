@@ -18,10 +18,8 @@ def publish(
     """Write what each entry of `publish` in dq.yaml lacks. Every command that commits does so too."""
     from contextlib import suppress
 
-    from dq_assets.destinations import alerts
     from dq_assets.destinations import publish as publishing
     from dq_assets.ledger.store import Store
-    from dq_assets.pipeline.erase import command as erasing
 
     project = load_project()
     if not project.settings.publish:
@@ -29,7 +27,10 @@ def publish(
         return
     with working("Publishing") as progress, Store.open(project) as store:
         store.require_writable()
-        erasing.finish(store)
+        if store.erasures.is_unfinished():
+            from dq_assets.pipeline.erase.command import finish
+
+            finish(store)
         waiting, committed = [], store.ledger.last_contracts()
         for name, contract in project.feeds.items():
             if committed.get(name, contract).digest != contract.digest:
@@ -40,6 +41,8 @@ def publish(
                     waiting += [name] if {*invalidated_days(store, contract)} - {*store.expiries.due(contract)} else []
         every = publishing.publishers(store, full)
         if troubles := publishing.publish(every, progress):
+            from dq_assets.destinations import alerts
+
             alerts.announce(store)
         troubles = list(dict.fromkeys([*troubles, *reach_copies(store)]))
         level = [publisher for publisher in every if not publisher.error]

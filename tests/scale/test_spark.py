@@ -12,6 +12,7 @@ import pytest
 from dq_assets.errors import DqError
 from dq_assets.example import DEFECTS, write_example
 from dq_assets.example.defects import CATCH_UP_DAY, LATE
+from dq_assets.ledger.values import with_values
 from dq_assets.pipeline import repair
 from dq_assets.pipeline.quarantine import decide_rows
 from tests.lab import HEADER, ORDERS, Lab, day, failed, finding, orders
@@ -109,7 +110,12 @@ AWKWARD = {
 def test_awkward_casts_in_files_with_their_own_habits(twins):
     kinds = list(AWKWARD)
     columns = {"id": "integer"} | {kind: {"type": kind} for kind in kinds}
-    contract = {"name": "orders", "columns": columns, "delivery": {"timezone": "Europe/Berlin"}, "policy": "quarantine"}
+    contract = {
+        "name": "orders",
+        "columns": columns,
+        "delivery": {"timezone": "Europe/Berlin", "escape": "none"},
+        "policy": "quarantine",
+    }
     twins.contract(json.dumps(contract | {"event_time": "datetime", "shares": ["number", "datetime", "decimal(6,2)"]}))
 
     def file(cells):
@@ -250,7 +256,7 @@ def test_tasks_that_run_twice_count_once_and_their_strays_are_swept(twins, monke
         monkeypatch.setattr(tasks, name, failing_once(getattr(tasks, name)))
     deliver(twins, 1, {"a.csv": [HEADER, *orders(*range(30))], "b.csv": [HEADER, *orders(1, 30), "31,odd,1"]})
     with twins.spark.gate() as gate:
-        report = gate.run(day(1))
+        (report,) = with_values(gate.store, [gate.run(day(1))])
         (attempt,) = gate.store.ledger.attempts("orders")
         assert len(gate.store.files.sizes("rows/orders")) == 2 * len(attempt.files)
     with twins.spark.store() as store:
