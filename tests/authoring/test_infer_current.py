@@ -45,6 +45,16 @@ def test_updates(tmp_path, steps, gone, deleted):
     assert "taken for updates" in doubts
 
 
+def test_updates_whose_id_is_not_named_as_one(tmp_path):
+    for number in range(5):
+        rows = changing(DAILY[:2], lambda gone: {})(number + 1)
+        versions = [
+            {"order": r["order_id"], "version": str(1 + (r["status"] == "paid")), "total": r["total"]} for r in rows
+        ]
+        deliver(tmp_path, number, versions)
+    assert inferred(tmp_path)[0].updates.model_dump() == {"key": ["order"], "version": ["version"], "deleted": None}
+
+
 def places(number):
     regions = [(f"Land {n}", "") for n in range(25)] + [
         (land, f"Part {n}") for land in ("Land 1", "B") for n in range(9)

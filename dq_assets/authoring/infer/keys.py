@@ -198,11 +198,18 @@ class KeyFinder:
     def _looks_like_id(self, name: str) -> bool:
         """Long codes of one length, or numbers that count up with few gaps."""
         table, value = self.table, sql.name(name)
-        if names_an_id(name) or words(name) & _MEASURES or table.distinct[name] < max(0.9 * self.originals, LEAST_ROWS):
+        if names_an_id(name) or words(name) & _MEASURES or name in self._versions:
+            return False
+        least = max(0.9 * self.originals, LEAST_ROWS)
+        # Beside a version, an id comes again on other days. Only a number that skips few values is then no measure.
+        recurs = table.distinct[name] < least
+        if recurs and not (self._versions and self._count([name]) >= least):
             return False
         if table.columns[name].kind == "string":
             coded = f"bool_and(regexp_full_match({value}, '[\\w./:-]{{6,}}'))"
             return bool(table.row(f"{coded} AND max(length({value})) - min(length({value})) <= 2")[0])
+        if recurs:
+            return bool(table.distinct[name] >= 0.9 * table.row(f"max({value})::HUGEINT - min({value})")[0])
         spans = f"SELECT (max({value})::HUGEINT - min({value})) / count(*) AS gap FROM {table.relation} GROUP BY _day"
         return bool(table.all(f"SELECT median(gap) <= 10 FROM ({spans})")[0][0])
 
