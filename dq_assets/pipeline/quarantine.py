@@ -215,7 +215,9 @@ def _refuse_unsafe(
                 f"Correct it with --set {check.column}=VALUE, or leave those rows out."
             )
         if isinstance(check, RowKey):
-            raise DqError(f"{name}: {some} would fail {rule}: {check.description}. Correct that with --set.")
+            raise DqError(
+                f"{name}: {some} would fail {rule}: {check.description}. Nothing was promoted. Correct that with --set."
+            )
         if isinstance(check, Rule) and not corrections.keys().isdisjoint(check.reads(TypedRow(engine, contract, {}))):
             raise DqError(f"--set would break {rule} in {some} of {name}: {check.description}. Nothing was promoted.")
         raise DqError(
