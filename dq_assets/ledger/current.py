@@ -116,7 +116,7 @@ def _last_good_days(connection: duck.Connection, stored: RowFiles, published: li
     flawed = list(takewhile(lambda a: not a.expired and (a.counts.quarantined or a.counts.held), newest_first))
     if not flawed or not published[1:]:
         return []
-    days = f"[{sql.texts(str(attempt.day) for attempt in flawed)}]::DATE[]"
+    days = sql.days(attempt.day for attempt in flawed)
     ((runs, keyless),) = connection.execute(f"""
         WITH signs AS (
             SELECT list_position({days}, _day) AS back, sign, bool_or(keyless) AS keyless

@@ -162,7 +162,7 @@ def kept(
             )
             SELECT {_selected(contract)} FROM absent SEMI JOIN (
                 SELECT _day, _file, _line FROM sightings WHERE seen > _day GROUP BY ALL
-                HAVING count(*) = {len(days)} - coalesce(list_position([{sql.texts(map(str, days))}]::DATE[], _day), 0)
+                HAVING count(*) = {len(days)} - coalesce(list_position({sql.days(days)}, _day), 0)
             ) USING (_day, _file, _line)
         )"""
 

@@ -122,17 +122,6 @@ class KeyFinder:
             said += f" {near} comes again with other values in {plural(changed, 'row')}. Are those updates?"
         return f"{said} If some columns do name a row, list them in `deduplicate.key`."
 
-    def whole_row(self) -> Key | None:
-        """Every column as the key, if no two rows are alike and chance could hardly make them so."""
-        names = [n for n in self.content if self.table.always_filled(n) and self.table.columns[n].kind != "json"]
-        if not self.times.event or not names or self._count(names) < self.table.rows:
-            return None
-        if self._chance_pairs(names) > 0.01:
-            return None
-        return Key(
-            names, "deduplicate", "no column tells the rows apart, so only those alike in all of these are copies"
-        )
-
     def _count(self, names: list[str], within: str | None = "_day", filled: list[str] | None = None) -> int:
         """Distinct values, counted afresh for each value of `within`, among the rows that have all of `filled`."""
         values = ", ".join([*map(sql.name, names), *filter(None, [within])])

@@ -242,4 +242,4 @@ def _types(contract: Contract) -> Mapping[str, str]:
 
 
 def _each(days: Iterable[date]) -> str:
-    return f"unnest([{sql.texts(map(str, days))}]::DATE[])"
+    return f"unnest({sql.days(days)})"
