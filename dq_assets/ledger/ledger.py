@@ -88,7 +88,7 @@ class Ledger:
 
     def heads(self, as_of: int = NOW) -> dict[str, int]:
         """The number of each feed's last commit."""
-        return dict(self._read(sa.select(_C.feed, sa.func.max(_C.number)).where(_C.number <= as_of).group_by(_C.feed)))
+        return dict(self.read(sa.select(_C.feed, sa.func.max(_C.number)).where(_C.number <= as_of).group_by(_C.feed)))
 
     def commits(self, feed: str, after: int = 0) -> list[Commit]:
         return self._commits(_C.feed == feed, _C.number > after)
@@ -99,11 +99,11 @@ class Ledger:
     def last_commit_at(self, moment: datetime) -> int:
         """The number of the last commit, of any feed, that was made by then. It is 0 if there was none."""
         query = sa.select(_C.number).where(_C.at <= codec.time_text(moment)).order_by(_C.at.desc(), _C.number.desc())
-        return next((number for (number,) in self._read(query.limit(1))), 0)
+        return next((number for (number,) in self.read(query.limit(1))), 0)
 
     def upgraded_at(self) -> datetime | None:
         """Earlier states are not known, because format 0001 overwrote them."""
-        found = self._read(sa.select(_C.at).where(_C.number == 1, _C.kind == "upgrade"))
+        found = self.read(sa.select(_C.at).where(_C.number == 1, _C.kind == "upgrade"))
         return datetime.fromisoformat(found[0].at) if found else None
 
     def partitions(
@@ -116,7 +116,7 @@ class Ledger:
         live = sa.and_(
             _A.feed == feed, _A.day == standing.c.day, _A.number.in_([standing.c.latest, standing.c.published])
         )
-        rows = self._read(_ATTEMPTS.add_columns(standing.c.published).join(standing, live).order_by(_A.day, _A.number))
+        rows = self.read(_ATTEMPTS.add_columns(standing.c.published).join(standing, live).order_by(_A.day, _A.number))
         found: dict[date, Partition] = {}
         for row in rows:
             attempt = codec.attempt_of(row._mapping, self.contract)
@@ -127,24 +127,24 @@ class Ledger:
     def verdicts(self, feed: str) -> dict[date, str]:
         """Each judged day with its latest verdict, or `expired`, oldest first."""
         query = sa.select(_A.day, _A.verdict, _A.expired).where(_A.feed == feed).order_by(_A.day, _A.number)
-        return {day: "expired" if expired else verdict for day, verdict, expired in self._read(query)}
+        return {day: "expired" if expired else verdict for day, verdict, expired in self.read(query)}
 
     def expired(self, feed: str, commit: int, first: date, last: date) -> list[date]:
         """See `Snapshot.expired`."""
         standing = _standing(feed, commit, _P.day.between(first, last))
         published = _A.feed == feed, _A.day == standing.c.day, _A.number == standing.c.published
-        return [day for (day,) in self._read(sa.select(_A.day).where(*published, _A.expired))]
+        return [day for (day,) in self.read(sa.select(_A.day).where(*published, _A.expired))]
 
     def attempts(self, feed: str, day: date | None = None, as_of: int = NOW) -> list[Attempt]:
         """Every attempt, by day and number."""
         query = _ATTEMPTS.where(_A.feed == feed, _A.commit <= as_of, *([_A.day == day] if day else []))
-        return [codec.attempt_of(row._mapping, self.contract) for row in self._read(query.order_by(_A.day, _A.number))]
+        return [codec.attempt_of(row._mapping, self.contract) for row in self.read(query.order_by(_A.day, _A.number))]
 
     def shown_since(self, feed: str, commit: int) -> set[tuple[date, int]]:
         """The day and number of each attempt that a view showed after that commit, or after any later one."""
         wanted = [_P.day, _P.latest, _P.published]
         later = sa.select(*wanted).where(_P.feed == feed, _P.commit > commit)
-        rows = self._read(sa.union(sa.select(_standing(feed, commit)), later))
+        rows = self.read(sa.union(sa.select(_standing(feed, commit)), later))
         return {(day, number) for day, *numbers in rows for number in numbers if number}
 
     def contracts(self, feed: str, as_of: int = NOW) -> list[Contract]:
@@ -155,7 +155,7 @@ class Ledger:
         stated = sa.select(sa.func.min(_C.number), sa.func.min(_C.at), _C.contract).where(
             _C.feed == feed, _C.number <= as_of
         )
-        uses = sorted(map(tuple, self._read(sa.union_all(judged.group_by(_A.contract), stated.group_by(_C.contract)))))
+        uses = sorted(map(tuple, self.read(sa.union_all(judged.group_by(_A.contract), stated.group_by(_C.contract)))))
         return list(map(self.contract, dict.fromkeys(digest for _, _, digest in uses)))
 
     def last_contracts(self, as_of: int = NOW) -> dict[str, Contract]:
@@ -163,19 +163,19 @@ class Ledger:
         heads = sa.select(sa.func.max(_C.number)).where(_C.number <= as_of).group_by(_C.feed).correlate(None)
         return {
             feed: self.contract(digest)
-            for feed, digest in self._read(sa.select(_C.feed, _C.contract).where(_C.number.in_(heads)))
+            for feed, digest in self.read(sa.select(_C.feed, _C.contract).where(_C.number.in_(heads)))
         }
 
     def findings(self, attempt: Attempt) -> list[Finding]:
         query = schema.findings.select().where(
             _F.feed == attempt.feed, _F.day == attempt.day, _F.number == attempt.number
         )
-        return [codec.finding_of(row._mapping) for row in self._read(query.order_by(_F.position))]
+        return [codec.finding_of(row._mapping) for row in self.read(query.order_by(_F.position))]
 
     def all_findings(self, feed: str) -> dict[tuple[date, int], list[Finding]]:
         """By the day and number of their attempt."""
         found = defaultdict(list)
-        for row in self._read(schema.findings.select().where(_F.feed == feed).order_by(_F.day, _F.number, _F.position)):
+        for row in self.read(schema.findings.select().where(_F.feed == feed).order_by(_F.day, _F.number, _F.position)):
             found[row.day, row.number].append(codec.finding_of(row._mapping))
         return found
 
@@ -188,7 +188,7 @@ class Ledger:
         query = schema.findings.select().join(
             standing, sa.and_(_F.feed == feed, _F.day == standing.c.day, _F.number == standing.c.latest)
         )
-        for row in self._read(
+        for row in self.read(
             query.where(*([_F.outcome == "failed"] if failures_only else [])).order_by(_F.day, _F.position)
         ):
             findings[row.day].append(codec.finding_of(row._mapping))
@@ -200,7 +200,7 @@ class Ledger:
         query = schema.decisions.select().where(
             table.feed == feed, table.commit <= as_of, *([table.day == day] if day else [])
         )
-        return [codec.decision_of(row._mapping, self.contract) for row in self._read(query.order_by(table.id))]
+        return [codec.decision_of(row._mapping, self.contract) for row in self.read(query.order_by(table.id))]
 
     def record_check(self, check: RecordedCheck) -> None:
         with self.database.writing() as db:
@@ -208,7 +208,7 @@ class Ledger:
             put(db, schema.marks, {"name": REVISED, "value": secrets.token_hex(8)})
 
     def checks(self) -> list[RecordedCheck]:
-        return list(map(codec.check_of, self._read(schema.checks.select().order_by(schema.checks.c.id))))
+        return list(map(codec.check_of, self.read(schema.checks.select().order_by(schema.checks.c.id))))
 
     def note_files(self, attempt: Attempt) -> None:
         """Say where an attempt's rows are, after a rebuild."""
@@ -218,10 +218,10 @@ class Ledger:
 
     def cursors(self, follower: str) -> dict[str, int]:
         table = schema.cursors.c
-        return dict(self._read(sa.select(table.feed, table.commit).where(table.follower == follower)))
+        return dict(self.read(sa.select(table.feed, table.commit).where(table.follower == follower)))
 
     def followers(self) -> list[str]:
-        return [name for (name,) in self._read(sa.select(schema.cursors.c.follower).distinct())]
+        return [name for (name,) in self.read(sa.select(schema.cursors.c.follower).distinct())]
 
     def advance(self, follower: str, commits: Mapping[str, int]) -> None:
         with self.database.writing() as db:
@@ -229,7 +229,7 @@ class Ledger:
                 put(db, schema.cursors, {"follower": follower, "feed": feed, "commit": commit})
 
     def mark(self, name: str) -> str | None:
-        found = self._read(sa.select(schema.marks.c.value).where(schema.marks.c.name == name))
+        found = self.read(sa.select(schema.marks.c.value).where(schema.marks.c.name == name))
         return found[0].value if found else None
 
     def set_mark(self, name: str, value: str) -> None:
@@ -240,7 +240,7 @@ class Ledger:
         replaced = sa.and_(_P.feed == _C.feed, _P.commit == _C.number)
         query = sa.select(schema.commits, _P.day).outerjoin(schema.partitions, replaced).where(*conditions)
         rows, days = {}, defaultdict[int, list[date]](list)
-        for row in self._read(query.order_by(_C.number, _P.day)):
+        for row in self.read(query.order_by(_C.number, _P.day)):
             rows[row.number] = row
             days[row.number] += [row.day] if row.day else []
         return [
@@ -258,11 +258,11 @@ class Ledger:
     def contract(self, digest: str) -> Contract:
         """Each is parsed once, so the attempts that share a contract have the very same object."""
         if digest not in self._contracts:
-            ((body,),) = self._read(sa.select(schema.contracts.c.body).where(schema.contracts.c.digest == digest))
+            ((body,),) = self.read(sa.select(schema.contracts.c.body).where(schema.contracts.c.digest == digest))
             self._contracts[digest] = Contract.model_validate_json(body)
         return self._contracts[digest]
 
-    def _read(self, query: sa.Executable) -> Sequence[Any]:
+    def read(self, query: sa.Executable) -> Sequence[Any]:
         with self.database.reading() as db:
             return db.execute(query).all()
 

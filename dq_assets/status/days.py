@@ -1,14 +1,18 @@
 """Where each day of a feed stands, the days that were never judged included."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import groupby
+
+import duckdb
 
 from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.findings import DayReport, failed, skipped
+from dq_assets.ledger.overview import Overview
 from dq_assets.ledger.records import Partition
 from dq_assets.ledger.store import Store
 from dq_assets.sftp.look import one_look
@@ -27,6 +31,32 @@ def judged(
     return _without_lists(store, contract, store.ledger.reports(contract.name, first, last, failures_only))
 
 
+def last_days(store: Store, contract: Contract, most: int, failures_only: bool = False) -> list[DayReport]:
+    """The last so many of the days that `feed_status` gives. It loads no others."""
+    gaps = missing_days(store, contract)[-most:]
+    days = sorted([*store.ledger.snapshot(contract.name).between(most=most), *gaps])[-most:]
+    found = {r.day: r for r in judged(store, contract, days[0], failures_only=failures_only)} if days else {}
+    return [found.get(day) or _missing(store, contract, day) for day in days]
+
+
+def missing_days(store: Store, contract: Contract) -> list[date]:
+    """The days that `feed_status` gives and that were never judged. `day_report` says why."""
+    return _gaps(store, contract, set(Overview(store.ledger, contract.name).days()))
+
+
+def open_quarantine(store: Store, contract: Contract) -> dict[date, int]:
+    """The number of quarantined rows that nobody has discarded, for each day that has some, oldest first."""
+    overview = Overview(store.ledger, contract.name)
+    rows = overview.quarantined()
+    if decided := overview.with_discards() & rows.keys():
+        attempts = [now.latest for now in store.ledger.snapshot(contract.name).among(decided)]
+        view = store.rows(contract.name, contract).stage("quarantined", attempts, contract)
+        # If the rows are damaged, which `Store.damage` tells, they all count as open.
+        with store.engine() as engine, suppress(duckdb.IOException, duckdb.InvalidInputException):
+            rows |= dict(engine.rows(f"SELECT _day, count(*) FILTER (_status = 'open') FROM ({view}) GROUP BY 1"))
+    return {day: count for day, count in rows.items() if count}
+
+
 def attempt_reports(store: Store, contract: Contract, day: date, number: int) -> list[DayReport]:
     """The report of that attempt, if there is one."""
     attempts = [attempt for attempt in store.ledger.attempts(contract.name, day) if attempt.number == number]
@@ -41,15 +71,20 @@ def _without_lists(store: Store, contract: Contract, reports: list[DayReport]) -
     return [replace(report, findings=[f.without_list(sensitive) for f in report.findings]) for report in reports]
 
 
-@one_look()
 def with_gaps(store: Store, contract: Contract, reports: list[DayReport]) -> list[DayReport]:
     by_day = {report.day: report for report in reports}
+    with one_look():
+        by_day |= {day: _missing(store, contract, day) for day in _gaps(store, contract, set(by_day))}
+    return [by_day[day] for day in sorted(by_day)]
+
+
+def _gaps(store: Store, contract: Contract, seen: set[date]) -> list[date]:
     landed, horizon = set(landing.days_found(store.project.root, contract)), store.expiries.horizon(contract)
-    known = sorted(landed | set(by_day))
+    known = landed | seen
     return [
-        by_day.get(day) or _missing(store, contract, day)
-        for day in (days_between(known[0], known[-1]) if known else [])
-        if day in by_day or day in landed or not (day < horizon or may_be_absent(contract, day))
+        day
+        for day in (days_between(min(known), max(known)) if known else [])
+        if day not in seen and (day in landed or not (day < horizon or may_be_absent(contract, day)))
     ]
 
 
