@@ -5,13 +5,26 @@ The stock one builds an engine and syncs the disk up to three times for each eve
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
+import dagster as dg
 import sqlalchemy as sa
+from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus as Status
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
 
 from dq_assets.ledger.database import BUSY_SECONDS
+
+_waiting = ContextVar[list[dg.EventLogEntry] | None]("evaluations", default=None)
+_EVALUATION = dg.DagsterEventType.ASSET_CHECK_EVALUATION
+# These columns name the execution of a check. A run may have planned it, or evaluated it before.
+_EXECUTION = ("asset_key", "check_name", "run_id", "partition")
+_UPDATE = AssetCheckExecutionsTable.update().where(
+    *(AssetCheckExecutionsTable.c[name] == sa.bindparam(f"of_{name}") for name in _EXECUTION)
+)
+_INSERT = AssetCheckExecutionsTable.insert().prefix_with("OR IGNORE")
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
@@ -26,6 +39,35 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
     def _connect(self) -> Iterator[sa.Connection]:
         with self._engine.begin() as connection:
             yield connection
+
+    @contextmanager
+    def evaluations_together(self) -> Iterator[None]:
+        """Store the evaluations of partitions that are logged in the block in one transaction, when it ends."""
+        events: list[dg.EventLogEntry] = []
+        token = _waiting.set(events)
+        try:
+            yield
+        finally:
+            _waiting.reset(token)
+        if events:
+            self._store_evaluations(events)
+
+    def store_event(self, event: dg.EventLogEntry) -> None:
+        if (waiting := _waiting.get()) is not None and event.dagster_event_type == _EVALUATION:
+            waiting.append(event)
+        else:
+            super().store_event(event)
+
+    def _store_evaluations(self, events: list[dg.EventLogEntry]) -> None:
+        """Write the rows that `store_event` would. That builds three statements for each, and serializes it thrice."""
+        rows, log = list(map(self._event_to_row, events)), SqlEventLogStorageTable
+        with self._connect() as connection:
+            connection.execute(log.insert(), rows)
+            # The transaction has the only write lock, so its rows are the last.
+            ids: list[int] = list(connection.scalars(sa.select(log.c.id).order_by(log.c.id.desc()).limit(len(rows))))
+            executions = list(map(_execution, events, rows, reversed(ids)))
+            connection.execute(_UPDATE, [one | {f"of_{name}": one[name] for name in _EXECUTION} for one in executions])
+            connection.execute(_INSERT, executions)
 
     def has_table(self, table_name: str) -> bool:
         return sa.inspect(self._engine).has_table(table_name)
@@ -49,3 +91,20 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
     def dispose(self) -> None:
         self._watcher.close()
         self._engine.dispose()
+
+
+def _execution(event: dg.EventLogEntry, row: dict[str, Any], storage_id: int) -> dict[str, Any]:
+    evaluation = event.get_dagster_event().asset_check_evaluation_data
+    assert evaluation.partition
+    target = evaluation.target_materialization_data
+    return {
+        "asset_key": evaluation.asset_key.to_string(),
+        "check_name": evaluation.check_name,
+        "run_id": event.run_id,
+        "partition": evaluation.partition,
+        "execution_status": (Status.SUCCEEDED if evaluation.passed else Status.FAILED).value,
+        "evaluation_event": row["event"],
+        "evaluation_event_timestamp": row["timestamp"],
+        "evaluation_event_storage_id": storage_id,
+        "materialization_event_storage_id": target.storage_id if target else None,
+    }

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from dagster._core.storage.tags import (
     BACKFILL_ID_TAG,
     PARTITION_NAME_TAG,
 )
+
+from dq_assets.defs.event_log import EventLog
 
 __all__ = ["Status", "Target"]
 
@@ -59,6 +62,12 @@ def describe_output(context: dg.OpExecutionContext, asset: dg.AssetKey, partitio
 def log_check(context: dg.OpExecutionContext, evaluation: dg.AssetCheckEvaluation) -> None:
     """Dagster takes an evaluation here, though its annotation leaves that out."""
     context.log_event(evaluation)  # type: ignore[arg-type]
+
+
+def checks_together(instance: dg.DagsterInstance) -> AbstractContextManager[None]:
+    """The state folder's own event log stores the block's evaluations at once. Any other takes them one by one."""
+    log = instance.event_log_storage
+    return log.evaluations_together() if isinstance(log, EventLog) else nullcontext()
 
 
 def identity(instance: dg.DagsterInstance) -> str:

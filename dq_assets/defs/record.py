@@ -95,7 +95,8 @@ class Recording(Destination):
             for day, entries in made.items():
                 context.log_event(dg.AssetMaterialization(key, partition=str(day), metadata=entries))
         for report in self._reports.values():
-            self._write_checks(report)
+            with internals.checks_together(context.instance):
+                self._write_checks(report)
             if not self._has("accepted", report):
                 self._write_refusal(report)
 
