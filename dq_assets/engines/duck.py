@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
@@ -62,6 +62,7 @@ class DuckEngine(Engine):
         self._numbers = count()
         self._made: list[str] = []
         self._kept: dict[str, tuple[object, Relation]] = {}
+        self._gathered: dict[str, set[Hashable]] = {}
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()
@@ -91,6 +92,20 @@ class DuckEngine(Engine):
                 self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS {query()}")
             self._kept[slot] = version, name
         return self._kept[slot][1]
+
+    def gathered(self, slot: str, parts: Mapping[Hashable, Item], query: Callable[[list[Item]], str]) -> Relation:
+        """A table that outlives every scope, with the rows of some parts and perhaps of some that were wanted before.
+
+        Only the parts that it lacks are read, until most of those that it has are no longer wanted.
+        """
+        name, had = sql.name(f"gathered:{slot}"), self._gathered.pop(slot, set())
+        if not had or len(had - parts.keys()) > len(parts):
+            had = set()
+            self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS {query(list(parts.values()))}")
+        elif lacking := [part for key, part in parts.items() if key not in had]:
+            self.connection.execute(f"INSERT INTO {name} {query(lacking)}")
+        self._gathered[slot] = had | parts.keys()
+        return name
 
     @contextmanager
     def scope(self) -> Iterator[None]:

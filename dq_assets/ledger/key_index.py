@@ -7,6 +7,7 @@ In a feed of updates, a segment also has each key without its version.
 
 import hashlib
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import date
 
@@ -14,6 +15,7 @@ from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.ledger.files import sha256_of
+from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ACCEPTED, ALL, RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.rows import columns
@@ -22,6 +24,8 @@ from dq_assets.rows import columns
 SEGMENT_DAYS = 32
 # Segments of like size are merged up to this many keys. Beyond it, opening a file costs nothing beside reading it.
 MOST_KEYS = 16_000_000
+# Opening the files of a day this small costs more than reading them, so a batch of days keeps their keys in memory.
+SMALL_DAY_ROWS = 20_000
 _NAME = re.compile(r"/(\d+)-(\d+)-(\d+)-(\w+)-\w+\.parquet$")
 
 
@@ -54,7 +58,12 @@ class KeyIndex:
         recent = self._snapshot.between(first, last, since=segments[-1].last if segments else 0)
         attempts = [attempt for partition in recent.values() for attempt in partition.live if not attempt.expired]
         form, parts = (self._stored.unversioned_keys, ACCEPTED) if any_version else (self._stored.keys, ALL)
-        known = [self._stored.on(engine, form, attempts, parts)] if attempts else []
+        known = []
+        if engine is engine.local and not any_version:
+            small = [attempt for attempt in attempts if attempt.counts.stored <= SMALL_DAY_ROWS]
+            attempts = [attempt for attempt in attempts if attempt.counts.stored > SMALL_DAY_ROWS]
+            known += [self._in_memory(engine.local, small)] if small else []
+        known += [self._stored.on(engine, form, attempts, parts)] if attempts else []
         if segments and self._snapshot.between(first, last, most=1):
             shares = engine.shares(segments, lambda segment: segment.rows)
             known.append(engine.scan(list(map(self._read, shares)), self._stored.keys([])))
@@ -89,6 +98,13 @@ class KeyIndex:
         files.put(path, key)
         for unused in files.sizes(self._folder).keys() - {key, *(segment.key for segment in segments)}:
             files.delete(unused)
+
+    def _in_memory(self, engine: DuckEngine, attempts: list[Attempt]) -> Relation:
+        """Like a segment, it may have a key that one of these days has lost since."""
+        slot = hashlib.sha256(f"{self._folder} {columns.key_signature(self._stored.contract)}".encode()).hexdigest()
+        by_files: dict[Hashable, Attempt] = {attempt.files: attempt for attempt in attempts}
+        table = engine.gathered(slot, by_files, lambda lacking: f"FROM {self._stored.keys(lacking)}")
+        return f"(FROM {table} WHERE list_contains({sql.days(attempt.day for attempt in attempts)}, _day))"
 
     def _segments(self) -> list[Segment]:
         """Those that follow one another from the first commit, and suit this ledger and this key."""

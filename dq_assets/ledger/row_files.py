@@ -83,11 +83,11 @@ class RowFiles:
         Stored digests are used where they were made in the same way.
         """
         wanted, given = columns.key_signature(self.contract), list(attempts)
-        same = self._union(
-            [a for a in given if a.digests == wanted], parts, lambda rows, _: f"SELECT _day, _key FROM {rows}"
-        )
-        others = self.comparable([a for a in given if a.digests != wanted], parts)
-        return f"({same} UNION ALL SELECT _day, _key FROM {others})"
+        urls = [self.files.url(file.key) for a in given if a.digests == wanted for file in files_of(a, parts)]
+        known = [sql.parquet(urls) if urls else "(SELECT NULL::DATE AS _day, NULL::BIGINT AS _key WHERE false)"]
+        if others := [a for a in given if a.digests != wanted]:
+            known.append(self.comparable(others, parts))
+        return f"({' UNION ALL '.join(f'SELECT _day, _key FROM {each}' for each in known)})"
 
     def unversioned_keys(self, attempts: Iterable[Attempt], parts: Iterable[Part] = ACCEPTED) -> Relation:
         """In a feed of updates, each row's `_day`, and as `_key` a digest that all versions of the row share."""
