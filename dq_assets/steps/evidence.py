@@ -24,13 +24,13 @@ MOST_EXPLAINED = 5
 def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mapping[str, str]) -> list[Finding]:
     """`advice` has a sentence for some rules, to follow a failure. Rows that a person has decided on do not count."""
     rules: list[Rule[Any]] = active(contract, Rule)
-    failures = engine.table(
-        f"SELECT DISTINCT _row, unnest({BROKEN}) AS rule FROM {day.notable} WHERE _decision IS NULL"
-    )
+    # The rows that a person has decided on are counted under the empty name.
+    broken = f"unnest(CASE WHEN _decision IS NULL THEN {BROKEN} ELSE [''] END)"
+    failures = f"(SELECT DISTINCT _row, {broken} AS rule FROM {day.notable})"
     summary = f"SELECT rule, count(*), min(_row, {SAMPLES}) FROM {failures} GROUP BY rule"
     failing = {rule: (count, first) for rule, count, first in engine.rows(summary)}
+    decided, _ = failing.pop("", (0, []))
     placed = places(engine, day.notable, [row for _, first in failing.values() for row in first])
-    decided = engine.scalar(f"SELECT count(_decision) FROM {day.notable}")
     largest = sorted(failing, key=lambda name: (-failing[name][0], name))[:MOST_EXPLAINED]
     findings = []
     for rule in rules:
@@ -52,8 +52,8 @@ def rule_findings(engine: Engine, contract: Contract, day: Sorted, advice: Mappi
                 seen += ": " + engine.scalar(f"SELECT _malformed FROM {day.notable} WHERE _row = {first[0]}").rstrip(
                     "."
                 )
-            failed_it = f"SELECT _row FROM {failures} WHERE rule = {sql.text(rule.name)}"
-            theirs = f"(SELECT * FROM {day.notable} WHERE _row IN ({failed_it}))"
+            failed_it = f"_decision IS NULL AND list_contains({BROKEN}, {sql.text(rule.name)})"
+            theirs = f"(SELECT * FROM {day.notable} WHERE {failed_it})"
             start = f"{rule.description}: {seen}." + (_differences(engine, theirs) if rule.name == CONFLICT else "")
             common = (
                 _commonest(engine, theirs, columns.as_delivered(contract, rule.column))

@@ -12,6 +12,8 @@ from dq_assets.steps.sample import Sample
 # The smallest digests are a sample that two days draw alike.
 KEPT = 40
 BITS = 40
+# Telling all the digests apart is slow, and this many of the lowest rows nearly always have enough different ones.
+LOWEST_ROWS = 200
 # The minutes and seconds past a quarter of an hour, which no new date or time zone changes.
 QUARTER_US = 900_000_000
 
@@ -49,18 +51,15 @@ def measure_echoes(engine: Engine, contract: Contract, relation: Relation, sampl
 def _digests(
     shared: list[str], ways: list[list[str]], engine: DuckEngine, rows: Relation
 ) -> list[tuple[int, list[int]]]:
-    """For each way, the sum of the rows' digests, and the smallest ones."""
+    """For each way, the sum of the rows' digests, and at least the `KEPT` smallest ones."""
     digests = (f"hash({', '.join([*shared, *more])}) >> {64 - BITS} AS d{i}" for i, more in enumerate(ways))
-    with engine.scope():
-        table = engine.table(f"SELECT {', '.join(digests)} FROM {rows}")
-        return [_summary(engine, table, f"d{i}") for i in range(len(ways))]
-
-
-def _summary(engine: DuckEngine, table: Relation, digest: str) -> tuple[int, list[int]]:
-    total, rows = engine.row(f"SELECT coalesce(sum({digest}), 0), count(*) FROM {table}")
-    # Telling all the digests apart is slow, and the lowest thousand rows' nearly always suffice.
-    for below in (2**BITS * 1000 // max(rows, 1000), 2**BITS):
-        found = engine.rows(f"SELECT DISTINCT {digest} FROM {table} WHERE {digest} < {below} ORDER BY 1 LIMIT {KEPT}")
-        if len(found) == KEPT:
-            break
-    return total, [value for (value,) in found]
+    relation = f"(SELECT {', '.join(digests)} FROM {rows})"
+    summaries = (f"coalesce(sum(d{i}), 0), coalesce(min(d{i}, {LOWEST_ROWS}), [])" for i in range(len(ways)))
+    row, found = engine.row(f"SELECT {', '.join(summaries)} FROM {relation}"), []
+    for i, (total, lowest) in enumerate(zip(row[::2], row[1::2], strict=True)):
+        if len(lowest) == LOWEST_ROWS and len(set(lowest)) < KEPT:
+            lowest = [
+                value for (value,) in engine.rows(f"SELECT DISTINCT d{i} FROM {relation} ORDER BY 1 LIMIT {KEPT}")
+            ]
+        found.append((total, lowest))
+    return found

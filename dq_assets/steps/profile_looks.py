@@ -1,11 +1,12 @@
 """Measuring what each column's values look like, from the day's sample."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import accumulate
+from itertools import compress
 
-from dq_assets.checks.baseline.looks import MOST_COMMON, QUANTILES, TRAITS, Cell, Form, Looks, digest, shape, size
+import numpy as np
+
+from dq_assets.checks.baseline.looks import MOST_COMMON, QUANTILES, TRAITS, Cell, Form, Looks, digest, shapes, size
 from dq_assets.checks.day.values import LEAST_ROWS
 from dq_assets.steps.profile_relations import best_partners
 from dq_assets.steps.sample import Sample
@@ -26,41 +27,50 @@ def measure_looks(sample: Sample) -> dict[str, Looks]:
 
 
 def _looks(sample: Sample, form: Form, cells: list[Cell]) -> Looks:
-    weights: dict[Cell, float] = defaultdict(float)
-    for value, weight in zip(cells, sample.weights, strict=True):
-        weights[value] += weight
-    null, rows = weights.pop(None, 0) / sum(sample.weights), Counter(cells)
+    rows = Counter(cells)
+    weights = _totals(cells, sample.weights) if min(sample.weights) < 1 else dict[Cell, float](rows)
+    null = weights.pop(None, 0) / sum(sample.weights)
     if len(cells) - rows[None] < LEAST_ROWS:
         return Looks(form, 0, round(null, 3))
-    total = sum(weights.values())
-    shares = {value: weight / total for value, weight in weights.items()}
-    traits = {name: sum(map(shares.__getitem__, filter(trait.test, shares))) for name, trait in TRAITS[form].items()}
-    shapes = defaultdict[str, float](float)
-    for value, share in shares.items() if form == "text" else []:
-        shapes[shape(value)] += share
-    common = {value: share for value, share in shares.items() if rows[value] >= COMMON_ROWS and form != "time"}
+    total, values = sum(weights.values()), list(weights)
+    shares = [weight / total for weight in weights.values()]
+    shaped = shapes(values) if form == "text" else []
+    traits = {
+        name: sum(compress(shares, map(trait.holds, shaped if trait.of_shape else values)))
+        for name, trait in TRAITS[form].items()
+    }
+    common = {} if form == "time" else {v: weights[v] / total for v in values if rows[v] >= COMMON_ROWS}
     return Looks(
         form,
         count=max(round(sample.independent * (1 - null)), 1),
         null=round(null, 3),
-        top=round(max(shares.values()), 3),
+        top=round(max(shares), 3),
         traits={name: round(share, 3) for name, share in traits.items() if share},
-        sizes=_quantiles([(own, share) for value, share in shares.items() if (own := size(form, value)) is not None]),
+        sizes=_quantiles([size(form, value) for value in values], shares),
         common=_largest(common, MOST_COMMON),
-        shapes=_largest(shapes, MOST_SHAPES),
+        shapes=_largest(_totals(shaped, shares) if shaped else {}, MOST_SHAPES),
     )
 
 
+def _totals(values: list[Cell], weights: list[float]) -> dict[Cell, float]:
+    totals = defaultdict[Cell, float](float)
+    for value, weight in zip(values, weights, strict=True):
+        totals[value] += weight
+    return totals
+
+
 def _largest(shares: dict[Cell, float], most: int) -> dict[str, float]:
-    ranked = sorted(shares.items(), key=lambda pair: -pair[1])[:most]
-    return {digest(value): round(share, 3) for value, share in ranked if share >= COMMON_SHARE}
+    ranked = sorted((pair for pair in shares.items() if pair[1] >= COMMON_SHARE), key=lambda pair: -pair[1])
+    return {digest(value): round(share, 3) for value, share in ranked[:most]}
 
 
-def _quantiles(sizes: list[tuple[float, float]]) -> list[float]:
-    if not sizes:
+def _quantiles(sizes: list[float | None], shares: list[float]) -> list[float]:
+    table = np.array([sizes, shares], float)
+    table = table[:, ~np.isnan(table[0])]
+    if not table.size:
         return []
-    sizes.sort()
-    reached = list(accumulate(share for _, share in sizes))
-    places = (bisect_left(reached, reached[-1] * (step + 0.5) / QUANTILES) for step in range(QUANTILES))
-    rounded = (float(f"{sizes[place][0]:.3g}") for place in places)
+    ordered, weights = table[:, np.lexsort(table[::-1])]
+    reached = weights.cumsum()
+    places = reached.searchsorted(reached[-1] * (np.arange(QUANTILES) + 0.5) / QUANTILES)
+    rounded = (float(f"{value:.3g}") for value in ordered[places].tolist())
     return [int(value) if value % 1 == 0 and abs(value) < 1e6 else value for value in rounded]

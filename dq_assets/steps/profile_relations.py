@@ -4,6 +4,9 @@ The rows are sorted by the other column, and each is compared with the next. Whe
 differ as much as any two rows do.
 """
 
+from collections import Counter
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -60,9 +63,10 @@ def _is_ordered(sample: Sample, name: str) -> bool:
 
 def _places(cells: list[Cell]) -> Numbers:
     """Each value's place in order, from 0 to 1, or NaN for null."""
-    filled = sorted(value for value in cells if value is not None)
-    places = dict(zip(filled, range(len(filled)), strict=True))
-    return np.array(list(map(places.get, cells)), float) / len(cells)
+    counts = Counter(cells)
+    values = sorted(counts.keys() - {None})
+    places = dict(zip(values, accumulate(map(counts.__getitem__, values)), strict=True)) | {None: np.nan}
+    return (np.fromiter(map(places.__getitem__, cells), float, len(cells)) - 1) / len(cells)
 
 
 def _neighbours(places: Numbers, ordered: bool) -> tuple[Rows, Rows]:
@@ -75,9 +79,11 @@ def _neighbours(places: Numbers, ordered: bool) -> tuple[Rows, Rows]:
 def _unexplained(places: Numbers, ordered: NDArray[np.bool_], first: Rows, second: Rows) -> Numbers:
     """For each column, how much these pairs of rows differ, beside how much they do when they are paired by chance."""
 
+    own = places[:, first]
+
     def differences(others: Rows) -> tuple[Numbers, Numbers]:
-        gaps = places[:, first] - places[:, others]
-        squares = np.nan_to_num(gaps**2)
+        gaps = own - places[:, others]
+        squares = np.fmax(gaps**2, 0)
         unequal = np.count_nonzero(squares, axis=1)
         return np.where(ordered, squares.sum(axis=1), unequal) / (1e-9 + (~np.isnan(gaps)).sum(axis=1)), unequal
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import pairwise
 from math import ceil
+from operator import ne
 
 from dq_assets.checks.baseline.days import LEAST_CLUMPS
 from dq_assets.checks.baseline.looks import DAY, Cell, Form
@@ -50,11 +50,8 @@ def draw(engine: Engine, contract: Contract, day: date, relation: Relation, rows
     found = sorted(engine.rows(f"SELECT {selected} FROM {relation} WHERE _passes AND {scattered(rows, wanted)}"))
     start = contract.end_of(day - timedelta(1)).timestamp()
     forms = {name: _form(contract, name) for name in due}
-    cells = {
-        name: _cells([row[position] for row in found], due[name], forms[name], start)
-        for position, name in enumerate(due, 1)
-    }
-    numbers = [row[0] for row in found]
+    numbers, *columns = map(list, zip(*found, strict=True) if found else [()] * (len(due) + 1))
+    cells = {name: _cells(values, due[name], forms[name], start) for name, values in zip(due, columns, strict=True)}
     if not (clumps := _clumps(contract, cells)):
         return Sample(numbers, forms, cells, [1] * len(found), len(found), 1)
     sizes = Counter(clumps)
@@ -83,12 +80,10 @@ def _cells(values: list[Cell], column: Column, form: Form, start: float) -> list
     if form == "number":
         return [None if value is None or not abs(value) < 1e300 else float(value) + 0.0 for value in values]
     if form == "time":
-        scale, origin = (DAY, 0.0) if column.kind == "date" else (1, start)
-        return [
-            None if value is None else (value * scale if column.kind == "date" else value / 1e6) - origin
-            for value in values
-        ]
-    return [None if value is None else str(value) for value in values]
+        if column.kind == "date":
+            return [None if value is None else float(value * DAY) for value in values]
+        return [None if value is None else value / 1e6 - start for value in values]
+    return values if column.kind == "string" else [None if value is None else str(value) for value in values]
 
 
 def _clumps(contract: Contract, cells: dict[str, list[Cell]]) -> list[Cell]:
@@ -110,7 +105,7 @@ def _clumps(contract: Contract, cells: dict[str, list[Cell]]) -> list[Cell]:
 def _in_runs(values: list[Cell]) -> bool:
     """Whether equal values mostly follow one another."""
     filled = [value for value in values if value is not None]
-    runs = 1 + sum(1 for one, other in pairwise(filled) if one != other)
+    runs: int = 1 + sum(map(ne, filled, filled[1:]))
     return runs <= 1.2 * len(set(filled))
 
 

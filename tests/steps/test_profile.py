@@ -5,7 +5,8 @@ from datetime import date
 import pytest
 
 from dq_assets.checks.baseline.labels import Label
-from dq_assets.checks.baseline.profile import Numbers, Profile
+from dq_assets.checks.baseline.looks import shape, shapes
+from dq_assets.checks.baseline.profile import Echo, Numbers, Profile
 from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.steps.late import with_late_rows
@@ -127,3 +128,19 @@ def test_late_rows_are_distinct_and_not_the_days_own(connection, keys):
     profile = with_late_rows(connection, feed, DAY, measured(connection, 60, feed), relation(feed, 60), later)
     assert profile.late == {2: {0: 30}, 3: {0: 5}}
     assert Profile.from_json(json.loads(json.dumps(profile.to_json()))) == profile
+
+
+@pytest.mark.parametrize(
+    "texts", [[], [""], ["INV-00123", "", "", "a\n\nb", "\n", "aa", "aa", "東京 ２", "😀😀\0", " é\t"]]
+)
+def test_many_shapes_at_once_are_those_of_each_text(texts):
+    assert shapes(texts) == list(map(shape, texts))
+
+
+@pytest.mark.parametrize(("kinds", "kept"), [(3, 3), (50, 40), (5000, 40)])
+def test_an_echo_has_the_smallest_different_digests_however_often_rows_repeat(connection, kinds, kept):
+    feed = Contract.model_validate({"name": "orders", "columns": {"amount": "number"}})
+    rows = relation(feed, 5000, amount=f"i % {kinds}")
+    (echo,) = measure(connection, feed, DAY, 0, rows).echoes.values()
+    digests = [digest for (digest,) in connection.rows(f"SELECT hash(amount) >> 24 FROM {rows}")]
+    assert echo == Echo(sum(digests) % 2**48, sorted(set(digests))[:kept])

@@ -1,7 +1,7 @@
 """What a column's values look like, in numbers that hold none of the values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
@@ -42,10 +42,15 @@ class Looks:
 
 @dataclass(frozen=True)
 class Trait:
-    test: Callable[[Cell], bool]
+    # It takes a value or, with `of_shape`, the value's shape.
+    holds: Callable[[Cell], bool]
     # Each completes "a third of the values …". Without `lacks`, it is no fault when the trait becomes rarer.
     has: str
     lacks: str = ""
+    of_shape: bool = False
+
+    def test(self, value: Cell) -> bool:
+        return self.holds(shape(value) if self.of_shape else value)
 
 
 class _Classes(dict[int, str]):
@@ -68,6 +73,19 @@ def shape(text: str) -> str:
     return _RUNS.sub(lambda run: run[1], text.translate(_CLASSES))
 
 
+def shapes(texts: Collection[str]) -> list[str]:
+    """The `shape` of each, several times faster."""
+    # Imported here, so that loading a contract does not load NumPy.
+    import numpy as np
+
+    codes = np.frombuffer("".join(texts).translate(_CLASSES).encode("utf-32-le"), "<u4")
+    # No shape has a line end, so one can close each.
+    end = ord("\n")
+    codes = np.insert(codes, np.fromiter(map(len, texts), int).cumsum(), end)
+    unrepeated = codes[(codes != np.roll(codes, 1)) | (codes == end)]
+    return str(unrepeated.tobytes(), "utf-32-le").split("\n")[:-1]
+
+
 def digest(value: Cell) -> str:
     """It is short enough for many values to share one, and the same in every release."""
     return f"{crc32(str(value).encode()) >> 12:05x}"
@@ -81,12 +99,16 @@ def size(form: Form, value: Cell) -> float | None:
 TRAITS: dict[Form, dict[str, Trait]] = {
     "text": {
         "padded": Trait(lambda text: text != text.strip(), "start or end with a space"),
-        "garbled": Trait(lambda text: bool(_GARBLED.search(text)), "look as if read in the wrong encoding"),
-        "lower": Trait(lambda text: "a" in shape(text), "have lower case", "have no lower case"),
-        "upper": Trait(lambda text: "A" in shape(text), "have upper case", "have no upper case"),
-        "digit": Trait(lambda text: "9" in shape(text), "have a digit", "have no digit"),
+        "garbled": Trait(
+            lambda text: not text.isascii() and bool(_GARBLED.search(text)), "look as if read in the wrong encoding"
+        ),
+        "lower": Trait(lambda shape: "a" in shape, "have lower case", "have no lower case", of_shape=True),
+        "upper": Trait(lambda shape: "A" in shape, "have upper case", "have no upper case", of_shape=True),
+        "digit": Trait(lambda shape: "9" in shape, "have a digit", "have no digit", of_shape=True),
         "space": Trait(lambda text: " " in text.strip(), "have a space", "have no space"),
-        "sign": Trait(lambda text: bool(shape(text).strip("aAx9 ")), "have punctuation", "have no punctuation"),
+        "sign": Trait(
+            lambda shape: bool(shape.strip("aAx9 ")), "have punctuation", "have no punctuation", of_shape=True
+        ),
     },
     "id": {},
     "number": {
