@@ -91,18 +91,11 @@ def looking_at(project: "Project") -> Iterator["Store"]:
     from dq_assets.destinations.destination import catch_up
     from dq_assets.destinations.views import Views
     from dq_assets.ledger.store import Store
+    from dq_assets.pipeline import unfinished
 
     with Store.open(project) as store, store.blaming_damage():
-        if store.erasures.is_unfinished():
-            from dq_assets.pipeline.erase.command import finish
-
-            if trouble := finish(store):
-                complain(trouble)
-        if store.expiries.unfinished():
-            from dq_assets.pipeline.expire import command as expiring
-
-            if trouble := expiring.finish(store):
-                complain(trouble)
+        for trouble in unfinished.finish(store):
+            complain(trouble)
         if not store.read_only:
             catch_up(Views(store))
             for trouble in reach_copies(store):

@@ -20,6 +20,7 @@ def publish(
 
     from dq_assets.destinations import publish as publishing
     from dq_assets.ledger.store import Store
+    from dq_assets.pipeline import unfinished
 
     project = load_project()
     if not project.settings.publish:
@@ -27,10 +28,7 @@ def publish(
         return
     with working("Publishing") as progress, Store.open(project) as store:
         store.require_writable()
-        if store.erasures.is_unfinished():
-            from dq_assets.pipeline.erase.command import finish
-
-            finish(store)
+        unfinished.finish(store)
         waiting, committed = [], store.ledger.last_contracts()
         for name, contract in project.feeds.items():
             if committed.get(name, contract).digest != contract.digest:

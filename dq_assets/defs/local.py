@@ -27,8 +27,7 @@ from dq_assets.errors import DqError, Unavailable
 from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.values import with_values
-from dq_assets.pipeline.erase import command as erasing
-from dq_assets.pipeline.expire import command as expiring
+from dq_assets.pipeline import unfinished
 from dq_assets.pipeline.gate import invalidated_days, open_gate, pending_days, require_sound
 from dq_assets.project import Project
 from dq_assets.status import days as status
@@ -61,7 +60,7 @@ def run(
     with Store.open(project) as store, ExitStack() as stack:
         store.require_writable()
         runner = _Runner(store, None, on_progress)
-        erasing.finish(store)
+        unfinished.finish(store)
         with _noting(outcome):
             runner.instance = stack.enter_context(open_instance(store))
         runner.busy_feeds()
@@ -81,9 +80,7 @@ def run(
                     if due := store.expiries.due(contract):
                         runner.gate(feed, due, True, outcome)
                     raise
-        outcome.mistakes += filter(
-            None, [erasing.finish(store), expiring.finish(store), destination.catch_up(Views(store))]
-        )
+        outcome.mistakes += filter(None, [*unfinished.finish(store), destination.catch_up(Views(store))])
         outcome.mistakes += publish_and_record(store, runner.instance, on_progress)
         alerts.announce(store, set(project.feeds) - runner.busy_feeds())
         with _noting(outcome):

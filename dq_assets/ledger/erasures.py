@@ -57,6 +57,7 @@ def table_of(delivered: str, read: str, sheet: str | None) -> str:
 class Erasures:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._values: tuple[object, Erased] = None, Erased()
 
     def all(self) -> list[Erasure]:
         parsed: dict[str, Any] = {"at": datetime.fromisoformat, "columns": json.loads, "remains": json.loads}
@@ -90,18 +91,41 @@ class Erasures:
         self.note_reached(copy, number, remains)
 
     def is_unfinished(self) -> bool:
-        return bool(erasures := self.all()) and (not erasures[-1].finished or bool(self.due()))
+        if not self._key():
+            return False
+        left = sa.exists().where(_E.finished == sa.false()) | sa.exists().where(_L.due != "")
+        with self._database.reading() as db:
+            found = db.scalar(sa.select(left))
+        return bool(found or self.keys_due())
+
+    def keys_due(self) -> list[str]:
+        """The feeds of updates in which an erased version may have left an earlier one current."""
+        marks = self._read(schema.marks.select().where(schema.marks.c.name.like(_keys_due("%"))))
+        return [mark["name"].split(":")[1] for mark in marks]
+
+    def note_keys_due(self, feed: str, due: bool) -> None:
+        with self._database.writing() as db:
+            if due:
+                put(db, schema.marks, {"name": _keys_due(feed), "value": ""})
+            else:
+                db.execute(schema.marks.delete().where(schema.marks.c.name == _keys_due(feed)))
 
     def values(self) -> Erased:
+        """All that is remembered. It is read again only when it has grown, or a feed has been renamed."""
+        if not (key := self._key()):
+            return Erased()
+        feed = schema.erased_values.c.feed
         with self._database.reading() as db:
-            key = db.scalar(sa.select(schema.marks.c.value).where(schema.marks.c.name == _KEY))
-            rows = db.execute(schema.erased_values.select()).all() if key else []
-        marks = [Mark(r.kind, r.feed, tuple(json.loads(r.columns)), r.digest, r.length, r.hint) for r in rows]
-        return Erased(key or "", marks)
+            stamp = sorted(map(tuple, db.execute(sa.select(feed, sa.func.count()).group_by(feed))))
+            if stamp != self._values[0]:
+                rows = db.execute(schema.erased_values.select())
+                marks = [Mark(r.kind, r.feed, tuple(json.loads(r.columns)), r.digest, r.length, r.hint) for r in rows]
+                self._values = stamp, Erased(key, marks)
+        return self._values[1]
 
     def key(self) -> str:
         """The project's key, or a new one that `record` will keep. The caller holds the lock of erasures."""
-        return self.values().key or secrets.token_hex(16)
+        return self._key() or secrets.token_hex(16)
 
     def record(self, erasure: Erasure, erased: Erased) -> None:
         """From this moment the values are kept out, and any command finishes the erasure."""
@@ -110,7 +134,7 @@ class Erasures:
             db.execute(schema.erasures.insert().values({k: v for k, v in _row(erasure).items() if k != "id"}))
             _put_marks(db, erased.marks)
 
-    def spare(self, marks: Sequence[Mark]) -> None:
+    def remember(self, marks: Sequence[Mark]) -> None:
         if marks:
             with self._database.writing() as db:
                 _put_marks(db, marks)
@@ -153,6 +177,11 @@ class Erasures:
         with self._database.writing() as db:
             put(db, schema.rewrites, {"original": original, "sha256": sha256})
 
+    def _key(self) -> str | None:
+        """It is there from the first erasure on."""
+        with self._database.reading() as db:
+            return db.scalar(sa.select(schema.marks.c.value).where(schema.marks.c.name == _KEY))
+
     def _lines(self, *conditions: sa.ColumnElement[bool]) -> list[ErasedLines]:
         rows = self._read(schema.erased_lines.select().where(*conditions).order_by(_L.day, _L.sha256, _L.feed))
         return [ErasedLines(**row | {"lines": json.loads(row["lines"])}) for row in rows]
@@ -160,6 +189,10 @@ class Erasures:
     def _read(self, query: sa.Executable) -> list[dict[str, Any]]:
         with self._database.reading() as db:
             return list(map(dict, db.execute(query).mappings()))
+
+
+def _keys_due(feed: str) -> str:
+    return f"outdated:{feed}:due"
 
 
 def _put_marks(db: sa.Connection, marks: Sequence[Mark]) -> None:

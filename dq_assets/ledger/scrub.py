@@ -4,8 +4,7 @@ Findings of format 0001 quote rows, and people's reasons and conditions may.
 """
 
 import json
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -85,8 +84,11 @@ def expired_alert(alert: dict[str, Any]) -> dict[str, Any]:
     return alert | {"findings": findings} | (said if "message" in alert else {})
 
 
-def scrub(database: Database, erased: Erased, contracts_in_use: Collection[str]) -> None:
-    """`contracts_in_use` are the digests of those that a file in contracts/ would only bring back."""
+def scrub(database: Database, erased: Erased, contracts_in_use: Collection[str]) -> list[str]:
+    """`contracts_in_use` are the digests of those that a file in contracts/ would only bring back.
+
+    It gives a sentence for each earlier contract that has to keep a value.
+    """
 
     def in_json(clean: Callable[[Erased, Any], Any]) -> Callable[[str], str]:
         return lambda text: json.dumps(clean(erased, json.loads(text)))
@@ -119,6 +121,14 @@ def scrub(database: Database, erased: Erased, contracts_in_use: Collection[str])
             for row, name in changes:
                 which = (column == row[column.name] for column in table.primary_key)
                 db.execute(table.update().where(*which).values({name: cleaners[name](row[name])}))
+        bodies: list[str] = list(db.scalars(sa.select(schema.contracts.c.body).where(only[schema.contracts])))
+    return [
+        f"The ledger has an earlier contract of {body['name']}, with a value in `{key}`. It was left there, since the "
+        "days that it judged could not be read without it."
+        for body in map(json.loads, filter(erased.is_in, bodies))
+        for key, part in sorted(body.items())
+        if erased.is_in(json.dumps(part))
+    ]
 
 
 def without_values(erased: Erased, value: Any) -> Any:
@@ -143,23 +153,32 @@ def _decision(erased: Erased, details: dict[str, Any]) -> dict[str, Any]:
 def _contract(erased: Erased, body: dict[str, Any]) -> dict[str, Any]:
     """Old attempts are read by it, so it must still load. A person called London leaves the time zone alone."""
 
+    def places(value: Any, key: str) -> Iterator[tuple[Any, Any, str]]:
+        """Each container, with the index of an item that may quote a value, and the key that it stands under."""
+        for index, item in value.items() if isinstance(value, dict) else enumerate(value):
+            name = str(index) if isinstance(value, dict) else key
+            if isinstance(item, dict) or (isinstance(item, list) and name != "allowed"):
+                yield from places(item, name)
+            elif name in _MAY_QUOTE and erased.is_in(json.dumps(item)):
+                yield value, index, name
+
     def cleaned(value: Any, key: str) -> Any:
-        if isinstance(value, dict):
-            return {name: cleaned(item, name) for name, item in value.items()}
         if isinstance(value, list):
-            items = [cleaned(item, key) for item in value]
-            return list(dict.fromkeys(items)) if key == "allowed" else items
-        if isinstance(value, str) and key in _MAY_QUOTE:
-            for start, end in reversed(erased.find(value)):
-                # In SQL, a number has no quotes around it.
-                value = value[:start] + ("0" if key == "sql" and value[start:end].isdigit() else GONE) + value[end:]
+            return [item for item in value if not erased.find(item)] or [GONE]
+        for start, end in reversed(erased.find(value) if isinstance(value, str) else []):
+            if key not in ("sql", "deleted") or value.count("'", 0, start) % 2:
+                value = value[:start] + GONE + value[end:]
+            elif value[start:end].isdigit():
+                # In SQL, whatever else has no quotes around it is a word of SQL or the name of a column.
+                value = value[:start] + "0" + value[end:]
         return value
 
-    for key, value in body.items():
-        # What cannot be overwritten is a word of SQL or the name of a column.
-        with suppress(ValueError):
-            Contract.model_validate_json(json.dumps(tried := body | {key: cleaned(value, key)}))
-            body = tried
+    for container, index, key in list(places(body, "")):
+        container[index] = cleaned(was := container[index], key)
+        try:
+            Contract.model_validate_json(json.dumps(body))
+        except ValueError:
+            container[index] = was
     return body
 
 

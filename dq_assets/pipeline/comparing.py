@@ -81,6 +81,8 @@ def measure_churn(engine: Engine, day: date, tested: Tested, history: History) -
         SELECT count(theirs._key), count(mine._key)
         FROM {theirs} AS theirs LEFT JOIN (SELECT DISTINCT _key FROM {tested.rows}) AS mine ON theirs._key = mine._key
     """)
+    # A key whose row has only now got an erased value is not lost by the producer.
+    keyless += max(sum(map(len, tested.erased.values())) - last.counts.erased, 0)
     return Churn((day - last.day).days, had, max(had - kept - keyless, 0), keys - kept)
 
 

@@ -95,7 +95,7 @@ def wrong_references(
             broke = f"coalesce(list_contains(list_concat(_failed, _warned), {sql.text(name)}), false)"
             failed = f"{broke} OR {_withheld(theirs)}"
             for some, table in intake.feed_rows_for(version, theirs):
-                rows = dangling(rule, history.stored.comparable(some, ALL), table, intake.erased())
+                rows = dangling(rule, history.stored.comparable(some, ALL), table, intake.books.erased())
                 days |= {day for (day,) in engine.rows(f"SELECT DISTINCT _day FROM {rows} WHERE dangles <> ({failed})")}
     return sorted(days)
 

@@ -20,8 +20,7 @@ from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.sweep import sweep
-from dq_assets.pipeline import arrival
-from dq_assets.pipeline.erase import command as erasing
+from dq_assets.pipeline import arrival, unfinished
 from dq_assets.pipeline.expire import command as expiring
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
@@ -147,7 +146,7 @@ def pending_days(store: Store, contract: Contract, patient: bool = False) -> lis
 
 def invalidated_days(store: Store, contract: Contract) -> list[date]:
     """The days that need a run whatever has landed: those that a change has invalidated, or that are due to expire."""
-    expiring.finish(store)
+    unfinished.finish(store)
     due = store.expiries.due(contract)
     if not (any(outside_changes(store, contract)) or _contract_is_new(store, contract)):
         return due
@@ -172,7 +171,7 @@ def open_gate(
     contract = project.contract(feed)
     with ExitStack() as stack:
         store = stack.enter_context(Store.open(project))
-        erasing.finish(store)
+        unfinished.finish(store)
         require_sound(store, contract)
         stack.callback(_tidy, store, feed)
         local = stack.enter_context(store.engine(contract.delivery.timezone, connection))
@@ -191,8 +190,7 @@ def _tidy(store: Store, feed: str) -> None:
     with store.lock(feed):
         sweep(store, feed, oldest_reader)
     # Files that have just been archived lose their erased records. A failure is for `dq run` and `dq status` to name.
-    erasing.finish(store)
-    expiring.finish(store)
+    unfinished.finish(store)
 
 
 def _engine(project: Project, contract: Contract, local: DuckEngine) -> Engine:

@@ -7,6 +7,7 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -16,17 +17,14 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.current import Current
-from dq_assets.ledger.erasures import ErasedLines, table_of
 from dq_assets.ledger.records import Archived, Attempt, Decision, Delivery, FeedVersion
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.ledger.store import Store
+from dq_assets.pipeline.erase.books import Books
 from dq_assets.readers.pgp import Keyring
 from dq_assets.rows.current import FOR_EVER, UNTIL
-from dq_assets.rows.erased import Erased, Mark
 from dq_assets.rows.lineage import Lineage
-from dq_assets.rows.sieve import Sieve
-from dq_assets.rows.spared import ties_to
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import parse_manifest
@@ -45,6 +43,7 @@ class Intake:
     def __init__(self, store: Store, contract: Contract, archive: Archive, engine: DuckEngine) -> None:
         self.store, self.contract, self.archive = store, contract, archive
         self._engine, self._scratch = engine, engine.scratch
+        self.books = Books(store, contract, engine, archive.is_lasting)
 
     def landed(self, day: date) -> Landed:
         return landing.find(self.store.project.root, self.contract, day)
@@ -61,31 +60,8 @@ class Intake:
         return self.archive.key(file.sha256, shared=self.contract.delivery.member is not None)
 
     def _keep(self, name: str, path: Path, day: date) -> Archived:
-        def announce(file: Archived) -> None:
-            if self.archive.is_lasting and self.store.erasures.all():
-                self.store.erasures.note_arrival(ErasedLines(self.contract.name, file.sha256, day, name, due="search"))
-
-        return self.archive.keep(name, path, self._scratch, self.contract.delivery.member is not None, announce)
-
-    def erased(self) -> Erased:
-        return self.store.erasures.values().of_feed(self.contract.name)
-
-    def note_erased(self, attempt: Attempt, lines: Mapping[str, list[int]], spared: list[Mark], whole: bool) -> None:
-        """Say which records of an attempt's files are erased. Files that it read `whole` need no search for more."""
-        erasures, settings = self.store.erasures, attempt.contract.delivery
-        if not (self.archive.is_lasting and erasures.all()):
-            return
-        erasures.spare(spared)
-        for file in files_in_force(attempt.contract, attempt.delivery.files):
-            known = erasures.lines(self.contract.name, file.sha256) or ErasedLines(
-                self.contract.name, file.sha256, attempt.day, file.name
-            )
-            own = (name for name in lines if f"{name}/".startswith(f"{file.name}/"))
-            found = {table_of(file.name, name, settings.sheet): lines[name] for name in own}
-            if known.due == "search" and (not whole or settings.member or settings.sheet):
-                erasures.note([replace(known, lines=found)])
-            elif known.due or found != {table: known.lines.get(table) for table in found}:
-                erasures.note([replace(known, lines=found, due="rewrite" if found or known.lines else "")])
+        shared = self.contract.delivery.member is not None
+        return self.archive.keep(name, path, self._scratch, shared, partial(self.books.note_arrival, day))
 
     def tables_now(self, names: Iterable[str]) -> dict[str, Archived | FeedVersion]:
         """Reference tables and referenced feeds as they are now."""
@@ -116,38 +92,16 @@ class Intake:
         ]
         found = {name: self.table(version, day) for name, version in tables.items()}
         closed = Submission(contract, day, contract.end_of(day), files, manifest, found, refused=delivery.refused)
-        whole = opened(self._engine, closed, self.keyring(day, delivery))
-        whole = self._with_erasures(whole, lineage)
+        whole = opened(self._engine, closed, self._keyring(lineage, day, delivery))
+        whole = self.books.with_erasures(whole, lineage)
         return replace(
             whole, decisions=[row for made in decisions for row in _about_rows(made, lineage, whole.in_force)]
         )
 
-    def _with_erasures(self, submission: Submission, lineage: Lineage) -> Submission:
-        """A member keeps the hash that it had before any rewrite, since decisions and other days know it by that."""
-        if not (erased := self.erased()) and not any(file.rewritten for file in submission.files):
-            return submission
-        attempts = self.store.ledger.attempts(self.contract.name, submission.day)
-        ties = list(ties_to(lineage.today, self.store.project.feeds.values()))
-
-        def marked(file: File, table: File) -> File:
-            known = self.store.erasures.lines(self.contract.name, file.sha256)
-            lines = known.lines.get(table_of(file.name, table.name, lineage.today.delivery.sheet), []) if known else []
-            same = (
-                a.delivery for a in attempts if file.rewritten and Archived(file.name, file.sha256) in a.delivery.files
-            )
-            hashes = (part.sha256 for delivery in same for part in delivery.contents if part.name == table.name)
-            return replace(table, sha256=next(hashes, table.sha256), erased=lines, rewritten=file.rewritten)
-
-        return replace(
-            submission,
-            files=[marked(file, file) for file in submission.files],
-            opened=[replace(each, tables=[marked(each.file, t) for t in each.tables]) for each in submission.opened],
-            sieve=replace(Sieve.of(erased, lineage, lineage.today), ties=ties),
-        )
-
-    def keyring(self, day: date, delivery: Delivery) -> Keyring:
+    def _keyring(self, lineage: Lineage, day: date, delivery: Delivery) -> Keyring:
         """Today's keys, and those that opened these very files before, so that a change of key loses no day."""
-        attempts = self.store.ledger.attempts(self.contract.name, day) if delivery.files else []
+        encrypted = any(contract.delivery.decrypt for contract in [*lineage.contracts, self.contract])
+        attempts = self.store.ledger.attempts(self.contract.name, day) if delivery.files and encrypted else []
         former = [
             a.contract.delivery.decrypt
             for a in attempts
@@ -165,9 +119,7 @@ class Intake:
     def table(self, version: Archived | FeedVersion, day: date) -> File | FeedRows:
         if isinstance(version, FeedVersion):
             return self.feed_rows(version, day)
-        file = self.verified(version, day)
-        known = self.store.erasures.lines(self.contract.name, file.sha256) if file.rewritten else None
-        return replace(file, erased=[line for lines in known.lines.values() for line in lines]) if known else file
+        return self.books.with_erased_lines(self.verified(version, day))
 
     def verified(self, file: Archived, day: date) -> File:
         """Give an archived file whose bytes have been checked.

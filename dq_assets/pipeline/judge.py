@@ -117,11 +117,8 @@ class Judge:
 
     def add(self, judgement: Judgement, kind: str) -> None:
         """Write its rows, and put it in the draft as the day's next attempt."""
-        attempt, tested = self._next(judgement.attempt, kind), judgement.assessment.tested
-        whole = tested.ran_rules and not any(
-            finding.check == "readable" and finding.outcome == "failed" for finding in tested.findings
-        )
-        self.intake.note_erased(attempt, tested.erased, tested.spared, whole)
+        attempt = self._next(judgement.attempt, kind)
+        self.intake.books.note_attempt(attempt, judgement.assessment.tested)
         self._enter(write_rows(self.engine, self.stored, attempt, judgement.assessment.sorted), judgement.findings)
 
     def findings_of(self, attempt: Attempt) -> list[Finding]:
@@ -192,8 +189,8 @@ class Judge:
 
     def _enter(self, attempt: Attempt, findings: list[Finding]) -> None:
         before = self.draft.on(attempt.day)
-        erased = self.intake.erased()
-        if not (erased and may_quote(erased, texts_of(findings))):
+        self.intake.books.note_change(attempt)
+        if (texts := texts_of(findings)) and not ((erased := self.intake.books.erased()) and may_quote(erased, texts)):
             self.stored.quotes.write(attempt, findings, self.engine.local.scratch)
         self.changes.append(Replaced(before, self.draft.add(attempt, findings)))
 

@@ -9,7 +9,7 @@ from datetime import date
 from dq_assets.ledger.records import Attempt, FeedVersion
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.assess import sort_rows
-from dq_assets.pipeline.erase import clashes
+from dq_assets.pipeline.erase import clashes, unspared
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.pipeline.intake import Intake, Lost, Versions
 from dq_assets.pipeline.judge import write_rows
@@ -78,6 +78,7 @@ class Rebuilder:
         )
         with store.engine(contract.delivery.timezone) as engine:
             intake = Intake(store, store.contracts()[feed], store.archive(feed), engine)
+            intake.books.unspared = unspared.noted(store.ledger, attempt)
             # Format 0001 did not keep reference tables, so today's stand in. The counts show whether they served.
             tables = dict(versions) or ({} if attempt.trimmed_from else intake.tables_now(tables_of(contract)))
             for version in tables.values():

@@ -23,7 +23,7 @@ def wrong_sums(engine: DuckEngine, history: History, intake: Intake, feed: str, 
         assert not isinstance(version, Archived)
         for theirs, table in intake.feed_rows_for(version, [a for a in attempts if _was_tested(a, rule)]):
             rows = _summed(history, theirs)
-            failing = unreconciled(engine, rule, rows, table, theirs[-1].day, intake.erased())
+            failing = unreconciled(engine, rule, rows, table, theirs[-1].day, intake.books.erased())
             trimmed = [f"(_day, _attempt) = (DATE '{a.day}', {a.number})" for a in theirs if a.trimmed_from]
             failed = _lists("list_concat(_failed, _warned)", [rule.name])
             failed += f" OR (_outcome = 'held' AND ({' OR '.join(trimmed)}))" if trimmed else ""
@@ -49,7 +49,7 @@ def left_short(
             table = intake.table(version, source.day)
             withheld = f"_outcome = 'held' OR _row IN (SELECT _row FROM {gone})"
             rows = f"(FROM {_summed(history, [source])} WHERE NOT ({withheld}))"
-            failing = f"SELECT _row FROM {unreconciled(engine, rule, rows, table, source.day, intake.erased())}"
+            failing = f"SELECT _row FROM {unreconciled(engine, rule, rows, table, source.day, intake.books.erased())}"
             queries.append(
                 f"SELECT _row FROM {rows} WHERE _outcome = 'accepted' AND NOT {_waived(rule)} AND _row IN ({failing})"
             )

@@ -46,7 +46,7 @@ def trim(engine: DuckEngine, history: History, intake: Intake, source: Attempt, 
         if isinstance(version, FeedVersion) and name and rule.action != "warn":
             # A row that was published although it failed the reference has been promoted.
             waived = f"coalesce(list_contains(list_concat(_failed, _warned), {sql.text(name)}), false)"
-            rows = dangling(rule, mine, intake.feed_rows(version, source.day), intake.erased())
+            rows = dangling(rule, mine, intake.feed_rows(version, source.day), intake.books.erased())
             reasons.append(f"SELECT _row FROM {rows} WHERE dangles AND NOT {waived}")
     out = engine.table(f"SELECT DISTINCT _row FROM ({' UNION ALL '.join(f'({reason})' for reason in reasons)})")
     if short := left_short(engine, history, intake, source, attempt, out):

@@ -15,8 +15,7 @@ from dq_assets.ledger.ledger import REVISED
 from dq_assets.ledger.past import history_start
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.ledger.store import Store
-from dq_assets.pipeline.erase import command as erasing
-from dq_assets.pipeline.expire import command as expiring
+from dq_assets.pipeline import unfinished
 from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.invalidation import KeysChanged
 from dq_assets.pipeline.judge import Judge
@@ -34,7 +33,7 @@ class Problem:
 def verify(store: Store, repair: bool, progress: Callable[[str], None] = lambda text: None) -> list[Problem]:
     if repair:
         store.require_writable()
-    erasing.finish(store)
+    unfinished.finish(store)
     contracts, problems, rebuilder = store.contracts(), list[Problem](), Rebuilder(store)
     # A project's own feeds come after those that they reference.
     for feed in [*sorted(contracts.keys() - store.project.feeds.keys()), *store.project.feeds]:
@@ -54,7 +53,7 @@ def verify(store: Store, repair: bool, progress: Callable[[str], None] = lambda 
                     if repair:
                         store.files.delete(key)
     # A file that was copied again from its original has its erased records back.
-    problems += map(Problem, filter(None, [erasing.finish(store), expiring.finish(store)]))
+    problems += map(Problem, unfinished.finish(store))
     problems += [*_models(store, repair), *_views(store, repair, bool(problems))]
     for publisher in publishers(store):
         progress(f"Verifying {publisher.label}")

@@ -53,7 +53,13 @@ class Erased:
         return bool(self.marks)
 
     def of_feed(self, feed: str) -> "Erased":
-        return replace(self, marks=[mark for mark in self.marks if mark.feed in ("", feed)])
+        if feed not in self._by_feed:
+            self._by_feed[feed] = replace(self, marks=[mark for mark in self.marks if mark.feed in ("", feed)])
+        return self._by_feed[feed]
+
+    def digest_sql(self, normal: str) -> str:
+        """SQL for the digest that a mark has of a value in its `normal_form`."""
+        return f"left(sha256('{self.key}' || {normal}), 32)"
 
     def mark(self, kind: Literal["cell", "spared"], feed: str, columns: Sequence[str], normal: str) -> Mark:
         """`normal` is a value as the SQL of `normal_form` gives it."""
@@ -92,7 +98,7 @@ class Erased:
                 return exact if values[_FEW:] else f"(CASE WHEN {within} THEN {exact} END)"
             return f"{normal_form(text)} IN ({sql.texts(values)})"
         lengths, normal = ", ".join({str(mark.length) for mark in marks}), normal_form(text)
-        digest = f"CASE WHEN length({normal}) IN ({lengths}) THEN left(sha256('{self.key}' || {normal}), 32) END"
+        digest = f"CASE WHEN length({normal}) IN ({lengths}) THEN {self.digest_sql(normal)} END"
         return f"({digest}) IN ({sql.texts(mark.digest for mark in marks)})"
 
     def spares(self, contract: Contract, names: Sequence[str], values: Sequence[str] = ()) -> str:
@@ -133,6 +139,10 @@ class Erased:
         for start, end in reversed(self.find(text)):
             text = text[:start] + GONE + text[end:]
         return text
+
+    @cached_property
+    def _by_feed(self) -> dict[str, "Erased"]:
+        return {}
 
     @cached_property
     def _texts(self) -> dict[int, dict[int, set[str]]]:

@@ -15,6 +15,7 @@ from dq_assets.readers.files import merged
 from dq_assets.readers.model import Ending
 from dq_assets.rows import columns
 from dq_assets.rows.erased import Mark
+from dq_assets.rows.versions import Version
 from dq_assets.sources.control_figures import with_records
 from dq_assets.sources.manifest import compare, hash_of
 from dq_assets.sources.manifest_sums import Totals, position_of, totals_of
@@ -45,6 +46,8 @@ class Tested:
     erased: dict[str, list[int]]
     # The values by which other rows depend on those that were taken out just now.
     spared: list[Mark]
+    # In a feed of updates, the versions that those rows were.
+    versions: list[Version]
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class _Share:
     totals: dict[int, Totals]
     erased: dict[str, list[int]]
     spared: list[Mark]
+    versions: list[Version]
 
 
 def read(engine: Engine, submission: Submission) -> Tested:
@@ -84,7 +88,8 @@ def read(engine: Engine, submission: Submission) -> Tested:
     erased = {name: lines for share in found for name, lines in share.erased.items()}
     unread = sum(len(file.erased) for file in submission.in_force if file.rewritten and file.name in reading.rows)
     delivered, spared = sum(reading.rows.values()) + unread, [mark for share in found for mark in share.spared]
-    return Tested(rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared)
+    versions = [version for share in found for version in share.versions]
+    return Tested(rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared, versions)
 
 
 def _read_share(
@@ -109,10 +114,10 @@ def _read_share(
 
     run_rules = run_rules and _has_the_columns(contract, reading)
     rows, advice = validate(engine, submission, delivered, references, run_rules)
-    rows, erased, spared = without_erased(
+    rows, erased, spared, versions = without_erased(
         engine, submission, [f for _, f in share if f.name in reading.rows], rows, run_rules
     )
-    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared)
+    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions)
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:

@@ -127,6 +127,13 @@ def feed_values(rule: References | Reconcile, theirs: Contract) -> list[str]:
     return values
 
 
+def keys_on(engine: DuckEngine, rule: References | Reconcile, file: File, day: date, lines: list[int]) -> Relation:
+    """What some lines of a table have in the referenced columns, under the names of the columns that point at them."""
+    values, text = _read_values(engine, rule, file, day, {})
+    named = ", ".join(f"{value} AS {sql.name(name)}" for value, name in zip(values, rule.reference.column, strict=True))
+    return f"(SELECT {named} FROM {text} WHERE _line IN (SELECT unnest({lines}::BIGINT[])))"
+
+
 def _read(engine: DuckEngine, rule: References, file: File, day: date) -> str:
     return _distinct(rule, *_read_values(engine, rule, file, day, {}))
 

@@ -154,7 +154,7 @@ def too_young(check: str, days: list[PastDay], needed: int) -> Finding:
 
 
 def _counts(past: PastDay) -> bool:
-    return past.standing not in ("held", "released") and past.profile.rows > 0
+    return past.standing not in ("held", "released") and past.profile.rows > 0 and not past.profile.outdated
 
 
 def _main_offset(profile: Profile) -> int | None:

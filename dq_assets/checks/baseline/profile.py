@@ -72,8 +72,10 @@ class Profile:
     rows: int
     duplicates: int = 0
     malformed: int = 0
-    # They are not among `rows`, and count only in the day's volume.
+    # They are not among `rows`.
     erased: int = 0
+    # It describes many rows that have since been erased, so it is no part of a baseline.
+    outdated: bool = False
     # Rows by share column and value.
     groups: dict[str, dict[str, int]] = field(default_factory=dict)
     # Rows by the local hour of `event_time`.
@@ -143,6 +145,7 @@ class Profile:
             duplicates=data.get("duplicates", 0),
             malformed=data.get("malformed", 0),
             erased=data.get("erased", 0),
+            outdated=data.get("outdated", False),
             groups=labelled("groups"),
             hours=data.get("hours", []),
             offsets=_number_keys(data.get("offsets", {})),

@@ -52,12 +52,12 @@ class Spill:
         self._usual: dict[tuple[int, int], float] = {}
 
     def whole(self, day: date, profile: Profile) -> int:
-        return profile.rows + profile.erased - sum(self._carried(day, profile).values()) + self._received(day, profile)
+        return profile.rows - sum(self._carried(day, profile).values()) + self._received(day, profile)
 
     def tally(self, day: date, profile: Profile) -> Tally:
         carried = self._carried(day, profile)
         surplus = sum(max(rows - self._room(day - timedelta(back)), 0) for back, rows in carried.items())
-        return Tally(profile.rows + profile.erased, sum(carried.values()), surplus, self._received(day, profile))
+        return Tally(profile.rows, sum(carried.values()), surplus, self._received(day, profile))
 
     def _carried(self, day: date, profile: Profile) -> dict[int, int]:
         if self._offset is None:

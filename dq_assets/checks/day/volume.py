@@ -81,18 +81,25 @@ class Volume(BaselineCheck["Volume.Keys"]):
             yield cls(contract, "The number of rows is within the baseline's band")
 
     def judge(self, day: Comparison) -> Finding:
+        erased = day.profile.erased
+        unusual = erased and max(erased - median([past.profile.erased for past in day.baseline.days] or [0]), 0)
         if isinstance(band := self.keys.volume, Band):
-            return _against_fixed_band(day.baseline, band, day.profile.rows)
-        return _against_forecast(day.baseline, day.counts, day.tally)
+            return _against_fixed_band(day.baseline, band, day.profile.rows, unusual)
+        return _against_forecast(day.baseline, day.counts, day.tally, unusual)
 
 
-def _against_forecast(baseline: Baseline, counts: list[int], tally: Tally) -> Finding:
+def _with_erased(tally: Tally, expect: Expectation, erased: float) -> Tally:
+    """Erased rows, beyond as many as the feed usually loses, count as far as they explain a shortfall."""
+    return replace(tally, rows=tally.rows + round(min(erased, max(expect.count - tally.whole, 0))))
+
+
+def _against_forecast(baseline: Baseline, counts: list[int], tally: Tally, erased: float) -> Finding:
     """`counts` are the baseline's days', with late rows moved to their own day."""
     if len(counts) < FIRST_DAYS:
         return too_young("volume", baseline.days, FIRST_DAYS)
     values = [to_log(count) for count in counts]
     expect = _young(baseline, values) if len(values) < MODEL_DAYS else _modelled(baseline, values)
-    finding = _compare(baseline, tally, expect)
+    finding = _compare(baseline, tally := _with_erased(tally, expect, erased), expect)
     if finding.holds and baseline.ordinary and not baseline.same_weekday(baseline.days):
         # Holding it would keep a quiet weekend out of the baseline for ever.
         note = f"No {weekday_name(baseline.day)} has been accepted yet, so this only warns. Check that it is usual."
@@ -100,14 +107,15 @@ def _against_forecast(baseline: Baseline, counts: list[int], tally: Tally) -> Fi
     return finding
 
 
-def _against_fixed_band(baseline: Baseline, band: Band, rows: int) -> Finding:
+def _against_fixed_band(baseline: Baseline, band: Band, rows: int, erased: float) -> Finding:
     days = baseline.peers(baseline.current)[-band.window :]
     if not enough(days, needed := min(FIRST_DAYS, band.window)):
         return too_young("volume", days, needed)
     usual = median(past.profile.rows for past in days)
     bounds = Bounds(max(usual * (1 - band.band), 0), usual * (1 + band.band))
     basis = f"from the last {plural(len(days), 'accepted day')}"
-    return _compare(baseline, Tally(rows), _allowing_for_calendar(baseline, Expectation(usual, bounds, bounds, basis)))
+    expect = _allowing_for_calendar(baseline, Expectation(usual, bounds, bounds, basis))
+    return _compare(baseline, _with_erased(Tally(rows), expect, erased), expect)
 
 
 class Trend(BaselineCheck[Strict]):

@@ -15,7 +15,7 @@ from dq_assets.destinations.destination import catch_up
 from dq_assets.destinations.erasing import Eraser, StateFiles
 from dq_assets.errors import DqError
 from dq_assets.ledger.store import Store
-from dq_assets.pipeline.erase.command import finish
+from dq_assets.pipeline import unfinished
 from dq_assets.project import Project
 
 SUBJECT = "-erasure"
@@ -43,7 +43,7 @@ def erasure_definitions(root: Path) -> dg.Definitions:
     @dg.op(out=dg.Out(dg.Nothing))
     def dq_clear_copies(context: dg.OpExecutionContext) -> None:
         with clear_failures(), Store.open(Project.load(root)) as store, at_work(store, SUBJECT, context.run.run_id):
-            troubles = [*filter(None, [finish(store)]), *clear_copies(store, context.instance, context.log.info)]
+            troubles = [*unfinished.finish(store), *clear_copies(store, context.instance, context.log.info)]
             if troubles:
                 raise DqError("\n".join(troubles))
 

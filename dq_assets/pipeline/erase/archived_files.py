@@ -6,16 +6,24 @@ from dataclasses import replace
 
 from dq_assets import locations
 from dq_assets.blanking import blank
+from dq_assets.checks import active
+from dq_assets.checks.rules.reconcile import Reconcile
+from dq_assets.checks.rules.references import References
 from dq_assets.contract import Column, Contract
+from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.ledger.erasures import ErasedLines, table_of
 from dq_assets.ledger.records import Archived, Attempt, Delivery
 from dq_assets.ledger.store import Store
+from dq_assets.pipeline.erase import unspared
 from dq_assets.pipeline.intake import Intake
 from dq_assets.readers import read_files
 from dq_assets.readers.pgp import Keyring
-from dq_assets.rows.erased import Erased
+from dq_assets.rows.erased import Erased, Mark, as_text
+from dq_assets.rows.spared import Tie, spared
 from dq_assets.steps.read import read
+from dq_assets.steps.references import keys_on
+from dq_assets.steps.submission import FeedRows, File
 
 
 def rewrite_due(store: Store, feed: str, newest: Erased | None = None) -> list[str]:
@@ -99,11 +107,27 @@ def rewrite_tables(store: Store, engine: DuckEngine, feed: str, erased: Erased) 
                 yield f"The reference table {table.name} has a value. Remove it there, and run the erasure again."
                 continue
             lines = [line for line, record in rows if erased.is_in(record)]
+            _spare(store, engine, attempt, name, intake.table(table, attempt.day), lines)
             where = {table_of(table.name, table.name, None): lines}
             store.erasures.note([ErasedLines(feed, table.sha256, attempt.day, table.name, where)])
             result = blank(engine, shape, attempt.day, source, Keyring(), {table.name: lines}, erased.find)
             if result.path:
                 intake.archive.rewrite(table, result.path)
+
+
+def _spare(
+    store: Store, engine: DuckEngine, attempt: Attempt, name: str, table: File | FeedRows, lines: list[int]
+) -> None:
+    """Rows that refer to these lines of a reference table still pass."""
+    assert isinstance(table, File)
+    contract, erased, marks = attempt.contract, Erased(store.erasures.key()), list[Mark]()
+    rules: list[References | Reconcile] = [*active(contract, References), *active(contract, Reconcile)]
+    for rule in (rule for rule in rules if rule.table == name):
+        names = rule.reference.column
+        tie = Tie(attempt.feed, names, as_text(list(map(sql.name, names)), [contract.columns[n] for n in names]))
+        marks += spared(engine, erased, [tie], keys_on(engine, rule, table, attempt.day, lines))
+    unspared.note(store, engine, replace(erased, marks=marks))
+    store.erasures.remember(marks)
 
 
 def _tables(attempt: Attempt) -> dict[str, Archived]:

@@ -14,9 +14,9 @@ from dq_assets.ledger.database import SQLITE_FILE
 from dq_assets.ledger.erasures import Erasure
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.sweep import sweep_archive, sweep_bundles
-from dq_assets.pipeline.erase import archived_files
+from dq_assets.pipeline.erase import archived_files, outdated, unspared
 from dq_assets.pipeline.erase.kept_rows import erase_kept
-from dq_assets.pipeline.erase.plan import Taken, plan
+from dq_assets.pipeline.erase.plan import Taken, plan, plan_keys
 from dq_assets.pipeline.erase.search import Search
 from dq_assets.pipeline.erase.stored_rows import erase_rows
 from dq_assets.pipeline.signature import signed
@@ -47,7 +47,8 @@ def erase(
     name, reason = signed(who, reason)
     if not dry_run:
         store.require_writable()
-        finish(store)
+        if store.erasures.is_unfinished():
+            finish(store)
     with store.lock(LOCK):
         if not dry_run:
             _finish(store, None, progress)
@@ -72,22 +73,49 @@ def erase(
         )
         store.erasures.record(asked, erased)
         _finish(store, planned.search, progress)
-    return Outcome(planned.taken, store.erasures.all()[-1].remains)
+        remains = store.erasures.all()[-1].remains
+        return Outcome(planned.taken, [*remains, *_erase_keys(store, force, progress)])
 
 
 def finish(store: Store) -> str | None:
     """Finish what a killed command left of an erasure. If that fails, it comes back as a message. Hold no lock."""
-    if store.read_only or not store.erasures.is_unfinished():
-        return None
     try:
         with store.lock(LOCK):
             _finish(store, None, lambda text: None)
+            refusals = _erase_keys(store, False, lambda text: None)
         for feed in {file.feed for file in store.erasures.due()}:
             with store.lock(feed), store.bundle_lock(feed):
                 archived_files.rewrite_due(store, feed)
     except DqError as error:
-        return f"An erasure is not finished. {error}"
-    return None
+        refusals = [str(error)]
+    return f"An erasure is not finished. {' '.join(refusals)}" if refusals else None
+
+
+def _erase_keys(store: Store, force: bool, progress: Progress) -> list[str]:
+    """Erase the keys whose newest version has come with an erased value. It gives a message where they are too many."""
+    refusals = []
+    for feed in store.erasures.keys_due():
+        search, contract = None, store.contracts().get(feed)
+        with store.lock(feed), store.blaming_damage(), store.engine() as engine:
+            keys = outdated.keys_to_erase(store, engine, feed) if contract else Erased()
+            if contract and contract.updates and keys.plain:
+                planned, count = plan_keys(store, engine, feed, keys), plural(len(keys.plain), "key")
+                (taken,), search = planned.taken, planned.search
+                if taken.is_large and not force:
+                    refusals.append(
+                        f"The newest versions of {count} of {feed} have an erased value, and current_{feed} shows "
+                        f"earlier ones. Erasing those would take {taken.rows:,} of {plural(taken.of, 'row')}. If that "
+                        "is meant, run the same `dq erase` again with --force. If not, withdraw the day that brought "
+                        "the value."
+                    )
+                    continue
+                reason, now = f"The newest version of {count} came with an erased value.", datetime.now(UTC)
+                asked = Erasure(feed, "dq", now, reason, contract.updates.key, len(keys.plain), taken.rows)
+                store.erasures.record(asked, search.erased)
+            store.erasures.remember(keys.marks)
+            outdated.settle(store, feed, keys.marks)
+        _finish(store, search, progress)
+    return refusals
 
 
 def _finish(store: Store, search: Search | None, progress: Progress) -> None:
@@ -96,6 +124,8 @@ def _finish(store: Store, search: Search | None, progress: Progress) -> None:
         return
     search, remains = search or Search(store.erasures.values()), list(erasure.remains)
     feeds = [feed for feed in store.contracts() if erasure.feed in ("", feed)]
+    with store.blaming_damage(), store.engine() as engine:
+        unspared.note(store, engine, search.erased)
     for feed in feeds:
         progress(f"Erasing from the rows of {feed}")
         with store.lock(feed), store.blaming_damage(), store.engine() as engine:
@@ -116,7 +146,7 @@ def _finish(store: Store, search: Search | None, progress: Progress) -> None:
     progress("Clearing the ledger")
     # People may have typed the values of earlier erasures again since.
     in_use = [contract.digest for contract in store.project.feeds.values()]
-    scrub.scrub(store.ledger.database, store.erasures.values(), in_use)
+    remains += scrub.scrub(store.ledger.database, store.erasures.values(), in_use)
     remains += scrub.purge(store, f"erasure {erasure.id}")
     views, began = Views(store), datetime.now(UTC)
     if error := catch_up(views, force=True):

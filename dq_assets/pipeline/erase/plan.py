@@ -19,6 +19,7 @@ from dq_assets.pipeline.erase.search import Search, with_rows
 from dq_assets.rows import lineage
 from dq_assets.rows.erased import Erased, Mark, as_text, normal_form
 from dq_assets.rows.spared import spared, ties_to
+from dq_assets.rows.versions import key_text
 
 # More than this share of a feed, and more than this many rows, is seldom one person.
 LARGE_SHARE, LARGE_ROWS = 0.05, 10
@@ -89,6 +90,16 @@ def plan(store: Store, engine: DuckEngine, feed: str | None, matches: Mapping[st
     return Plan(search, [_taken(store, engine, rows, attempts[name], search) for name, rows in stored.items()], remains)
 
 
+def plan_keys(store: Store, engine: DuckEngine, feed: str, keys: Erased) -> Plan:
+    """The same for some keys of a feed of updates. Those that are not `plain` are in no stored row."""
+    stored = store.rows(feed, store.contracts()[feed])
+    attempts = [*with_rows(stored, store.ledger.attempts(feed)), *stored.remnants.kept]
+    search = Search(replace(keys, marks=[mark for mark in keys.marks if mark.digest in keys.plain]))
+    search.run(engine, stored, attempts)
+    search.erased = replace(search.erased, marks=[*search.erased.marks, *_spared(store, engine, stored, search)])
+    return Plan(search, [_taken(store, engine, stored, attempts, search)])
+
+
 def _marked(
     engine: DuckEngine, erased: Erased, feed: str, matches: Mapping[str, Sequence[str]], feeds: list[RowFiles]
 ) -> Erased:
@@ -125,8 +136,8 @@ def _marked(
     return replace(erased, marks=list(dict.fromkeys(marks)), plain=plain)
 
 
-def _passing(stored: RowFiles, attempts: list[Attempt], search: Search) -> Relation | None:
-    """The rows that were found and that pass, in today's names and types."""
+def passing(stored: RowFiles, attempts: list[Attempt], search: Search, kept: bool = True) -> Relation | None:
+    """The rows that were found and that pass, in today's names and types. Expired days give those that are `kept`."""
     places = {
         attempt.day.isoformat() + f" {attempt.number} {hit.row}": attempt
         for attempt in attempts
@@ -135,19 +146,18 @@ def _passing(stored: RowFiles, attempts: list[Attempt], search: Search) -> Relat
     }
     rows = stored.comparable({id(attempt): attempt for attempt in places.values()}.values(), ALL)
     found = [f"FROM {rows} WHERE concat_ws(' ', _day, _attempt, _row) IN ({sql.texts(places)})"] if places else []
-    for kept in stored.remnants.kept:
-        if numbers := [hit.row for hit in search.in_attempt(kept)]:
-            found.append(f"FROM {stored.comparable([kept])} WHERE _row IN (SELECT unnest({numbers}))")
+    for remnant in stored.remnants.kept if kept else []:
+        if numbers := [hit.row for hit in search.in_attempt(remnant)]:
+            found.append(f"FROM {stored.comparable([remnant])} WHERE _row IN (SELECT unnest({numbers}))")
     return f"({' UNION ALL '.join(found)})" if found else None
 
 
 def _current_keys(store: Store, engine: DuckEngine, stored: RowFiles, search: Search) -> Iterator[tuple[Mark, str]]:
     """In a feed of updates, an earlier version would take the place of a newest one that is erased. So its key goes."""
     contract, snapshot = stored.contract, store.ledger.snapshot(stored.contract.name)
-    if not (contract.updates and (found := _passing(stored, snapshot.published(), search))):
+    if not (contract.updates and (found := passing(stored, snapshot.published(), search))):
         return
-    names = contract.updates.key
-    key = normal_form(as_text(list(map(sql.name, names)), [contract.columns[name] for name in names]))
+    names, key = contract.updates.key, normal_form(key_text(contract))
     version = f"({', '.join(map(sql.name, contract.updates.version))})"
     newest = f"SELECT {key} AS text, max({version}) AS version FROM {{}} GROUP BY 1"
     theirs = engine.table(newest.replace("FROM {}", f"FROM {found}"))
@@ -161,7 +171,7 @@ def _current_keys(store: Store, engine: DuckEngine, stored: RowFiles, search: Se
 
 def _spared(store: Store, engine: DuckEngine, stored: RowFiles, search: Search) -> Iterator[Mark]:
     ties = list(ties_to(stored.contract, store.contracts().values()))
-    if ties and (found := _passing(stored, store.ledger.snapshot(stored.contract.name).live(), search)):
+    if ties and (found := passing(stored, store.ledger.snapshot(stored.contract.name).live(), search)):
         yield from spared(engine, search.erased, ties, found)
 
 

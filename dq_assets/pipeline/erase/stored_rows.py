@@ -19,10 +19,13 @@ from dq_assets.ledger.records import Attempt, Decision, RowFile
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.scrub import forget_days
 from dq_assets.ledger.store import Store
-from dq_assets.pipeline.erase import clashes
+from dq_assets.pipeline.erase import clashes, outdated
+from dq_assets.pipeline.erase.baseline import measured_again
+from dq_assets.pipeline.erase.plan import passing
 from dq_assets.pipeline.erase.profiles import without_erased_groups
 from dq_assets.pipeline.erase.search import Search, with_rows
 from dq_assets.rows.sieve import without_header
+from dq_assets.rows.versions import versions_of
 from dq_assets.steps.submission import files_in_force, files_read
 
 
@@ -35,6 +38,9 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
     found = [attempt for attempt in attempts if any(map(search.touches, attempt.files))]
     store.erasures.note(list(_archived(store, every, attempts, search)))
     clashes.note(engine, ledger, stored, attempts, search)
+    for attempt in found if stored.contract.updates else []:
+        if rows := passing(stored, [attempt], search, kept=False):
+            outdated.note(store, attempt, versions_of(engine, search.erased.of_feed(feed), stored.contract, rows))
     profiled = list(without_erased_groups(engine, stored, every, search))
     with ledger.database.writing() as db:
         for attempt in profiled:
@@ -44,7 +50,7 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
         # The index has the digests of the erased keys. It is made again when it is next needed.
         for key in store.files.sizes(key_index.folder_of(stored)):
             store.files.delete(key)
-        _commit(store, feed, found, rewritten, search, erasure)
+        _commit(store, stored, found, rewritten, search, erasure)
     needed = {file.key for attempt in with_rows(stored, ledger.attempts(feed)) for file in attempt.files}
     needed |= _innocent_quotes(engine, stored, ledger.attempts(feed), search)
     for key in store.files.sizes(stored.folder).keys() - needed:
@@ -108,8 +114,11 @@ def _update(attempt: Attempt) -> sa.Update:
     )
 
 
-def _commit(store: Store, feed: str, old: list[Attempt], new: list[Attempt], search: Search, erasure: Erasure) -> None:
+def _commit(
+    store: Store, stored: RowFiles, old: list[Attempt], new: list[Attempt], search: Search, erasure: Erasure
+) -> None:
     """The commit keeps the feed's last contract, so that a change to it is still followed up."""
+    feed = old[0].feed
     ledger, draft = store.ledger, store.ledger.draft(feed)
     contract, places = ledger.last_contracts()[feed], defaultdict[date, set[tuple[str, int]]](set)
     for attempt in old:
@@ -122,8 +131,10 @@ def _commit(store: Store, feed: str, old: list[Attempt], new: list[Attempt], sea
             feed, day, now.latest.delivery.digest, "erase", erasure.who, erasure.at, erasure.reason, details, contract
         )
         draft.decided.append(made)
-    decisions = schema.decisions.c
+    decisions, measured = schema.decisions.c, list(measured_again(store, stored, new))
     with ledger.database.writing() as db:
+        for attempt in measured:
+            db.execute(_update(attempt).values(profile=attempt.profile_json))
         for attempt in new:
             db.execute(_update(attempt).values(asdict(attempt.counts)))
             put(db, schema.row_files, codec.files_row(attempt))

@@ -34,7 +34,7 @@ def expire(store: Store, engine: DuckEngine, contract: Contract, days: list[date
 def finish(store: Store) -> str | None:
     """Delete the files of expired days. If that fails, it comes back as a message. Hold no lock."""
     try:
-        for feed in [] if store.read_only else store.expiries.unfinished():
+        for feed in store.expiries.unfinished():
             _finish(store, feed)
     except DqError as error:
         return f"The files of expired days are not all deleted. {error}"
