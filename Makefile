@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The interpreters that `make test-wheel` installs into.
+PYTHONS ?= $(BIN)/python
 
-.PHONY: install demo test test-slow test-scale test-wheel lint benchmark constraints
+.PHONY: install demo test test-slow test-scale test-wheel test-lowest lint benchmark constraints
 
 install: .venv/.installed
 
 # Bytecode is compiled now because without it every import of Dagster costs up to three times as much.
 .venv/.installed: pyproject.toml constraints.txt
+	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("dq-assets needs Python 3.11, 3.12 or 3.13. Choose one with `make PYTHON=python3.13`.")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'
@@ -29,7 +32,10 @@ test-scale: install
 	$(BIN)/pytest --scale
 
 test-wheel: install
-	.ci/wheel
+	.ci/wheel $(PYTHONS)
+
+test-lowest: install
+	.ci/lowest
 
 benchmark: install
 	$(BIN)/python -m benchmarks.speed
