@@ -42,6 +42,8 @@ class Unsent:
     channel: str
     label: str
     body: dict[str, Any]
+    # Whether a try to send it has failed.
+    tried: bool
 
 
 class Outbox:
@@ -70,10 +72,10 @@ class Outbox:
             db.execute(schema.alerts.update().where(_A.number == alert.number).values(through=through))
 
     def unsent(self) -> list[Unsent]:
-        query = sa.select(_S.alert, _S.channel, _S.label, _A.safe_body).where(_S.alert == _A.number, ~_S.sent)
+        query = sa.select(_S.alert, _S.channel, _S.label, _S.error, _A.safe_body).where(_S.alert == _A.number, ~_S.sent)
         with self._database.reading() as db:
             rows = db.execute(query.order_by(_S.alert)).all()
-        return [Unsent(r.alert, r.channel, r.label, json.loads(r.safe_body)) for r in rows]
+        return [Unsent(r.alert, r.channel, r.label, json.loads(r.safe_body), r.error is not None) for r in rows]
 
     def readdress(self, sending: Unsent, channel: str) -> None:
         """Hand an alert to another channel, unless that one has it already."""

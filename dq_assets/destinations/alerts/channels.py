@@ -11,12 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from dq_assets.destinations.alerts.messages import digest, one_liners
+from dq_assets.destinations.alerts.messages import one_liners
+from dq_assets.destinations.alerts.services import fitted
 from dq_assets.errors import printable
 from dq_assets.settings import Channel, Event, Settings
 from dq_assets.variables import expand
 
 TIMEOUT_SECONDS = 5
+# What a webhook says of a request that is too large, or that has something which it cannot take.
+REFUSALS = {f"it answered HTTP {status}" for status in (400, 413, 422)}
 
 Alerts = Sequence[dict[str, Any]]
 
@@ -79,7 +82,7 @@ def _to_apprise(address: str, alerts: Alerts) -> str | None:
     events = {alert["event"] for alert in alerts}
     serious = events & {"day_held", "zero_rows", "delivery_missing", "publish_failed"}
     mood = "failure" if serious else "success" if events == {"day_recovered"} else "warning"
-    title, body = digest(alerts)
-    # As text, or a producer's `<!channel>` and HTML would go out live.
+    title, body = fitted(service[0], alerts)
+    # As text, so that Apprise escapes it for a service that reads HTML or Markdown.
     sent = service.notify(body=body, title=title, notify_type=mood, body_format="text")
     return None if sent else "the service did not accept the message"

@@ -4,7 +4,6 @@ Alerts follow the ledger, never the other way round. So a crash loses none, and 
 """
 
 import sys
-import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,14 +12,15 @@ from typing import Any
 
 from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.contract import Contract
-from dq_assets.destinations.alerts.channels import TIMEOUT_SECONDS, Recipient, recipients
+from dq_assets.destinations.alerts.channels import TIMEOUT_SECONDS, recipients
 from dq_assets.destinations.alerts.failures import new_failures
 from dq_assets.destinations.alerts.incidents import about, new_events, new_outages
 from dq_assets.destinations.alerts.messages import compose
+from dq_assets.destinations.alerts.posting import Post
 from dq_assets.destinations.destination import Destination, catch_up
 from dq_assets.errors import DqError, Unavailable
 from dq_assets.findings import DayReport, failed, plural
-from dq_assets.ledger.outbox import Alert, Outbox
+from dq_assets.ledger.outbox import Alert, Outbox, Unsent
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.values import with_values
@@ -148,31 +148,35 @@ def _send(store: Store, outbox: Outbox, at_hand: Mapping[str, DayReport] | None 
             if heir and sending.body["event"] in heir.events:
                 outbox.readdress(sending, heir.id)
         unsent = outbox.unsent()
-        batches = {key: batch[:MOST_AT_ONCE] for key in targets if (batch := [s for s in unsent if s.channel == key])}
-        results: dict[str, str | None] = {}
+        batches = {key: batch for key in targets if (batch := _next_batch([s for s in unsent if s.channel == key]))}
         wanted = {s.body["id"]: s.body for key in batches if targets[key].include_values for s in batches[key]}
-        full = _with_values(store, wanted, at_hand or {})
-        bodies = {
-            key: [full[s.body["id"]] if targets[key].include_values else s.body for s in batch]
+        full, deadline = _with_values(store, wanted, at_hand or {}), time.monotonic() + DEADLINE_SECONDS
+        posts = [
+            Post(
+                targets[key],
+                [replace(s, body=full[s.body["id"]]) if targets[key].include_values else s for s in batch],
+                deadline,
+            )
             for key, batch in batches.items()
-        }
-        threads = [
-            threading.Thread(target=_try, args=(targets[key], bodies[key], results), daemon=True) for key in batches
         ]
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+        for post in posts:
+            post.start()
         down = []
-        for key, batch in batches.items():
-            error = results.get(key, "it did not answer in time")
-            outbox.note(key, [sending.alert for sending in batch], error)
-            if error:
-                waiting = f"{plural(len(batch), 'alert')} could not be sent to {targets[key].label}: {error}"
-                down.append(f"{waiting}. The daemon and the next run try again.")
+        for post in posts:
+            failures: dict[str, int] = {}
+            for error, numbers in post.outcome().items():
+                outbox.note(post.target.id, numbers, error)
+                failures |= {error: len(numbers)} if error else {}
+            if failures:
+                waiting = f"{plural(sum(failures.values()), 'alert')} could not be sent to {post.target.label}"
+                down.append(f"{waiting}: {next(iter(failures))}. The daemon and the next run try again.")
                 print(down[-1], file=sys.stderr)
     return down
+
+
+def _next_batch(unsent: list[Unsent]) -> list[Unsent]:
+    """Oldest first. Where there are too many, those that have already failed give way."""
+    return sorted(sorted(unsent, key=lambda sending: sending.tried)[:MOST_AT_ONCE], key=lambda sending: sending.alert)
 
 
 def _with_values(
@@ -190,13 +194,3 @@ def _with_values(
         key: body | ({"findings": [finding.to_json() for finding in shown[key].findings]} if key in shown else {})
         for key, body in bodies.items()
     }
-
-
-def _try(target: Recipient, bodies: list[dict[str, Any]], results: dict[str, str | None]) -> None:
-    try:
-        results[target.id] = target.send(bodies)
-    except DqError as error:
-        results[target.id] = str(error).rstrip(".")
-    except Exception as error:
-        # Only its kind: the text of a network error often quotes the address.
-        results[target.id] = type(error).__name__

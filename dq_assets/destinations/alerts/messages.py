@@ -32,27 +32,32 @@ def compose(
     return Alert(event, report.feed, report.day, through or report.day, checks, body)
 
 
-def digest(alerts: Sequence[dict[str, Any]]) -> tuple[str, str]:
-    """A title and a body. Every day is named first, so that a channel which cuts long messages loses only detail."""
+def digest(alerts: Sequence[dict[str, Any]], in_detail: int = DAYS_IN_DETAIL, brief: bool = False) -> tuple[str, str]:
+    """A title and a body. Every day is named first, so that a message which has to be cut loses only detail.
+
+    The gravest so many days are given `in_detail`, and the others in a line. If `brief`, days in a row are one range.
+    """
     failures, others = _apart(alerts)
     if not failures:
-        return _digest_of_days(others)
-    title, body = _digest_of_days(others) if others else ("", "")
+        return _digest_of_days(others, in_detail, brief)
+    title, body = _digest_of_days(others, in_detail, brief) if others else ("", "")
     titles = [*dict.fromkeys(f"{alert['destination']} is behind" for alert in failures), title]
     return "; ".join(filter(None, titles)), "\n".join(filter(None, [*map(_failure, failures), body]))
 
 
-def _digest_of_days(alerts: Sequence[dict[str, Any]]) -> tuple[str, str]:
+def _digest_of_days(alerts: Sequence[dict[str, Any]], in_detail: int, brief: bool) -> tuple[str, str]:
     days = _by_day(alerts)
-    details = [line for day in days[:DAYS_IN_DETAIL] for line in day.in_detail()]
+    details = [line for day in days[:in_detail] for line in day.in_detail()]
     if len(days) == 1:
-        return details[0], "\n".join(details)
+        return days[0].title, "\n".join(details or [days[0].in_a_line()])
     lists: dict[tuple[str, str], list[str]] = {}
     for alert in sorted(alerts, key=_gravity):
         lists.setdefault((alert["feed"], _WORDS[alert["event"]]), []).append(_span(alert))
     title = "; ".join(f"{feed}: {plural(len(named), 'day')} {word}" for (feed, word), named in lists.items())
-    summary = [f"{feed}, {word}: {', '.join(named)}" for (feed, word), named in lists.items()]
-    return title, "\n".join([*summary, "", *details, *(day.in_a_line() for day in days[DAYS_IN_DETAIL:])])
+    summary = [
+        f"{feed}, {word}: {', '.join(_ranges(named) if brief else named)}" for (feed, word), named in lists.items()
+    ]
+    return title, "\n".join([*summary, "", *details, *(day.in_a_line() for day in days[in_detail:])])
 
 
 def one_liners(alerts: Sequence[dict[str, Any]]) -> list[str]:
@@ -107,6 +112,17 @@ def _by_day(alerts: Sequence[dict[str, Any]]) -> list[_Day]:
 
 def _gravity(alert: dict[str, Any]) -> int:
     return list(_WORDS).index(alert["event"])
+
+
+def _ranges(spans: list[str]) -> list[str]:
+    """Each span is a day, or two with "to" between them."""
+    ranges: list[list[str]] = []
+    for first, last in sorted((span[:10], span[-10:]) for span in spans):
+        if ranges and (date.fromisoformat(first) - date.fromisoformat(ranges[-1][1])).days <= 1:
+            ranges[-1][1] = max(last, ranges[-1][1])
+        else:
+            ranges.append([first, last])
+    return [_span({"day": first, "through": last}) for first, last in ranges]
 
 
 def _span(alert: dict[str, Any]) -> str:
