@@ -4,18 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dq_assets.defs import build_definitions
+    from dq_assets.defs import DqAsset, DqComponent, DqTranslator, build_definitions
     from dq_assets.errors import DqError
     from dq_assets.pipeline.standalone import CheckResult, check
 
-__all__ = ["CheckResult", "DqError", "build_definitions", "check"]
+__all__ = ["CheckResult", "DqAsset", "DqComponent", "DqError", "DqTranslator", "build_definitions", "check"]
 
 _HOMES = {
     "CheckResult": "pipeline.standalone",
+    "DqAsset": "defs",
+    "DqComponent": "defs",
     "DqError": "errors",
+    "DqTranslator": "defs",
     "build_definitions": "defs",
     "check": "pipeline.standalone",
 }
+
+
+def __dir__() -> list[str]:
+    """`dg` looks here for components."""
+    return [*globals(), *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from dq_assets.defs import build_definitions
+from dq_assets.defs.build import definitions_as_last_loaded
 
 # The default executor would start a second process for each step, and load all this again in it.
-defs = dg.Definitions.merge(build_definitions(), dg.Definitions(executor=dg.in_process_executor))
+defs = dg.Definitions.merge(definitions_as_last_loaded(), dg.Definitions(executor=dg.in_process_executor))

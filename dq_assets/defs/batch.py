@@ -10,8 +10,11 @@ from pydantic import Field
 
 from dq_assets.defs import internals
 from dq_assets.defs.activity import at_work
+from dq_assets.defs.evaluations import Evaluations
 from dq_assets.defs.failures import UNAVAILABLE_TAG, clear_failures, data_failed
 from dq_assets.defs.feed import Feed
+from dq_assets.defs.metadata import of_day
+from dq_assets.defs.naming import Naming
 from dq_assets.defs.publishing import publish_and_record
 from dq_assets.defs.record import Recording, unrecorded_days
 from dq_assets.destinations import alerts
@@ -21,7 +24,7 @@ from dq_assets.errors import DqError, Unavailable
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import Gate, open_gate
 from dq_assets.project import Project
-from dq_assets.status.days import why_expired
+from dq_assets.status.days import day_report, why_expired
 
 # Under a key of our own, so that it cannot clash with a user's `duckdb`.
 RESOURCES = {"dq_engine": DuckDBResource(database=":memory:", connection_config=duck.CONFIG)}
@@ -54,6 +57,7 @@ def run_batch(
     context: dg.OpExecutionContext,
     root: Path,
     name: str,
+    naming: Naming,
     work: Callable[[Gate], object],
     partitions: list[date],
     whole_feed: bool,
@@ -78,16 +82,31 @@ def run_batch(
                 if isinstance(error, Unavailable):
                     context.instance.add_run_tags(context.run.run_id, {UNAVAILABLE_TAG: "true"})
             if COMMAND_TAG not in context.run.tags:
-                troubles = publish_and_record(store, context.instance, context.log.info)
+                troubles = publish_and_record(store, context.instance, context.log.info, naming)
                 for trouble in [*troubles, *alerts.announce(store, [name])]:
                     context.log.warning(trouble)
-            feed = Feed.load(store, contract)
+            feed = Feed.load(store, contract, naming)
             recording = Recording(context, store, feed, partitions, _others(context, store, feed, whole_feed))
             yield from follow(recording, force=True)
         if mistake:
             raise mistake
     if recording.failed:
-        raise data_failed(recording.failed)
+        raise data_failed(feed, recording.failed)
+
+
+def show_checks(context: dg.OpExecutionContext, root: Path, feed: Feed) -> None:
+    """Answer "Execute all", which selects checks and no day, with the findings of the feed's newest day."""
+    with clear_failures(), Store.open(Project.load(root)) as store:
+        newest = [now.latest for now in store.ledger.snapshot(feed.name).between(most=1).values()]
+        if not newest or newest[0].expired:
+            context.log.info(f"{feed.name} has no day that is judged and kept, so its checks have nothing to show.")
+            return
+        report = day_report(store, feed.contract, newest[0].day)
+    context.log.info(
+        f"These are the findings of {report.day}, the newest day of {feed.name}. "
+        "Checks run only with the gate: to judge a day again, materialize it."
+    )
+    Evaluations(context, feed, []).write_selected(report, of_day(report, feed))
 
 
 def _others(context: dg.OpExecutionContext, store: Store, feed: Feed, whole_feed: bool) -> list[date]:

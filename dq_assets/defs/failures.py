@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import dagster as dg
 
 from dq_assets.defs import metadata
+from dq_assets.defs.feed import Feed
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
 
@@ -15,13 +16,16 @@ UNAVAILABLE_TAG = "dq/unavailable"
 _CAUSE = "could not run"
 
 
-def data_failed(reports: list[DayReport]) -> dg.Failure:
-    lines = [metadata.why(report) for report in reports[:DAYS_NAMED]]
+def data_failed(feed: Feed, reports: list[DayReport]) -> dg.Failure:
+    named = reports[:DAYS_NAMED]
+    lines = [line for report in named for line in metadata.why(report)]
     if len(reports) > DAYS_NAMED:
-        lines.append(f"And {len(reports) - DAYS_NAMED:,} more: see `dq status {reports[0].feed}`.")
+        lines.append(f"And {len(reports) - DAYS_NAMED:,} more: see `dq status {feed.name}`.")
     if len(reports) > 1:
-        lines.append(f"For the evidence and the next steps: dq show {reports[0].feed} {reports[0].day}")
-    details = metadata.of_day(reports[0]) if len(reports) == 1 else {}
+        lines.append(f"For the evidence and the next steps: dq show {feed.name} {reports[0].day}")
+        details = {f"{label} {r.day}": link for r in named for label, link in metadata.repair_links(r).items()}
+    else:
+        details = metadata.of_day(reports[0], feed)
     return dg.Failure("\n".join(lines), metadata=details, allow_retries=False)
 
 

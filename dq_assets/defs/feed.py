@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -13,8 +13,10 @@ import dagster as dg
 from dq_assets.checks import checks_of
 from dq_assets.checks.check import Check
 from dq_assets.contract import Contract
+from dq_assets.defs.naming import Naming
 from dq_assets.errors import DqError
 from dq_assets.ledger.store import Store
+from dq_assets.project import Project
 from dq_assets.sources import landing
 
 # A folder with a mistyped year must not give the UI a million partitions.
@@ -26,8 +28,9 @@ def stages_of(contract: Contract) -> list[str]:
     return ["raw", "deduplicated", "quarantined", "accepted", *(["current"] if contract.current else [])]
 
 
-def asset_key(stage: str, feed: str) -> dg.AssetKey:
-    return dg.AssetKey(f"{stage}_{feed}")
+def gated_keys(project: Project, naming: Naming) -> dict[dg.AssetKey, str]:
+    """The keys of all the assets that the gate makes, each with its feed."""
+    return {naming.key(f"{stage}_{name}"): name for name, feed in project.feeds.items() for stage in stages_of(feed)}
 
 
 def slug(text: str) -> str:
@@ -40,9 +43,10 @@ def slug(text: str) -> str:
 class Feed:
     contract: Contract
     first_day: date
+    naming: Naming = field(default_factory=Naming)
 
     @classmethod
-    def load(cls, store: Store, contract: Contract) -> "Feed":
+    def load(cls, store: Store, contract: Contract, naming: Naming | None = None) -> "Feed":
         today = datetime.now(contract.zone).date()
         try:
             days = [] if contract.delivery.start else known_days(store, contract)
@@ -50,14 +54,23 @@ class Feed:
             # A server that is down must not take the definitions with it. The feed's sensor and runs say why.
             days = list(filter(contract.covers, store.ledger.verdicts(contract.name)))
         first = contract.delivery.start or min([*days, today, contract.delivery.end or today])
-        return cls(contract, max(first, EARLIEST))
+        return cls(contract, max(first, EARLIEST), naming or Naming.last_loaded(store))
 
     @property
     def name(self) -> str:
         return self.contract.name
 
     def key(self, stage: str) -> dg.AssetKey:
-        return asset_key(stage, self.name)
+        return self.naming.key(f"{stage}_{self.name}")
+
+    def spec(self, stage: str, **attributes: Any) -> dg.AssetSpec:
+        plain = dg.AssetSpec(f"{stage}_{self.name}", group_name=self.name, partitions_def=self.partitions, **attributes)
+        return self.naming.spec(stage, self.name, plain)
+
+    @property
+    def verdict_check(self) -> dg.AssetCheckKey:
+        """The one check that is not the contract's. It fails on a red day, and says why."""
+        return dg.AssetCheckKey(self.key("accepted"), "verdict")
 
     @cached_property
     def partitions(self) -> dg.DailyPartitionsDefinition:

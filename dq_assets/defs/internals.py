@@ -1,10 +1,9 @@
-"""Dagster's private interface, besides `event_log.py`, `erasure/` and `dbt/cli.py`. Read it before an upgrade."""
+"""Dagster's private interface, besides the uses that docs/dagster-and-dbt.md lists. Read it before an upgrade."""
 
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 import sqlalchemy as sa
@@ -21,12 +20,13 @@ from dagster._core.storage.tags import (
     BACKFILL_ID_TAG,
     PARTITION_NAME_TAG,
 )
+from dagster.components.utils.translation import TranslationFnResolver
 
 from dq_assets.defs.event_log import EventLog
 
-__all__ = ["Status", "Target"]
+__all__ = ["Status", "Target", "TranslationFnResolver"]
 
-_IDENTITY = "dq/instance"
+_IDENTITY = "dq_instance"
 
 
 def range_tags(first: str, last: str) -> dict[str, str]:
@@ -39,9 +39,9 @@ def in_backfill(run: dg.DagsterRun) -> bool:
     return BACKFILL_ID_TAG in run.tags
 
 
-def target(instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str) -> Target | None:
+def target(instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str | None) -> Target | None:
     """A check that does not point at its partition's latest materialization drops out of the check's status."""
-    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition])
+    wanted = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
     for record in instance.fetch_materializations(wanted, limit=1).records:
         return Target(storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp)
     return None
@@ -55,8 +55,15 @@ def plan(context: dg.OpExecutionContext, asset: dg.AssetKey, partition: str) -> 
     context.instance.report_dagster_event(event, context.run.run_id)
 
 
-def describe_output(context: dg.OpExecutionContext, asset: dg.AssetKey, partition: str, metadata: Any) -> None:
-    context.get_step_execution_context().add_asset_metadata(metadata, asset_key=asset, partition_key=partition)
+def last_evaluations(instance: dg.DagsterInstance, keys: list[dg.AssetCheckKey]) -> list[dg.AssetCheckEvaluation]:
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys).values()
+    return [record.evaluation for record in records if isinstance(record.evaluation, dg.AssetCheckEvaluation)]
+
+
+def never_wiped(instance: dg.DagsterInstance, keys: list[dg.AssetKey]) -> set[dg.AssetKey]:
+    """Those of the assets that Dagster knows, and of which it has forgotten nothing."""
+    entries = (record.asset_entry for record in instance.get_asset_records(keys))
+    return {e.asset_key for e in entries if not (e.asset_details and e.asset_details.last_wipe_timestamp)}
 
 
 def log_check(context: dg.OpExecutionContext, evaluation: dg.AssetCheckEvaluation) -> None:
@@ -71,18 +78,20 @@ def checks_together(instance: dg.DagsterInstance) -> AbstractContextManager[None
 
 
 def identity(instance: dg.DagsterInstance) -> str:
-    """A random name that the instance is given once, and keeps in its own storage."""
-    storage, key = instance.daemon_cursor_storage, _IDENTITY
-    if key not in (found := storage.get_cursor_values({key})):
-        storage.set_cursor_values({key: secrets.token_hex(8)})
-        found = storage.get_cursor_values({key})
-    return found[key]
+    """A random name that the instance is given once, under which the ledger keeps its cursors.
+
+    It is stored as a dynamic partition, which is the one thing that every deployment lets a run store and read.
+    """
+    if not (names := instance.get_dynamic_partitions(_IDENTITY)):
+        instance.add_dynamic_partitions(_IDENTITY, [secrets.token_hex(8)])
+        names = instance.get_dynamic_partitions(_IDENTITY)
+    return names[0]
 
 
 def identities(db: sa.Connection) -> set[str]:
-    """The name of the instance that keeps its runs in a database, if it has been given one."""
-    kept = sa.table("kvs", sa.column("key"), sa.column("value")).c
-    return set(db.scalars(sa.select(kept.value).where(kept.key == _IDENTITY)))
+    """The name of the instance that keeps its events in a database, if it has been given one."""
+    kept = sa.table("dynamic_partitions", sa.column("partitions_def_name"), sa.column("partition")).c
+    return set(db.scalars(sa.select(kept.partition).where(kept.partitions_def_name == _IDENTITY)))
 
 
 def engines(instance: dg.DagsterInstance) -> Iterator[sa.Engine | None]:

@@ -12,6 +12,7 @@ from dq_assets.defs import internals
 from dq_assets.defs.assets import op_name
 from dq_assets.defs.batch import RESOURCES, Days, run_batch
 from dq_assets.defs.feed import Feed, stages_of
+from dq_assets.defs.naming import Naming
 
 CATCH_UP_JOB = "dq_catch_up"
 FEED_TAG = "dq/feed"
@@ -29,17 +30,18 @@ def job_name(feed: str) -> str:
 def feed_job(feed: Feed) -> Any:
     return dg.define_asset_job(
         job_name(feed.name),
-        dg.AssetSelection.assets(*map(feed.key, stages_of(feed.contract))),
+        # The checks run all the same. Selected, each would cost two more events a run and an evaluation a day.
+        dg.AssetSelection.assets(*map(feed.key, stages_of(feed.contract))).without_checks(),
         description=f"Take days of {feed.name} through the gate, in date order.",
         executor_def=dg.in_process_executor,
         run_tags={FEED_TAG: feed.name},
     )
 
 
-def catch_up_job(root: Path) -> dg.JobDefinition:
+def catch_up_job(root: Path, naming: Naming) -> dg.JobDefinition:
     @dg.op(name=_CATCH_UP_OP, out={}, required_resource_keys=set(RESOURCES))
     def judge_and_record(context: dg.OpExecutionContext, config: FeedDays) -> Iterator[Any]:
-        yield from run_batch(context, root, config.feed, lambda gate: config.judge(context, gate, []), [], True)
+        yield from run_batch(context, root, config.feed, naming, lambda gate: config.judge(context, gate, []), [], True)
 
     @dg.job(name=CATCH_UP_JOB, executor_def=dg.in_process_executor)
     def catch_up() -> None:

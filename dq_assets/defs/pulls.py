@@ -17,13 +17,10 @@ SETTLING = timedelta(hours=1)
 
 
 def pull_definitions(root: Path, feed: Feed) -> dg.Definitions:
-    @dg.asset(
-        key=feed.key("pulled"),
-        description="The day's records from the API, landed with a manifest. The feed's sensor then runs the gate.",
-        group_name=feed.name,
-        partitions_def=feed.partitions,
-        backfill_policy=dg.BackfillPolicy.single_run(),
-    )
+    about = "The day's records from the API, landed with a manifest. The feed's sensor then runs the gate."
+    spec = feed.spec("pulled", description=about)
+
+    @dg.multi_asset(name=f"pulled_{feed.name}", specs=[spec], backfill_policy=dg.BackfillPolicy.single_run())
     def pulled(context: dg.AssetExecutionContext) -> None:
         with clear_failures(), Store.open(Project.load(root)) as store:
             for key in context.partition_keys:
@@ -44,8 +41,8 @@ def pull_definitions(root: Path, feed: Feed) -> dg.Definitions:
     def schedule(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         unfinished = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
         recently = context.scheduled_execution_time - timedelta(hours=12)
-        if context.instance.get_runs_count(
-            dg.RunsFilter(job_name=job.name, statuses=unfinished, created_after=recently)
+        if context.instance.get_run_records(
+            dg.RunsFilter(job_name=job.name, statuses=unfinished, created_after=recently), limit=1
         ):
             yield dg.SkipReason("The last pull is still running.")
             return

@@ -8,17 +8,19 @@ import dagster as dg
 
 from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.defs import internals, metadata
+from dq_assets.defs.evaluations import Evaluations
 from dq_assets.defs.feed import Feed, stages_of
 from dq_assets.defs.internals import Status
+from dq_assets.defs.story import repairs_of
 from dq_assets.destinations.destination import Destination
-from dq_assets.findings import DayReport, skipped
+from dq_assets.findings import DayReport
 from dq_assets.ledger.records import Commit
 from dq_assets.ledger.store import Store
 from dq_assets.status import days as status
 
 
 def unrecorded_days(instance: dg.DagsterInstance, store: Store, feed: Feed) -> list[date]:
-    """The days that changed after Dagster last heard of them, or that a run cut short left in the wrong colour."""
+    """The days that changed since Dagster last heard of them, or that a wipe or a kill left in the wrong colour."""
     verdicts = {day: v for day, v in store.ledger.verdicts(feed.name).items() if feed.contract.covers(day)}
     if not verdicts:
         return []
@@ -36,7 +38,18 @@ def unrecorded_days(instance: dg.DagsterInstance, store: Store, feed: Feed) -> l
                 days.add(day)
         elif colour == Status.FAILED and (may_be_absent(feed.contract, day) or day < feed.contract.kept_from()):
             days.add(day)
-    return sorted(days)
+    return sorted(days | _wiped_days(instance, feed, {day: verdicts[day] for day in shown if day in verdicts}))
+
+
+def _wiped_days(instance: dg.DagsterInstance, feed: Feed, verdicts: dict[date, str]) -> set[date]:
+    """The judged days that are blank on one of the other assets, because someone has wiped it."""
+    stages = {feed.key(stage): stage for stage in stages_of(feed.contract) if stage != "accepted"}
+    blank = set()
+    for key in stages.keys() - internals.never_wiped(instance, list(stages)):
+        days = [day for day, verdict in verdicts.items() if verdict != "held" or stages[key] != "current"]
+        colours = instance.get_status_by_partition(key, list(map(str, days)), feed.partitions) or {}
+        blank |= {day for day in days if not colours.get(str(day))}
+    return blank
 
 
 def _name(instance: dg.DagsterInstance) -> str:
@@ -82,23 +95,30 @@ class Recording(Destination):
 
     def apply(self, commits: list[Commit]) -> Iterator[dg.MaterializeResult[None]]:
         """An asset that has all of the run's own days becomes an output, so later steps can run."""
-        context, partitions = self._context, self._partitions
-        self._reports = {day: status.day_report(self.store, self._feed.contract, day) for day in sorted(self._days)}
-        context.log.info(f"Recording {self._feed.name} in Dagster")
-        for stage in stages_of(self._feed.contract):
-            key = self._feed.key(stage)
-            made = {day: metadata.of_stage(stage, r) for day, r in self._reports.items() if self._has(stage, r)}
-            if partitions and key in context.selected_asset_keys and all(day in made for day in partitions):
-                for day in partitions:
-                    internals.describe_output(context, key, str(day), made.pop(day))
+        context, partitions, feed = self._context, self._partitions, self._feed
+        self._reports = {day: status.day_report(self.store, feed.contract, day) for day in sorted(self._days)}
+        pages = {day: metadata.of_day(r, feed, repairs_of(self.store, r)) for day, r in self._reports.items()}
+        context.log.info(f"Recording {feed.name} in Dagster")
+        for stage in stages_of(feed.contract):
+            key = feed.key(stage)
+            own = partitions if key in context.selected_asset_keys else []
+            made = {d: metadata.of_stage(stage, r, pages[d]) for d, r in self._reports.items() if self._has(stage, r)}
+            self._plan_again(key, made.keys() - own)
+            if own and all(day in made for day in own):
+                for day in own:
+                    dg.AssetExecutionContext.get().add_asset_metadata(made.pop(day), key, str(day))
                 yield dg.MaterializeResult(asset_key=key)
             for day, entries in made.items():
                 context.log_event(dg.AssetMaterialization(key, partition=str(day), metadata=entries))
-        for report in self._reports.values():
-            with internals.checks_together(context.instance):
-                self._write_checks(report)
-            if not self._has("accepted", report):
-                self._write_refusal(report)
+        evaluations, refused = Evaluations(context, feed, partitions), self.failed
+        with internals.checks_together(context.instance):
+            for day, report in self._reports.items():
+                if not (report.expired or (report.verdict == "missing" and self._has("accepted", report))):
+                    evaluations.write(report, pages[day])
+                elif refused:
+                    evaluations.skip_planned(day)
+        for report in refused:
+            self._write_refusal(report, pages[report.day])
 
     def _has(self, stage: str, report: DayReport) -> bool:
         if report.expired:
@@ -107,33 +127,15 @@ class Recording(Destination):
             return may_be_absent(self._feed.contract, report.day) and not report.findings[0].evidence.get("landed")
         return stage not in ("accepted", "current") or report.verdict == "accepted"
 
-    def _write_refusal(self, report: DayReport) -> None:
+    def _plan_again(self, key: dg.AssetKey, days: set[date]) -> None:
+        """A day's page says that its run failed, unless the run that last planned it is the one that last made it."""
+        keys = [str(day) for day in sorted(days) if self._feed.shows(day)]
+        colours = keys and self._context.instance.get_status_by_partition(key, keys, self._feed.partitions)
+        for partition in keys:
+            if colours and colours.get(partition):
+                internals.plan(self._context, key, partition)
+
+    def _write_refusal(self, report: DayReport, page: metadata.Metadata) -> None:
         key, partition = self._feed.key("accepted"), str(report.day)
         internals.plan(self._context, key, partition)
-        self._context.log_event(dg.AssetObservation(key, partition=partition, metadata=metadata.of_day(report)))
-
-    def _write_checks(self, report: DayReport) -> None:
-        if report.expired or (report.verdict == "missing" and self._has("accepted", report)):
-            return
-        findings, partition = {finding.check: finding for finding in report.findings}, str(report.day)
-        assets = {key.asset_key for key in self._feed.checks}
-        targets = {asset: internals.target(self._context.instance, asset, partition) for asset in assets}
-        for key, check in self._feed.checks.items():
-            finding = findings.get(check.name)
-            if finding is None and report.verdict == "missing":
-                continue
-            finding = finding or skipped(check.name, "The contract had no such check when the day was judged.")
-            holds = finding.holds and report.verdict != "accepted"
-            evaluation = dg.AssetCheckEvaluation(
-                asset_key=key.asset_key,
-                check_name=key.name,
-                passed=finding.outcome == "passed",
-                severity=dg.AssetCheckSeverity.ERROR if holds else dg.AssetCheckSeverity.WARN,
-                description="Skipped: " * (finding.outcome == "skipped") + metadata.as_text(finding.message),
-                metadata=metadata.of_finding(finding),
-                blocking=check.action == "hold",
-                partition=partition,
-                # Dagster has no third outcome. With no target, a skipped day is blank in the check's status.
-                target_materialization_data=None if finding.outcome == "skipped" else targets[key.asset_key],
-            )
-            internals.log_check(self._context, evaluation)
+        self._context.log_event(dg.AssetObservation(key, partition=partition, metadata=page))

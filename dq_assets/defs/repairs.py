@@ -9,9 +9,16 @@ import dagster as dg
 from pydantic import Field
 
 from dq_assets.defs.batch import RESOURCES, parse_day, run_batch
+from dq_assets.defs.links import RELEASE_JOB, RELEASE_OP, REPLAY_JOB, REPLAY_OP
+from dq_assets.defs.naming import Naming
+from dq_assets.defs.story import changes
 from dq_assets.errors import DqError
 from dq_assets.pipeline import repair
 from dq_assets.pipeline.gate import Gate
+
+_NOTHING = (
+    "Nothing was changed: no day is held, has quarantined rows or has an older type. To replay others, give `day`."
+)
 
 
 class _Decision(dg.Config):
@@ -48,27 +55,37 @@ class Replay(dg.Config):
     feed: str
     day: str | None = Field(default=None, description="Default: held days, and days with quarantined rows.")
     to_day: str | None = Field(default=None, description="The last day of a range that starts at `day`.")
+    who: str = Field(default="", description="Your name, which the day's page then shows.")
 
     def apply(self, gate: Gate) -> None:
         span = None
         if last := self.to_day or self.day:
             span = (parse_day(self.day) if self.day else date.min, parse_day(last))
         for day in repair.days_to_replay(gate, span):
-            repair.replay(gate, day)
+            repair.replay(gate, day, self.who.strip() or "someone in Dagster")
 
 
-def repair_jobs(root: Path) -> list[dg.JobDefinition]:
-    @dg.op(out={}, required_resource_keys=set(RESOURCES))
+def repair_jobs(root: Path, naming: Naming) -> list[dg.JobDefinition]:
+    def repairing(context: dg.OpExecutionContext, config: Release | Withdraw | Replay) -> Iterator[Any]:
+        def work(gate: Gate) -> None:
+            before = gate.store.ledger.snapshot(gate.feed).commit
+            config.apply(gate)
+            for sentence in [*changes(gate.store, gate.feed, gate.run_id, before)] or [_NOTHING]:
+                context.log.info(sentence)
+
+        return run_batch(context, root, config.feed, naming, work, [], whole_feed=isinstance(config, Replay))
+
+    @dg.op(name=RELEASE_OP, out={}, required_resource_keys=set(RESOURCES))
     def dq_release_day(context: dg.OpExecutionContext, config: Release) -> Iterator[Any]:
-        yield from run_batch(context, root, config.feed, config.apply, [], whole_feed=False)
+        yield from repairing(context, config)
 
-    @dg.op(out={}, required_resource_keys=set(RESOURCES))
+    @dg.op(name=REPLAY_OP, out={}, required_resource_keys=set(RESOURCES))
     def dq_replay_days(context: dg.OpExecutionContext, config: Replay) -> Iterator[Any]:
-        yield from run_batch(context, root, config.feed, config.apply, [], whole_feed=True)
+        yield from repairing(context, config)
 
     @dg.op(out={}, required_resource_keys=set(RESOURCES))
     def dq_withdraw_day(context: dg.OpExecutionContext, config: Withdraw) -> Iterator[Any]:
-        yield from run_batch(context, root, config.feed, config.apply, [], whole_feed=False)
+        yield from repairing(context, config)
 
     @dg.job(executor_def=dg.in_process_executor)
     def dq_withdraw() -> None:
@@ -78,12 +95,12 @@ def repair_jobs(root: Path) -> list[dg.JobDefinition]:
         """
         dq_withdraw_day()
 
-    @dg.job(executor_def=dg.in_process_executor)
+    @dg.job(name=RELEASE_JOB, executor_def=dg.in_process_executor)
     def dq_release() -> None:
         """Publish a held day's passing rows. The sensors then bring dbt and dependent feeds up to date."""
         dq_release_day()
 
-    @dg.job(executor_def=dg.in_process_executor)
+    @dg.job(name=REPLAY_JOB, executor_def=dg.in_process_executor)
     def dq_replay() -> None:
         """Judge archived days again, under today's contract and references. Fails if one of them is still held."""
         dq_replay_days()

@@ -10,6 +10,7 @@ import dagster as dg
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.defs.activity import take_stock
+from dq_assets.defs.broken import forget_mended
 from dq_assets.defs.feed import Feed
 from dq_assets.defs.jobs import days_requested, request_days
 from dq_assets.defs.pacing import TICK_SECONDS, Launched, fingerprint
@@ -25,6 +26,7 @@ from dq_assets.sources import landing
 
 # How long a feed waits for a referenced feed's sensor to start on its pending days. That sensor may be stopped.
 COURTESY_SECONDS = 6 * TICK_SECONDS
+WAITS_NAMED = 3
 
 
 def feed_sensor(root: Path, loaded: Feed, jobs: list[Any]) -> dg.SensorDefinition:
@@ -84,12 +86,14 @@ def _next_run(
 ) -> dg.RunRequest | dg.SkipReason:
     instance, upstream = context.instance, store.project.upstream(contract.name)
     busy = take_stock(instance, store)
+    forget_mended(instance, store)
     for name in [contract.name, *upstream]:
         if name in busy or Launched(instance, name).on_its_way:
             return dg.SkipReason(f"Waiting for a run of {name} to end.")
-    launched, feed = Launched(instance, contract.name), Feed.load(store, contract)
+    launched, feed = Launched(instance, contract.name), Feed.load(store, contract, loaded.naming)
+    waits: dict[date, str] = {}
     try:
-        days = _days_to_judge(store, contract, launched)
+        days = _days_to_judge(store, contract, launched, waits)
     except Unavailable:
         # Days expire even if the producer's server is gone.
         if not (days := store.expiries.due(contract)):
@@ -98,7 +102,7 @@ def _next_run(
     unrecorded = unrecorded_days(instance, store, loaded if _same_shape(loaded, feed) else feed)
     if not days and not unrecorded:
         context.update_cursor(None)
-        return dg.SkipReason("Nothing is new.")
+        return dg.SkipReason(_awaited(waits) or "Nothing is new.")
     inputs = _inputs(store, contract, days, unrecorded)
     if launched.failed_on(inputs):
         return launched.waiting()
@@ -112,9 +116,15 @@ def _next_run(
     return launched.tagged(request_days(feed, days, True, as_assets=_same_shape(loaded, feed)), inputs)
 
 
-def _days_to_judge(store: Store, contract: Contract, launched: Launched) -> list[date]:
+def _awaited(waits: dict[date, str]) -> str:
+    """The newest days come first."""
+    lines = [f"Waiting for {day}: {waits[day]}" for day in sorted(waits, reverse=True)[:WAITS_NAMED]]
+    return "\n".join(lines + [f"And for {len(waits) - len(lines):,} more."] * (len(waits) > len(lines)))
+
+
+def _days_to_judge(store: Store, contract: Contract, launched: Launched, waits: dict[date, str]) -> list[date]:
     if contract.manifest_pattern:
-        return pending_days(store, contract, patient=True)
+        return pending_days(store, contract, patient=True, waits=waits)
     # With no manifest, only the schedule knows when files are complete. What its run left undone is taken up here.
     days, last = set(invalidated_days(store, contract)), launched.last
     if store.ledger.mark(_owed(contract)):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from dq_assets.errors import DqError
 from dq_assets.ledger import schema
@@ -72,13 +72,29 @@ class Database:
             with nullcontext() if self.read_only else FileLock(self._folder / "locks" / name):
                 yield
             return
-        key = int.from_bytes(hashlib.sha256(f"dq-assets {name}".encode()).digest()[:8], signed=True)
+        key = _lock_key(name)
         self.execute(f"SELECT pg_advisory_lock({key})")
         try:
             yield
         finally:
             if not self._connection.invalidated:
                 self.execute(f"SELECT pg_advisory_unlock({key})")
+
+    def is_locked(self, name: str) -> bool:
+        """Whether anyone holds that lock, this process included."""
+        if self.shared:
+            here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+            key = f"((classid::bigint << 32) | objid::bigint) = {_lock_key(name)}"
+            return bool(self.execute(f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND {here} AND {key}"))
+        try:
+            with FileLock(self._folder / "locks" / name, timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def drop_lock(self, name: str) -> None:
+        """Remove the file of a lock that nobody will take again."""
+        (self._folder / "locks" / name).unlink(missing_ok=True)
 
     def execute(self, statement: str) -> Sequence[Any]:
         """Run a statement outside any transaction."""
@@ -160,6 +176,10 @@ class Database:
                 put(source, schema.marks, {"name": "moved", "value": "postgresql"})
         finally:
             local.close()
+
+
+def _lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"dq-assets {name}".encode()).digest()[:8], signed=True)
 
 
 def _open_read_only(path: Path) -> sqlite3.Connection:

@@ -16,19 +16,27 @@ from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
 
 
-def new_days(store: Store, contract: Contract, patient: bool = False) -> list[date]:
+def new_days(
+    store: Store, contract: Contract, patient: bool = False, waits: dict[date, str] | None = None
+) -> list[date]:
     """The days whose files are new or changed, and have stopped growing.
 
     A `patient` caller, such as a sensor, wants a longer quiet time, and also waits for a manifest
     that looks half written. A day that is too old when it is first seen is given once, and its files are not read.
+    `waits` gets a sentence for each day that has begun to land and is not given.
     """
     judged, archive = store.ledger.snapshot(contract.name).between(), store.archive(contract.name)
-    kept_from = contract.kept_from()
+    kept_from, waits = contract.kept_from(), {} if waits is None else waits
 
     def if_new(day: date) -> Landed | None:
         landed = landing.find(store.project.root, contract, day)
-        waits = patient and (manifest := landed.manifest) and manifest.unfinished
-        return landed if not waits and is_new(archive, landed, judged[day].latest if day in judged else None) else None
+        if not is_new(archive, landed, judged[day].latest if day in judged else None):
+            waits.update({day: landed.waiting} if landed.waiting and day not in judged else {})
+            return None
+        if patient and (cut_off := landed.cut_off):
+            waits[day] = cut_off
+            return None
+        return landed
 
     with one_look(), ThreadPoolExecutor(16) as pool:
         listed = landing.days_found(store.project.root, contract)
@@ -39,7 +47,9 @@ def new_days(store: Store, contract: Contract, patient: bool = False) -> list[da
         looked = pool.map(if_new, found) if locations.is_on_s3(patterns_of(contract)[0]) else map(if_new, found)
         new = {day: landed for day, landed in zip(found, looked, strict=True) if landed}
     too_old = [day for day in listed if day < kept_from and day not in judged and day not in gone]
-    return [*too_old, *compress(new, landing.at_rest(new.values(), patient))]
+    still = list(compress(new, landing.at_rest(new.values(), patient)))
+    waits.update(dict.fromkeys(new.keys() - still, "Its files were written a moment ago, and may still be growing."))
+    return [*too_old, *still]
 
 
 def is_new(archive: Archive, landed: Landed, last: Attempt | None) -> bool:

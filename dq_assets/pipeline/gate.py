@@ -139,9 +139,11 @@ class Gate:
             return []
 
 
-def pending_days(store: Store, contract: Contract, patient: bool = False) -> list[date]:
+def pending_days(
+    store: Store, contract: Contract, patient: bool = False, waits: dict[date, str] | None = None
+) -> list[date]:
     """The days that need a run: new, delivered again, invalidated, or due to expire."""
-    return sorted({*arrival.new_days(store, contract, patient), *invalidated_days(store, contract)})
+    return sorted({*arrival.new_days(store, contract, patient, waits), *invalidated_days(store, contract)})
 
 
 def invalidated_days(store: Store, contract: Contract) -> list[date]:

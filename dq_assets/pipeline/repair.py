@@ -10,10 +10,11 @@ from dq_assets.engines import sql
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport, plural
 from dq_assets.ledger.records import Attempt, Decision, Lines, Partition
+from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.judge import Judge, Judgement
 from dq_assets.pipeline.rebuild import Rebuilder
-from dq_assets.pipeline.signature import signed
+from dq_assets.pipeline.signature import name_of, signed
 from dq_assets.status.days import why_expired
 from dq_assets.status.hints import retyped_days
 from dq_assets.steps.losses import lost_rows
@@ -38,12 +39,18 @@ def days_to_replay(gate: Gate, span: tuple[date, date] | None = None) -> list[da
     return list(judged)
 
 
-def replay(gate: Gate, day: date) -> DayReport:
+def replay(gate: Gate, day: date, who: str | None = None) -> DayReport:
     """Judge the archived delivery again, under today's contract and references."""
     with gate.drafting() as judge:
         judge.add(judge.assess(day, _judged(gate, judge, day).latest.delivery), "replay")
+        gate.store.ledger.set_mark(f"replayed:{gate.run_id}", name_of(who))
         gate.commit(judge)
     return gate.report(day)
+
+
+def replayed_by(store: Store, attempt: Attempt) -> str | None:
+    """Who asked for the replay that made an attempt. A replay decides nothing, so it is not among the decisions."""
+    return store.ledger.mark(f"replayed:{attempt.run_id}")
 
 
 def release(

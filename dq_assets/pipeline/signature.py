@@ -10,7 +10,11 @@ def signed(who: str | None, reason: str) -> tuple[str, str]:
     """The name and the reason as the ledger keeps them."""
     if not reason.strip(" …"):
         raise DqError("Give a reason, in words that the next person will understand.")
-    return storable(who or _user()), storable(reason)
+    return name_of(who), storable(reason)
+
+
+def name_of(who: str | None) -> str:
+    return storable(who or _user())
 
 
 def _user() -> str:

@@ -58,6 +58,12 @@ class Landed:
             return None
         return manifests.parse_manifest(self.manifest_bytes, self.manifest_name or "")
 
+    @property
+    def cut_off(self) -> str | None:
+        """A sentence on a manifest that looks half written. The daemon waits for the rest, so the day has not come."""
+        manifest = self.manifest
+        return manifest.problem if manifest and manifest.unfinished else None
+
 
 @one_look()
 def days_found(root: Path, contract: Contract) -> list[date]:

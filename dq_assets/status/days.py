@@ -109,9 +109,13 @@ def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]
     root, seen = store.project.root, set(store.ledger.verdicts(contract.name))
     found = set(landing.days_found(root, contract))
     horizon = store.expiries.horizon(contract)
-    came = seen | {day for day in found - seen if day < horizon or landing.find(root, contract, day).ready}
+    came = seen | {day for day in found - seen if day < horizon or _has_come(landing.find(root, contract, day))}
     runs = overdue_runs(contract, came, min(found | seen, default=None), now)
     return [run for run in runs if run[-1] >= horizon]
+
+
+def _has_come(landed: landing.Landed) -> bool:
+    return landed.ready and not landed.cut_off
 
 
 def overdue_runs(contract: Contract, came: Collection[date], oldest: date | None, now: datetime) -> list[list[date]]:
@@ -151,7 +155,9 @@ def _missing(store: Store, contract: Contract, day: date) -> DayReport:
         not landed.ready or day in store.expiries.passed_over(contract.name)
     ):
         return expired
-    if landed.ready:
+    if landed.cut_off:
+        message = landed.cut_off
+    elif landed.ready:
         message = f"The delivery has landed but is not judged yet. Run `dq run {contract.name}`."
     elif landed.waiting:
         message = landed.waiting
@@ -159,4 +165,4 @@ def _missing(store: Store, contract: Contract, day: date) -> DayReport:
         message = f"The day has not been pulled. Run `dq pull {contract.name} --day {day}`."
     else:
         message = f"Nothing has landed at {DayPattern(contract.files_pattern).on(day)}. Ask the producer for the day."
-    return DayReport(contract.name, day, "missing", findings=[failed("manifest", message, landed=landed.ready)])
+    return DayReport(contract.name, day, "missing", findings=[failed("manifest", message, landed=_has_come(landed))])

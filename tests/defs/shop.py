@@ -77,7 +77,7 @@ class Shop:
         with Store.open(self.project) as store, open_instance(store) as instance:
             shape = Feed.load(store, store.project.contract(feed))
             keys = shape.partitions.get_partition_keys()
-            found = instance.get_status_by_partition(shape.key(stage), keys, shape.partitions)
+            found = instance.get_status_by_partition(shape.key(stage), keys, shape.partitions) or {}
         names = {"MATERIALIZED": "green", "FAILED": "red", "IN_PROGRESS": "running"}
         return {date.fromisoformat(key): names[status.value] for key, status in found.items() if status}
 

@@ -29,7 +29,7 @@ def test_each_redelivery_runs_even_of_earlier_bytes(shop):
 def test_a_half_written_manifest_waits_and_a_late_file_mends_its_day(shop, monkeypatch):
     monkeypatch.setattr("dq_assets.sources.landing.PATIENT_QUIET_SECONDS", 0)
     shop.write("manifests/orders/2025-03-01.json", '{"files": [{"na')
-    assert shop.tick(SENSOR) == IDLE
+    assert shop.tick(SENSOR).startswith("Waiting for 2025-03-01: The manifest")
     shop.write("manifests/orders/2025-03-01.json", '{"files": [{"name": "part.csv"}]}')
     assert (shop.tick(SENSOR), shop.colours()) == (RAN, {march(1): "red"})
     shop.land(march(1), manifest=False)

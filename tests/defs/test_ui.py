@@ -1,66 +1,18 @@
-"""Against one real `dq ui`, through the GraphQL calls that its pages make. The last test stops it."""
+"""Against one real `dq ui`. The last test stops it."""
 
-import socket
-import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-import httpx
 import pytest
 
-from tests.defs.shop import DQ, ORDERS, Shop, march
+from tests.defs.shop import ORDERS, Shop, march
+from tests.defs.ui import DEADLINE_SECONDS, STAGES, eventually, serving
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ui")]
 
-DEADLINE_SECONDS = 400
 HELD = (7, 20)
-PLACE = {"repositoryLocationName": "dq_assets", "repositoryName": "__repository__"}
-STAGES = ["raw", "deduplicated", "accepted", "quarantined"]
-
-
-def eventually(look):
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not (seen := look()):
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
-    return seen
-
-
-@dataclass
-class Ui:
-    shop: Shop
-    port: int
-    process: subprocess.Popen
-
-    def ask(self, query, **variables):
-        body = {"query": query, "variables": variables}
-        url = f"http://127.0.0.1:{self.port}/graphql"
-        answer = httpx.post(url, json=body, timeout=DEADLINE_SECONDS, trust_env=False).json()
-        assert "errors" not in answer, answer
-        (only,) = answer["data"].values()
-        return only
-
-    def materialize(self, day, stages=STAGES, **selection):
-        assets = [{"path": [f"{stage}_orders"]} for stage in stages]
-        launch = """mutation($p: ExecutionParams!) {
-            launchRun(executionParams: $p) { ... on LaunchRunSuccess { run { id } } } }"""
-        params = {
-            "selector": {**PLACE, "jobName": "__ASSET_JOB", "assetSelection": assets, **selection},
-            "executionMetadata": {"tags": [{"key": "dagster/partition", "value": str(day)}]},
-        }
-        run = self.ask(launch, p=params)["run"]["id"]
-        query = "query($id: ID!) { runOrError(runId: $id) { ... on Run { status } } }"
-        return eventually(lambda: {self.ask(query, id=run)["status"]} & {"SUCCESS", "FAILURE"}).pop()
-
-    def days(self, asset, status):
-        query = """query($key: AssetKeyInput!) { assetNodeOrError(assetKey: $key) { ... on AssetNode {
-            assetPartitionStatuses { ... on TimePartitionStatuses { ranges { startKey endKey status } } } } } }"""
-        ranges = self.ask(query, key={"path": [asset]}).get("assetPartitionStatuses", {}).get("ranges", [])
-        spans = [(r["startKey"], r["endKey"]) for r in ranges if r["status"] == status]
-        return [day for day in range(1, 32) if any(first <= str(march(day)) <= last for first, last in spans)]
 
 
 @pytest.fixture(scope="module")
@@ -70,16 +22,8 @@ def ui(tmp_path_factory, own_dagster):
     delivery = f"{{start: 2025-02-01, manifest: none, due_hours: {time.gmtime().tm_hour + 12}}}"
     shop.write("contracts/orders.yml", ORDERS.replace("{start: 2025-03-01}", delivery))
     shop.write("contracts/refunds.yml", ORDERS.replace("orders", "refunds"))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with subprocess.Popen(
-        [*DQ, "ui", "--port", str(port)], cwd=shop.root, stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            assert any(line.startswith(f"The UI is at http://127.0.0.1:{port}") for line in process.stdout)
-            yield Ui(shop, port, process)
-        finally:
-            process.terminate()
+    with serving(shop) as served:
+        yield served
 
 
 def test_one_partition_materializes(ui):
@@ -101,13 +45,7 @@ def test_a_months_backfill_goes_in_order_with_exactly_the_held_days_red(ui):
     month = range(1, 32)
     for day in month:
         ui.shop.land(march(day), "id,sum\na,1\n" if day in HELD else None, manifest=False)
-    params = {
-        "assetSelection": [{"path": [f"{stage}_orders"]} for stage in STAGES],
-        "partitionNames": [str(march(day)) for day in month],
-    }
-    launch = """mutation($p: LaunchBackfillParams!) {
-        launchPartitionBackfill(backfillParams: $p) { ... on LaunchBackfillSuccess { backfillId } } }"""
-    backfill = ui.ask(launch, p=params)["backfillId"]
+    backfill = ui.backfill([f"{stage}_orders" for stage in STAGES], map(march, month))
     query = """query($id: String!) {
         partitionBackfillOrError(backfillId: $id) { ... on PartitionBackfill { runs { status } } } }"""
     runs = eventually(lambda: [r for r in ui.ask(query, id=backfill)["runs"] if r["status"] in ("FAILURE", "SUCCESS")])

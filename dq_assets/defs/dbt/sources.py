@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from dq_assets.contract import Contract
 from dq_assets.defs.feed import stages_of
-from dq_assets.defs.publishing import destination_key
+from dq_assets.defs.publishing import destination_name
 from dq_assets.destinations.publish import Publisher
 from dq_assets.destinations.publish.edition import view_names
 from dq_assets.destinations.publish.writer import DAYS
@@ -41,7 +41,7 @@ def of_destinations(publishers: list[Publisher]) -> list[dict[str, Any]]:
 
     sources = []
     for number, publisher in enumerate(publishers, 1):
-        asset = destination_key(publisher.store.project.settings, publisher.target).to_user_string()
+        asset = destination_name(publisher.store.project.settings, publisher.target)
         tables = [
             _table(name.partition("_")[0], contract, asset, there.column_names(contract.columns), there.type_of)
             | ({"identifier": there.short(name)} if there.short(name) != name else {})

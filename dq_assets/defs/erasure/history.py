@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from dq_assets.defs import internals
 from dq_assets.defs.erasure import records
 from dq_assets.defs.instance import own_home
+from dq_assets.defs.naming import FeedsOfKeys
 from dq_assets.destinations.erasing import Eraser, Traces
 from dq_assets.errors import DqError
 from dq_assets.ledger.postgres_purge import WAIT_SECONDS, purge
@@ -42,6 +43,7 @@ class History(Eraser):
     def __init__(self, store: Store, instance: dg.DagsterInstance) -> None:
         super().__init__(store)
         self.name, self._instance = _follower(internals.identity(instance)), instance
+        self._feed_of = FeedsOfKeys(store)
         # The runs that told of erased rows, and the instances whose databases were cleared.
         self._runs, self._identities = set[str](), set[str]()
 
@@ -58,7 +60,7 @@ class History(Eraser):
                     present = sa.inspect(db).get_table_names()
                     for table in (tables := [table for table in _BODIES if table in present]):
                         self._clear_table(db, table, traces)
-                    self._identities |= internals.identities(db) if "kvs" in present else set()
+                    self._identities |= internals.identities(db) if "dynamic_partitions" in present else set()
                     remains += self._purge(db, tables, position) if tables else []
         except sa.exc.DBAPIError as error:
             raise DqError(_cause(error)) from None
@@ -97,7 +99,7 @@ class History(Eraser):
                 if is_tag:
                     new = traces.scrub(text) if valued and not row[2].startswith(records.OWN_TAGS) else text
                 elif traces.names_a_day(text) or (valued and traces.has_value(text)):
-                    new, told = records.cleaned(traces, text)
+                    new, told = records.cleaned(traces, text, self._feed_of)
                     self._runs.update(row[2:] if told else [])
                 else:
                     continue

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from dq_assets.defs.naming import FeedsOfKeys
 from dq_assets.destinations.erasing import Traces
 from dq_assets.rows.erased import GONE
 
@@ -19,12 +20,12 @@ _FREE |= {"environment_dict", "run_config", "tags"}
 OWN_TAGS = ("dagster/", ".dagster/", "dq/")
 # How a run's failure names a day, and the labels under which a day's findings are quoted.
 WHY = re.compile(r"(\w+) (\d{4}-\d\d-\d\d) (held|missing): .*")
-_QUOTING = re.compile(r"(hold|quarantine|warn|ignore): .*|message", re.DOTALL)
+_QUOTING = re.compile(r"(hold|overruled|quarantine|warn|ignore): .*|message", re.DOTALL)
 _OUR_WORDS = {"check", "outcome", "action"}
 _NUMBERS = ("Int", "Float", "Bool")
 
 
-def cleaned(traces: Traces, text: str) -> tuple[str, bool]:
+def cleaned(traces: Traces, text: str, feed_of: FeedsOfKeys) -> tuple[str, bool]:
     """Give the record, and whether it tells of erased rows. If there is nothing to take out, it is the same text."""
     record = json.loads(text)
     nodes, has_value = list(_nodes(record)), traces.has_value(text)
@@ -36,7 +37,7 @@ def cleaned(traces: Traces, text: str) -> tuple[str, bool]:
 
     for node in nodes:
         if isinstance(key := node.get("asset_key"), dict) and node.get("partition"):
-            if is_about(key["path"][-1].partition("_")[2], str(node["partition"])):
+            if is_about(feed_of(key["path"]), str(node["partition"])):
                 about, quoted = True, [*quoted, *_reduce(node)]
         elif any(is_about(*why.group(1, 2)) for why in WHY.finditer(str(node.get("description")))):
             about, quoted = True, [*quoted, *_reduce(node)]
