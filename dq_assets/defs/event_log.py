@@ -3,7 +3,7 @@
 The stock one builds an engine and syncs the disk up to three times for each event, and a day has some forty events.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
@@ -65,9 +65,18 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
             connection.execute(log.insert(), rows)
             # The transaction has the only write lock, so its rows are the last.
             ids: list[int] = list(connection.scalars(sa.select(log.c.id).order_by(log.c.id.desc()).limit(len(rows))))
-            executions = list(map(_execution, events, rows, reversed(ids)))
+            executions = list(map(_evaluated, events, rows, reversed(ids)))
             connection.execute(_UPDATE, [one | {f"of_{name}": one[name] for name in _EXECUTION} for one in executions])
             connection.execute(_INSERT, executions)
+
+    def _store_asset_check_evaluation_planned(self, event: dg.EventLogEntry, event_id: int | None) -> None:
+        """The stock method serializes the same event again for each partition."""
+        planned = event.get_dagster_event().asset_check_planned_data
+        execution = _execution(self._event_to_row(event), event_id, planned.asset_key, planned.check_name)
+        days: Iterable[str | None] = subset.get_partition_keys() if (subset := planned.partitions_subset) else [None]
+        rows = [execution | {"partition": day, "execution_status": Status.PLANNED.value} for day in days]
+        with self._connect() as connection:
+            connection.execute(AssetCheckExecutionsTable.insert(), rows)
 
     def has_table(self, table_name: str) -> bool:
         return sa.inspect(self._engine).has_table(table_name)
@@ -93,18 +102,24 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         self._engine.dispose()
 
 
-def _execution(event: dg.EventLogEntry, row: dict[str, Any], storage_id: int) -> dict[str, Any]:
-    evaluation = event.get_dagster_event().asset_check_evaluation_data
-    assert evaluation.partition
-    target = evaluation.target_materialization_data
+def _execution(row: dict[str, Any], storage_id: int | None, asset: dg.AssetKey, check: str) -> dict[str, Any]:
+    """What the execution of a check records of an event, given that event's row in the log."""
     return {
-        "asset_key": evaluation.asset_key.to_string(),
-        "check_name": evaluation.check_name,
-        "run_id": event.run_id,
-        "partition": evaluation.partition,
-        "execution_status": (Status.SUCCEEDED if evaluation.passed else Status.FAILED).value,
+        "asset_key": asset.to_string(),
+        "check_name": check,
+        "run_id": row["run_id"],
         "evaluation_event": row["event"],
         "evaluation_event_timestamp": row["timestamp"],
         "evaluation_event_storage_id": storage_id,
+    }
+
+
+def _evaluated(event: dg.EventLogEntry, row: dict[str, Any], storage_id: int) -> dict[str, Any]:
+    evaluation = event.get_dagster_event().asset_check_evaluation_data
+    assert evaluation.partition
+    target = evaluation.target_materialization_data
+    return _execution(row, storage_id, evaluation.asset_key, evaluation.check_name) | {
+        "partition": evaluation.partition,
+        "execution_status": (Status.SUCCEEDED if evaluation.passed else Status.FAILED).value,
         "materialization_event_storage_id": target.storage_id if target else None,
     }

@@ -3,6 +3,7 @@ from contextlib import nullcontext
 import dagster as dg
 import sqlalchemy as sa
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationPlanned
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 
 from dq_assets.defs.event_log import EventLog
 from dq_assets.defs.internals import Target
@@ -22,12 +23,14 @@ def evaluation(check, day, passed, target=None):
     return entry("ASSET_CHECK_EVALUATION", data)
 
 
-def stored(folder, together):
-    log, first_day = EventLog(str(folder)), dg.StaticPartitionsDefinition(["2026-03-01"]).subset_with_all_partitions()
-    planned = AssetCheckEvaluationPlanned(asset_key=ASSET, check_name="schema", partitions_subset=first_day)
-    log.store_event(entry("ASSET_CHECK_EVALUATION_PLANNED", planned))
+def stored(folder, ours):
+    log = (EventLog if ours else ConsolidatedSqliteEventLogStorage)(str(folder))
+    days = dg.StaticPartitionsDefinition(["2026-03-01"]).subset_with_all_partitions()
+    for check, subset in [("schema", days), ("freshness", days), ("readable", None)]:
+        planned = AssetCheckEvaluationPlanned(asset_key=ASSET, check_name=check, partitions_subset=subset)
+        log.store_event(entry("ASSET_CHECK_EVALUATION_PLANNED", planned))
     for day, passed in [("2026-03-01", False), ("2026-03-02", False), ("2026-03-02", True)]:
-        with log.evaluations_together() if together else nullcontext():
+        with log.evaluations_together() if ours else nullcontext():
             log.store_event(evaluation("schema", day, passed, Target(storage_id=7, run_id="run", timestamp=1.4e9)))
             log.store_event(evaluation("volume", day, not passed))
     with log.index_connection() as db:
@@ -39,5 +42,5 @@ def stored(folder, together):
 
 def test_evaluations_that_are_stored_together_give_the_rows_that_dagster_writes_one_by_one(tmp_path):
     ours, theirs = stored(tmp_path / "ours", True), stored(tmp_path / "theirs", False)
-    assert list(map(len, ours)) == [7, 4]
+    assert list(map(len, ours)) == [9, 6]
     assert ours == theirs
