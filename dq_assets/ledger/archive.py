@@ -11,7 +11,7 @@ from dq_assets.errors import DqError, concealed
 from dq_assets.ledger import schema
 from dq_assets.ledger.database import Database, put
 from dq_assets.ledger.erasures import Erasures
-from dq_assets.ledger.files import Files, sha256_of
+from dq_assets.ledger.files import Files, flushing, sha256_of
 from dq_assets.ledger.records import Archived
 from dq_assets.locations import is_settled, naming_failures, stamp_of
 from dq_assets.sftp.look import afresh
@@ -111,7 +111,7 @@ class Archive:
             return Archived(name, known)
         copy = scratch / "archiving"
         for tries in range(COPY_TRIES):
-            with copy.open("wb") as target:
+            with copy.open("wb") as target, flushing(target):
                 sha256, steady = self._read(path, target.write)
             if steady:
                 if announce:

@@ -2,9 +2,16 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
+from typing import BinaryIO
 
 from dq_assets import locations
+
+FLUSH_SECONDS = 0.02
 
 
 class Files:
@@ -53,6 +60,25 @@ class Files:
 
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)
+
+
+@contextmanager
+def flushing(file: BinaryIO) -> Iterator[None]:
+    """Let the disk take a large file while the block still works on it, so that `put` has little to wait for."""
+    done = Event()
+
+    def flush() -> None:
+        while not done.wait(FLUSH_SECONDS):
+            os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(1) as pool:
+        flushed = pool.submit(flush)
+        try:
+            yield
+        finally:
+            done.set()
+    # The disk reports a failure only once.
+    flushed.result()
 
 
 def sha256_of(path: Path) -> str:
