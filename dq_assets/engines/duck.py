@@ -19,6 +19,8 @@ from dq_assets.errors import DqError
 Connection = duckdb.DuckDBPyConnection
 
 DEFAULT_MEMORY_LIMIT = "2GB"
+# For fewer digests than this, importing NumPy costs more than it saves. What it holds is beyond the memory limit.
+SORTED_FROM, SORTED_AT_ONCE = 1_500_000, 13_000_000
 # Extensions would be fetched from the network. The ones we need (json, parquet, icu) are built in.
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 
@@ -83,6 +85,24 @@ class DuckEngine(Engine):
 
     def view(self, query: str) -> Relation:
         return f"({query})"
+
+    def repeated(self, digests: str, most: int) -> Relation:
+        """Sorting them in NumPy takes a fifth of the time and memory that DuckDB's grouping does."""
+        if most < SORTED_FROM:
+            return super().repeated(digests, most)
+        import numpy as np
+
+        path, passes = self.folder() / "repeated", -(-most // SORTED_AT_ONCE)
+        with path.open("w") as lines:
+            for part in range(passes):
+                own = f" WHERE abs(digest % {passes}) = {part}" if passes > 1 else ""
+                values = self.connection.execute(f"SELECT digest FROM ({digests}){own}").fetchnumpy()["digest"]
+                values.sort()
+                again = np.unique(values[1:][values[1:] == values[:-1]])
+                for start in range(0, len(again), SORTED_FROM):
+                    lines.writelines(f"{value}\n" for value in again[start : start + SORTED_FROM].tolist())
+        columns = f"{{digest: '{'UBIGINT' if values.dtype.kind == 'u' else 'BIGINT'}'}}"
+        return self.table(f"FROM read_csv({sql.file(path)}, columns = {columns}, auto_detect = false, header = false)")
 
     def kept(self, slot: str, version: object, query: Callable[[], str]) -> Relation:
         """A table that outlives every scope, and is computed again only when its `version` changes."""

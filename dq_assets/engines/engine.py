@@ -30,6 +30,10 @@ class Engine(ABC):
     def scalar(self, query: str) -> Any:
         return self.row(query)[0]
 
+    def repeated(self, digests: str, most: int) -> Relation:
+        """Each `digest` that a query gives more than once. They are 64-bit hashes, and there are `most` at most."""
+        return f"(SELECT digest FROM ({digests}) GROUP BY 1 HAVING count(*) > 1)"
+
     @abstractmethod
     def table(self, query: str) -> Relation:
         """Compute a query's rows once, and keep them until the current scope ends."""

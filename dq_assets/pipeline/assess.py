@@ -42,7 +42,9 @@ class Assessment:
 
     def with_values(self, engine: Engine, contract: Contract, findings: list[Finding]) -> list[Finding]:
         """For a day whose rows are not stored."""
-        found = samples(engine, contract, self.sorted.rows, {row for f in findings for row in f.rows_needed})
+        needed = {row for finding in findings for row in finding.rows_needed}
+        found = samples(engine, contract, self.sorted.notable, needed)
+        found |= samples(engine, contract, self.sorted.rows, needed - found.keys())
         return [finding.with_values(found) for finding in findings]
 
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dq_assets.engines import duck
-from dq_assets.readers.parquet import CELL_KIND, CELL_TEXT, EXACT_BELOW
+from dq_assets.readers.parquet import CELL_KIND, CELL_TEXT
+from dq_assets.readers.plain.parquet_files import EXACT_BELOW
 from dq_assets.readers.typed import NUMBER, ROUNDED, SPELLED, TIME
 
 

@@ -51,7 +51,9 @@ class Checked:
         """All four files are replaced, so that none is left over from an earlier check."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, query in self.queries.items():
-            duck.write_parquet(self.connection, query, folder.resolve() / f"{name}.parquet")
+            written = duck.write_parquet(self.connection, query, folder.resolve() / f"{name}.parquet")
+            if written != getattr(self.report.counts, name):
+                raise AssertionError(f"{written:,} rows were written as {name}, but the counts are {self.report.counts}.")
 
 
 @dataclass(frozen=True)

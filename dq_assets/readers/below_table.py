@@ -60,6 +60,8 @@ def set_aside_below_table(part: Part, texts_at: TextsAt) -> None:
 
 def _gaps(part: Part, last: int) -> list[int]:
     """The last line of each run of blank ones above the line `last`."""
+    if part.spotless:
+        return []
     found = part.connection.execute(
         f"SELECT _line FROM {part.table} WHERE {part.rows} AND _malformed = '{EMPTY}' AND _line < {last}"
         f" QUALIFY lead(_line) OVER (ORDER BY _line) IS DISTINCT FROM _line + 1 ORDER BY _line LIMIT {MOST_GAPS + 1}"

@@ -1,14 +1,14 @@
 """CSV, in any dialect.
 
-DuckDB's own CSV parser can lose rows, so it is only asked for lines. Where each line is one record, SQL splits
-them. Any other file goes through Python's strict parser.
+DuckDB's own CSV parser can lose rows, so it splits only the lines that `readers.plain` has shown to be plain. In a file
+that is not for that path, SQL splits the lines if each is one record. All else goes through Python's strict parser.
 """
 
 import csv
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
@@ -26,11 +26,13 @@ from dq_assets.readers.dialect_advice import (
     swallowed,
     unclosed,
 )
-from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, load_records, select_fields
+from dq_assets.readers.fields import ABOVE_HEADER, AROUND_NAMES, Record, describe, load_records, select_fields
 from dq_assets.readers.half_rows import read_last_row, set_broken_rows_aside
 from dq_assets.readers.header import FAR_LINES, SAMPLE_LINES, Layout, far_header, find_layout
-from dq_assets.readers.model import Loaded, Unreadable
+from dq_assets.readers.model import Edges, Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
+from dq_assets.readers.opened import Opened
+from dq_assets.readers.plain.csv_fields import last_row, plain_csv
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
 from dq_assets.readers.table import Part
@@ -40,16 +42,17 @@ from dq_assets.readers.units_row import set_units_aside
 UNCLEAR_DELIMITER = "A value starts or ends with a part of the delimiter, so the line can be split in two ways."
 
 
-def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
+def open_delimited(part: Part, text: Text, names: Names) -> Opened:
     delivery, head = part.contract.delivery, text.head(SAMPLE_LINES)
     edges = edges_of(head, text.tail(), delivery)
-    head = blanked(head, outside_table(edges, delivery, names))
+    outside = outside_table(edges, delivery, names)
+    head = blanked(head, outside)
     layout = find_layout(head, names, delivery) if head else None
     if layout is None:
         if any(line.strip(" \t\r\n,;|\x1a") for line in islice(text.lines(), len(head), None)):
             raise Unreadable(f"has no header in its first {limits.HEADER_LINES} lines. Ask for the table alone.")
         if not (edges.top and delivery.has_control_records):
-            return None
+            return Opened(lambda: None)
         # On a day without rows, the records may be all that there is.
         layout = Layout(Dialect.of(delivery), names.columns, line=0, skip=0, strays={})
     match, advice = names.match(layout.header), advice_for_ragged(head, layout)
@@ -58,24 +61,59 @@ def load_delimited(part: Part, text: Text, names: Names) -> Loaded | None:
         lines = head[layout.line - 1 : layout.skip]
         if delivery.quote is None and swallows_rows(lines, layout.dialect, len(layout.header)):
             raise Unreadable(swallowed(layout.line, len(lines)))
-    if not _load_lines(part, text, layout, match, advice):
+    file = _File(part, text, names, layout, match, advice, edges, outside, "".join(head[layout.skip :][:1]))
+    return Opened(file.load, partial(plain_csv, text, layout, match))
+
+
+@dataclass(frozen=True)
+class _File:
+    """One whose layout is known."""
+
+    part: Part
+    text: Text
+    names: Names
+    layout: Layout
+    match: Match
+    advice: str
+    edges: Edges
+    # The lines of its declared records.
+    outside: set[int]
+    first_row: str
+
+    def load(self) -> Loaded:
+        part, text, layout, match, delivery = self.part, self.text, self.layout, self.match, self.part.contract.delivery
+        texts_at = partial(_records_at, text, layout.dialect)
+        self._load_records()
+        set_units_aside(part, texts_at, layout.skip + 1, self.first_row.split(layout.delimiter))
+        ends = Frame(part, self.edges, texts_at, match, layout.line, layout.delimiter).read()
+        set_broken_rows_aside(part, texts_at, layout, match)
+        ending = None if delivery.footer else read_last_row(part, texts_at, layout, match, text)
+        if text.has_sheet_signs:
+            set_damaged_rows_aside(part, texts_at)
+        loaded = replace(ends.added_to(describe(part, self.names, match)), delimiter=layout.delimiter, ending=ending)
+        if loaded.missing or loaded.repeated:
+            head = blanked(text.head(SAMPLE_LINES), self.outside)
+            loaded = replace(loaded, settings=settings_for_header(head, self.names, delivery))
+        if text.has_backslashes and not loaded.hold:
+            loaded = replace(loaded, hold=hold_for_escapes(part, layout, text))
+        return loaded
+
+    def _load_records(self) -> None:
+        part, text, layout, match = self.part, self.text, self.layout, self.match
+        if part.spotless:
+            part.last = last_row(text, layout, match)
+            return
+        if part.plain:
+            odd = part.take_odd_lines()
+            lines, count = text.lines_at(odd), len(odd)
+        elif _load_lines(part, text, layout, match, self.advice):
+            return
+        else:
+            lines, count = text.numbered(layout.skip + 1), text.line_count - layout.skip
         kinds = zip(match.positions, part.contract.columns.values(), strict=True)
         numbers = {at for at, c in kinds if at is not None and (c.numeric or c.kind in ("date", "datetime"))}
-        records = Splitter(text, layout, numbers, quotes_meant=delivery.quote is not None).records()
-        load_records(part, records, layout.header, match, layout.delimiter, advice)
-    texts_at = partial(_records_at, text, layout.dialect)
-    set_units_aside(part, texts_at, layout.skip + 1, "".join(head[layout.skip :][:1]).split(layout.delimiter))
-    ends = Frame(part, edges, texts_at, match, layout.line, layout.delimiter).read()
-    set_broken_rows_aside(part, texts_at, layout, match)
-    ending = None if delivery.footer else read_last_row(part, texts_at, layout, match, text)
-    if text.has_sheet_signs:
-        set_damaged_rows_aside(part, texts_at)
-    loaded = replace(ends.added_to(describe(part, names, match)), delimiter=layout.delimiter, ending=ending)
-    if loaded.missing or loaded.repeated:
-        loaded = replace(loaded, settings=settings_for_header(head, names, delivery))
-    if text.has_backslashes and not loaded.hold:
-        loaded = replace(loaded, hold=hold_for_escapes(part, layout, text))
-    return loaded
+        splitter = Splitter(layout, numbers, quotes_meant=part.contract.delivery.quote is not None)
+        load_records(part, splitter.records(lines, count), layout.header, match, layout.delimiter, self.advice)
 
 
 def _refuse_bad_header(text: Text, layout: Layout, names: Names, match: Match) -> None:
@@ -94,7 +132,7 @@ def _refuse_bad_header(text: Text, layout: Layout, names: Names, match: Match) -
 def _records_at(text: Text, dialect: Dialect, numbers: Collection[int]) -> dict[int, str]:
     """The whole text of the records that start on those lines, without their last line end."""
     wanted, texts = set(numbers), {}
-    lines = enumerate(text.lines(), 1)
+    lines = text.numbered(min(wanted)) if wanted else iter([])
     for number, line in lines:
         if number in wanted:
             taken = [line]
@@ -170,20 +208,23 @@ def _quoted_cases(line: str, delimiter: str, quote: str) -> str:
 class Splitter:
     """Python's strict parser, keeping each record's line and text."""
 
-    def __init__(self, text: Text, layout: Layout, numbers: Collection[int], quotes_meant: bool) -> None:
-        self.text, self.layout = text, layout
+    def __init__(self, layout: Layout, numbers: Collection[int], quotes_meant: bool) -> None:
+        self.layout = layout
         self._numbers, self._quotes_meant = numbers, quotes_meant
-        self._line = layout.skip + 1
+        # The first line of the record at hand, and how many lines have been read in all.
+        self._line, self._count = layout.skip + 1, 0
         self._taken: list[str] = []
         # Of the records that span lines: how many plainly are one, and the line and height of each other.
         self._values_across_lines = 0
         self._suspects: list[tuple[int, int]] = []
 
-    def records(self) -> Iterator[Record]:
+    def records(self, lines: Iterator[tuple[int, str]], count: int) -> Iterator[Record]:
+        """Of `count` numbered lines, which may leave out whole records."""
         layout, taken, width = self.layout, self._taken, len(self.layout.header)
+        names = {name.strip(AROUND_NAMES).lower() for name in layout.header}
         for line, text in layout.strays.items():
             yield [line, ABOVE_HEADER, text]
-        reader = layout.dialect.read(self._lines())
+        reader = layout.dialect.read(self._lines(lines))
         while True:
             try:
                 fields = next(reader)
@@ -198,19 +239,20 @@ class Splitter:
             else:
                 if len(taken) > 1:
                     self._question_quotes(fits=len(fields) == width)
-                yield [self._line, None, None if len(fields) == width else self._record_text(), *fields]
-            self._line += len(taken)
+                is_row = len(fields) == width and fields[0].strip(AROUND_NAMES).lower() not in names
+                yield [self._line, None, None if is_row else self._record_text(), *fields]
+            self._count += len(taken)
             taken.clear()
-        if self._line - 1 != self.text.line_count:
-            raise RuntimeError(f"{self.text.line_count:,} lines were counted, but {self._line - 1:,} were read.")
+        if self._count != count:
+            raise RuntimeError(f"{count:,} lines were counted, but {self._count:,} were read.")
         # Among many values that span lines, one looks like rows by chance.
         if 20 * len(self._suspects) > self._values_across_lines:
             raise Unreadable(swallowed(*self._suspects[0]))
 
-    def _lines(self) -> Iterator[str]:
+    def _lines(self, lines: Iterator[tuple[int, str]]) -> Iterator[str]:
         taken, size = self._taken, 0
-        for line in islice(self.text.lines(), self.layout.skip, None):
-            size = size + len(line) if taken else len(line)
+        for number, line in lines:
+            self._line, size = (self._line, size + len(line)) if taken else (number, len(line))
             if size > limits.RECORD_SIZE:
                 raise self._unclosed(f" within {limits.size(limits.RECORD_SIZE)}, the limit for one record")
             taken.append(line)

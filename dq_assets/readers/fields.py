@@ -13,6 +13,8 @@ ABOVE_HEADER = "The line looks like a row, but stands above the header."
 REPEATS_HEADER = "The line repeats the header, as when files are joined."
 UNDECLARED_HEADER = "The line names the columns, but `delivery.header` is false."
 OTHER_HEADER = "The line is a header with the columns in another order."
+# A joined file's byte-order mark stands before its header, and hides the first name's quotes.
+AROUND_NAMES = ' "\ufeff'
 
 # The line; why it is malformed, if only the splitter can know; its text, if it may be malformed; then the fields.
 Record = Sequence[str | int | None]
@@ -53,17 +55,19 @@ def select_fields(source: str, header: list[str], match: Match, has_header: bool
 
 def _another_header(header: list[str], named: list[int], reason: str) -> str:
     """SQL's `WHEN … THEN …` for a line with the header's names, in any order and case."""
-    # A joined file's byte-order mark stands before its header, and hides the first name's quotes.
-    around = ' "\ufeff'
-    own = _in_lower_case(name.strip(around) for name in header)
-    theirs = f"list_transform(fields, lambda name: lower(trim(name, {sql.text(around)})))"
+    own = _in_lower_case(name.strip(AROUND_NAMES) for name in header)
+    theirs = f"list_transform(fields, lambda name: lower(trim(name, {sql.text(AROUND_NAMES)})))"
     # The first test spares nearly every row the second.
-    names = _in_lower_case(header[at] for at in named)
     return (
-        f"WHEN CASE WHEN list_contains({names}, lower(fields[{named[1] + 1}]))"
+        f"WHEN CASE WHEN {may_be_header(header, f'fields[{named[1] + 1}]')}"
         f" THEN list_sort({theirs}) = list_sort({own}) END"
         f" THEN CASE WHEN {theirs} = {own} THEN '{reason}' ELSE '{OTHER_HEADER}' END"
     )
+
+
+def may_be_header(header: list[str], field: str) -> str:
+    """A condition for a line whose `field`, which stands below the header's second name, is one of its names."""
+    return f"list_contains({_in_lower_case(name for name in header if name.strip())}, lower({field}))"
 
 
 def _in_lower_case(names: Iterable[str]) -> str:
@@ -99,10 +103,8 @@ def load_records(
 
 def describe(part: Part, names: Names, match: Match) -> Loaded:
     """What is known of a file once its rows are loaded. An unnamed column is extra only if something stands in it."""
-    line = scalar(
-        part.connection, f"SELECT min(_line) FROM {part.table} WHERE {part.rows} AND _malformed = '{OTHER_HEADER}'"
-    )
-    if line:
+    other = f"SELECT min(_line) FROM {part.table} WHERE {part.rows} AND _malformed = '{OTHER_HEADER}'"
+    if not part.spotless and (line := scalar(part.connection, other)):
         raise Unreadable(
             f"has a second header on line {line:,}, with the columns in another order, as when files are joined."
             " Ask for each file by itself."

@@ -2,19 +2,20 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from dq_assets.contract.delivery import Delivery
 from dq_assets.readers import footer, pgp
 from dq_assets.readers.control_records import NO_PREAMBLE
-from dq_assets.readers.delimited import load_delimited
+from dq_assets.readers.delimited import open_delimited
 from dq_assets.readers.json_array import as_lines
-from dq_assets.readers.json_lines import load_json_lines
+from dq_assets.readers.json_lines import open_json_lines
 from dq_assets.readers.model import Loaded, Source, Unreadable
 from dq_assets.readers.names import Names
-from dq_assets.readers.parquet import load_parquet
-from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
+from dq_assets.readers.opened import Opened
+from dq_assets.readers.parquet import open_parquet
 from dq_assets.readers.table import Part
 from dq_assets.readers.text import Text, decode
 from dq_assets.readers.unpack import ENDINGS, first_bytes, packing, refuse_packed, unpack
@@ -40,36 +41,49 @@ OTHER_ARCHIVES = {
 }
 
 
-def load_file(part: Part, source: Source, names: Names) -> Loaded | None:
-    """None if the file has nothing to compare with the contract's columns."""
+def open_file(part: Part, source: Source, names: Names) -> Opened:
+    """Unpack and decode a file, and find its columns. If it is unreadable, loading it says so."""
     stated = stated_format(part.contract.delivery, source.name)
-    loaded = _load(part, unpack(source.path, part.scratch), names, stated)
-    if loaded is None and stated not in ("json", "jsonl", "parquet"):
-        if part.contract.delivery.footer:
-            raise Unreadable(footer.ABSENT)
-        if part.contract.delivery.preamble:
-            raise Unreadable(NO_PREAMBLE)
-    return loaded
+    try:
+        opened = _open(part, unpack(source.path, part.scratch), names, stated)
+    except Unreadable as reason:
+        return Opened(partial(_refuse, reason))
+
+    def load() -> Loaded | None:
+        loaded = opened.load()
+        if loaded is None and stated not in ("json", "jsonl", "parquet"):
+            if part.contract.delivery.footer:
+                raise Unreadable(footer.ABSENT)
+            if part.contract.delivery.preamble:
+                raise Unreadable(NO_PREAMBLE)
+        return loaded
+
+    return Opened(load, opened.plain)
 
 
-def _load(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | None:
+def _refuse(reason: Unreadable) -> None:
+    raise reason
+
+
+def _open(part: Part, path: Path, names: Names, stated: str | None) -> Opened:
     start = first_bytes(path, 512)
     if not start:
-        return None
+        return Opened(lambda: None)
     refuse_other_formats(start)
     refuse_packed(path)
     if packing(start):
         # Imported here, so that other formats do not pay for calamine.
         from dq_assets.readers.xlsx import load_xlsx
 
-        return load_xlsx(part, path, names)
+        return Opened(partial(load_xlsx, part, path, names))
     if is_parquet(path, stated):
-        loaded = load_parquet(part, path, names)
-        set_damaged_rows_aside(part)
-        return loaded
+        return open_parquet(part, path, names)
     if stated in ("parquet", "xlsx"):
         raise Unreadable(f"is not the {stated} file that its name or `delivery.format` says. Ask for the file again.")
-    return _load_text(part, path, names, stated)
+    text = decode(path, part.contract.delivery.encoding, part.scratch)
+    if (form := text_format(text, stated)) == "csv":
+        return open_delimited(part, text, names)
+    return open_json_lines(part, as_lines(text, part.scratch) if form == "json" else text, names)
 
 
 def is_parquet(path: Path, stated: str | None) -> bool:
@@ -87,13 +101,6 @@ def refuse_other_formats(start: bytes) -> None:
         for magic, what in kinds.items():
             if re.match(magic, start, re.DOTALL):
                 raise Unreadable(f"is {what}. Ask for {wanted}.")
-
-
-def _load_text(part: Part, path: Path, names: Names, stated: str | None) -> Loaded | None:
-    text = decode(path, part.contract.delivery.encoding, part.scratch)
-    if (form := text_format(text, stated)) == "csv":
-        return load_delimited(part, text, names)
-    return load_json_lines(part, as_lines(text, part.scratch) if form == "json" else text, names)
 
 
 def text_format(text: Text, stated: str | None) -> Literal["csv", "jsonl", "json"]:

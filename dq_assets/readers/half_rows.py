@@ -128,7 +128,9 @@ def set_broken_rows_aside(part: Part, texts_at: TextsAt, layout: Layout, match: 
     """Mark each row whose first or last value, free text without quotes, is next to a line of words that is no row."""
     free = part.contract.free_text
     first, last = (_column_at(match, field) for field in (0, len(layout.header) - 1))
-    if len(layout.header) < 2 or not {first, last} & free.keys() or not part.count(f"_malformed <> '{EMPTY}'"):
+    if len(layout.header) < 2 or not {first, last} & free.keys() or part.spotless:
+        return
+    if not part.count(f"_malformed <> '{EMPTY}'"):
         return
     # Prose may have commas, each with a space after it.
     prose = "replace(_text, ', ', '')" if layout.delimiter == "," and not layout.dialect.spaced else "_text"

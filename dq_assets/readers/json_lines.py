@@ -11,9 +11,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from dq_assets.engines import sql
-from dq_assets.readers.json_record import Keys, Malformed, Number, parse
+from dq_assets.readers.json_record import NUMBER_PATTERN, Keys, Malformed, Number, parse
 from dq_assets.readers.model import Ending, Loaded
 from dq_assets.readers.names import Names, like_names
+from dq_assets.readers.opened import Opened
+from dq_assets.readers.plain.json_fields import plain_json
 from dq_assets.readers.renamed_keys import with_renames
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import EMPTY, ERASED, Part, Select, extra_object
@@ -30,10 +32,6 @@ BLANK = " \t\r\n\x1a\ufeff"
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = rf'\\["\\/bfnrt]|\\u(?:[0-9a-cA-CefEF]{_HEX}|[dD][0-7]|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]){_HEX}{{2}}'
 _NO_NUMBER = rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"|null|true|false'
-# A float so large that it may have lost digits is left to Python.
-_NUMBER = (
-    r"-?(?:[1-9][0-9]{0,99}|(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE]-[0-9]{1,2})?|[0-9](?:\.[0-9]+)?[eE]\+?0?[0-9])"
-)
 
 
 @dataclass(frozen=True)
@@ -49,10 +47,21 @@ class Shape:
     records: int
 
 
-def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
+def open_json_lines(part: Part, text: Text, names: Names) -> Opened:
     keys, shape = Keys(names), _shape(text.head(SAMPLE_LINES))
     keys.learn(shape.keys)
-    if text.regular and _suits_sql(shape, keys):
+    load = partial(_load, part, text, keys, shape)
+    if not (text.regular and _suits_sql(shape, keys)):
+        return Opened(load)
+    numeric = {at for at, column in enumerate(part.contract.columns.values()) if column.numeric}
+    return Opened(load, lambda: plain_json(text, text.head(SAMPLE_LINES), shape.keys, keys, numeric))
+
+
+def _load(part: Part, text: Text, keys: Keys, shape: Shape) -> Loaded | None:
+    if part.plain:
+        if odd := part.take_odd_lines():
+            _load_exactly(part, keys, text.lines_at(odd))
+    elif text.regular and _suits_sql(shape, keys):
         part.append_in_order(_select(text, shape, keys), text.line_count)
         if part.count(f"_malformed = '{PENDING}'"):
             _load_exactly(part, keys, _pending(part))
@@ -64,12 +73,12 @@ def load_json_lines(part: Part, text: Text, names: Names) -> Loaded | None:
         set_damaged_rows_aside(part, partial(_lines_at, text))
     # A record that parses is whole.
     broken = f"_line = {text.line_count} AND _malformed NOT IN ('{EMPTY}', '{ERASED}')"
-    cut = not text.has_final_line_end and part.count(broken) > 0
+    cut = not (text.has_final_line_end or part.spotless) and part.count(broken) > 0
     loaded = replace(keys.loaded(), ending=Ending("jsonl", text.has_final_line_end, cut))
     if shape.records > 1 and not loaded.unrecognised:
         # A key that only some records have may be a value, as in {"Ann Lee": 3}.
         loaded = replace(loaded, named=like_names(shape.constant.intersection(loaded.extra)))
-    return with_renames(part, names, loaded, shape.constant, dense=shape.constant == keys.columns.keys())
+    return with_renames(part, keys.names, loaded, shape.constant, dense=shape.constant == keys.columns.keys())
 
 
 def _lines_at(text: Text, numbers: Collection[int]) -> dict[int, str]:
@@ -138,9 +147,9 @@ def _select(text: Text, shape: Shape, keys: Keys) -> Select:
 
 def _pattern(shape: Shape) -> str:
     """An object with any of the keys, each at most once."""
+    anything = f"{_NO_NUMBER}|{NUMBER_PATTERN}"
     members = (
-        rf'(?:"\Q{key}\E": *(?:{_NO_NUMBER if key in shape.wordy else f"{_NO_NUMBER}|{_NUMBER}"}) *(?:, *|\}}$))?'
-        for key in shape.keys
+        rf'(?:"\Q{key}\E": *(?:{_NO_NUMBER if key in shape.wordy else anything}) *(?:, *|\}}$))?' for key in shape.keys
     )
     return r" *\{ *" + "".join(members)
 

@@ -14,6 +14,10 @@ from dq_assets.readers.typed import NOTHING, NUMBER, ROUNDED, SPELLED
 STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 OPENING, AFTER_ITEM = re.compile(r"\s*\{\s*"), re.compile(r"[\s,:]*")
 SURROGATE = re.compile("[\ud800-\udfff]")
+# The numbers that SQL reads. A float so large that it may have lost digits is left to Python.
+NUMBER_PATTERN = (
+    r"-?(?:[1-9][0-9]{0,99}|(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE]-[0-9]{1,2})?|[0-9](?:\.[0-9]+)?[eE]\+?0?[0-9])"
+)
 
 Pairs = tuple[tuple[str, Any], ...]
 

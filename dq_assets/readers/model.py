@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dq_assets.contract.control_records import Included
 from dq_assets.findings import Finding
+from dq_assets.readers.table import Split
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Reading:
     # What the findings were made from: each file's columns, or why it cannot be read.
     loaded: "dict[str, Loaded]" = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
+    # Where some of the table's rows took the short path.
+    split: Split | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Parquet. Its values become text that is marked as typed, so that one set of casts judges every format."""
 
 import json
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -10,42 +10,41 @@ from dq_assets.engines import duck, sql
 from dq_assets.readers.fields import extra_positions
 from dq_assets.readers.model import Loaded, Unreadable
 from dq_assets.readers.names import Names, refuse_too_many
+from dq_assets.readers.opened import Opened
+from dq_assets.readers.plain.parquet_files import EXACT_BELOW, LOCAL_TIMES, WHOLE, Field, PlainParquet, kinds_of
+from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import Part, Select, extra_object
 from dq_assets.readers.typed import NOTHING, NUMBER, ROUNDED, SPELLED, TIME
 
 # The fields of a struct that stands for one cell of a frame's mixed column: its text, and its letter in `_typed`.
 CELL_TEXT, CELL_KIND = "dq_text", "dq_kind"
-# From these sizes on, a float cannot hold every whole number.
-EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
 
 
-@dataclass(frozen=True)
-class Field:
-    name: str
-    # SQL for its value as text, and for its letter in `_typed`.
-    text: str
-    kind: str
-
-
-def load_parquet(part: Part, path: Path, names: Names) -> Loaded:
+def open_parquet(part: Part, path: Path, names: Names) -> Opened:
     memory_limit = duck.scalar(part.connection, "SELECT current_setting('memory_limit')")
-    fields, source, count = _inspect(path, part.scratch, memory_limit)
+    fields, source, count, latest = _inspect(path, part.scratch, memory_limit)
     match = names.match([field.name for field in fields])
     lacking = Field("", "NULL", f"'{NOTHING}'")
-    found = [lacking if position is None else fields[position] for position in match.positions]
-    select = Select(
-        source,
-        cells=[field.text for field in found],
-        extra=extra_object({name: fields[position].text for name, position in extra_positions(match).items()}),
-        typed=f"concat({', '.join(field.kind for field in found)})",
-    )
-    part.append_in_order(select, count)
-    return names.loaded(match)
+    found = tuple(lacking if position is None else fields[position] for position in match.positions)
+    extra = tuple((name, fields[position]) for name, position in extra_positions(match).items())
+
+    def load() -> Loaded:
+        if part.plain:
+            part.take_back()
+        else:
+            others = extra_object({name: field.text for name, field in extra})
+            select = Select(source, [field.text for field in found], extra=others, typed=kinds_of(found))
+            part.append_in_order(select, count)
+        set_damaged_rows_aside(part)
+        return names.loaded(match)
+
+    return Opened(load, partial(PlainParquet.of, found, extra, source, count, latest))
 
 
-def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field], str, int]:
-    """Decode the whole file on a connection that writes nothing.
+def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field], str, int, dict[str, int]]:
+    """Give the fields, SQL for the rows, their count, and the latest microsecond in each column of local times.
 
+    The whole file is decoded on a connection that writes nothing.
     An error there is the file's and not the disk's, and it cannot invalidate the gate's own database.
     """
     # Imported here, so that other formats do not pay for pyarrow.
@@ -60,8 +59,8 @@ def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field],
             source = f"{sql.parquet([readable])} AS stored({', '.join(f'f{i}' for i in range(len(stored)))})"
             types = [described[1] for described in probe.execute(f"DESCRIBE FROM {source}").fetchall()]
             fields = [_field(f"f{i}", *column, types[i]) for i, column in enumerate(stored)]
-            decoded = ", ".join(f"max(strlen({field.text}))" for field in fields)
-            count = duck.row(probe, f"SELECT count(*), {decoded} FROM {source}")[0]
+            count, *most = duck.row(probe, f"SELECT count(*), {', '.join(map(_decoded, fields))} FROM {source}")
+            latest = {f.column: value for f, value in zip(fields, most, strict=True) if f.type in LOCAL_TIMES and value}
             stated = duck.scalar(probe, f"SELECT num_rows FROM parquet_file_metadata({sql.file(path)})")
             notes = f"SELECT any_value(value) FROM parquet_kv_metadata({sql.file(path)}) WHERE key = 'pandas'"
             from_pandas = duck.scalar(probe, notes)
@@ -75,8 +74,16 @@ def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field],
     fields = [field for field in fields if not (field.name.startswith("__index_level_") and field.name.endswith("__"))]
     index = _counted_index(from_pandas, count)
     if index and index.name not in (field.name for field in fields):
-        return [index, *fields], f"(SELECT *, row_number() OVER () - 1 AS position FROM {source})", count
-    return fields, source, count
+        return [index, *fields], f"(SELECT *, row_number() OVER () - 1 AS position FROM {source})", count, latest
+    return fields, source, count, latest
+
+
+def _decoded(field: Field) -> str:
+    """An aggregate for which DuckDB must decode each value. Writing a number as text cannot fail, and takes long."""
+    if field.type in LOCAL_TIMES:
+        return f"max(CASE WHEN isfinite({field.column}) THEN epoch_us({field.column}) END)"
+    numbers = field.type.startswith(("DECIMAL", "TIMESTAMP WITH")) or field.type in (*WHOLE, *EXACT_BELOW)
+    return f"max(hash({field.column}))" if numbers and not field.type.endswith("]") else f"max(strlen({field.text}))"
 
 
 def _counted_index(from_pandas: bytes | None, count: int) -> Field | None:
@@ -129,4 +136,4 @@ def _field(value: str, name: str, physical: str | None, decimal: bool, logical: 
     elif logical == "BLOB":
         # Older writers leave text unmarked. Real binary keeps DuckDB's \xNN escapes.
         text = f"coalesce(TRY(decode({value})), {text})"
-    return Field(name, f"nullif({text}, '')", kind)
+    return Field(name, f"nullif({text}, '')", kind, value, "INT96" if physical == "INT96" else logical)

@@ -28,6 +28,16 @@ def matches(text: str, pattern: str) -> str:
     return f"regexp_full_match({text}, {sql.text(pattern)})"
 
 
+def is_tight(text: str) -> str:
+    """A cheap condition for a text that has nothing to trim."""
+    return f"({starts_visibly(text)} AND {starts_visibly(f'({text})[-1]')})"
+
+
+def starts_visibly(text: str) -> str:
+    """A cheap condition that nearly every string meets, and no blank one."""
+    return f"({text} >= '!' AND {text} < chr(127))"
+
+
 def bind(name: str, value: str, body: str) -> str:
     """`body`, in which `name` is `value`. DuckDB would compute a repeated expression again in each CASE branch."""
     return f"list_transform([{value}], lambda {name}: {body})[1]"
@@ -39,7 +49,9 @@ def cell_text(cell: str, null_values: list[str], as_written: bool = False) -> st
     trimmed = f"trim({cell}, {sql.text(BLANKS)})"
     plain = trimmed if as_written else f"translate({trimmed}, '{_WIDE_DIGITS}', '{_ASCII_DIGITS}')"
     # Trimming costs several times as much as seeing that there is nothing to trim.
-    tight = matches(cell, TIGHT) + (f" AND {cell} NOT IN ({nulls})" if null_values else "")
+    tight = (is_tight(cell) if as_written else matches(cell, TIGHT)) + (
+        f" AND {cell} NOT IN ({nulls})" if null_values else ""
+    )
     return f"CASE WHEN {tight} THEN {cell} WHEN {trimmed} NOT IN ({nulls}) THEN {plain} END"
 
 

@@ -1,12 +1,13 @@
 """The table that a day's files are loaded into, one file at a time.
 
 To its readers it is a view. Numbering lines as they load would keep DuckDB to one thread, so where a row's line is
-its position, the view works it out from where the row is stored.
+its position, the view works it out from where the row is stored. Rows that took the short path are in a table of their
+own, and the view has both kinds.
 """
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dq_assets.contract.model import Contract
@@ -24,24 +25,78 @@ _ROW = "coalesce(_known, rowid + _shift)"
 _LINE = f"({_ROW} & {LINES_PER_FILE - 1})"
 
 
+LineCells = tuple[int, list[str | None]]
+
+
+@dataclass(frozen=True)
+class PlainRows:
+    """The table of the rows that took the short path, and SQL over it for the view's columns."""
+
+    table: str
+    row: str
+    line: str
+    file: str
+    texts: list[str]
+    # By position, the values of the columns that were typed as they were loaded.
+    values: dict[int, str]
+    # By position, where a text is not stored: SQL that writes it again, with `{}` for the value.
+    rewritten: dict[int, str]
+    extra: str
+    typed: str
+    # What `typed` is in every row that is not odd, apart from its empty cells.
+    kinds: str | None
+
+    @property
+    def columns(self) -> str:
+        """As `_texts` lists them."""
+        cells = (f"{text} AS c{i}" for i, text in enumerate(self.texts))
+        nothing = "NULL::VARCHAR AS _malformed, NULL::VARCHAR AS _text"
+        return f"{', '.join(cells)}, {nothing}, ({self.extra})::VARCHAR AS _extra, ({self.typed})::VARCHAR AS _typed"
+
+
+@dataclass(frozen=True)
+class Split:
+    """The two kinds of row, each with the view's columns."""
+
+    plain: PlainRows
+    # The plain ones, which also have their values as `v0`, `v1`…
+    typed: str
+    # None if there are no others.
+    rest: str | None
+
+
 def create_table(connection: Connection, table: str, contract: Contract) -> None:
     """`_typed` says which of a row's cells their file had typed, as `readers.typed` describes."""
     texts = " VARCHAR, ".join(_texts(contract))
     connection.execute(
         f"CREATE OR REPLACE TABLE {table}_stored (_known BIGINT, _shift BIGINT, _file VARCHAR, {texts} VARCHAR);"
-        f"DROP TABLE IF EXISTS {table}_erased"
+        f"DROP TABLE IF EXISTS {table}_erased; DROP TABLE IF EXISTS {table}_plain"
     )
     create_view(connection, table, contract, [])
 
 
-def create_view(connection: Connection, table: str, contract: Contract, semicolon_files: list[str]) -> None:
+def create_view(
+    connection: Connection,
+    table: str,
+    contract: Contract,
+    semicolon_files: list[str],
+    plain: PlainRows | None = None,
+    has_rest: bool = True,
+) -> Split | None:
     """`_semicolons` is true in the rows of those files. It is known once a file is read, and is not worth storing."""
-    semicolons = f"_file IN ({sql.texts(semicolon_files)})" if semicolon_files else "false"
-    connection.execute(f"""
-        CREATE OR REPLACE VIEW {table} AS
-        SELECT {_ROW} AS _row, _file, {_LINE} AS _line, {", ".join(_texts(contract))}, {semicolons} AS _semicolons
-        FROM {table}_stored
-    """)
+
+    def select(row: str, file: str, line: str, columns: str) -> str:
+        semicolons = f"{file} IN ({sql.texts(semicolon_files)})" if semicolon_files else "false"
+        return f"SELECT {row} AS _row, {file} AS _file, {line} AS _line, {columns}, {semicolons} AS _semicolons"
+
+    rest = f"{select(_ROW, '_file', _LINE, ', '.join(_texts(contract)))} FROM {table}_stored"
+    if plain is None:
+        connection.execute(f"CREATE OR REPLACE VIEW {table} AS {rest}")
+        return None
+    own = select(plain.row, plain.file, plain.line, plain.columns)
+    connection.execute(f"CREATE OR REPLACE VIEW {table} AS {own} FROM {plain.table}" + f" UNION ALL {rest}" * has_rest)
+    values = "".join(f", {value} AS v{i}" for i, value in plain.values.items())
+    return Split(plain, f"({own}{values} FROM {plain.table})", f"({rest})" if has_rest else None)
 
 
 def _texts(contract: Contract) -> list[str]:
@@ -86,7 +141,7 @@ def extra_object(values: dict[str, str]) -> str:
     return f"CASE WHEN coalesce({', '.join(values.values())}) IS NOT NULL THEN json_object({pairs}) END"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Part:
     """One file's rows in the table."""
 
@@ -97,6 +152,12 @@ class Part:
     number: int
     scratch: Path
     erased: Collection[int] = ()
+    # Where the file took the short path: the table that has a row for each of its lines.
+    plain: PlainRows | None = None
+    # Its rows are all there still, so none is malformed or empty. Most questions about it then need no query.
+    spotless: bool = False
+    # The last of those rows, where the reader knows it.
+    last: LineCells | None = field(default=None, repr=False)
 
     @property
     def rows(self) -> str:
@@ -106,11 +167,7 @@ class Part:
     @property
     def is_erased(self) -> str:
         """A SQL condition for the rows on the erased lines, which are read like any others until the file is judged."""
-        return self._among_erased("_line")
-
-    def _among_erased(self, line: str) -> str:
-        lines = ",".join(map(str, self.erased))
-        return f"({line} IN (SELECT unnest(string_split('{lines}', ',')::BIGINT[])))" if lines else "false"
+        return _among("_line", self.erased)
 
     @property
     def _base(self) -> int:
@@ -140,11 +197,36 @@ class Part:
         if self.erased:
             self.connection.execute(
                 f"UPDATE {self.table}_stored SET _malformed = '{ERASED}'"
-                f" WHERE {self.rows} AND _malformed = '{EMPTY}' AND {self._among_erased(_LINE)}"
+                f" WHERE {self.rows} AND _malformed = '{EMPTY}' AND {_among(_LINE, self.erased)}"
             )
 
-    def last_record(self) -> tuple[int, list[str | None]] | None:
+    def take_odd_lines(self) -> list[int]:
+        """Take the odd rows out of the plain ones, and give their lines, which are for the careful reader."""
+        if self.spotless or not self.plain:
+            return []
+        rows = f"FROM {self.plain.table} WHERE _odd AND {self.plain.file} = {sql.text(self.file)}"
+        lines = self.connection.execute(f"SELECT {self.plain.line} {rows} ORDER BY 1").fetchall()
+        self.connection.execute(f"DELETE {rows}")
+        return [line for (line,) in lines]
+
+    def take_back(self, lines: Collection[int] | None = None) -> None:
+        """Store some plain rows as the others are stored, where they can be changed. Without `lines`, the odd ones."""
+        if not (plain := self.plain) or (lines is None and self.spotless):
+            return
+        which = "_odd" if lines is None else _among(plain.line, lines)
+        rows, self.spotless = f"FROM {plain.table} WHERE {which} AND {plain.file} = {sql.text(self.file)}", False
+        moved = f"SELECT {plain.row}, NULL, {plain.file}, {plain.columns} {rows}"
+        self.connection.execute(f"INSERT INTO {self.table}_stored {moved}; DELETE {rows}")
+
+    def last_record(self) -> LineCells | None:
         """The line and cells of the last one that is not malformed. By `rowid`, so that no other is read."""
+        if self.spotless and self.last:
+            return self.last
+        if self.plain:
+            line = scalar(
+                self.connection, f"SELECT max(_line) FROM {self.table} WHERE {self.rows} AND _malformed IS NULL"
+            )
+            return self.records_between(line, line)[0] if line else None
         stored, cells = f"{self.table}_stored", ", ".join(f"c{i}" for i in range(len(self.contract.columns)))
         last = scalar(
             self.connection, f"SELECT arg_max(rowid, {_ROW}) FROM {stored} WHERE {self.rows} AND _malformed IS NULL"
@@ -154,7 +236,7 @@ class Part:
         line, *values = row(self.connection, f"SELECT {_LINE}, {cells} FROM {stored} WHERE rowid = {last}")
         return line, values
 
-    def records_between(self, first: int, last: int) -> list[tuple[int, list[str | None]]]:
+    def records_between(self, first: int, last: int) -> list[LineCells]:
         """The line and cells of those that start from line `first` to line `last`, and are not malformed."""
         cells = ", ".join(f"c{i}" for i in range(len(self.contract.columns)))
         return self.connection.execute(
@@ -174,6 +256,9 @@ class Part:
 
     def set_malformed(self, reasons: dict[int, str], texts: dict[int, str]) -> None:
         """Make the rows on those lines malformed, each with its reason and its text."""
+        if not reasons:
+            return
+        self.take_back(reasons)
         cells = ", ".join(f"c{i} = NULL" for i in range(len(self.contract.columns)))
         staged, _ = self.stage([self._base + line, reason, texts[line]] for line, reason in reasons.items())
         self.connection.execute(
@@ -196,14 +281,29 @@ class Part:
             f" maximum_object_size = {longest + 1024}, hive_partitioning = false)"
         ), count
 
-    def drop(self, condition: str = "true") -> int:
-        return drop_rows(self.connection, self.table, f"{self.rows} AND ({condition})")
+    def drop(self, condition: str) -> int:
+        """The condition must be one that no plain row meets."""
+        return 0 if self.spotless else drop_rows(self.connection, self.table, f"{self.rows} AND ({condition})")
+
+    def drop_all(self) -> None:
+        self.spotless = False
+        self.drop("true")
+        if self.plain:
+            self.connection.execute(f"DELETE FROM {self.plain.table} WHERE {self.plain.file} = {sql.text(self.file)}")
 
     def drop_lines(self, count: int) -> None:
         self.drop(f"{_LINE} <= {count}")
 
     def drop_line(self, line: int) -> None:
+        self.take_back([line])
         self.drop(f"{_LINE} = {line}")
 
     def count(self, condition: str = "true") -> int:
         return int(scalar(self.connection, f"SELECT count(*) FROM {self.table} WHERE {self.rows} AND ({condition})"))
+
+
+def _among(line: str, numbers: Collection[int]) -> str:
+    listed = ",".join(map(str, numbers))
+    if len(numbers) <= 4:
+        return f"({line} IN ({listed}))" if listed else "false"
+    return f"({line} IN (SELECT unnest(string_split('{listed}', ',')::BIGINT[])))"

@@ -3,10 +3,14 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
+from io import TextIOWrapper
+from itertools import groupby
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from dq_assets.engines import sql
 from dq_assets.readers import limits
@@ -23,10 +27,23 @@ MARKS = {
 }
 # A character that a regular file lacks, so SQL can use it as a separator.
 UNUSED = "\x1f"
-# If every chunk has a line end, no line reaches DuckDB's limit of 2 MB.
+# A file is read in chunks of this size, each with the rest of its last line if that is no longer.
+# So no line of a regular file reaches DuckDB's limit of 2 MB.
 CHUNK = limits.MIB // 2
 # The smallest block of a disk. So many NULs are no value: they stand where rows should be.
 HOLE = bytes(512)
+
+
+class Block(NamedTuple):
+    """Some whole lines of a regular file."""
+
+    offset: int
+    size: int
+    # The number of the first, and how many there are.
+    line: int
+    lines: int
+    # If none has a `"`, and all have as many of the file's commonest delimiter: those, and the line end.
+    outline: bytes | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,13 @@ class Text:
     has_sheet_signs: bool
     # DuckDB reads its lines faithfully: one kind of line end, no huge line, and no NUL or `UNUSED`.
     regular: bool
+    # These two say nothing unless it is regular.
+    blocks: list[Block]
+    line_end: bytes
+
+    @property
+    def size(self) -> int:
+        return sum(self.blocks[-1][:2]) if self.blocks else 0
 
     def open(self) -> TextIO:
         return self.path.open(encoding="utf-8-sig", newline="")
@@ -55,6 +79,28 @@ class Text:
                         " record. Ask the producer whether its line ends were lost."
                     )
                 yield line
+
+    def numbered(self, first: int) -> Iterator[tuple[int, str]]:
+        """The lines from that one on, with their numbers. Of a regular file, few above it are read."""
+        block = self._block_of(first) if self.regular else None
+        if not (block and block.offset):
+            yield from (pair for pair in enumerate(self.lines(), 1) if pair[0] >= first)
+            return
+        with self.path.open("rb") as stream:
+            stream.seek(block.offset)
+            with TextIOWrapper(stream, "utf-8", newline="") as lines:
+                yield from (pair for pair in enumerate(lines, block.line) if pair[0] >= first)
+
+    def lines_at(self, numbers: Collection[int]) -> Iterator[tuple[int, str]]:
+        """Some lines of a regular file, with their numbers, in their order."""
+        with self.path.open("rb") as stream:
+            for block, own in groupby(sorted(numbers), self._block_of):
+                stream.seek(block.offset)
+                lines = stream.read(block.size).splitlines(keepends=True)
+                yield from ((n, lines[n - block.line].decode("utf-8-sig" if n == 1 else "utf-8")) for n in own)
+
+    def _block_of(self, line: int) -> Block:
+        return self.blocks[bisect_right(self.blocks, line, key=lambda block: block.line) - 1]
 
     @property
     def has_final_line_end(self) -> bool:
@@ -110,19 +156,29 @@ def decode(path: Path, encoding: str, scratch: Path) -> Text:
 def survey(path: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
     feeds = returns = pairs = 0
-    tail = b""
+    tail, marks, blocks = b"", b"", list[Block]()
     has_quotes, has_backslashes, has_sheet_signs, regular, last = False, False, False, True, b"\n"
     with path.open("rb") as stream:
         while chunk := stream.read(CHUNK):
+            rest = b"" if chunk.endswith(b"\n") else stream.readline(CHUNK)
+            chunk += rest
             if not (chunk.isascii() and last.isascii()):
                 _decoded(decoder, chunk, "utf-8", feeds)
-            found = chunk.count(b"\n")
+            marks = marks or bytes([max(b",;\t|", key=chunk[:4096].count)]) + b"\r\n"
+            quoted = b'"' in chunk
+            outlines = chunk if quoted else only(chunk, marks)
+            found, whole = outlines.count(b"\n"), chunk.endswith(b"\n")
+            outline = outlines[: outlines.find(b"\n") + 1] if whole and not quoted else None
+            outline = (
+                outline if outline and len(outline) * found == len(outlines) and outline * found == outlines else None
+            )
+            blocks.append(Block(stream.tell() - len(chunk), len(chunk), feeds + 1, found + (not whole), outline))
             feeds += found
             pairs += last + chunk[:1] == b"\r\n"
             if b"\r" in chunk:
-                returns += chunk.count(b"\r")
+                returns += outlines.count(b"\r")
                 pairs += chunk.count(b"\r\n")
-            has_quotes = has_quotes or b'"' in chunk
+            has_quotes = has_quotes or quoted
             has_backslashes = has_backslashes or b"\\" in chunk
             has_sheet_signs = has_sheet_signs or _has_sheet_signs(chunk) or _has_sheet_signs(tail + chunk[:3])
             if b"\0" in chunk and (hole := chunk.find(HOLE)) >= 0:
@@ -131,13 +187,25 @@ def survey(path: Path) -> Text:
                     f"has a block of NUL bytes on line {line:,}, as when a part of a file was never written."
                     " Ask for the file again."
                 )
-            if b"\0" in chunk or UNUSED.encode() in chunk or (not found and len(chunk) == CHUNK):
+            if b"\0" in chunk or UNUSED.encode() in chunk or (len(rest) == CHUNK and not whole):
                 regular = False
             last, tail = chunk[-1:], chunk[-3:]
     _decoded(decoder, b"", "utf-8", feeds)
     line_count = feeds + returns - pairs + (last not in b"\r\n")
     regular = regular and (not returns or returns == pairs == feeds)
-    return Text(path, line_count, has_quotes, has_backslashes, has_sheet_signs, regular)
+    return Text(
+        path, line_count, has_quotes, has_backslashes, has_sheet_signs, regular, blocks, b"\r\n" if returns else b"\n"
+    )
+
+
+def only(data: bytes, kept: bytes) -> bytes:
+    """The bytes of `data` that are among `kept`."""
+    return data.translate(None, _all_but(kept))
+
+
+@cache
+def _all_but(kept: bytes) -> bytes:
+    return bytes(set(range(256)) - set(kept))
 
 
 def _has_sheet_signs(chunk: bytes) -> bool:

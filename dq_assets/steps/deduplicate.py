@@ -3,6 +3,7 @@
 Most rows pass and are like no other. One scan copies the rest, the notable rows, and the work is done on those.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -24,6 +25,7 @@ EXPIRED = "some value of a row that has expired"
 DROPPED = "the columns of a row that has expired"
 # For a notable row: the rules that its day's findings count it under, and the columns in which it differs as a copy.
 BROKEN, DIFFERS = sql.name("_raw::broken"), sql.name("_raw::differs")
+_CONFLICTS, _RULES = sql.name("_raw::conflicts"), sql.name("_raw::rules")
 _NO_TEXTS = "CAST(NULL AS VARCHAR[])"
 SMALL_DAY_CELLS = 100_000
 
@@ -60,7 +62,7 @@ def deduplicate(
     uniques = [rule for rule in active(contract, Unique) if contract.key != [rule.column]]
     copied = f"_file IN ({sql.texts(copied_files)})" if copied_files else "false"
     also = f"{copied} OR _row IN (SELECT _row FROM {expired})" if expired else copied
-    notable = _notable(engine, contract, tested.rows, earlier, uniques, also)
+    notable = _notable(engine, contract, tested, earlier, uniques, also)
     copies = _copies(engine, contract, notable, earlier, expired, copied)
     marked = _marked(engine, contract, notable, copies, _clashes(notable, copies, uniques))
     return with_marked(engine, contract, tested, notable, marked)
@@ -87,18 +89,20 @@ def _passes(table: str = "") -> str:
 
 
 def _notable(
-    engine: Engine, contract: Contract, rows: Relation, earlier: Relation | None, uniques: list[Unique], copied: str
+    engine: Engine, contract: Contract, tested: Tested, earlier: Relation | None, uniques: list[Unique], copied: str
 ) -> Relation:
     """Equal digests only raise a suspicion, which the values then settle."""
     reasons = [f"_failed IS NOT NULL OR _warned IS NOT NULL OR _decision IS NOT NULL OR {copied}"]
-    digests = {"_key": "_key"} if contract.key else {}
-    for value, digest in (digests | {rule.value: f"hash({rule.value})" for rule in uniques}).items():
-        reasons.append(
-            f"{digest} IN (SELECT {digest} FROM {rows} WHERE {value} IS NOT NULL GROUP BY 1 HAVING count(*) > 1)"
-        )
+    # A row without a key gets a number of its own, since a filter would compute each digest twice.
+    digests = {"coalesce(_key, -1 - _row)": "true"} if contract.key else {}
+    for digest, wanted in (digests | {f"hash({rule.value})": f"{rule.value} IS NOT NULL" for rule in uniques}).items():
+        each = f"SELECT {digest} AS digest FROM {tested.rows} WHERE {wanted}"
+        reasons.append(f"{digest} IN (SELECT digest FROM {engine.repeated(each, tested.delivered)})")
     if earlier:
         reasons.append(f"_key IN (SELECT _key FROM {earlier} WHERE _key IS NOT NULL)")
-    return engine.table(f"SELECT {columns.tested(contract)}, {columns.WAIVED} FROM {rows} WHERE {' OR '.join(reasons)}")
+    return engine.table(
+        f"SELECT {columns.tested(contract)}, {columns.WAIVED} FROM {tested.where(' OR '.join(reasons))}"
+    )
 
 
 def _copies(
@@ -213,31 +217,30 @@ def _marked(engine: Engine, contract: Contract, notable: Relation, copies: Relat
     """
     rule = checks_of(contract).get(CONFLICT)
     strict = rule is not None and rule.action in ("quarantine", "hold")
-    fates = engine.table(f"""
-        SELECT n._row, copies.differs,
-            CASE WHEN clashes.setting_aside > 0 THEN clashes.names END AS names, clashes.rules,
-            coalesce(copies.differs <> '' AND copies.other_passes, false) AS conflicts,
+    fates = f"""(
+        SELECT n.*, copies.differs AS {DIFFERS},
+            CASE WHEN clashes.setting_aside > 0 THEN clashes.names END AS _clashes, clashes.rules AS {_RULES},
+            coalesce(copies.differs <> '' AND copies.other_passes, false) AS {_CONFLICTS},
             CASE WHEN {"copies.differs = ''" if strict else "copies._row IS NOT NULL"} THEN 'duplicate'
                 WHEN copies._row IS NOT NULL OR clashes.setting_aside > 0 OR NOT {_passes("n.")} THEN 'quarantined'
-                ELSE 'passing' END AS outcome
+                ELSE 'passing' END AS _outcome
         FROM {notable} AS n LEFT JOIN {copies} AS copies ON n._row = copies._row
         LEFT JOIN {clashes} AS clashes ON n._row = clashes._row
-    """)
-    message = f"{sql.text(f'{rule.description}; it differs in ' if rule else '')} || fate.differs"
-    set_aside = f"fate.conflicts AND {strict}"
+    )"""
+    message = f"{sql.text(f'{rule.description}; it differs in ' if rule else '')} || {DIFFERS}"
+    set_aside = f"{_CONFLICTS} AND {strict}"
     changed = {
         "_failed": f"CASE WHEN {set_aside} THEN list_concat(n._failed, ['{CONFLICT}']) ELSE n._failed END",
         "_messages": f"CASE WHEN {set_aside} THEN list_concat(n._messages, [{message}]) ELSE n._messages END",
-        "_decision": "CASE WHEN fate.outcome = 'passing' OR n._decision = 'discarded' THEN n._decision END",
+        "_decision": "CASE WHEN _outcome = 'passing' OR n._decision = 'discarded' THEN n._decision END",
     }
-    kept = [f"n.{quote(name)}" for quote in (sql.name, columns.raw) for name in contract.columns]
-    kept += [f"{changed.get(name, f'n.{name}')} AS {name}" for name in columns.BOOKKEEPING]
-    conflict = f"CASE WHEN fate.conflicts THEN ['{CONFLICT}'] END"
-    return engine.view(f"""
-        SELECT {", ".join(kept)}, fate.outcome AS _outcome, fate.names AS _clashes, fate.differs AS {DIFFERS},
-            CASE WHEN fate.outcome = 'duplicate' THEN {conflict}
-                ELSE list_concat(n._failed, n._warned, fate.rules, {conflict}) END AS {BROKEN}
-        FROM {notable} AS n JOIN {fates} AS fate ON n._row = fate._row
+    kept = [f"{changed.get(name, f'n.{name}')} AS {name}" for name in columns.BOOKKEEPING]
+    conflict = f"CASE WHEN {_CONFLICTS} THEN ['{CONFLICT}'] END"
+    return engine.table(f"""
+        SELECT {columns.values(contract)}, {", ".join(kept)}, _outcome, _clashes, {DIFFERS},
+            CASE WHEN _outcome = 'duplicate' THEN {conflict}
+                ELSE list_concat(n._failed, n._warned, {_RULES}, {conflict}) END AS {BROKEN}
+        FROM {fates} AS n
     """)
 
 
@@ -250,8 +253,14 @@ def with_marked(engine: Engine, contract: Contract, tested: Tested, notable: Rel
         FROM {tested.rows} AS tested ANTI JOIN (SELECT _row FROM {notable}) AS notable USING (_row)
         UNION ALL SELECT {columns.tested(contract)}, _outcome, _clashes FROM {marked}
     """)
-    found = dict(engine.rows(f"SELECT _outcome, count(*) FROM {rows} GROUP BY 1"))
-    outcomes = (found.get(outcome, 0) for outcome in ("duplicate", "quarantined", "passing"))
+    # Counting the rows themselves would cost a scan. Whatever writes them counts them again.
+    found = Counter[str]()
+    for outcome, count in engine.rows(f"""
+        SELECT _outcome, count(*) FROM {marked} GROUP BY 1
+        UNION ALL SELECT 'passing', count(*) FROM {tested.rows} UNION ALL SELECT 'passing', -count(*) FROM {notable}
+    """):
+        found[outcome] += count
+    outcomes = (found[outcome] for outcome in ("duplicate", "quarantined", "passing"))
     counts = replace(Counts(tested.delivered, 0, *outcomes), erased=sum(map(len, tested.erased.values())))
     if not counts.balanced:
         raise AssertionError(f"The rows do not add up, so nothing is published: {counts}")

@@ -128,6 +128,9 @@ def _suspects(engine: Engine, traits: list[_Trait], rows: Relation, odd: Relatio
     values = {at: value for at, (value, times) in common.items() if times >= (LEAST_COVER - 0.05) * len(sample)}
     # A row with no time has no hour, which its column says better.
     values = {at: value for at, value in values.items() if value is not None or traits[at].kind == "column"}
+    # The day's only file explains nothing. That is known without a scan.
+    if 0 in values and not engine.rows(f"SELECT 1 FROM {rows} WHERE _file <> {sql.text(values[0])} LIMIT 1"):
+        del values[0]
     if not values:
         return []
     tests = [f"{traits[at].text} {'IS NULL' if v is None else f'= {sql.text(v)}'}" for at, v in values.items()]

@@ -23,7 +23,7 @@ from dq_assets.steps.bundle_manifest import compare_opened
 from dq_assets.steps.keep_out import without_erased
 from dq_assets.steps.references import load_references
 from dq_assets.steps.submission import File, Submission, files_in_force
-from dq_assets.steps.validate import validate
+from dq_assets.steps.validate import Validated, validate
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,11 @@ class Tested:
     spared: list[Mark]
     # In a feed of updates, the versions that those rows were.
     versions: list[Version]
+    # The query behind `rows`, where that is on this process's DuckDB and leaves no erased row out.
+    query: Validated | None = None
+
+    def where(self, condition: str) -> Relation:
+        return self.query.where(condition) if self.query else f"(SELECT * FROM {self.rows} WHERE {condition})"
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,7 @@ class _Share:
     erased: dict[str, list[int]]
     spared: list[Mark]
     versions: list[Version]
+    query: Validated
 
 
 def read(engine: Engine, submission: Submission) -> Tested:
@@ -77,6 +83,7 @@ def read(engine: Engine, submission: Submission) -> Tested:
     if not ran_rules and any(share.ran_rules for share in found):
         # One file's columns hold the whole day untested, which the other files' tasks could not know.
         rows, _ = engine.map(partial(_read_share, submission, False), shares, like)
+    query = found[0].query if rows == found[0].query.where() else None
     findings = {finding.check: finding for finding in [*reading.findings, _manifest(submission, reading, found)]}
     if submission.refused:
         # A release is for the reasons that a person has seen, so the readers' own stay in the message.
@@ -89,7 +96,7 @@ def read(engine: Engine, submission: Submission) -> Tested:
     unread = sum(len(file.erased) for file in submission.in_force if file.rewritten and file.name in reading.rows)
     delivered, spared = sum(reading.rows.values()) + unread, [mark for share in found for mark in share.spared]
     versions = [version for share in found for version in share.versions]
-    return Tested(rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared, versions)
+    return Tested(rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared, versions, query)
 
 
 def _read_share(
@@ -99,7 +106,7 @@ def _read_share(
     references = load_references(engine, contract, submission.tables, submission.day)
     sources, delivered = [file.fetch(engine) for _, file in share], engine.name()
     first = share[0][0] if share else 0
-    reading = read_files(engine.connection, contract, submission.day, sources, engine.scratch, delivered, first)
+    reading = read_files(engine.connection, contract, submission.day, sources, engine.scratch, delivered, first, short_path=True)
 
     paths = {source.name: source.path for source in sources}
     hashes = {(file.name, "sha256"): file.sha256 for _, file in share if file.sha256}
@@ -113,11 +120,11 @@ def _read_share(
     sizes = {name: path.stat().st_size for name, path in paths.items()}
 
     run_rules = run_rules and _has_the_columns(contract, reading)
-    rows, advice = validate(engine, submission, delivered, references, run_rules)
+    query, advice = validate(engine, submission, delivered, reading.split, references, run_rules)
     rows, erased, spared, versions = without_erased(
-        engine, submission, [f for _, f in share if f.name in reading.rows], rows, run_rules
+        engine, submission, [f for _, f in share if f.name in reading.rows], query.where(), run_rules
     )
-    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions)
+    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions, query)
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:

@@ -4,6 +4,7 @@ Copying a day's rows costs more than all its rules. So only the failing rows are
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from dq_assets.checks import active, checks_of
@@ -15,6 +16,7 @@ from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
 from dq_assets.readers.casts import casts_for
+from dq_assets.readers.table import Split
 from dq_assets.rows import columns
 from dq_assets.steps.overrule import overrule, present
 from dq_assets.steps.references import refers_to_expired
@@ -59,20 +61,37 @@ class TypedRow:
         return columns_read(self._engine.connection, self._contract, expression)
 
 
+@dataclass(frozen=True)
+class Validated:
+    """The rows of `Tested`, as a query in two parts."""
+
+    columns: str
+    source: str
+
+    def where(self, condition: str = "true") -> Relation:
+        """DuckDB would work out every row's columns before it tested a subquery, unless the condition stands here."""
+        return f"(SELECT {self.columns} FROM {self.source} WHERE {condition})"
+
+
 def validate(
-    engine: DuckEngine, submission: Submission, delivered: Relation, references: Mapping[str, Relation], run_rules: bool
-) -> tuple[Relation, dict[str, str]]:
-    """Give the rows of `Tested`, and the casts' advice for the columns that have values which do not fit."""
+    engine: DuckEngine,
+    submission: Submission,
+    delivered: Relation,
+    split: Split | None,
+    references: Mapping[str, Relation],
+    run_rules: bool,
+) -> tuple[Validated, dict[str, str]]:
+    """Give the rows, and the casts' advice for the columns that have values which do not fit."""
     contract, row = submission.contract, TypedRow(engine, submission.contract, references, submission)
     rules: list[Rule[Any]] = active(contract, Rule) if run_rules else []
-    typed, advice = _cast(engine, submission, delivered)
+    typed, texts, advice = _cast(engine, submission, delivered, split)
     typed = overrule(engine, contract, typed, submission.decisions if run_rules else [], rules, row)
-    failing = _failing_rows(engine, submission, typed, rules, row)
+    failing = _failing_rows(engine, submission, typed, texts, rules, row)
 
     def raw(name: str) -> str:
-        text = columns.raw(name)
-        differs = f"CASE WHEN {sql.name(name)} IS DISTINCT FROM {text} THEN coalesce({text}, '') END AS {text}"
-        return differs if contract.columns[name].kind == "string" else text
+        text = texts[name]
+        differs = f"CASE WHEN {sql.name(name)} IS DISTINCT FROM {text} THEN coalesce({text}, '') END"
+        return f"{differs if contract.columns[name].kind == 'string' else text} AS {columns.raw(name)}"
 
     # A promotion lapses for a row that fails a rule which it did not waive.
     stands = f"_decision = 'discarded' OR list_has_all({columns.WAIVED}, coalesce(_failed, []))"
@@ -80,34 +99,61 @@ def validate(
     if contract.updates and contract.updates.deleted:
         typed = f"(SELECT *, DATE '{submission.day}' AS _day FROM {typed})"
         waived = f"if({columns.deletes(contract)}, list_concat({waived}, [{columns.DELETES}]), {waived}) AS {waived}"
-    rows = f"""(
-        SELECT {columns.typed(contract)}, {", ".join(map(raw, contract.columns))},
-            _row, _file, _line, _malformed, _text, _extra, _failed, _messages, _warned,
-            CASE WHEN {stands} THEN _decision END AS _decision, {columns.key_digest(contract)} AS _key,
-            {waived}, {columns.content_digest(contract)} AS {sql.CONTENT}
-        FROM {typed} LEFT JOIN (FROM {failing}) USING (_row)
-    )"""
+    selected = f"""{columns.typed(contract)}, {", ".join(map(raw, contract.columns))},
+        _row, _file, _line, _malformed, _text, _extra, _failed, _messages, _warned,
+        CASE WHEN {stands} THEN _decision END AS _decision, {columns.key_digest(contract)} AS _key,
+        {waived}, {columns.content_digest(contract)} AS {sql.CONTENT}"""
+    # The grouping shows DuckDB that each row has one match at most, so a query that needs no list skips the join.
+    lists = ", ".join(f"first({name}) AS {name}" for name in ("_failed", "_messages", "_warned"))
+    rows = Validated(selected, f"{typed} LEFT JOIN (SELECT _row, {lists} FROM {failing} GROUP BY 1) USING (_row)")
+    if not any(advice.values()):
+        return rows, {}
     broken = {name for (name,) in engine.rows(f"SELECT DISTINCT unnest(list_concat(_failed, _warned)) FROM {failing}")}
     return rows, {check: words for check, words in advice.items() if words and check in broken}
 
 
-def _cast(engine: DuckEngine, submission: Submission, delivered: Relation) -> tuple[Relation, dict[str, str]]:
-    casts = casts_for(engine.connection, submission.contract, delivered, submission.day)
-    values = [
-        f"{cast.value} AS {sql.name(name)}, c{index} AS {columns.raw(name)}, "
-        f"({cast.text}) IS NOT NULL AS {present(name)}"
-        for index, (name, cast) in enumerate(casts.items())
-    ]
-    typed = f"(SELECT _row, _file, _line, _malformed, _text, _extra, {', '.join(values)} FROM {delivered})"
-    if not all(cast.cheap for cast in casts.values()):
+def _cast(
+    engine: DuckEngine, submission: Submission, delivered: Relation, split: Split | None
+) -> tuple[Relation, dict[str, str], dict[str, str]]:
+    """Give the typed rows, SQL over them for each column's text as delivered, and the casts' advice."""
+    casts = casts_for(engine.connection, submission.contract, delivered, submission.day, split)
+    # Writing a value as text again takes long, so it is put off, unless a correction may replace the value.
+    later = split.plain.rewritten if split and not submission.decisions else {}
+
+    def typed(rows: Relation, plain: bool, stored: str) -> str:
+        values, cheap = [], True
+        for i, (name, cast) in enumerate(casts.items()):
+            value, text = (f"v{i}", f"v{i}") if plain and cast.loaded else (cast.value, cast.text)
+            cell, cheap = (
+                "NULL::VARCHAR" if plain and i in later else f"c{i}",
+                cheap and (cast.cheap or value == f"v{i}"),
+            )
+            values.append(f"{value} AS {sql.name(name)}, {cell} AS {columns.raw(name)}")
+            values.append(f"({text}) IS NOT NULL AS {present(name)}")
+        query = f"SELECT _row, _file, _line, _malformed, _text, _extra, {', '.join(values)} FROM {rows}"
+        if cheap:
+            return query
         # As a subquery, or the table's `rowid` would clash with a column of that name.
-        typed = f"(FROM {engine.table(f'FROM {typed}')})"
-        engine.connection.execute(f"DROP TABLE {delivered}_stored")
-    return typed, {f"{name}.type": cast.advice for name, cast in casts.items()}
+        query = f"FROM {engine.table(query)}"
+        engine.connection.execute(f"DROP TABLE {stored}")
+        return query
+
+    rest = split.rest if split else delivered
+    queries = [typed(split.typed, True, split.plain.table)] if split else []
+    queries += [typed(rest, False, f"{delivered}_stored")] if rest else []
+    texts = {name: columns.raw(name) for name in casts}
+    for i, name in enumerate(casts):
+        texts[name] = f"coalesce({texts[name]}, {later[i].format(sql.name(name))})" if i in later else texts[name]
+    return f"({' UNION ALL '.join(queries)})", texts, {f"{name}.type": cast.advice for name, cast in casts.items()}
 
 
 def _failing_rows(
-    engine: DuckEngine, submission: Submission, typed: Relation, rules: list[Rule[Any]], row: TypedRow
+    engine: DuckEngine,
+    submission: Submission,
+    typed: Relation,
+    texts: Mapping[str, str],
+    rules: list[Rule[Any]],
+    row: TypedRow,
 ) -> Relation:
     """A table of `_row`, `_failed`, `_messages` and `_warned`."""
     tests = {rule: fails for rule in rules if (fails := rule.fails(row))}
@@ -117,7 +163,7 @@ def _failing_rows(
     flags = {rule: sql.name(f"_raw::fails:{index}") for index, rule in enumerate(tests)}
     setting_aside = [rule for rule in tests if rule.action != "warn"]
     failed = _listed({flags[rule]: sql.text(rule.name) for rule in setting_aside})
-    messages = _listed({flags[rule]: _message(rule, row) for rule in setting_aside})
+    messages = _listed({flags[rule]: _message(rule, row, texts) for rule in setting_aside})
     warned = _listed({flags[rule]: sql.text(rule.name) for rule in tests if rule.action == "warn"})
     return engine.table(f"""
         SELECT _row,
@@ -125,18 +171,18 @@ def _failing_rows(
             if(_malformed IS NULL, {messages}, [_malformed]) AS _messages,
             if(_malformed IS NULL, {warned}, NULL) AS _warned
         FROM (
-            SELECT *{"".join(f", coalesce({fails}, false) AS {flags[rule]}" for rule, fails in tests.items())}
+            SELECT *{"".join(f", ({fails}) AS {flags[rule]}" for rule, fails in tests.items())}
             FROM (SELECT *, DATE '{submission.day}' AS _day FROM {typed})
         )
-        WHERE greatest({", ".join(["_malformed IS NOT NULL", *flags.values()])})
+        WHERE {" OR ".join(["_malformed IS NOT NULL", *flags.values()])}
     """)
 
 
-def _message(rule: Rule[Any], row: TypedRow) -> str:
+def _message(rule: Rule[Any], row: TypedRow, texts: Mapping[str, str]) -> str:
     """SQL for the sentence that a failing row carries."""
     about, shown = rule.reads(row), []
     for name in about:
-        value = f"coalesce('''' || left({columns.raw(name)}, 80) || '''', 'nothing')"
+        value = f"coalesce('''' || left({texts[name]}, 80) || '''', 'nothing')"
         shown.append(f"{sql.text(name + ' = ')} || {value}" if len(about) > 1 else value)
     found = " || '; found ' || " + " || ', ' || ".join(shown) if shown else ""
     return sql.text(rule.description) + found

@@ -37,7 +37,7 @@ class Result:
 
     @cached_property
     def casts(self):
-        return casts_for(CONNECTION, self.contract, day=DAY)
+        return casts_for(CONNECTION, self.contract, day=DAY, split=self.reading.split)
 
     @property
     def advice(self):
@@ -78,7 +78,9 @@ def deliver(folder: Path, files, columns=COLUMNS, key=None, keys=None, **deliver
         sources.append(Source(name, folder / f"stored{len(sources)}"))
         sources[-1].path.write_bytes(content.encode() if isinstance(content, str) else content)
     CONNECTION.execute(f"SET TimeZone = '{contract.delivery.timezone}'")
-    result = Result(contract, sources, read_files(CONNECTION, contract, DAY, sources, folder / "scratch"))
+    result = Result(
+        contract, sources, read_files(CONNECTION, contract, DAY, sources, folder / "scratch", short_path=True)
+    )
     assert len(result.lines) == sum(result.reading.rows.values())
     assert not any((folder / "scratch").iterdir())
     return result

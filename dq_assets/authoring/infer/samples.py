@@ -18,7 +18,7 @@ from dq_assets.engines import duck
 from dq_assets.readers import Source
 from dq_assets.readers.backslashes import is_text
 from dq_assets.readers.control_records import blanked, edges_of, outside_table, usual_label
-from dq_assets.readers.formats import load_file
+from dq_assets.readers.formats import open_file
 from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, find_layout
 from dq_assets.readers.model import Controls, Unreadable
 from dq_assets.readers.names import Names
@@ -155,7 +155,7 @@ def _open(
     blank = Contract.model_validate({"name": "sample", "columns": {_NO_COLUMN: {}}, "delivery": delivery})
     create_table(connection, "opened", blank)
     part = Part(connection, blank, "opened", source.name, 0, scratch)
-    loaded = load_file(part, Source(source.name, plain), Names(blank, date.max))
+    loaded = open_file(part, Source(source.name, plain), Names(blank, date.max)).load()
     sample = Sample(
         source, [], encoding, settings=settings, has_paths=has_paths, controls=loaded.controls if loaded else None
     )

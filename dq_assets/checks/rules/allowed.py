@@ -31,10 +31,11 @@ class Allowed(ColumnRule["Allowed.Keys"]):
         return f"one of {', '.join(values[:12])}{more}" if values else None
 
     def fails(self, row: Row) -> str:
-        value, *listed = (
-            sql.comparable(text, self.spec.kind) for text in [self.value, *map(self.literal, self.keys.allowed or [])]
-        )
-        return f"{value} NOT IN ({', '.join(listed)})"
+        listed = ", ".join(sql.comparable(self.literal(text), self.spec.kind) for text in self.keys.allowed or [])
+        unlisted = f"{sql.comparable(self.value, self.spec.kind)} NOT IN ({listed})"
+        # Most strings are listed just as they are written, which is quicker to see.
+        as_written = f"CASE WHEN {self.value} IN ({listed}) THEN false ELSE {unlisted} END"
+        return as_written if self.spec.kind == "string" else unlisted
 
     def advice(self, found: list[str]) -> str:
         if any(value != value.strip() and value.strip() in (self.keys.allowed or []) for value in found):

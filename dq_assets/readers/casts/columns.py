@@ -4,6 +4,7 @@ One pass finds the columns whose every value is spelled canonically. DuckDB's ow
 far cheaper to plan and run. Only the others get the SQL that reads people's spellings.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -13,9 +14,10 @@ from dq_assets.engines.duck import Connection
 from dq_assets.readers import currencies, numerals
 from dq_assets.readers.casts import numbers, strings, times
 from dq_assets.readers.casts.calendar import FIRST, SECOND, Calendar, with_offset_of
-from dq_assets.readers.spelling import SHEET_ERRORS, TIGHT, bind, cell_text, matches
-from dq_assets.readers.table import with_erased
-from dq_assets.readers.typed import NUMBERS, ROUNDED, SPELLED, TIME, cells_of
+from dq_assets.readers.casts.canonical import Canonical
+from dq_assets.readers.spelling import SHEET_ERRORS, bind, cell_text, matches
+from dq_assets.readers.table import Split, with_erased
+from dq_assets.readers.typed import NOTHING, ROUNDED, SPELLED, TIME, Cells, cells_of
 
 NULL_WORDS = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", r"\n", "-", "--", "?"}
 # Advice needs only some of the values that fail, so a large table is not read to its end for it.
@@ -32,48 +34,64 @@ class Cast:
     advice: str = ""
     # Whether `value` costs so little that computing it again is better than storing it.
     cheap: bool = False
+    # Whether the plain rows of the table's `Split` were loaded with this value.
+    loaded: bool = False
 
 
 def casts_for(
-    connection: Connection, contract: Contract, table: str = "delivered", day: date | None = None
+    connection: Connection,
+    contract: Contract,
+    table: str = "delivered",
+    day: date | None = None,
+    split: Split | None = None,
 ) -> dict[str, Cast]:
     """Casts by column name. They suit the rows that `table` has now: ask again after changing it.
 
-    `day` is the day that the rows were delivered for, where there is one.
+    `day` is the day that the rows were delivered for, where there is one. With the table's `split`, the plain rows
+    are not searched for what they cannot have.
     """
-    caster = _Caster(connection, contract, table, day)
+    caster = _Caster(connection, contract, table, day, split)
     return {name: caster.cast(i) for i, name in enumerate(contract.columns)}
 
 
 class _Caster:
     """What a table shows of how its columns are written, and the casts that follow. `i` is a column's position."""
 
-    def __init__(self, connection: Connection, contract: Contract, table: str, day: date | None) -> None:
+    def __init__(
+        self, connection: Connection, contract: Contract, table: str, day: date | None, split: Split | None
+    ) -> None:
         # Advice is about the rows alone. How they are written is also shown by those that were erased.
-        self.rows, table = table, with_erased(connection, table)
-        self.connection, self.contract, self.table, self.day = connection, contract, table, day
+        self.rows, table = table, table if split else with_erased(connection, table)
+        self.connection, self.contract, self.table, self.day, self.split = connection, contract, table, day, split
         self.names, self.columns = list(contract.columns), list(contract.columns.values())
         self.nulls, self.identifiers = contract.delivery.null_values, contract.identifiers
-        self.cells = cells_of(connection, table, list(range(len(self.columns))))
+        # The columns that the plain rows have typed, and the other rows, if there are any.
+        self.loaded, self.rest = (set(split.plain.values), split.rest) if split else (set[int](), table)
+        self.cells = self._cells()
+        self.canonical = [Canonical(contract, cells) for cells in self.cells.values()]
         self.irregular = self._irregular()
 
         numeric = [i for i, column in enumerate(self.columns) if column.numeric]
         fractional = [i for i in numeric if self.columns[i].kind != "integer"]
+        fractional = fractional if any(self.cells[i].has(SPELLED) for i in fractional) else []
         if not self.irregular & set(numeric) and not numerals.grouping_files(connection, table, fractional):
             numeric = []
         self.marks = numerals.settle(
             connection, table, numeric, self.nulls, contract.delivery.decimal, contract.currencies
         )
         unformatted = [i for i in sorted(self.irregular) if self.columns[i].temporal and not self.columns[i].format]
-        spelled = {i: self.cells[i].pick(TIME, "NULL::VARCHAR", self._text(i)) for i in unformatted}
-        self.habits = times.settle(connection, table, spelled, day)
+        self.habits = times.settle({i: self._tally(i) for i in unformatted})
 
     def cast(self, i: int) -> Cast:
+        cast = self._cast(i)
+        return replace(cast, loaded=i in self.loaded and self._trusted(i))
+
+    def _cast(self, i: int) -> Cast:
         column, text = self.columns[i], self._text(i)
         if column.kind == "string":
             return self._string(i)
         if column.kind == "json":
-            return Cast(text, strings.json(text), _common_advice(self._unread(text, strings.json(text))))
+            return Cast(text, strings.json(text), _common_advice(self._unread(i, text, strings.json(text))))
         if column.temporal:
             return self._time(i)
         if column.numeric:
@@ -81,90 +99,110 @@ class _Caster:
         if i not in self.irregular:
             return self._plain(i)
         value = strings.boolean(text)
-        return Cast(text, value, _common_advice(self._unread(text, value)) or strings.BOOLEAN_ADVICE)
+        return Cast(text, value, _common_advice(self._unread(i, text, value)) or strings.BOOLEAN_ADVICE)
 
-    def _cell(self, i: int) -> str:
-        """The cell as delivered, but for a typed number, which is compared and shown as the number that it is."""
-        cells, column = self.cells[i], self.columns[i]
-        number = numerals.unless_null(cells.text, self.nulls)
-        if column.kind == "string":
-            # NaN is how pandas says that a value is missing, and why it holds whole ids as floats.
-            number = rf"nullif(nullif(regexp_replace({number}, '\.0$', ''), 'NaN'), 'nan')"
-        elif column.temporal or column.kind == "boolean":
-            number = rf"regexp_replace({number}, '\.0+$', '')"
-        return cells.pick(NUMBERS, number, cells.text)
+    def _cells(self) -> dict[int, Cells]:
+        positions = range(len(self.columns))
+        found = cells_of(self.connection, self.rest, list(positions)) if self.rest else {}
+        if not self.split:
+            return {i: found[i] for i in positions}
+        kinds = self.split.plain.kinds or SPELLED * len(positions)
+        return {i: Cells(i, frozenset({kinds[i], *(found[i].kinds if found else [])} - {NOTHING})) for i in positions}
 
     def _known(self, i: int) -> str:
-        cell = self._cell(i)
-        return f"CASE WHEN {cell} NOT IN ({sql.texts(self.nulls)}) THEN {cell} END" if self.nulls else cell
+        return self.canonical[i].known
 
     def _text(self, i: int) -> str:
         text = cell_text(self.cells[i].text, self.nulls, as_written=self.columns[i].kind in ("string", "json"))
         return self.cells[i].pick(SPELLED, text, self._known(i))
 
-    def _canonical(self, i: int) -> str | None:
-        """A condition for a cell that needs no care. None for a column whose cast is the same either way."""
-        cells, column, cell = self.cells[i], self.columns[i], self._cell(i)
-        if column.kind == "string":
-            return matches(cell, TIGHT) if self.contract.delivery.trim else strings.starts_visibly(cell)
-        if column.kind == "json":
-            return None
-        if column.numeric:
-            return numbers.canonical(cells, column, self.contract.delivery.decimal)
-        if column.format:
-            return cells.pick(TIME, matches(cell, times.CANONICAL[column.kind]), f"{cell} IS NULL")
-        return matches(cell, times.CANONICAL[column.kind] if column.temporal else "true|false")
-
     def _irregular(self) -> set[int]:
         """The columns that have a value which is neither canonical nor null."""
-        tests = {}
+        tests: dict[str | None, dict[int, str]] = {}
+        untrimmed = [i for i, c in enumerate(self.columns) if c.kind == "string" and not self.contract.delivery.trim]
+        # DuckDB knows each column's least and greatest text, so as a rule it reads no row for this.
+        strange = " OR ".join(f"c{i} < '!' OR c{i} >= chr(127)" for i in untrimmed)
         for i, cells in self.cells.items():
-            if canonical := self._canonical(i):
+            if canonical := self.canonical[i].test:
                 means_null = f" OR {cells.text} IN ({sql.texts(self.nulls)})" if self.nulls else ""
-                tests[i] = f"bool_and({canonical}{means_null})"
+                rows = (
+                    f"{self.table} WHERE {strange}" if i in untrimmed else self.rest if i in self.loaded else self.table
+                )
+                tests.setdefault(rows, {})[i] = f"bool_and({canonical}{means_null}) AS regular{i}"
+        tests.pop(None, None)
         if not tests:
             return set()
-        regular = duck.row(self.connection, f"SELECT {', '.join(tests.values())} FROM {self.table}")
-        return {i for i, answer in zip(tests, regular, strict=True) if answer is False}
+        asked = ", ".join(f"(SELECT {', '.join(own.values())} FROM {rows})" for rows, own in tests.items())
+        answers = zip(
+            (i for own in tests.values() for i in own), duck.row(self.connection, f"FROM {asked}"), strict=True
+        )
+        return {i for i, regular in answers if regular is False}
+
+    def _tally(self, i: int) -> dict[str, Counter[str]]:
+        text, table, canonical = self.cells[i].pick(TIME, "NULL::VARCHAR", self._text(i)), self.table, {}
+        if self.split and self.rest and i in self.loaded:
+            table, spelled = self.rest, (self.split.plain.kinds or SPELLED * (i + 1))[i] == SPELLED
+            counted = f"SELECT _file, count(v{i}) FROM {self.split.typed} GROUP BY 1"
+            canonical = dict(self.connection.execute(counted).fetchall()) if spelled else {}
+        return times.tally(self.connection, table, text, self.day, canonical)
 
     def _plain(self, i: int) -> Cast:
-        return Cast(self._known(i), f"TRY_CAST({self._known(i)} AS {self.columns[i].sql_type})", cheap=True)
+        return Cast(self._known(i), self.canonical[i].value, cheap=True)
 
-    def _unread(self, text: str, value: str, rows: int | None = SAMPLE_ROWS) -> list[str]:
+    def _trusted(self, i: int) -> bool:
+        """Whether a canonical cell is what it seems. In a file of decimal commas, 1.234 is a thousand."""
+        if not self.columns[i].numeric or self.contract.delivery.decimal or not self.cells[i].has(SPELLED):
+            return True
+        return not {",", "either"} & set(self.marks.of(i).values())
+
+    def _doubtful(self, i: int) -> str:
+        """The rows whose cell in that column may have no value."""
+        column, own = self.columns[i], self.canonical[i]
+        sure = (
+            f"{own.test} AND {own.value} IS NOT NULL"
+            if own.test and not column.format and self._trusted(i)
+            else "false"
+        )
+        if column.kind == "datetime" and self.contract.zone.utcoffset(None) is None:
+            local = f"TRY_CAST({own.known} AS TIMESTAMP)"
+            steady = f"{with_offset_of(local, -1)} = {with_offset_of(local, 1)}"
+            sure = f"CASE WHEN {sure} THEN regexp_matches({own.known}, '{times.ZONED}') OR {steady} END"
+        rows = self.rest if i in self.loaded and self._trusted(i) else self.rows
+        wanted = f"{own.known} IS NOT NULL AND ({sure}) IS NOT true" if rows else "false"
+        return f"FROM {rows or self.rows} WHERE {wanted}" + " ORDER BY _row" * bool(self.split)
+
+    def _unread(self, i: int, text: str, value: str, rows: int | None = SAMPLE_ROWS) -> list[str]:
         """Some texts that have no `value`."""
-        source = f"(FROM {self.rows} LIMIT {rows})" if rows else self.rows
-        query = f"SELECT {text} FROM {source} WHERE ({text}) IS NOT NULL AND ({value}) IS NULL LIMIT 100"
+        source = self._doubtful(i) + (f" LIMIT {rows}" if rows else "")
+        query = f"SELECT {text} FROM ({source}) WHERE ({text}) IS NOT NULL AND ({value}) IS NULL LIMIT 100"
         return [found for (found,) in self.connection.execute(query).fetchall()]
 
     def _string(self, i: int) -> Cast:
         cells, text = self.cells[i], self._known(i)
-        padded = self.contract.delivery.trim and i in self.irregular
         if i in self.irregular:
-            text = self._text(i) if padded else strings.unless_blank(text)
-        shortened = f"SELECT bool_or({strings.shortened(cells.text)}) FROM {self.table}"
-        if self.names[i] in self.identifiers and (cells.has(ROUNDED) or duck.scalar(self.connection, shortened)):
-            return Cast(text, strings.identifier(cells, text), strings.LOST_DIGITS, cheap=not padded)
-        return Cast(text, text, cheap=not padded)
+            text = self._text(i) if self.contract.delivery.trim else strings.unless_blank(text)
+        if self.names[i] in self.identifiers and self.rest:
+            shortened = f"SELECT bool_or({strings.shortened(cells.text)}) FROM {self.rest}"
+            if cells.has(ROUNDED) or duck.scalar(self.connection, shortened):
+                return Cast(text, strings.identifier(cells, text), strings.LOST_DIGITS, cheap=True)
+        return Cast(text, text, cheap=True)
 
     def _number(self, i: int) -> Cast:
         cells, column, text, plain = self.cells[i], self.columns[i], self._text(i), self._plain(i)
-        # A canonical 1.234 is a thousand in a file of decimal commas.
-        doubtful = cells.has(SPELLED) and {",", "either"} & set(self.marks.of(i).values())
-        trusted = self.contract.delivery.decimal or not doubtful
-        if i not in self.irregular and trusted:
+        if i not in self.irregular and self._trusted(i):
             return plain
         value = numbers.value(self.marks, cells, text, column)
-        if trusted:
-            value = f"CASE WHEN {self._canonical(i)} THEN {plain.value} ELSE {value} END"
+        if self._trusted(i):
+            value = f"CASE WHEN {self.canonical[i].test} THEN {plain.value} ELSE {value} END"
         # Beyond the sample, only amounts of money are looked for.
-        unread = self._unread(text, value) or self._unread_money(i)
+        unread = self._unread(i, text, value) or self._unread_money(i)
         return Cast(text, value, _common_advice(unread) or numbers.advice(self.marks, cells, column, unread))
 
     def _unread_money(self, i: int) -> list[str]:
         """Some cells that have a sign or code which the column does not allow."""
-        currency = self.columns[i].currency
+        currency, rows = self.columns[i].currency, self._doubtful(i)
         own = f" AND NOT regexp_matches(c{i}, {sql.text(currencies.pattern(currency))})" if currency else ""
-        query = f"SELECT c{i} FROM {self.rows} WHERE {matches(f'c{i}', currencies.MONEY)}{own} LIMIT 1"
+        query = f"SELECT c{i} FROM ({rows}) WHERE {matches(f'c{i}', currencies.MONEY)}{own} LIMIT 1"
         return [found for (found,) in self.connection.execute(query).fetchall()]
 
     def _time(self, i: int) -> Cast:
@@ -175,12 +213,14 @@ class _Caster:
         value = self._read_time(i, calendar)
         # A canonical column gets here only on the days when the clocks change, so all of it is searched.
         rows = SAMPLE_ROWS if i in self.irregular else None
-        unread = self._unread(text, value, rows)
+        unread = self._unread(i, text, value, rows)
 
         def mended_by(lenient: Calendar) -> bool:
             if not unread or lenient == calendar:
                 return False
-            return bool(self._unread(f"CASE WHEN ({self._read_time(i, lenient)}) IS NOT NULL THEN '' END", value, rows))
+            return bool(
+                self._unread(i, f"CASE WHEN ({self._read_time(i, lenient)}) IS NOT NULL THEN '' END", value, rows)
+            )
 
         causes = [times.CENTURY_ADVICE] if mended_by(replace(calendar, day=None)) else []
         if calendar.changes and mended_by(replace(calendar, changes=False)):
@@ -190,7 +230,7 @@ class _Caster:
         if not unread and i in self.irregular:
             # Whatever fails lies beyond the sample, so each setting that could be the cause is named.
             spelling += times.OTHER_CAUSES
-        if not causes or self._unread(text, self._read_time(i, Calendar(column.years_from)), rows):
+        if not causes or self._unread(i, text, self._read_time(i, Calendar(column.years_from)), rows):
             causes.append(spelling)
         return Cast(text, value, _common_advice(unread) or " ".join(causes))
 
@@ -203,13 +243,15 @@ class _Caster:
             spelled = times.formatted(text, column, calendar)
         else:
             written = times.value(self.habits[i], text, column, calendar)
-            spelled = f"CASE WHEN {self._canonical(i)} THEN {iso} ELSE {written} END"
+            spelled = f"CASE WHEN {self.canonical[i].test} THEN {iso} ELSE {written} END"
         return self.cells[i].pick(TIME, times.typed(known, column, calendar), spelled)
 
     def _calendar(self, i: int) -> Calendar:
         column, delivery = self.columns[i], self.contract.delivery
         changes = column.kind == "datetime" and self.contract.zone.utcoffset(None) is None
-        if changes and i not in self.irregular:
+        if i in self.loaded and not self.rest:
+            changes = False
+        elif changes and i not in self.irregular:
             days = f"SELECT DISTINCT TRY_CAST(left(c{i}, 10) AS DATE)::TIMESTAMP AS midnight FROM {self.table}"
             differ = f"{with_offset_of('midnight', -1)} <> {with_offset_of('midnight', 2)}"
             changes = bool(duck.scalar(self.connection, f"SELECT bool_or({differ}) FROM ({days})"))
@@ -237,7 +279,7 @@ class _Caster:
 
     def _prompt_files(self, event: str, arrival: str, i: int, calendar: Calendar) -> list[str]:
         """The files in which every row whose times are sure arrived within an hour of its event."""
-        if not self._unread(self._text(i), self._read_time(i, calendar), rows=None):
+        if not self._unread(i, self._text(i), self._read_time(i, calendar), rows=None):
             return []
         lag = f"epoch({arrival}) - epoch({event})"
         query = f"SELECT _file FROM {self.table} GROUP BY 1 HAVING max({lag}) < 3600"

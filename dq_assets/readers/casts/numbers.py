@@ -16,12 +16,12 @@ _TWO_MINUSES = r"\D*[-−(]\D*(?:[-−(]\D*[0-9].*|[0-9][0-9., ]*\D*[-−]\D*)"
 
 def canonical(cells: Cells, column: Column, mark: str | None) -> str:
     """A condition for what DuckDB's cast reads without rounding or overflowing to infinity."""
-    pointed = matches(cells.text, _pattern(column, "."))
-    by_mark = cells.pick(NUMBERS, pointed, matches(cells.text, _pattern(column, mark)))
+    pointed = matches(cells.text, pattern(column, "."))
+    by_mark = cells.pick(NUMBERS, pointed, matches(cells.text, pattern(column, mark)))
     return cells.pick(ROUNDED, pointed if column.kind == "number" else f"{cells.text} IS NULL", by_mark)
 
 
-def _pattern(column: Column, mark: str | None) -> str:
+def pattern(column: Column, mark: str | None) -> str:
     whole = "-?[0-9]{1,15}" if column.kind == "number" else "-?[0-9]{1,38}"
     if mark == ",":
         return whole

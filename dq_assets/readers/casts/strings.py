@@ -1,7 +1,7 @@
 """Strings, booleans and JSON."""
 
 from dq_assets.engines import sql
-from dq_assets.readers.spelling import BLANKS, matches
+from dq_assets.readers.spelling import BLANKS, matches, starts_visibly
 from dq_assets.readers.typed import ROUNDED, Cells
 
 TRUE, FALSE = ["true", "t", "yes", "y", "on", "1", "1.0"], ["false", "f", "no", "n", "off", "0", "0.0"]
@@ -14,11 +14,6 @@ LOST_DIGITS = (
     "A spreadsheet or a float took a long number's last digits, as when 4006381333931 is saved as 4.00638E+12."
     " Ask for the file with this column written as text, and not saved again by a spreadsheet."
 )
-
-
-def starts_visibly(text: str) -> str:
-    """A cheap condition that nearly every string meets, and no blank one."""
-    return f"ascii({text}) BETWEEN 33 AND 126"
 
 
 def unless_blank(text: str) -> str:

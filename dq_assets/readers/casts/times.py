@@ -17,6 +17,8 @@ _DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _OFFSET = "(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?"
 _TIME = rf"[0-2][0-9]:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{{1,9}})?{_OFFSET})?"
 CANONICAL = {"date": _DAY, "datetime": f"{_DAY}(?:[T ]{_TIME})?"}
+# Found in a canonical time that has its offset.
+ZONED = ".*:.*[Z+-]"
 
 CENTURY_ADVICE = (
     "A two-digit year would fall more than a year after the day, so its century is in doubt:"
@@ -51,21 +53,25 @@ class Habit:
     numbers: bool = False
 
 
-def settle(connection: Connection, table: str, texts: dict[int, str], day: date | None) -> dict[int, dict[str, Habit]]:
+def settle(tallies: dict[int, dict[str, Counter[str]]]) -> dict[int, dict[str, Habit]]:
     """Each column's habit in each file. A column that does not show its order takes that of the file's others."""
-    tallies = {position: _tally(connection, table, text, day) for position, text in texts.items()}
     whole_files: dict[str, Counter[str]] = {}
-    for tally in tallies.values():
-        for file, counts in tally.items():
+    for files in tallies.values():
+        for file, counts in files.items():
             whole_files.setdefault(file, Counter()).update(counts)
     return {
-        position: {file: _habit(counts, whole_files[file]) for file, counts in tally.items()}
-        for position, tally in tallies.items()
+        position: {file: _habit(counts, whole_files[file]) for file, counts in files.items()}
+        for position, files in tallies.items()
     }
 
 
-def _tally(connection: Connection, table: str, text: str, day: date | None) -> dict[str, Counter[str]]:
-    """For each file, how many values there are of each kind. `dmy mdy` are those that fit both orders."""
+def tally(
+    connection: Connection, table: str, text: str, day: date | None, canonical: dict[str, int]
+) -> dict[str, Counter[str]]:
+    """For each file, how many values there are of each kind. `dmy mdy` are those that fit both orders.
+
+    `canonical` says how many such values each file has apart from those in `table`.
+    """
     fits = ", ".join(f"CASE WHEN {written.numeric_date(order)} IS NOT NULL THEN '{order}' END" for order in ORDERS)
     dots = "'dots'"
     if day:
@@ -85,12 +91,12 @@ def _tally(connection: Connection, table: str, text: str, day: date | None) -> d
     values = "SELECT _file, CASE WHEN text LIKE '____-__-%' THEN 'iso' ELSE text END AS text"
     values += f" FROM (SELECT _file, {text} AS text FROM {table})"
     distinct = f"SELECT _file, {shortened} AS text, count(*) AS n FROM ({values}) WHERE text IS NOT NULL GROUP BY 1, 2"
-    tally: dict[str, Counter[str]] = {}
+    files = {file: Counter(other=count) for file, count in canonical.items() if count}
     for file, found, count in connection.execute(
         f"SELECT _file, {kind}, sum(n) FROM ({distinct}) GROUP BY 1, 2"
     ).fetchall():
-        tally.setdefault(file, Counter())[found or "other"] += count
-    return tally
+        files.setdefault(file, Counter())[found or "other"] += count
+    return files
 
 
 def _habit(own: Counter[str], whole_file: Counter[str]) -> Habit:
@@ -124,7 +130,7 @@ def iso(text: str, column: Column, calendar: Calendar) -> str:
     if not calendar.changes:
         return direct
     local = calendar.instant(f"TRY_CAST({text} AS TIMESTAMP)", text)
-    return f"CASE WHEN regexp_matches({text}, ':.*[Z+-]') THEN {direct} ELSE {local} END"
+    return f"CASE WHEN regexp_matches({text}, '{ZONED}') THEN {direct} ELSE {local} END"
 
 
 def typed(text: str, column: Column, calendar: Calendar) -> str:
