@@ -29,4 +29,7 @@ Day = Annotated[date, BeforeValidator(_iso_date)]
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    # Most models are only parts of others, so a validator for each would just slow every command's start.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
+    )

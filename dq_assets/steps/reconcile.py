@@ -150,7 +150,7 @@ def _marked(engine: Engine, rule: Reconcile, tested: Tested, notable: Relation, 
     rows = f"""(
         SELECT {columns.tested(contract)}, {", ".join(more)} FROM {notable}
         UNION ALL SELECT {columns.tested(contract)}, {", ".join(more.values())}
-        FROM (SELECT * FROM {tested.rows} WHERE _row IN (SELECT _row FROM {failing})) AS plain
+        FROM {tested.where(f"_row IN (SELECT _row FROM {failing})")} AS plain
         ANTI JOIN (SELECT _row FROM {notable}) AS notable USING (_row)
     )"""
     waived = f"SELECT _row FROM {tested.rows} WHERE _decision = 'promoted' AND list_contains({columns.WAIVED}, {name})"

@@ -88,7 +88,8 @@ class PlainParquet(PlainFile):
         if fits or (field.type in WHOLE and kind in ("integer", "decimal")):
             return direct, f"{direct} IS NOT NULL"
         if kind == "number" and field.type in (*WHOLE, "DOUBLE"):
-            return direct, f"{own} = 0 OR (abs({direct}) > 1e-99 AND abs({direct}) < 1e15)"
+            # DuckDB would answer the comparisons from the file's least and greatest value, which leave NaN out.
+            return direct, f"isfinite({direct}) AND ({own} = 0 OR (abs({direct}) > 1e-99 AND abs({direct}) < 1e15))"
         if (kind, field.type) == ("boolean", "BOOLEAN"):
             return own, "true"
         if (kind, field.type) == ("date", "DATE"):
