@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dq_assets import checks
 from dq_assets.checks.baseline.profile import Churn, Profile
@@ -13,7 +13,6 @@ from dq_assets.checks.verdict import apply_policy, holding
 from dq_assets.contract import Contract
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
-from dq_assets.pipeline.comparing import Measurement, compare, measure, measure_churn
 from dq_assets.pipeline.cut_files import with_cut_files
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.lost_files import lost_files
@@ -25,6 +24,9 @@ from dq_assets.steps.evidence import rule_findings, with_explanations
 from dq_assets.steps.read import Tested, read, without_copied_files
 from dq_assets.steps.reconcile import reconcile
 from dq_assets.steps.submission import Submission, bytes_fingerprint
+
+if TYPE_CHECKING:
+    from dq_assets.pipeline.comparing import Measurement
 
 NO_BASELINE = "There is no baseline outside a project. `dq run` compares with earlier days."
 
@@ -61,8 +63,13 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         findings += lost_files(engine, submission, tested, history) if history else []
 
     incomparable = _why_incomparable(submission, tested, rows)
-    churn = measure_churn(engine, submission.day, tested, history) if history and tested.ran_rules else None
-    measured = measure(engine, submission, tested, rows, history, churn) if history and not incomparable else None
+    churn = measured = None
+    if history:
+        # Imported here, so that `dq check` does not pay for NumPy.
+        from dq_assets.pipeline.comparing import compare, measure, measure_churn
+
+        churn = measure_churn(engine, submission.day, tested, history) if tested.ran_rules else None
+        measured = None if incomparable else measure(engine, submission, tested, rows, history, churn)
     findings += _check_day(engine, submission, tested, rows, history, measured, churn)
 
     profile = None
@@ -107,7 +114,7 @@ def _check_day(
     tested: Tested,
     rows: Sorted,
     history: History | None,
-    measured: Measurement | None,
+    measured: "Measurement | None",
     churn: Churn | None,
 ) -> list[Finding]:
     """Run the checks that look at the day's own rows, as far as they can say anything about it."""

@@ -53,7 +53,9 @@ class Checked:
         for name, query in self.queries.items():
             written = duck.write_parquet(self.connection, query, folder.resolve() / f"{name}.parquet")
             if written != getattr(self.report.counts, name):
-                raise AssertionError(f"{written:,} rows were written as {name}, but the counts are {self.report.counts}.")
+                raise AssertionError(
+                    f"{written:,} rows were written as {name}, but the counts are {self.report.counts}."
+                )
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,9 @@ def _read_share(
     references = load_references(engine, contract, submission.tables, submission.day)
     sources, delivered = [file.fetch(engine) for _, file in share], engine.name()
     first = share[0][0] if share else 0
-    reading = read_files(engine.connection, contract, submission.day, sources, engine.scratch, delivered, first, short_path=True)
+    reading = read_files(
+        engine.connection, contract, submission.day, sources, engine.scratch, delivered, first, short_path=True
+    )
 
     paths = {source.name: source.path for source in sources}
     hashes = {(file.name, "sha256"): file.sha256 for _, file in share if file.sha256}
