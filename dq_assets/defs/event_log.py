@@ -3,7 +3,7 @@
 The stock one builds an engine and syncs the disk up to three times for each event, and a day has some forty events.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
@@ -73,7 +73,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         """The stock method serializes the same event again for each partition."""
         planned = event.get_dagster_event().asset_check_planned_data
         execution = _execution(self._event_to_row(event), event_id, planned.asset_key, planned.check_name)
-        days: Iterable[str | None] = subset.get_partition_keys() if (subset := planned.partitions_subset) else [None]
+        days = list[str | None](planned.partitions_subset.get_partition_keys()) if planned.partitions_subset else [None]
         rows = [execution | {"partition": day, "execution_status": Status.PLANNED.value} for day in days]
         with self._connect() as connection:
             connection.execute(AssetCheckExecutionsTable.insert(), rows)
