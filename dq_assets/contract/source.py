@@ -37,6 +37,7 @@ class Source(Strict):
     offset: Offset | None = None
     has_more: str | None = Field(default=None, description="Where it says, with true or false, whether more follows")
     total: str | None = Field(default=None, description="Where it keeps the API's count, which becomes the manifest's")
+    single_page: bool = Field(default=False, description="true: the API always gives the whole day in one page")
     timeout_seconds: float = Field(default=30, gt=0, le=3600)
     strict: bool = Field(
         default=True, description="false: allow errors beside a page's records, and a last page that hints at more"
@@ -51,6 +52,9 @@ class Source(Strict):
 
     @model_validator(mode="after")
     def _one_way_to_page(self) -> "Source":
-        if sum(way is not None for way in (self.next, self.cursor, self.page, self.offset)) > 1:
+        ways = sum(way is not None for way in (self.next, self.cursor, self.page, self.offset))
+        if ways > 1:
             raise ValueError("Give at most one of `next`, `cursor`, `page` and `offset`.")
+        if ways and self.single_page:
+            raise ValueError("An API with a `single_page` has no `next`, `cursor`, `page` or `offset`.")
         return self

@@ -169,11 +169,11 @@ def test_a_403_that_names_a_wait_is_a_rate_limit(pull, waits):
 MANY = [{"id": number} for number in range(50)]
 
 
-@pytest.mark.parametrize(("param", "first"), [("page", lambda n: 37 * (int(n) - 1)), ("offset", int)])
+@pytest.mark.parametrize(("param", "first"), [("page", lambda n: 37 * (int(n) - 1)), ("offset", int), ("skip", int)])
 def test_an_api_that_pages_without_a_hint_is_asked_for_more(lab, web, param, first):
     web.answer = lambda request: MANY[first(request.query[param]) if param in request.query else 0 :][:37]
     lab.contract(f"{ORDERS}source: {{url: '{web.url}/o'}}")
-    with lab.store() as store, pytest.raises(DqError, match=rf"write `{param}: \{{param: {param}\}}`"):
+    with lab.store() as store, pytest.raises(DqError, match=rf"write `(page|offset): \{{param: {param}\}}`"):
         pulling.pull(store, lab.project.contract("orders"), day(1))
     assert not (lab.root / "landing").exists()
 
@@ -189,3 +189,7 @@ def test_the_largest_count_again_is_taken_for_a_page_size(lab, web):
     with pytest.raises(DqError, match="37 records in one page, as it did for another day"):
         pull(4, 37)
     assert pull(4, 37, ", strict: false") == 37
+    assert pull(5, 30) == 30
+    with pytest.raises(DqError, match=r"exactly 50 records in one page.*`single_page: true`"):
+        pull(6, 50)
+    assert pull(6, 50, ", single_page: true") == 50

@@ -22,6 +22,10 @@ from dq_assets.sources.api.page import BrokenPage
 from dq_assets.sources.api.pager import USUAL_PAGE_SIZES, NotWhole, Pager, Pulled
 from dq_assets.sources.listing import patterns_of
 
+# Less usual names for a page's number, and for the records to skip. Names such as `start` and `from` may be filters.
+OTHER_PAGE_PARAMS = ["pageNumber", "page_number"]
+OTHER_OFFSET_PARAMS = ["skip", "startIndex"]
+
 
 def pull_day(
     root: Path, contract: Contract, day: date, folder: Path, progress: Callable[[str], None], most: int = 0
@@ -51,7 +55,8 @@ def pull_day(
                     raise
                 _fetch_rest(source, client, state := fresh, folder, progress)
             _refuse_page_zero(source, client, first, state, folder)
-            _refuse_hidden_pages(client, first, state, folder, 0 if contract.of_snapshots else most)
+            if not source.single_page:
+                _refuse_hidden_pages(client, first, state, folder, most, grows=not contract.of_snapshots)
     except BrokenPage:
         raise DqError("The API's page has broken JSON at its records, its total or its next page.") from None
     except httpx.InvalidURL:
@@ -98,25 +103,47 @@ def _refuse_page_zero(source: Source, client: Client, first: httpx.URL, state: P
         )
 
 
-def _refuse_hidden_pages(client: Client, first: httpx.URL, state: Pulled, folder: Path, most: int) -> None:
-    """An API may page without a hint. It shows that by answering the usual parameters, or by the same count again."""
-    if not state.unproven or state.fetched < min(USUAL_PAGE_SIZES):
+def _refuse_hidden_pages(client: Client, first: httpx.URL, state: Pulled, folder: Path, most: int, grows: bool) -> None:
+    """An API may page without a hint. It shows that by answering the usual parameters, or by its count of records.
+
+    `most` is the largest count of another day. Unless the feed `grows`, that count again is no sign.
+    """
+    count = state.fetched
+    if not state.unproven or count < min(USUAL_PAGE_SIZES):
         return
-    for key, value in [("page", 2), ("offset", state.fetched)]:
-        records = client.records_if_any(first.copy_set_param(key, value))
+    probes = [("page", "page", 2), ("offset", "offset", count)]
+    # A page that is smaller than another day's was not cut off at a size of the API's own.
+    if count >= most:
+        probes += [("page", param, 2) for param in OTHER_PAGE_PARAMS]
+        probes += [("offset", param, count) for param in OTHER_OFFSET_PARAMS]
+    for key, param, value in (probe for probe in probes if probe[1] not in first.params or probe[0] == probe[1]):
+        records = client.records_if_any(first.copy_set_param(param, value))
         # An API that ignores the parameter gives the first page again, perhaps with a few records that are new.
         if 2 * len(_unfetched(records, folder)) > len(records):
             raise NotWhole(
-                f"The API gave {state.fetched:,} records and no sign of more, but it has others at `{key}={value}`."
-                f" Nothing landed. In `source`, write `{key}: {{param: {key}}}`. If those are not wanted, set"
-                " `strict: false`."
+                f"The API gave {count:,} records and no sign of more, but it has others at `{param}={value}`."
+                f" Nothing landed. In `source`, write `{key}: {{param: {param}}}`. If those are not wanted, set"
+                " `single_page: true`."
             )
-    if state.fetched == most:
+    advice = "Nothing landed. Set `next`, `cursor`, `page` or `offset` in `source`"
+    otherwise = "If the API always gives a whole day in one page, set `single_page: true`."
+    if count == most and grows:
         raise NotWhole(
-            f"The API gave {most:,} records in one page, as it did for another day, and has never given more. That"
-            " looks like its page size, so that day may be short too. Nothing landed. Set `next`, `cursor`, `page` or"
-            " `offset` in `source`, and pull both again. If that is the whole day, set `total`, or `strict: false`."
+            f"The API gave {count:,} records in one page, as it did for another day, and has never given more. That"
+            f" looks like its page size, so that day may be short too. {advice}, and pull both again. {otherwise}"
         )
+    if count >= most and _is_round(count):
+        raise NotWhole(
+            f"The API gave exactly {count:,} records in one page, with no word on whether more follow, and has never"
+            f" given more. That looks like its page size. {advice}, or `total`. {otherwise}"
+        )
+
+
+def _is_round(count: int) -> bool:
+    """Whether a person might have chosen it as a limit, as with 30, 150, 256, 999 and 3,000."""
+    digits = str(count).rstrip("0")
+    plain = len(digits) == 1 or digits in ("15", "25", "75") or (len(digits) == 2 and count % 100 == 0)
+    return plain or (count >= 32 and count.bit_count() == 1) or set(str(count)) == {"9"}
 
 
 def _unfetched(records: list[bytes], folder: Path) -> set[bytes]:
