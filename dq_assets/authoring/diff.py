@@ -139,7 +139,11 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
         elif key == "null_values":
             breaks = PRODUCER if set(before) - set(value) else SAFE
             note = "More texts now become null." if set(value) - set(before) else ""
-        elif key in ("trim", "repeated_hour"):
+        elif key in ("ignore_sheets", "ignore_columns"):
+            breaks, note = (
+                (PRODUCER, "Files that are sent as before may be held.") if {*before} - {*value} else (SAFE, "")
+            )
+        elif key in ("trim", "repeated_hour", "unquoted_escapes"):
             breaks, note = CONSUMERS, "The same files now give other values."
         elif key in ("preamble", "footer"):
             before, value = (c.delivery.model_dump(mode="json", exclude_defaults=True).get(key) for c in (old, new))

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from dq_assets.authoring.backtest import backtest
 from dq_assets.authoring.infer.contract import Inferred
 from dq_assets.authoring.infer.study import Study
+from dq_assets.checks.baseline.days import FIRST_DAYS
 from dq_assets.checks.verdict import holding
 from dq_assets.contract import parse_contract
 from dq_assets.findings import DayReport, plural
 from dq_assets.project import Project
 from dq_assets.settings import Settings
+from dq_assets.strict import WEEKDAYS
 
 Progress = Callable[[str], None]
 
@@ -24,6 +27,8 @@ MOST_HELD = 0.1
 SEPARATE_SPELLS = 3
 LONG_SPELL = 14
 RETRIALS = 2
+# In a feed of a few rows a day, half as many is chance.
+LEAST_SHORTFALL = 10
 SHOWN_DAYS = 3
 SHOWN_CHECKS = 8
 
@@ -65,6 +70,8 @@ def try_contract(root: Path, inferred: Inferred, spans: list[list[date]], days: 
         reasons.append(f"Columns would be left out on {_days([day for day, _ in wider])}. {wider[0][1].message}")
     if missing := [report.day for report in reports if report.verdict == "missing"]:
         reasons.append(f"Nothing was delivered for {_days(missing)}. List in `holidays` those that are not due.")
+    if inferred.landing.get("manifest") == "none" and "footer" not in study.delivery:
+        reasons += study.unprovable + _short_first_days(study, judged)
     if sum(map(len, spans)) < days:
         command = f"dq backtest {shlex.quote(inferred.feed)}"
         reasons.append(f"Only the oldest and the newest days were tried. `{command}` tries all {days:,}.")
@@ -92,6 +99,19 @@ def _quiet_days(study: Study, reports: list[DayReport]) -> list[date]:
         if not (1, 5) < (report.day.month, report.day.day) < (12, 21):
             quiet.append(report.day)
     return quiet
+
+
+def _short_first_days(study: Study, reports: list[DayReport]) -> list[str]:
+    """Words for first days that are far shorter than the rest, while those are too few for `volume` to say so."""
+    first, later = reports[:FIRST_DAYS], reports[1:]
+    usual = median(report.counts.delivered for report in later) if 0 < len(later) < len(WEEKDAYS) else 0
+    short = [r.day for r in first if r.verdict == "accepted" and 2 * r.counts.delivered + LEAST_SHORTFALL < usual]
+    if not short or (study.key and study.key.kind == "updates"):
+        return []
+    return [
+        f"The files of {_days(short)} have under half of the rows of the others. A file that is cut between two rows"
+        " looks whole, so check them. A trailer or a manifest would show a cut."
+    ]
 
 
 def _as_holiday(study: Study, day: date) -> str:

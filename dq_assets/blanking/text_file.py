@@ -11,6 +11,7 @@ from typing import TextIO
 
 from dq_assets.blanking.search import Search
 from dq_assets.readers import limits
+from dq_assets.readers.encodings import true_encoding
 from dq_assets.readers.unpack import first_bytes
 
 # A file that is not in its contract's encoding is searched in each of these.
@@ -56,6 +57,7 @@ class TextFile:
         start = first_bytes(path)
         if wide := next((name for name, form in _WIDE.items() if re.match(form, start)), None):
             return cls(path, wide)
+        encoding = true_encoding(path, encoding)
         codec = "utf-8" if start.startswith(codecs.BOM_UTF8) else codecs.lookup(encoding).name.removesuffix("-sig")
         try:
             with path.open(encoding=codec, newline="") as stream:

@@ -95,7 +95,7 @@ class _Workbook:
             self._name_the_rest(self.xml)
             return None
         proof = Proof(job, piece)
-        choice = None if proof.unreadable else choose(piece.path, job.contract.delivery.sheet, job.names)
+        choice = None if proof.unreadable else choose(piece.path, job.contract.delivery, job.names)
         edits: dict[str, dict[int, Edit]] = {title: dict.fromkeys(rows, _nothing) for title, rows in found.items()}
         if choice is None:
             if erased and proof.unreadable:

@@ -88,6 +88,9 @@ class Delivery(Strict):
         default=None,
         description="What comes before a quote or delimiter that is text, or `none` if backslashes are text",
     )
+    unquoted_escapes: bool | None = Field(
+        default=None, description="Whether `escape` also counts outside quotes. Spark writes files in which it does not"
+    )
     header: bool = Field(default=True, description="false: the fields come in the contract's order")
     preamble: Preamble | None = Field(default=None, description="A header record that starts each file and is no row")
     footer: Footer | None = Field(default=None, description="A trailer record or total that ends each file")
@@ -99,6 +102,10 @@ class Delivery(Strict):
         default=None, description="Which instant a local time means when the clocks went back and it came twice"
     )
     sheet: str | None = None
+    ignore_sheets: Texts = Field(default=[], description="Sheets that are no part of the table. `*` is any text")
+    ignore_columns: Texts = Field(
+        default=[], description="Columns or JSON keys that the files have, and are not wanted"
+    )
     member: str | None = Field(
         default=None, min_length=1, description="The feed's files within a zip or tar, such as orders*.csv"
     )

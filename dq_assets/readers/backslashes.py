@@ -1,7 +1,7 @@
 """Whether a file's backslashes are escapes, as in a database's export, or text, as in a path."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 # So many values with a backslash are looked at.
 MOST_VALUES = 10_000
@@ -30,3 +30,23 @@ def escapes_in(values: Iterable[str], delimiter: str) -> set[str]:
                 return set()
             escaped.update(re.findall(r"(?s)\\(.)", value))
     return escaped
+
+
+def outside_quotes(lines: Iterable[str], quote: str, delimiter: str) -> Iterator[tuple[int, str]]:
+    """In a file of escapes, the line and the text as written of each field that has a backslash and no quotes."""
+    mark, between = re.escape(quote), re.escape(delimiter)
+    pieces, quoted = re.compile(rf"(?s){mark}|(?:\\.|(?!{between})[^{mark}\\\r\n])++|{between}"), False
+    for number, line in enumerate(lines, 1):
+        if "\\" not in line:
+            quoted ^= line.count(quote) % 2 == 1
+            continue
+        for piece in pieces.findall(line):
+            quoted ^= piece == quote
+            if not quoted and "\\" in piece:
+                yield number, piece
+
+
+def has_two_readings(fields: Collection[str], delimiter: str) -> bool:
+    """Whether fields without quotes have what may be a control character's escape, or a share such as `\\\\nas\\a`."""
+    shares = any(field.startswith("\\\\") and _PATH.match(field[:1000]) for field in fields)
+    return shares or not escapes_in(fields, delimiter).isdisjoint(CONTROLS)

@@ -17,6 +17,10 @@ OTHER_TABLE = (
     "The line is in a second table, which starts on line {:,}, below a blank line and with a header of its own."
     " Ask for each table in a file by itself."
 )
+APART = (
+    "The line is below the file's only blank line, where words start on line {:,} that no row above has. They may be a"
+    " note or a second table. If such lines are rows, give the first column a `pattern`, even `.*`."
+)
 # So many lines on each side of a blank one are compared.
 COMPARED = 50
 # A file with more blank lines among its rows is spaced out, and they part nothing.
@@ -47,10 +51,14 @@ def set_aside_below_table(part: Part, texts_at: TextsAt) -> None:
     gaps = _gaps(part, last[0])
     for gap, end in zip(gaps, [*gaps[1:], last[0]], strict=False):
         below = part.records_between(gap, min(end, gap + COMPARED))
-        if _is_other_table(part, [values for _, values in part.records_between(0, min(gap, 1000))], below):
+        above = [values for _, values in part.records_between(0, min(gap, 1000))]
+        other = _is_other_table(part, above, below)
+        if other or (len(gaps) == 1 and _stands_apart(part, above, below)):
             rest = f"SELECT _line FROM {part.table} WHERE {part.rows} AND _malformed IS NULL AND _line > {gap}"
             lines = [line for (line,) in part.connection.execute(rest).fetchall()]
-            part.set_malformed(dict.fromkeys(lines, OTHER_TABLE.format(below[0][0])), texts_at(lines))
+            part.set_malformed(
+                dict.fromkeys(lines, (OTHER_TABLE if other else APART).format(below[0][0])), texts_at(lines)
+            )
             return
     if len(_filled(last[1])) <= 2 and (lines := _notes(part, last, gaps)):
         part.set_malformed(dict.fromkeys(lines, NOTE), texts_at(lines))
@@ -93,6 +101,17 @@ def _is_other_table(part: Part, above: list[Values], below: Rows) -> bool:
 
     headed = (at for at, name in header.items() if name not in nulls)
     return any({kind(above, at), kind(rows, at)} == {"numbers", "words"} for at in headed)
+
+
+def _stands_apart(part: Part, above: list[Values], below: Rows) -> bool:
+    """Whether `below` starts with several words, as a header or a note does, and repeats no value from above."""
+    first = _filled(below[0][1]) if below else {}
+    if len(above) < 2 or len(first) < 2 or _WORDING.match(first[min(first)]) or not all(map(_is_name, first.values())):
+        return False
+    # In any other column, such words pass only if they are values.
+    free = 0 in part.contract.free_text and first.keys() <= part.contract.free_text.keys()
+    known = {cell for row in above for cell in _filled(row).items()}
+    return free and not any(known & _filled(values).items() for _, values in below)
 
 
 def _heads_other_words(header: dict[int, str], above: list[Values], below: list[Values]) -> bool:

@@ -31,12 +31,15 @@ class Dialect:
     escape: str | None = None
     # A space follows each delimiter, and is no part of the value.
     spaced: bool = False
+    # Whether the escape counts outside quotes. If that is unknown, only a control character's stays as it is written.
+    unquoted_escapes: bool | None = None
 
     @classmethod
     def of(cls, delivery: Delivery) -> "Dialect":
         """The contract's dialect. Where it states no delimiter, the comma stands in until the header is found."""
         quote = None if delivery.quote == "none" else delivery.quote or '"'
-        return cls(delivery.delimiter or ",", quote, None if delivery.escape in (quote, "none") else delivery.escape)
+        escape = None if delivery.escape in (quote, "none") else delivery.escape
+        return cls(delivery.delimiter or ",", quote, escape, unquoted_escapes=delivery.unquoted_escapes)
 
     @property
     def overlaps(self) -> list[str]:
@@ -76,7 +79,8 @@ class _Translating(Iterator[list[str]]):
     def _translate(self, line: str) -> str:
         delimiter, escape = self._dialect.delimiter, self._dialect.escape
         if escape and escape in line:
-            line = self._signs.sub(partial(self._meaning, escape == "\\" and not is_text(line, delimiter)), line)
+            controls = escape == "\\" and (self._dialect.unquoted_escapes is not None or not is_text(line, delimiter))
+            line = self._signs.sub(partial(self._meaning, controls), line)
         elif escape and self._dialect.quote:
             self._in_quotes ^= line.count(self._dialect.quote) % 2 == 1
         first, *others = line.split(_ESCAPE)
@@ -92,7 +96,9 @@ class _Translating(Iterator[list[str]]):
         """Spark leaves a backslash outside quotes as it is, so only inside them is `\\n` surely a line break."""
         if sign[0] == self._dialect.quote:
             self._in_quotes = not self._in_quotes
-        elif controls and self._in_quotes and sign[0][1] in CONTROLS:
+        elif not self._in_quotes and self._dialect.unquoted_escapes is False and sign[0] != r"\N":
+            return sign[0]
+        elif controls and (self._in_quotes or self._dialect.unquoted_escapes) and sign[0][1] in CONTROLS:
             return _ESCAPE + CONTROLS[sign[0][1]]
         return self._meanings.get(sign[0], sign[0])
 

@@ -1,12 +1,12 @@
 """What to say about a delimited file that is not written in the contract's dialect. Each message names the setting."""
 
 import csv
-import re
 from dataclasses import replace
+from itertools import islice
 
 from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import sql
-from dq_assets.readers.backslashes import MOST_VALUES, escapes_in
+from dq_assets.readers.backslashes import MOST_VALUES, escapes_in, has_two_readings, outside_quotes
 from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.header import Layout, find_layout, unnamed_record_type
 from dq_assets.readers.names import Names
@@ -91,14 +91,7 @@ def hold_for_escapes(part: Part, layout: Layout, text: Text) -> str | None:
         return None
     escaped, line = escapes_in(values, layout.delimiter), min(values.values())
     if delivery.escape:
-        # A doubled backslash has been read by now, so only the file's own lines show what is left.
-        unsure = delivery.escape == "\\" and not delivery.quote and any(re.search(r"\\[nrt]", v) for v in values)
-        if unsure and sniff(text.head(SNIFFED_LINES)).get("quote") == "none":
-            return (
-                f"has the likes of `\\n` or `\\t` outside quotes. If they are line breaks and tabs, set {_NO_QUOTE}."
-                f" If they are text, set {_QUOTE}."
-            )
-        return None
+        return _unquoted_escapes(layout.dialect, text)
     broken = part.connection.execute(
         f"SELECT _line, _text FROM {part.table} WHERE {part.rows} AND ends_with(_malformed, {sql.text(_IF_ESCAPED)})"
         " ORDER BY _line LIMIT 20"
@@ -117,6 +110,20 @@ def hold_for_escapes(part: Part, layout: Layout, text: Text) -> str | None:
     return (
         f"has backslashes, first on line {line:,}, and each is an escape such as `\\N`, `\\t` or `\\\\`, which a"
         f" database's export writes. To read them so, set {_ESCAPE}{unquoted}{null}. {_IF_TEXT}"
+    )
+
+
+def _unquoted_escapes(dialect: Dialect, text: Text) -> str | None:
+    """A doubled backslash has been read by now, so only the file's own lines show what is in doubt."""
+    if dialect.escape != "\\" or dialect.quote is None or dialect.unquoted_escapes is not None:
+        return None
+    fields = list(islice(outside_quotes(text.lines(), dialect.quote, dialect.delimiter), MOST_VALUES))
+    if not has_two_readings([field for _, field in fields], dialect.delimiter):
+        return None
+    line = next(number for number, field in fields if has_two_readings([field], dialect.delimiter))
+    return (
+        f"has the likes of `\\n`, `\\t` or `\\\\` outside quotes, first on line {line:,}. If they are escapes,"
+        " set `delivery.unquoted_escapes: true`. If they are text, as Spark writes them, set it to `false`."
     )
 
 

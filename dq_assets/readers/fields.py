@@ -119,4 +119,4 @@ def describe(part: Part, names: Names, match: Match) -> Loaded:
         f"SELECT DISTINCT key FROM (SELECT _extra, unnest([{sql.texts(unnamed)}]) AS key FROM {part.table}"
         f" WHERE {part.rows} AND _extra IS NOT NULL) WHERE trim(_extra ->> key) <> ''"
     ).fetchall()
-    return replace(loaded, extra=loaded.extra + [name for name in unnamed if (name,) in used])
+    return replace(loaded, extra=loaded.extra + names.unexpected(name for name in unnamed if (name,) in used))

@@ -131,7 +131,16 @@ def header_by_shape(rows: Sequence[Sequence[str]]) -> int | None:
     if (at := _below_titles(filled)) is not None:
         return at
     usual = Counter(filter(None, filled)).most_common(1)[0][0]
-    return next(index for index, count in enumerate(filled) if count > usual / 2)
+    at = next(index for index, count in enumerate(filled) if count > usual / 2)
+    return at + _groups_columns(rows[at:])
+
+
+def _groups_columns(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row has gaps, and the second names every column, in words, above rows that all have digits."""
+    if len(rows) < 3 or not 1 < _filled(rows[0][1:]) + 1 < _filled(rows[1]) == len(rows[1]):
+        return False
+    digits = [bool(re.search("[0-9]", "".join(row))) for row in rows[1:] if _filled(row)]
+    return len(digits) > 1 and not digits[0] and all(digits[1:])
 
 
 def _below_titles(filled: list[int]) -> int | None:

@@ -78,7 +78,7 @@ def _load(part: Part, text: Text, keys: Keys, shape: Shape) -> Loaded | None:
     if shape.records > 1 and not loaded.unrecognised:
         # A key that only some records have may be a value, as in {"Ann Lee": 3}.
         loaded = replace(loaded, named=like_names(shape.constant.intersection(loaded.extra)))
-    return with_renames(part, keys.names, loaded, shape.constant, dense=shape.constant == keys.columns.keys())
+    return with_renames(part, keys.names, loaded)
 
 
 def _lines_at(text: Text, numbers: Collection[int]) -> dict[int, str]:

@@ -137,5 +137,5 @@ class Keys:
         return Loaded(
             missing=[name for name in lacking if name in needed],
             absent=[name for name in lacking if name not in needed],
-            extra=[key for key, column in self.columns.items() if column is None],
+            extra=self.names.unexpected(key for key, column in self.columns.items() if column is None),
         )

@@ -36,6 +36,7 @@ class Names:
         if contract.updates and contract.updates.deleted:
             # A JSON file may have only versions that delete. `not_null` still asks the other records.
             self.required &= set(contract.key)
+        self._unwanted = {fold(name) or name for name in contract.delivery.ignore_columns}
         aliases = [(alias, i) for i, column in enumerate(contract.columns.values()) for alias in column.aliases]
         own = [(name, i) for i, name in enumerate(self.columns)]
         self._spelled = {name.strip(): (i, ALIAS) for name, i in aliases}
@@ -51,6 +52,10 @@ class Names:
         folded = fold(name)
         columns = self._folded.get(folded, set())
         return (min(columns), FOLDED) if folded and len(columns) == 1 else None
+
+    def unexpected(self, names: Iterable[str]) -> list[str]:
+        """Of names that are no column's, those that the contract does not list as unwanted either."""
+        return [name for name in names if not (self._unwanted and (fold(name) or name) in self._unwanted)]
 
     def mentioned(self, line: str) -> int:
         """How many of the columns' names occur in a line, however it is split."""
@@ -85,7 +90,7 @@ class Names:
             missing=[name for name in lacking if name in self.due],
             absent=[name for name in lacking if name not in self.due],
             repeated=match.repeated,
-            extra=list(match.extra.values()),
+            extra=self.unexpected(match.extra.values()),
             # A row may well have one cell that reads like a column's name.
             named=like_names(match.extra.values()) if match.found >= max(2, len(self.due) / 2) else frozenset(),
             unrecognised=not match.found,

@@ -4,13 +4,13 @@ A record need not have a nullable column's key, so a rename would publish the co
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import cache, partial
 
 from dq_assets.contract.model import Column
 from dq_assets.contract.naming import fold
-from dq_assets.engines import sql
+from dq_assets.engines import duck, sql
 from dq_assets.readers.casts.strings import FALSE, TRUE
 from dq_assets.readers.model import Loaded
 from dq_assets.readers.names import Names
@@ -22,27 +22,40 @@ MOST_KEYS = 200
 ALIKE = 0.8
 
 
-def with_renames(part: Part, names: Names, loaded: Loaded, constant: Collection[str], dense: bool) -> Loaded:
-    """`constant` are the keys that each of the first records has, and `dense` says that they have no others."""
-    if loaded.missing or not loaded.extra:
-        return loaded
-    absent = [name for name in loaded.absent if name in names.due]
+def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
+    """A column is missing if an unknown key could be its new name, and it is absent, ends or is spelled alike."""
     # Keys such as `_id` and `@timestamp` are added by the tools that a record passes through.
-    unknown = [key for key in loaded.extra[:MOST_KEYS] if not key.startswith(("_", "@", "$"))]
-    # A producer that writes every key in every record has replaced as many as it added.
-    swapped = dense and len(absent) == len(unknown)
+    unknown = [key for key in loaded.extra if not key.startswith(("_", "@", "$"))][:MOST_KEYS]
+    if loaded.missing or not unknown:
+        return loaded
+    ended, values = _ended(part), cache(partial(_values, part))
+    columns = {name: (at, column) for at, (name, column) in enumerate(part.contract.columns.items())}
+    pairs = [(_likeness(name, key), _within(name, key), name, key) for name in columns for key in unknown]
     renamed: dict[str, str] = {}
-    for position, (name, column) in enumerate(part.contract.columns.items()):
-        if name not in names.due:
+    for likeness, _, name, key in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
+        if name not in names.due or name in renamed or key in renamed.values():
             continue
-        for likeness, key in sorted(((_likeness(name, key), key) for key in unknown), reverse=True):
-            in_its_place = name in absent and key in constant and (swapped or _within(name, key))
-            # `address2` is no new name for `address1`.
-            respelled = likeness > ALIKE and re.findall("[0-9]+", name) == re.findall("[0-9]+", key)
-            if (in_its_place or respelled) and key not in renamed.values() and _stands_in(part, key, position, column):
-                renamed[name] = key
-                break
+        position, column = columns[name]
+        # `address2` is no new name for `address1`.
+        respelled = likeness > ALIKE and re.findall("[0-9]+", name) == re.findall("[0-9]+", key)
+        if (
+            (name in loaded.absent or respelled or position in ended)
+            and 2 * sum(_suits(value, name, column) for value in values(key)) > len(values(key))
+            and (name in loaded.absent or _takes_over(part, key, position, ended.get(position), respelled))
+        ):
+            renamed[name] = key
     return replace(loaded, missing=[*renamed], absent=[n for n in loaded.absent if n not in renamed], renamed=renamed)
+
+
+def _ended(part: Part) -> dict[int, int]:
+    """By position, the last line of each column that every record fills up to there, and none after it."""
+    width = len(part.contract.columns)
+    ends = (f"max(_line) FILTER (c{at} IS NOT NULL), min(_line) FILTER (c{at} IS NULL)" for at in range(width))
+    lines = duck.row(
+        part.connection, f"SELECT {', '.join(ends)} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL"
+    )
+    spans = enumerate(zip(lines[::2], lines[1::2], strict=True))
+    return {at: last for at, (last, gone) in spans if last and gone and last < gone}
 
 
 def _likeness(name: str, key: str) -> float:
@@ -55,17 +68,27 @@ def _within(name: str, key: str) -> bool:
     return len(fold(name)) > 2 and fold(name) in fold(key[:200])
 
 
-def _stands_in(part: Part, key: str, position: int, column: Column) -> bool:
-    """Whether the key has values that could be the column's, and no record has a value in both."""
-    pointer = sql.text("/" + key.replace("~", "~0").replace("/", "~1"))
-    found = part.connection.execute(
-        f"SELECT c{position} IS NOT NULL AS both_, _extra ->> {pointer} AS value FROM {part.table}"
-        f" WHERE {part.rows} AND value IS NOT NULL ORDER BY both_ DESC, _line LIMIT 20"
-    ).fetchall()
-    return bool(found) and not found[0][0] and 2 * sum(_suits(value, column) for _, value in found) > len(found)
+def _value_of(key: str) -> str:
+    return f"(_extra ->> {sql.text('/' + key.replace('~', '~0').replace('/', '~1'))})"
 
 
-def _suits(value: str, column: Column) -> bool:
+def _values(part: Part, key: str) -> list[str]:
+    """The first values that a key has."""
+    query = f"SELECT {_value_of(key)} AS value FROM {part.table} WHERE {part.rows} AND value IS NOT NULL LIMIT 20"
+    return [value for (value,) in part.connection.execute(query).fetchall()]
+
+
+def _takes_over(part: Part, key: str, position: int, last: int | None, respelled: bool) -> bool:
+    """Whether no record has both and, unless it is `respelled`, every record after the line `last` has the key."""
+    if part.count(f"c{position} IS NOT NULL AND {_value_of(key)} IS NOT NULL"):
+        return False
+    return respelled or not part.count(f"_line > {last} AND _malformed IS NULL AND {_value_of(key)} IS NULL")
+
+
+def _suits(value: str, name: str, column: Column) -> bool:
+    """Whether the column could have the value, or it is an object into which the column's key has moved."""
+    if value.startswith("{") and fold(name) in map(fold, re.findall(r'"([^"]{1,200})"\s*:', value[:10_000])):
+        return True
     if column.kind == "boolean":
         return value.lower() in TRUE + FALSE
     if column.numeric:

@@ -13,6 +13,7 @@ from dq_assets.readers.model import Loaded
 SHOWN_FILES, SHOWN_NAMES = 3, 12
 # It stands for a name that may be a value.
 UNNAMED = "…"
+_WANTED_OR_NOT = " Add to `columns` what should be published, and to `delivery.ignore_columns` what should not."
 WRAPPERS = {"data", "items", "records", "results", "rows"}
 
 
@@ -72,7 +73,7 @@ def _broken(file: Loaded) -> str:
         pairs = [f"{_quoted(key)} in place of `{name}`" for name, key in file.renamed.items()][:SHOWN_NAMES]
         return (
             f"has {', and '.join(pairs)}, which would be published as null. If the key was renamed, add the new name to"
-            " that column's `aliases`. If it is another field, add it to `columns`."
+            " that column's `aliases`. If it is another field, add it to `columns`, or to `delivery.ignore_columns`."
         )
     if file.unrecognised and len(file.missing) > 1:
         seen = f" Its first row has {_names(file.extra)}." if file.extra else ""
@@ -95,7 +96,7 @@ def _broken(file: Loaded) -> str:
 
 
 def _wider(file: Loaded) -> str:
-    advice = _renames(file.absent, file.extra, by_elimination=False) or " Add to `columns` what should be published."
+    advice = _renames(file.absent, file.extra, by_elimination=False) or _WANTED_OR_NOT
     return f"has {_columns(file.extra)}, which the contract lacks and so leaves out.{advice}"
 
 

@@ -83,7 +83,7 @@ def _best_quoting(lines: list[str], layout: Layout) -> Dialect:
 
 def _quoted_cells(text: str, dialect: Dialect) -> int:
     quote, delimiter = re.escape(dialect.quote or '"'), re.escape(dialect.delimiter)
-    return len(re.findall(rf"(?m)(?:^|{delimiter}){quote}[^{quote}\n]*{quote}(?={delimiter}|\r?$)", text))
+    return len(re.findall(rf"(?m)(?:^|{delimiter}){quote}(?:\\{quote}|[^{quote}\n])*{quote}(?={delimiter}|\r?$)", text))
 
 
 def _broken_lines(lines: list[str], dialect: Dialect, width: int) -> int:

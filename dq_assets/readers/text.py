@@ -14,6 +14,7 @@ from typing import NamedTuple, TextIO
 
 from dq_assets.engines import sql
 from dq_assets.readers import limits
+from dq_assets.readers.encodings import true_encoding
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.unpack import first_bytes
 
@@ -142,7 +143,7 @@ def marked_encoding(start: bytes) -> str | None:
 
 def decode(path: Path, encoding: str, scratch: Path) -> Text:
     """Read by the byte-order mark, else by `encoding`."""
-    encoding = marked_encoding(first_bytes(path)) or encoding
+    encoding = marked_encoding(first_bytes(path)) or true_encoding(path, encoding)
     if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
         path = _transcode(path, encoding, scratch / "decoded")
     start = first_bytes(path)

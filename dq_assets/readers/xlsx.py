@@ -11,8 +11,9 @@ from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fiel
 from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
 from dq_assets.readers.model import Edges, Line, Loaded, Unreadable
 from dq_assets.readers.names import Names
+from dq_assets.readers.other_sheets import account_for_others
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
-from dq_assets.readers.sheets import Sheet, account_for_others, choose
+from dq_assets.readers.sheets import Sheet, choose
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import Part
 from dq_assets.readers.totals import LABEL
@@ -27,7 +28,7 @@ UNCALCULATED = (
 
 def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     delivery = part.contract.delivery
-    if (choice := choose(path, delivery.sheet, names)) is None:
+    if (choice := choose(path, delivery, names)) is None:
         return None
     sheet = choice.sheet
     top = [line for numbered in enumerate(islice(sheet.rows(), len(choice.head)), 1) if (line := _line(*numbered))]
@@ -44,7 +45,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
         # A sheet has no field counts, and an empty first or last column leaves no trace.
         at, indent = -1, [""] * sheet.left
         header = names.columns + [""] * (len(indent) + len(head[0]) - len(names.columns))
-    doubt = account_for_others(choice, at, names, named=delivery.sheet is not None)
+    doubt = account_for_others(choice, at, names, delivery)
     match = names.match(header)
     columns = dict(zip(match.positions, part.contract.columns.values(), strict=True))
     named = {position - len(indent) for position, name in enumerate(header) if name}

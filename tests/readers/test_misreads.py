@@ -172,11 +172,13 @@ def test_an_id_is_no_total(tmp_path):
         ("q,\nPrinted on Monday,", 0),
         ("\nLate,", 1),
         ("\nregion,manager\nnorth,ann", 2),
-        ("\nship,port\nnina,palos", 0),
+        ("\nship,port\nnina,palos", 2),
         ("\nSHIP,PORT\nnina,palos", 2),
-        ("\nq,r\ns,t", 0),
-        ("\nq,r\ns,t\nu,7", 0),
-        ("\nq,r\ns,room 12", 0),
+        ("\nq,r\ns,t", 2),
+        ("\nq,y\ns,t", 0),
+        ("\nq,r\n\ns,t", 0),
+        ("\nq,y\ns,t\nu,7", 0),
+        ("\nq,room 12\ns,t", 0),
         ("city,zip\nOslo,0150", 0),
     ],
 )
@@ -225,6 +227,8 @@ def json_lines(tmp_path, records, **columns):
         ([{"id": 1, "note": "a"}, {"id": 2, "notes": "b"}], "notes"),
         ([{"id": 1, "comment": None, "_id": "x"}, {"id": 2, "comment": "b", "_id": "y"}], "comment"),
         ([{"id": 1, "buyer/note": "a", "tag": "x"}, {"id": 2, "buyer/note": "b"}], "buyer/note"),
+        ([{"id": 1}, {"id": 2, "zz": "b", "tag": None}], "zz"),
+        ([{"id": 1, "note": "a"}, {"id": 2, "zz": "b"}, {"id": 3, "zz": "c"}], "zz"),
     ],
 )
 def test_a_renamed_nullable_key_holds(tmp_path, records, key):
@@ -232,7 +236,9 @@ def test_a_renamed_nullable_key_holds(tmp_path, records, key):
     assert held.holds
     assert f"has `{key}` in place of `note`" in held.message
     assert json_lines(tmp_path, records, note={"aliases": [key]}).rows[-1][1] == records[-1][key]
-    assert not json_lines(tmp_path, records, **{key: "string"}).schema.holds
+    assert not json_lines(tmp_path, records, tag="string", **{key: "string"}).schema.holds
+    content = {"a.jsonl": "\n".join(map(json.dumps, records))}
+    assert deliver(tmp_path, content, NOTES, ignore_columns=[key, "tag", "_id"]).failures == {}
 
 
 @pytest.mark.parametrize(
@@ -240,13 +246,12 @@ def test_a_renamed_nullable_key_holds(tmp_path, records, key):
     [
         ([{"id": 1}], "string"),
         ([{"id": 1, "_id": "x"}], "string"),
-        ([{"id": 1, "tag": "x"}, {"id": 2}], "string"),
-        ([{"id": 1, "source": "web", "tag": "x"}, {"id": 2, "source": "web"}], "string"),
-        ([{"id": 1, "source": "web", "host": "a"}], "string"),
+        ([{"id": 1, "tag": "x"}, {"id": 2, "note": "a"}], "string"),
+        ([{"id": 1, "note": "a"}, {"id": 2, "tag": "x"}, {"id": 3}], "string"),
         ([{"id": 1, "source": "web"}], "number"),
         ([{"id": 1, "meta": {"a": 1}}], "string"),
         ([{"id": 1, "note": "a", "notes": "b"}], "string"),
-        ([{"id": 1, "note2": "b"}, {"id": 2}], "string"),
+        ([{"id": 1, "note2": "b"}, {"id": 2, "note": "a"}], "string"),
         ([{"id": 1, "notes": "b"}], {"since": "2026-09-02"}),
     ],
 )
@@ -254,9 +259,13 @@ def test_sparse_json_is_not_held(tmp_path, records, note):
     assert not json_lines(tmp_path, records, note=note).schema.holds
 
 
+def test_a_key_that_moved_into_an_object_holds(tmp_path):
+    assert json_lines(tmp_path, [{"id": 1, "meta": {"note": "a"}}]).schema.holds
+
+
 @pytest.mark.parametrize(
     ("rows", "action"),
-    [([[2], [3]], "hold"), ([[2, "b"]], "hold"), ([[1, "a"]], "warn"), ([[42]], "warn"), ([[2025], [2026]], "warn")],
+    [([[2], [3]], "hold"), ([[2, "b"]], "hold"), ([[1, "a"]], "warn"), ([[42]], "hold"), ([["Read me"]], "warn")],
 )
 def test_a_sheet_that_goes_on_with_fewer_columns_holds(tmp_path, rows, action):
     content = workbook(one=[["id", "note", "city", "qty"], [1, "a", "Oslo", 5]], two=rows)
@@ -388,3 +397,21 @@ def test_a_point_that_may_group_thousands_is_not_guessed(tmp_path, written, read
 def test_a_dotted_date_is_not_day_first_against_the_deliverys_day(tmp_path, written, read):
     result = deliver(tmp_path, f"on\n{written}\n", {"on": "date"})
     assert (result.values, "`format`" in result.advice["on"] or bool(read)) == ([(read,)], True)
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("----,--\nx,y", ["----,--"]),
+        ("x,y\n# made by job 7, do not edit\nz,w", ["# made by job 7, do not edit"]),
+        ("#12,y\n# one,w\n--,x", []),
+    ],
+)
+def test_comments_and_rulers_are_no_rows(tmp_path, lines, expected):
+    assert aside(deliver(tmp_path, f"a,b\n{lines}\n", TEXTS)) == expected
+    assert aside(deliver(tmp_path, f"a,b\n{lines}\n", TEXTS | {"a": {"pattern": ".*"}})) == []
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_utf_8_is_not_read_as_the_contracts_code_page(tmp_path, encoding):
+    assert deliver(tmp_path, "a,b\nZoë,Müller\n".encode(encoding), TEXTS, encoding="cp1252").rows == [("Zoë", "Müller")]

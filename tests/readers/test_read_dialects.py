@@ -166,7 +166,8 @@ def test_paths_patterns_and_json_keep_their_backslashes(tmp_path, names):
     ("name", "before", "named", "after"),
     [
         (r"CORP\nancy", {}, "`delivery.escape: none`", {"escape": "none"}),
-        (r"CORP\nancy", ESCAPE, """`delivery.quote: '"'`""", ESCAPE | {"quote": '"'}),
+        (r"CORP\nancy", ESCAPE, "`delivery.unquoted_escapes: true`", ESCAPE | {"unquoted_escapes": False}),
+        (r"\\nas\reports", ESCAPE, "`delivery.unquoted_escapes: true`", ESCAPE | {"unquoted_escapes": False}),
         (r"\N", {}, "`delivery.null_values`", {"null_values": [r"\N"]}),
     ],
 )
@@ -208,3 +209,12 @@ def test_a_file_without_a_header_names_its_delimiter(tmp_path):
 def test_settings_that_cannot_work_are_refused(settings):
     with pytest.raises(ValidationError, match=next(iter(settings))):
         Delivery(**settings)
+
+
+@pytest.mark.parametrize(("setting", "name"), [(True, "one\ntwo"), (False, r"one\ntwo")])
+def test_an_escape_outside_quotes_holds_a_file_with_quotes_until_it_is_settled(tmp_path, setting, name):
+    content = 'id,name,qty\n1,"a \\"b\\"\n\\tc",2\n2,one\\ntwo,\\N\n'
+    held = deliver(tmp_path, content, COLUMNS, quote='"', **ESCAPE).readable
+    assert (held.holds, "outside quotes, first on line 4" in held.message) == (True, True)
+    result = deliver(tmp_path, content, COLUMNS, unquoted_escapes=setting, **ESCAPE)
+    assert (result.rows, result.failures) == ([("1", 'a "b"\n\tc', "2"), ("2", name, None)], {})

@@ -52,6 +52,29 @@ def test_any_other_sheet_is_named(tmp_path, rows):
     assert (len(result.rows), result.failures) == (2, {"readable": "warn"})
     assert "has rows in `two`, which were not read" in result.readable.message
     assert deliver(tmp_path, content, COLUMNS, sheet="one").failures == {}
+    assert deliver(tmp_path, content, COLUMNS, ignore_sheets="t*").failures == {}
+
+
+FIRMS = {"firm": "string", "city": "string", "qty": "integer"}
+FIRM_ROWS = [list(FIRMS), ["Acme", "Oslo", 1], ["Bolt Ltd", "Rome", 2]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[["Cog"], ["Dyn Ltd"]], [[None, "Bern"]], [["city", "firm"], ["Bern", "Cog"]], [*[[]] * 120, ["Cog", "Bern", 3]]],
+    ids=["words", "indented", "some columns", "far down"],
+)
+def test_a_sheet_that_could_be_rows_holds_until_it_is_listed(tmp_path, rows):
+    content = workbook(one=FIRM_ROWS, two=rows)
+    held = deliver(tmp_path, content, FIRMS).readable
+    assert (held.holds, "`delivery.ignore_sheets`" in held.message) == (True, True)
+    result = deliver(tmp_path, content, FIRMS, ignore_sheets=["two"])
+    assert (len(result.rows), result.failures) == (2, {})
+
+
+def test_a_title_tells_notes_but_does_not_excuse_the_tables_header(tmp_path):
+    assert deliver(tmp_path, workbook(one=FIRM_ROWS, Notes=[["Ask Ann"]]), FIRMS).failures == {"readable": "warn"}
+    assert deliver(tmp_path, workbook(one=FIRM_ROWS, Notes=FIRM_ROWS), FIRMS, ignore_sheets="Notes").readable.holds
 
 
 def test_rows_in_hidden_sheets_alone_hold(tmp_path):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,11 +13,12 @@ from charset_normalizer import from_bytes
 
 from dq_assets.authoring.infer.first_row import starts_with_values
 from dq_assets.authoring.infer.records import find_records
+from dq_assets.authoring.infer.sheets import OtherSheet, survey
 from dq_assets.contract import Contract
 from dq_assets.contract.delivery import Delivery
 from dq_assets.engines import duck
 from dq_assets.readers import Source
-from dq_assets.readers.backslashes import is_text
+from dq_assets.readers.backslashes import MOST_VALUES, is_text, outside_quotes
 from dq_assets.readers.control_records import blanked, edges_of, outside_table, usual_label
 from dq_assets.readers.formats import open_file
 from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, find_layout
@@ -50,6 +52,10 @@ class Sample:
     faults: float = 0
     # Whether it has a backslash that is plainly text, as in a path.
     has_paths: bool = False
+    # Of a file of escapes, the fields that have a backslash and no quotes.
+    unquoted: list[str] = field(default_factory=list)
+    # Of a workbook, the sheets beside the table.
+    other_sheets: list[OtherSheet] = field(default_factory=list)
     # Why the file cannot be read at all.
     problem: str = ""
     # The ends of a CSV file or sheet.
@@ -150,15 +156,19 @@ def _open(
     ending = re.match(r"\W*(\w*)", "".join(lines[-3:]).strip().rpartition("\n")[2])
     start = repr((lines[:1], delivery, ending and usual_label("footer", ending[1])))
     has_paths = any(is_text(line, ",;|\t") for line in lines if "\\" in line)
+    unquoted = _unquoted(lines, delivery)
     if start in known:
-        return replace(known[start], source=source, has_paths=has_paths)
+        return replace(known[start], source=source, has_paths=has_paths, unquoted=unquoted)
+    # All the samples together settle these two, so neither must hold a single one.
+    workbook = first_bytes(plain).startswith(b"PK\x03\x04")
+    sheet, others = survey(plain) if workbook and "sheet" not in stated else (None, [])
+    delivery = {"sheet": sheet, "unquoted_escapes": True if unquoted else None} | delivery
     blank = Contract.model_validate({"name": "sample", "columns": {_NO_COLUMN: {}}, "delivery": delivery})
     create_table(connection, "opened", blank)
     part = Part(connection, blank, "opened", source.name, 0, scratch)
     loaded = open_file(part, Source(source.name, plain), Names(blank, date.max)).load()
-    sample = Sample(
-        source, [], encoding, settings=settings, has_paths=has_paths, controls=loaded.controls if loaded else None
-    )
+    sample = Sample(source, [], encoding, settings=settings, has_paths=has_paths, unquoted=unquoted)
+    sample = replace(sample, other_sheets=others, controls=loaded.controls if loaded else None)
     if loaded is None:
         return sample
     if loaded.hold:
@@ -174,6 +184,14 @@ def _open(
     # The reader calls a sheet's unnamed column `column 3`.
     named = [name for name in loaded.extra if not (loaded.header_rows and re.fullmatch(r"column \d+", name))]
     return replace(sample, header=named, sparse=not binary)
+
+
+def _unquoted(lines: list[str], delivery: dict[str, Any]) -> list[str]:
+    if delivery.get("escape") != "\\" or delivery.get("quote") == "none":
+        return []
+    layout = find_layout(lines[:SAMPLE_LINES], None, Delivery.model_validate(delivery))
+    found = outside_quotes(lines, layout.dialect.quote or '"', layout.delimiter) if layout else ()
+    return [text for _, text in islice(found, MOST_VALUES)]
 
 
 def _may_have_records(controls: Controls | None) -> bool:

@@ -8,10 +8,12 @@ from typing import Any
 
 from dq_assets.authoring.infer.categories import categories, shares
 from dq_assets.authoring.infer.corrections import find_corrections
+from dq_assets.authoring.infer.ends import closing_line, unprovable_ends
 from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.keys import Key, KeyFinder
 from dq_assets.authoring.infer.personal import personal_columns
 from dq_assets.authoring.infer.samples import Sample, open_samples
+from dq_assets.authoring.infer.sheets import sheets_to_ignore
 from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, padded_columns
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, type_of
@@ -24,7 +26,10 @@ from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.quotes import with_quotes
 from dq_assets.readers import Reading, Source, read_files
+from dq_assets.readers.backslashes import escapes_in, has_two_readings
 from dq_assets.readers.casts import casts_for
+from dq_assets.readers.marks_shown import marks_shown
+from dq_assets.readers.sheets import listed
 from dq_assets.readers.spelling import SHEET_ERRORS
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
@@ -50,6 +55,8 @@ class Study:
     on_failure: dict[str, str] = field(default_factory=dict)
     # For each day, how many of its rows would be published though an earlier file has them too.
     doubled: dict[date, int] = field(default_factory=dict)
+    # What to say if no manifest proves the files whole either.
+    unprovable: list[str] = field(default_factory=list)
     # What the user should hear at once, and not only find in a comment.
     doubts: list[str] = field(default_factory=list)
 
@@ -74,12 +81,16 @@ def study_samples(
         study.doubts.append("Quotes do not come in pairs, so `quote: none` keeps them as a part of the values.")
     if study.delivery.get("escape") == "\\":
         study.doubts.append("Backslashes are read as escapes. If they are a part of the values, set `escape: none`.")
+    _settle_unquoted_escapes(study, samples)
+    _ignore_sheets(study, samples)
     samples = _name_columns(study, samples, days)
     reading = _load(connection, study, samples, days, scratch)
+    _declare_closing_line(connection, study, reading)
     _leave_out_corrected(connection, study, {s.source: day for s in samples if (day := days[s.source])})
     oldest = min(filter(None, days.values()), default=date.today())
     _mark_personal_data(connection, study)
     _type_columns(connection, study, oldest)
+    _flag_unsigned_numbers(connection, study)
     _explain_records(connection, study, reading, days)
     _allow_empty_days(study, opened, reading)
     table = _typed(connection, study, all(days.values()), oldest)
@@ -103,6 +114,42 @@ def _dialect(samples: list[Sample]) -> dict[str, Any]:
     if nameless or (valued and len(first_rows) > len(samples) / 2):
         dialect["header"] = False
     return dialect
+
+
+def _settle_unquoted_escapes(study: Study, samples: list[Sample]) -> None:
+    """One backslash outside quotes that is plainly text shows that the producer escapes nothing there."""
+    signs = "".join({sample.delimiter or "" for sample in samples})
+    if not any(has_two_readings(sample.unquoted, signs) for sample in samples):
+        return
+    escapes = bool(escapes_in((text for sample in samples for text in sample.unquoted), signs))
+    study.delivery["unquoted_escapes"] = escapes
+    reading = "escapes too, so `\\n` is a line break" if escapes else "text, since some are plainly so"
+    study.doubts.append(f"Backslashes outside quotes are read as {reading}. `unquoted_escapes` says so.")
+
+
+def _ignore_sheets(study: Study, samples: list[Sample]) -> None:
+    if ignored := sheets_to_ignore([sample.other_sheets for sample in samples]):
+        study.delivery["ignore_sheets"] = ignored
+        study.doubts.append(f"`ignore_sheets` leaves out {listed(ignored)}, which seem to be no part of the table.")
+
+
+def _declare_closing_line(connection: duck.Connection, study: Study, reading: Reading) -> None:
+    if "footer" in study.delivery:
+        return
+    if not (found := closing_line(connection, len(study.columns), reading)):
+        study.unprovable = unprovable_ends(reading)
+        return
+    study.delivery["footer"] = found
+    study.rows -= drop_rows(connection, "delivered", f"trim(c0) = {sql.text(found)}")
+    study.doubts.append("Every file ends with the same line of words, so `footer` says that it is no row.")
+
+
+def _flag_unsigned_numbers(connection: duck.Connection, study: Study) -> None:
+    if "unsigned" in marks_shown(connection, study.contract(), "delivered").values():
+        study.doubts.append(
+            "No sample shows the decimal mark, so a number such as 1.234 is read as a little over one."
+            ' If it is a thousand, set `decimal: ","` under `delivery`.'
+        )
 
 
 def _name_columns(study: Study, samples: list[Sample], days: dict[Source, date | None]) -> list[Sample]:
@@ -157,7 +204,9 @@ def _load(
     # No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may turn out to mean null.
     contract = study.contract()
     lenient = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
-    nulls = contract.delivery.model_copy(update={"null_values": SURELY_NULL})
+    # A sheet that may be more of the table will hold its day. The table itself is a sample all the same.
+    sheets = [sheet.title for sample in samples for sheet in sample.other_sheets]
+    nulls = contract.delivery.model_copy(update={"null_values": SURELY_NULL, "ignore_sheets": sheets})
     contract = contract.model_copy(update={"columns": lenient, "delivery": nulls})
     reading = read_files(connection, contract, date.min, sources, scratch)
     unfit = [

@@ -1,6 +1,7 @@
 """Each column's type. A type is chosen only if the gate's own casts read every value as it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -43,6 +44,7 @@ _SHAPES = {
 }
 # A number, also as accountants write a negative one.
 _AMOUNT = rf"\(? *{_SHAPES['number']}[-+−)]?"
+_DOTTED = r"\D*[1-9][0-9]{0,2}\.[0-9]{3}\D*"
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,26 @@ def currencies_in(connection: duck.Connection, count: int) -> dict[int, str]:
 
 
 def decimal_mark(connection: duck.Connection, count: int, money: dict[int, str]) -> str | None:
-    """The mark to state, where numbers have commas: a later file may have only 1,234 to show which it is."""
+    """The mark to state, where numbers have commas or groups, or where a file has only 1.234 and another shows it."""
     tests = (f"avg({matches(cell_text(f'c{i}', NULL_WORDS), _AMOUNT)}::INT)" for i in range(count))
     shares = duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")
     numeric = [i for i, share in enumerate(shares) if (share or 0) >= MOSTLY or i in money]
-    commas = " OR ".join(f"contains(c{i}, ',')" for i in numeric)
-    if not numeric or not duck.scalar(connection, f"SELECT bool_or({commas}) FROM delivered"):
+    if not numeric:
         return None
-    marks = numerals.settle(connection, "delivered", numeric, NULL_WORDS, None, money).marks
-    seen = {mark for file in marks.values() for mark in file.values()} - {"unknown"}
-    return seen.pop() if seen in ({"."}, {","}) else None
+    signs = (f"bool_or(contains(c{i}, ',')), bool_or({matches(f'c{i}', _DOTTED)})" for i in numeric)
+    seen = duck.row(connection, f"SELECT {', '.join(signs)} FROM delivered")
+    commas = any(seen[::2])
+    if not commas:
+        # Addresses and versions have several dots too, but none with one dot alone.
+        several = "SELECT bool_or(c{0} LIKE '%.%.%') FROM delivered"
+        dotted = [i for i, some in zip(numeric, seen[1::2], strict=True) if some]
+        numeric = [i for i in numeric if dotted and (i in dotted or not duck.scalar(connection, several.format(i)))]
+    found = numerals.settle(connection, "delivered", numeric, NULL_WORDS, None, money)
+    files = {file: sum(columns.values(), Counter[str]()) for file, columns in found.tallies.items()}
+    signed = [file for file, tally in files.items() if tally["point"] or tally["comma"]]
+    marks = {mark for file in signed for mark in found.marks[file].values()}
+    needed = commas or marks == {","} or any(files[file]["1.234"] for file in files.keys() - signed)
+    return marks.pop() if needed and marks in ({"."}, {","}) else None
 
 
 def type_of(

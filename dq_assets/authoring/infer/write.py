@@ -18,6 +18,8 @@ _REMARKS = {
     "allow_empty": "a sample has a trailer and no rows",
     "member": "this feed's files within each zip or tar",
     "decrypt": "your private PGP key",
+    "ignore_sheets": "these are no part of the table",
+    "unquoted_escapes": "whether `escape` also counts outside quotes",
     "trim": "some texts are padded with spaces",
 }
 

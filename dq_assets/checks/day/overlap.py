@@ -32,7 +32,7 @@ class Overlap(DayCheck[Strict]):
 
     def judge(self, day: Day) -> Finding:
         pairs = self._pairs(day) if len(day.files) > 1 else []
-        for earlier, later, shared, equal, earlier_rows, later_rows, is_tail in pairs:
+        for earlier, later, shared, equal, earlier_rows, later_rows, is_tail, is_head in pairs:
             if self.contract.key:
                 # Deduplication settles a file that has all of the earlier one, or that starts with its last rows and
                 # goes on. Any other small file of known keys is a retry, or is all that remains of the day.
@@ -41,6 +41,10 @@ class Overlap(DayCheck[Strict]):
                 corrects = equal < earlier_rows and (shared >= MUCH * earlier_rows or small)
             else:
                 corrects = shared >= MUCH * min(earlier_rows, later_rows)
+            if not (corrects or self.contract.key) and is_tail and is_head:
+                seen = f"{later} starts with the last {shared:,} rows of {earlier}, which would be published twice"
+                advice = "Name the rows' key in `deduplicate`, and replay the day. If they are real, release it."
+                return failed(self.name, f"{seen}. {advice}", observed=shared, rows=earlier_rows)
             if corrects:
                 changed = f", {shared - equal:,} of them with other values" if shared > equal else ""
                 seen = f"{later} repeats {portion(shared, earlier_rows)} of {earlier}{changed}"
@@ -95,7 +99,7 @@ class Overlap(DayCheck[Strict]):
 
     def _pairs(self, day: Day) -> list[tuple[Any, ...]]:
         """Pairs of files with rows in common: how many, how many of those are equal, each file's rows, and whether
-        they are the earlier file's last ones.
+        they are the earlier file's last ones and the later file's first.
 
         Each row is matched with the last file before it that has it. Without a key, a row that its own file has
         several times is left out, since such rows are equal by nature.
@@ -107,17 +111,21 @@ class Overlap(DayCheck[Strict]):
             FROM {day.delivered} WHERE _malformed IS NULL GROUP BY 1, 2
         """)
         before = "OVER (PARTITION BY identity ORDER BY place)"
-        sizes = f"(SELECT _file, sum(copies) AS size, max(place) AS last_place FROM {rows} GROUP BY 1)"
+        sizes = (
+            f"(SELECT _file, sum(copies) AS size, min(place) AS top, max(place) AS last_place FROM {rows} GROUP BY 1)"
+        )
+        runs_on = "" if self.contract.key else " OR (shared > 1 AND reached - mine.top + 1 = shared)"
         return day.engine.rows(f"""
-            SELECT earlier, later, shared, equal, theirs.size, mine.size, theirs.last_place - first_place + 1 = shared
+            SELECT earlier, later, shared, equal, theirs.size, mine.size, theirs.last_place - first_place + 1 = shared,
+                reached - mine.top + 1 = shared
             FROM (
                 SELECT earlier, _file AS later, count(*) AS shared, count(CASE WHEN content = was THEN 1 END) AS equal,
-                    min(stood) AS first_place
-                FROM (SELECT _file, content, lag(_file) {before} AS earlier, lag(content) {before} AS was,
+                    min(stood) AS first_place, max(place) AS reached
+                FROM (SELECT _file, content, place, lag(_file) {before} AS earlier, lag(content) {before} AS was,
                     lag(place) {before} AS stood
                     FROM {rows} WHERE copies = 1)
                 WHERE earlier IS NOT NULL GROUP BY 1, 2
             ) AS pairs
             JOIN {sizes} AS theirs ON theirs._file = earlier JOIN {sizes} AS mine ON mine._file = later
-            WHERE shared >= {MUCH} * least(theirs.size, mine.size) ORDER BY shared DESC, later
+            WHERE shared >= {MUCH} * least(theirs.size, mine.size){runs_on} ORDER BY shared DESC, later
         """)

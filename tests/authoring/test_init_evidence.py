@@ -1,0 +1,69 @@
+"""What the folder's files settle together, `dq init` writes down, so that a sound feed is not held."""
+
+from datetime import timedelta
+
+import pytest
+
+from dq_assets.authoring.start import start_project
+from dq_assets.project import Project
+from tests.authoring.feeds import FIRST, write
+from tests.readers.delivering import workbook
+
+
+def started(root, *files, ending="csv"):
+    for number, content in enumerate(files):
+        write(root / f"orders_{FIRST + timedelta(number)}.{ending}", content)
+    done = start_project(root, None, None, {})
+    return Project.load(root).contract("orders").delivery, done.made[1].strip(), " ".join(done.doubts)
+
+
+def test_a_cover_is_listed_and_a_sheet_that_could_be_rows_is_not(tmp_path):
+    def book(number, **more):
+        table = [
+            ["firm", "city", "qty"],
+            *([f"Firm {name}", "Oslo", 10 * number + at] for at, name in enumerate("abc")),
+        ]
+        return workbook(Front=[["Daily orders"], [f"Day {number}"]], Data=table, **more)
+
+    delivery, summary, doubts = started(tmp_path, book(1), book(2), book(3, More=[["Late Firm"]]), ending="xlsx")
+    assert (delivery.sheet, delivery.ignore_sheets) == (None, ["Front"])
+    assert summary == "tried on 3 days: 6 of 6 rows would be published"
+    assert "leaves out `Front`" in doubts
+    assert "in `More`, which would be left out" in doubts
+
+
+@pytest.mark.parametrize(("other", "setting"), [("plain", True), (r"CORP\john", False)])
+def test_escapes_outside_quotes(tmp_path, other, setting):
+    files = [f'id,note\n{n}1,"a \\"b\\""\n{n}2,{note}\n' for n, note in enumerate([r"CORP\nancy", other], 1)]
+    delivery, summary, _ = started(tmp_path, *files)
+    assert (delivery.unquoted_escapes, summary) == (setting, "tried on 2 days: 4 of 4 rows would be published")
+
+
+@pytest.mark.parametrize(("other", "mark"), [("1.234.567", ","), ("2.25", "."), ("7.125", None)])
+def test_one_days_decimal_mark_is_the_feeds(tmp_path, other, mark):
+    delivery, summary, doubts = started(tmp_path, "id,kg\n1,1.234\n2,3.456\n", f"id,kg\n3,{other}\n4,5.678\n")
+    assert (delivery.decimal, summary) == (mark, "tried on 2 days: 4 of 4 rows would be published")
+    assert ("No sample shows the decimal mark" in doubts) == (mark is None)
+
+
+def test_a_line_that_ends_every_file_is_a_footer_unless_the_rows_recur_too(tmp_path):
+    files = [f"firm,city\n{a} Ltd,Oslo\n{a} AG,Bern\nConfidential,Acme\n" for a in "abc"]
+    delivery, summary, _ = started(tmp_path / "a", *files)
+    assert (delivery.footer.starts, summary) == ("Confidential", "tried on 3 days: 6 of 6 rows would be published")
+    files = [f"shop,state\nBern,{state}\nZurich,open\n" for state in ("open", "shut", "busy")]
+    assert started(tmp_path / "b", *files)[0].footer is None
+
+
+def test_cuts_that_nothing_would_show_are_mentioned(tmp_path):
+    files = [
+        "id,qty\n" + "\n".join(f"{100 * n + at},{7 * at}" for at in range(rows)) for n, rows in enumerate([5, 40, 42])
+    ]
+    doubts = started(tmp_path, *files)[2]
+    assert "cut inside its last value would look whole" in doubts
+    assert "The files of 2026-03-02 have under half of the rows" in doubts
+
+
+def test_a_row_that_groups_the_columns_is_not_the_header(tmp_path):
+    rows = [["Shop", "Contact", None], ["code", "first", "last"], ["a1", "Ann", "Lee"], ["b1", "Bo", "Kim"]]
+    assert started(tmp_path, workbook(Data=rows), ending="xlsx")[1] == "tried on 1 day: 2 of 2 rows would be published"
+    assert list(Project.load(tmp_path).contract("orders").columns) == rows[1]
