@@ -14,9 +14,11 @@ from dq_assets.contract import Contract
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.pipeline.cut_files import with_cut_files
+from dq_assets.pipeline.decimal_marks import with_decimal_marks
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
+from dq_assets.rows import columns
 from dq_assets.rows.samples import samples
 from dq_assets.rows.sensitive import screened
 from dq_assets.steps.deduplicate import Sorted, copies_of_expired, deduplicate
@@ -54,10 +56,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     """Without a `history`, the day has no earlier keys and no baseline."""
     contract = submission.contract
     tested, rows = sort_rows(engine, submission, history)
-    findings = [
-        with_cut_files(found, submission, tested.endings, history) if found.check == "readable" else found
-        for found in tested.findings
-    ]
+    findings = [_readable(f, submission, tested, history) if f.check == "readable" else f for f in tested.findings]
     if tested.ran_rules:
         findings += rule_findings(engine, contract, rows, tested.advice)
         findings += lost_files(engine, submission, tested, history) if history else []
@@ -67,14 +66,17 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     if history:
         # Imported here, so that `dq check` does not pay for NumPy.
         from dq_assets.pipeline.comparing import compare, measure, measure_churn
+        from dq_assets.pipeline.hindsight import in_hindsight
 
         churn = measure_churn(engine, submission.day, tested, history) if tested.ran_rules else None
-        measured = None if incomparable else measure(engine, submission, tested, rows, history, churn)
+        described = _without_deletions(contract, tested, rows)
+        measured = None if incomparable else measure(engine, submission, tested, described, history, churn)
     findings += _check_day(engine, submission, tested, rows, history, measured, churn)
 
     profile = None
     if history and measured:
         findings, profile = compare(engine, tested, rows, history, measured, findings)
+        findings = in_hindsight(findings, submission.day, profile, history)
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings
     findings = with_explanations(engine, contract, rows, findings)
@@ -93,7 +95,28 @@ def sort_rows(engine: Engine, submission: Submission, history: History | None) -
     erased = replace(submission.erased, marks=[*submission.erased.marks, *tested.spared]).of_feed(
         submission.contract.name
     )
-    return tested, reconcile(engine, submission.contract, submission.day, submission.tables, tested, rows, erased)
+    contract, day = submission.contract, submission.day
+    versions = history.versions_before(day) if history and contract.updates and contract.reconcile else None
+    return tested, reconcile(engine, contract, day, submission.tables, tested, rows, erased, versions)
+
+
+def _readable(finding: Finding, submission: Submission, tested: Tested, history: History | None) -> Finding:
+    """The readers' finding, once each file has been compared with the habits of the feed's other files."""
+    finding = with_cut_files(finding, submission, tested.endings, history)
+    return with_decimal_marks(finding, submission.day, tested.marks, history)
+
+
+def _without_deletions(contract: Contract, tested: Tested, rows: Sorted) -> Sorted:
+    """A version that deletes need have no values. Like a malformed record, it counts only in the profile's volume."""
+    if not (contract.updates and contract.updates.deleted):
+        return rows
+    marked = f"""(
+        SELECT {columns.typed(contract)}, _row, _file, coalesce(_malformed, deleting._text) AS _malformed, _passes
+        FROM {rows.deduplicated} AS kept LEFT JOIN (
+            SELECT _row, 'deletes' AS _text FROM {tested.rows} WHERE NOT ({columns.NOT_DELETING})
+        ) AS deleting USING (_row)
+    )"""
+    return replace(rows, deduplicated=marked)
 
 
 def _why_incomparable(submission: Submission, tested: Tested, rows: Sorted) -> str | None:

@@ -12,10 +12,12 @@ from dq_assets.findings import Finding, failed
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.history import History, file_hashes
 from dq_assets.readers.model import Ending
-from dq_assets.steps.submission import Submission
+from dq_assets.steps.submission import File, Submission
 
 # The key in the evidence that says, for each text format, whether all of the day's files end with a line end.
 HABIT = "line_ends"
+# The key that has the format of each file that nothing proves whole, by its name. Later days may show it to be cut.
+UNPROVEN = "unproven"
 # A file without a line end is usual for so many days after one was accepted.
 REMEMBERED_DAYS = 14
 
@@ -26,8 +28,11 @@ def with_cut_files(
     """Give `readable` with the day's habit, and as a failure if a file breaks the feed's."""
     formats = sorted({ending.format for ending in endings.values()})
     ended = {kind: [ending.line_end for ending in endings.values() if ending.format == kind] for kind in formats}
-    habit = {HABIT: {kind: all(files) for kind, files in ended.items()}} if ended else {}
-    doubted = [] if readable.holds else _unproven(submission, endings, history)
+    habit: dict[str, object] = {HABIT: {kind: all(files) for kind, files in ended.items()}} if ended else {}
+    cut = [file for file in submission.in_force if file.name in endings and endings[file.name].may_be_cut]
+    unproven = [file for file in cut if not submission.entry_for(file).proves_bytes]
+    habit |= {UNPROVEN: {file.name: endings[file.name].format for file in unproven[:100]}} if unproven else {}
+    doubted = _unpublished(unproven, submission, history) if unproven and not readable.holds else []
     for kind in sorted({endings[name].format for name in doubted}):
         earlier = _always_ended(history, submission, kind) if history else None
         if earlier or (earlier is None and 2 * sum(ended[kind]) >= len(ended[kind])):
@@ -42,13 +47,11 @@ def with_cut_files(
     return replace(readable, evidence=readable.evidence | habit)
 
 
-def _unproven(submission: Submission, endings: dict[str, Ending], history: History | None) -> list[str]:
-    """The files that may be cut, less those whose bytes a manifest vouches for or that are published already."""
-    if not (files := [file for file in submission.in_force if file.name in endings and endings[file.name].may_be_cut]):
-        return []
+def _unpublished(files: list[File], submission: Submission, history: History | None) -> list[str]:
+    """The names of those that the day has not published already."""
     own = history and history.snapshot.on(submission.day)
     known = file_hashes(own.published) if own and own.published and own.published.standing != "released" else ()
-    return [file.name for file in files if file.sha256 not in known and not submission.entry_for(file).proves_bytes]
+    return [file.name for file in files if file.sha256 not in known]
 
 
 def _always_ended(history: History, submission: Submission, kind: str) -> bool | None:

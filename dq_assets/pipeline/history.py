@@ -38,6 +38,10 @@ class History:
         """Rows that were accepted within the day's lookback, and may share a key with its own."""
         return self.sharing_keys(engine, keys, self.contract.looks_back_to(day), day - DAY)
 
+    def versions_before(self, day: date) -> Relation:
+        """In a feed of updates, the versions that earlier days accepted, as a relation for DuckDB."""
+        return self.stored.versions(self.snapshot.published(last=day - DAY), ACCEPTED)
+
     def expired_keys(self, first: date, last: date) -> list[Digests]:
         """What stands for the expired rows within the lookback of the days in a range."""
         if not (self.contract.key and self.stored.remnants.of("keys")):

@@ -20,6 +20,7 @@ from dq_assets.ledger.records import Attempt, Partition
 from dq_assets.ledger.row_files import ACCEPTED
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline import consistency
+from dq_assets.pipeline.hindsight import doubted_by
 from dq_assets.pipeline.history import DAY, History, file_hashes, fingerprints
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.reconciling import wrong_sums
@@ -60,7 +61,7 @@ class ReferencedFeedChanged:
 
 Change = Replaced | KeysChanged | ReferencedFeedChanged
 # With `late_rows` alone, the day gets a new attempt only if that accepts it.
-Cause = Literal["keys", "references", "repeated", "baseline", "late_rows"]
+Cause = Literal["keys", "references", "repeated", "baseline", "late_rows", "hindsight"]
 
 
 def follower(feed: str) -> str:
@@ -121,6 +122,10 @@ class Invalidation:
                     suspects |= set(self._sharing_keys(change))
                     for day, cause in self._held_because_of(change):
                         found[day].add(cause)
+                    for day in doubted_by(change.day, self._history) if change.published else []:
+                        found[day].add("hindsight")
+                    for day in self._adding_up_with(change):
+                        found[day].add("references")
         for day in self.wrong_keys(sorted(suspects)):
             found[day].add("keys")
         return found
@@ -139,6 +144,13 @@ class Invalidation:
             return list(self._snapshot.between(day + DAY, last))
         keys = stored.on(self._engine, stored.keys, change.published, ACCEPTED)
         return self._history.index.days_with(self._engine, keys, day + DAY, last)
+
+    def _adding_up_with(self, change: Replaced) -> Iterator[date]:
+        """In a feed of updates, the later days whose groups fare otherwise with the rows that are now current."""
+        if change.published and self._contract.updates and self._contract.reconcile:
+            later = [attempt for attempt in self._snapshot.live(change.day + DAY) if not attempt.expired]
+            for table in {spec.equals.table for spec in self._contract.reconcile} if later else ():
+                yield from wrong_sums(self._engine.local, self._history, self._intake, table, later)
 
     def _held_because_of(self, change: Replaced) -> Iterator[tuple[date, Cause]]:
         """Held days whose reason the change may have taken away."""

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from functools import partial
 
 from dq_assets.checks import checks_of
+from dq_assets.checks.verdict import holding
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import DayReport, Finding
 from dq_assets.ledger.quote_files import may_quote, texts_of
@@ -173,7 +174,10 @@ class Judge:
             if accepted:
                 self.add(judgement, "late_rows")
             return
-        if not accepted and partition.published and not partition.published.expired:
+        if "hindsight" in causes and "readable" in holding(judgement.findings) and not accepted:
+            # Its last value may be wrong. The rows of a day that is only short are right, and stay.
+            self.unpublish(day)
+        elif not accepted and partition.published and not partition.published.expired:
             # A held attempt leaves the published rows in place. Those must lose any key or reference that is gone.
             self.fall_back_to(partition.published, "restate", partition.published.delivery != partition.latest.delivery)
         self.add(judgement, "restate")

@@ -1,5 +1,6 @@
-"""Whether stored rows still add up, now that the other table has changed or some of them are trimmed."""
+"""Whether stored rows still add up, now that their totals or earlier versions have changed, or some are trimmed."""
 
+from collections.abc import Iterable
 from datetime import date
 
 from dq_assets.checks import active
@@ -12,24 +13,25 @@ from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
 from dq_assets.rows import columns
-from dq_assets.steps.reconcile import unreconciled
+from dq_assets.rows.current import DELETED
+from dq_assets.steps.reconcile import Table, unreconciled
+from dq_assets.steps.standing_rows import standing
 
 
-def wrong_sums(engine: DuckEngine, history: History, intake: Intake, feed: str, attempts: list[Attempt]) -> list[date]:
-    """The days on which a group did not add up to its total in a feed and now would, or the other way round."""
+def wrong_sums(engine: DuckEngine, history: History, intake: Intake, name: str, attempts: list[Attempt]) -> list[date]:
+    """The days on which a group did not add up to its total in a table and now would, or the other way round."""
     days: set[date] = set()
-    for rule in (rule for rule in active(history.contract, Reconcile) if rule.table == feed):
-        version = intake.tables_now([feed])[feed]
-        assert not isinstance(version, Archived)
-        for theirs, table in intake.feed_rows_for(version, [a for a in attempts if _was_tested(a, rule)]):
+    for rule in (rule for rule in active(history.contract, Reconcile) if rule.table == name):
+        tested = [attempt for attempt in attempts if _was_tested(attempt, rule)]
+        for theirs, table in _with_totals(intake, name, tested):
             rows = _summed(history, theirs)
-            failing = unreconciled(engine, rule, rows, table, theirs[-1].day, intake.books.erased())
+            failing = _unreconciled(engine, history, intake, rule, rows, table, theirs[-1].day)
             trimmed = [f"(_day, _attempt) = (DATE '{a.day}', {a.number})" for a in theirs if a.trimmed_from]
             failed = _lists("list_concat(_failed, _warned)", [rule.name])
             failed += f" OR (_outcome = 'held' AND ({' OR '.join(trimmed)}))" if trimmed else ""
             found = engine.rows(f"""
                 SELECT DISTINCT _day
-                FROM (SELECT _day, _attempt, _row, {failed} AS did FROM {rows} WHERE NOT {_waived(rule)})
+                FROM (SELECT _day, _attempt, _row, {failed} AS did FROM {rows} WHERE NOT ({_waived(rule)} OR {DELETED}))
                 LEFT JOIN {failing} USING (_day, _attempt, _row) WHERE did <> (message IS NOT NULL)
             """)
             days |= {day for (day,) in found}
@@ -49,7 +51,7 @@ def left_short(
             table = intake.table(version, source.day)
             withheld = f"_outcome = 'held' OR _row IN (SELECT _row FROM {gone})"
             rows = f"(FROM {_summed(history, [source])} WHERE NOT ({withheld}))"
-            failing = f"SELECT _row FROM {unreconciled(engine, rule, rows, table, source.day, intake.books.erased())}"
+            failing = f"SELECT _row FROM {_unreconciled(engine, history, intake, rule, rows, table, source.day)}"
             queries.append(
                 f"SELECT _row FROM {rows} WHERE _outcome = 'accepted' AND NOT {_waived(rule)} AND _row IN ({failing})"
             )
@@ -62,12 +64,29 @@ def set_aside_by_sums(attempts: list[Attempt]) -> str:
     return _lists("_failed", sorted({spec.name for contract in contracts for spec in contract.reconcile}))
 
 
+def _with_totals(intake: Intake, name: str, attempts: list[Attempt]) -> Iterable[tuple[list[Attempt], Table]]:
+    """Runs of attempts, each with the table as it is now."""
+    if not attempts:
+        return []
+    if isinstance(version := intake.tables_now([name])[name], Archived):
+        return [(attempts, intake.table(version, attempts[-1].day))]
+    return intake.feed_rows_for(version, attempts)
+
+
+def _unreconciled(
+    engine: DuckEngine, history: History, intake: Intake, rule: Reconcile, rows: Relation, table: Table, last: date
+) -> Relation:
+    if history.contract.updates:
+        rows = engine.table(f"FROM {standing(rule, rows, history.versions_before(last))}")
+    return unreconciled(engine, rule, rows, table, last, intake.books.erased())
+
+
 def _summed(history: History, attempts: list[Attempt]) -> Relation:
     """The stored rows that count in their groups' sums."""
     return f"""(
-        SELECT *, true AS _passes FROM {history.stored.comparable(attempts, ALL)}
-        WHERE (_outcome IN ('accepted', 'held') OR (_decision IS NULL AND {set_aside_by_sums(attempts)}))
-            AND NOT {columns.deletes(history.contract)}
+        SELECT *, true AS _passes, {columns.deletes(history.contract)} AS {DELETED}
+        FROM {history.stored.comparable(attempts, ALL)}
+        WHERE _outcome IN ('accepted', 'held') OR (_decision IS NULL AND {set_aside_by_sums(attempts)})
     )"""
 
 

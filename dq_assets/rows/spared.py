@@ -11,6 +11,7 @@ from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
 from dq_assets.rows import lineage
+from dq_assets.rows.current import FOR_EVER
 from dq_assets.rows.erased import DAY, Erased, Mark, as_text, normal_form
 
 
@@ -24,7 +25,10 @@ class Tie:
 
 
 def ties_to(ours: Contract, contracts: Iterable[Contract]) -> Iterator[Tie]:
-    """A reference to an erased row passes on every day. A group that lost a row is spared on that row's day alone."""
+    """A reference to an erased row passes on every day. A group that lost a row is spared on that row's day.
+
+    In a feed of updates the row would count in later days' sums too, so its group is spared on every day.
+    """
     for theirs in contracts:
         rules: list[References | Reconcile] = [*active(theirs, References), *active(theirs, Reconcile)]
         for reference in (rule.reference for rule in rules if rule.table == ours.name):
@@ -35,9 +39,10 @@ def ties_to(ours: Contract, contracts: Iterable[Contract]) -> Iterator[Tie]:
                     for name, wanted in zip(names, types, strict=True)
                 ]
                 yield Tie(theirs.name, reference.column, as_text(values, types))
+    day = FOR_EVER if ours.updates else "_day"
     for rule in ours.reconcile:
         types = [*(ours.columns[name] for name in rule.by), DAY]
-        yield Tie(ours.name, [*rule.by, "_day"], as_text([*map(sql.name, rule.by), "_day"], types))
+        yield Tie(ours.name, [*rule.by, "_day"], as_text([*map(sql.name, rule.by), day], types))
 
 
 def spared(engine: DuckEngine, erased: Erased, ties: Iterable[Tie], rows: Relation) -> Iterator[Mark]:

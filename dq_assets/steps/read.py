@@ -12,6 +12,7 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, skipped
 from dq_assets.readers import Reading, read_files
 from dq_assets.readers.files import merged
+from dq_assets.readers.marks_shown import Shown, marks_shown
 from dq_assets.readers.model import Ending
 from dq_assets.rows import columns
 from dq_assets.rows.erased import Mark
@@ -48,6 +49,8 @@ class Tested:
     spared: list[Mark]
     # In a feed of updates, the versions that those rows were.
     versions: list[Version]
+    # What each file shows of its decimal mark, by its name.
+    marks: dict[str, Shown]
     # The query behind `rows`, where that is on this process's DuckDB and leaves no erased row out.
     query: Validated | None = None
 
@@ -70,6 +73,7 @@ class _Share:
     erased: dict[str, list[int]]
     spared: list[Mark]
     versions: list[Version]
+    marks: dict[str, Shown]
     query: Validated
 
 
@@ -96,7 +100,10 @@ def read(engine: Engine, submission: Submission) -> Tested:
     unread = sum(len(file.erased) for file in submission.in_force if file.rewritten and file.name in reading.rows)
     delivered, spared = sum(reading.rows.values()) + unread, [mark for share in found for mark in share.spared]
     versions = [version for share in found for version in share.versions]
-    return Tested(rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared, versions, query)
+    marks = {name: sign for share in found for name, sign in share.marks.items()}
+    return Tested(
+        rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared, versions, marks, query
+    )
 
 
 def _read_share(
@@ -121,12 +128,13 @@ def _read_share(
     totals = {at: totals_of(engine.connection, contract, at, delivered) for at in summed if at is not None}
     sizes = {name: path.stat().st_size for name, path in paths.items()}
 
+    marks = marks_shown(engine.connection, contract, delivered)
     run_rules = run_rules and _has_the_columns(contract, reading)
     query, advice = validate(engine, submission, delivered, reading.split, references, run_rules)
     rows, erased, spared, versions = without_erased(
         engine, submission, [f for _, f in share if f.name in reading.rows], query.where(), run_rules
     )
-    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions, query)
+    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions, marks, query)
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:

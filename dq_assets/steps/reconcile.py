@@ -12,10 +12,12 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.errors import DqError
 from dq_assets.rows import columns
+from dq_assets.rows.current import DELETED, FOR_EVER
 from dq_assets.rows.erased import Erased
 from dq_assets.steps.deduplicate import BROKEN, DIFFERS, Sorted, with_marked
 from dq_assets.steps.read import Tested
 from dq_assets.steps.references import exact, expired_totals, load_totals
+from dq_assets.steps.standing_rows import needed, standing
 from dq_assets.steps.submission import FeedRows, File
 
 Table = File | FeedRows
@@ -32,8 +34,12 @@ def reconcile(
     tested: Tested,
     rows: Sorted,
     erased: Erased,
+    versions: Relation | None = None,
 ) -> Sorted:
-    """Set aside the passing rows of each group that does not add up. Every rule sees the same rows."""
+    """Set aside the passing rows of each group that does not add up. Every rule sees the same rows.
+
+    In a feed of updates, `versions` is a relation for DuckDB of those that earlier days accepted.
+    """
     rules, marked = active(contract, Reconcile) if tested.ran_rules else [], rows.notable
     # A discarded row counts in no sum. It is still told why its group fails, since that is why it was discarded.
     given = f"""(
@@ -41,17 +47,26 @@ def reconcile(
         WHERE _outcome = 'passing' OR (_outcome = 'quarantined' AND _decision = 'discarded' AND _failed IS NULL)
     )"""
     if contract.updates:
-        deleting = f"(SELECT _row FROM {tested.rows} WHERE NOT ({columns.NOT_DELETING}))"
-        given = f"(SELECT * FROM {given} AS given ANTI JOIN {deleting} AS deleting USING (_row))"
+        deleting = f"(SELECT _row, NOT ({columns.NOT_DELETING}) AS {DELETED} FROM {tested.rows})"
+        given = f"(SELECT * FROM {given} AS given JOIN {deleting} AS deleting USING (_row))"
     for rule in rules:
         selected = ["_day", "_attempt", "_row", "_passes", *map(sql.name, rule.columns)]
-        together = engine.together(given, selected, [columns.comparable(contract, name) for name in rule.spec.by])
+        summed = _current(engine, rule, given, versions) if contract.updates else given
+        together = engine.together(summed, selected, [columns.comparable(contract, name) for name in rule.spec.by])
         failing = engine.map_parts(
             partial(_failing_rows, rule, tables[rule.table], day, erased), together, _NO_FAILURES
         )
         if engine.scalar(f"SELECT count(*) FROM {failing}"):
             marked = _marked(engine, rule, tested, marked, failing)
     return rows if marked == rows.notable else with_marked(engine, contract, tested, marked, marked)
+
+
+def _current(engine: Engine, rule: Reconcile, given: Relation, versions: Relation | None) -> Relation:
+    wanted = f"SELECT _day, {DELETED}, {needed(rule)}"
+    if versions is None:
+        return engine.table(f"SELECT * FROM {standing(rule, given, f'({wanted} FROM {given} WHERE false)')}")
+    earlier = engine.scan([f"({wanted} FROM {versions})"], f"({wanted} FROM {versions} WHERE false)")
+    return engine.table(f"SELECT * FROM {standing(rule, given, earlier)}")
 
 
 def _failing_rows(
@@ -105,6 +120,7 @@ def unreconciled(
                 SELECT {group}, unusable, value, rank, min(total) AS low, max(total) AS high FROM latest GROUP BY ALL
             ) WHERE problem IS NOT NULL AND NOT {erased.spares(rule.contract, spec.by, keys)}
                 AND NOT {erased.spares(rule.contract, [*spec.by, "_day"], [*keys, "_day"])}
+                AND NOT {erased.spares(rule.contract, [*spec.by, "_day"], [*keys, FOR_EVER])}
         """)
     except aggregates.VALUE_ERRORS as error:
         raise DqError(
@@ -114,7 +130,7 @@ def unreconciled(
     alike = " AND ".join(f"mine.{key} IS NOT DISTINCT FROM failing.{key}" for key in ["_day", "_attempt", *keys])
     return f"""(
         SELECT mine._day, mine._attempt, mine._row, {sql.text(f"{rule.description}; ")} || failing.problem AS message
-        FROM {typed} AS mine JOIN {failing} AS failing ON {alike}
+        FROM {typed} AS mine JOIN {failing} AS failing ON {alike} WHERE mine._row IS NOT NULL
     )"""
 
 

@@ -71,6 +71,7 @@ class Profile:
     # Deduplicated rows, quarantined ones included.
     rows: int
     duplicates: int = 0
+    # With the versions that delete, which have no values to describe either.
     malformed: int = 0
     # They are not among `rows`.
     erased: int = 0

@@ -107,6 +107,19 @@ def _against_forecast(baseline: Baseline, counts: list[int], tally: Tally, erase
     return finding
 
 
+def against_later_days(later: Baseline, rows: int) -> Finding | None:
+    """A failure if a day that had no baseline is far shorter than all that followed it, its own weekday among them."""
+    if len(later.days) < FIRST_DAYS or not (later.ordinary and later.same_weekday(later.days)):
+        return None
+    expect = _young(later, [to_log(past.profile.rows) for past in later.days])
+    if rows >= (lower := _whole_numbers(expect.hold)[0]):
+        return None
+    seen = f"The day has {plural(rows, 'row')}; the {len(later.days)} days after it have about {expect.count:,.0f}"
+    advice = f"It may have been cut off. Ask the producer for the day again. If it is whole, run {later.release()}."
+    evidence = {"observed": rows, "expected": round(expect.count), "lower": lower}
+    return failed("volume", f"{seen}, so at least {lower:,} are expected. {advice}", **evidence)
+
+
 def _against_fixed_band(baseline: Baseline, band: Band, rows: int, erased: float) -> Finding:
     days = baseline.peers(baseline.current)[-band.window :]
     if not enough(days, needed := min(FIRST_DAYS, band.window)):

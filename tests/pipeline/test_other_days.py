@@ -1,0 +1,80 @@
+"""What one file cannot tell about itself, the feed's other days can."""
+
+import pytest
+
+from dq_assets.pipeline.repair import release
+from tests.lab import day, failed, finding
+
+SALES = "name: orders\ncolumns: {id: integer, amount: number}\ndelivery: {manifest: none}\n"
+
+
+def send(lab, number, *amounts, end="\n", name="a.csv"):
+    lines = [
+        f'{1000 * number + at},"{amount}"' if "," in amount else f"{1000 * number + at},{amount}"
+        for at, amount in enumerate(amounts)
+    ]
+    lab.write(f"landing/orders/{day(number)}/{name}", "\n".join(["id,amount", *lines]) + end)
+
+
+@pytest.mark.parametrize("days", [[["12,5"], ["1.234"]], [["1.234"], ["1.234.567"]]], ids=["before", "after"])
+def test_a_decimal_comma_on_another_day_questions_a_point(lab, days):
+    lab.contract(SALES)
+    for number, amounts in enumerate(days, 1):
+        send(lab, number, *amounts)
+    first, second = lab.run()
+    assert (failed(first), failed(second)) == ({}, {"readable": "hold"})
+    assert "the delivery of 2026-03-01 has" in finding(second, "readable").message
+    lab.contract(SALES.replace("none", 'none, decimal: ","'))
+    lab.run(1, 2)
+    assert lab.sql("SELECT count(*) FROM accepted_orders WHERE amount = 1234") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "files", "held"),
+    [
+        ("number", [["1.234", "2", "12.345"]], False),
+        ("number", [["1.234", "950", "12.345", "120"]], True),
+        ("number", [["1.234", "950", "12.345", "120", *["7"] * 1000, "0.125"]], False),
+        ("number", [["1.234"], ["2,5"]], True),
+        ("decimal(12,2)", [["1.230", "4.500"]], False),
+        ("decimal(12,2)", [["1.234", "4.500"]], True),
+    ],
+)
+def test_the_days_own_values_question_a_point(lab, kind, files, held):
+    lab.contract(SALES.replace("number", f'"{kind}"'))
+    for at, amounts in enumerate(files):
+        send(lab, 1, *amounts, name=f"{at}.csv")
+    assert finding(lab.run()[0], "readable").holds == held
+
+
+def test_a_first_day_that_was_cut_between_rows_is_held_once_its_weekday_has_come_again(lab):
+    lab.contract(SALES)
+    for number in range(1, 10):
+        send(lab, number, *(str(number + at) for at in range(12 if number == 1 else 60)))
+    lab.run()
+    assert lab.sql("SELECT day, attempt, kind FROM days WHERE verdict = 'held'") == [(day(1), 2, "restate")]
+    assert "The day has 12 rows; the 7 days after it have about 60" in finding(lab.status()[0], "volume").message
+    assert len(lab.accepted()) == 12 + 8 * 60
+
+
+def test_a_first_day_without_the_line_end_of_later_days_is_unpublished(lab):
+    lab.contract(SALES)
+    send(lab, 1, "1250", "12", end="")
+    for number in range(2, 6):
+        send(lab, number, str(number), "1250")
+    lab.run()
+    assert {number for number, _ in lab.accepted()} == {2, 3, 4, 5}
+    assert "which the feed's later files all have" in finding(lab.status()[0], "readable").message
+    with lab.gate() as gate:
+        release(gate, day(1), "It is whole")
+    assert len(lab.accepted()) == 10
+
+
+@pytest.mark.parametrize(
+    ("second", "held"), [(range(8, 18), True), ([20, 8, 9, *range(21, 28)], False), (range(9, 19), False)]
+)
+def test_a_part_that_starts_with_the_last_rows_of_another_is_held_without_a_key(lab, second, held):
+    lab.contract(SALES)
+    for name, ids in [("a", range(10)), ("b", second)]:
+        lab.write(f"landing/orders/{day(1)}/{name}.csv", "id,amount\n" + "".join(f"{id},{id}.5\n" for id in ids))
+    assert failed(lab.run()[0]) == ({"overlap": "hold"} if held else {})
