@@ -16,10 +16,9 @@ def set_decoration_aside(part: Part, texts_at: TextsAt) -> None:
     if 0 not in part.contract.free_text or len(part.contract.columns) < 2:
         return
     cells = ", ".join(f"c{at}" for at in range(len(part.contract.columns)))
-    # As a range, the first test lets DuckDB skip most of a table unread.
     found = part.connection.execute(f"""
         SELECT _line, [{cells}] FROM {part.table}
-        WHERE c0 >= '#' AND c0 < '.' AND (c0 LIKE '#%' OR c0 LIKE '--%') AND {part.rows} LIMIT {MOST_LINES + 1}
+        WHERE (c0 LIKE '#%' OR c0 LIKE '--%') AND {part.rows} LIMIT {MOST_LINES + 1}
     """).fetchall()
     if not found or len(found) > MOST_LINES:
         return

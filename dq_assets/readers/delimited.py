@@ -17,6 +17,7 @@ import duckdb
 from dq_assets.engines import sql
 from dq_assets.readers import limits
 from dq_assets.readers.control_records import Frame, blanked, edges_of, outside_table
+from dq_assets.readers.decoration import set_decoration_aside
 from dq_assets.readers.dialect import Dialect, UnclearDelimiter
 from dq_assets.readers.dialect_advice import (
     advice_for_ragged,
@@ -86,6 +87,8 @@ class _File:
         self._load_records()
         set_units_aside(part, texts_at, layout.skip + 1, self.first_row.split(layout.delimiter))
         ends = Frame(part, self.edges, texts_at, match, layout.line, layout.delimiter).read()
+        if text.has_comments or self.first_row.startswith("--"):
+            set_decoration_aside(part, texts_at)
         set_broken_rows_aside(part, texts_at, layout, match)
         ending = None if delivery.footer else read_last_row(part, texts_at, layout, match, text)
         if text.has_sheet_signs:

@@ -4,7 +4,6 @@ import re
 
 from dq_assets.engines import duck, sql
 from dq_assets.readers.below_table import set_aside_below_table
-from dq_assets.readers.decoration import set_decoration_aside
 from dq_assets.readers.fields import REPEATS_HEADER
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.totals import LABEL, TextsAt, first_words, set_totals_aside
@@ -19,7 +18,6 @@ REPEATS_FOOTER = "The line repeats the footer, as when files are joined."
 def read_ending(part: Part, texts_at: TextsAt, delimiter: str = ",") -> str | None:
     """Leave out the declared footer, and set totals and notes aside. Returns why the day is held, if it is."""
     if part.contract.delivery.footer is None:
-        set_decoration_aside(part, texts_at)
         set_aside_below_table(part, texts_at)
         set_totals_aside(part, texts_at)
         return None
@@ -41,7 +39,6 @@ def read_ending(part: Part, texts_at: TextsAt, delimiter: str = ",") -> str | No
         return ABSENT
     part.set_malformed({line: EMPTY}, {line: ""})
     _set_other_footers_aside(part, texts_at, footer, delimiter)
-    set_decoration_aside(part, texts_at)
     set_aside_below_table(part, texts_at)
     set_totals_aside(part, texts_at)
     return None

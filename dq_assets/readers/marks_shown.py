@@ -4,6 +4,7 @@ A file with no other sign has its `1.234` read as a little over one. This finds 
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 from dq_assets.contract.model import Contract
@@ -17,7 +18,7 @@ from dq_assets.readers.typed import SPELLED
 Shown = Literal["comma", "unsigned", "grouped"]
 
 # A file nearly always shows its mark within so many lines. Only one that does not is read to its end.
-FIRST_LINES = 1_000
+FIRST_LINES = 30
 _KINDS = {
     "round": r"\(?[-+]?[1-9][0-9]{0,2}\.[0-9]{2}0[-)]?",
     "dotted": r"\(?[-+]?[1-9][0-9]{0,2}\.[0-9]{3}[-)]?",
@@ -30,7 +31,7 @@ _KINDS = {
 Tallies = dict[int, Counter[str]]
 
 
-def marks_shown(connection: Connection, contract: Contract, table: str) -> dict[str, Shown]:
+def marks_shown(connection: Connection, contract: Contract, table: str, files: Iterable[str]) -> dict[str, Shown]:
     """By file. One that shows a decimal point, or has nothing that needs a mark, is left out."""
     columns = list(contract.columns.values())
     fractional = [at for at, column in enumerate(columns) if column.numeric and column.kind != "integer"]
@@ -48,11 +49,16 @@ def marks_shown(connection: Connection, contract: Contract, table: str) -> dict[
         return "unsigned" if dotted else None
 
     found = _tallies(connection, contract, table, f"_line <= {FIRST_LINES}")
-    if unsure := [file for file, tallies in found.items() if shown(tallies) in ("unsigned", "grouped")]:
-        found |= _tallies(connection, contract, table, f"_file IN ({sql.texts(unsure)})")
-        # In these, such values fail their type.
-        for file in grouping_files(connection, table, fractional).intersection(unsure):
-            del found[file]
+    signed = [file for file, tallies in found.items() if any(own["point"] or own["comma"] for own in tallies.values())]
+    if signless := [file for file in files if file not in signed]:
+        # Looking for a mark is far cheaper than telling the kinds apart.
+        marked = " OR ".join(f"contains({_spelled(at)}, '{mark}')" for at in fractional for mark in ".,")
+        query = f"SELECT DISTINCT _file FROM {table} WHERE _file IN ({sql.texts(signless)}) AND ({marked})"
+        if unsure := [file for (file,) in connection.execute(query).fetchall()]:
+            found |= _tallies(connection, contract, table, f"_file IN ({sql.texts(unsure)})")
+            # In these, a value such as 1.234 fails its type.
+            failing = grouping_files(connection, table, fractional)
+            found = {file: own for file, own in found.items() if file not in failing or shown(own) == "comma"}
     return {file: sign for file in sorted(found) if (sign := shown(found[file]))}
 
 
@@ -62,10 +68,14 @@ def _suggests_thousands(column: Counter[str], has_cents: bool) -> bool:
     return parted or (has_cents and bool(column["round"] and column["dotted"]))
 
 
+def _spelled(at: int) -> str:
+    return f"CASE WHEN coalesce(_typed[{at + 1}], '{SPELLED}') = '{SPELLED}' THEN c{at} END"
+
+
 def _tallies(connection: Connection, contract: Contract, table: str, rows: str) -> dict[str, Tallies]:
     """How many spelled numbers there are of each kind, by file and position."""
     positions = [at for at, column in enumerate(contract.columns.values()) if column.numeric]
-    cells = (f"CASE WHEN coalesce(_typed[{at + 1}], '{SPELLED}') = '{SPELLED}' THEN c{at} END" for at in positions)
+    cells = map(_spelled, positions)
     kinds = " ".join(f"WHEN {matches('trim(cell)', pattern)} THEN '{kind}'" for kind, pattern in _KINDS.items())
     counted = connection.execute(f"""
         SELECT _file, place, CASE {kinds} END AS kind, count(*) FROM (

@@ -57,6 +57,8 @@ class Text:
     has_backslashes: bool
     # It has the likes of `#REF` or `E+1`, without which no cell is a spreadsheet's error or shortened number.
     has_sheet_signs: bool
+    # Whether a line may start with `# `.
+    has_comments: bool
     # DuckDB reads its lines faithfully: one kind of line end, no huge line, and no NUL or `UNUSED`.
     regular: bool
     # These two say nothing unless it is regular.
@@ -157,6 +159,7 @@ def decode(path: Path, encoding: str, scratch: Path) -> Text:
 def survey(path: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
     feeds = returns = pairs = 0
+    has_comments = False
     tail, marks, blocks = b"", b"", list[Block]()
     has_quotes, has_backslashes, has_sheet_signs, regular, last = False, False, False, True, b"\n"
     with path.open("rb") as stream:
@@ -167,6 +170,7 @@ def survey(path: Path) -> Text:
                 _decoded(decoder, chunk, "utf-8", feeds)
             marks = marks or bytes([max(b",;\t|", key=chunk[:4096].count)]) + b"\r\n"
             quoted = b'"' in chunk
+            has_comments = has_comments or (b"#" in chunk and b"# " in chunk)
             outlines = chunk if quoted else only(chunk, marks)
             found, whole = outlines.count(b"\n"), chunk.endswith(b"\n")
             outline = outlines[: outlines.find(b"\n") + 1] if whole and not quoted else None
@@ -195,7 +199,15 @@ def survey(path: Path) -> Text:
     line_count = feeds + returns - pairs + (last not in b"\r\n")
     regular = regular and (not returns or returns == pairs == feeds)
     return Text(
-        path, line_count, has_quotes, has_backslashes, has_sheet_signs, regular, blocks, b"\r\n" if returns else b"\n"
+        path,
+        line_count,
+        has_quotes,
+        has_backslashes,
+        has_sheet_signs,
+        has_comments,
+        regular,
+        blocks,
+        b"\r\n" if returns else b"\n",
     )
 
 

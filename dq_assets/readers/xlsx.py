@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dq_assets.readers import limits
 from dq_assets.readers.control_records import Frame, outside_table
+from dq_assets.readers.decoration import set_decoration_aside
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
 from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
 from dq_assets.readers.model import Edges, Line, Loaded, Unreadable
@@ -85,6 +86,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
     set_units_aside(part, texts_at, at + 2, next(iter(head[at + 1 :]), []))
     ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
+    set_decoration_aside(part, texts_at)
     set_damaged_rows_aside(part, texts_at)
     return ends.added_to(replace(describe(part, names, match), doubt=doubt))
 

@@ -128,7 +128,7 @@ def _read_share(
     totals = {at: totals_of(engine.connection, contract, at, delivered) for at in summed if at is not None}
     sizes = {name: path.stat().st_size for name, path in paths.items()}
 
-    marks = marks_shown(engine.connection, contract, delivered)
+    marks = marks_shown(engine.connection, contract, delivered, reading.rows)
     run_rules = run_rules and _has_the_columns(contract, reading)
     query, advice = validate(engine, submission, delivered, reading.split, references, run_rules)
     rows, erased, spared, versions = without_erased(

@@ -35,6 +35,7 @@ def test_a_decimal_comma_on_another_day_questions_a_point(lab, days):
         ("number", [["1.234", "2", "12.345"]], False),
         ("number", [["1.234", "950", "12.345", "120"]], True),
         ("number", [["1.234", "950", "12.345", "120", *["7"] * 1000, "0.125"]], False),
+        ("number", [[*["950"] * 50, "1.234", "12.345"]], True),
         ("number", [["1.234"], ["2,5"]], True),
         ("decimal(12,2)", [["1.230", "4.500"]], False),
         ("decimal(12,2)", [["1.234", "4.500"]], True),
@@ -78,3 +79,9 @@ def test_a_part_that_starts_with_the_last_rows_of_another_is_held_without_a_key(
     for name, ids in [("a", range(10)), ("b", second)]:
         lab.write(f"landing/orders/{day(1)}/{name}.csv", "id,amount\n" + "".join(f"{id},{id}.5\n" for id in ids))
     assert failed(lab.run()[0]) == ({"overlap": "hold"} if held else {})
+
+
+def test_a_comment_among_plain_lines_is_quarantined(lab):
+    lab.contract("name: orders\ncolumns: {id: string, city: string}")
+    lab.deliver(1, ["a1,Oslo", "# made by job 7, do not edit", "b1,Bern"], header="id,city")
+    assert (failed(lab.run()[0]), lab.accepted()) == ({"malformed": "quarantine"}, [(1, "a1"), (1, "b1")])

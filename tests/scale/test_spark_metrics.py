@@ -3,6 +3,8 @@
 import pytest
 
 from tests.lab import Lab, day, failed, finding
+from tests.pipeline.test_reconcile_updates import LINES as UPDATED_LINES
+from tests.pipeline.test_reconcile_updates import ORDERS as UPDATED_ORDERS
 from tests.scale.twins import Twins
 
 pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("servers")]
@@ -68,4 +70,21 @@ def test_metrics_reconcile_and_explanations(tmp_path):
     assert finding(report, "adds_up").evidence == {"failed": 3, "rows": 120}
     assert "All 12 have app = 4, which is 10% of the day." in finding(report, "amount.range").message
     assert {sample["id"] for sample in finding(report, "amount.range").samples} == {"(hidden)"}
+    twins.agree("lines")
+
+
+def test_reconcile_adds_up_current_rows(tmp_path):
+    twins = Twins(Lab(tmp_path / "duckdb"), Lab(tmp_path / "spark"))
+    on_spark, header = (twins.spark.root / "dq.yaml").read_text(), "id,v,order_id,amount,gone"
+    twins.spark.settings("")
+    twins.contract(UPDATED_ORDERS)
+    twins.contract(UPDATED_LINES, feed="lines")
+    twins.deliver(1, ["1,1,10", "2,1,7"], header="order_id,v,total")
+    twins.deliver(2, ["1,2,5"], header="order_id,v,total")
+    twins.deliver(1, ["1,1,1,4,", "2,1,1,3,", "4,1,1,3,", "3,1,2,7,"], "lines", header)
+    twins.run(), twins.run(feed="lines")
+    twins.deliver(2, ["1,3,1,2,", "1,2,1,9,", "2,2,,,true", "3,2,2,8,"], "lines", header)
+    twins.spark.settings(on_spark)
+    (report,) = twins.run(feed="lines")
+    assert (report.counts.accepted, report.counts.quarantined) == (3, 1)
     twins.agree("lines")

@@ -90,7 +90,7 @@ def study_samples(
     oldest = min(filter(None, days.values()), default=date.today())
     _mark_personal_data(connection, study)
     _type_columns(connection, study, oldest)
-    _flag_unsigned_numbers(connection, study)
+    _flag_unsigned_numbers(connection, study, reading)
     _explain_records(connection, study, reading, days)
     _allow_empty_days(study, opened, reading)
     table = _typed(connection, study, all(days.values()), oldest)
@@ -144,8 +144,8 @@ def _declare_closing_line(connection: duck.Connection, study: Study, reading: Re
     study.doubts.append("Every file ends with the same line of words, so `footer` says that it is no row.")
 
 
-def _flag_unsigned_numbers(connection: duck.Connection, study: Study) -> None:
-    if "unsigned" in marks_shown(connection, study.contract(), "delivered").values():
+def _flag_unsigned_numbers(connection: duck.Connection, study: Study, reading: Reading) -> None:
+    if "unsigned" in marks_shown(connection, study.contract(), "delivered", reading.rows).values():
         study.doubts.append(
             "No sample shows the decimal mark, so a number such as 1.234 is read as a little over one."
             ' If it is a thousand, set `decimal: ","` under `delivery`.'
