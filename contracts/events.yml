@@ -5,6 +5,7 @@ owner: growth team
 
 delivery:
   start: 2026-08-01
+  end: 2026-09-30
   due_hours: 6
 
 columns:

@@ -1,11 +1,13 @@
 """`dq demo`."""
 
+import io
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dq_assets.cli.app import app, say
+from dq_assets.cli.app import app, complain, say
 from dq_assets.cli.progress import working
 from dq_assets.errors import DqError
 
@@ -40,7 +42,13 @@ def demo(
         from dq_assets.defs import local
 
         project = Project.load(root)
-        local.run(project, [project.contract(FEED).name], None, on_progress).raise_mistakes()
+        with redirect_stderr(io.StringIO()) as console:
+            outcome = local.run(project, [project.contract(FEED).name], None, on_progress)
+    # The result says all that the alerts do, and comes first.
+    for line in console.getvalue().splitlines():
+        if not line.startswith("alert: "):
+            complain(line)
+    outcome.raise_mistakes()
     tour.print_result(project)
     if repair:
         tour.play_repair(project.root, month)

@@ -15,7 +15,7 @@ def working(label: str) -> Iterator[Callable[[str], None]]:
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     columns = [SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()]
-    console = Console(stderr=True, soft_wrap=True)
+    console = Console(file=sys.stderr, soft_wrap=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as progress:
         task = progress.add_task(label)
         yield lambda text: progress.update(task, description=text)

@@ -95,7 +95,7 @@ def print_result(project: Project) -> None:
     }
     delivered = total.pop("delivered")
     say(f"\n{delivered:,} rows delivered = {' + '.join(f'{count:,} {name}' for name, count in total.items())}")
-    say("dbt is built, and its tests pass.")
+    say(f"dbt is built, and its tests pass. The alerts are in {os.path.relpath(project.state / 'alerts.jsonl')}.")
 
 
 def play_repair(root: Path, month: example.Month) -> None:
