@@ -107,6 +107,12 @@ class Settings(Strict):
             raise ValueError("Two entries name the same place. Make them one, with the `feeds` of both.")
         return targets
 
+    @property
+    def channel_labels(self) -> list[str]:
+        """What people are told in place of the address of each entry of `alerts`."""
+        kinds = ("webhook" if channel.webhook else "notify" for channel in self.alerts)
+        return [f"{kind} (entry {position} of `alerts` in dq.yaml)" for position, kind in enumerate(kinds, start=1)]
+
     def label_of(self, target: Target) -> str:
         """What people are told in place of its address."""
         kind = "PostgreSQL" if target.postgres else "Delta"

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.speed import publishing
+from benchmarks.speed import publishing, report
 from benchmarks.speed.timing import Job, compare, race, run
 
 HERE = Path(__file__).parent
@@ -212,6 +212,7 @@ def main() -> None:
         case.__name__: case
         for case in (million, ten_million, fifty_million, long_history, current_rows, erasure, backfill, start_up)
     }
+    cases |= {case.__name__: case for case in report.CASES}
     usual = list(cases)
     cases |= {case.__name__: case for case in publishing.CASES}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")

@@ -1,6 +1,6 @@
 """`dq status`, `show`, `history`, `sql` and `report`: commands that change nothing."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,10 +11,13 @@ from dq_assets.cli.app import (
     AsJson,
     Day,
     Feed,
+    FromDay,
     OneDay,
+    ToDay,
     app,
     chosen_feeds,
     complain,
+    day_range,
     load_project,
     looking_at,
     print_json,
@@ -25,57 +28,32 @@ from dq_assets.errors import DqError
 
 
 @app.command()
-def status(feed: AnyFeed = None, as_json: AsJson = False) -> None:
-    """One line for each day."""
-    from dq_assets.cli.render import print_days, tally
-    from dq_assets.errors import Unavailable
-    from dq_assets.findings import plural
-    from dq_assets.ledger.values import with_values
-    from dq_assets.sources.landing import near_misses
-    from dq_assets.status.behind import behind, differences, lacking
-    from dq_assets.status.days import feed_status, judged, overdue_days
-    from dq_assets.status.hints import type_hints
+def status(
+    feed: AnyFeed = None,
+    every_day: Annotated[bool, typer.Option("--all", help="A line for every day of every feed.")] = False,
+    first: FromDay = None,
+    last: ToDay = None,
+    needs: Annotated[bool, typer.Option("--needs", help="Only the list of what needs a person.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """What needs a person, worst first, and where each feed stands."""
+    from dq_assets.cli.status import print_days_as_json, print_feeds, print_needs
+    from dq_assets.status.needs import survey
 
-    project = load_project()
+    project, span = load_project(), day_range(None, first, last) or ((date.min, date.max) if every_day else None)
+    if needs and span:
+        raise DqError("--needs always covers every day. Leave out --all, --from and --to.")
     with looking_at(project) as store:
-        feeds, unreached = {}, {}
-        for name in chosen_feeds(project, feed):
-            try:
-                feeds[name] = feed_status(store, project.feeds[name], not as_json)
-            except Unavailable as error:
-                feeds[name], unreached[name] = judged(store, project.feeds[name], failures_only=not as_json), str(error)
-        feeds = {name: with_values(store, reports) if as_json else reports for name, reports in feeds.items()}
-        damage = [*map(store.damage, feeds), *unreached.values()]
-        notes = [hint for name in feeds for hint in type_hints(store, project.feeds[name])] + behind(store, list(feeds))
-        notes += differences(store, list(feeds))
-        lags = lacking(store, list(feeds)) if as_json else {}
-    if as_json:
-        days = [report.to_json() for reports in feeds.values() for report in reports]
-        if project.settings.publish:
-            days = [day | {"behind": lags.get((day["feed"], day["day"]), [])} for day in days]
-        print_json(days)
-        feeds = {}
-    for position, (name, reports) in enumerate(feeds.items()):
-        contract = project.feeds[name]
-        summary = tally(reports) or (
-            "no day is judged" if name in unreached else f"nothing has landed at {contract.files_pattern}"
-        )
-        say(f"{chr(10) if position else ''}{name}: {summary}")
-        if reports:
-            print_days(reports)
-        if name in unreached:
-            continue
-        if overdue := overdue_days(contract, reports[-1].day if reports else None, datetime.now(UTC)):
-            span = f"{overdue[0]} to {overdue[-1]}" if len(overdue) > 1 else overdue[0]
-            say(f"{span}  missing: {plural(len(overdue), 'day')} overdue. If the feed has ended, set `delivery.end`.")
-    for name in chosen_feeds(project, feed):
-        if name not in unreached and (near := near_misses(project.root, project.feeds[name])):
-            notes.append(
-                f"{name}: these nearly match {project.feeds[name].files_pattern}, and are not read: {', '.join(near)}"
-            )
-    for note in notes:
-        (complain if as_json else say)(note)
-    raise_if_broken(project, feed, damage)
+        found = survey(store, chosen_feeds(project, feed), datetime.now(UTC), whole=not feed)
+        if as_json and needs:
+            print_json([{"rank": rank} | need.to_json() for rank, need in enumerate(found.needs, start=1)])
+        elif as_json:
+            print_days_as_json(store, found, span)
+        else:
+            print_needs(found)
+            if not needs:
+                print_feeds(store, found, span)
+    raise_if_broken(project, feed, [trouble for each in found.feeds for trouble in (each.damage, each.unreachable)])
 
 
 @app.command()
@@ -145,7 +123,7 @@ def report(
 
     project = load_project()
     with working("Writing the report"), looking_at(project) as store:
-        page = render_report(store, chosen_feeds(project, feed), datetime.now(UTC), values)
+        page = render_report(store, chosen_feeds(project, feed), datetime.now(UTC), values, whole=not feed)
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(page, encoding="utf-8")
     say(f"Wrote {out}.")

@@ -13,7 +13,11 @@ from dq_assets.cli.app import say
 from dq_assets.errors import printable
 from dq_assets.findings import Counts, DayReport, Finding, Verdict
 
-_COLOURS = {"accepted": "green", "held": "red", "missing": "yellow", "hold": "red", "quarantine": "yellow"}
+_COLOURS = (
+    {"accepted": "green"}
+    | dict.fromkeys(["held", "hold", "broken", "damaged", "unreachable", "erasure", "overdue", "failed"], "red")
+    | dict.fromkeys(["missing", "quarantine", "waiting", "warning", "behind"], "yellow")
+)
 CELL_CHARACTERS = 40
 
 
@@ -31,6 +35,19 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], indent: st
             padded = [typer.style(c, fg=_COLOURS.get(c.strip()) if number else None, bold=not number) for c in padded]
         lines.append((indent + "  ".join(padded)).rstrip())
     print("\n".join(lines))
+
+
+def coloured(word: str) -> str:
+    return typer.style(word, fg=_COLOURS.get(word.strip()), bold=True) if sys.stdout.isatty() else word
+
+
+def wrapped(text: str, indent: str) -> str:
+    """On a terminal, long lines are broken between words. In a pipe they stay whole, for grep."""
+    if not sys.stdout.isatty():
+        return text
+    width = min(shutil.get_terminal_size().columns, 110)
+    wrapper = textwrap.TextWrapper(width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, text.splitlines()))
 
 
 class Count(int):
@@ -111,11 +128,7 @@ def print_report(report: DayReport, every_check: bool = False) -> None:
 def _print_finding(finding: Finding) -> None:
     label = finding.action if finding.outcome == "failed" else finding.outcome
     typer.echo(f"\n  {printable(finding.check)} ({typer.style(label, fg=_COLOURS.get(label))})")
-    text = f"    {finding.message}"
-    if sys.stdout.isatty():
-        width = min(shutil.get_terminal_size().columns, 110)
-        text = textwrap.fill(text, width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
-    say(text)
+    say(wrapped(f"    {finding.message}", "    "))
     if finding.samples:
         names = list(dict.fromkeys(name for sample in finding.samples for name in sample))
         # The place and the column at fault come first, and a wide row is cut. The views have it whole.

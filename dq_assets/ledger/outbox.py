@@ -89,3 +89,10 @@ class Outbox:
         tried = schema.sendings.update().where(_S.channel == channel, _S.alert.in_(alerts))
         with self._database.writing() as db:
             db.execute(tried.values(sent=error is None, error=error))
+
+    def failing(self) -> dict[str, tuple[int, str]]:
+        """By each channel's label, the number of alerts that could not be sent to it, and one of the causes."""
+        query = sa.select(_S.label, sa.func.count(), sa.func.max(_S.error)).where(~_S.sent, _S.error.is_not(None))
+        with self._database.reading() as db:
+            rows: Sequence[Any] = db.execute(query.group_by(_S.label)).all()
+        return {label: (count, error) for label, count, error in rows}

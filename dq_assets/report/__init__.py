@@ -1,4 +1,4 @@
-"""One self-contained HTML page: verdicts, volume, shares, quarantine and each day's findings."""
+"""One self-contained HTML page: what needs a person, and then each feed's days, charts and decisions."""
 
 from dq_assets.report.page import render_report
 

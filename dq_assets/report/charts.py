@@ -1,32 +1,35 @@
-"""Where things go in the page's charts. They are plain SVG, so the page needs no script and prints well."""
+"""Where things go in the page's charts. They are plain SVG, so the page needs no script and prints well.
+
+A chart stretches to any width, and keeps its height and the size of its text. So paths count x in days, and marks and
+labels in percent.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from dq_assets.findings import DayReport, figure
+from dq_assets.findings import figure
+from dq_assets.status.readings import Reading
 
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 1000, 58, 14, 10, 24
+TOP, BOTTOM = 8, 22
+LARGE, SMALL = 210, 124
 
 
 @dataclass(frozen=True)
 class Point:
-    report: DayReport
-    observed: float
-    expected: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    failed: bool = False
+    day: date
+    reading: Reading
+    # The action of the check's failure on that day, if it failed.
+    failure: str = ""
 
 
 @dataclass(frozen=True)
 class Chart:
     height: int
-    width: int
-    left: int
-    right: int
-    radius: float
+    days: int
+    # Whether its numbers are shares, which are shown as percentages.
+    shares: bool
     # (x, y, point)
     dots: list[tuple[float, float, Point]]
     # SVG path data.
@@ -38,49 +41,53 @@ class Chart:
     y_ticks: list[tuple[float, str]]
 
 
-def chart(points: Sequence[Point], first: date, last: date, height: int, width: int = WIDTH) -> Chart:
+def chart(points: Sequence[Point], height: int = SMALL, shares: bool = False) -> Chart:
     """Values by day, over the band within which each day would have passed. The scale always has zero in it."""
-    days = (last - first).days + 1
-    values = [0, *(value for point in points for value in (point.observed, point.expected or 0))]
-    bounds = [0, *(bound or 0 for point in points for bound in (point.lower, point.upper))]
+    first, days = points[0].day, (points[-1].day - points[0].day).days + 1
+    values = [0, *(value for point in points for value in (point.reading.observed, point.reading.expected or 0))]
+    bounds = [0, *(bound or 0 for point in points for bound in (point.reading.lower, point.reading.upper))]
     # A young baseline's band is several times the values, and would flatten them.
     top = max(max(values) * 1.1, min(max(bounds), max(values) * 1.6))
     bottom = min(min(values) * 1.1, max(min(bounds), min(values) * 1.6))
     top = top if top > bottom else max(bounds) * 1.1 or 1
-    step = (width - LEFT - RIGHT) / days
 
-    def x(day: date) -> float:
-        return round(LEFT + ((day - first).days + 0.5) * step, 1)
+    def percent(day: date) -> float:
+        return round(((day - first).days + 0.5) / days * 100, 2)
 
-    def y(value: float) -> float:
-        return round(height - BOTTOM - min(max((value - bottom) / (top - bottom), 0), 1) * (height - TOP - BOTTOM), 1)
+    def y(value: float) -> int:
+        return round(height - BOTTOM - min(max((value - bottom) / (top - bottom), 0), 1) * (height - TOP - BOTTOM))
 
-    def path(value: Callable[[Point], float | None]) -> str:
-        drawn = [(point.report.day, found) for point in points if (found := value(point)) is not None]
-        joined = [i > 0 and (day - drawn[i - 1][0]).days == 1 for i, (day, _) in enumerate(drawn)]
-        return "".join(f"{'L' if on else 'M'}{x(day)} {y(v)}" for on, (day, v) in zip(joined, drawn, strict=True))
+    def path(value: Callable[[Reading], float | None]) -> str:
+        drawn = [((p.day - first).days, found) for p in points if (found := value(p.reading)) is not None]
+        joined = [i > 0 and x - drawn[i - 1][0] == 1 for i, (x, _) in enumerate(drawn)]
+        # A line of no length shows a day that has no neighbour as a dot.
+        return "".join(f"L{x}.5 {y(v)}" if on else f"M{x}.5 {y(v)}h0" for on, (x, v) in zip(joined, drawn, strict=True))
 
-    def column(point: Point) -> str:
-        corner = f"M{x(point.report.day) - step / 2:.2f} {y(top if point.upper is None else point.upper)}"
-        return f"{corner}h{step:.2f}V{y(bottom if point.lower is None else point.lower)}h{-step:.2f}z"
+    def column(day: date, seen: Reading) -> str:
+        upper, lower = top if seen.upper is None else seen.upper, bottom if seen.lower is None else seen.lower
+        return f"M{(day - first).days} {y(upper)}h1V{y(lower)}h-1z"
 
-    every = 7 * math.ceil(days / 7 / (width // 110)) if days > 14 else math.ceil(days / (width // 110))
-    marked = [first + timedelta(days=offset) for offset in range(0, days, every)]
-    unit = _round_step((top - bottom) / (height // 45), whole=all(float(value).is_integer() for value in values))
+    # Four labels fit on a phone.
+    every = 7 * math.ceil(days / 28) if days > 14 else math.ceil(days / 4)
+    marked = [first + timedelta(days=offset) for offset in range(every // 2, days, every)]
+    unit = _round_step((top - bottom) / (height // 40), not shares and all(float(v).is_integer() for v in values))
     ticks = [unit * number for number in range(math.ceil(bottom / unit), math.floor(top / unit) + 1)]
     return Chart(
         height=height,
-        width=width,
-        left=LEFT,
-        right=width - RIGHT,
-        radius=min(max(step / 3, 1.5), 4),
-        dots=[(x(point.report.day), y(point.observed), point) for point in points],
-        line=path(lambda point: point.observed),
-        expected=path(lambda point: point.expected),
-        band="".join(column(point) for point in points if (point.lower, point.upper) != (None, None)),
-        x_ticks=[(x(day), f"{day.day} {day:%b}") for day in marked],
-        y_ticks=[(y(value), _short(value)) for value in ticks],
+        days=days,
+        shares=shares,
+        dots=[(percent(point.day), y(point.reading.observed), point) for point in points],
+        line=path(lambda seen: seen.observed),
+        expected=path(lambda seen: seen.expected),
+        band="".join(column(p.day, p.reading) for p in points if (p.reading.lower, p.reading.upper) != (None, None)),
+        x_ticks=[(percent(day), f"{day.day} {day:%b}") for day in marked],
+        y_ticks=[(y(value), f"{value * 100:.3g}%" if shares else _short(value)) for value in ticks],
     )
+
+
+def amount(value: float, share: bool = False) -> str:
+    """A count is given whole, and any other number to six digits."""
+    return f"{figure(value * 100, 3)}%" if share else figure(value, 16 if float(value).is_integer() else 6)
 
 
 def _round_step(least: float, whole: bool) -> float:
@@ -89,7 +96,9 @@ def _round_step(least: float, whole: bool) -> float:
 
 
 def _short(value: float) -> str:
-    for least, unit, letter in [(1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e5, 1e3, "k")]:
+    if value and not 1e-3 <= abs(value) < 1e12:
+        return f"{value:.2g}"
+    for least, unit, letter in [(1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k")]:
         if abs(value) >= least:
             return f"{value / unit:g}{letter}"
     return figure(value)

@@ -16,8 +16,11 @@ SHOWN = 5
 _COMPANION = re.compile(r"(?i).*[._](md5|sha\d*|crc|sig|asc|done|ready|ok|ctl|log|manifest(\.json)?)")
 
 
-def near_misses(root: Path, contract: Contract) -> list[str]:
-    """A few paths, the last by name first, that differ from `delivery.files` in a time stamp, case or ending."""
+def near_misses(root: Path, contract: Contract, among: int | None = None) -> list[str]:
+    """A few paths, the last by name first, that differ from `delivery.files` in a time stamp, case or ending.
+
+    With `among`, only so many files are looked at.
+    """
     texts = list(filter(None, patterns_of(contract)))
     patterns = list(map(DayPattern, texts))
 
@@ -30,7 +33,7 @@ def near_misses(root: Path, contract: Contract) -> list[str]:
         return False
 
     start, steps = fixed_part(patterns[0].steps())
-    similar = _similar(locations.locate(root, start), start, steps)
+    similar = islice(_similar(locations.locate(root, start), start, steps), among)
     return list(islice((spelled for spelled in similar if not is_found(spelled)), SHOWN))
 
 

@@ -1,5 +1,6 @@
 """The next commands for a day. The terminal, Dagster, alerts and the report all give the same ones."""
 
+import re
 from dataclasses import dataclass
 
 from dq_assets.checks import learns_from_release
@@ -13,7 +14,7 @@ class Step:
 
 
 def next_steps(report: DayReport) -> list[Step]:
-    """The likeliest comes first. An accepted day with nothing set aside has none, and nor has an expired one."""
+    """The likeliest comes first. An accepted day with no open quarantine has none, and nor has an expired one."""
     if report.expired:
         return []
     feed, day = report.feed, report.day
@@ -39,7 +40,8 @@ def next_steps(report: DayReport) -> list[Step]:
         steps.append(Step(why, release))
         if learns_from_release(holding) or any(f.holds and f.evidence.get("learnt") for f in report.findings):
             steps.append(Step("If the feed has changed for good", f"{release} --new-normal"))
-    if report.counts.quarantined:
+    # A rule's finding leaves out the rows that a person has settled.
+    if report.counts.quarantined and any(f.action != "warn" and "failed" in f.evidence for f in report.failures):
         look = f"select _file, _line, _messages from quarantined_{feed} where _day = '{day}'"
         where = f'--where "_day = \'{day}\'" --reason "…" --dry-run'
         steps.append(Step("See the quarantined rows", f'dq sql "{look}"'))
@@ -47,3 +49,9 @@ def next_steps(report: DayReport) -> list[Step]:
         steps.append(Step("Let rows through as they are, or corrected with --set", f"dq promote {feed} {where}"))
         steps.append(Step("Give rows up", f"dq discard {feed} {where}"))
     return steps
+
+
+def without_commands(message: str) -> list[str]:
+    """The sentences of a message, without the later ones that advise a command."""
+    first, *others = re.split(r"(?<=\.) (?=[A-Z])", message)
+    return [first, *(sentence for sentence in others if "`dq " not in sentence)]

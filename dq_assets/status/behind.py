@@ -47,17 +47,29 @@ def followers(store: Store) -> list[Follower]:
     ]
 
 
-def behind(store: Store, feeds: list[str]) -> list[str]:
-    """A sentence for each destination that lacks a change to one of these feeds' days, or whose last try failed."""
-    lines = []
-    for follower in followers(store):
-        waiting, error = follower.waiting(store, feeds), follower.error(store)
-        if waiting or error:
-            by = f" by {plural(len(waiting), 'commit')}" if waiting else ""
-            advice = f"`dq {'publish' if follower.target else 'run'}` or the daemon brings it level."
-            lines.append(f"{follower.label} is behind{by}. {error or advice}")
-    said = {line.partition(" is behind")[0] for line in lines}
-    return lines + [copy.sentence for copy in unreached(store) if copy.label not in said]
+@dataclass(frozen=True)
+class Lag:
+    """What a destination lacks, and why its last try failed, if it did."""
+
+    label: str
+    commits: list[Commit]
+    error: str
+    # The command that brings it level.
+    command: str
+
+    @property
+    def sentence(self) -> str:
+        by = f" by {plural(len(self.commits), 'commit')}" if self.commits else ""
+        return f"{self.label} is behind{by}. {self.error or f'`{self.command}` or the daemon brings it level.'}"
+
+
+def behind(store: Store, feeds: list[str]) -> list[Lag]:
+    """Each destination that lacks a change to one of these feeds' days, or whose last try failed."""
+    lags = (
+        Lag(each.label, each.waiting(store, feeds), each.error(store), "dq publish" if each.target else "dq run")
+        for each in followers(store)
+    )
+    return [lag for lag in lags if lag.commits or lag.error]
 
 
 @dataclass(frozen=True)

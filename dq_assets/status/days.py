@@ -161,8 +161,15 @@ def _missing(store: Store, contract: Contract, day: date) -> DayReport:
         message = f"The delivery has landed but is not judged yet. Run `dq run {contract.name}`."
     elif landed.waiting:
         message = landed.waiting
-    elif contract.source:
+    else:
+        return absent(contract, day)
+    return DayReport(contract.name, day, "missing", findings=[failed("manifest", message, landed=_has_come(landed))])
+
+
+def absent(contract: Contract, day: date) -> DayReport:
+    """The report of a day for which nothing has landed."""
+    if contract.source:
         message = f"The day has not been pulled. Run `dq pull {contract.name} --day {day}`."
     else:
         message = f"Nothing has landed at {DayPattern(contract.files_pattern).on(day)}. Ask the producer for the day."
-    return DayReport(contract.name, day, "missing", findings=[failed("manifest", message, landed=_has_come(landed))])
+    return DayReport(contract.name, day, "missing", findings=[failed("manifest", message, landed=False)])

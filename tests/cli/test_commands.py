@@ -25,13 +25,16 @@ def judged(new_lab):
 
 def test_status(judged):
     table = judged.dq("status").stdout.splitlines()
-    assert [line.split()[:2] for line in table[2:5]] == [
+    assert [line.split()[:2] for line in table[-6:-2]] == [
         ["2026-03-01", "accepted"],
         ["2026-03-02", "missing"],
         ["2026-03-03", "held"],
+        ["2026-03-04", "missing"],
     ]
-    assert table[5].startswith("2026-03-04 to 2026-03-06  missing: 3 days overdue")
-    *_, held = json.loads(judged.dq("status", "orders", "--json").stdout)
+    days = json.loads(judged.dq("status", "orders", "--json").stdout)
+    assert [each["verdict"] for each in days] == ["accepted", "missing", "held", "missing", "missing", "missing"]
+    held = days[2]
+    assert [(need["rank"], need["kind"]) for need in held.pop("needs")] == [(1, "held")]
     assert {key: value for key, value in held.items() if key != "findings"} == {
         "feed": "orders",
         "day": "2026-03-03",
@@ -39,6 +42,7 @@ def test_status(judged):
         "attempt": 1,
         "erased": 0,
         "expired": False,
+        "open_quarantine": 0,
         "published": 0,
         "delivered": 1,
         "accepted": 0,

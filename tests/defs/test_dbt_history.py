@@ -76,7 +76,7 @@ def test_a_failed_test_publishes_nothing_and_is_told_everywhere(built):
     assert everything(shop) == before
     assert (materializations(shop), shop.check("marts", "small", None).passed) == ([1, 1], False)
     with Store.open(shop.project) as store:
-        assert behind(store, ["orders"]) == [f"dbt is behind by 1 commit. {told}"]
+        assert [lag.sentence for lag in behind(store, ["orders"])] == [f"dbt is behind by 1 commit. {told}"]
         assert told in render_report(store, ["orders"], datetime.now(UTC))
     alerts = map(json.loads, (shop.root / ".dq/alerts.jsonl").read_text().splitlines())
     assert [alert["message"] for alert in alerts if alert["event"] == "publish_failed"] == [told]

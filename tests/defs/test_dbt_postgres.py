@@ -79,7 +79,7 @@ def days_in_the_mart(there):
 
 def status(shop):
     with Store.open(shop.project) as store:
-        return behind(store, ["events"])
+        return [lag.sentence for lag in behind(store, ["events"])]
 
 
 def test_the_example_gives_the_same_rows_on_both_adapters(built, there):

@@ -92,5 +92,5 @@ def test_a_snowflake_target_stops_no_verdict_and_shows_in_the_status(shop, dbt, 
     (mistake,) = shop.run().mistakes
     assert mistake.startswith("dbt was not run: its target `cloud` is of type snowflake")
     assert shop.sql("select count(*) from accepted_orders") == [(2,)]
-    assert behind(dbt.store, ["orders"]) == [f"dbt is behind by 1 commit. {mistake}"]
+    assert [lag.sentence for lag in behind(dbt.store, ["orders"])] == [f"dbt is behind by 1 commit. {mistake}"]
     assert not dbt.database.exists()

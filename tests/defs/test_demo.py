@@ -13,6 +13,9 @@ def test_the_demo_gates_two_months_builds_dbt_and_can_be_run_again(shop):
     result = shop.dq("demo", str(shop.root))
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith("events: 57 days accepted, 4 held.")
+    assert "alert:" not in result.stderr
+    assert "delivery_missing" not in (shop.root / ".dq/alerts.jsonl").read_text()
+    assert shop.dq("status").stdout.startswith("7 things need a person")
     held = [day.day for day, colour in shop.colours("events").items() if colour == "red"]
     assert (held, len(shop.colours("events"))) == ([9, 12, 15, 21], 61)
     seen = set(shop.sql("""select day, "check" from findings where outcome = 'failed' and attempt = 1"""))

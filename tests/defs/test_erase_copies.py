@@ -14,7 +14,7 @@ from dq_assets.defs import local
 from dq_assets.defs.erasure import erasure_definitions
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase import command
-from dq_assets.status.behind import behind, erasure_remains, unreached
+from dq_assets.status.behind import erasure_remains, unreached
 from tests.defs.shop import Shop, march
 from tests.lab import day
 from tests.searching import holding
@@ -139,7 +139,7 @@ def test_the_daemon_clears_a_users_own_instance_and_the_one_before_it(shop, tmp_
     # No stored row has either value, and the second is one of Dagster's own words.
     erase(shop, id=[ANN, "STEP_SUCCESS"])
     with Store.open(shop.project) as store:
-        assert behind(store, []) == [
+        assert [copy.sentence for copy in unreached(store)] == [
             f"The last erasure has not reached {label} yet. `dq run` or the daemon does that."
             for label in ("Dagster", "alerts.jsonl")
         ]

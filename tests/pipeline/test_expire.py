@@ -307,7 +307,7 @@ def test_the_commands(lab):
     assert "orders: 2026-03-03 has expired. Nothing is taken in" in done.stdout
     assert lab.dq("run").stdout == "No day is new or changed.\n"
     assert "orders: 1 accepted, 3 expired" in lab.dq("status").stdout
-    assert [(each["verdict"], each["expired"]) for each in json.loads(lab.dq("status", "--json").stdout)] == [
+    assert [(each["verdict"], each["expired"]) for each in json.loads(lab.dq("status", "--json").stdout)[:4]] == [
         ("accepted", True),
         ("held", True),
         ("expired", True),
@@ -315,4 +315,4 @@ def test_the_commands(lab):
     ]
     assert "2026-03-02 expired (held): 1 delivered" in lab.dq("show", "orders", day(2)).stdout
     lab.dq("report")
-    assert "No day is held, and there are no gaps." in (lab.root / "dq-report.html").read_text()
+    assert "<dt>Days held</dt><dd>0</dd>" in (lab.root / "dq-report.html").read_text()

@@ -254,7 +254,7 @@ def test_a_damaged_feed_stops_no_other_and_loses_no_row(site):
     for place in site.places:
         assert (len(place.rows("accepted_orders")), len(place.rows("accepted_stock"))) == (2, 1)
     with site.store() as store:
-        assert sum("entry" in line and "behind by 1 commit" in line for line in behind(store, ["orders"])) == 2
+        assert sum("entry" in lag.label and len(lag.commits) == 1 for lag in behind(store, ["orders"])) == 2
     assert all(problem.mended for problem in site.verify(repair=True))
     site.assert_level()
 

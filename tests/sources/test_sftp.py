@@ -75,7 +75,7 @@ def test_the_report_shows_the_judged_days_while_the_server_is_down(lab, sftp):
     with lab.store() as store:
         page = render_report(store, ["orders"], datetime.now(UTC))
     assert re.search("Only the judged days are shown. .*no connection could be made", page)
-    assert "1<small> of 1</small>" in page and "overdue, from" not in page
+    assert "<dt>Days accepted</dt><dd>1</dd>" in page and "<dt>Days missing</dt><dd>0</dd>" in page
 
 
 def test_a_wrong_password_is_offered_once_and_a_missing_key_is_named(lab, sftp):

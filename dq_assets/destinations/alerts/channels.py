@@ -38,14 +38,13 @@ def recipients(settings: Settings, state: Path) -> list[Recipient]:
         Recipient("console", "console", _to_console),
         Recipient("file", "alerts.jsonl", partial(_to_file, state / "alerts.jsonl")),
     ]
-    return always + [_configured(position, channel) for position, channel in enumerate(settings.alerts, start=1)]
+    return always + list(map(_configured, settings.channel_labels, settings.alerts))
 
 
-def _configured(position: int, channel: Channel) -> Recipient:
+def _configured(label: str, channel: Channel) -> Recipient:
     kind, send = ("webhook", _to_webhook) if channel.webhook else ("notify", _to_apprise)
     address = channel.webhook or channel.notify or ""
     identity = hashlib.sha256(f"{kind} {address} {channel.events}".encode()).hexdigest()[:16]
-    label = f"{kind} (entry {position} of `alerts` in dq.yaml)"
     return Recipient(identity, label, partial(send, address), channel.events, channel.include_values)
 
 
