@@ -9,13 +9,14 @@ import duckdb
 from dq_assets.contract.control_records import Footer
 from dq_assets.contract.model import Contract
 from dq_assets.contract.naming import fold
+from dq_assets.engines import sql
 from dq_assets.engines.duck import Connection
 from dq_assets.errors import did_you_mean
 from dq_assets.findings import plural
 from dq_assets.quotes import Piece, Quote
 from dq_assets.readers import currencies, numerals
 from dq_assets.readers.numerals import Mark
-from dq_assets.readers.spelling import cell_text, matches
+from dq_assets.readers.spelling import BLANKS, cell_text, matches
 from dq_assets.readers.typed import NUMBERS
 
 # Twenty digits before the point and eighteen after it.
@@ -130,9 +131,24 @@ def position_of(contract: Contract, name: str) -> int | None:
 
 def totals_of(connection: Connection, contract: Contract, position: int, table: str) -> Totals:
     try:
-        return _totals(connection, contract, position, table)
+        return _plain_totals(connection, contract, position, table) or _totals(connection, contract, position, table)
     except duckdb.OutOfRangeException:
         return None
+
+
+def _plain_totals(connection: Connection, contract: Contract, position: int, table: str) -> Totals:
+    """One scan gives the totals where each value is like `12` or `-12.50`, and each file shows its decimal point."""
+    cell, nulls = f"c{position}", contract.delivery.null_values
+    if contract.delivery.decimal == ",":
+        return None
+    plain = matches(
+        cell, "-?[0-9]{1,18}(?:[.][0-9]{1,2})?"
+    ) + f" AND {cell} NOT IN ({sql.texts(n.strip(BLANKS) for n in nulls)})" * bool(nulls)
+    rows = connection.execute(
+        f"SELECT _file, sum(TRY_CAST({cell} AS {EXACT})), count(*) FILTER ({cell} IS NULL AND _malformed IS NOT NULL),"
+        f" bool_and({plain}) AND bool_or(contains({cell}, '.')) AND count(_typed) = 0 FROM {table} GROUP BY 1"
+    ).fetchall()
+    return {file: Total(total, unread, ".") for file, total, unread, _ in rows} if all(row[3] for row in rows) else None
 
 
 def _totals(connection: Connection, contract: Contract, position: int, table: str) -> Totals:
