@@ -19,6 +19,9 @@ _UNSTABLE |= {"get_current_timestamp", "get_current_time", "transaction_timestam
 _UNSTABLE |= {"current_localtime", "ago", "random", "uuid", "gen_random_uuid"}
 _UNSTABLE |= {"pg_conf_load_time", "pg_postmaster_start_time", "txid_current", "current_setting", "getenv"}
 
+# The names in each expression that has been parsed. Every day asks for them again.
+_MENTIONED: dict[str, set[str]] = {}
+
 
 def expression_mistakes(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
     zone = contract.delivery.timezone
@@ -57,8 +60,9 @@ def pattern_problem(connection: duck.Connection, pattern: str) -> str | None:
 
 def columns_read(connection: duck.Connection, contract: Contract, expression: str) -> list[str]:
     """The contract's columns that an expression mentions."""
-    mentioned = _names(nodes(tree_of(connection, expression)))
-    return [name for name in contract.columns if name.lower() in mentioned]
+    if expression not in _MENTIONED:
+        _MENTIONED[expression] = _names(nodes(tree_of(connection, expression)))
+    return [name for name in contract.columns if name.lower() in _MENTIONED[expression]]
 
 
 def _error(connection: duck.Connection, selection: str) -> str | None:

@@ -110,6 +110,6 @@ def _fingerprint(engine: Engine, submission: Submission, tested: Tested) -> str:
     """A sum of the rows' digests is the same in any order. A malformed record has no values to tell it by."""
     if not checks.active(submission.contract, Repeated):
         return ""
-    rows = without_copied_files(submission, tested)
+    rows = without_copied_files(submission, replace(tested, rows=tested.as_if_sound))
     total = engine.scalar(f"SELECT sum(CAST({sql.CONTENT} AS DECIMAL(38, 0))) FROM {rows} WHERE _malformed IS NULL")
     return f"{duck.hashing()}:{total}" if total is not None else ""

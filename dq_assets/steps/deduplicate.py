@@ -17,7 +17,7 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Counts
 from dq_assets.rows import columns, digests
-from dq_assets.steps.read import Tested
+from dq_assets.steps.read import Tested, is_small
 
 CONFLICT = "duplicate_conflict"
 OUTSIDE = "a column that the contract does not have"
@@ -27,7 +27,6 @@ DROPPED = "the columns of a row that has expired"
 BROKEN, DIFFERS = sql.name("_raw::broken"), sql.name("_raw::differs")
 _CONFLICTS, _RULES = sql.name("_raw::conflicts"), sql.name("_raw::rules")
 _NO_TEXTS = "CAST(NULL AS VARCHAR[])"
-SMALL_DAY_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,8 @@ def deduplicate(
     uniques = [rule for rule in active(contract, Unique) if contract.key != [rule.column]]
     copied = f"_file IN ({sql.texts(copied_files)})" if copied_files else "false"
     also = f"{copied} OR _row IN (SELECT _row FROM {expired})" if expired else copied
+    if earlier and is_small(contract, tested.delivered):
+        earlier = engine.table(f"SELECT * FROM {earlier} WHERE _key IN (SELECT _key FROM {tested.rows})")
     notable = _notable(engine, contract, tested, earlier, uniques, also)
     copies = _copies(engine, contract, notable, earlier, expired, copied)
     marked = _marked(engine, contract, notable, copies, _clashes(notable, copies, uniques))
@@ -137,10 +138,13 @@ def _copies(
     first = f"first_value(_row) OVER (PARTITION BY {key} ORDER BY NOT {_passes()}, _decision IS NULL, _row)"
     return engine.table(f"""
         {of_files} UNION ALL
-        SELECT mine._row, coalesce(nullif({differs}, ''), {_unpublished_differences(contract)}), {_passes("other.")}
-        FROM (SELECT _row, {first} AS kept FROM {keyed}) AS ranked
-        JOIN {notable} AS mine ON mine._row = ranked._row JOIN {notable} AS other ON other._row = ranked.kept
-        WHERE ranked._row <> ranked.kept
+        SELECT _row, CASE WHEN published = '' THEN unpublished ELSE published END, other_passes FROM (
+            SELECT mine._row, {differs} AS published, {_unpublished_differences(contract)} AS unpublished,
+                {_passes("other.")} AS other_passes
+            FROM (SELECT _row, {first} AS kept FROM {keyed}) AS ranked
+            JOIN {notable} AS mine ON mine._row = ranked._row JOIN {notable} AS other ON other._row = ranked.kept
+            WHERE ranked._row <> ranked.kept
+        )
     """)
 
 
@@ -247,10 +251,11 @@ def _marked(engine: Engine, contract: Contract, notable: Relation, copies: Relat
 def with_marked(engine: Engine, contract: Contract, tested: Tested, notable: Relation, marked: Relation) -> Sorted:
     """The day's rows, of which the `notable` ones are as `marked` has them, and all others pass."""
     # Some twenty queries read them. For a small day, planning the joins each time costs more than a copy does.
-    kept = engine.table if tested.delivered * len(contract.columns) <= SMALL_DAY_CELLS else engine.view
+    kept = engine.table if is_small(contract, tested.delivered) else engine.view
     rows = kept(f"""
         SELECT {columns.tested(contract)}, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes
-        FROM {tested.rows} AS tested ANTI JOIN (SELECT _row FROM {notable}) AS notable USING (_row)
+        FROM {tested.as_if_sound if tested.ran_rules else tested.rows} AS tested
+        ANTI JOIN (SELECT _row FROM {notable}) AS notable USING (_row)
         UNION ALL SELECT {columns.tested(contract)}, _outcome, _clashes FROM {marked}
     """)
     # Counting the rows themselves would cost a scan. Whatever writes them counts them again.

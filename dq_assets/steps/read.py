@@ -26,6 +26,9 @@ from dq_assets.steps.references import load_references
 from dq_assets.steps.submission import File, Submission, files_in_force
 from dq_assets.steps.validate import Validated, validate
 
+# In a day this small, planning a query costs more than running it.
+SMALL_DAY_CELLS, SMALL_DAY_BYTES = 100_000, 16 << 20
+
 
 @dataclass(frozen=True)
 class Tested:
@@ -53,6 +56,11 @@ class Tested:
     marks: dict[str, Shown]
     # The query behind `rows`, where that is on this process's DuckDB and leaves no erased row out.
     query: Validated | None = None
+
+    @property
+    def as_if_sound(self) -> Relation:
+        """The same rows, quicker to scan. Of one that fails a rule, it has only the place and the values right."""
+        return f"(SELECT {self.query.columns} FROM {self.query.as_if_sound})" if self.query else self.rows
 
     def where(self, condition: str) -> Relation:
         return self.query.where(condition) if self.query else f"(SELECT * FROM {self.rows} WHERE {condition})"
@@ -130,11 +138,16 @@ def _read_share(
 
     marks = marks_shown(engine.connection, contract, delivered, reading.rows)
     run_rules = run_rules and _has_the_columns(contract, reading)
-    query, advice = validate(engine, submission, delivered, reading.split, references, run_rules)
+    small = is_small(contract, sum(reading.rows.values())) and sum(sizes.values()) <= SMALL_DAY_BYTES
+    query, advice = validate(engine, submission, delivered, reading.split, references, run_rules, small)
     rows, erased, spared, versions = without_erased(
         engine, submission, [f for _, f in share if f.name in reading.rows], query.where(), run_rules
     )
     return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions, marks, query)
+
+
+def is_small(contract: Contract, rows: int) -> bool:
+    return rows * len(contract.columns) <= SMALL_DAY_CELLS
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:

@@ -5,6 +5,7 @@ Copying a day's rows costs more than all its rules. So only the failing rows are
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from dq_assets.checks import active, checks_of
@@ -21,6 +22,8 @@ from dq_assets.rows import columns
 from dq_assets.steps.overrule import overrule, present
 from dq_assets.steps.references import refers_to_expired
 from dq_assets.steps.submission import Submission
+
+_LISTS = ("_failed", "_messages", "_warned")
 
 
 class TypedRow:
@@ -67,6 +70,8 @@ class Validated:
 
     columns: str
     source: str
+    # A source that is quicker to scan, and right only about the rows that fail no rule.
+    as_if_sound: str
 
     def where(self, condition: str = "true") -> Relation:
         """DuckDB would work out every row's columns before it tested a subquery, unless the condition stands here."""
@@ -80,13 +85,23 @@ def validate(
     split: Split | None,
     references: Mapping[str, Relation],
     run_rules: bool,
+    small: bool,
 ) -> tuple[Validated, dict[str, str]]:
-    """Give the rows, and the casts' advice for the columns that have values which do not fit."""
+    """Give the rows, and the casts' advice for the columns that have values which do not fit.
+
+    Rows that are `small` are copied after all, since planning their query again and again would cost more.
+    """
     contract, row = submission.contract, TypedRow(engine, submission.contract, references, submission)
     rules: list[Rule[Any]] = active(contract, Rule) if run_rules else []
     typed, texts, advice = _cast(engine, submission, delivered, split)
     typed = overrule(engine, contract, typed, submission.decisions if run_rules else [], rules, row)
-    failing = _failing_rows(engine, submission, typed, texts, rules, row)
+    typed = f"(SELECT *, DATE '{submission.day}' AS _day FROM {typed})"
+    tests = _tests(contract, rules, row)
+    if small and tests:
+        # The messages take longest to plan, and most rules need none.
+        failed = engine.row(f"SELECT {', '.join(f'bool_or({fails})' for fails in tests.values())} FROM {typed}")
+        tests = dict(compress(tests.items(), failed))
+    lists, flagged, fails = _failures(typed, texts, tests, row)
 
     def raw(name: str) -> str:
         text = texts[name]
@@ -97,15 +112,21 @@ def validate(
     stands = f"_decision = 'discarded' OR list_has_all({columns.WAIVED}, coalesce(_failed, []))"
     waived = columns.WAIVED
     if contract.updates and contract.updates.deleted:
-        typed = f"(SELECT *, DATE '{submission.day}' AS _day FROM {typed})"
         waived = f"if({columns.deletes(contract)}, list_concat({waived}, [{columns.DELETES}]), {waived}) AS {waived}"
     selected = f"""{columns.typed(contract)}, {", ".join(map(raw, contract.columns))},
         _row, _file, _line, _malformed, _text, _extra, _failed, _messages, _warned,
         CASE WHEN {stands} THEN _decision END AS _decision, {columns.key_digest(contract)} AS _key,
         {waived}, {columns.content_digest(contract)} AS {sql.CONTENT}"""
-    # The grouping shows DuckDB that each row has one match at most, so a query that needs no list skips the join.
-    lists = ", ".join(f"first({name}) AS {name}" for name in ("_failed", "_messages", "_warned"))
-    rows = Validated(selected, f"{typed} LEFT JOIN (SELECT _row, {lists} FROM {failing} GROUP BY 1) USING (_row)")
+    if small:
+        failing = engine.table(f"SELECT {selected} FROM (SELECT *, {lists} FROM {flagged})")
+        rows = Validated("*", failing, failing)
+    else:
+        failing = engine.table(f"SELECT _row, {lists} FROM {flagged} WHERE {fails}")
+        # The grouping shows DuckDB that each row has one match at most, so a query that needs no list skips the join.
+        firsts = ", ".join(f"first({name}) AS {name}" for name in _LISTS)
+        joined = f"{typed} LEFT JOIN (SELECT _row, {firsts} FROM {failing} GROUP BY 1) USING (_row)"
+        nulls = ", ".join(f"NULL::VARCHAR[] AS {name}" for name in _LISTS)
+        rows = Validated(selected, joined, f"(SELECT *, {nulls} FROM {typed})")
     if not any(advice.values()):
         return rows, {}
     broken = {name for (name,) in engine.rows(f"SELECT DISTINCT unnest(list_concat(_failed, _warned)) FROM {failing}")}
@@ -147,35 +168,29 @@ def _cast(
     return f"({' UNION ALL '.join(queries)})", texts, {f"{name}.type": cast.advice for name, cast in casts.items()}
 
 
-def _failing_rows(
-    engine: DuckEngine,
-    submission: Submission,
-    typed: Relation,
-    texts: Mapping[str, str],
-    rules: list[Rule[Any]],
-    row: TypedRow,
-) -> Relation:
-    """A table of `_row`, `_failed`, `_messages` and `_warned`."""
+def _tests(contract: Contract, rules: list[Rule[Any]], row: TypedRow) -> dict[Rule[Any], str]:
+    """For each rule that a single row can fail, SQL for whether it does."""
     tests = {rule: fails for rule in rules if (fails := rule.fails(row))}
-    if (contract := submission.contract).updates:
+    if contract.updates:
         spared = (rule for rule in tests if not rule.judges_deletions(row))
         tests |= {rule: f"({tests[rule]}) AND NOT {columns.deletes(contract)}" for rule in spared}
+    return tests
+
+
+def _failures(
+    typed: Relation, texts: Mapping[str, str], tests: Mapping[Rule[Any], str], row: TypedRow
+) -> tuple[str, Relation, str]:
+    """Give SQL for `_failed`, `_messages` and `_warned`, the rows that it reads, and a condition for failing."""
     flags = {rule: sql.name(f"_raw::fails:{index}") for index, rule in enumerate(tests)}
     setting_aside = [rule for rule in tests if rule.action != "warn"]
     failed = _listed({flags[rule]: sql.text(rule.name) for rule in setting_aside})
     messages = _listed({flags[rule]: _message(rule, row, texts) for rule in setting_aside})
     warned = _listed({flags[rule]: sql.text(rule.name) for rule in tests if rule.action == "warn"})
-    return engine.table(f"""
-        SELECT _row,
-            if(_malformed IS NULL, {failed}, ['malformed']) AS _failed,
-            if(_malformed IS NULL, {messages}, [_malformed]) AS _messages,
-            if(_malformed IS NULL, {warned}, NULL) AS _warned
-        FROM (
-            SELECT *{"".join(f", ({fails}) AS {flags[rule]}" for rule, fails in tests.items())}
-            FROM (SELECT *, DATE '{submission.day}' AS _day FROM {typed})
-        )
-        WHERE {" OR ".join(["_malformed IS NOT NULL", *flags.values()])}
-    """)
+    lists = f"""if(_malformed IS NULL, {failed}, ['malformed']) AS _failed,
+        if(_malformed IS NULL, {messages}, [_malformed]) AS _messages,
+        if(_malformed IS NULL, {warned}, NULL) AS _warned"""
+    flagged = ", ".join(["*", *(f"({fails}) AS {flags[rule]}" for rule, fails in tests.items())])
+    return lists, f"(SELECT {flagged} FROM {typed})", " OR ".join(["_malformed IS NOT NULL", *flags.values()])
 
 
 def _message(rule: Rule[Any], row: TypedRow, texts: Mapping[str, str]) -> str:
