@@ -70,7 +70,7 @@ def _without_backslashes(text: str) -> str:
 
 
 def _without_doubled_quotes(text: str) -> str:
-    return text.replace('""', '"').replace("''", "'")
+    return text.replace('""', '"').replace("''", "'") if '"' in text or "'" in text else text
 
 
 def _without_entities(text: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from dq_assets.blanking.delimited import blank_delimited
 from dq_assets.blanking.job import Job, Piece
 from dq_assets.blanking.json_records import blank_json, blank_json_lines
+from dq_assets.blanking.plain_csv import blank_plain_csv
 from dq_assets.blanking.proof import Proof
 from dq_assets.blanking.text_file import TextFile, in_place_of, parts_of
 from dq_assets.readers.bundles import is_in_litter
@@ -25,6 +26,8 @@ def blank_text(job: Job, piece: Piece) -> Path | None:
         return None
     if not (found or job.erased(piece)):
         return None
+    if plain := blank_plain_csv(job, piece, file, found):
+        return plain
     proof = Proof(job, piece)
     if proof.unreadable:
         return _overwrite(job, piece, file, found, proof)

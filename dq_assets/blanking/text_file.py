@@ -79,22 +79,26 @@ class TextFile:
 
     def batches(self) -> Iterator[tuple[int, list[str]]]:
         """Some lines, and the number of the first. A huge line goes on in the next batch, under the same number."""
+        return ((first, _lines(text)) for first, text in self._texts())
+
+    def lines_with_values(self, search: Search) -> set[int]:
+        search = replace(search, codec=self.codec, encodings=LIKELY_ENCODINGS if self.failed else ["utf-8"])
+        found, before = set(), ""
+        for first, text in self._texts():
+            if search.has(before + text):
+                last = first - before.endswith(("\r", "\n"))
+                found |= {first + at - 1 if at else last for at in search.among([before, *_lines(text)], between="")}
+            before = _lines(text[-_OVERLAP:])[-1]
+        return found
+
+    def _texts(self) -> Iterator[tuple[int, str]]:
         number = 1
         with self.open() as stream:
             while text := stream.read(limits.MIB) + stream.readline(limits.MIB):
                 if text.endswith("\r"):
                     text += stream.readline(limits.MIB)
-                lines = io.StringIO(text, newline="").readlines()
-                yield number, lines
-                number += len(lines) - (not text.endswith(("\r", "\n")))
-
-    def lines_with_values(self, search: Search) -> set[int]:
-        search = replace(search, codec=self.codec, encodings=LIKELY_ENCODINGS if self.failed else ["utf-8"])
-        found, before, last = set(), "", 0
-        for first, lines in self.batches():
-            found |= {first + at - 1 if at else last for at in search.among([before, *lines], between="")}
-            before, last = lines[-1][-_OVERLAP:], first + len(lines) - 1
-        return found
+                yield number, text
+                number += text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
     def copy(self, target: Path, starts: Collection[int], edit: Callable[[int, Iterator[str]], str]) -> Path:
         """At each of the `starts`, `edit` takes one or more lines, and gives a text with as many line ends."""
@@ -114,6 +118,10 @@ class TextFile:
                     out.write(edit(number, taken()))
             out.writelines(stream)
         return target
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
 
 
 def parts_of(line: str) -> tuple[str, str, str]:

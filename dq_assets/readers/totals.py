@@ -19,7 +19,7 @@ _WORDS = (
 )
 # A cell that is such a word, and one that has it among others, as `North Total` and `Total Wine` do.
 LABEL = re.compile(rf"(?i)\s*({_WORDS})\b( ?\(.*\))?:?\s*")
-_MENTION = rf"(?i)\b(?:{_WORDS})\b"
+MENTION = rf"(?i)\b(?:{_WORDS})\b"
 
 _IF_DATA = "if it is data, list its label in the column's `allowed`."
 REASON = (
@@ -69,7 +69,7 @@ class _Labelled:
 def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
     """If the file's last row is a total, mark the totals in the file as malformed."""
     *notes, (last, values) = _last_rows(part) or [(0, [])]
-    if not any(value and re.search(_MENTION, value) for value in values):
+    if not any(value and re.search(MENTION, value) for value in values):
         if reason := _why_unlabelled_total(part, last, values):
             reasons = {last: reason} | {line: NOTE for line, _ in notes}
             part.set_malformed(reasons, texts_at(reasons))
@@ -176,7 +176,7 @@ def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
     columns = part.contract.columns.values()
     texts, numbers = _numbers(part, positions)
     mentions = " OR ".join(
-        f"(regexp_matches(c{at}, {sql.text(_MENTION)})"
+        f"(regexp_matches(c{at}, {sql.text(MENTION)})"
         f" AND c{at} NOT IN ({sql.texts(['', *map(str, column.allowed or [])])}))"
         for at, column in enumerate(columns)
     )

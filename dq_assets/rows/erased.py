@@ -93,9 +93,12 @@ class Erased:
             if all(value.isascii() for value in values) and len(addresses := {"@" in v for v in values}) == 1:
                 folded = "lower" * addresses.pop()
                 exact = f"{folded}({_bare(text)}) IN ({sql.texts(values)})"
-                # Looking for a few values within each cell costs less than trimming it.
-                within = " OR ".join(f"contains({folded}({text}), {sql.text(value)})" for value in values)
-                return exact if values[_FEW:] else f"(CASE WHEN {within} THEN {exact} END)"
+                # A cell's first sign rules most out, at less cost than trimming them.
+                firsts = ", ".join(
+                    {str(ord(sign)) for value in values for sign in value[:1] + value[:1].upper()} | {"0"}
+                )
+                first = f"unicode({text})"
+                return f"(CASE WHEN {first} IN ({firsts}) OR {first} NOT BETWEEN 33 AND 126 THEN {exact} END)"
             return f"{normal_form(text)} IN ({sql.texts(values)})"
         lengths, normal = ", ".join({str(mark.length) for mark in marks}), normal_form(text)
         digest = f"CASE WHEN length({normal}) IN ({lengths}) THEN {self.digest_sql(normal)} END"

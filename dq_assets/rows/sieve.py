@@ -20,8 +20,9 @@ _EXTRA_VALUES = "to_json(json_extract(_extra, '$.*'))"
 class Sieve:
     contract: Contract
     erased: Erased
-    # SQL for a row with the value in its column, and for one whose values may have slipped into other columns.
-    matches: str = "false"
+    # SQL for each way in which a row can have a value in its column.
+    tests: Sequence[str] = ()
+    # SQL for a row whose values may have slipped into other columns.
     garbled: str = "_malformed IS NOT NULL"
     # How other rows depend on the ones that it takes out of a delivery.
     ties: Sequence[Tie] = ()
@@ -29,7 +30,7 @@ class Sieve:
     @classmethod
     def of(cls, erased: Erased, lineage: Lineage, contract: Contract) -> "Sieve":
         """`contract` is one of the lineage's. A column is followed through its renames."""
-        matches, watched = ["false"], list[str]()
+        tests, watched = list[str](), list[str]()
         for asked in erased.columns("cell"):
             found = [lineage.called(name, contract) for name in asked]
             if asked[1:]:
@@ -38,10 +39,10 @@ class Sieve:
             else:
                 texts = [text for name in found[0] for text in (_typed(contract, [name]), columns.raw(name))]
                 texts, watched = texts or [_extra(asked[0])], [*watched, *found[0]]
-            matches += [erased.lists("cell", asked, text) for text in texts]
+            tests += [erased.lists("cell", asked, text) for text in texts]
         tells = " OR ".join(["ends_with(rule, '.type')", *(f"starts_with(rule, {sql.text(f'{n}.')})" for n in watched)])
         garbled = f"_malformed IS NOT NULL OR len(list_filter(_failed, lambda rule: {tells})) > 0"
-        return cls(contract, erased, " OR ".join(matches), garbled)
+        return cls(contract, erased, tests, garbled)
 
     def holding(
         self, connection: duck.Connection, rows: Relation, selected: str, tested: bool

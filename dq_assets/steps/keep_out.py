@@ -23,7 +23,7 @@ def without_erased(
         return rows, {}, [], []
     lines = {file.name: set(file.erased) if file.rewritten else set[int]() for file in files}
     known = (f"(_file = {sql.text(f.name)} AND _line IN {tuple(f.erased)})" for f in files if f.erased)
-    found = engine.rows(f"SELECT _row, _file, _line FROM {rows} WHERE {' OR '.join([sieve.matches, *known])}")
+    found = engine.rows(f"SELECT _row, _file, _line FROM {rows} WHERE {' OR '.join(['false', *sieve.tests, *known])}")
     found += sieve.holding(engine.connection, rows, "_row, _file, _line", tested)
     for _, name, line in found:
         lines[name].add(line)

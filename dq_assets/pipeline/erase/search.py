@@ -41,8 +41,9 @@ class Search:
             aside = [url for url, key in files.items() if ".aside-" in key]
             self._hits |= {key: set() for key in files.values()}
             sieve, found = Sieve.of(erased, stored.lineage, alike[0].contract), []
-            if files and cells:
-                found += engine.rows(f"SELECT {_SELECTED} FROM {sql.parquet(files, _PATH)} WHERE {sieve.matches}")
+            # A test of one column is made as the file is read, which two together are not.
+            for test in sieve.tests if files and cells else []:
+                found += engine.rows(f"SELECT {_SELECTED} FROM {sql.parquet(files, _PATH)} WHERE {test}")
             if aside:
                 found += sieve.holding(engine.connection, sql.parquet(aside, _PATH), _SELECTED, tested)
             for url in [] if tested else aside:
