@@ -45,6 +45,8 @@ def run(
     else:
         for name, reports in outcome.reports.items():
             _print_feed(project.feeds[name], reports)
+            if any(report.expired and report.attempt for report in reports):
+                say(_beyond_expiry(project, name))
         if not (outcome.reports or outcome.mistakes):
             say("No day is new or changed." if span is None else "No feed has such days.")
         if outcome.built_dbt:
@@ -106,6 +108,16 @@ def _print_feed(contract: "Contract", reports: list["DayReport"]) -> None:
             say(f"{report.feed} {report.day}: nothing is due, and nothing is ready.")
     if held := next((report for report in reports if report.state == "held"), None):
         say(f"For the evidence and the next steps: dq show {held.feed} {held.day}")
+
+
+def _beyond_expiry(project: "Project", feed: str) -> str:
+    from dq_assets.ledger.store import Store
+
+    places = "the landing folder, backups, or alerts and reports that have gone out"
+    with Store.open(project) as store:
+        tables = ", ".join(store.expiries.kept_by_dbt(feed))
+    told = f" In dbt's {tables}, it cannot tell which rows are of those days, so give those a limit of their own."
+    return f"Expiry does not reach {places}." + told * bool(tables)
 
 
 def _waiting(project: "Project", feeds: list[str]) -> list[str]:

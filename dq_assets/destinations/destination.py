@@ -91,7 +91,9 @@ def follow(destination: Destination, force: bool = False) -> Iterator[Any]:
         try:
             with duck.machine_limits(), locations.remote_failures(), destination.store.blaming_damage():
                 yield from destination.apply(commits)
-        except (DqError, duckdb.Error) as error:
+        except (DqError, duckdb.Error) as raised:
+            # It goes into alerts, and DuckDB quotes a value that it cannot take.
+            error = DqError(duck.cause_of(raised)) if isinstance(raised, duckdb.Error) else raised
             with suppress(DqError):
                 ledger.set_mark(f"error:{name}", str(error).partition("\n")[0])
             raise DqError(error) from None

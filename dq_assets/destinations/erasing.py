@@ -39,29 +39,36 @@ class Eraser(Destination):
 
 
 class Traces:
-    """Knows what was said of erased rows: by their values, or by being about a day before it lost them.
+    """Knows what was said of erased rows: by their values, or by being about a day that has lost rows or expired since.
 
-    The second finds their other values too, and those that are too short or were cut off.
+    The second is for what release 0.1.0 said, which quoted rows. It finds their other values too, and those that are
+    too short or were cut off.
     """
 
     def __init__(self, store: Store) -> None:
-        self.erased, ledger = store.erasures.values(), store.ledger
-        self.feeds, self._lost = set(store.project.feeds), dict[tuple[str, str], float]()
+        self.erased, ledger, upgraded = store.erasures.values(), store.ledger, store.ledger.upgraded_at()
+        self.feeds, self._lost = set(store.project.feeds), set[tuple[str, str]]()
+        self._upgraded = upgraded.timestamp() if upgraded else -1
         for feed in ledger.heads():
             self.feeds |= (names := {feed, *(contract.name for contract in ledger.contracts(feed))})
-            for commit in (commit for commit in ledger.commits(feed) if commit.kind == "erase"):
-                self._lost |= {(name, str(day)): commit.at.timestamp() for name in names for day in commit.days}
+            for commit in ledger.commits(feed) if upgraded else []:
+                if commit.kind in ("erase", "expire"):
+                    self._lost |= {(name, str(day)) for name in names for day in commit.days}
         self._days = {day for _, day in self._lost}
 
     def has_value(self, text: str) -> bool:
         """It sees through the escapes of JSON and of Markdown."""
-        return self.erased.is_in(text) or ("\\" in text and self.erased.is_in(unescaped(text)))
+        return bool(self.erased) and (self.erased.is_in(text) or ("\\" in text and self.erased.is_in(unescaped(text))))
+
+    def any_has_value(self, records: Iterable[str]) -> bool:
+        """For records of JSON. They repeat most of their members, and each is searched once."""
+        return bool(self.erased) and self.has_value("\n".join(set("\n".join(records).split(', "'))))
 
     def names_a_day(self, text: str) -> bool:
-        return not self._days.isdisjoint(_DAY.findall(text))
+        return bool(self._days) and not self._days.isdisjoint(_DAY.findall(text))
 
     def lost_rows(self, feed: str, day: str, since: float) -> bool:
-        return since <= self._lost.get((feed, day), -1)
+        return since <= self._upgraded and (feed, day) in self._lost
 
     def scrub(self, text: str) -> str:
         text = self.erased.scrub(text)

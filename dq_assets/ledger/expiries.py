@@ -16,6 +16,7 @@ from dq_assets.ledger.records import RowFile
 from dq_assets.ledger.remnants import Form, Remnant
 
 _A, _R, _P = schema.attempts.c, schema.remnants.c, schema.passed_over.c
+_OLD_DAYS, KEPT_BY_DBT = "expired_old_days", "kept_by_dbt"
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ class Expiries:
         draft, old = self._ledger.draft(feed), self.remnants(feed)
         draft.partitions |= {partition.latest.day: partition for partition in draft.among(days)}
         left, horizon = self.unfinished().get(feed, Unfinished(now, now, False)), str(self.horizon(contract))
+        upgraded = self._ledger.upgraded_at()
+        is_old = upgraded and any(a.at < upgraded for day in days for a in self._ledger.attempts(feed, day))
         with self._database.writing() as db:
             for day in days:
                 db.execute(schema.attempts.update().where(_A.feed == feed, _A.day == day).values(expired=True))
@@ -98,7 +101,17 @@ class Expiries:
             state = json.dumps(astuple(Unfinished(left.first, now, purge)))
             for name, value in {_secret(feed): secret, _horizon(feed): horizon, _unfinished(feed): state}.items():
                 put(db, schema.marks, {"name": name, "value": value})
+            if is_old:
+                put(db, schema.marks, {"name": _OLD_DAYS, "value": str(now)})
             self._ledger.commit_in(db, draft, "expire", contract)
+
+    def last_of_old_days(self) -> str:
+        """A stamp of the last expiry of a day that release 0.1.0 judged, and whose values it gave to Dagster."""
+        return self._ledger.mark(_OLD_DAYS) or ""
+
+    def kept_by_dbt(self, feed: str) -> list[str]:
+        """The names of dbt's tables that may keep expired rows of the feed, as its last build found them."""
+        return list(json.loads(self._ledger.mark(KEPT_BY_DBT) or "{}").get(feed, []))
 
     def unfinished(self) -> dict[str, Unfinished]:
         """By feed."""

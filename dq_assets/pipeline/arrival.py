@@ -22,7 +22,7 @@ def new_days(
     """The days whose files are new or changed, and have stopped growing.
 
     A `patient` caller, such as a sensor, wants a longer quiet time, and also waits for a manifest
-    that looks half written. A day that is too old when it is first seen is given once, and its files are not read.
+    that looks half written. A day that is too old when it is first seen is given once.
     `waits` gets a sentence for each day that has begun to land and is not given.
     """
     judged, archive = store.ledger.snapshot(contract.name).between(), store.archive(contract.name)

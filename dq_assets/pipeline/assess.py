@@ -25,7 +25,7 @@ from dq_assets.steps.deduplicate import Sorted, copies_of_expired, deduplicate
 from dq_assets.steps.evidence import rule_findings, with_explanations
 from dq_assets.steps.read import Tested, read, without_copied_files
 from dq_assets.steps.reconcile import reconcile
-from dq_assets.steps.submission import Submission, bytes_fingerprint
+from dq_assets.steps.submission import FeedRows, Submission, bytes_fingerprint
 
 if TYPE_CHECKING:
     from dq_assets.pipeline.comparing import Measurement
@@ -80,6 +80,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings
     findings = with_explanations(engine, contract, rows, findings)
+    findings = _without_sensitive_totals(submission, findings)
     if contract.sensitive:
         findings = screened(engine, contract, contract.sensitive, rows.rows, findings)
     return Assessment(tested, rows, apply_policy(contract, findings, incomparable or NO_BASELINE), profile)
@@ -117,6 +118,17 @@ def _without_deletions(contract: Contract, tested: Tested, rows: Sorted) -> Sort
         ) AS deleting USING (_row)
     )"""
     return replace(rows, deduplicated=marked)
+
+
+def _without_sensitive_totals(submission: Submission, findings: list[Finding]) -> list[Finding]:
+    """`reconcile` quotes another feed's total, and the sum that should equal it."""
+    secret = {
+        spec.name
+        for spec in submission.contract.reconcile
+        if isinstance(theirs := submission.tables.get(spec.equals.table), FeedRows)
+        if spec.equals.column in theirs.contract.sensitive
+    }
+    return [finding.hiding(lambda quote: True) if finding.check in secret else finding for finding in findings]
 
 
 def _why_incomparable(submission: Submission, tested: Tested, rows: Sorted) -> str | None:

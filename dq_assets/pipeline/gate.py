@@ -41,14 +41,15 @@ class Gate:
         self.run_id = run_id or str(uuid.uuid4())
         self.intake = Intake(store, contract, store.archive(self.feed), engine.local)
         self._folder, self._views_at = store.folder_of(self.feed), time.monotonic()
+        self.owes_expiry = False
 
     def run(self, day: date, only_if_pending: bool = False) -> DayReport:
         """Judge what the day's folder holds or, if that is nothing, its archived delivery.
 
         With `only_if_pending`, files that have been judged are left alone, and so are days that have expired. A day
-        that is too old for `retention_days` expires.
+        that is too old for `retention_days` expires. If it may have current rows, it is judged first.
         """
-        if day < self.contract.kept_from():
+        if day < self.contract.kept_from() and not self._may_have_current_rows(day):
             self.expire()
             if only_if_pending and not self.store.ledger.snapshot(self.feed).on(day):
                 self.store.expiries.pass_over(self.contract, day)
@@ -72,6 +73,20 @@ class Gate:
                 judge.add(judge.assess(day, last.delivery), "replay")
             self.commit(judge)
         return self.report(day)
+
+    def _may_have_current_rows(self, day: date) -> bool:
+        """For a day that is too old. If so it is judged now, and expires with the others when the gate closes."""
+        contract, snapshot = self.contract, self.store.ledger.snapshot(self.feed)
+        if not (contract.current and contract.covers(day)) or snapshot.on(day):
+            return False
+        if day in self.store.expiries.passed_over(self.feed) or not self.intake.landed(day).ready:
+            return False
+        if contract.snapshots and day < max(
+            [*landing.days_found(self.store.project.root, contract), *snapshot.between(most=1)]
+        ):
+            return False
+        self.owes_expiry = True
+        return True
 
     def expire(self) -> None:
         """Expire every day that is too old. What a change of contract does to them is committed first."""
@@ -177,7 +192,9 @@ def open_gate(
         require_sound(store, contract)
         stack.callback(_tidy, store, feed)
         local = stack.enter_context(store.engine(contract.delivery.timezone, connection))
-        yield Gate(store, contract, _engine(project, contract, local), run_id)
+        yield (gate := Gate(store, contract, _engine(project, contract, local), run_id))
+        if gate.owes_expiry:
+            gate.expire()
 
 
 def _contract_is_new(store: Store, contract: Contract) -> bool:

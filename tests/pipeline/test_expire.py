@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from contextlib import suppress
 from itertools import count
 
 import duckdb
@@ -17,8 +16,6 @@ from dq_assets.destinations.views import query
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
-from dq_assets.ledger.database import Database
-from dq_assets.ledger.files import Files
 from dq_assets.pipeline import repair
 from dq_assets.pipeline.erase.command import erase
 from dq_assets.pipeline.expire import outliving
@@ -254,13 +251,38 @@ def test_an_open_warehouse_keeps_its_rows_until_it_closes(lab):
         assert left(lab) == []
 
 
-class Killed(BaseException):
-    pass
+@pytest.mark.parametrize(("contract", "current"), [(UPDATES, ["a,Ann,2", "b,Bob,1"]), (SNAPSHOTS, ["a,Ann,2"])])
+def test_days_that_are_too_old_when_first_seen_still_give_their_current_rows(lab, contract, current):
+    lab.contract(contract + kept_from(3))
+    send(lab, {1: "a,oldmark,1 b,Bob,1", 2: "a,Ann,2"})
+    assert (rows(lab, "current"), rows(lab, "accepted"), left(lab), lab.pending()) == (current, [], [], [])
+
+
+KILLED = """
+import os, sys
+from datetime import date
+from dq_assets.ledger.database import Database
+from dq_assets.ledger.files import Files
+from dq_assets.pipeline.gate import open_gate
+from dq_assets.project import Project
+
+def dying(function):
+    def counted(*arguments):
+        if steps.pop():
+            os.kill(os.getpid(), 9)
+        return function(*arguments)
+    return counted
+
+steps = [True] + [False] * int(sys.argv[1])
+with open_gate(Project.load(), "orders") as gate:
+    for owner, name in [(Files, "put"), (Files, "delete"), (Database, "writing")]:
+        setattr(owner, name, dying(getattr(owner, name)))
+    gate.run(date(2026, 3, 1), only_if_pending=True)
+"""
 
 
 @pytest.mark.slow
-def test_a_stop_before_any_write_loses_no_row_and_the_next_command_finishes(lab, tmp_path, monkeypatch):
-    """After the stop, every write fails, so no handler can do what a killed process could not."""
+def test_a_kill_before_any_write_loses_no_row_and_the_next_command_finishes(lab, tmp_path):
     lab.contract(UPDATES)
     send(lab, {1: "a,Ann,1 b,oldmark,1 b,Bob,2 c,oldmark_gone,1", 2: "d,Di,1"})
     lab.contract(UPDATES + kept_from(2))
@@ -269,28 +291,15 @@ def test_a_stop_before_any_write_loses_no_row_and_the_next_command_finishes(lab,
     for step in count():
         shutil.rmtree(state)
         shutil.copytree(tmp_path / "before", state)
-        writes = count()
-
-        def dying(function, writes=writes, step=step):
-            def counted(*arguments):
-                if next(writes) >= step:
-                    raise Killed
-                return function(*arguments)
-
-            return counted
-
-        with monkeypatch.context() as patch, suppress(Killed), lab.gate() as gate:
-            for owner, name in [(Files, "put"), (Files, "delete"), (Database, "writing")]:
-                patch.setattr(owner, name, dying(getattr(owner, name)))
-            gate.run(day(1), only_if_pending=True)
+        code = subprocess.run([sys.executable, "-c", KILLED, str(step)], cwd=lab.root).returncode
         with looking_at(lab.project) as store:
             committed = store.ledger.commits("orders")[-1].kind == "expire"
         assert committed or lab.run()
         assert (left(lab), rows(lab, "current")) == ([], ["a,Ann,1", "b,Bob,2", "d,Di,1"])
         assert len(list((state / "archive/_expired/orders").iterdir())) == 3
-        if next(writes) <= step:
+        if code != -9:
             break
-    assert step > 8
+    assert (code, step > 8) == (0, True)
 
 
 @pytest.mark.slow

@@ -223,3 +223,14 @@ def test_diff_and_odcs_know_the_key():
     assert to_odcs(after).count("classification: restricted") == 3
     assert parse_contract(to_odcs(after)).sensitive == after.sensitive == {"person", "team", "salary"}
     assert str(diff(before, after)).count("Its values leave messages") == 3
+
+
+def test_a_sensitive_total_of_another_feed_is_not_quoted(lab):
+    lab.contract("name: orders\ncolumns: {id: integer, pay: {type: integer, sensitive: true}}\nvolume: none")
+    total = "reconcile: [{name: adds_up, by: id, sql: sum(part), equals: {table: orders, column: pay}}]"
+    lab.contract(f"name: lines\ncolumns: {{id: integer, part: integer}}\nvolume: none\n{total}", "lines")
+    lab.deliver(1, ["1,7654321"], header="id,pay")
+    lab.deliver(1, ["1,5"], "lines", "id,part")
+    lab.run()
+    (report,) = lab.run(feed="lines")
+    assert "adds_up" in failed(report) and leaks(json.dumps(report.to_json()), SALARIES) == []

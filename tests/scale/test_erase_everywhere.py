@@ -249,3 +249,27 @@ def test_expired_rows_leave_both_destinations_and_current_ones_stay(servers, tmp
     assert site.sql("SELECT id FROM accepted_orders ORDER BY 1") == [(2,), (7,)]
     assert site.sql("SELECT name FROM current_orders ORDER BY id") == [("Bob",), ("Di",), ("Eve",), ("Fay",)]
     assert site.verify() == []
+
+
+def test_expired_rows_leave_dbts_histories_on_postgresql(servers, tmp_path):
+    there = Postgres(servers)
+    site = Site(tmp_path / "project", there)
+    output = f"host: 127.0.0.1, port: {urlsplit(there.url).port}, user: gatekeeper, pass: {PASSWORD}"
+    once = "{{ config(materialized='incremental') }} %s {%% if is_incremental() %%} where false {%% endif %%}"
+    for name, text in {
+        "dbt_project.yml": "name: shop\nprofile: shop\n",
+        "profiles.yml": f"shop: {{target: a, outputs: {{a: {{type: postgres, {output}, dbname: {there.database}, "
+        "schema: public}}}",
+        "models/versions.sql": once % f"select id, _line, _day + 1 as dbt_valid_to from {ORDERS}",
+        "models/ids.sql": once % f"select id from {ORDERS}",
+    }.items():
+        site.write(f"dbt_project/{name}", text)
+    fill(site)
+    local.catch_up(site.project, lambda text: None)
+    ids, later = there.sql("SELECT * FROM ids"), there.sql(f"SELECT * FROM versions WHERE dbt_valid_to >= '{day(3)}'")
+    assert 0 < len(later) < len(ids)
+    site.contract(PEOPLE + kept_from(3))
+    local.catch_up(site.project, lambda text: None)
+    assert (there.sql("SELECT * FROM ids"), there.sql("SELECT * FROM versions")) == (ids, later)
+    with site.store() as store:
+        assert store.expiries.kept_by_dbt("orders") == ["ids"]

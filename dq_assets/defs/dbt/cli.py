@@ -17,11 +17,17 @@ from dq_assets.defs.dbt.project import EXECUTABLE, SOURCES_FILE, DbtProject
 from dq_assets.defs.dbt.sources import literal, sources_yaml
 from dq_assets.defs.dbt.target import Target
 from dq_assets.errors import DqError
+from dq_assets.findings import HIDDEN
 from dq_assets.locations import write_if_changed
 
 NAMED_FAILURES = 5
 _FEWER_SOURCES = (
     "On PostgreSQL the sources are `dq_days`, and each published feed's accepted, quarantined and current rows."
+)
+# What DuckDB says after the kind of an error about data, and PostgreSQL at the end of such an error and in its detail.
+_QUOTED_VALUE = re.compile(
+    r"((?:Conversion|Invalid Input|Constraint|Out of Range) Error:)(?s:.*?)(?=\n\s*\n|\n\s*LINE \d|\s*\Z)"
+    r'|(:|\bvalue) ".*"|(\b(?:DETAIL|CONTEXT):).*'
 )
 
 
@@ -51,6 +57,7 @@ class Run:
         self._results = dbt.target / "run_results.json"
         self._results.unlink(missing_ok=True)
         self._failures: list[str] = []
+        self._is_discreet = any(contract.sensitive for contract in dbt.store.contracts().values())
         write_if_changed(self._log, b"")
         # dbt's own log would quote the server's address, so `events` writes the log.
         arguments = [command, "--no-use-colors", "--log-level-file", "none"]
@@ -67,7 +74,7 @@ class Run:
             # dagster-dbt prints what dbt says.
             with redirect_stdout(io.StringIO()) as printed:
                 event = next(stream, None)
-            said = self._profile.concealed(printed.getvalue())
+            said = self._concealed(printed.getvalue())
             sys.stdout.write(said)
             with self._log.open("a", encoding="utf-8") as log:
                 log.write(said)
@@ -92,12 +99,16 @@ class Run:
     def error(self, what: str) -> DqError:
         """Its first line goes into `dq status` and alerts, so that has names and none of what the database said."""
         said = str(self._invocation.get_error()).partition("Errors parsed from dbt logs:")[2] or "It gave no reason."
-        lines = (re.sub(r"\x1b\[[0-9;]*m| \.{3,}", "", line).rstrip() for line in said.splitlines())
-        reasons = self._profile.concealed("\n".join(f"  {line}" for line in dict.fromkeys(lines) if line))
+        lines = (re.sub(r"\x1b\[[0-9;]*m| \.{3,}", "", line).rstrip() for line in self._concealed(said).splitlines())
+        reasons = "\n".join(f"  {line}" for line in dict.fromkeys(lines) if line)
         if named := ", ".join(self._failures[:NAMED_FAILURES]):
             more = len(self._failures) - NAMED_FAILURES
             what += f" Failed: {named}{f' and {more:,} more' * (more > 0)}."
         return DqError(f"{what}\n{reasons}\nMend it and use `dq run`. dbt's log is {self._log}.")
+
+    def _concealed(self, said: str) -> str:
+        """A database quotes the value that it cannot take, and that may be a sensitive one."""
+        return self._profile.concealed(_QUOTED_VALUE.sub(rf"\1\2\3 {HIDDEN}", said) if self._is_discreet else said)
 
 
 def load_manifest(dbt: DbtProject, target: Target) -> dict[str, Any]:

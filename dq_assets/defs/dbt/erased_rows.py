@@ -24,7 +24,8 @@ class ErasedRows:
 
     def condition(self, connection: duck.Connection, rows: str, schema: str, name: str) -> str:
         """SQL for a row with a value anywhere in it, or with one of any length in a column of the same name."""
-        feeds = self._feeds_of(schema, name)
+        # One feed's `id` is not another's.
+        feeds = feeds_of(self._manifest, schema, name) & self._lineages.keys() or self._lineages.keys()
         erased = replace(self._erased, marks=[mark for mark in self._erased.marks if mark.feed in ("", *feeds)])
         asked_for = {name for asked in erased.columns("cell") for name in self._spellings(asked[0], feeds)}
         texts, tests = dict[str, str](), ["false"]
@@ -56,15 +57,15 @@ class ErasedRows:
         known = (name for lineage in lineages for old in lineage.contracts for name in lineage.called(column, old))
         return set(map(fold, [column, *known]))
 
-    def _feeds_of(self, schema: str, name: str) -> Collection[str]:
-        """The feeds that a model is made from, or all if that is not known. One feed's `id` is not another's."""
-        nodes, parents = self._manifest.get("nodes", {}), self._manifest.get("parent_map", {})
-        waiting = [key for key, node in nodes.items() if (node["schema"], node["alias"]) == (schema, name)]
-        seen = set[str]()
-        while waiting:
-            seen.add(key := waiting.pop())
-            waiting += set(parents.get(key, [])) - seen
-        # A source's key ends with its table's name, and on DuckDB a model may name a view without source().
-        code = " ".join(nodes[key].get("raw_code", "") if key in nodes else key for key in seen)
-        named = set(re.findall(r"\b(?:raw|deduplicated|accepted|current|quarantined|duplicates|held)_(\w+)", code))
-        return named & self._lineages.keys() or self._lineages.keys()
+
+def feeds_of(manifest: Mapping[str, Any], schema: str, name: str) -> set[str]:
+    """The names of the feeds that a model is made from, as far as that can be told."""
+    nodes, parents = manifest.get("nodes", {}), manifest.get("parent_map", {})
+    waiting = [key for key, node in nodes.items() if (node["schema"], node["alias"]) == (schema, name)]
+    seen = set[str]()
+    while waiting:
+        seen.add(key := waiting.pop())
+        waiting += set(parents.get(key, [])) - seen
+    # A source's key ends with its table's name, and on DuckDB a model may name a view without source().
+    code = " ".join(nodes[key].get("raw_code", "") if key in nodes else key for key in seen)
+    return set(re.findall(r"\b(?:raw|deduplicated|accepted|current|quarantined|duplicates|held)_(\w+)", code))

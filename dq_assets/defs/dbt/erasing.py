@@ -13,8 +13,9 @@ from typing import Any
 
 import duckdb
 
-from dq_assets.defs.dbt import external
+from dq_assets.defs.dbt import expiring, external
 from dq_assets.defs.dbt.erased_rows import ErasedRows
+from dq_assets.defs.dbt.expiring import ExpiredRows
 from dq_assets.defs.dbt.project import FORGETFUL, DbtProject
 from dq_assets.destinations import models
 from dq_assets.destinations.destination import catch_up
@@ -97,26 +98,43 @@ def last_manifest(dbt: DbtProject) -> dict[str, Any]:
     return next((dict(json.loads(path.read_bytes())) for path in dbt.state.glob("parsed/*.json")), {})
 
 
+def clear_expired(dbt: DbtProject) -> None:
+    """Take expired rows out of the published histories. The files that they were in go as any earlier build's do."""
+    if expiring.is_wanted(dbt):
+        recorded = models.recorded(dbt.store.ledger)
+        sieve, damaged = ExpiredRows(dbt.store, last_manifest(dbt)), models.damaged(dbt.store)
+        if _rewrite_published(dbt, sieve, [model for model in recorded if model.has_history and model not in damaged]):
+            _rewrite_database(dbt)
+        sieve.note_unreached({(model.schema, model.name) for model in recorded})
+
+
 def _clear_published(dbt: DbtProject) -> None:
     store, damaged = dbt.store, models.damaged(dbt.store)
     for model in (model for model in damaged if model.has_history):
         raise models.lost_history(store, model)
-    kept = [model for model in models.recorded(store.ledger) if model not in damaged]
-    if tables := [(position, model, model.file) for position, model in enumerate(kept) if model.file]:
-        sieve = ErasedRows(store, last_manifest(dbt))
-        with store.engine() as engine:
-            for position, model, key in tables:
-                rows, draft = sql.parquet([store.files.url(key)]), engine.scratch / "model.parquet"
-                erased = sieve.condition(engine.connection, rows, model.schema, model.name)
-                if engine.rows(f"SELECT 1 FROM {rows} WHERE {erased} LIMIT 1"):
-                    duck.write_parquet(engine.connection, f"FROM {rows} WHERE NOT {erased}", draft)
-                    store.files.put(draft, new := models.key_beside(key, position))
-                    kept[position] = replace(model, file=new)
-    if kept != models.recorded(store.ledger):
-        models.amend(store.ledger, kept)
+    if tables := [model for model in models.recorded(store.ledger) if model.file and model not in damaged]:
+        _rewrite_published(dbt, ErasedRows(store, last_manifest(dbt)), tables)
     if damaged:
         models.forget(store.ledger, damaged)
     _show_only_recorded(store)
+
+
+def _rewrite_published(dbt: DbtProject, sieve: ErasedRows | ExpiredRows, tables: list[models.Model]) -> bool:
+    """Record new files for those of the tables that have rows to lose. Gives whether any had."""
+    store, recorded = dbt.store, models.recorded(dbt.store.ledger)
+    kept = list(recorded)
+    with store.engine() as engine:
+        for position, model in enumerate(recorded):
+            if model.file and model in tables:
+                rows, draft = sql.parquet([store.files.url(model.file)]), engine.scratch / "model.parquet"
+                gone = sieve.condition(engine.connection, rows, model.schema, model.name)
+                if engine.rows(f"SELECT 1 FROM {rows} WHERE {gone} LIMIT 1"):
+                    duck.write_parquet(engine.connection, f"FROM {rows} WHERE NOT {gone}", draft)
+                    store.files.put(draft, new := models.key_beside(model.file, position))
+                    kept[position] = replace(model, file=new)
+    if kept != recorded:
+        models.amend(store.ledger, kept)
+    return kept != recorded
 
 
 def _withdraw(dbt: DbtProject) -> None:

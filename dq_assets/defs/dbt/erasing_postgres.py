@@ -9,6 +9,7 @@ from typing import Any
 
 from psycopg2.extensions import make_dsn
 
+from dq_assets.defs.dbt import expiring
 from dq_assets.defs.dbt.erased_rows import ErasedRows
 from dq_assets.defs.dbt.erasing import POSTGRES, last_manifest
 from dq_assets.defs.dbt.project import DbtProject
@@ -63,6 +64,26 @@ def delete_rows(dbt: DbtProject, target: Target) -> None:
         # A table that is built again has another oid.
         stale = [table.oid for table in tables if table.node["config"]["materialized"] == "table"]
         store.ledger.set_mark(_BEFORE, json.dumps(stale))
+
+
+def delete_expired(dbt: DbtProject, target: Target) -> None:
+    """The same for the rows of expired days. A plain vacuum frees their space, and keeps no reader out."""
+    if not expiring.is_wanted(dbt):
+        return
+    sieve = expiring.ExpiredRows(dbt.store, last_manifest(dbt))
+    with _connected(dbt, target) as (session, tables):
+        for table in (table for table in tables if not table.is_view):
+            with session.transaction():
+                types = dict(session.run(_COLUMNS, table.oid))
+                gone = sieve.of_columns(types, table.node["schema"], table.node["alias"])
+                deleting = (
+                    f"WITH gone AS (DELETE FROM ONLY {table.name} WHERE {gone} RETURNING 1) SELECT count(*) FROM gone"
+                )
+                count = session.run(deleting)[0][0] if gone != "false" else 0
+            if count:
+                with session.outside_transactions():
+                    session.run(f"VACUUM {table.name}")
+    sieve.note_unreached({(table.node["schema"], table.node["alias"]) for table in tables})
 
 
 def finish(dbt: DbtProject, build: str) -> list[str]:

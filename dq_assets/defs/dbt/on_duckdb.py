@@ -11,6 +11,7 @@ import dagster as dg
 import duckdb
 
 from dq_assets.defs.dbt import cli, external
+from dq_assets.defs.dbt.erasing import clear_expired
 from dq_assets.defs.dbt.project import FORGETFUL, DbtProject
 from dq_assets.defs.dbt.target import Target
 from dq_assets.destinations import models
@@ -31,6 +32,7 @@ def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
     local = {name: dbt.folder / Path(place).expanduser() for name, place in written.items() if "://" not in place}
     # We can read S3 only where the state is kept there.
     readable = {*local, *(name for name, place in written.items() if store.files.remote and place.startswith(SCHEME))}
+    clear_expired(dbt)
     _start_draft(dbt)
     with external.restored_on_failure(list(local.values()), dbt.state / "external-before"):
         run = cli.Run(dbt, target, "build", dbt.context)

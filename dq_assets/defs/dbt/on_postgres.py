@@ -21,9 +21,10 @@ def build(dbt: DbtProject, target: Target) -> Iterator[Any]:
         if error := catch_up(publisher, force=True):
             raise DqError(f"dbt was not run, because {publisher.label} is behind. {error}")
     # It needs the extra.
-    from dq_assets.defs.dbt.erasing_postgres import delete_rows
+    from dq_assets.defs.dbt.erasing_postgres import delete_expired, delete_rows
 
     delete_rows(dbt, target)
+    delete_expired(dbt, target)
     writes = {publisher.name: publisher.last_write for publisher in target.publishers}
     if not models.elsewhere(ledger):
         # What dbt once built on DuckDB is out of date from here on, even if this build fails.

@@ -28,15 +28,18 @@ def clear_copies(store: Store, instance: dg.DagsterInstance | None, progress: Ca
     for label, eraser in _behind(store, instance):
         progress(f"Erasing from {label}")
         if error := catch_up(eraser):
-            troubles.append(f"The last erasure has not reached {label} yet. {error}")
+            what = "erasure" if store.erasures.is_owed(eraser.name) or label == "dbt" else "expiry"
+            troubles.append(f"The last {what} has not reached {label} yet. {error}")
     return troubles
 
 
 def _behind(store: Store, instance: dg.DagsterInstance | None) -> Iterator[tuple[str, Eraser]]:
+    every = dict[str, Eraser]()
     if store.erasures.last():
-        every: dict[str, Eraser] = {"alerts.jsonl": StateFiles(store), "dbt": DbtCopies(store)}
-        every |= {"Dagster": History(store, instance)} if instance else {}
-        yield from ((label, eraser) for label, eraser in every.items() if eraser.is_behind())
+        every |= {"alerts.jsonl": StateFiles(store), "dbt": DbtCopies(store)}
+    if instance and (every or store.expiries.last_of_old_days()):
+        every |= {"Dagster": History(store, instance)}
+    yield from ((label, eraser) for label, eraser in every.items() if eraser.is_behind())
 
 
 def erasure_definitions(root: Path) -> dg.Definitions:

@@ -51,6 +51,10 @@ class History(Eraser):
     def lock(self) -> str:
         return ".history"
 
+    def setup(self) -> str:
+        """It is cleared again when a day that release 0.1.0 judged expires."""
+        return self.store.expiries.last_of_old_days()
+
     def clear(self) -> list[str]:
         store, traces, remains = self.store, Traces(self.store), list[str]()
         number = store.erasures.last()
@@ -94,7 +98,7 @@ class History(Eraser):
         query, last = sa.select(*columns).where(body.is_not(None)).order_by(key).limit(BATCH), None
         while rows := db.execute(query if last is None else query.where(key > last)).all():
             last, texts = rows[-1][0], [zlib.decompress(row[1]).decode() if is_packed else row[1] for row in rows]
-            valued = traces.has_value("\n".join(texts))
+            valued = traces.has_value("\n".join(texts)) if is_tag else traces.any_has_value(texts)
             for row, text in zip(rows, texts, strict=True):
                 if is_tag:
                     new = traces.scrub(text) if valued and not row[2].startswith(records.OWN_TAGS) else text
