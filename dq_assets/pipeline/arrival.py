@@ -42,11 +42,13 @@ def new_days(
         listed = landing.days_found(store.project.root, contract)
         gone = {day for day, now in judged.items() if now.latest.expired}
         gone |= store.expiries.passed_over(contract.name) - judged.keys()
-        found = [day for day in listed if day >= kept_from and day not in gone]
+        # However old it is, a day that may have current rows is waited for, and judged.
+        wanted = (day for day in listed if day >= kept_from or (contract.current and day not in judged))
+        found = [day for day in wanted if day not in gone]
         # On S3 each day costs a few round trips, and a sensor's tick has a minute for them all.
         looked = pool.map(if_new, found) if locations.is_on_s3(patterns_of(contract)[0]) else map(if_new, found)
         new = {day: landed for day, landed in zip(found, looked, strict=True) if landed}
-    too_old = [day for day in listed if day < kept_from and day not in judged and day not in gone]
+    too_old = [day for day in listed if day < kept_from and not (contract.current or day in judged or day in gone)]
     still = list(compress(new, landing.at_rest(new.values(), patient)))
     waits.update(dict.fromkeys(new.keys() - still, "Its files were written a moment ago, and may still be growing."))
     return [*too_old, *still]

@@ -46,6 +46,11 @@ def test_copies_of_expired_rows_leave_dbts_histories_and_the_other_histories_are
     assert "Conversion Error: (hidden)" in mistake and "newmark" not in mistake
     assert holding(shop.root / ".dq/dagster", "newmark") == holding(shop.root / ".dq/dbt/target", "newmark") == []
 
+    (shop.root / "dbt_project/models/numbers.sql").unlink()
+    shop.write("contracts/orders.yml", SENSITIVE + keeping_from(march(3)))
+    shop.land(march(3), "id,amount\nlastmark,3\n")
+    assert (shop.run().mistakes, shop.sql("select id from copies")) == ([], [("lastmark",)])
+
 
 def test_what_release_0_1_0_told_dagster_of_a_day_goes_when_it_expires(tmp_path):
     shop = Shop(tmp_path / "shop")

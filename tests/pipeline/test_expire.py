@@ -258,6 +258,15 @@ def test_days_that_are_too_old_when_first_seen_still_give_their_current_rows(lab
     assert (rows(lab, "current"), rows(lab, "accepted"), left(lab), lab.pending()) == (current, [], [], [])
 
 
+def test_such_a_day_is_waited_for_while_it_lands(lab):
+    lab.contract(UPDATES + kept_from(3))
+    lab.deliver(1, ["a,Ann,1"], header="id,name,amount", manifest=False)
+    assert lab.run() == []
+    lab.manifest(1, {"part-0.csv": 1})
+    lab.run()
+    assert (rows(lab, "current"), rows(lab, "accepted"), lab.pending()) == (["a,Ann,1"], [], [])
+
+
 KILLED = """
 import os, sys
 from datetime import date

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 import duckdb
 
-from dq_assets.defs.dbt import cli, external
+from dq_assets.defs.dbt import cli, expiring, external
 from dq_assets.defs.dbt.erasing import clear_expired
 from dq_assets.defs.dbt.project import FORGETFUL, DbtProject
 from dq_assets.defs.dbt.target import Target
@@ -81,6 +81,10 @@ def _start_draft(dbt: DbtProject) -> None:
         create_views(engine.connection, store)
         if not is_published and (lost := models.restore(engine.connection, store)):
             raise models.lost_history(store, lost[0])
+        for model in (model for model in published if model.has_history and model.file and expiring.is_wanted(dbt)):
+            # It starts anew if all its rows have expired. No day would be later than the `max(_day)` of no rows.
+            if not engine.rows(f"SELECT 1 FROM {model.quoted} LIMIT 1"):
+                engine.connection.execute(f"DROP TABLE {model.quoted}")
         # Closing would do this too, but says nothing if the disk is full.
         engine.connection.execute("CHECKPOINT")
 
