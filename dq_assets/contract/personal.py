@@ -12,6 +12,14 @@ _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _HEX = "[0-9A-Fa-f]{1,4}"
 IP = rf"(?:{_OCTET}\.){{3}}{_OCTET}|(?:{_HEX}:){{7}}{_HEX}|(?:{_HEX}:){{1,6}}(?::{_HEX}){{1,6}}"
 
+# A shorter value is in too many others to be looked for.
+LEAST_CHARACTERS = 3
+# A name or an address within a longer text has up to this many words.
+MOST_WORDS = 4
+
+# Whether a text has an @, letters, spaces and digits, and about how long it is if it has no letters.
+Kind = tuple[bool, bool, bool, bool, int]
+
 
 def is_iban(text: str) -> bool:
     bare = text.replace(" ", "")
@@ -36,3 +44,17 @@ def has_personal_data(text: str) -> bool:
         return re.findall(rf"(?<![\w.])(?:{pattern})(?!\w|\.[0-9])", text)
 
     return any(found(f"{PHONE}|{SOCIAL_SECURITY}|{IBAN}")) or any(map(is_card, found(CARD)))
+
+
+def phrases_of(text: str) -> set[str]:
+    """The text, and each run of a few of its words."""
+    words = list(re.finditer(r"[^\s,;:=()<>\[\]{}\"|/]+", text))
+    runs = (text[first.start() : last.end()] for at, first in enumerate(words) for last in words[at : at + MOST_WORDS])
+    found = {phrase for run in [text.strip(), *runs] for phrase in (run, run.strip(".!?'"))}
+    return {phrase for phrase in found if len(phrase) >= LEAST_CHARACTERS}
+
+
+def kind_of(text: str) -> Kind:
+    mail, letters = "@" in text, any(map(str.isalpha, text))
+    digits = not mail and any(map(str.isdigit, text))
+    return mail, letters, letters and " " in text.strip(), digits, 0 if letters else min(len(text) // 3, 3)

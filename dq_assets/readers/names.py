@@ -30,7 +30,7 @@ class Match:
 
 class Names:
     def __init__(self, contract: Contract, day: date) -> None:
-        self.columns = list(contract.columns)
+        self.columns, self.sensitive = list(contract.columns), contract.sensitive
         self.due = {name for name, column in contract.columns.items() if column.due(day)}
         self.required = {name for name in self.due if not contract.columns[name].nullable}
         if contract.updates and contract.updates.deleted:

@@ -8,7 +8,7 @@ from dq_assets.readers import limits
 from dq_assets.readers.header import header_by_names, starts_as_a_row
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.names import Names
-from dq_assets.readers.sheets import Choice, Head, is_ignored, listed
+from dq_assets.readers.sheets import Choice, Head, is_ignored
 
 # So much of another sheet's header, or of its rows, must be like the table's for it to look like more of the table.
 ALIKE = 0.8
@@ -27,31 +27,33 @@ def account_for_others(choice: Choice, header_at: int, names: Names, delivery: D
 
     Where the contract names the sheet, only what looks like its overflow is mentioned.
     """
-    title, found = choice.sheet.cells.name, likenesses(choice, header_at, names)
+    listed, found = choice.titles.listed, likenesses(choice, header_at, names)
     # A sheet that was a cover yesterday may take the table's overflow today.
     found = {other: like for other, like in found.items() if like == "header" or not is_ignored(other, delivery)}
+
+    if not found:
+        return None
+    title = listed([choice.sheet.cells.name])
 
     def having(*wanted: Likeness) -> str:
         return listed([other for other, like in found.items() if like in wanted])
 
     if delivery.sheet is not None:
-        left_out = f"has rows like those of the sheet `{title}` in {having('rows')}, which `delivery.sheet` leaves out."
+        left_out = f"has rows like those of the sheet {title} in {having('rows')}, which `delivery.sheet` leaves out."
         return left_out if having("rows") else None
     if having("header"):
         raise Unreadable(
-            f"has rows like those of the sheet `{title}` in {having('header', 'rows')}, which would be left out."
-            f" Ask for the table in one sheet, or as CSV. If only `{title}` is wanted, name it in `delivery.sheet`."
+            f"has rows like those of the sheet {title} in {having('header', 'rows')}, which would be left out."
+            f" Ask for the table in one sheet, or as CSV. If only {title} is wanted, name it in `delivery.sheet`."
         )
     if doubtful := having("rows", "possible"):
         raise Unreadable(
-            f"has rows {'like' if having('rows') else 'that could be more of'} those of the sheet `{title}` in"
+            f"has rows {'like' if having('rows') else 'that could be more of'} those of the sheet {title} in"
             f" {doubtful}, which would be left out. Ask for the table in one sheet, or as CSV. List a sheet that is no"
             " part of the table in `delivery.ignore_sheets`."
         )
-    if not found:
-        return None
     return (
-        f"has rows in {listed([*found])}, which were not read: only the sheet `{title}` was."
+        f"has rows in {listed([*found])}, which were not read: only the sheet {title} was."
         " If that is right, list the others in `delivery.ignore_sheets`."
     )
 

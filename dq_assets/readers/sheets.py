@@ -16,9 +16,8 @@ from dq_assets.readers.header import header_by_names
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.sheet_cells import cell
+from dq_assets.readers.sheet_titles import Titles
 from dq_assets.readers.sheet_xml import Workbook, read_workbook
-
-SHOWN_SHEETS = 8
 
 Head = list[list[str]]
 
@@ -70,6 +69,7 @@ class Choice:
     others: dict[str, Head | None]
     # The `left` of each sheet that has rows.
     lefts: dict[str, int]
+    titles: Titles
 
 
 @contextmanager
@@ -101,7 +101,10 @@ def choose(path: Path, delivery: Delivery, names: Names) -> Choice | None:
     with _opened(path) as (book, xml, visible):
         titles, wanted = [*visible], delivery.sheet
         if wanted is not None and wanted not in titles:
-            raise Unreadable(f"has no sheet `{wanted}`, which `delivery.sheet` names.{did_you_mean(wanted, titles)}")
+            hint = did_you_mean(wanted, titles)
+            if names.sensitive:
+                hint = f" It has {Titles(titles, visible_heads(path), names).listed(titles)}."
+            raise Unreadable(f"has no sheet `{wanted}`, which `delivery.sheet` names.{hint}")
         candidates = [title for title in titles if visible[title]] if wanted is None else [wanted]
         return _choose(book, xml, titles, candidates, names, delivery)
 
@@ -133,17 +136,13 @@ def _choose(
                 best, most, rivals = sheet, score, []
             if score == most:
                 rivals.append(title)
+    shown = Titles(titles, dict(heads), names)
     if len(rivals) > 1:
         raise Unreadable(
-            f"has several sheets that could be the table ({listed(rivals)}). Name one in `delivery.sheet`."
+            f"has several sheets that could be the table ({shown.listed(rivals)}). Name one in `delivery.sheet`."
         )
     if best is None:
         if (hidden := [title for title in heads if title not in ignored]) and delivery.sheet is None:
-            raise Unreadable(f"has rows only in hidden sheets ({listed(hidden)}). Name one in `delivery.sheet`.")
+            raise Unreadable(f"has rows only in hidden sheets ({shown.listed(hidden)}). Name one in `delivery.sheet`.")
         return None
-    return Choice(best, heads.pop(best.cells.name) or [], heads, lefts)
-
-
-def listed(titles: list[str]) -> str:
-    rest = len(titles) - SHOWN_SHEETS
-    return ", ".join(f"`{title}`" for title in titles[:SHOWN_SHEETS]) + (f" and {rest:,} more" if rest > 0 else "")
+    return Choice(best, heads.pop(best.cells.name) or [], heads, lefts, shown)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dq_assets.contract import Column, Contract
-from dq_assets.contract.personal import has_personal_data
+from dq_assets.contract.personal import LEAST_CHARACTERS, Kind, has_personal_data, kind_of, phrases_of
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding
@@ -21,13 +21,7 @@ from dq_assets.rows.samples import PAYLOAD, among, cut
 # The first rows of a day show what kinds of value a column has. A kind is usual above this share of them.
 FIRST_ROWS = 500
 USUAL_SHARE = 0.05
-# A shorter value is in too many others to be looked for.
-LEAST_CHARACTERS = 3
-# A name or an address within a longer text has up to this many words.
-MOST_WORDS = 4
 
-# Whether a text has an @, letters, spaces and digits, and about how long it is if it has no letters.
-_Kind = tuple[bool, bool, bool, bool, int]
 _OF_TYPE = {
     "numeric": r"-?[0-9]{1,6}(?:[.,][0-9]+)?",
     "temporal": r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2}.*",
@@ -61,7 +55,7 @@ def screened(
     known = _known(engine, contract, sensitive, rows, [*others, *(name for some in named.values() for name in some)])
 
     def betrays(text: str) -> bool:
-        return has_personal_data(text) or not known.isdisjoint(_phrases(text))
+        return has_personal_data(text) or not known.isdisjoint(phrases_of(text))
 
     usual = _usual_kinds(engine, contract, sensitive, rows) if chosen else {}
     hidden = {
@@ -86,34 +80,20 @@ def _names_in(quote: Quote) -> list[str]:
     return [first or second for first, second in re.findall(r'`([^`]+)`|"([^"]+)": \{"', quote.text or "")]
 
 
-def _phrases(text: str) -> set[str]:
-    """The text, and each run of a few of its words."""
-    words = list(re.finditer(r"[^\s,;:=()<>\[\]{}\"|/]+", text))
-    runs = (text[first.start() : last.end()] for at, first in enumerate(words) for last in words[at : at + MOST_WORDS])
-    found = {phrase for run in [text.strip(), *runs] for phrase in (run, run.strip(".!?'"))}
-    return {phrase for phrase in found if len(phrase) >= LEAST_CHARACTERS}
-
-
 def _known(
     engine: Engine, contract: Contract, sensitive: Collection[str], rows: Relation, texts: Iterable[str]
 ) -> set[str]:
     """The phrases of those texts that some row of the day has in a sensitive column."""
-    if not (sensitive and (phrases := {phrase for text in set(texts) for phrase in _phrases(text)})):
+    if not (sensitive and (phrases := {phrase for text in set(texts) for phrase in phrases_of(text)})):
         return set()
     values = ", ".join(f"trim({cut(contract, name)})" for name in sensitive)
     query = f"SELECT DISTINCT value FROM (SELECT unnest([{values}]) AS value FROM {rows})"
     return {value for (value,) in engine.rows(f"{query} WHERE value IN ({sql.texts(sorted(phrases))})")}
 
 
-def _kind(text: str) -> _Kind:
-    mail, letters = "@" in text, any(map(str.isalpha, text))
-    digits = not mail and any(map(str.isdigit, text))
-    return mail, letters, letters and " " in text.strip(), digits, 0 if letters else min(len(text) // 3, 3)
-
-
 def _usual_kinds(
     engine: Engine, contract: Contract, sensitive: Collection[str], rows: Relation
-) -> dict[str, set[_Kind]]:
+) -> dict[str, set[Kind]]:
     """In a few rows, a kind that only one has is not usual, unless no kind comes twice."""
     if not sensitive:
         return {}
@@ -121,22 +101,22 @@ def _usual_kinds(
     first = engine.rows(f"SELECT {values} FROM {rows} WHERE _line <= {FIRST_ROWS} ORDER BY _row LIMIT {FIRST_ROWS}")
     usual = {}
     for position, name in enumerate(sensitive):
-        kinds = Counter(_kind(row[position]) for row in first if row[position])
+        kinds = Counter(kind_of(row[position]) for row in first if row[position])
         usual[name] = {kind for kind, n in kinds.items() if n > max(USUAL_SHARE * kinds.total(), 1)} or set(kinds)
     return usual
 
 
-def _misplaced(contract: Contract, usual: Mapping[str, set[_Kind]], row: _Row) -> set[str]:
+def _misplaced(contract: Contract, usual: Mapping[str, set[Kind]], row: _Row) -> set[str]:
     """The other cells of a row that may hold what belongs in one of its sensitive columns."""
     others = {name: cell for name, cell in row.cells.items() if cell and name not in usual}
     failing, found, order = set(filter(row.fails, others)), set(), list(contract.columns)
     for name, kinds in usual.items():
-        alike = {other for other, cell in others.items() if _kind(cell) in kinds}
+        alike = {other for other, cell in others.items() if kind_of(cell) in kinds}
         if not (own := (row.cells[name] or "").strip()):
             beside = {other for other in failing if abs(order.index(other) - order.index(name)) == 1}
             found |= (failing & alike) | (set() if kinds else beside) | (alike if row.fails(name) else set())
             continue
-        if row.fails(name) or _kind(own) not in kinds:
+        if row.fails(name) or kind_of(own) not in kinds:
             found |= failing | alike
         found |= {
             other for other in failing if _belongs(own, contract.columns[name], contract.columns[other], row, other)

@@ -22,6 +22,7 @@ _NAMED = [gap.join(order) for gap in ("-", " ", "") for order in ("dbY", "dby", 
 # The usual ways to write a day. Where several fit the samples, `dq infer` takes the first.
 DAY_FORMATS = [re.sub("[A-Za-z]", r"%\g<0>", letters) for letters in [*_NUMERIC, *_NAMED, "Yj"]]
 _TIME = r"(?i)(?:[-T_ ,]+\d\d?[:.]\d\d(?:[:.]\d\d.*| ?[A-Z+].*)?|[-T_ ]\d{6}\D*|(?<=\d{8})[-T_ ]?\d{4}(?:\d{2,5})?Z?)$"
+_IF_A_ROW = "That line could be a row with a sensitive value, so it is not quoted. Ask for the file again."
 _LINES = {"preamble": "the header record", "header": "the column names", "footer": "the trailer"}
 
 
@@ -63,16 +64,31 @@ def _problems(
             problems.append(Problem(f"{joined}, as when files are joined.", advice="Ask for each file by itself."))
             continue
         if preamble and preamble.day and controls.preamble:
-            problems += _wrong_day(contract, preamble, day, name, controls.preamble)
+            wrong = list(_wrong_day(contract, preamble, day, name, controls.preamble))
+            if wrong and _may_be_private(contract, controls.preamble, [preamble.day]):
+                wrong = [Problem(f"{name} does not have its day in its header record.", _IF_A_ROW)]
+            problems += wrong
         if not footer or not footer.states_figures:
             continue
         if controls.trailer is None:
             problems.append(Problem(f"{name} has {plural(reading.rows[name], 'row')}, and no trailer to compare with."))
-        elif wrong := list(_wrong_count(footer, name, file, controls.trailer, reading.rows[name])):
+            continue
+        wrong = list(_wrong_count(footer, name, file, controls.trailer, reading.rows[name]))
+        sums = {name: {column: total_in(controls.trailer, footer, at) for column, at in footer.sums.items()}}
+        if not _may_be_private(contract, controls.trailer, list(filter(None, [footer.rows, *footer.sums.values()]))):
             problems += wrong
-        else:
-            stated[name] = {column: total_in(controls.trailer, footer, at) for column, at in footer.sums.items()}
+            stated |= {} if wrong else sums
+        elif wrong or sum_problems(contract, sums, totals_at, footer):
+            rows = plural(reading.rows[name], "row")
+            problems.append(Problem(f"{name} has {rows}, and does not agree with its trailer.", _IF_A_ROW))
     return problems + sum_problems(contract, stated, totals_at, footer)
+
+
+def _may_be_private(contract: Contract, line: Line, fields: list[int]) -> bool:
+    """Whether a record could be a row that starts with its label, and has a sensitive value in one of those fields."""
+    columns = dict(enumerate(contract.columns.values(), 1))
+    is_like_a_row = len(line.fields) >= len(columns) and sum(map(bool, line.fields)) > len({1, *fields})
+    return is_like_a_row and any(at in columns and columns[at].sensitive for at in fields)
 
 
 def field_of(line: Line, record: ControlRecord, number: int) -> str:

@@ -234,3 +234,33 @@ def test_a_sensitive_total_of_another_feed_is_not_quoted(lab):
     lab.run()
     (report,) = lab.run(feed="lines")
     assert "adds_up" in failed(report) and leaks(json.dumps(report.to_json()), SALARIES) == []
+
+
+@pytest.mark.parametrize(
+    ("delivery", "other", "said"),
+    [
+        ({}, [["id", "person"], [2, "Bo Qzxb"]], "the table (no. 1 (name hidden), no. 2 (name hidden), `Refunds`)"),
+        ({"sheet": "Orders"}, [["a"]], "It has no. 1 (name hidden), no. 2 (name hidden), `Refunds`."),
+        ({}, [[2, "Bo Qzxb"]], "the sheet no. 1 (name hidden) in no. 2 (name hidden), `Refunds`, which"),
+    ],
+)
+def test_a_sheet_that_is_named_after_a_person_is_given_by_its_number(tmp_path, delivery, other, said):
+    sheets = {"qzxa": [["id", "person"], [1, "Ann Qzxa"]], "Bo Qzxb": other, "Refunds": other}
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for title, rows in sheets.items():
+            pd.DataFrame(rows).to_excel(book, sheet_name=title, header=False, index=False)
+    spec = {"name": "a", "columns": {"id": "integer", "person": {"sensitive": True}}, "delivery": delivery}
+    result = dq_assets.check(parse_contract(json.dumps(spec)), tmp_path / "a.xlsx")
+    assert said in finding(result.report, "readable").message and leaks(json.dumps(result.to_json()), [SECRET]) == []
+
+
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [("9,7654321,x", "has 1 row, and does not agree with its trailer."), ("9,5,", "has 1 row; its trailer says 5.")],
+)
+def test_the_last_row_of_a_cut_file_is_not_quoted_as_its_trailer(tmp_path, last, said):
+    (tmp_path / "a.csv").write_text(f"id,pay,note\n8,1,x\n{last}\n")
+    columns = {"id": "integer", "pay": {"type": "integer", "sensitive": True}, "note": "string"}
+    spec = {"name": "a", "columns": columns, "delivery": {"footer": {"starts": "9", "rows": 2}}}
+    result = dq_assets.check(parse_contract(json.dumps(spec)), tmp_path / "a.csv")
+    assert said in finding(result.report, "manifest").message and leaks(json.dumps(result.to_json()), SALARIES) == []

@@ -29,7 +29,7 @@ from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.backslashes import escapes_in, has_two_readings
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.marks_shown import marks_shown
-from dq_assets.readers.sheets import listed
+from dq_assets.readers.sheet_titles import some_of
 from dq_assets.readers.spelling import SHEET_ERRORS
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
@@ -130,7 +130,8 @@ def _settle_unquoted_escapes(study: Study, samples: list[Sample]) -> None:
 def _ignore_sheets(study: Study, samples: list[Sample]) -> None:
     if ignored := sheets_to_ignore([sample.other_sheets for sample in samples]):
         study.delivery["ignore_sheets"] = ignored
-        study.doubts.append(f"`ignore_sheets` leaves out {listed(ignored)}, which seem to be no part of the table.")
+        titles = some_of([f"`{title}`" for title in ignored])
+        study.doubts.append(f"`ignore_sheets` leaves out {titles}, which seem to be no part of the table.")
 
 
 def _declare_closing_line(connection: duck.Connection, study: Study, reading: Reading) -> None:
