@@ -104,7 +104,8 @@ def validate(
     lists, flagged, fails = _failures(typed, texts, tests, row)
 
     def raw(name: str) -> str:
-        text = texts[name]
+        if (text := texts[name]) == sql.name(name):
+            return f"NULL::VARCHAR AS {columns.raw(name)}"
         differs = f"CASE WHEN {sql.name(name)} IS DISTINCT FROM {text} THEN coalesce({text}, '') END"
         return f"{differs if contract.columns[name].kind == 'string' else text} AS {columns.raw(name)}"
 
@@ -163,8 +164,12 @@ def _cast(
     queries = [typed(split.typed, True, split.plain.table)] if split else []
     queries += [typed(rest, False, f"{delivered}_stored")] if rest else []
     texts = {name: columns.raw(name) for name in casts}
-    for i, name in enumerate(casts):
-        texts[name] = f"coalesce({texts[name]}, {later[i].format(sql.name(name))})" if i in later else texts[name]
+    for i, (name, cast) in enumerate(casts.items()):
+        if i in later:
+            texts[name] = f"coalesce({texts[name]}, {later[i].format(sql.name(name))})"
+        elif submission.contract.columns[name].kind == "string" and cast.value == f"c{i}" and not submission.decisions:
+            # Each value is its own text, so no row needs the two compared.
+            texts[name] = sql.name(name)
     return f"({' UNION ALL '.join(queries)})", texts, {f"{name}.type": cast.advice for name, cast in casts.items()}
 
 
