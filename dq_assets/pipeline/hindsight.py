@@ -50,7 +50,7 @@ def doubted_by(day: date, history: History) -> Iterator[date]:
         return
     for partition in list(snapshot.between(last=day - DAY).values())[: 2 * FIRST_DAYS]:
         first = partition.latest
-        if first.standing == "accepted" and first.profile and not first.expired:
+        if day - first.day <= REACH and first.standing == "accepted" and first.profile and not first.expired:
             before = snapshot.findings(first)
             after = in_hindsight(before, first.day, first.profile, history)
             if after != before and holding(apply_policy(history.contract, [f for f in after if f not in before])):
