@@ -196,7 +196,7 @@ def backfill(bench: Bench) -> None:
     daily = Job([sys.executable, HERE / "peers/daily_dbt.py", root, bench.folder / "daily-dbt"])
     (theirs,) = race("One dbt build a day", {"61 builds": daily}, 1).values()
     compare("Time, over one dbt build a day", whole.seconds / theirs.seconds, 0.1)
-    compare("One more day, over importing Dagster", (many.seconds - one.seconds) / 60 / dagster.seconds, 0.5)
+    compare("One more day, over importing Dagster", (many.seconds - one.seconds) / 60 / dagster.seconds, 0.15)
 
 
 def start_up(bench: Bench) -> None:
