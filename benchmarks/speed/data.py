@@ -1,15 +1,19 @@
 """Seeded files of events: 0.8% of rows come twice, and about 1% break a rule."""
 
+import gzip
 import json
+import random
 import sys
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import cycle, islice
 from pathlib import Path
 
 import duckdb
 
 FIRST_DAY = date(2025, 1, 1)
 LAYOUTS = {"csv": "FORMAT csv", "quoted.csv": "FORMAT csv, FORCE_QUOTE *", "jsonl": "FORMAT json"}
+LAYOUTS["parquet"] = "FORMAT parquet, COMPRESSION zstd"
 
 
 def write_events(path: Path, rows: int, layout: str = "csv", offset: int = 0) -> None:
@@ -18,14 +22,14 @@ def write_events(path: Path, rows: int, layout: str = "csv", offset: int = 0) ->
 
     def stamp(delay: str) -> str:
         moment = f"TIMESTAMP '{FIRST_DAY}' + to_days({offset}) + to_seconds(n * 86000 // {rows} + {delay})"
-        return f"strftime({moment}, '%Y-%m-%dT%H:%M:%SZ')"
+        return f"timezone('UTC', {moment})" if layout == "parquet" else f"strftime({moment}, '%Y-%m-%dT%H:%M:%SZ')"
 
     draft = path.with_name(f".{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     duckdb.connect().execute(f"""
         SET enable_progress_bar = false;
         COPY (
-            SELECT id::UUID AS event_id,
+            SELECT id::UUID::VARCHAR AS event_id,
                 CASE WHEN luck >= 3 THEN printf('acct-%04d', if(luck < 6, 9999, pick % 500)) END AS account_id,
                 if(luck = 6, 'refund', ['login', 'page_view', 'purchase'][1 + pick % 3]) AS event_type,
                 ['web', 'ios', 'android'][1 + pick // 3 % 3] AS platform,
@@ -38,6 +42,54 @@ def write_events(path: Path, rows: int, layout: str = "csv", offset: int = 0) ->
         ) TO '{draft}' ({LAYOUTS[layout]})
     """)
     draft.replace(path)
+
+
+def write_damaged(path: Path, plain: str) -> None:
+    """The same file with a time in another spelling, and a line that has lost its last fields."""
+    with Path(plain).open("rb") as source, path.open("wb") as target:
+        lines = [source.readline() for _ in range(500_000)]
+        lines[300_000] = lines[300_000].rpartition(b",")[0] + b",1 Jan 2025 23:00\n"
+        lines[400_000] = lines[400_000][:50] + b"\n"
+        target.writelines([*lines, *source])
+
+
+def write_retail(path: Path, folder: str, rows: int) -> None:
+    days = [gzip.decompress(day.read_bytes()).splitlines(keepends=True) for day in sorted(Path(folder).glob("*.gz"))]
+    with path.open("wb") as target:
+        target.write(days[0][0])
+        target.writelines(islice(cycle(line for day in days for line in day[1:]), rows))
+
+
+def write_retail_contract(path: Path) -> None:
+    path.write_text("""
+        name: retail
+        columns:
+          InvoiceNo: {type: string, nullable: false}
+          StockCode: {type: string, nullable: false}
+          Description: {type: string, nullable: false}
+          Quantity: {type: integer, nullable: false, min: -5000}
+          InvoiceDate: {type: datetime, nullable: false}
+          UnitPrice: {type: number, nullable: false, min: 0}
+          CustomerID: number
+          Country: {type: string, nullable: false}
+    """)
+
+
+def write_large_cells(path: Path, rows: int) -> None:
+    with path.open("w") as target:
+        target.write("id,text\n")
+        target.writelines(f"{row},{random.Random(row).randbytes(500_000).hex()}\n" for row in range(rows))
+
+
+def land_in_parts(root: Path, rows: int, files: int) -> None:
+    write_events(whole := root / "whole.csv", rows)
+    header, *lines = whole.read_text().splitlines(keepends=True)
+    (folder := root / f"landing/events/{FIRST_DAY}").mkdir(parents=True)
+    size, names = rows // files, [f"part-{number:04}.csv" for number in range(files)]
+    for number, name in enumerate(names):
+        (folder / name).write_text(header + "".join(lines[number * size : (number + 1) * size]))
+    listed = [{"name": name, "rows": size} for name in names]
+    (root / f"manifests/events/{FIRST_DAY}.json").write_text(json.dumps({"files": listed}))
 
 
 def start_project(root: Path) -> None:

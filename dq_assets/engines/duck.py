@@ -21,6 +21,11 @@ Connection = duckdb.DuckDBPyConnection
 DEFAULT_MEMORY_LIMIT = "2GB"
 # For fewer digests than this, importing NumPy costs more than it saves. What it holds is beyond the memory limit.
 SORTED_FROM, SORTED_AT_ONCE = 1_500_000, 13_000_000
+# DuckDB works on a vector of this many rows at a time, whatever their size. We keep one to about that many bytes.
+VECTOR_ROWS, VECTOR_SIZE = 2048, 32 << 20
+# Larger rows are stored among deleted ones, with this many bytes of them in a vector.
+FEW_ROWS_SIZE = VECTOR_SIZE // 8
+ROW_GROUP_ROWS = 60 * VECTOR_ROWS
 # Extensions would be fetched from the network. The ones we need (json, parquet, icu) are built in.
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 
@@ -62,12 +67,25 @@ class DuckEngine(Engine):
             attach_s3(connection)
         self.local, self.connection, self.scratch = self, connection, scratch
         self._numbers = count()
+        # Roughly how many bytes a row of the day at hand has.
+        self.row_size = 0
         self._made: list[str] = []
         self._kept: dict[str, tuple[object, Relation]] = {}
         self._gathered: dict[str, set[Hashable]] = {}
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()
+
+    @property
+    def bulky(self) -> bool:
+        """The day's rows are so large that a copy of them, which packs them together, could exhaust the memory."""
+        return is_bulky(self.row_size)
+
+    def expect_rows_of(self, size: int) -> None:
+        # DuckDB would gather the few rows that each step of a query gives, until it has a whole vector.
+        if is_bulky(size) != self.bulky:
+            self.connection.execute(f"SET enable_caching_operators = {not is_bulky(size)}")
+        self.row_size = size
 
     def name(self) -> str:
         """A new name. The tables, views and scratch folder that start with it go when the current scope ends."""
@@ -175,6 +193,10 @@ def machine_limits() -> Iterator[None]:
         raise DqError(f"{first_line(error)}. Mend that and run again; no day is left half written.") from error
 
 
+def is_bulky(row_size: int) -> bool:
+    return row_size * VECTOR_ROWS > VECTOR_SIZE
+
+
 def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
@@ -189,11 +211,13 @@ def scalar(connection: Connection, query: str) -> Any:
     return row(connection, query)[0]
 
 
-def write_parquet(connection: Connection, query: str, path: Path) -> int:
+def write_parquet(connection: Connection, query: str, path: Path, row_size: int = 0) -> int:
     """Gives the number of rows. The fastest zstd takes no longer than the default, Snappy, and half the space."""
     options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
     # By default a dictionary of unique keys grows to 25,000 values in each row group before it is given up.
     options += ", DICTIONARY_SIZE_LIMIT 2048"
+    # Each thread holds a whole row group, several times over.
+    options += f", ROW_GROUP_SIZE {1 if is_bulky(row_size) else min(ROW_GROUP_ROWS, VECTOR_SIZE // max(row_size, 1))}"
     return int(scalar(connection, f"COPY ({query}) TO {sql.text(str(path))} ({options})"))
 
 

@@ -233,7 +233,7 @@ def _write(
             selection = (
                 f"SELECT * FROM {finished(rows)} WHERE _outcome {'=' if part == 'accepted' else '<>'} 'accepted'"
             )
-            if count := duck.write_parquet(engine.connection, selection, path):
+            if count := duck.write_parquet(engine.connection, selection, path, engine.row_size):
                 written.append((RowFile(key, path.stat().st_size, sha256_of(path)), count))
                 files.put(path, key)
     return written

@@ -44,14 +44,16 @@ class Checked:
 
     contract: Contract
     report: DayReport
-    connection: duck.Connection
+    engine: DuckEngine
     queries: dict[str, str]
 
     def write(self, folder: Path) -> None:
         """All four files are replaced, so that none is left over from an earlier check."""
         folder.mkdir(parents=True, exist_ok=True)
+        engine = self.engine
         for name, query in self.queries.items():
-            written = duck.write_parquet(self.connection, query, folder.resolve() / f"{name}.parquet")
+            path = folder.resolve() / f"{name}.parquet"
+            written = duck.write_parquet(engine.connection, query, path, engine.row_size)
             if written != getattr(self.report.counts, name):
                 raise AssertionError(
                     f"{written:,} rows were written as {name}, but the counts are {self.report.counts}."
@@ -113,7 +115,7 @@ def check(
                 "`data` is a file, a list of files or a pandas frame. For records, pass pd.DataFrame(records)."
             )
         with checking(contract, files, references, manifest, as_of) as checked:
-            rows = {name: frames.fetch(checked.connection, query) for name, query in checked.queries.items()}
+            rows = {name: frames.fetch(checked.engine.connection, query) for name, query in checked.queries.items()}
             return CheckResult(checked.report, **rows)
 
 
@@ -152,7 +154,7 @@ def checking(
         queries = {name: stage(name, rows, contract, contract, same) for name in OUTPUTS}
         findings = found.with_values(engine, contract, found.findings)
         report = DayReport(contract.name, day, verdict, counts, counts.accepted, findings)
-        yield Checked(contract, report, connection, queries)
+        yield Checked(contract, report, engine, queries)
 
 
 def contract_home(contract: Path | None) -> Path:

@@ -36,7 +36,7 @@ from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.csv_fields import last_row, plain_csv
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
-from dq_assets.readers.table import Part
+from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.text import UNUSED, Text
 from dq_assets.readers.units_row import set_units_aside
 
@@ -243,7 +243,7 @@ class Splitter:
                 if len(taken) > 1:
                     self._question_quotes(fits=len(fields) == width)
                 is_row = len(fields) == width and fields[0].strip(AROUND_NAMES).lower() not in names
-                yield [self._line, None, None if is_row else self._record_text(), *fields]
+                yield [self._line, None if fields else EMPTY, None if is_row else self._record_text(), *fields]
             self._count += len(taken)
             taken.clear()
         if self._count != count:

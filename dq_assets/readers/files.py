@@ -74,7 +74,8 @@ def read_files(
     split = create_view(connection, table, contract, semicolons, table_of_plain, not all(p.spotless for p in parts))
     if erased:
         set_erased_apart(connection, table, erased)
-    return replace(merged(contract, [Reading([], rows, {}, empty_rows, loaded, unreadable)]), split=split)
+    reading = merged(contract, [Reading([], rows, {}, empty_rows, loaded, unreadable)])
+    return replace(reading, split=split, row_size=max((part.row_size for part in parts), default=0))
 
 
 def _open(names: Names, part: Part, source: Source) -> Opened:

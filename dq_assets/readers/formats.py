@@ -81,6 +81,7 @@ def _open(part: Part, path: Path, names: Names, stated: str | None) -> Opened:
     if stated in ("parquet", "xlsx"):
         raise Unreadable(f"is not the {stated} file that its name or `delivery.format` says. Ask for the file again.")
     text = decode(path, part.contract.delivery.encoding, part.scratch)
+    part.row_size = text.size // max(text.line_count, 1)
     if (form := text_format(text, stated)) == "csv":
         return open_delimited(part, text, names)
     return open_json_lines(part, as_lines(text, part.scratch) if form == "json" else text, names)

@@ -174,7 +174,7 @@ def _load_exactly(part: Part, keys: Keys, lines: Iterable[tuple[int, str]]) -> N
             except Malformed as reason:
                 yield [number, str(reason), line.rstrip("\r\n")]
 
-    staged, count = part.stage(records())
     width = len(keys.names.columns)
+    staged, count = part.stage(records(), width + 5)
     select = Select(staged, [f"r[{i + 4}]" for i in range(width)], "r[2]", "r[3]", f"r[{width + 4}]", f"r[{width + 5}]")
     part.append(select, "r[1]::BIGINT", count)

@@ -1,7 +1,9 @@
 """Parquet. Its values become text that is marked as typed, so that one set of casts judges every format."""
 
 import json
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import duckdb
@@ -21,28 +23,31 @@ CELL_TEXT, CELL_KIND = "dq_text", "dq_kind"
 
 
 def open_parquet(part: Part, path: Path, names: Names) -> Opened:
-    memory_limit = duck.scalar(part.connection, "SELECT current_setting('memory_limit')")
-    fields, source, count, latest = _inspect(path, part.scratch, memory_limit)
+    fields, pieces, latest = _inspect(path, part)
     match = names.match([field.name for field in fields])
     lacking = Field("", "NULL", f"'{NOTHING}'")
     found = tuple(lacking if position is None else fields[position] for position in match.positions)
     extra = tuple((name, fields[position]) for name, position in extra_positions(match).items())
+    (source, count), bulky = pieces[0], duck.is_bulky(part.row_size)
 
     def load() -> Loaded:
         if part.plain:
             part.take_back()
         else:
             others = extra_object({name: field.text for name, field in extra})
-            select = Select(source, [field.text for field in found], extra=others, typed=kinds_of(found))
-            part.append_in_order(select, count)
+            select = Select("", [field.text for field in found], extra=others, typed=kinds_of(found))
+            if bulky:
+                part.append_apart((replace(select, source=source), count) for source, count in pieces)
+            else:
+                part.append_in_order(replace(select, source=source), count)
         set_damaged_rows_aside(part)
         return names.loaded(match)
 
-    return Opened(load, partial(PlainParquet.of, found, extra, source, count, latest))
+    return Opened(load) if bulky else Opened(load, partial(PlainParquet.of, found, extra, source, count, latest))
 
 
-def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field], str, int, dict[str, int]]:
-    """Give the fields, SQL for the rows, their count, and the latest microsecond in each column of local times.
+def _inspect(path: Path, part: Part) -> tuple[list[Field], list[tuple[str, int]], dict[str, int]]:
+    """Give the fields, SQL for the rows of each piece with their count, and the latest microsecond of local times.
 
     The whole file is decoded on a connection that writes nothing.
     An error there is the file's and not the disk's, and it cannot invalidate the gate's own database.
@@ -50,13 +55,15 @@ def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field],
     # Imported here, so that other formats do not pay for pyarrow.
     from dq_assets.readers.parquet_pages import CORRUPT, verified
 
+    memory_limit = duck.scalar(part.connection, "SELECT current_setting('memory_limit')")
     with duck.connect() as probe:
         probe.execute(f"SET memory_limit = {sql.text(memory_limit)}; SET temp_directory = ''")
         try:
             stored = _top_level(probe, path)
             refuse_too_many(len(stored))
-            readable = verified(path, scratch)
-            source = f"{sql.parquet([readable])} AS stored({', '.join(f'f{i}' for i in range(len(stored)))})"
+            readable, part.row_size = verified(path, part.scratch)
+            named = f"AS stored({', '.join(f'f{i}' for i in range(len(stored)))})"
+            source = f"{sql.parquet([piece for piece, _ in readable])} {named}"
             types = [described[1] for described in probe.execute(f"DESCRIBE FROM {source}").fetchall()]
             fields = [_field(f"f{i}", *column, types[i]) for i, column in enumerate(stored)]
             count, *most = duck.row(probe, f"SELECT count(*), {', '.join(map(_decoded, fields))} FROM {source}")
@@ -72,10 +79,12 @@ def _inspect(path: Path, scratch: Path, memory_limit: str) -> tuple[list[Field],
         raise Unreadable(f"has {count:,} rows; its own footer says {stated:,}. Ask for the file again.")
     # pandas stores an index that has no name, which holds no more than the frame's old row numbers.
     fields = [field for field in fields if not (field.name.startswith("__index_level_") and field.name.endswith("__"))]
-    index = _counted_index(from_pandas, count)
+    index, pieces = _counted_index(from_pandas, count), [(f"{sql.parquet([p])} {named}", n) for p, n in readable]
     if index and index.name not in (field.name for field in fields):
-        return [index, *fields], f"(SELECT *, row_number() OVER () - 1 AS position FROM {source})", count, latest
-    return fields, source, count, latest
+        numbered, ends = "(SELECT *, row_number() OVER () + {} AS position FROM {})", accumulate(n for _, n in pieces)
+        pieces = [(numbered.format(end - n - 1, rows), n) for (rows, n), end in zip(pieces, ends, strict=True)]
+        return [index, *fields], pieces, latest
+    return fields, pieces, latest
 
 
 def _decoded(field: Field) -> str:

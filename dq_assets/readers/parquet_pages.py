@@ -4,7 +4,7 @@ DuckDB ignores the checksums of pages, reads a decimal of more than 38 digits th
 values of fixed length whose bytes are split into streams.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dq_assets.engines.duck import FEW_ROWS_SIZE, is_bulky
 from dq_assets.readers import limits
 from dq_assets.readers.model import Unreadable
 
@@ -20,8 +21,11 @@ BATCH_ROWS = 4096
 MOST_DIGITS = 38
 
 
-def verified(path: Path, scratch: Path) -> Path:
-    """The file once every page is checked, or a copy that DuckDB reads exactly."""
+def verified(path: Path, scratch: Path) -> tuple[list[tuple[Path, int]], int]:
+    """Check every page. Gives files that DuckDB reads exactly, each with its number of rows, and the bytes in a row.
+
+    That is the file itself, or a copy. The copy of very large rows is in pieces, with a few rows in each.
+    """
     with path.open("rb") as stream:
         with decoding():
             file = pq.ParquetFile(
@@ -31,16 +35,26 @@ def verified(path: Path, scratch: Path) -> Path:
                 buffer_size=limits.MIB,
                 pre_buffer=False,
             )
-            schema = pa.schema(map(_narrowed, file.schema_arrow)) if _needs_copy(file) else None
+            size, rows = _row_size(file), file.metadata.num_rows
+            schema = pa.schema(map(_narrowed, file.schema_arrow)) if _needs_copy(file) or is_bulky(size) else None
+        batches = _batches(file, min(BATCH_ROWS, FEW_ROWS_SIZE // size + 1))
         if schema is None:
-            for _ in _batches(file):
+            for _ in batches:
                 pass
-            return path
-        with pq.ParquetWriter(scratch / "plain.parquet", schema) as writer:
-            for batch in _batches(file):
-                columns = [column.cast(kind) for column, kind in zip(batch.columns, schema.types, strict=True)]
-                writer.write_batch(pa.record_batch(columns, schema=schema))
-    return scratch / "plain.parquet"
+            return [(path, rows)], size
+        if not is_bulky(size):
+            return [_copy(batches, schema, scratch / "plain.parquet")], size
+        return [_copy([batch], schema, scratch / f"{at}.parquet") for at, batch in enumerate(batches)], size
+
+
+def _copy(batches: Iterable[Any], schema: Any, path: Path) -> tuple[Path, int]:
+    rows = 0
+    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+        for batch in batches:
+            columns = [column.cast(kind) for column, kind in zip(batch.columns, schema.types, strict=True)]
+            writer.write_batch(pa.record_batch(columns, schema=schema))
+            rows += batch.num_rows
+    return path, rows
 
 
 @contextmanager
@@ -55,9 +69,15 @@ def decoding() -> Iterator[None]:
         raise Unreadable(f"is a {how}. Ask for the file again.") from error
 
 
-def _batches(file: Any) -> Iterator[Any]:
+def _batches(file: Any, rows: int) -> Iterator[Any]:
     with decoding():
-        yield from file.iter_batches(BATCH_ROWS, use_threads=False)
+        yield from file.iter_batches(rows, use_threads=False)
+
+
+def _row_size(file: Any) -> int:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    size, rows = sum(group.total_byte_size for group in groups), file.metadata.num_rows
+    return int(size // rows + 1) if rows and size > FEW_ROWS_SIZE else 1
 
 
 def _needs_copy(file: Any) -> bool:

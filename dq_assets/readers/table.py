@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
-from dq_assets.engines.duck import Connection, row, scalar
+from dq_assets.engines.duck import FEW_ROWS_SIZE, VECTOR_ROWS, VECTOR_SIZE, Connection, is_bulky, row, scalar
 from dq_assets.readers import limits
 
 # `_malformed` of a line that is no record. Such lines are loaded, so that the count can be checked, then dropped.
@@ -158,6 +158,8 @@ class Part:
     spotless: bool = False
     # The last of those rows, where the reader knows it.
     last: LineCells | None = field(default=None, repr=False)
+    # Roughly how many bytes a row has.
+    row_size: int = 0
 
     @property
     def rows(self) -> str:
@@ -176,6 +178,17 @@ class Part:
     def append(self, select: Select, line: str, counted: int) -> None:
         """Load rows that know their `line`, and of which there must be `counted`."""
         self._insert(f"{self._base}::BIGINT + {line}, NULL", select, counted)
+        if is_bulky(self.row_size):
+            self.drop_lines(0)
+
+    def append_apart(self, pieces: Iterable[tuple[Select, int]]) -> None:
+        """Load a file's very large rows, whose line is their position, with each piece in a vector of its own."""
+        before = self._base
+        for select, counted in pieces:
+            self._insert(f"{before}::BIGINT + row_number() OVER (), NULL", select, counted)
+            before, fillers = before + counted, -counted % VECTOR_ROWS
+            self._insert(f"{self._base}, NULL", Select(f"range({fillers})", ["NULL"] * len(select.cells)), fillers)
+        self.drop_lines(0)
 
     def append_in_order(self, select: Select, counted: int) -> None:
         """Load a file's first rows, whose line is their position."""
@@ -266,16 +279,30 @@ class Part:
             f" FROM {staged} WHERE {_ROW} = r[1]::BIGINT"
         )
 
-    def stage(self, records: Iterable[Sequence[str | int | None]]) -> tuple[str, int]:
-        """Hand records over from Python: SQL for a relation with each as the list `r`, and their count."""
+    def stage(self, records: Iterable[Sequence[str | int | None]], width: int = 3) -> tuple[str, int]:
+        """Hand records over from Python: SQL for a relation with each as the list `r`, and their count.
+
+        Among large records there are fillers of line 0, so that DuckDB holds only a few of them at a time. Each list
+        has `width` items or more: for an item past the end, DuckDB makes a copy of another row's, however large.
+        """
         path, encode = self.scratch / "staged", json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
-        count, longest = 0, limits.MIB
+        count, longest, held = 0, limits.MIB, 0
+        most = FEW_ROWS_SIZE if is_bulky(self.row_size) else VECTOR_SIZE
+
+        def padded(record: Sequence[str | int | None]) -> list[str | int | None]:
+            return [*record, *[None] * (width - len(record))]
+
         with path.open("w", encoding="ascii", newline="") as stream:
             for record in records:
-                size = stream.write(encode(record) + "\n")
+                size = stream.write(encode(record if len(record) >= width else padded(record)) + "\n")
                 count += 1
                 if size > longest:
                     longest = size
+                held = held + size if count % VECTOR_ROWS else 0
+                if held > most:
+                    fillers, self.row_size = -count % VECTOR_ROWS, max(self.row_size, held // (count % VECTOR_ROWS) + 1)
+                    stream.write(f"{encode(padded([0, EMPTY]))}\n" * fillers)
+                    count, held = count + fillers, 0
         return (
             f"read_json({sql.file(path)}, format = 'newline_delimited', records = false, columns = {{r: 'VARCHAR[]'}},"
             f" maximum_object_size = {longest + 1024}, hive_partitioning = false)"

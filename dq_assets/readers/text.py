@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from dq_assets.engines import sql
+from dq_assets.engines.duck import VECTOR_ROWS, is_bulky
 from dq_assets.readers import limits
 from dq_assets.readers.encodings import true_encoding
 from dq_assets.readers.model import Unreadable
@@ -59,7 +60,7 @@ class Text:
     has_sheet_signs: bool
     # Whether a line may start with `# `.
     has_comments: bool
-    # DuckDB reads its lines faithfully: one kind of line end, no huge line, and no NUL or `UNUSED`.
+    # DuckDB reads its lines faithfully: one kind of line end, no huge lines, and no NUL or `UNUSED`.
     regular: bool
     # These two say nothing unless it is regular.
     blocks: list[Block]
@@ -197,6 +198,7 @@ def survey(path: Path) -> Text:
             last, tail = chunk[-1:], chunk[-3:]
     _decoded(decoder, b"", "utf-8", feeds)
     line_count = feeds + returns - pairs + (last not in b"\r\n")
+    regular = regular and not is_bulky(path.stat().st_size // max(line_count, VECTOR_ROWS))
     regular = regular and (not returns or returns == pairs == feeds)
     return Text(
         path,

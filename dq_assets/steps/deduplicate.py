@@ -13,7 +13,7 @@ from dq_assets.checks import active, checks_of
 from dq_assets.checks.rules.unique import Unique
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
-from dq_assets.engines.duck import DuckEngine
+from dq_assets.engines.duck import VECTOR_SIZE, DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Counts
 from dq_assets.rows import columns, digests
@@ -61,7 +61,7 @@ def deduplicate(
     uniques = [rule for rule in active(contract, Unique) if contract.key != [rule.column]]
     copied = f"_file IN ({sql.texts(copied_files)})" if copied_files else "false"
     also = f"{copied} OR _row IN (SELECT _row FROM {expired})" if expired else copied
-    if earlier and is_small(contract, tested.delivered):
+    if earlier and is_small(engine, contract, tested.delivered):
         earlier = engine.table(f"SELECT * FROM {earlier} WHERE _key IN (SELECT _key FROM {tested.rows})")
     notable = _notable(engine, contract, tested, earlier, uniques, also)
     copies = _copies(engine, contract, notable, earlier, expired, copied)
@@ -251,7 +251,7 @@ def _marked(engine: Engine, contract: Contract, notable: Relation, copies: Relat
 def with_marked(engine: Engine, contract: Contract, tested: Tested, notable: Relation, marked: Relation) -> Sorted:
     """The day's rows, of which the `notable` ones are as `marked` has them, and all others pass."""
     # Some twenty queries read them. For a small day, planning the joins each time costs more than a copy does.
-    kept = engine.table if is_small(contract, tested.delivered) else engine.view
+    kept = engine.table if is_small(engine, contract, tested.delivered) else engine.view
     rows = kept(f"""
         SELECT {columns.tested(contract)}, 'passing' AS _outcome, {_NO_TEXTS} AS _clashes
         FROM {tested.as_if_sound if tested.ran_rules else tested.rows} AS tested

@@ -39,6 +39,16 @@ class _Trait:
     name: str
     # SQL for it, as text.
     text: str
+    # The column's type, if each of its values has a text of its own.
+    type: str | None = None
+
+    def has(self, value: str | None) -> str:
+        """A condition for the rows whose text is that. Writing every value as text would take ten times as long."""
+        if value is None:
+            return f"{sql.name(self.name) if self.kind == 'column' else self.text} IS NULL"
+        if self.type and len(value) < MAX_CHARACTERS:
+            return f"{sql.name(self.name)} = CAST({sql.text(value)} AS {self.type})"
+        return f"{self.text} = {sql.text(value)}"
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,10 @@ def _traits(contract: Contract, besides: Collection[str]) -> list[_Trait]:
         traits.append(_Trait("hour", when, f"CAST(hour({sql.name(when)}) AS VARCHAR)"))
     names = [name for name, column in contract.columns.items() if column.kind != "json"][:MAX_COLUMNS]
     texts = {name: f"left(CAST({sql.name(name)} AS VARCHAR), {MAX_CHARACTERS})" for name in names}
-    return traits + [_Trait("column", name, text) for name, text in texts.items() if name not in besides]
+    types = {name: column.sql_type for name, column in contract.columns.items() if column.kind != "datetime"}
+    return traits + [
+        _Trait("column", name, text, types.get(name)) for name, text in texts.items() if name not in besides
+    ]
 
 
 def _sample(engine: Engine, traits: Sequence[_Trait], rows: Relation, count: int) -> list[Row]:
@@ -133,7 +146,7 @@ def _suspects(engine: Engine, traits: list[_Trait], rows: Relation, odd: Relatio
         del values[0]
     if not values:
         return []
-    tests = [f"{traits[at].text} {'IS NULL' if v is None else f'= {sql.text(v)}'}" for at, v in values.items()]
+    tests = [traits[at].has(value) for at, value in values.items()]
     counts = ", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in tests)
     (all_odd, *in_odd), (all_rows, *in_rows) = (engine.row(f"SELECT count(*), {counts} FROM {r}") for r in (odd, rows))
     found = zip(values.items(), in_odd, in_rows, strict=True)

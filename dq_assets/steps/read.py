@@ -124,6 +124,7 @@ def _read_share(
     reading = read_files(
         engine.connection, contract, submission.day, sources, engine.scratch, delivered, first, short_path=True
     )
+    engine.expect_rows_of(reading.row_size)
 
     paths = {source.name: source.path for source in sources}
     hashes = {(file.name, "sha256"): file.sha256 for _, file in share if file.sha256}
@@ -138,7 +139,7 @@ def _read_share(
 
     marks = marks_shown(engine.connection, contract, delivered, reading.rows)
     run_rules = run_rules and _has_the_columns(contract, reading)
-    small = is_small(contract, sum(reading.rows.values())) and sum(sizes.values()) <= SMALL_DAY_BYTES
+    small = is_small(engine, contract, sum(reading.rows.values()))
     query, advice = validate(engine, submission, delivered, reading.split, references, run_rules, small)
     rows, erased, spared, versions = without_erased(
         engine, submission, [f for _, f in share if f.name in reading.rows], query.where(), run_rules
@@ -146,8 +147,8 @@ def _read_share(
     return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions, marks, query)
 
 
-def is_small(contract: Contract, rows: int) -> bool:
-    return rows * len(contract.columns) <= SMALL_DAY_CELLS
+def is_small(engine: Engine, contract: Contract, rows: int) -> bool:
+    return rows * len(contract.columns) <= SMALL_DAY_CELLS and rows * engine.local.row_size <= SMALL_DAY_BYTES
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:

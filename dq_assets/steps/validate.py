@@ -153,7 +153,7 @@ def _cast(
             values.append(f"{value} AS {sql.name(name)}, {cell} AS {columns.raw(name)}")
             values.append(f"({text}) IS NOT NULL AS {present(name)}")
         query = f"SELECT _row, _file, _line, _malformed, _text, _extra, {', '.join(values)} FROM {rows}"
-        if cheap:
+        if cheap or engine.bulky:
             return query
         # As a subquery, or the table's `rowid` would clash with a column of that name.
         query = f"FROM {engine.table(query)}"

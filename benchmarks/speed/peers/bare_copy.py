@@ -5,4 +5,5 @@ import sys
 import duckdb
 
 events, _, out = sys.argv[1:]
-duckdb.read_csv(events).write_parquet(f"{out}/copy.parquet")
+options = "COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 2048"
+duckdb.execute(f"COPY (FROM read_csv('{events}')) TO '{out}/copy.parquet' ({options})")

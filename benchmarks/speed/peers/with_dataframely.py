@@ -30,5 +30,5 @@ frame = (
     pl.scan_csv(events, infer_schema=False).filter(pl.col("event_id").is_first_distinct()).with_columns(times).collect()
 )
 accepted, failures = Events.filter(frame, cast=True)
-accepted.write_parquet(f"{out}/accepted.parquet")
-failures.invalid().write_parquet(f"{out}/quarantined.parquet")
+accepted.write_parquet(f"{out}/accepted.parquet", compression_level=1)
+failures.invalid().write_parquet(f"{out}/quarantined.parquet", compression_level=1)

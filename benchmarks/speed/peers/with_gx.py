@@ -26,5 +26,5 @@ batch = source.add_dataframe_asset("events").add_batch_definition_whole_datafram
 detail = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
 results = batch.validate(gx.ExpectationSuite("events", expectations), result_format=detail).results
 fails = frame.index.isin([index for found in results for index in found.result["unexpected_index_list"]])
-frame[~fails].to_parquet(f"{out}/accepted.parquet", index=False)
-frame[fails].to_parquet(f"{out}/quarantined.parquet", index=False)
+frame[~fails].to_parquet(f"{out}/accepted.parquet", index=False, compression="zstd", compression_level=1)
+frame[fails].to_parquet(f"{out}/quarantined.parquet", index=False, compression="zstd", compression_level=1)

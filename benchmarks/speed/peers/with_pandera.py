@@ -36,5 +36,5 @@ try:
 except SchemaErrors as errors:
     failing = errors.failure_cases["index"].drop_nulls().to_list()
 fails = pl.int_range(pl.len()).is_in(failing)
-frame.filter(~fails).write_parquet(f"{out}/accepted.parquet")
-frame.filter(fails).write_parquet(f"{out}/quarantined.parquet")
+frame.filter(~fails).write_parquet(f"{out}/accepted.parquet", compression_level=1)
+frame.filter(fails).write_parquet(f"{out}/quarantined.parquet", compression_level=1)

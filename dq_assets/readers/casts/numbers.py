@@ -27,7 +27,8 @@ def pattern(column: Column, mark: str | None) -> str:
         return whole
     if column.kind == "number":
         return rf"{whole}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{{1,2}})?"
-    return rf"{whole}(?:\.[0-9]{{1,{_scale(column)}}})?" if _scale(column) else whole
+    # pandas writes whole numbers so once one of them is missing.
+    return rf"{whole}(?:\.[0-9]{{1,{_scale(column)}}})?" if _scale(column) else rf"{whole}|-?[0-9]{{1,15}}\.0"
 
 
 def value(marks: Numerals, cells: Cells, text: str, column: Column) -> str:

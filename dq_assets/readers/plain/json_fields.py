@@ -36,15 +36,17 @@ def plain_json(text: Text, head: list[str], order: list[str], keys: Keys, numeri
     if sum(bool(pattern.fullmatch(line)) for line in head) < min(LEAST_SHARE * len(head), max(len(head) - 1, 1)):
         return None
 
+    others = [key for key in order if keys.columns[key] is None]
     cells, sound = {}, []
     for at, (label, key) in enumerate(zip(labels, order, strict=True)):
-        cells[key], test = _member(f"f{at}", label, "}" if at == len(order) - 1 else "", kinds[key])
+        cell = f"x{others.index(key)}" if key in others else f"c{keys.columns[key]}"
+        cells[key], test = _member(f"f{at}", cell, label, "}" if at == len(order) - 1 else "", kinds[key])
         sound.append(test)
     by_column, columns = {keys.columns[key]: key for key in order}, range(len(keys.names.columns))
     form = Fields(
         Grammar(",", len(order), refused=REFUSED),
         cells=tuple(cells[by_column[at]] if at in by_column else None for at in columns),
-        extra=tuple((key, cells[key]) for key in order if keys.columns[key] is None),
+        extra=tuple((key, cells[key]) for key in others),
         sound=" AND ".join(sound),
         kinds="".join(
             (NUMBER if kinds[by_column[at]] is Number else SPELLED) if at in by_column else NOTHING for at in columns
@@ -53,13 +55,12 @@ def plain_json(text: Text, head: list[str], order: list[str], keys: Keys, numeri
     return PlainText.of(form, Lines(text, form.grammar, 0), partial(_sample, text, len(head), keys, pattern))
 
 
-def _member(field: str, label: str, end: str, kind: type) -> tuple[str, str]:
-    """SQL for a field's cell, and a condition for a field that is `label`, a value of that kind or null, and `end`."""
+def _member(field: str, cell: str, label: str, end: str, kind: type) -> tuple[str, str]:
+    """SQL for a field's `cell`, and a condition that the field is `label`, a value of that kind or null, and `end`."""
     quote = '"' if kind is str else ""
     start, stop, null = label + quote, quote + end, f"{field} = {sql.text(f'{label}null{end}')}"
     size = len((start + stop).encode())
     inner = f"substring({field}, {len(start) + 1}, length({field}) - {len(start + stop)})"
-    cell = f"CASE WHEN strlen({field}) > {size} AND NOT {null} THEN {inner} END"
     valid = {
         str: f"NOT contains({cell}, '\"')",
         Number: matches(cell, NUMBER_PATTERN),
@@ -67,7 +68,8 @@ def _member(field: str, label: str, end: str, kind: type) -> tuple[str, str]:
     }
     framed = f"prefix({field}, {sql.text(start)}) AND suffix({field}, {sql.text(stop)})"
     empty = f"strlen({field}) = {size}" if quote else "false"
-    return cell, f"({null} OR ({framed} AND coalesce({valid[kind]}, {empty})))"
+    sound = f"CASE WHEN {cell} IS NULL THEN {null} OR ({framed} AND {empty}) ELSE {framed} AND {valid[kind]} END"
+    return f"CASE WHEN strlen({field}) > {size} AND NOT {null} THEN {inner} END", sound
 
 
 def _sample(text: Text, count: int, keys: Keys, plain: re.Pattern[str]) -> Iterator[list[str | None]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dq_assets.contract.model import Column, Contract
 from dq_assets.readers.plain.rows import Load, PlainFile, Shape, has_whole_ids
-from dq_assets.readers.plain.values import steady_around
+from dq_assets.readers.plain.values import Typing, steady_around
 from dq_assets.readers.table import extra_object
 from dq_assets.readers.typed import NUMBER
 
@@ -56,7 +56,7 @@ class PlainParquet(PlainFile):
         return cls(1, count, 0, (found, extra), source, latest)
 
     def shape(self, contract: Contract, alike: Sequence["PlainParquet"]) -> Shape:
-        (found, extra), values = self.form, {}
+        (found, extra), values, again = self.form, {}, {}
         sure = [has_whole_ids(contract, lambda at: f"({found[at].text})::VARCHAR")]
         # Such a word could be a typed value's text.
         numeric_nulls = any(re.match(r"[-.\d]|true|false", text) for text in contract.delivery.null_values)
@@ -64,14 +64,15 @@ class PlainParquet(PlainFile):
             if field.type in EXACT_BELOW:
                 sure.append(f"coalesce({field.kind} = '{NUMBER}', true)")
             if not numeric_nulls and (typing := self._typing(contract, field, column)):
-                values[at] = typing[0]
-                sure.append(f"({field.column} IS NULL OR ({typing[1]}))")
+                values[at], again[at] = typing.value, typing.text or f"({{}}::{field.type})::VARCHAR"
+                sure.append(f"({field.column} IS NULL OR ({typing.sure}))")
         return Shape(
             layers=[],
             stored=[field.column for field in [*found, *(field for _, field in extra)] if field.column],
             sure=" AND ".join(sure),
             texts=[f"({field.text})::VARCHAR" for field in found],
             values=values,
+            rewritten=again,
             extra=extra_object({name: field.text for name, field in extra}),
             typed=kinds_of(found),
             kinds="".join(_letter(field) or "" for field in found),
@@ -80,29 +81,35 @@ class PlainParquet(PlainFile):
     def loads(self, placed: Sequence[tuple["PlainParquet", int]], scratch: Path) -> Iterator[Load]:
         return (Load(file.source, str(shift), file.count) for file, shift in placed)
 
-    def _typing(self, contract: Contract, field: Field, column: Column) -> tuple[str, str] | None:
-        """SQL for the value, and a condition under which the cast of its text would give the same."""
+    def _typing(self, contract: Contract, field: Field, column: Column) -> Typing | None:
         own, kind, direct = field.column, column.kind, f"TRY_CAST({field.column} AS {column.sql_type})"
         digits = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", field.type)
         fits = digits and kind == "decimal" and int(digits[2]) <= min(column.digits[1], int(digits[1]) - 1)
         if fits or (field.type in WHOLE and kind in ("integer", "decimal")):
-            return direct, f"{direct} IS NOT NULL"
+            return Typing(direct, f"{direct} IS NOT NULL")
         if kind == "number" and field.type in (*WHOLE, "DOUBLE"):
             # DuckDB would answer the comparisons from the file's least and greatest value, which leave NaN out.
-            return direct, f"isfinite({direct}) AND ({own} = 0 OR (abs({direct}) > 1e-99 AND abs({direct}) < 1e15))"
+            return Typing(
+                direct, f"isfinite({direct}) AND ({own} = 0 OR (abs({direct}) > 1e-99 AND abs({direct}) < 1e15))"
+            )
+        if (kind, field.type) == ("integer", "DOUBLE"):
+            whole = f"isfinite({own}) AND {own} = trunc({own}) AND abs({own}) < 1e15"
+            return Typing(direct, f"{whole} AND NOT ({own} = 0 AND signbit({own}))")
         if (kind, field.type) == ("boolean", "BOOLEAN"):
-            return own, "true"
+            return Typing(own, "true")
         if (kind, field.type) == ("date", "DATE"):
-            return own, f"{own} BETWEEN DATE '1000-01-01' AND DATE '9999-12-31'"
+            return Typing(own, f"{own} BETWEEN DATE '1000-01-01' AND DATE '9999-12-31'")
         # Earlier offsets have seconds.
         recent = f"{own} BETWEEN '1973-01-01' AND '2250-01-01'"
         if (kind, field.type) == ("datetime", "TIMESTAMP WITH TIME ZONE"):
-            return own, recent
+            return Typing(own, recent)
         if kind == "datetime" and own in self.latest and 0 < self.latest[own] < 2**53:
             steady = steady_around(contract, datetime(1970, 1, 1) + timedelta(microseconds=self.latest[own]))
             whole = f"CASE WHEN {recent} THEN epoch_ns({own}) % 1000 = 0 END"
             if steady:
-                return steady.instant(own), f"{whole} AND {steady.covers(own)}"
+                return Typing(
+                    steady.instant(own), f"{whole} AND {steady.covers(own)}", f"{steady.local('{}')}::VARCHAR"
+                )
         return None
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -33,7 +33,7 @@ class Shape:
     extra: str
     typed: str
     kinds: str | None
-    rewritten: dict[int, str] = field(default_factory=dict)
+    rewritten: dict[int, str]
 
 
 class Load(NamedTuple):

@@ -33,7 +33,7 @@ class Fields:
     # SQL for each of the contract's columns, and for the others by their names. An empty cell is NULL.
     cells: tuple[str | None, ...]
     extra: tuple[tuple[str, str], ...]
-    # A condition for a line that is a record, and that `cells` reads rightly.
+    # A condition for a line that is a record, and is read rightly. It may use the cells, as `c0`… and `x0`…
     sound: str
     # A letter of `readers.typed` for each column, in a format that has types.
     kinds: str | None = None
