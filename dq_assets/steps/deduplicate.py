@@ -13,7 +13,7 @@ from dq_assets.checks import active, checks_of
 from dq_assets.checks.rules.unique import Unique
 from dq_assets.contract import Contract
 from dq_assets.engines import sql
-from dq_assets.engines.duck import VECTOR_SIZE, DuckEngine
+from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Counts
 from dq_assets.rows import columns, digests
