@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from dq_assets.errors import DqError
 from dq_assets.sftp import address
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 SCHEME = "s3://"
 # A cached listing would hide new files, and read-ahead multiplies the traffic of a Parquet scan by eight.
 S3_OPTIONS: dict[str, Any] = {"default_cache_type": "none", "use_listings_cache": False}
+# A file changed again within the same tick of a coarse file-system clock would keep its stamp.
+SETTLED_SECONDS = 2
 # No file can have a name that is too long, lie under another file, or be at the end of a circle of links.
 _NOTHING_THERE = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.ELOOP)
 _KINDS: dict[int, Literal["file", "folder", "link"]] = {
@@ -157,20 +159,30 @@ def entries_in(folder: Path, wanted: Callable[[str], object], prefix: str = "") 
 
 
 def _objects_in(folder: Path, wanted: Callable[[str], object], prefix: str) -> Iterator[Entry]:
-    """S3 is asked directly, because fsspec's `glob`, `find` and `walk` leave out a folder that they cannot list."""
+    for page in _pages(folder, prefix, Delimiter="/"):
+        for name, info in (pair for pair in page if wanted(pair[0])):
+            yield (
+                Entry(folder / name, "file", info["Size"], info["LastModified"].timestamp())
+                if info
+                else Entry(folder / name, "folder")
+            )
+
+
+def _pages(folder: Path, prefix: str, after: str = "", **options: str) -> Iterator[list[tuple[str, dict[str, Any]]]]:
+    """For each request, the paths from the folder with what S3 says of them, which is nothing for a folder.
+
+    S3 is asked directly, because fsspec's `glob`, `find` and `walk` leave out a folder that they cannot list.
+    """
     bucket, _, key = f"{str(folder).removeprefix(SCHEME).rstrip('/')}/".partition("/")
-    request = {"Bucket": bucket, "Prefix": key + prefix, "Delimiter": "/"}
+    request = {"Bucket": bucket, "Prefix": key + prefix, **options} | ({"StartAfter": key + after} if after else {})
     while True:
         try:
             page = s3().call_s3("list_objects_v2", **request)
         except FileNotFoundError:
             raise DqError(f"{folder} cannot be read: there is no bucket `{bucket}`.") from None
-        for found in page.get("CommonPrefixes", []):
-            if (name := found["Prefix"][len(key) : -1]) and wanted(name):
-                yield Entry(folder / name, "folder")
-        for found in page.get("Contents", []):
-            if (name := found["Key"][len(key) :]) and wanted(name):
-                yield Entry(folder / name, "file", found["Size"], found["LastModified"].timestamp())
+        found = [(each["Prefix"][len(key) : -1], dict[str, Any]()) for each in page.get("CommonPrefixes", [])]
+        found += [(each["Key"][len(key) :], each) for each in page.get("Contents", [])]
+        yield [(name, info) for name, info in found if name]
         if not page.get("IsTruncated"):
             return
         request["ContinuationToken"] = page["NextContinuationToken"]
@@ -181,21 +193,120 @@ def stamp_of(path: Path) -> str:
     if served := _on_server(path):
         if not (found := served[0].status(served[1])):
             raise FileNotFoundError(errno.ENOENT, "No such file", str(path))
-        return f"{found.size}:{found.modified}:{found.permissions}"
+        return _served_stamp(found)
     if is_remote(path):
         with naming_failures(path):
             info = s3().info(str(path))
         return f"{info['size']}:{info['ETag']}"
-    status = path.stat()
+    return _local_stamp(path.stat())
+
+
+def _served_stamp(status: "Status") -> str:
+    return f"{status.size}:{status.modified}:{status.permissions}"
+
+
+def _local_stamp(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def is_settled(path: Path, seconds: float) -> bool:
-    """Whether it has been left alone that long. On S3 every change gives another stamp, so there it need not be."""
+class Stamped(NamedTuple):
+    """An entry of a folder, at less cost than an `Entry`."""
+
+    name: str
+    kind: str
+    # It changes whenever a file's bytes may have. It is empty for anything else, and for a file that is not settled.
+    stamp: str
+
+
+def stamps_in(folder: Path | str, wanted: Callable[[str], object], prefix: str = "") -> list[Stamped]:
+    """As `entries_in`, from the listing alone. A local folder may be given as text."""
+    if isinstance(folder, str):
+        return _local_stamps(folder, wanted)
+    if served := _on_server(folder):
+        server, there = served
+
+        def stamp(name: str, status: "Status") -> str:
+            settled = status.kind == "file" and server.is_settled(
+                f"{there.rstrip('/')}/{name}", status, SETTLED_SECONDS
+            )
+            return _served_stamp(status) if settled else ""
+
+        return [Stamped(name, s.kind, stamp(name, s)) for name, s in server.entries(there).items() if wanted(name)]
+    with naming_failures(folder):
+        listed = (pair for page in _pages(folder, prefix, Delimiter="/") for pair in page if wanted(pair[0]))
+        return [
+            Stamped(name, "file", _object_stamp(info)) if info else Stamped(name, "folder", "") for name, info in listed
+        ]
+
+
+def _local_stamps(folder: str, wanted: Callable[[str], object]) -> list[Stamped]:
+    found, settled = [], time.time() - SETTLED_SECONDS
+    for entry, status in _scanned(folder, wanted, folders_too=False):
+        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other") if status else "folder"
+        sure = status and kind == "file" and status.st_ctime < settled
+        found.append(Stamped(entry, kind, _local_stamp(status) if status and sure else ""))
+    return found
+
+
+def _scanned(
+    folder: str, wanted: Callable[[str], object], folders_too: bool
+) -> list[tuple[str, os.stat_result | None]]:
+    """The names in a local folder, each with its status. That of a folder is asked for only with `folders_too`."""
+    found = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if wanted(entry.name):
+                    asked = folders_too or not entry.is_dir(follow_symlinks=False)
+                    try:  # noqa: SIM105
+                        found.append((entry.name, entry.stat(follow_symlinks=False) if asked else None))
+                    except FileNotFoundError:
+                        pass
+    except OSError as error:
+        if not (isinstance(error, FileNotFoundError) or error.errno in _NOTHING_THERE):
+            with naming_failures(Path(folder)):
+                raise
+    return found
+
+
+def stamps_below(folder: Path, names: list[str], most_requests: int) -> dict[str, str] | None:
+    """On S3, the stamp of every object in and below some folders of a folder, by its path from there.
+
+    It gives None if that would take more requests.
+    """
+    found, chosen, end = dict[str, str](), set(names), max(f"{name}0" for name in names)
+    with naming_failures(folder):
+        pages = _pages(folder, os.path.commonprefix(names), after=min(names))  # noqa: RUF071
+        for number, page in enumerate(pages, 1):
+            found |= {path: _object_stamp(info) for path, info in page if path.partition("/")[0] in chosen}
+            # Keys come in order, and `0` follows the slash.
+            if page and page[-1][0] >= end:
+                break
+            if number > most_requests:
+                return None
+    return found
+
+
+def _object_stamp(info: dict[str, Any]) -> str:
+    return f"{info['Size']}:{info['ETag']}:{info['LastModified'].timestamp()}"
+
+
+def sizes_in(folder: Path) -> dict[str, int]:
+    """By name, from one listing."""
+    if is_remote(folder):
+        return {entry.path.name: entry.size for entry in entries_in(folder, bool)}
+    return {name: status.st_size for name, status in _scanned(str(folder), bool, folders_too=True) if status}
+
+
+def is_settled(path: Path) -> bool:
+    """Whether it has been left alone long enough for its stamp to tell a change.
+
+    On S3 every change gives another stamp, so there it need not be.
+    """
     if served := _on_server(path):
         found = served[0].status(served[1])
-        return found is not None and served[0].is_settled(served[1], found, seconds)
-    return is_remote(path) or time.time() - path.stat().st_ctime > seconds
+        return found is not None and served[0].is_settled(served[1], found, SETTLED_SECONDS)
+    return is_remote(path) or time.time() - path.stat().st_ctime > SETTLED_SECONDS
 
 
 def real(path: Path) -> PurePath:

@@ -157,7 +157,7 @@ def sql(
         raise DqError("--exact is a way to print CSV. Give --csv too.")
     with (
         looking_at(load_project()) as store,
-        views.query(store, *(past.state_at(store, as_of) if as_of else ())) as connection,
+        views.query(store, *past.state_at(store, as_of)) if as_of else views.query(store, text=query) as connection,
     ):
         try:
             with store.blaming_damage():

@@ -124,6 +124,7 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
     """What a run leaves alone: days that have not landed whole, and days judged under an older contract."""
     from dq_assets.cli.render import headline
     from dq_assets.errors import Unavailable
+    from dq_assets.ledger.overview import Overview
     from dq_assets.ledger.store import Store
     from dq_assets.sftp.look import one_look
     from dq_assets.sources import landing
@@ -134,7 +135,7 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
     with Store.open(project) as store, one_look():
         for contract in (project.feeds[name] for name in feeds):
             try:
-                days = sorted({*landing.days_found(project.root, contract)} - {*store.ledger.verdicts(contract.name)})
+                days = landing.days_found(project.root, contract, {*Overview(store.ledger, contract.name).days()})
                 horizon = store.expiries.horizon(contract)
                 days = [day for day in days if day >= horizon and landing.find(project.root, contract, day).waiting]
             except Unavailable:

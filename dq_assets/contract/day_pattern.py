@@ -75,6 +75,12 @@ class DayPattern:
         return self._parse(list(match.groups())) if match else None
 
     def _parse(self, values: list[str]) -> date | None:
+        if self._directives == ["Y", "m", "d"]:
+            # The usual spelling is read ten times sooner so, which counts for years of files.
+            try:
+                return date(*map(int, values))
+            except ValueError:
+                return None
         spelled = dict(zip((directive.lstrip("-") for directive in self._directives), values, strict=True))
         try:
             return datetime.strptime(" ".join(spelled.values()), " ".join(f"%{key}" for key in spelled)).date()

@@ -27,6 +27,14 @@ Where = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def content_of(path: Path, source: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise DqError(f"{source}: {error.strerror}.") from None
+
+
 @dataclass(frozen=True)
 class Mistake:
     where: Where
@@ -47,11 +55,7 @@ class Document:
     @classmethod
     def read(cls, path: Path, shown_as: str | None = None) -> "Document":
         source = shown_as or str(path)
-        try:
-            with path.open("rb") as file:
-                return cls.parse(file.read(MAX_BYTES + 1), source)
-        except OSError as error:
-            raise DqError(f"{source}: {error.strerror}.") from None
+        return cls.parse(content_of(path, source), source)
 
     @classmethod
     def parse(cls, content: str | bytes, source: str) -> "Document":

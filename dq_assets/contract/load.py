@@ -2,11 +2,11 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from dq_assets.contract.consistency import inconsistencies
-from dq_assets.contract.document import Document
+from dq_assets.contract.document import Document, content_of
 from dq_assets.contract.model import Contract
 from dq_assets.contract.odcs.node import Unenforced
 from dq_assets.contract.odcs.read import translate
@@ -24,7 +24,14 @@ class Loaded:
 
 def load_contract(path: Path, shown_as: str | None = None) -> Contract:
     """In our own format or in ODCS. Promises of an ODCS document that the gate does not check are logged."""
-    return _announced(Document.read(path, shown_as))
+    source = shown_as or str(path)
+    return _loaded(content_of(path, source), source)
+
+
+@lru_cache(maxsize=4096)
+def _loaded(content: bytes, source: str) -> Contract:
+    """Each feed's run and each tick of its sensor loads the project again, with the contracts of all the others."""
+    return _announced(Document.parse(content, source))
 
 
 def parse_contract(text: str, source: str = "contract") -> Contract:

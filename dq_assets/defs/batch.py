@@ -21,6 +21,7 @@ from dq_assets.destinations import alerts
 from dq_assets.destinations.destination import follow
 from dq_assets.engines import duck
 from dq_assets.errors import DqError, Unavailable
+from dq_assets.ledger.overview import Overview
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import Gate, open_gate
 from dq_assets.project import Project
@@ -117,5 +118,5 @@ def _others(context: dg.OpExecutionContext, store: Store, feed: Feed, whole_feed
     if internals.in_backfill(context.run):
         return []
     days = unrecorded_days(context.instance, store, feed)
-    verdicts = store.ledger.verdicts(feed.name)
-    return [day for day in days if whole_feed or verdicts.get(day) != "held"]
+    held = set() if whole_feed else set(Overview(store.ledger, feed.name).held())
+    return [day for day in days if day not in held]

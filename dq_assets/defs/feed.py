@@ -15,6 +15,7 @@ from dq_assets.checks.check import Check
 from dq_assets.contract import Contract
 from dq_assets.defs.naming import Naming
 from dq_assets.errors import DqError
+from dq_assets.ledger.overview import Overview
 from dq_assets.ledger.store import Store
 from dq_assets.project import Project
 from dq_assets.sources import landing
@@ -108,5 +109,5 @@ class Feed:
 
 def known_days(store: Store, contract: Contract) -> list[date]:
     """The days that have landed or been judged."""
-    judged = filter(contract.covers, store.ledger.verdicts(contract.name))
-    return sorted({*landing.days_found(store.project.root, contract), *judged})
+    judged = set(filter(contract.covers, Overview(store.ledger, contract.name).days()))
+    return sorted({*landing.days_found(store.project.root, contract, judged), *judged})

@@ -3,7 +3,9 @@
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from datetime import date
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 import sqlalchemy as sa
@@ -14,6 +16,7 @@ from dagster._core.events import AssetMaterializationPlannedData
 from dagster._core.storage.local_compute_log_manager import LocalComputeLogManager
 from dagster._core.storage.noop_compute_log_manager import NoOpComputeLogManager
 from dagster._core.storage.partition_status_cache import AssetPartitionStatus as Status
+from dagster._core.storage.partition_status_cache import get_and_update_asset_status_cache_value
 from dagster._core.storage.tags import (
     ASSET_PARTITION_RANGE_END_TAG,
     ASSET_PARTITION_RANGE_START_TAG,
@@ -23,6 +26,7 @@ from dagster._core.storage.tags import (
 from dagster.components.utils.translation import TranslationFnResolver
 
 from dq_assets.defs.event_log import EventLog
+from dq_assets.status.days import days_between
 
 __all__ = ["Status", "Target", "TranslationFnResolver"]
 
@@ -53,6 +57,23 @@ def plan(context: dg.OpExecutionContext, asset: dg.AssetKey, partition: str) -> 
     planned = AssetMaterializationPlannedData(asset, partition=partition)
     event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
     context.instance.report_dagster_event(event, context.run.run_id)
+
+
+def colours(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partitions: dg.DailyPartitionsDefinition
+) -> dict[date, Status]:
+    """The days that are not blank. `get_status_by_partition` says the same, but takes a second for ten years."""
+    found: dict[date, Status] = {}
+    if cached := get_and_update_asset_status_cache_value(instance, asset, partitions):
+        subsets: dict[Status, Any] = {
+            Status.MATERIALIZED: cached.deserialize_materialized_partition_subsets(partitions),
+            Status.FAILED: cached.deserialize_failed_partition_subsets(partitions),
+            Status.IN_PROGRESS: cached.deserialize_in_progress_partition_subsets(partitions),
+        }
+        for colour, subset in subsets.items():
+            for window in subset.included_time_windows:
+                found |= dict.fromkeys(days_between(window.start.date(), window.end.date())[:-1], colour)
+    return found
 
 
 def last_evaluations(instance: dg.DagsterInstance, keys: list[dg.AssetCheckKey]) -> list[dg.AssetCheckEvaluation]:

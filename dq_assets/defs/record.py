@@ -27,9 +27,9 @@ def unrecorded_days(instance: dg.DagsterInstance, store: Store, feed: Feed) -> l
     waiting = store.ledger.commits(feed.name, after=store.ledger.cursors(_name(instance)).get(feed.name, 0))
     days = {day for commit in waiting for day in _days_of(feed, commit)}
     shown = list(filter(feed.shows, status.days_between(max(min(verdicts), feed.first_day), max(verdicts))))
-    colours = instance.get_status_by_partition(feed.key("accepted"), list(map(str, shown)), feed.partitions) or {}
+    colours = internals.colours(instance, feed.key("accepted"), feed.partitions)
     for day in shown:
-        colour = colours.get(str(day))
+        colour = colours.get(day)
         if day in verdicts:
             if colour not in (
                 Status.FAILED if verdicts[day] == "held" else Status.MATERIALIZED,
@@ -47,8 +47,7 @@ def _wiped_days(instance: dg.DagsterInstance, feed: Feed, verdicts: dict[date, s
     blank = set()
     for key in stages.keys() - internals.never_wiped(instance, list(stages)):
         days = [day for day, verdict in verdicts.items() if verdict != "held" or stages[key] != "current"]
-        colours = instance.get_status_by_partition(key, list(map(str, days)), feed.partitions) or {}
-        blank |= {day for day in days if not colours.get(str(day))}
+        blank |= {*days} - internals.colours(instance, key, feed.partitions).keys()
     return blank
 
 

@@ -1,18 +1,18 @@
 """The view `findings`. Its tables hold no value: messages and samples are completed from the rows when it is read."""
 
 import json
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from functools import partial
 from typing import Any
 
+from dq_assets.contract import Contract
 from dq_assets.engines import duck, sql
 from dq_assets.findings import HIDDEN, Finding
+from dq_assets.ledger.current import ASIDE
 from dq_assets.ledger.quote_files import file_name
-from dq_assets.ledger.records import Attempt
-from dq_assets.ledger.row_files import RowFiles, files_of
+from dq_assets.ledger.records import Attempt, RowFile, Stored
+from dq_assets.ledger.row_files import ALL, RowFiles, files_of
 from dq_assets.ledger.values import marked_since, parts_for
 from dq_assets.quotes import CELL_CHARACTERS, Cell, Cells, Piece, Quote
 from dq_assets.rows.samples import among, samples_query
@@ -27,87 +27,135 @@ _TABLES = {
     "parts": _WHICH
     | {"piece": "INTEGER", "position": "INTEGER", "row": "BIGINT", "bare": "BOOLEAN"}
     | dict.fromkeys(["field", "otherwise", "text", "name", "file", "pointer"], "VARCHAR"),
+    # The rows that the findings need, and whether they may be among the accepted ones.
+    "pointed": _WHICH | {"row": "BIGINT", "anywhere": "BOOLEAN"},
 }
 _NO_ROWS = (
     "SELECT NULL::VARCHAR AS feed, NULL::DATE AS day, NULL::INTEGER AS attempt, NULL::BIGINT AS row,"
     " NULL::VARCHAR[] AS names, NULL::VARCHAR[] AS cells WHERE false"
 )
-_NO_QUOTES = "SELECT NULL::VARCHAR AS feed, NULL::VARCHAR AS file, NULL::VARCHAR AS content WHERE false"
+_NO_QUOTES = (
+    "SELECT NULL::VARCHAR AS feed, NULL::DATE AS day, NULL::VARCHAR AS file, NULL::VARCHAR AS content WHERE false"
+)
 
+# Every grouping and join names the day, so that a condition on it reaches the files.
 _VIEW = f"""
 CREATE OR REPLACE VIEW findings AS
-WITH found AS ({{rows}}), quoted AS ({{quotes}}),
-cells AS (
-    SELECT id, position, start, hidden, unnest(names) AS name, unnest(cells) AS cell,
+WITH cells AS (
+    SELECT feed, day, id, position, start, hidden, unnest(names) AS name, unnest(cells) AS cell,
         generate_subscripts(names, 1) AS place
-    FROM {SCHEMA}.places JOIN found USING (feed, day, attempt, row)
+    FROM {SCHEMA}.places JOIN {SCHEMA}.found USING (feed, day, attempt, row)
 ), records AS (
-    SELECT id, position, min(start) || string_agg(
+    SELECT feed, day, id, position, min(start) || string_agg(
         ', ' || to_json(name)::VARCHAR || ': ' || coalesce(
             to_json(CASE WHEN list_contains(hidden, name) THEN '{HIDDEN}' ELSE cell END)::VARCHAR, 'null'
         ), '' ORDER BY place
     ) || chr(125) AS record
-    FROM cells GROUP BY id, position
+    FROM cells GROUP BY feed, day, id, position
 ), listed AS (
-    SELECT id, '[' || string_agg(record, ', ' ORDER BY position) || ']' AS samples FROM records GROUP BY id
+    SELECT feed, day, id, '[' || string_agg(record, ', ' ORDER BY position) || ']' AS samples
+    FROM records GROUP BY feed, day, id
 ), texts AS (
-    SELECT id, field, piece, position, otherwise, bare, text,
+    SELECT feed, day, id, field, piece, position, otherwise, bare, text,
         left(cells[list_position(names, name)], {CELL_CHARACTERS}) AS cell,
         CASE WHEN json_valid(content) THEN json_extract_string(content, pointer) END AS quote
-    FROM {SCHEMA}.parts LEFT JOIN found USING (feed, day, attempt, row) LEFT JOIN quoted USING (feed, file)
+    FROM {SCHEMA}.parts LEFT JOIN {SCHEMA}.found USING (feed, day, attempt, row)
+        LEFT JOIN {SCHEMA}.quoted USING (feed, day, file)
 ), parts AS (
     SELECT *, coalesce(text, quote, CASE WHEN bare THEN cell ELSE '''' || cell || '''' END) AS part FROM texts
 ), pieces AS (
-    SELECT id, field, piece,
+    SELECT feed, day, id, field, piece,
         CASE WHEN count(part) = count(*) THEN string_agg(part, '' ORDER BY position) ELSE min(otherwise) END AS words
-    FROM parts GROUP BY id, field, piece
+    FROM parts GROUP BY feed, day, id, field, piece
 ), said AS (
-    SELECT id, string_agg(words, '' ORDER BY piece) FILTER (field = 'message') AS message,
+    SELECT feed, day, id, string_agg(words, '' ORDER BY piece) FILTER (field = 'message') AS message,
         min(words) FILTER (field = 'evidence') AS evidence
-    FROM pieces GROUP BY id
+    FROM pieces GROUP BY feed, day, id
 )
 SELECT feed, day, attempt, "check", outcome, action, coalesce(said.message, plain.message) AS message,
     coalesce(said.evidence, plain.evidence) AS evidence, coalesce(listed.samples, plain.samples) AS samples
-FROM {SCHEMA}.plain AS plain LEFT JOIN said USING (id) LEFT JOIN listed USING (id) ORDER BY id
+FROM {SCHEMA}.plain AS plain LEFT JOIN said USING (feed, day, id) LEFT JOIN listed USING (feed, day, id)
+ORDER BY CASE WHEN attempt IS NULL THEN id END NULLS FIRST, feed, day, id
 """
 
 
-@dataclass
-class FindingsView:
-    """It collects findings, and then creates the view."""
+def create_findings(connection: duck.Connection, feeds: Collection[str]) -> None:
+    """Make the view and its tables, with no finding yet."""
+    connection.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+    for name, types in _TABLES.items():
+        duck.create_table(connection, f"{SCHEMA}.{name}", types, [])
+    here = "database_name = current_database() AND schema_name = 'main'"
+    if duck.scalar(connection, f"SELECT count(*) FROM duckdb_tables() WHERE {here} AND table_name = 'findings'"):
+        # An earlier release left it in dbt's database.
+        connection.execute("DROP TABLE findings")
+    rows, quotes = [_NO_ROWS], [_NO_QUOTES]
+    for feed in feeds:
+        for each, name, nothing in [(rows, _rows(feed), _NO_ROWS), (quotes, _quotes(feed), _NO_QUOTES)]:
+            connection.execute(f"CREATE OR REPLACE VIEW {name} AS {nothing}")
+            each.append(f"FROM {name}")
+    for name, each in {"found": rows, "quoted": quotes}.items():
+        connection.execute(f"CREATE OR REPLACE VIEW {SCHEMA}.{name} AS {' UNION ALL '.join(each)}")
+    connection.execute(_VIEW)
 
-    tables: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: {name: [] for name in _TABLES})
-    rows: list[str] = field(default_factory=list)
-    quotes: list[str] = field(default_factory=list)
 
-    def add_feed(
-        self,
-        stored: RowFiles,
-        attempts: list[Attempt],
-        findings: Mapping[tuple[date, int], list[Finding]],
-        readable: list[Attempt],
+def point_at_rows(connection: duck.Connection, stored: RowFiles, readable: Iterable[Stored]) -> None:
+    """Let a feed's findings take cells and samples from these attempts, whose files must last as long as the view."""
+    feed, by_contract = stored.contract.name, dict[str, tuple[Contract, list[RowFile]]]()
+    name, selects = sql.text(feed), [_NO_ROWS]
+    pointed = f"FROM {SCHEMA}.pointed WHERE feed = {name}"
+    needs = connection.execute(f"SELECT day, attempt, bool_or(anywhere) {pointed} GROUP BY ALL").fetchall()
+    parts = {(day, number): ALL if anywhere else ASIDE for day, number, anywhere in needs}
+    for attempt in readable:
+        if files := files_of(attempt, parts.get((attempt.day, attempt.number), ())):
+            by_contract.setdefault(attempt.contract_digest, (attempt.contract, []))[1].extend(files)
+    numbers = duck.scalar(connection, f"SELECT list(DISTINCT row) {pointed}")
+    for contract, files in by_contract.values():
+        # The rows are picked before their cells are put together.
+        rows = f"""(
+            FROM {stored.by_day(files)} WHERE {among(numbers)}
+                AND (_day, _attempt, _row) IN (SELECT day, attempt, row {pointed})
+        )"""
+        selects.append(f"SELECT {name}, * FROM ({samples_query(rows, contract)})")
+    connection.execute(f"CREATE OR REPLACE VIEW {_rows(feed)} AS {' UNION ALL '.join(selects)}")
+    quoted = duck.scalar(connection, f"SELECT count(file) FROM {SCHEMA}.parts WHERE feed = {name}")
+    more = f" UNION ALL SELECT {name}, day, name, content FROM {stored.quotes.relation}" if quoted else ""
+    connection.execute(f"CREATE OR REPLACE VIEW {_quotes(feed)} AS {_NO_QUOTES}{more}")
+
+
+def _rows(feed: str) -> str:
+    return f"{SCHEMA}.{sql.name(f'rows_{feed}')}"
+
+
+def _quotes(feed: str) -> str:
+    return f"{SCHEMA}.{sql.name(f'quotes_{feed}')}"
+
+
+class NewFindings:
+    """It collects findings, and then puts them in the view's tables."""
+
+    def __init__(self, connection: duck.Connection) -> None:
+        self._connection = connection
+        self.first_id = duck.scalar(connection, f"SELECT coalesce(max(id) + 1, 0) FROM {SCHEMA}.plain")
+        self.tables: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
+
+    def add_attempts(
+        self, stored: RowFiles, attempts: list[Attempt], findings: Mapping[tuple[date, int], list[Finding]]
     ) -> None:
-        """Cells and samples come only from the `readable` attempts, whose files must last as long as the view."""
-        feed, parts_before = stored.contract.name, len(self.tables["parts"])
-        with_rows = {(attempt.day, attempt.number) for attempt in readable}
         unscreened = {
             key: marked_since(stored, c) for key, c in {a.contract_digest: a.contract for a in attempts}.items()
         }
-        wanted: dict[str, list[tuple[Attempt, list[Finding]]]] = defaultdict(list)
         for attempt in attempts:
             own = findings.get((attempt.day, attempt.number), [])
             if unscreened[attempt.contract_digest]:
                 own = [finding.without_values().without_pointers() for finding in own]
-            elif (attempt.day, attempt.number) in with_rows and any(finding.rows_needed for finding in own):
-                wanted[attempt.contract_digest].append((attempt, own))
+            elif rows := {row for finding in own for row in finding.rows_needed}:
+                which = {"feed": attempt.feed, "day": attempt.day, "attempt": attempt.number}
+                self.tables["pointed"] += [which | {"row": row, "anywhere": parts_for(own) == ALL} for row in rows]
             for finding in own:
-                self.add(feed, attempt.day, attempt.number, finding)
-        self.rows += filter(None, (_rows_of(stored, judged) for judged in wanted.values()))
-        if any("file" in part for part in self.tables["parts"][parts_before:]):
-            self.quotes.append(f"SELECT {sql.text(feed)}, name, content FROM {stored.quotes.relation}")
+                self.add(attempt.feed, attempt.day, attempt.number, finding)
 
     def add(self, feed: str, day: date, attempt: int | None, finding: Finding) -> None:
-        which = {"id": len(self.tables["plain"]), "feed": feed, "day": day, "attempt": attempt}
+        which = {"id": self.first_id + len(self.tables["plain"]), "feed": feed, "day": day, "attempt": attempt}
         # Only a finding that an earlier release stored has values at hand.
         shown = finding.with_values()
         # A recorded check's JSON has always been compact here.
@@ -134,16 +182,10 @@ class FindingsView:
                 for position, part in enumerate(parts)
             ]
 
-    def create(self, connection: duck.Connection) -> None:
-        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+    def insert(self, in_place_of: str) -> None:
+        """`in_place_of` is a condition on `feed`, `day` and `attempt`, for the findings that go."""
         for name, types in _TABLES.items():
-            duck.create_table(connection, f"{SCHEMA}.{name}", types, self.tables[name])
-        here = "database_name = current_database() AND schema_name = 'main'"
-        if duck.scalar(connection, f"SELECT count(*) FROM duckdb_tables() WHERE {here} AND table_name = 'findings'"):
-            # An earlier release left it in dbt's database.
-            connection.execute("DROP TABLE findings")
-        rows, quotes = (" UNION ALL ".join(some) for some in ([_NO_ROWS, *self.rows], [_NO_QUOTES, *self.quotes]))
-        connection.execute(_VIEW.format(rows=rows, quotes=quotes))
+            duck.replace_rows(self._connection, f"{SCHEMA}.{name}", in_place_of, types, self.tables[name])
 
 
 def _parts(piece: Piece, file: str, key: str) -> list[dict[str, Any]]:
@@ -155,18 +197,3 @@ def _parts(piece: Piece, file: str, key: str) -> list[dict[str, Any]]:
     if isinstance(piece, Quote) and piece.text is None:
         return [{"file": file, "pointer": "/" + key.replace("~", "~0").replace("/", "~1")}]
     return [{"text": piece.text if isinstance(piece, Quote) else piece}]
-
-
-def _rows_of(stored: RowFiles, judged: list[tuple[Attempt, list[Finding]]]) -> str | None:
-    """One scan for the attempts of one contract. The rows are picked before their cells are put together."""
-    urls = [stored.files.url(file.key) for attempt, own in judged for file in files_of(attempt, parts_for(own))]
-    if not urls:
-        return None
-    feed = sql.text(stored.contract.name)
-    numbers = {row for _, own in judged for finding in own for row in finding.rows_needed}
-    pointed = " UNION ALL ".join(f"SELECT feed, day, attempt, row FROM {SCHEMA}.{name}" for name in ("places", "parts"))
-    rows = f"""(
-        FROM {sql.parquet(urls)} WHERE {among(numbers)}
-            AND (_day, _attempt, _row) IN (SELECT day, attempt, row FROM ({pointed}) WHERE feed = {feed} AND row >= 0)
-    )"""
-    return f"SELECT {feed}, * FROM ({samples_query(rows, judged[0][0].contract)})"

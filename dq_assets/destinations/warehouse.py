@@ -1,6 +1,7 @@
 """`warehouse.duckdb`: built under another name and swapped in whole, so that an open connection blocks nothing."""
 
 import fcntl
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ from dq_assets.engines import duck
 # Clients such as BI tools bring their own DuckDB, which is often older than ours.
 STORAGE_VERSION = "v1.3.0"
 # A view of dbt's may call `if()`. DuckDB 2 stores that as a function, which DuckDB 1 does not have.
-_IF = 'CREATE MACRO "if"(test, yes, no) AS CASE WHEN test THEN yes ELSE no END'
+_IF = 'CREATE MACRO IF NOT EXISTS "if"(test, yes, no) AS CASE WHEN test THEN yes ELSE no END'
 
 
 class Warehouse:
@@ -24,15 +25,22 @@ class Warehouse:
         self.path = state / "warehouse.duckdb"
         self._generations = state / "warehouses"
 
-    def shows(self, stamp: str) -> bool:
-        """Whether the file was built for that stamp, and nothing has written to it or cut it since."""
-        named = self._generations.glob(f"*-{stamp}-{_untouched(self.path)}") if self.path.exists() else []
-        return any(path.samefile(self.path) for path in named)
+    def stamp(self) -> str:
+        """The one that the file was built for. It has none if something has written to it or cut it since."""
+        named = self._generations.glob(f"*-*-{_untouched(self.path)}") if self.path.exists() else []
+        return next((path.name.split("-")[1] for path in named if path.samefile(self.path)), "")
 
-    def rebuild(self, stamp: str, fill: Callable[[duck.Connection], bool], scratch: Path) -> None:
-        """If `fill` says that something is lacking, the file serves but does not count as showing the stamp."""
+    def rebuild(
+        self, stamp: str, fill: Callable[[duck.Connection], bool], scratch: Path, from_last: bool = False
+    ) -> None:
+        """If `fill` says that something is lacking, the file serves but does not count as showing the stamp.
+
+        It is given an empty database or, with `from_last`, a copy of the present one.
+        """
         began = datetime.now(UTC)
         draft = scratch / self.path.name
+        if from_last:
+            shutil.copyfile(self.path, draft)
         with duck.connect(draft, storage_compatibility_version=STORAGE_VERSION) as connection:
             stamp = stamp if fill(connection) else "partial"
             connection.execute(_IF)

@@ -243,3 +243,15 @@ def create_table(connection: Connection, name: str, types: dict[str, str], rows:
         f"CREATE OR REPLACE TABLE {name} AS SELECT unnest(from_json(?, ?), recursive := true)",
         [json.dumps(rows, default=str), json.dumps([types])],
     )
+
+
+def replace_rows(
+    connection: Connection, table: str, condition: str, types: dict[str, str], rows: list[dict[str, Any]]
+) -> None:
+    """Put some rows in place of those that meet a condition."""
+    connection.execute(f"DELETE FROM {table} WHERE {condition}")
+    if rows:
+        connection.execute(
+            f"INSERT INTO {table} SELECT unnest(from_json(?, ?), recursive := true)",
+            [json.dumps(rows, default=str), json.dumps([types])],
+        )

@@ -17,10 +17,11 @@ from dq_assets.locations import is_settled, naming_failures, stamp_of
 from dq_assets.sftp.look import afresh
 
 COPY_TRIES = 5
-# A file changed again within the same tick of a coarse file-system clock would keep its stamp.
-SETTLED_SECONDS = 2
 # The folder of the files that several feeds may use. No feed can have this name. Any other folder is one feed's alone.
 SHARED = "_bundles"
+_RECALL = sa.select(schema.stamps.c.stamp, schema.stamps.c.sha256).where(
+    *(column == sa.bindparam(column.name) for column in schema.stamps.primary_key)
+)
 
 
 class Archive:
@@ -38,7 +39,6 @@ class Archive:
         A trial's archive has no database, and also looks for files in the archive `beside` it.
         """
         self._files, self._folder, self._feed, self._database, self._beside = files, folder, feed, database, beside
-        self._known: dict[str, tuple[str, str]] | None = None
         self._erasures = erasures
         # The stamp that each copy had when it was last found to be sound, and the hashes whose copy is a rewrite.
         self._verified: dict[str, str] = {}
@@ -135,11 +135,7 @@ class Archive:
     def _recalled(self, path: Path) -> str | None:
         if self._database is None:
             return None
-        if self._known is None:
-            with self._database.reading() as db:
-                rows = db.execute(sa.select(schema.stamps).where(schema.stamps.c.feed == self._feed))
-                self._known = {row.path: (row.stamp, row.sha256) for row in rows}
-        stamp, sha256 = self._known.get(_stored(path), ("", ""))
+        ((stamp, sha256),) = self._database.read(_RECALL, {"feed": self._feed, "path": _stored(path)}) or [("", "")]
         return sha256 if stamp == stamp_of(path) else None
 
     def _recalled_by_any(self, path: Path) -> str | None:
@@ -156,13 +152,11 @@ class Archive:
         if self._database:
             with self._database.writing() as db:
                 put(db, schema.stamps, {"feed": self._feed, "path": _stored(path), "stamp": stamp, "sha256": sha256})
-        if self._known is not None:
-            self._known[_stored(path)] = stamp, sha256
 
     @afresh()
     def _read(self, path: Path, write: Callable[[bytes], object]) -> tuple[str, bool]:
         """The hash of the bytes read, and whether the file stood still meanwhile."""
-        settled = is_settled(path, SETTLED_SECONDS)
+        settled = is_settled(path)
         before, digest = stamp_of(path), hashlib.sha256()
         with naming_failures(path), path.open("rb") as source:
             while chunk := source.read(8 << 20):

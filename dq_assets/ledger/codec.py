@@ -1,16 +1,27 @@
 """Records as rows of the ledger's tables, and back."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, astuple, replace
 from datetime import UTC, date, datetime
+from itertools import starmap
 from typing import Any
 
 import sqlalchemy as sa
 
 from dq_assets.contract import Contract
 from dq_assets.findings import Counts, DayReport, Finding, Place
-from dq_assets.ledger.records import Archived, Attempt, Decision, Delivery, FeedVersion, Lines, RecordedCheck, RowFile
+from dq_assets.ledger.records import (
+    Archived,
+    Attempt,
+    Decision,
+    Delivery,
+    FeedVersion,
+    Lines,
+    RecordedCheck,
+    RowFile,
+    Stored,
+)
 from dq_assets.quotes import Cell, Cells, Piece, Quote
 
 # Gives a stored contract by its digest.
@@ -74,6 +85,21 @@ def attempt_of(row: sa.RowMapping, contracts: Contracts) -> Attempt:
         },
         files=() if row["expired"] else tuple(RowFile(*file) for file in json.loads(row["files"] or "[]")),
         digests=row["digests"] or "",
+    )
+
+
+def stored_of(feed: str, row: Sequence[Any], contracts: Contracts) -> Stored:
+    day, number, verdict, expired, digest, files, *counts = row
+    return Stored(
+        feed=feed,
+        day=day,
+        number=number,
+        verdict=verdict,
+        counts=Counts(*counts),
+        contract=contracts(digest),
+        contract_digest=digest,
+        files=() if expired or not files else tuple(starmap(RowFile, json.loads(files))),
+        expired=expired,
     )
 
 

@@ -1,5 +1,6 @@
 """The current rows of a feed of updates or snapshots. They are not stored: they are a query over the published days."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import takewhile
@@ -11,7 +12,7 @@ from dq_assets.engines import duck, sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Relation
 from dq_assets.ledger.key_index import KeyIndex
-from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.records import Attempt, Stored
 from dq_assets.ledger.row_files import ACCEPTED, Part, RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.rows import columns, current
@@ -86,7 +87,7 @@ class Current:
 
 
 def current_rows(
-    connection: duck.Connection, stored: RowFiles, published: list[Attempt], shown: Contract | None
+    connection: duck.Connection, stored: RowFiles, published: Sequence[Stored], shown: Contract | None
 ) -> str:
     """A query for one row of each key. `published` has every published attempt up to some day, oldest first."""
     contract = stored.contract
@@ -107,7 +108,7 @@ def current_rows(
     return f"{current.snapshot(contract, last)} UNION ALL {kept}"
 
 
-def _last_good_days(connection: duck.Connection, stored: RowFiles, published: list[Attempt]) -> list[Attempt]:
+def _last_good_days(connection: duck.Connection, stored: RowFiles, published: Sequence[Stored]) -> list[Stored]:
     """The snapshots that may have the last good version of a row that the last one set aside, oldest first.
 
     Each is the day before such a row began to be set aside. Finding them reads no accepted rows.

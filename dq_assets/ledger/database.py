@@ -4,8 +4,9 @@ import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -95,6 +96,11 @@ class Database:
     def drop_lock(self, name: str) -> None:
         """Remove the file of a lock that nobody will take again."""
         (self._folder / "locks" / name).unlink(missing_ok=True)
+
+    def read(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[Any]:
+        """One statement is consistent by itself, so it needs no transaction."""
+        with self._turn, self._explained():
+            return self._connection.execute(query, values).all()
 
     def execute(self, statement: str) -> Sequence[Any]:
         """Run a statement outside any transaction."""
@@ -208,9 +214,13 @@ def postgres_url(text: str) -> sa.URL:
     return url.set(drivername="postgresql+psycopg2")
 
 
-def put(connection: sa.Connection, table: sa.Table, row: dict[str, Any]) -> None:
-    """Insert a row, or replace the one with its primary key."""
-    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
-    connection.execute(
-        insert(table).values(row).on_conflict_do_update(index_elements=list(table.primary_key), set_=row)
-    )
+def put(connection: sa.Connection, table: sa.Table, *rows: dict[str, Any]) -> None:
+    """Insert rows that have the same columns, or replace those with their primary keys."""
+    connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), rows)
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, names: tuple[str, ...]) -> Any:
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    new = {name: insert.excluded[name] for name in names}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=new)

@@ -16,12 +16,12 @@ FLUSH_SECONDS = 0.02
 
 class Files:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root, self._start = root, f"{str(root).rstrip('/')}/"
         self.remote = locations.is_remote(root)
 
     def url(self, key: str) -> str:
         """Where the engine reads it."""
-        return str(self._root / key)
+        return self._start + key if key else str(self._root)
 
     def exists(self, key: str) -> bool:
         return locations.is_file(self._root / key)
@@ -40,7 +40,11 @@ class Files:
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The files of a folder by key, from one listing."""
-        return {f"{folder}/{entry.path.name}": entry.size for entry in locations.entries_in(self._root / folder, bool)}
+        return {f"{folder}/{name}": size for name, size in locations.sizes_in(self._root / folder).items()}
+
+    def sizes_of(self, keys: list[str]) -> dict[str, int]:
+        """The same for a few files, with no listing."""
+        return {key: entry.size for key in keys if (entry := locations.entry_at(self._root / key, follow_links=False))}
 
     def stamp(self, key: str) -> str | None:
         return locations.stamp_of(self._root / key) if self.exists(key) else None

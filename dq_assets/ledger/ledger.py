@@ -5,25 +5,35 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from dq_assets.contract import Contract
 from dq_assets.errors import DqError
-from dq_assets.findings import DayReport, Finding
+from dq_assets.findings import Counts, DayReport, Finding
 from dq_assets.ledger import codec, schema
 from dq_assets.ledger.database import Database, put
-from dq_assets.ledger.records import Attempt, Commit, Decision, FeedVersion, Partition, RecordedCheck
+from dq_assets.ledger.records import Attempt, Commit, Decision, FeedVersion, Partition, RecordedCheck, Shown, Stored
 from dq_assets.ledger.snapshot import Draft, Snapshot
 
 _A, _C, _F, _P = schema.attempts.c, schema.commits.c, schema.findings.c, schema.partitions.c
-_ATTEMPTS = sa.select(schema.attempts, schema.row_files.c.files, schema.row_files.c.digests).outerjoin(
+_WITH_FILES = schema.attempts.outerjoin(
     schema.row_files, sa.and_(*(column == _A[column.name] for column in schema.row_files.primary_key))
 )
+_ATTEMPTS = sa.select(schema.attempts, schema.row_files.c.files, schema.row_files.c.digests).select_from(_WITH_FILES)
+_STORED = sa.select(
+    *(_A.day, _A.number, _A.verdict, _A.expired, _A.contract, schema.row_files.c.files),
+    *(_A[name] for name in vars(Counts())),
+).select_from(_WITH_FILES)
+# Building a statement costs more than running it, so those that each day needs many times are built once.
+_FEED, _COMMIT = sa.bindparam("feed", type_=_C.feed.type), sa.bindparam("commit", type_=_C.number.type)
+_HEAD = sa.select(sa.func.max(_C.number)).where(_C.feed == _FEED, _C.number <= _COMMIT)
 # No commit has a higher number.
 NOW = 2**62
-# A mark that changes with whatever the views show and no commit covers: a recorded check, or rebuilt files.
+# A mark that changes with whatever the views show and no commit covers: a recorded check, rebuilt files,
+# or values that were taken out of the ledger.
 REVISED = "revised"
 
 
@@ -44,7 +54,7 @@ class Ledger:
         if self.database.shared:
             # Commits of different feeds become visible in the order of their numbers. Readers do not wait.
             db.exec_driver_sql("LOCK TABLE commits IN EXCLUSIVE MODE")
-        if _head(db, feed) != draft.commit:
+        if (db.scalar(_HEAD, {"feed": feed, "commit": NOW}) or 0) != draft.commit:
             raise DqError(f"{feed} was changed while this command worked on it, so nothing was done. Run it again.")
         last: Any = db.execute(sa.select(_C.number, _C.at).order_by(_C.number.desc()).limit(1)).first() or (0, "")
         # A clock that was set back must not reorder history.
@@ -80,15 +90,14 @@ class Ledger:
         return int(number)
 
     def snapshot(self, feed: str, as_of: int = NOW) -> Snapshot:
-        with self.database.reading() as db:
-            return Snapshot(self, feed, _head(db, feed, as_of))
+        return Snapshot(self, feed, self.read(_HEAD, {"feed": feed, "commit": as_of})[0][0] or 0)
 
     def draft(self, feed: str) -> Draft:
         return Draft(self, feed, self.snapshot(feed).commit)
 
     def heads(self, as_of: int = NOW) -> dict[str, int]:
         """The number of each feed's last commit."""
-        return dict(self.read(sa.select(_C.feed, sa.func.max(_C.number)).where(_C.number <= as_of).group_by(_C.feed)))
+        return {feed: number for feed, number, _ in self.read(_heads(), {"commit": as_of})}
 
     def commits(self, feed: str, after: int = 0) -> list[Commit]:
         return self._commits(_C.feed == feed, _C.number > after)
@@ -110,19 +119,30 @@ class Ledger:
         self, feed: str, commit: int, first: date, last: date, most: int | None, since: int
     ) -> dict[date, Partition]:
         """See `Snapshot.between`."""
-        standing = _standing(
-            feed, commit, _P.day.between(first, last), *([_P.commit > since] if since else []), most=most
-        )
-        live = sa.and_(
-            _A.feed == feed, _A.day == standing.c.day, _A.number.in_([standing.c.latest, standing.c.published])
-        )
-        rows = self.read(_ATTEMPTS.add_columns(standing.c.published).join(standing, live).order_by(_A.day, _A.number))
+        values = {"feed": feed, "commit": commit, "first": first, "last": last, "since": since}
+        rows = self.read(_partitions(most, bool(since)), values)
         found: dict[date, Partition] = {}
         for row in rows:
             attempt = codec.attempt_of(row._mapping, self.contract)
             earlier = found[row.day].published if row.day in found else None
             found[row.day] = Partition(attempt, attempt if row.number == row.published else earlier)
         return found
+
+    def stored(self, feed: str, commit: int = NOW) -> list[Stored]:
+        """Every attempt up to a commit, by day and number."""
+        rows = self.read(_STORED.where(_A.feed == feed, _A.commit <= commit).order_by(_A.day, _A.number))
+        return [codec.stored_of(feed, row, self.contract) for row in rows]
+
+    def shown(self, feed: str, commit: int = NOW) -> Shown:
+        """What the views show of every day, after a commit."""
+        commit = self.snapshot(feed, commit).commit
+        attempts = {(attempt.day, attempt.number): attempt for attempt in self.stored(feed, commit)}
+        query = sa.select(_P.day, _P.latest, _P.published).where(_P.feed == feed, _P.commit <= commit)
+        days = {day: numbers for day, *numbers in self.read(query.order_by(_P.day, _P.commit))}
+        return Shown(
+            [attempts[day, latest] for day, (latest, _) in days.items()],
+            [attempts[day, published] for day, (_, published) in days.items() if published],
+        )
 
     def verdicts(self, feed: str) -> dict[date, str]:
         """Each judged day with its latest verdict, or `expired`, oldest first."""
@@ -135,9 +155,11 @@ class Ledger:
         published = _A.feed == feed, _A.day == standing.c.day, _A.number == standing.c.published
         return [day for (day,) in self.read(sa.select(_A.day).where(*published, _A.expired))]
 
-    def attempts(self, feed: str, day: date | None = None, as_of: int = NOW) -> list[Attempt]:
-        """Every attempt, by day and number."""
-        query = _ATTEMPTS.where(_A.feed == feed, _A.commit <= as_of, *([_A.day == day] if day else []))
+    def attempts(self, feed: str, day: date | None = None, as_of: int = NOW, last: date | None = None) -> list[Attempt]:
+        """Every attempt, or those of a day, or those from that day to the `last`. They come by day and number."""
+        query = _ATTEMPTS.where(
+            _A.feed == feed, _A.commit <= as_of, *([_A.day.between(day, last or day)] if day else [])
+        )
         return [codec.attempt_of(row._mapping, self.contract) for row in self.read(query.order_by(_A.day, _A.number))]
 
     def shown_since(self, feed: str, commit: int) -> set[tuple[date, int]]:
@@ -160,11 +182,7 @@ class Ledger:
 
     def last_contracts(self, as_of: int = NOW) -> dict[str, Contract]:
         """Each feed's contract at its last commit."""
-        heads = sa.select(sa.func.max(_C.number)).where(_C.number <= as_of).group_by(_C.feed).correlate(None)
-        return {
-            feed: self.contract(digest)
-            for feed, digest in self.read(sa.select(_C.feed, _C.contract).where(_C.number.in_(heads)))
-        }
+        return {feed: self.contract(digest) for feed, _, digest in self.read(_heads(), {"commit": as_of})}
 
     def findings(self, attempt: Attempt) -> list[Finding]:
         query = schema.findings.select().where(
@@ -172,10 +190,13 @@ class Ledger:
         )
         return [codec.finding_of(row._mapping) for row in self.read(query.order_by(_F.position))]
 
-    def all_findings(self, feed: str) -> dict[tuple[date, int], list[Finding]]:
+    def all_findings(
+        self, feed: str, first: date = date.min, last: date = date.max
+    ) -> dict[tuple[date, int], list[Finding]]:
         """By the day and number of their attempt."""
         found = defaultdict(list)
-        for row in self.read(schema.findings.select().where(_F.feed == feed).order_by(_F.day, _F.number, _F.position)):
+        query = schema.findings.select().where(_F.feed == feed, _F.day.between(first, last))
+        for row in self.read(query.order_by(_F.day, _F.number, _F.position)):
             found[row.day, row.number].append(codec.finding_of(row._mapping))
         return found
 
@@ -194,18 +215,20 @@ class Ledger:
             findings[row.day].append(codec.finding_of(row._mapping))
         return [partition.report(findings[day]) for day, partition in now.between(first, last).items()]
 
-    def decisions(self, feed: str, day: date | None = None, as_of: int = NOW) -> list[Decision]:
-        """In the order in which they were made, with those that have lapsed."""
+    def decisions(
+        self, feed: str, day: date | None = None, as_of: int = NOW, last: date | None = None
+    ) -> list[Decision]:
+        """For the same days as `attempts`, in the order in which they were made, with those that have lapsed."""
         table = schema.decisions.c
         query = schema.decisions.select().where(
-            table.feed == feed, table.commit <= as_of, *([table.day == day] if day else [])
+            table.feed == feed, table.commit <= as_of, *([table.day.between(day, last or day)] if day else [])
         )
         return [codec.decision_of(row._mapping, self.contract) for row in self.read(query.order_by(table.id))]
 
     def record_check(self, check: RecordedCheck) -> None:
         with self.database.writing() as db:
             db.execute(schema.checks.insert().values(codec.check_row(check)))
-            put(db, schema.marks, {"name": REVISED, "value": secrets.token_hex(8)})
+            revise(db)
 
     def checks(self) -> list[RecordedCheck]:
         return list(map(codec.check_of, self.read(schema.checks.select().order_by(schema.checks.c.id))))
@@ -214,7 +237,7 @@ class Ledger:
         """Say where an attempt's rows are, after a rebuild."""
         with self.database.writing() as db:
             put(db, schema.row_files, codec.files_row(attempt))
-            put(db, schema.marks, {"name": REVISED, "value": secrets.token_hex(8)})
+            revise(db)
 
     def cursors(self, follower: str) -> dict[str, int]:
         table = schema.cursors.c
@@ -262,16 +285,36 @@ class Ledger:
             self._contracts[digest] = Contract.model_validate_json(body)
         return self._contracts[digest]
 
-    def read(self, query: sa.Executable) -> Sequence[Any]:
-        with self.database.reading() as db:
-            return db.execute(query).all()
+    def read(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[Any]:
+        return self.database.read(query, values)
 
 
-def _head(db: sa.Connection, feed: str, as_of: int = NOW) -> int:
-    return db.scalar(sa.select(sa.func.max(_C.number)).where(_C.feed == feed, _C.number <= as_of)) or 0
+def revise(db: sa.Connection) -> None:
+    """Have every machine build its warehouse again from nothing."""
+    put(db, schema.marks, {"name": REVISED, "value": secrets.token_hex(8)})
 
 
-def _standing(feed: str, commit: int, *conditions: sa.ColumnElement[bool], most: int | None = None) -> sa.Subquery:
+@cache
+def _heads() -> sa.Executable:
+    """Each feed with the number and contract of its last commit. It steps from feed to feed along an index."""
+    other = schema.commits.alias().c
+    feeds = sa.select(sa.func.min(_C.feed).label("feed")).cte("feeds", recursive=True)
+    following = sa.select(sa.func.min(other.feed)).where(other.feed > feeds.c.feed).scalar_subquery()
+    feeds = feeds.union_all(sa.select(following).where(feeds.c.feed.is_not(None)))
+    last = sa.select(sa.func.max(other.number)).where(other.feed == feeds.c.feed, other.number <= _COMMIT)
+    heads = sa.select(last.scalar_subquery()).select_from(feeds)
+    return sa.select(_C.feed, _C.number, _C.contract).where(_C.number.in_(heads)).order_by(_C.feed)
+
+
+@cache
+def _partitions(most: int | None, changed_only: bool) -> sa.Executable:
+    days = _P.day.between(sa.bindparam("first"), sa.bindparam("last"))
+    standing = _standing(_FEED, _COMMIT, days, *([_P.commit > sa.bindparam("since")] * changed_only), most=most)
+    live = sa.and_(_A.feed == _FEED, _A.day == standing.c.day, _A.number.in_([standing.c.latest, standing.c.published]))
+    return _ATTEMPTS.add_columns(standing.c.published).join(standing, live).order_by(_A.day, _A.number)
+
+
+def _standing(feed: Any, commit: Any, *conditions: sa.ColumnElement[bool], most: int | None = None) -> sa.Subquery:
     """Each day's last row of `partitions` up to a commit."""
     last = sa.select(_P.day, sa.func.max(_P.commit).label("commit")).where(
         _P.feed == feed, _P.commit <= commit, *conditions

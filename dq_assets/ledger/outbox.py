@@ -50,11 +50,16 @@ class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def raised(self, feed: str, scope: str) -> list[Raised]:
-        """Oldest first. `scope` keeps the gate's incidents apart from those of `dq check --record`."""
-        query = sa.select(_A.number, _A.event, _A.day, _A.through, _A.checks).where(_A.feed == feed, _A.scope == scope)
+    def raised(self, feed: str, scope: str, since: date = date.min, event: str | None = None) -> list[Raised]:
+        """Those about a day or a later one, oldest first.
+
+        `scope` keeps the gate's incidents apart from those of `dq check --record`.
+        """
+        query = sa.select(_A.number, _A.event, _A.day, _A.through, _A.checks).where(
+            _A.feed == feed, _A.scope == scope, _A.through >= since, *([_A.event == event] if event else [])
+        )
         with self._database.reading() as db:
-            rows = db.execute(query.order_by(_A.number)).all()
+            rows = sorted(db.execute(query), key=lambda row: row.number)
         return [Raised(r.number, r.event, r.day, r.through, frozenset(json.loads(r.checks))) for r in rows]
 
     def add(self, scope: str, alerts: Iterable[tuple[Alert, Mapping[str, str]]]) -> None:

@@ -1,5 +1,6 @@
 """Where a feed stands as a whole. The database picks and adds up the days, so no attempt is loaded."""
 
+import json
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -42,6 +43,26 @@ class Overview:
         ends = (sa.select(end(_A.day)).where(_A.feed == self._feed) for end in (sa.func.min, sa.func.max))
         ((first, last),) = self._ledger.read(sa.select(*(end.scalar_subquery() for end in ends)))
         return (first, last) if first else None
+
+    def kept(self) -> dict[date, int]:
+        """The number of the latest attempt of each day that has not expired."""
+        return dict(self._latest([_A.day, _A.number], _KEPT))
+
+    def file_sizes(self) -> dict[str, int | None]:
+        """The size of each file that the views need, by its key. Rows that have no file are under the key "".
+
+        Format 0001 kept no sizes.
+        """
+        files = schema.row_files.c
+        its = (column == _A[column.name] for column in schema.row_files.primary_key)
+        earlier = _P.feed == _A.feed, _P.day == _A.day, _P.published == _A.number, _IS_LAST
+        query = (
+            sa.select(files.files)
+            .select_from(schema.attempts.outerjoin(schema.row_files, sa.and_(*its)))
+            .where(_A.feed == self._feed, _KEPT, _A.delivered > _A.erased, _IS_LATEST | sa.exists().where(*earlier))
+        )
+        lists = json.loads(f"[{','.join(text or '[]' for (text,) in self._ledger.read(query))}]")
+        return {file[0]: file[1] if file[1:] else None for some in lists for file in some or [[""]]}
 
     def held(self) -> list[date]:
         """The days that are held, and have not expired."""

@@ -8,10 +8,8 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-import duckdb
-
 from dq_assets.engines import sql
-from dq_assets.engines.engine import Engine, Relation
+from dq_assets.engines.engine import Relation
 from dq_assets.errors import storable
 from dq_assets.findings import Finding
 from dq_assets.ledger.files import Files
@@ -50,15 +48,15 @@ class QuoteFiles:
 
     @property
     def relation(self) -> Relation:
-        """The `name` and `content` of those that are there when it is read."""
+        """The `day`, `name` and `content` of those that are there when it is read."""
         pattern = sql.text(f"{glob.escape(self._files.url(self._folder))}/*{_ENDING}")
-        return f"(SELECT parse_filename(filename) AS name, content FROM read_text({pattern}))"
+        day = "TRY_CAST(left(parse_filename(filename), 10) AS DATE)"
+        return f"(SELECT {day} AS day, parse_filename(filename) AS name, content FROM read_text({pattern}))"
 
-    def read(self, engine: Engine, attempts: Iterable[Attempt]) -> dict[tuple[date, int], dict[str, str]]:
+    def read(self, attempts: Iterable[Attempt]) -> dict[tuple[date, int], dict[str, str]]:
         """Each attempt's texts, by its day and number. A file that is gone or damaged has none."""
-        wanted, found = {file_name(a.day, a.number): (a.day, a.number) for a in attempts}, {}
-        if wanted:
-            with suppress(duckdb.IOException, duckdb.InvalidInputException):
-                query = f"FROM {self.relation} WHERE name IN ({sql.texts(wanted)}) AND json_valid(content)"
-                found = {wanted[name]: json.loads(content) for name, content in engine.local.rows(query)}
+        found = {}
+        for attempt in attempts:
+            with suppress(OSError, ValueError):
+                found[attempt.day, attempt.number] = json.loads(self._files.read(self.key(attempt.day, attempt.number)))
         return found

@@ -67,20 +67,43 @@ class RowFile:
     sha256: str | None = None
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """One judging of one day. With the archive, it says enough to make its rows again."""
+@dataclass(frozen=True, kw_only=True)
+class Stored:
+    """As much of an attempt as reading its rows needs. Years of these load quickly."""
 
     feed: str
     day: date
     number: int
-    # run, replay, restate, late_rows, release, promote, discard or withdraw
-    kind: str
     verdict: Verdict
-    standing: Standing
     counts: Counts
     contract: Contract
     contract_digest: str
+    # Where its rows are. A rebuild or a sweep changes that.
+    files: tuple[RowFile, ...] = ()
+    # Its rows and its archived files are gone, in every state of the feed. Its counts say what it had.
+    expired: bool = False
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The attempts whose rows a feed's views show, each list oldest first."""
+
+    latest: list[Stored]
+    published: list[Stored]
+
+    @property
+    def live(self) -> list[Stored]:
+        both = {(attempt.day, attempt.number): attempt for attempt in [*self.published, *self.latest]}
+        return [both[which] for which in sorted(both)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt(Stored):
+    """One judging of one day. With the archive, it says enough to make its rows again."""
+
+    # run, replay, restate, late_rows, release, promote, discard or withdraw
+    kind: str
+    standing: Standing
     delivery: Delivery
     run_id: str
     at: datetime
@@ -93,11 +116,8 @@ class Attempt:
     trimmed_from: int | None = None
     # It is 0 until the attempt is committed.
     commit: int = 0
-    # Where its rows are, and how the digests of the key in them were made. A rebuild or a sweep changes these two.
-    files: tuple[RowFile, ...] = ()
+    # How the digests of the key in its files were made. A rebuild changes that.
     digests: str = ""
-    # Its rows and its archived files are gone, in every state of the feed. Its counts say what it had.
-    expired: bool = False
 
     @property
     def profile(self) -> Profile | None:

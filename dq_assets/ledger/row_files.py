@@ -1,12 +1,13 @@
 """A feed's stored rows. Each attempt has Parquet files of its accepted rows, and files of all the others."""
 
+import glob
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Literal, TypeVar
 
 import duckdb
 
@@ -17,7 +18,7 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.ledger.files import Files, sha256_of
 from dq_assets.ledger.quote_files import QuoteFiles
-from dq_assets.ledger.records import Attempt, RowFile
+from dq_assets.ledger.records import Attempt, RowFile, Stored
 from dq_assets.ledger.remnants import Remnants
 from dq_assets.rows import columns, current, lineage, stages
 from dq_assets.rows.lineage import Lineage
@@ -25,13 +26,17 @@ from dq_assets.rows.lineage import Lineage
 Part = Literal["accepted", "aside"]
 ACCEPTED: tuple[Part, ...] = ("accepted",)
 ALL: tuple[Part, ...] = ("accepted", "aside")
+Some = TypeVar("Some", bound=Stored)
+# A query for one day goes through the names of at most this many files, and binds one scan for each such share.
+FILES_IN_A_SCAN = 256
+_PATH = "_raw::path"
 
 
-def size_of(attempt: Attempt, part: Part) -> int:
+def size_of(attempt: Stored, part: Part) -> int:
     return attempt.counts.accepted if part == "accepted" else attempt.counts.stored - attempt.counts.accepted
 
 
-def files_of(attempt: Attempt, parts: Iterable[Part]) -> list[RowFile]:
+def files_of(attempt: Stored, parts: Iterable[Part]) -> list[RowFile]:
     return [file for part in parts for file in attempt.files if f".{part}-" in file.key]
 
 
@@ -69,7 +74,7 @@ class RowFiles:
         self.files.put(path, key)
         return written
 
-    def as_stored(self, attempt: Attempt, parts: Iterable[Part] = ALL) -> Relation:
+    def as_stored(self, attempt: Stored, parts: Iterable[Part] = ALL) -> Relation:
         urls = [self.files.url(file.key) for file in files_of(attempt, parts)]
         return sql.parquet(urls) if urls else stages.no_rows(attempt.contract)
 
@@ -93,7 +98,7 @@ class RowFiles:
         """In a feed of updates, each row's `_day`, and as `_key` a digest that all versions of the row share."""
         return f"(SELECT _day, {current.digest(self.contract)} AS _key FROM {self.versions(attempts, parts)})"
 
-    def versions(self, attempts: Iterable[Attempt], parts: Iterable[Part], shown: Contract | None = None) -> Relation:
+    def versions(self, attempts: Iterable[Stored], parts: Iterable[Part], shown: Contract | None = None) -> Relation:
         """The rows as `current.versions` has them. An expired attempt gives what is kept of it."""
 
         def select(rows: str, old: Contract) -> str:
@@ -116,7 +121,7 @@ class RowFiles:
         every = " UNION ALL ".join([f"FROM {self.comparable([])}", *rows])
         return f"(SELECT _day, _key FROM ({every}) WHERE _day = DATE '{attempt.day}')"
 
-    def _kept_of(self, attempts: Iterable[Attempt]) -> list[Attempt]:
+    def _kept_of(self, attempts: Iterable[Stored]) -> list[Attempt]:
         """The kept rows that may be those of these attempts."""
         contracts = {attempt.contract_digest for attempt in attempts if attempt.expired}
         return [kept for kept in self.remnants.kept if kept.contract_digest in contracts]
@@ -135,7 +140,7 @@ class RowFiles:
         shares = engine.shares(_pieces(attempts, parts), lambda piece: piece[1])
         return engine.scan([form([attempt for attempt, _ in share], parts) for share in shares], form([], parts))
 
-    def shown_types(self, connection: duck.Connection, attempts: Sequence[Attempt]) -> Contract:
+    def shown_types(self, connection: duck.Connection, attempts: Sequence[Stored]) -> Contract:
         """Today's contract, with types that hold every value of these attempts."""
         attempts = [*(attempt for attempt in attempts if not attempt.expired), *self._kept_of(attempts)]
 
@@ -147,7 +152,7 @@ class RowFiles:
 
         return lineage.shown_types(self.lineage, {id(a.contract): a.contract for a in attempts}.values(), any_row)
 
-    def stage(self, name: str, attempts: Iterable[Attempt], shown: Contract) -> str:
+    def stage(self, name: str, attempts: Iterable[Stored], shown: Contract) -> str:
         """The query behind a view. `shown` comes from `shown_types`."""
         parts = [part for part in ALL if any((part == "accepted") == (o == "accepted") for o in stages.STAGES[name])]
         formers = self.lineage.formers
@@ -156,24 +161,44 @@ class RowFiles:
             parts,
             lambda rows, old: stages.stage(name, rows, old, shown, formers(self.contract if old is shown else old)),
             shown,
+            self.by_day,
         )
 
-    def damaged(self, attempts: Iterable[Attempt]) -> list[Attempt]:
+    def by_day(self, files: Iterable[RowFile]) -> Relation:
+        """Files of one schema, in such a way that a condition on `_day` opens only the files of its days.
+
+        A file's name starts with its day. DuckDB leaves out the scans whose range cannot match, and then the names.
+        """
+        names, scans = sorted(file.key.removeprefix(f"{self.folder}/") for file in files), []
+        folder = sql.text(f"{glob.escape(self.files.url(self.folder))}/")
+        for some in (names[at : at + FILES_IN_A_SCAN] for at in range(0, len(names), FILES_IN_A_SCAN)):
+            # One text loads far sooner than a list of them.
+            paths = f"list_transform(string_split({sql.text('/'.join(some))}, '/'), lambda name: {folder} || name)"
+            scans.append(f"""
+                SELECT * EXCLUDE ({sql.name(_PATH)}) FROM (
+                    SELECT * REPLACE (left(parse_filename({sql.name(_PATH)}), 10)::DATE AS _day)
+                    FROM read_parquet({paths}, hive_partitioning = false, filename = '{_PATH}')
+                ) WHERE _day BETWEEN DATE '{some[0][:10]}' AND DATE '{some[-1][:10]}'
+            """)
+        return f"({' UNION ALL '.join(scans)})"
+
+    def damaged(self, attempts: Iterable[Some]) -> list[Some]:
         """Those with a file that is gone or has another size. This reads no rows; `dq verify` does."""
-        sizes = self.files.sizes(self.folder)
+        stored = [attempt for attempt in attempts if not attempt.expired]
+        few = [file.key for attempt in stored for file in attempt.files] if len(stored) <= 2 else None
+        sizes = self.files.sizes(self.folder) if few is None else self.files.sizes_of(few)
 
         def is_sound(file: RowFile) -> bool:
             return file.key in sizes and (
                 self.files.ends_as_parquet(file.key) if file.size is None else sizes[file.key] == file.size
             )
 
-        stored = (attempt for attempt in attempts if not attempt.expired)
         return [a for a in stored if (a.counts.stored and not a.files) or not all(map(is_sound, a.files))]
 
-    def altered(self, connection: duck.Connection, attempts: Iterable[Attempt]) -> list[Attempt]:
+    def altered(self, connection: duck.Connection, attempts: Iterable[Some]) -> list[Some]:
         """Those whose files are not what was written. It reads them whole."""
 
-        def is_sound(attempt: Attempt) -> bool:
+        def is_sound(attempt: Stored) -> bool:
             if all(file.sha256 for file in attempt.files):
                 return all(self.files.sha256(file.key) == file.sha256 for file in attempt.files)
             try:
@@ -193,18 +218,19 @@ class RowFiles:
 
     def _union(
         self,
-        attempts: Iterable[Attempt],
+        attempts: Iterable[Stored],
         parts: Iterable[Part],
         select: Callable[[str, Contract], str],
         shape: Contract | None = None,
+        scan: Callable[[list[RowFile]], Relation] | None = None,
     ) -> str:
         """Files are listed by name, in one scan for each contract that wrote some."""
-        by_contract: dict[int, tuple[Contract, list[str]]] = {}
+        by_contract: dict[int, tuple[Contract, list[RowFile]]] = {}
         for attempt in attempts:
             # The ledger parses each contract once, so its identity serves, and is far cheaper than its digest.
-            _, urls = by_contract.setdefault(id(attempt.contract), (attempt.contract, []))
-            urls += [self.files.url(file.key) for file in files_of(attempt, parts)]
-        selects = [select(sql.parquet(urls), old) for old, urls in by_contract.values() if urls]
+            by_contract.setdefault(id(attempt.contract), (attempt.contract, []))[1].extend(files_of(attempt, parts))
+        scan = scan or (lambda files: sql.parquet(self.files.url(file.key) for file in files))
+        selects = [select(scan(files), old) for old, files in by_contract.values() if files]
         shape = shape or self.contract
         return " UNION ALL ".join([select(stages.no_rows(shape), shape), *selects])
 

@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Date, Dialect, Index, Intege
 
 from dq_assets.errors import storable
 
-REVISION = "0003"
+REVISION = "0004"
 
 
 class Text(types.TypeDecorator[str]):
@@ -38,6 +38,7 @@ commits = Table(
     *(Column(name, Text, nullable=False) for name in ["feed", "at", "kind", "contract"]),
     Index("commits_feed", "feed", "number"),
     Index("commits_at", "at"),
+    Index("commits_contract", "feed", "contract", "number", "at"),
 )
 
 # The partitions that each commit replaces, with the numbers of their attempts. A day's last row says where it stands.
@@ -69,6 +70,12 @@ attempts = Table(
     Column("expired", Boolean, nullable=False),
     Index("attempts_expired", "feed", "expired", "day"),
     Index("attempts_contract", "feed", "contract", "commit", "at"),
+    # It has all that a question about every day needs, which then reads none of the large rows.
+    Index(
+        "attempts_standing",
+        *["feed", "day", "number", "commit", "verdict", "expired", "contract"],
+        *["delivered", "accepted", "duplicates", "quarantined", "held", "erased"],
+    ),
 )
 
 findings = Table(
@@ -168,6 +175,16 @@ stamps = Table(
     Column("sha256", Text, nullable=False),
 )
 
+# What the listing of a day's landed files said when they were last found to be those of an attempt.
+unchanged_days = Table(
+    "unchanged_days",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("attempt", Integer, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ["signature", "others"]),
+)
+
 # Single facts, such as dbt's models, a destination's last error, and the name that the ledger shares with its files.
 marks = Table(
     "marks",
@@ -193,6 +210,7 @@ alerts = Table(
     # The last day of a run of missing days. For other alerts, `day` again.
     Column("through", Date, nullable=False),
     Index("alerts_feed", "feed", "scope"),
+    Index("alerts_through", "feed", "scope", "through", "event"),
 )
 
 # An alert's way to one channel. A channel is known by its place in dq.yaml and a hash, never by its address.

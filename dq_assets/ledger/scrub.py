@@ -16,6 +16,7 @@ from dq_assets.contract.naming import fold
 from dq_assets.errors import DqError
 from dq_assets.ledger import codec, postgres_purge, schema
 from dq_assets.ledger.database import Database
+from dq_assets.ledger.ledger import revise
 from dq_assets.rows.erased import GONE, Erased
 
 if TYPE_CHECKING:
@@ -58,6 +59,8 @@ def forget_expired(db: sa.Connection, feed: str, days: Collection[date]) -> bool
                 rows = "[]" if details.get("values") else row.rows
                 bare = json.dumps(details | {"where": "", "values": {}})
                 db.execute(schema.decisions.update().where(decisions.id == row.id).values(details=bare, rows=rows))
+    if had_values:
+        revise(db)
     return had_values
 
 
@@ -110,6 +113,9 @@ def scrub(database: Database, erased: Erased, contracts_in_use: Collection[str])
         schema.marks: schema.marks.c.name.startswith("error:"),
     }
     with database.writing() as db:
+        revise(db)
+        # This cache has names from manifests.
+        db.execute(schema.unchanged_days.delete())
         for table, cleaners in places.items():
             query = sa.select(*table.primary_key, *(table.c[name] for name in cleaners)).where(
                 only.get(table, sa.true())

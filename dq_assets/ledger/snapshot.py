@@ -1,7 +1,8 @@
 """A feed as it stood after some commit, and a draft of the next commit on top of that."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import date
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from dq_assets.findings import Finding
@@ -9,6 +10,12 @@ from dq_assets.ledger.records import Attempt, Decision, Partition
 
 if TYPE_CHECKING:
     from dq_assets.ledger.ledger import Ledger
+
+
+def stretches(days: Iterable[date]) -> list[tuple[date, date]]:
+    """The first and last day of each unbroken run. Asking for these reads no other days, in few queries."""
+    runs = groupby(enumerate(sorted(set(days))), lambda pair: pair[1].toordinal() - pair[0])
+    return [(some[0][1], some[-1][1]) for some in (list(run) for _, run in runs)]
 
 
 class Snapshot:
@@ -30,7 +37,7 @@ class Snapshot:
         return self.between(day, day).get(day)
 
     def among(self, days: Collection[date]) -> list[Partition]:
-        return [partition for day in sorted(days) if (partition := self.on(day))]
+        return [partition for first, last in stretches(days) for partition in self.between(first, last).values()]
 
     def published(self, first: date = date.min, last: date = date.max) -> list[Attempt]:
         return [partition.published for partition in self.between(first, last).values() if partition.published]

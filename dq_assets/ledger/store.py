@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from datetime import date
 from pathlib import Path
@@ -24,8 +24,9 @@ from dq_assets.ledger.erasures import Erasures
 from dq_assets.ledger.expiries import Expiries
 from dq_assets.ledger.files import Files
 from dq_assets.ledger.ledger import NOW, Ledger
+from dq_assets.ledger.overview import Overview
 from dq_assets.ledger.pairing import verify_pair
-from dq_assets.ledger.records import Attempt
+from dq_assets.ledger.records import Stored
 from dq_assets.ledger.remnants import Remnants
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.project import Project
@@ -75,6 +76,10 @@ class Store:
         """Every feed that has views. One whose contract is broken or gone keeps the last that it had."""
         return self.ledger.last_contracts() | self.project.feeds
 
+    def contract(self, feed: str) -> Contract | None:
+        """One of `contracts`. It loads no other while the feed has a file."""
+        return self.project.feeds.get(feed) or self.ledger.last_contracts().get(feed)
+
     def folder_of(self, feed: str) -> str:
         """The name that the feed's folders have. A feed that is renamed keeps them."""
         return self.ledger.mark(f"folder:{feed}") or feed
@@ -106,9 +111,16 @@ class Store:
 
     def damage(self, feed: str, day: date | None = None) -> str | None:
         """A message if a file that the feed's views need, or one of a day's, is gone or cut short."""
-        stored = self.rows(feed, self.contracts()[feed])
-        live = self.ledger.snapshot(feed).live(day or date.min, day or date.max)
-        return stored.remnants.damage() or needs_repair(stored.damaged(live))
+        contract = self.contract(feed)
+        assert contract
+        stored = self.rows(feed, contract)
+        if message := stored.remnants.damage():
+            return message
+        if day:
+            return needs_repair(stored.damaged(self.ledger.snapshot(feed).live(day, day)))
+        if Overview(self.ledger, feed).file_sizes().items() <= self.files.sizes(stored.folder).items():
+            return None
+        return needs_repair(stored.damaged(self.ledger.shown(feed).live))
 
     @contextmanager
     def blaming_damage(self) -> Iterator[None]:
@@ -132,8 +144,10 @@ class Store:
 
     def bundle_lock(self, feed: str) -> AbstractContextManager[None]:
         """After the feed's own lock. Once bundles may be rewritten or deleted, the feeds that share them take turns."""
+        if not ((own := self.contract(feed)) and own.delivery.member):
+            return nullcontext()
         sharing = {name: contract for name, contract in self.contracts().items() if contract.delivery.member}
-        shares = feed in sharing and (any(c.retention_days for c in sharing.values()) or self.erasures.all())
+        shares = any(c.retention_days for c in sharing.values()) or self.erasures.all()
         return self.lock(".bundles") if shares else nullcontext()
 
     @contextmanager
@@ -166,7 +180,7 @@ class Store:
             yield DuckEngine(opened, scratch, self.project.memory_limit, timezone, self.files.remote)
 
 
-def needs_repair(damaged: list[Attempt]) -> str | None:
+def needs_repair(damaged: Sequence[Stored]) -> str | None:
     if not damaged:
         return None
     first, others = damaged[0], len({attempt.day for attempt in damaged}) - 1

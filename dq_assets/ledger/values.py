@@ -13,6 +13,7 @@ from dq_assets.engines.engine import Engine
 from dq_assets.findings import DayReport, Finding, Sample
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL, Part, RowFiles
+from dq_assets.ledger.snapshot import stretches
 from dq_assets.ledger.store import Store
 from dq_assets.rows.samples import samples
 from dq_assets.rows.sensitive import screened
@@ -26,10 +27,10 @@ def with_values(store: Store, reports: Iterable[DayReport]) -> list[DayReport]:
         if report.attempt and any(finding.quotes or finding.rows_needed for finding in report.findings):
             by_feed[report.feed].append(position)
     for feed, positions in by_feed.items():
-        if (contract := store.contracts().get(feed)) is None:
+        if (contract := store.contract(feed)) is None:
             continue
-        days = {shown[position].day for position in positions}
-        attempts = {(a.day, a.number): a for a in store.ledger.attempts(feed, min(days) if len(days) == 1 else None)}
+        spans = stretches(shown[position].day for position in positions)
+        attempts = {(a.day, a.number): a for day, last in spans for a in store.ledger.attempts(feed, day, last=last)}
         judged = [(attempts[shown[at].day, shown[at].attempt or 0], shown[at].findings) for at in positions]
         with store.engine() as engine:
             for at, findings in zip(positions, look_up(engine, store.rows(feed, contract), judged), strict=True):
@@ -39,7 +40,7 @@ def with_values(store: Store, reports: Iterable[DayReport]) -> list[DayReport]:
 
 def look_up(engine: Engine, stored: RowFiles, judged: Sequence[Judged]) -> list[list[Finding]]:
     """Each attempt's findings with their values. What is gone or damaged is left out."""
-    texts = stored.quotes.read(engine, (a for a, findings in judged if any(f.quotes for f in findings)))
+    texts = stored.quotes.read(a for a, findings in judged if any(f.quotes for f in findings))
     return [_looked_up(engine, stored, attempt, findings, texts) for attempt, findings in judged]
 
 

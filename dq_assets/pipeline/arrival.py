@@ -2,18 +2,22 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 from itertools import compress
 
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.ledger.archive import Archive
+from dq_assets.ledger.overview import Overview
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.store import Store
+from dq_assets.ledger.unchanged import Unchanged, recall, remember
 from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
+from dq_assets.sources.survey import Survey
 
 
 def new_days(
@@ -25,13 +29,15 @@ def new_days(
     that looks half written. A day that is too old when it is first seen is given once.
     `waits` gets a sentence for each day that has begun to land and is not given.
     """
-    judged, archive = store.ledger.snapshot(contract.name).between(), store.archive(contract.name)
-    kept_from, waits = contract.kept_from(), {} if waits is None else waits
+    archive, kept_from, waits = store.archive(contract.name), contract.kept_from(), {} if waits is None else waits
 
     def if_new(day: date) -> Landed | None:
-        landed = landing.find(store.project.root, contract, day)
-        if not is_new(archive, landed, judged[day].latest if day in judged else None):
-            waits.update({day: landed.waiting} if landed.waiting and day not in judged else {})
+        landed, last = landing.find(store.project.root, contract, day), judged.doubtful.get(day)
+        if not is_new(archive, landed, last):
+            # An upload that keeps a day waiting can go without a trace in the survey, and uncover a change.
+            if last and (landed.ready or not is_new(archive, replace(landed, ready=True), last)):
+                judged.found_unchanged(day, landed)
+            waits.update({day: landed.waiting} if landed.waiting and not last else {})
             return None
         if patient and (cut_off := landed.cut_off):
             waits[day] = cut_off
@@ -39,19 +45,49 @@ def new_days(
         return landed
 
     with one_look(), ThreadPoolExecutor(16) as pool:
-        listed = landing.days_found(store.project.root, contract)
-        gone = {day for day, now in judged.items() if now.latest.expired}
-        gone |= store.expiries.passed_over(contract.name) - judged.keys()
+        seen = {*Overview(store.ledger, contract.name).days(), *store.expiries.passed_over(contract.name)}
+        listed, judged = landing.days_found(store.project.root, contract, seen), _JudgedDays(store, contract)
         # However old it is, a day that may have current rows is waited for, and judged.
-        wanted = (day for day in listed if day >= kept_from or (contract.current and day not in judged))
-        found = [day for day in wanted if day not in gone]
+        too_old = [] if contract.current else [day for day in listed if day < kept_from]
+        found = sorted({*judged.doubtful, *listed}.difference(too_old))
         # On S3 each day costs a few round trips, and a sensor's tick has a minute for them all.
         looked = pool.map(if_new, found) if locations.is_on_s3(patterns_of(contract)[0]) else map(if_new, found)
         new = {day: landed for day, landed in zip(found, looked, strict=True) if landed}
-    too_old = [day for day in listed if day < kept_from and not (contract.current or day in judged or day in gone)]
+    remember(store.ledger, contract.name, judged.unchanged)
     still = list(compress(new, landing.at_rest(new.values(), patient)))
     waits.update(dict.fromkeys(new.keys() - still, "Its files were written a moment ago, and may still be growing."))
     return [*too_old, *still]
+
+
+class _JudgedDays:
+    """A judged day needs a close look only if the listing of its files has changed since the last one."""
+
+    def __init__(self, store: Store, contract: Contract) -> None:
+        kept_from, recalled = contract.kept_from(), recall(store.ledger, contract.name)
+        latest = Overview(store.ledger, contract.name).kept()
+        self._survey = Survey(
+            store.project.root, contract, {d for d in latest if d >= kept_from and contract.covers(d)}
+        )
+        self._now = {}
+        for day in self._survey.stamps:
+            others = recalled[day].others if day in recalled else []
+            self._now[day] = Unchanged(latest[day], self._survey.signature(day, others), others)
+        days = [day for day, now in self._now.items() if not now.signature or now != recalled.get(day)]
+        partitions = store.ledger.snapshot(contract.name).among(days)
+        # Those that need one, each with its latest attempt.
+        self.doubtful = {now.latest.day: now.latest for now in partitions if not now.latest.expired}
+        self.unchanged: dict[date, Unchanged] = {}
+
+    def found_unchanged(self, day: date, landed: Landed) -> None:
+        now, manifest = self._now[day], landed.manifest
+        others = self._survey.lacking(day, [*landed.files, *(manifest.names if manifest else [])])
+        if landed.refused:
+            return
+        if others != now.others:
+            # They were not stamped before this look, so only the next one can vouch for them.
+            self.unchanged[day] = Unchanged(0, "", others)
+        elif now.signature:
+            self.unchanged[day] = now._replace(attempt=self.doubtful[day].number)
 
 
 def is_new(archive: Archive, landed: Landed, last: Attempt | None) -> bool:

@@ -127,7 +127,7 @@ class Judge:
         findings = self.draft.findings(attempt)
         if marked_since(self.stored, attempt.contract):
             return [f.without_pointers().without_list(self.stored.lineage.ever_sensitive) for f in findings]
-        texts = self.stored.quotes.read(self.engine, [attempt]).get((attempt.day, attempt.number), {})
+        texts = self.stored.quotes.read([attempt]).get((attempt.day, attempt.number), {})
         return [finding.quoting(texts) for finding in findings]
 
     def unpublish(self, day: date) -> None:

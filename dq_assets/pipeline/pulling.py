@@ -68,7 +68,7 @@ def days_due(store: Store, contract: Contract, now: datetime) -> list[date]:
     """The recent days that have ended and not landed. Older ones are for a person's backfill."""
     root, last = store.project.root, last_ended(contract, now)
     judged = store.ledger.verdicts(contract.name)
-    began = contract.delivery.start or min([*landing.days_found(root, contract), *judged, last])
+    began = contract.delivery.start or min([*landing.days_found(root, contract, judged), *judged, last])
     recent = days_between(max(began, contract.kept_from(now), last - timedelta(days=RETRY_DAYS - 1)), last)
 
     def lacks(day: date) -> bool:

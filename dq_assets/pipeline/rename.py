@@ -73,7 +73,7 @@ def _rename_in_ledger(store: Store, old: str, new: str) -> None:
     with ledger.database.writing() as db:
         db.execute(schema.cursors.delete().where(cursors.follower == follower(new)))
         for table in (table for table in schema.metadata.sorted_tables if "feed" in table.c):
-            if table in (schema.stamps, schema.cursors):
+            if table in (schema.stamps, schema.unchanged_days, schema.cursors):
                 db.execute(table.delete().where(table.c.feed == new))
             db.execute(table.update().where(table.c.feed == old).values(feed=new))
         db.execute(schema.cursors.update().where(cursors.follower == follower(old)).values(follower=follower(new)))

@@ -165,7 +165,7 @@ def _models(store: Store, repair: bool) -> Iterator[Problem]:
 
 
 def _views(store: Store, repair: bool, rows_changed: bool) -> Iterator[Problem]:
-    views = Views(store)
+    views = Views(store, afresh=True)
     wrong = not views.agree_with_ledger()
     if repair and (wrong or rows_changed) and (error := catch_up(views, force=True)):
         raise DqError(error)

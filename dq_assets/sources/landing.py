@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -17,7 +17,7 @@ from dq_assets.findings import plural
 from dq_assets.locations import Entry
 from dq_assets.sftp.look import afresh, one_look
 from dq_assets.sources import manifest as manifests
-from dq_assets.sources.listing import Listing, days_at, leads_outside, list_day, patterns_of
+from dq_assets.sources.listing import Listing, days_at, folder_of, leads_outside, list_day, pattern_of, patterns_of
 from dq_assets.sources.near_misses import near_misses
 
 __all__ = ["Landed", "at_rest", "days_found", "find", "near_misses"]
@@ -66,13 +66,17 @@ class Landed:
 
 
 @one_look()
-def days_found(root: Path, contract: Contract) -> list[date]:
-    """The days, within the contract's `start` and `end`, that have a file, an unfinished upload or a manifest."""
+def days_found(root: Path, contract: Contract, besides: Container[date] = ()) -> list[date]:
+    """The days, within the contract's `start` and `end`, that have a file, an unfinished upload or a manifest.
+
+    It leaves out the days `besides`, and does not look into their folders.
+    """
+
+    def wanted(day: date) -> bool:
+        return day not in besides and contract.covers(day)
+
     files, manifest = patterns_of(contract)
-    days = days_at(root, files)
-    if manifest:
-        days |= days_at(root, manifest, markers=True)
-    return sorted(filter(contract.covers, days))
+    return sorted(days_at(root, files, wanted) | (days_at(root, manifest, wanted, markers=True) if manifest else set()))
 
 
 def find(root: Path, contract: Contract, day: date) -> Landed:
@@ -84,7 +88,7 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
     content = read_manifest(marker.path) if marker else None
     manifest = manifests.parse_manifest(content, marker.path.name) if marker and content is not None else None
 
-    folder = locations.locate(root, _folder(DayPattern(files_pattern).on(day)))
+    folder = locations.locate(root, folder_of(pattern_of(files_pattern).on(day)))
     listing = list_day(root, files_pattern, day)
     _add_listed(listing, folder, manifest.names if manifest else [])
     own = {entry.path for entry in markers.matches}
@@ -155,11 +159,6 @@ def in_order(files: dict[str, Path]) -> dict[str, Path]:
 
 def is_data(path: Path) -> bool:
     return not is_litter(path.name)
-
-
-def _folder(pattern: str) -> str:
-    """The deepest folder of a glob that has no wildcard."""
-    return "".join(re.split(r"[*?[]", pattern)[0].rpartition("/")[:2])
 
 
 def _add_listed(listing: Listing, folder: Path, names: list[str]) -> None:

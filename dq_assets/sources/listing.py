@@ -2,9 +2,11 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from dq_assets import locations
@@ -16,7 +18,7 @@ from dq_assets.locations import Entry
 WILDCARD = re.compile(r"\*|\?|\[!?+.[^\]]*\]")
 _LONG_AGO_SECONDS = 24 * 3600
 # Within a folder that is read whole.
-_EVERYTHING = Step("*", dated=False)
+EVERYTHING = Step("*", dated=False)
 
 
 @dataclass
@@ -37,9 +39,19 @@ def patterns_of(contract: Contract) -> tuple[str, str | None]:
     return files, manifest and locations.normal(delivery.manifest or manifest)
 
 
-def days_at(root: Path, text: str, markers: bool = False) -> set[date]:
-    """The days for which the pattern finds anything. With `markers`, names such as `_SUCCESS` count."""
-    return set(_Walk(root, text, None, markers).by_day)
+@cache
+def pattern_of(text: str) -> DayPattern:
+    return DayPattern(text)
+
+
+def folder_of(pattern: str) -> str:
+    """The deepest folder of a glob that has no wildcard."""
+    return "".join(re.split(r"[*?[]", pattern)[0].rpartition("/")[:2])
+
+
+def days_at(root: Path, text: str, wanted: Callable[[date], bool], markers: bool = False) -> set[date]:
+    """The `wanted` days for which the pattern finds anything. With `markers`, names such as `_SUCCESS` count."""
+    return set(filter(wanted, _Walk(root, text, None, markers, wanted).by_day))
 
 
 def list_day(root: Path, text: str, day: date, markers: bool = False) -> Listing:
@@ -58,9 +70,21 @@ def leads_outside(path: Path, folder: Path) -> bool:
     return not locations.real(path).is_relative_to(locations.real(folder))
 
 
+def is_hidden(name: str, step: Step, more: bool, markers: bool) -> bool:
+    """Whether a name that matches the step is passed over all the same. `more` says that other steps follow."""
+    if more and not WILDCARD.search(step.glob):
+        return False
+    if markers or (more and step.glob.startswith(".")):
+        return name.startswith(".") and not step.glob.startswith(".")
+    # A pattern that spells the dot asks for such files.
+    return is_litter(name[1:] if step.glob.startswith(".") and name[1:2] != "_" else name)
+
+
 class _Walk:
-    def __init__(self, root: Path, text: str, day: date | None, markers: bool) -> None:
-        self._pattern, self._day, self._markers = DayPattern(text), day, markers
+    def __init__(
+        self, root: Path, text: str, day: date | None, markers: bool, wanted: Callable[[date], bool] = bool
+    ) -> None:
+        self._pattern, self._day, self._markers, self._wanted = pattern_of(text), day, markers, wanted
         self._visited: set[tuple[str, int]] = set()
         self.by_day: dict[date, Listing] = {}
         start, steps = fixed_part(self._pattern.steps(day))
@@ -68,7 +92,7 @@ class _Walk:
 
     def _visit(self, folder: Path, spelled: str, steps: list[Step], home: Path | None) -> None:
         """`spelled` is the folder as the pattern spells it. `home` is the day's own folder, once the walk is in it."""
-        step, rest = steps[0] if steps else _EVERYTHING, steps[1:]
+        step, rest = steps[0] if steps else EVERYTHING, steps[1:]
         if home:
             # Links may lead to one folder twice, or in a circle.
             if (visit := (str(locations.real(folder)), len(rest))) in self._visited:
@@ -78,7 +102,12 @@ class _Walk:
             self._visit(folder, spelled, rest, home)
         # The step that completes the day leads into the day's own folder.
         enters = step.dated and not any(later.dated for later in rest)
-        for entry in self._candidates(folder, step, bool(rest), home):
+
+        def is_wanted(name: str) -> bool:
+            day = self._pattern.day_around(spelled + name) if enters else None
+            return day is None or self._wanted(day)
+
+        for entry in self._candidates(folder, step, bool(rest), home, is_wanted):
             name = entry.path.name
             # Only a pattern that spells an ending such as `.part` takes those files for data.
             finished = None if finished_name(step.glob) is not None else finished_name(name)
@@ -87,11 +116,13 @@ class _Walk:
                 continue
             if finished is not None:
                 self._note_upload(entry, finished, step, spelled, home)
-            elif fnmatchcase(name, step.glob) and not self._is_hidden(name, step, bool(rest)):
+            elif fnmatchcase(name, step.glob) and not is_hidden(name, step, bool(rest), self._markers):
                 following = steps if step.glob == "**" and rest else rest
                 self._follow(entry, spelled + name, following, home, enters)
 
-    def _candidates(self, folder: Path, step: Step, more: bool, home: Path | None) -> list[Entry]:
+    def _candidates(
+        self, folder: Path, step: Step, more: bool, home: Path | None, wanted: Callable[[str], bool]
+    ) -> list[Entry]:
         """The entries that the step may match, and those that may be uploads of them."""
         exact, on_s3 = not WILDCARD.search(step.glob), locations.is_on_s3(folder)
         if exact and more and on_s3:
@@ -105,16 +136,8 @@ class _Walk:
         # A folder that all days share may be large. Only names with the step's longest fixed text are looked at.
         texts = [""] if home else WILDCARD.split(re.sub(r"\.\w+$", "", step.glob))
         longest = max(texts, key=len)
-        entries = locations.entries_in(folder, lambda name: longest in name, prefix=texts[0])
+        entries = locations.entries_in(folder, lambda name: longest in name and wanted(name), prefix=texts[0])
         return sorted(entries, key=lambda entry: (entry.kind == "link", entry.path.name))
-
-    def _is_hidden(self, name: str, step: Step, more: bool) -> bool:
-        if more and not WILDCARD.search(step.glob):
-            return False
-        if self._markers or (more and step.glob.startswith(".")):
-            return name.startswith(".") and not step.glob.startswith(".")
-        # A pattern that spells the dot asks for such files.
-        return is_litter(name[1:] if step.glob.startswith(".") and name[1:2] != "_" else name)
 
     def _note_upload(self, entry: Entry, finished: str, step: Step, spelled: str, home: Path | None) -> None:
         # Some tools put their ending in place of the file's own.

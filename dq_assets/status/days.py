@@ -79,7 +79,7 @@ def with_gaps(store: Store, contract: Contract, reports: list[DayReport]) -> lis
 
 
 def _gaps(store: Store, contract: Contract, seen: set[date]) -> list[date]:
-    landed, horizon = set(landing.days_found(store.project.root, contract)), store.expiries.horizon(contract)
+    landed, horizon = set(landing.days_found(store.project.root, contract, seen)), store.expiries.horizon(contract)
     known = landed | seen
     return [
         day
@@ -106,10 +106,10 @@ def overdue_days(contract: Contract, after: date | None, now: datetime) -> list[
 @one_look()
 def outages(store: Store, contract: Contract, now: datetime) -> list[list[date]]:
     """Every overdue day since the feed began, in unbroken runs."""
-    root, seen = store.project.root, set(store.ledger.verdicts(contract.name))
-    found = set(landing.days_found(root, contract))
+    root, seen = store.project.root, set(Overview(store.ledger, contract.name).days())
+    found = set(landing.days_found(root, contract, seen))
     horizon = store.expiries.horizon(contract)
-    came = seen | {day for day in found - seen if day < horizon or _has_come(landing.find(root, contract, day))}
+    came = seen | {day for day in found if day < horizon or _has_come(landing.find(root, contract, day))}
     runs = overdue_runs(contract, came, min(found | seen, default=None), now)
     return [run for run in runs if run[-1] >= horizon]
 

@@ -9,16 +9,17 @@ from dq_assets.ledger.store import Store
 
 
 def replay_hints(store: Store, contract: Contract) -> list[str]:
-    feed, hints = contract.name, []
-    latest = [now.latest for now in store.ledger.snapshot(feed).between().values() if not now.latest.expired]
-    changed = {id(old) for old in store.ledger.contracts(feed) if _judges_otherwise(old, contract)}
-    older = [attempt for attempt in latest if id(attempt.contract) in changed]
+    feed, hints, contracts = contract.name, [], store.ledger.contracts(contract.name)
+    changed = {id(old) for old in contracts if _judges_otherwise(old, contract)}
+    latest = store.ledger.shown(feed).latest if changed else []
+    older = [attempt for attempt in latest if id(attempt.contract) in changed and not attempt.expired]
     if waiting := sum(attempt.verdict == "held" or attempt.counts.quarantined > 0 for attempt in older):
         hints.append(
             f"{feed}: {plural(waiting, 'day')} with held or quarantined rows may pass under the changed contract: "
             f"dq replay {feed}"
         )
-    if misread := [attempt.day for attempt in older if _reads_otherwise(attempt.contract, contract)]:
+    otherwise = {id(old) for old in contracts if _reads_otherwise(old, contract)}
+    if misread := [attempt.day for attempt in older if id(attempt.contract) in otherwise]:
         hints.append(
             f"{feed}: {plural(len(misread), 'day')} had values read under other settings: "
             f"dq replay {feed} --from {misread[0]}"
@@ -51,7 +52,7 @@ def retyped_days(store: Store, contract: Contract) -> tuple[list[date], dict[str
         contract.name
     ):
         return [], {}
-    live = [attempt for attempt in store.ledger.snapshot(contract.name).live() if not attempt.expired]
+    live = [attempt for attempt in store.ledger.shown(contract.name).live if not attempt.expired]
     with store.engine() as engine:
         shown = stored.shown_types(engine.connection, live)
         wrong = {

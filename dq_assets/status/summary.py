@@ -99,7 +99,8 @@ def _unjudged(
 ) -> tuple[list[date], dict[date, DayReport]]:
     """The gaps between deliveries, and the days that were due before the first one or since the last."""
     gaps = list(filter(contract.covers, status.missing_days(store, contract)))
-    found = set(landing.days_found(store.project.root, contract)) if gaps else set()
+    judged = set(Overview(store.ledger, contract.name).days()) if gaps else set()
+    found = set(landing.days_found(store.project.root, contract, judged)) if gaps else set()
     known, horizon = [*(span or ()), *gaps], store.expiries.horizon(contract)
     before = []
     if known and (start := contract.delivery.start):

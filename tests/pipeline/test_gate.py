@@ -148,7 +148,7 @@ def test_a_sensor_waits_for_half_a_manifest_and_a_run_holds_it(lab):
 
 
 def test_what_counts_as_a_new_delivery(lab, monkeypatch):
-    monkeypatch.setattr("dq_assets.ledger.archive.SETTLED_SECONDS", -1)
+    monkeypatch.setattr("dq_assets.locations.SETTLED_SECONDS", -1)
     folder = f"landing/orders/{day(1)}"
     lab.deliver(1, orders(1))
     lab.manifest(1, {"part-0.csv": 1, "part-1.csv": 1})

@@ -98,7 +98,7 @@ def test_changed_bytes_are_found_by_verify_and_by_a_run_that_trips_on_them(shop)
 
 
 def test_an_archived_copy_is_verified_when_judged_and_mended_from_the_landed_file(lab, monkeypatch):
-    monkeypatch.setattr("dq_assets.ledger.archive.SETTLED_SECONDS", -1)
+    monkeypatch.setattr("dq_assets.locations.SETTLED_SECONDS", -1)
     lab.deliver(1, orders(*range(1, 101)))
     lab.run()
     (copy,) = (path for path in lab.root.glob(".dq/archive/orders/*") if path.read_bytes().startswith(b"id,"))

@@ -22,6 +22,7 @@ from dq_assets.errors import DqError, Unavailable
 from dq_assets.findings import DayReport, failed, plural
 from dq_assets.ledger.outbox import Alert, Outbox, Unsent
 from dq_assets.ledger.records import Commit
+from dq_assets.ledger.snapshot import stretches
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.values import with_values
 from dq_assets.status import days as status
@@ -91,7 +92,7 @@ def announce_check(store: Store, contract: Contract, report: DayReport) -> None:
 
 
 def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date]) -> list[Alert]:
-    feed, raised = contract.name, outbox.raised(contract.name, "gate")
+    feed, raised = contract.name, outbox.raised(contract.name, "gate", min(changed))
     snapshot = store.ledger.snapshot(feed)
     days = changed | {alert.through for alert in raised if any(alert.day <= day < alert.through for day in changed)}
 
@@ -100,8 +101,9 @@ def _of_days(store: Store, outbox: Outbox, contract: Contract, changed: set[date
 
     return [
         compose(contract, event, report, checks, f"dq show {feed} {report.day}")
-        for report in status.judged(store, contract, min(days), max(days))
-        if report.day in days and not report.expired
+        for first, last in stretches(days)
+        for report in status.judged(store, contract, first, last)
+        if not report.expired
         for event, checks in new_events(report, about(report.day, raised, lacking))
     ]
 
@@ -114,7 +116,7 @@ def _overdue(store: Store, outbox: Outbox, contract: Contract, now: datetime) ->
         # A server that stays out of reach would otherwise stop the feed in silence.
         judged, trouble = store.ledger.verdicts(contract.name), failed("manifest", str(error))
         outages = status.overdue_runs(contract, judged, min(judged, default=None), now)
-    for continued, days in new_outages(outages, outbox.raised(contract.name, "gate")):
+    for continued, days in new_outages(outages, outbox.raised(contract.name, "gate", event="delivery_missing")):
         if continued:
             outbox.extend(continued, days[-1])
             continue

@@ -52,14 +52,14 @@ def erase_rows(store: Store, engine: DuckEngine, feed: str, search: Search, eras
             store.files.delete(key)
         _commit(store, stored, found, rewritten, search, erasure)
     needed = {file.key for attempt in with_rows(stored, ledger.attempts(feed)) for file in attempt.files}
-    needed |= _innocent_quotes(engine, stored, ledger.attempts(feed), search)
+    needed |= _innocent_quotes(stored, ledger.attempts(feed), search)
     for key in store.files.sizes(stored.folder).keys() - needed:
         store.files.delete(key)
 
 
-def _innocent_quotes(engine: DuckEngine, stored: RowFiles, attempts: list[Attempt], search: Search) -> set[str]:
+def _innocent_quotes(stored: RowFiles, attempts: list[Attempt], search: Search) -> set[str]:
     """The files of quotes that may stay."""
-    found = stored.quotes.read(engine, (attempt for attempt in attempts if not attempt.counts.erased))
+    found = stored.quotes.read(attempt for attempt in attempts if not attempt.counts.erased)
     return {stored.quotes.key(*which) for which, texts in found.items() if not may_quote(search.erased, texts)}
 
 
