@@ -9,7 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.speed import files, publishing, report
+from benchmarks.speed import files, growth, publishing, report
 from benchmarks.speed.timing import Job, compare, race, run
 
 HERE = Path(__file__).parent
@@ -122,7 +122,7 @@ def start_up(bench: Bench) -> None:
 
 def main() -> None:
     cases = {case.__name__: case for case in (*files.CASES, long_history, current_rows, erasure, backfill, start_up)}
-    cases |= {case.__name__: case for case in report.CASES}
+    cases |= {case.__name__: case for case in (*growth.CASES, *report.CASES)}
     usual = list(cases)
     cases |= {case.__name__: case for case in publishing.CASES}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
