@@ -21,6 +21,8 @@ from dq_assets.rows.samples import PAYLOAD, among, cut
 # The first rows of a day show what kinds of value a column has. A kind is usual above this share of them.
 FIRST_ROWS = 500
 USUAL_SHARE = 0.05
+# A column is upset if it lacks its usual kinds of value, or if most rows fail one of its rules, and at least so many.
+UPSET_ROWS = 5
 
 _OF_TYPE = {
     "numeric": r"-?[0-9]{1,6}(?:[.,][0-9]+)?",
@@ -45,7 +47,8 @@ def screened(
     engine: Engine, contract: Contract, sensitive: Collection[str], rows: Relation, findings: list[Finding]
 ) -> list[Finding]:
     """The findings, able to show no value of those columns. `rows` are the day's tested rows."""
-    findings = [finding.hiding(lambda quote: quote.touches(sensitive)) for finding in findings]
+    suspects = _suspects(contract, sensitive, findings)
+    findings = [finding.hiding(lambda quote: quote.touches({*sensitive, *suspects})) for finding in findings]
     numbers = {row for finding in findings for row in finding.rows_needed}
     named = {quote: _names_in(quote) for finding in findings for quote in finding.quotes if quote.text}
     if not (numbers or any(named.values())):
@@ -61,9 +64,32 @@ def screened(
     hidden = {
         number: {PAYLOAD, *sensitive, *_misplaced(contract, usual, row)}
         | {name for name, cell in row.cells.items() if cell and betrays(cell)}
+        | {
+            name
+            for name in suspects
+            if (cell := row.cells[name]) and cell not in (contract.columns[name].allowed or [])
+        }
         for number, row in chosen.items()
     }
     return [finding.hiding(lambda quote: any(map(betrays, named.get(quote, []))), hidden) for finding in findings]
+
+
+def _suspects(contract: Contract, sensitive: Collection[str], findings: list[Finding]) -> set[str]:
+    """The columns that may have changed places with a sensitive one in the whole day, so that no row stands out.
+
+    There are none unless a sensitive column is upset. Then any column of text may have its values.
+    """
+    upset = set()
+    for finding in (finding for finding in findings if finding.outcome == "failed"):
+        column, _, check = finding.check.rpartition(".")
+        failing, rows = finding.evidence.get("failed", 0), finding.evidence.get("rows", 0)
+        is_unusual = check in ("values", "all_null") and contract.on_failure.get(finding.check) != "ignore"
+        if is_unusual or (failing >= UPSET_ROWS and 2 * failing > rows):
+            upset.add(column)
+    if upset.isdisjoint(sensitive):
+        return set()
+    drifted = {finding.check.removesuffix(".drift") for finding in findings if finding.outcome == "failed"}
+    return {name for name, column in contract.columns.items() if column.kind == "string" or name in upset | drifted}
 
 
 def _rows(engine: Engine, contract: Contract, rows: Relation, numbers: Collection[int]) -> dict[int, _Row]:
@@ -117,7 +143,10 @@ def _misplaced(contract: Contract, usual: Mapping[str, set[Kind]], row: _Row) ->
             found |= (failing & alike) | (set() if kinds else beside) | (alike if row.fails(name) else set())
             continue
         if row.fails(name) or kind_of(own) not in kinds:
-            found |= failing | alike
+            # A shift moves several columns, so the one that fails need not be the one whose value has moved here.
+            found |= failing | {
+                other for other, cell in others.items() if any(kind_of(cell) in k for k in usual.values())
+            }
         found |= {
             other for other in failing if _belongs(own, contract.columns[name], contract.columns[other], row, other)
         }

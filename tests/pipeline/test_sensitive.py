@@ -264,3 +264,21 @@ def test_the_last_row_of_a_cut_file_is_not_quoted_as_its_trailer(tmp_path, last,
     spec = {"name": "a", "columns": columns, "delivery": {"footer": {"starts": "9", "rows": 2}}}
     result = dq_assets.check(parse_contract(json.dumps(spec)), tmp_path / "a.csv")
     assert said in finding(result.report, "manifest").message and leaks(json.dumps(result.to_json()), SALARIES) == []
+
+
+def test_columns_that_change_places_in_a_whole_file_show_no_value(lab):
+    columns = "id: integer, person: {sensitive: true}, salary: {type: integer, sensitive: true}, land: string"
+    lab.contract(f"name: orders\ncolumns: {{{columns}}}\nvolume: none\non_failure: {{repeated: ignore}}")
+    orders = ["{i},{person},{salary},{land}"] * 6 + ["{i},{land},{salary},{person}", "{i},{salary},{land},{person}"]
+    for number, order in enumerate(orders, 1):
+        lines = [
+            order.format(
+                i=10**6 * number + i, person=f"Ann Qzx{'abcde'[i % 5]}", salary=50000 + i, land="DF"[i % 2] + "E"
+            )
+            for i in range(60)
+        ]
+        lab.deliver(number, lines, header="id,person,salary,land")
+    *_, swapped, shifted = reports = lab.run()
+    assert finding(swapped, "person.values").samples[0]["land"] == "(hidden)"
+    assert finding(shifted, "salary.type").samples[0]["id"] == "8000000"
+    assert leaks(json.dumps([report.to_json() for report in reports]), [SECRET, "50001"]) == []
