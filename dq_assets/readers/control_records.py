@@ -56,13 +56,15 @@ def edges_of(head: list[str], tail: Iterable[tuple[int, str]], delivery: Deliver
 
 def _split(lines: Iterable[tuple[int, str]], delivery: Delivery) -> Iterator[Line]:
     """Split each numbered line by itself. In a file without rows, nothing else shows the delimiter."""
+    dialects: dict[str, Dialect] = {}
     for number, whole in lines:
         text = whole.strip(" \r\n\ufeff\x1a\0")
         if text.strip(_AROUND + "".join(DELIMITERS) + (delivery.delimiter or "")) and not text.startswith("sep="):
             delimiter = delivery.delimiter or next((sign for sign in text if sign in DELIMITERS), ",")
-            dialect = replace(Dialect.of(delivery), delimiter=delimiter, spaced=delimiter != " ")
+            if delimiter not in dialects:
+                dialects[delimiter] = replace(Dialect.of(delivery), delimiter=delimiter, spaced=delimiter != " ")
             try:
-                fields = next(dialect.read([text], strict=False))
+                fields = next(dialects[delimiter].read([text], strict=False))
             except csv.Error:
                 fields = text.split(delimiter)
             yield Line(number, text, [field.strip() for field in fields])

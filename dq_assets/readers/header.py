@@ -248,7 +248,7 @@ def _first_row(lines: list[str], dialect: Dialect) -> tuple[list[str], int]:
 
 
 def _rows(lines: list[str], dialect: Dialect) -> list[list[str]]:
-    return list(islice(filter(_filled, dialect.read(lines, strict=False)), 50))
+    return list(islice((row for row in dialect.read(lines, strict=False) if "".join(row).strip()), 50))
 
 
 def _filled(row: Sequence[str]) -> int:

@@ -1,5 +1,6 @@
 """Bytes to checked UTF-8, with a count of its lines that owes nothing to DuckDB."""
 
+from functools import partial
 import codecs
 import os
 import re
@@ -76,7 +77,7 @@ class Text:
     def lines(self) -> Iterator[str]:
         """Physical lines with their ends."""
         with self.open() as stream:
-            for number, line in enumerate(iter(lambda: stream.readline(limits.RECORD_SIZE + 1), ""), 1):
+            for number, line in enumerate(iter(partial(stream.readline, limits.RECORD_SIZE + 1), ""), 1):
                 if len(line) > limits.RECORD_SIZE:
                     raise Unreadable(
                         f"has more than {limits.size(limits.RECORD_SIZE)} on line {number:,}, the limit for one"
