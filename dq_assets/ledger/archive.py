@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -19,6 +19,8 @@ from dq_assets.sftp.look import afresh
 COPY_TRIES = 5
 # The folder of the files that several feeds may use. No feed can have this name. Any other folder is one feed's alone.
 SHARED = "_bundles"
+# A landed file's path as it is stored, its stamp and its hash.
+Stamp = tuple[str, str, str]
 _RECALL = sa.select(schema.stamps.c.stamp, schema.stamps.c.sha256).where(
     *(column == sa.bindparam(column.name) for column in schema.stamps.primary_key)
 )
@@ -91,46 +93,58 @@ class Archive:
 
     def sha256_of(self, path: Path) -> str:
         """A landed file's hash, read from the file only if its stamp has changed."""
-        return self._recalled(path) or self._read(path, lambda chunk: None)[0]
+        stamps: list[Stamp] = []
+        sha256 = self._recalled(path) or self._read(path, lambda chunk: None, stamps)[0]
+        self._remember(stamps)
+        return sha256
 
     def keep(
         self,
-        name: str,
-        path: Path,
+        landed: Mapping[str, Path],
         scratch: Path,
         shared: bool = False,
-        announce: Callable[[Archived], None] | None = None,
-    ) -> Archived:
-        """A `shared` file is kept once for all feeds, and is not fetched again if another feed has it.
+        announce: Callable[[Archived], None] = lambda file: None,
+    ) -> tuple[Archived, ...]:
+        """`shared` files are kept once for all feeds, and are not fetched again if another feed has them.
 
         `announce` is called before new bytes go into the archive. They also replace a copy that an erasure rewrote, so
         that a manifest is compared with what was delivered.
         """
-        known = self._recalled(path) or (shared and self._recalled_by_any(path))
-        if known and self.find(Archived(name, known)) and not self.is_rewritten(Archived(name, known)):
-            return Archived(name, known)
-        copy = scratch / "archiving"
+        kept, copies, stamps = [], {}, list[Stamp]()
+        try:
+            for number, (name, path) in enumerate(landed.items()):
+                known = self._recalled(path) or (shared and self._recalled_by_any(path))
+                if not (known and self.find(file := Archived(name, known)) and not self.is_rewritten(file)):
+                    copy = scratch / f"archiving-{number}"
+                    announce(file := Archived(name, self._copy(path, copy, stamps)))
+                    copies[copy] = file.sha256
+                kept.append(file)
+        finally:
+            # All at once, since each write waits for the disk. What came whole before a failure need not come again.
+            self._put(copies, shared)
+            self._remember(stamps)
+        return tuple(kept)
+
+    def _copy(self, path: Path, copy: Path, stamps: list[Stamp]) -> str:
         for tries in range(COPY_TRIES):
             with copy.open("wb") as target, flushing(target):
-                sha256, steady = self._read(path, target.write)
+                sha256, steady = self._read(path, target.write, stamps)
             if steady:
-                if announce:
-                    announce(Archived(name, sha256))
-                self._put(copy, self.key(sha256, shared))
-                self._rewritten.discard(sha256)
-                return Archived(name, sha256)
+                return sha256
             time.sleep(0.1 * tries)
         raise DqError(f"{path} keeps changing while it is read. Run again when the producer has finished writing it.")
 
     def keep_bytes(self, name: str, content: bytes, scratch: Path) -> Archived:
         archived = Archived(name, hashlib.sha256(content).hexdigest())
         (scratch / "archiving").write_bytes(content)
-        self._put(scratch / "archiving", self.key(archived.sha256))
+        self._put({scratch / "archiving": archived.sha256})
         return archived
 
-    def _put(self, copy: Path, key: str) -> None:
-        self._files.put(copy, key)
-        self._verified[key] = self._files.stamp(key) or ""
+    def _put(self, copies: dict[Path, str], shared: bool = False) -> None:
+        keys = {copy: self.key(sha256, shared) for copy, sha256 in copies.items()}
+        self._files.put_all(keys)
+        self._verified |= {key: self._files.stamp(key) or "" for key in keys.values()}
+        self._rewritten -= set(copies.values())
 
     def _recalled(self, path: Path) -> str | None:
         if self._database is None:
@@ -145,17 +159,18 @@ class Archive:
         with self._database.reading() as db:
             sha256 = db.scalar(sa.select(stamps.sha256).where(stamps.path == _stored(path), stamps.stamp == stamp))
         if sha256:
-            self._remember(path, stamp, sha256)
+            self._remember([(_stored(path), stamp, sha256)])
         return sha256 and str(sha256)
 
-    def _remember(self, path: Path, stamp: str, sha256: str) -> None:
-        if self._database:
+    def _remember(self, stamps: list[Stamp]) -> None:
+        rows = {at: {"feed": self._feed, "path": at, "stamp": stamp, "sha256": sha256} for at, stamp, sha256 in stamps}
+        if self._database and rows:
             with self._database.writing() as db:
-                put(db, schema.stamps, {"feed": self._feed, "path": _stored(path), "stamp": stamp, "sha256": sha256})
+                put(db, schema.stamps, *rows.values())
 
     @afresh()
-    def _read(self, path: Path, write: Callable[[bytes], object]) -> tuple[str, bool]:
-        """The hash of the bytes read, and whether the file stood still meanwhile."""
+    def _read(self, path: Path, write: Callable[[bytes], object], stamps: list[Stamp]) -> tuple[str, bool]:
+        """The hash of the bytes read, and whether the file stood still meanwhile. Adds a stamp worth remembering."""
         settled = is_settled(path)
         before, digest = stamp_of(path), hashlib.sha256()
         with naming_failures(path), path.open("rb") as source:
@@ -164,7 +179,7 @@ class Archive:
                 write(chunk)
         steady = stamp_of(path) == before
         if steady and settled:
-            self._remember(path, before, digest.hexdigest())
+            stamps.append((_stored(path), before, digest.hexdigest()))
         return digest.hexdigest(), steady
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import BinaryIO
 from dq_assets import locations
 
 FLUSH_SECONDS = 0.02
+AT_ONCE = 16
 
 
 class Files:
@@ -28,15 +29,23 @@ class Files:
 
     def put(self, finished: Path, key: str) -> None:
         """Move a file in from the scratch folder. It is durable before the ledger points at it."""
-        target = self._root / key
+        self.put_all({finished: key})
+
+    def put_all(self, keys: Mapping[Path, str]) -> None:
+        """The same for many files. A disk, like S3, answers many requests at once much sooner than one by one."""
+        targets = {finished: self._root / key for finished, key in keys.items()}
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            each = pool.map if len(targets) > 1 else map
+            list(each(_upload, targets, targets.values()) if self.remote else each(_flush, targets))
         if self.remote:
-            locations.put_whole(finished, target)
-            finished.unlink()
             return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        _flush(finished)
-        finished.replace(target)
-        _flush(target.parent)
+        folders = {target.parent for target in targets.values()}
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        for finished, target in targets.items():
+            finished.replace(target)
+        for folder in folders:
+            _flush(folder)
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The files of a folder by key, from one listing."""
@@ -91,6 +100,11 @@ def sha256_of(path: Path) -> str:
         while chunk := file.read(8 << 20):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def _upload(finished: Path, target: Path) -> None:
+    locations.put_whole(finished, target)
+    finished.unlink()
 
 
 def _flush(path: Path) -> None:

@@ -49,7 +49,7 @@ class Intake:
         return landing.find(self.store.project.root, self.contract, day)
 
     def take_in(self, day: date, landed: Landed) -> Delivery:
-        files = tuple(self._keep(name, path, day) for name, path in landed.files.items())
+        files = self._keep(landed.files, day)
         manifest = None
         if landed.manifest_name is not None and landed.manifest_bytes is not None:
             manifest = self.archive.keep_bytes(landed.manifest_name, landed.manifest_bytes, self._scratch)
@@ -59,9 +59,9 @@ class Intake:
         """Where a copy of the file belongs in the archive."""
         return self.archive.key(file.sha256, shared=self.contract.delivery.member is not None)
 
-    def _keep(self, name: str, path: Path, day: date) -> Archived:
+    def _keep(self, files: Mapping[str, Path], day: date) -> tuple[Archived, ...]:
         shared = self.contract.delivery.member is not None
-        return self.archive.keep(name, path, self._scratch, shared, partial(self.books.note_arrival, day))
+        return self.archive.keep(files, self._scratch, shared, partial(self.books.note_arrival, day))
 
     def tables_now(self, names: Iterable[str]) -> dict[str, Archived | FeedVersion]:
         """Reference tables and referenced feeds as they are now."""
@@ -75,7 +75,7 @@ class Intake:
                 versions[name] = FeedVersion(self.store.ledger.snapshot(name).commit, project.feeds[name])
             else:
                 path = find_table(project.references, name)
-                versions[name] = self.archive.keep(path.name, path, self._scratch)
+                (versions[name],) = self.archive.keep({path.name: path}, self._scratch)
         return versions
 
     def submission(
@@ -140,7 +140,7 @@ class Intake:
             self.archive.keep_bytes(file.name, landed.manifest_bytes, self._scratch)
         for path in [*landed.files.values(), *filter(locations.is_file, [self.store.project.references / file.name])]:
             if self.archive.sha256_of(path) == file.sha256:
-                self._keep(file.name, path, day)
+                self._keep({file.name: path}, day)
         return self.archive.find(file)
 
     def feed_rows(self, version: FeedVersion, day: date, first: date | None = None) -> FeedRows:

@@ -1,13 +1,12 @@
 """Bytes to checked UTF-8, with a count of its lines that owes nothing to DuckDB."""
 
-from functools import partial
 import codecs
 import os
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from io import TextIOWrapper
 from itertools import groupby
 from pathlib import Path

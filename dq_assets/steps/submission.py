@@ -54,8 +54,8 @@ class File:
     def fetch(self, engine: DuckEngine) -> Source:
         if self.within and not os.access(self.location, os.R_OK):
             path = self.within.fetch(engine)
-        else:
-            path = locations.local_copy(locations.locate(Path(), self.location), engine.folder())
+        elif locations.is_remote(path := locations.locate(Path(), self.location)):
+            path = locations.local_copy(path, engine.folder())
         return Source(self.name, path, self.erased if self.rewritten else ())
 
 

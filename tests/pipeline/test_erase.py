@@ -336,7 +336,7 @@ def dying(function):
 
 steps = [True] + [False] * int(sys.argv[1])
 with Store.open(Project.load()) as store:
-    for owner, name in [(Files, "put"), (Files, "delete"), (Database, "writing"), (Database, "execute")]:
+    for owner, name in [(Files, "put_all"), (Files, "delete"), (Database, "writing"), (Database, "execute")]:
         setattr(owner, name, dying(getattr(owner, name)))
     erase(store, {"email": [sys.argv[2]]}, "asked")
 """

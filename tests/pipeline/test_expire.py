@@ -284,7 +284,7 @@ def dying(function):
 
 steps = [True] + [False] * int(sys.argv[1])
 with open_gate(Project.load(), "orders") as gate:
-    for owner, name in [(Files, "put"), (Files, "delete"), (Database, "writing")]:
+    for owner, name in [(Files, "put_all"), (Files, "delete"), (Database, "writing")]:
         setattr(owner, name, dying(getattr(owner, name)))
     gate.run(date(2026, 3, 1), only_if_pending=True)
 """
