@@ -12,6 +12,7 @@ import typer
 from dq_assets.cli.app import say
 from dq_assets.errors import printable
 from dq_assets.findings import Counts, DayReport, Finding, Verdict
+from dq_assets.status.advice import as_it_stands
 
 _COLOURS = (
     {"accepted": "green"}
@@ -120,15 +121,15 @@ def print_report(report: DayReport, every_check: bool = False) -> None:
         say(f"Attempt {report.published_attempt} stays published, with {report.published:,} rows.")
     others = [finding for finding in report.findings if finding.outcome != "failed"]
     for finding in [*report.failures, *(others if every_check else [])]:
-        _print_finding(finding)
+        _print_finding(report, finding)
     ran = sum(finding.outcome == "passed" for finding in others)
     say(f"\nChecks: {len(report.failures)} failed, {ran} passed, {len(others) - ran} skipped.")
 
 
-def _print_finding(finding: Finding) -> None:
+def _print_finding(report: DayReport, finding: Finding) -> None:
     label = finding.action if finding.outcome == "failed" else finding.outcome
     typer.echo(f"\n  {printable(finding.check)} ({typer.style(label, fg=_COLOURS.get(label))})")
-    say(wrapped(f"    {finding.message}", "    "))
+    say(wrapped(f"    {as_it_stands(report, finding)}", "    "))
     if finding.samples:
         names = list(dict.fromkeys(name for sample in finding.samples for name in sample))
         # The place and the column at fault come first, and a wide row is cut. The views have it whole.

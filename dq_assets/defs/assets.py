@@ -14,7 +14,7 @@ from dq_assets.project import Project
 
 _ACCEPTED = (
     "The published rows. A red day is held or missing. "
-    "On its page, *View all historical events* says why, and links to the jobs that repair it."
+    "On its page, *View logs* says why, and links to the jobs that repair it."
 )
 _VERDICT = "The day is published. If not, this says which checks hold it, and what to do next."
 _CURRENT = "One row for each key. It is one table, and a green day is one that it takes into account."

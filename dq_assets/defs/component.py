@@ -22,7 +22,7 @@ class DqComponent(dg.Component, dg.Resolvable, DqTranslator):
     A subclass may override `get_asset_spec`.
     """
 
-    project_dir: str = "."
+    project_dir: str
     key_prefix: str | list[str] | None = None
     translation: Annotated[Callable[[dg.AssetSpec, DqAsset], dg.AssetSpec], _TEMPLATES] | None = None
 

@@ -5,6 +5,7 @@ that tells something: the `verdict` check says of every day that nothing held it
 """
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
 
@@ -13,6 +14,7 @@ import dagster as dg
 from dq_assets.defs import internals, metadata
 from dq_assets.defs.feed import Feed
 from dq_assets.findings import DayReport, Finding, plural, skipped
+from dq_assets.status.advice import as_it_stands
 
 
 class Evaluations:
@@ -62,7 +64,8 @@ class Evaluations:
             if not self._tells(key, report, finding):
                 continue
             self._headlines[key] = finding.outcome, partition
-            holds, finding = finding.holds and report.verdict != "accepted", metadata.as_it_stands(report, finding)
+            holds = finding.holds and report.verdict != "accepted"
+            finding = replace(finding, words=(as_it_stands(report, finding),))
             yield dg.AssetCheckEvaluation(
                 asset_key=key.asset_key,
                 check_name=key.name,
@@ -83,7 +86,8 @@ class Evaluations:
             passed=accepted,
             severity=dg.AssetCheckSeverity.ERROR,
             description=day * accepted + metadata.as_text(said),
-            metadata={} if accepted else page,
+            # Dagster would plot the counts, which only held days have here.
+            metadata={} if accepted else {label: value for label, value in page.items() if not isinstance(value, int)},
             blocking=False,
             partition=partition,
             target_materialization_data=target(key.asset_key),

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from dq_assets.defs import metadata
+from dq_assets.defs import links, metadata
 from dq_assets.defs.feed import Feed
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport
+from dq_assets.status.advice import next_steps
 
 DAYS_NAMED = 20
 # On a run that a server failed, and that is worth trying again.
@@ -17,15 +18,18 @@ _CAUSE = "could not run"
 
 
 def data_failed(feed: Feed, reports: list[DayReport]) -> dg.Failure:
+    """A red day's *View logs* shows a dozen lines of this, and no Markdown. So causes and plain links come first."""
     named = reports[:DAYS_NAMED]
     lines = [line for report in named for line in metadata.why(report)]
     if len(reports) > DAYS_NAMED:
         lines.append(f"And {len(reports) - DAYS_NAMED:,} more: see `dq status {feed.name}`.")
-    if len(reports) > 1:
-        lines.append(f"For the evidence and the next steps: dq show {feed.name} {reports[0].day}")
-        details = {f"{label} {r.day}": link for r in named for label, link in metadata.repair_links(r).items()}
-    else:
-        details = metadata.of_day(reports[0], feed)
+    details: metadata.Metadata = {}
+    for report in named:
+        day, steps = f"{report.day}: " if reports[1:] else "", next_steps(report)
+        details |= {day + step.why: dg.MetadataValue.text(step.command) for step in steps[:1]}
+        details |= {day + label: dg.MetadataValue.url(address) for label, address in links.to_repairs(report)}
+    if not reports[1:]:
+        details |= {label: value for label, value in metadata.of_day(reports[0], feed).items() if label != "repair"}
     return dg.Failure("\n".join(lines), metadata=details, allow_retries=False)
 
 

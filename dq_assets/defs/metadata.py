@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
@@ -15,13 +15,12 @@ import dagster as dg
 from dq_assets.defs import links
 from dq_assets.defs.feed import Feed
 from dq_assets.findings import DayReport, Finding, figure, plural
-from dq_assets.status.advice import next_steps
+from dq_assets.status.advice import as_it_stands, next_steps, what_was_seen
 
 Metadata = dict[str, Any]
 ROWS = "dagster/partition_row_count"
 # Of the findings of one day, this many are given in full.
 CAUSES = 8
-_ADVICE = re.compile(r"^Ask |^Late rows in |`dq release ")
 
 
 def as_text(text: str) -> str:
@@ -36,7 +35,7 @@ def as_code(text: str) -> str:
 def why(report: DayReport) -> list[str]:
     """A line for each finding that makes a day held or missing."""
     causes = [finding for finding in report.failures if finding.holds] or report.failures[:1]
-    lines = [f"{report.feed} {report.day} {report.verdict}: {finding.message}" for finding in causes[:CAUSES]]
+    lines = [f"{report.feed} {report.day} {report.verdict}: {what_was_seen(f.message)}" for f in causes[:CAUSES]]
     if len(causes) > CAUSES:
         lines.append(f"{plural(len(causes) - CAUSES, 'more check')} failed: dq show {report.feed} {report.day}")
     return lines
@@ -65,7 +64,7 @@ def of_day(report: DayReport, feed: Feed | None = None, repairs: Mapping[str, st
     metadata |= {label: dg.MetadataValue.text(text) for label, text in (repairs or {}).items()}
     for position, finding in enumerate(report.failures):
         action = "overruled" if finding.holds and report.released else finding.action
-        metadata[f"{action}: {finding.check}"] = dg.MetadataValue.text(as_it_stands(report, finding).message)
+        metadata[f"{action}: {finding.check}"] = dg.MetadataValue.text(as_it_stands(report, finding))
         if report.verdict == "held" and position < CAUSES and (evidence := _evidence(finding)):
             metadata[f"evidence: {finding.check}"] = dg.MetadataValue.text(evidence)
     if report.verdict == "held" and report.published_attempt:
@@ -84,14 +83,6 @@ def of_day(report: DayReport, feed: Feed | None = None, repairs: Mapping[str, st
 
 def repair_links(report: DayReport) -> Metadata:
     return _links("repair", list(links.to_repairs(report)))
-
-
-def as_it_stands(report: DayReport, finding: Finding) -> Finding:
-    """A finding that a release has overruled says what was seen, and no longer what to do about it."""
-    if not (finding.holds and report.released):
-        return finding
-    sentences = re.split(r"(?<=\.) (?=[A-Z])", finding.message)
-    return replace(finding, words=(" ".join(s for s in sentences if not _ADVICE.search(s)),))
 
 
 def is_plotted(finding: Finding) -> bool:

@@ -67,13 +67,19 @@ class Replay(dg.Config):
 
 def repair_jobs(root: Path, naming: Naming) -> list[dg.JobDefinition]:
     def repairing(context: dg.OpExecutionContext, config: Release | Withdraw | Replay) -> Iterator[Any]:
+        done: list[str] = []
+
         def work(gate: Gate) -> None:
             before = gate.store.ledger.snapshot(gate.feed).commit
             config.apply(gate)
-            for sentence in [*changes(gate.store, gate.feed, gate.run_id, before)] or [_NOTHING]:
-                context.log.info(sentence)
+            done.extend([*changes(gate.store, gate.feed, gate.run_id, before)] or [_NOTHING])
 
-        return run_batch(context, root, config.feed, naming, work, [], whole_feed=isinstance(config, Replay))
+        try:
+            yield from run_batch(context, root, config.feed, naming, work, [], whole_feed=isinstance(config, Replay))
+        finally:
+            # A run's page opens at the end of its log, below an event for each check.
+            if done:
+                context.log.info("\n".join(done))
 
     @dg.op(name=RELEASE_OP, out={}, required_resource_keys=set(RESOURCES))
     def dq_release_day(context: dg.OpExecutionContext, config: Release) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from dq_assets.checks.rule import Rule
 from dq_assets.findings import DayReport, Finding, plural
 from dq_assets.report.charts import Chart, Point, chart
 from dq_assets.rows.samples import PROBLEM
-from dq_assets.status.advice import without_commands
+from dq_assets.status.advice import as_it_stands
 from dq_assets.status.readings import Reading, readings
 
 BEFORE, AFTER = timedelta(days=28), timedelta(days=7)
@@ -51,11 +51,10 @@ def failure(
     seen = {name: reading for name, reading in readings(finding).items() if with_groups or not name}
     # The whole day's numbers are those of the worst group, if there are groups.
     group = min(seen, key=lambda name: (not seen[name].outside, not name), default="")
-    is_settled = report.expired or report.kind == "release" or (report.released and finding.holds)
     shares = bool(_OF_SHARES.fullmatch(finding.check)) and not isinstance(check, Rule)
     return Failure(
         finding=finding,
-        message=" ".join(without_commands(finding.message)) if is_settled else finding.message,
+        message=as_it_stands(report, finding),
         values={name: list(dict.fromkeys(row.get(name) for row in rows))[:VALUES] for name in at_fault},
         columns=columns[: max(COLUMNS, len(at_fault))],
         more_columns=len(columns[max(COLUMNS, len(at_fault)) :]),

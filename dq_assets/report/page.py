@@ -9,7 +9,7 @@ from dq_assets.findings import plural
 from dq_assets.ledger.store import Store
 from dq_assets.report.charts import amount
 from dq_assets.report.feed import FeedPage, Room
-from dq_assets.report.text import command, prose
+from dq_assets.report.text import command, name, prose
 from dq_assets.status.advice import next_steps
 from dq_assets.status.behind import behind, followers
 from dq_assets.status.needs import survey
@@ -24,7 +24,8 @@ def render_report(store: Store, feeds: list[str], now: datetime, with_values: bo
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"n": "{:,}".format, "plural": plural, "amount": amount, "prose": prose, "command": command}
+    environment.filters |= {"n": "{:,}".format, "plural": plural, "amount": amount}
+    environment.filters |= {"prose": prose, "command": command, "name": name}
     environment.globals["next_steps"] = next_steps
     found, room = survey(store, feeds, now, whole), Room.among(len(feeds))
     pages = [FeedPage(store, summary, found.needs, room, with_values) for summary in found.feeds]

@@ -20,6 +20,11 @@ def _code(text: str) -> Markup:
     return Markup('<code class="command">%s</code>' if text.startswith("dq ") else "<code>%s</code>") % command(text)
 
 
+def name(text: str) -> Markup:
+    """A check's name breaks after a dot or an underscore, and not within a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[._])(?=[^\W_])", text))
+
+
 def command(text: str) -> Markup:
     """It breaks only between its words."""
     parts = _HYPHENATED.split(text)

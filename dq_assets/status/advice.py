@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 
 from dq_assets.checks import learns_from_release
-from dq_assets.findings import DayReport
+from dq_assets.findings import DayReport, Finding
+
+_ADVICE = re.compile(r"Ask |Late rows in ")
 
 
 @dataclass(frozen=True)
@@ -55,3 +57,18 @@ def without_commands(message: str) -> list[str]:
     """The sentences of a message, without the later ones that advise a command."""
     first, *others = re.split(r"(?<=\.) (?=[A-Z])", message)
     return [first, *(sentence for sentence in others if "`dq " not in sentence)]
+
+
+def what_was_seen(message: str) -> str:
+    """A message without its advice on how to get the day published."""
+    first, *others = without_commands(message)
+    return " ".join([first, *(sentence for sentence in others if not _ADVICE.match(sentence))])
+
+
+def as_it_stands(report: DayReport, finding: Finding) -> str:
+    """A finding's message, without the advice that a release or an expiry has made pointless."""
+    if report.expired or (report.released and finding.holds):
+        return what_was_seen(finding.message)
+    if report.released or report.kind == "release":
+        return " ".join(without_commands(finding.message))
+    return finding.message

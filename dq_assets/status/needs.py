@@ -34,6 +34,7 @@ Kind = Literal[
 ]
 # One feed gets at most so many lines of a kind. The last of them then stands for all the older days.
 HELD_LINES, OTHER_LINES = 6, 3
+OTHER_CHECKS = 3
 LAST_FILES = 100
 
 
@@ -133,6 +134,9 @@ def _held(store: Store, feed: Summary) -> Iterator[Need]:
     for days in _lines(runs(feed.contract, feed.held, checks), HELD_LINES):
         report = feed.judged(store, days[-1])
         cause = _gist(" ".join(finding.message for finding in report.failures[:1]), days)
+        if others := [finding.check for finding in report.failures[1:] if finding.holds]:
+            more = f" and {len(others[OTHER_CHECKS:]):,} more" if others[OTHER_CHECKS:] else ""
+            cause += f" It is also held by {', '.join(others[:OTHER_CHECKS])}{more}."
         if report.published:
             cause += f" Attempt {report.published_attempt} stays published, with {plural(report.published, 'row')}."
         if rows := sum(feed.open_rows.get(day, 0) for day in days):

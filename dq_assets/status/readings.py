@@ -38,7 +38,11 @@ class Reading:
 def readings(finding: Finding) -> dict[str, Reading]:
     """By the name of each group. The whole day's has an empty name, and a rule's is the number of rows that fail."""
     evidence: Mapping[str, Any] = finding.evidence
-    whole = {"observed": evidence["failed"]} if "failed" in evidence else evidence.get("null_rate", evidence)
+    whole = evidence.get("null_rate") or evidence.get("mix") or evidence
+    if "failed" in evidence:
+        whole = {"observed": evidence["failed"]}
+    elif finding.check == "clock":
+        whole = {"observed": evidence.get("shift_hours", 0 if finding.outcome == "passed" else None)}
     return {
         name: Reading(seen["observed"], seen.get("expected"), seen.get("lower"), seen.get("upper"))
         for name, seen in [("", whole), *evidence.get("groups", {}).items()]

@@ -82,12 +82,17 @@ def test_a_red_day_gives_every_cause_and_a_link_that_releases_it(shop):
     assert (verdict.passed, verdict.metadata["repair"].value) == (False, page["repair"])
     with shop.dagster() as instance:
         (failure,) = instance.all_logs(instance.get_runs()[0].run_id, dg.DagsterEventType.STEP_FAILURE)
-    said = failure.dagster_event.step_failure_data.user_failure_data.description
-    assert said.splitlines() == [f"orders 2025-03-01 held: {page[f'hold: {c}']}" for c in ("manifest", "amount.range")]
+    said = failure.dagster_event.step_failure_data.user_failure_data
+    assert said.description.splitlines() == [
+        "orders 2025-03-01 held: part.csv has 2 rows; its manifest says 3.",
+        "orders 2025-03-01 held: amount must be at least 0: 1 of 2 rows (50.0%) fails, first at part.csv line 3.",
+    ]
+    assert [entry.value for entry in said.metadata.values()][:3] == ["dq run orders", *links(page["repair"]).values()]
+    assert isinstance(said.metadata["Release"], dg.UrlMetadataValue)
     assert blamed(shop, march(1)) == ["accepted"]
 
     told = follow(shop, links(page["repair"])["Release"], who="Ada", reason="Counted by hand")
-    assert told[0] == (
+    assert told[-1] == (
         "orders 2025-03-01 was released, and is accepted. It has 1 row published (before: 0) and 1 quarantined."
     )
     page = shop.metadata("accepted_orders", march(1))
@@ -103,7 +108,7 @@ def test_a_replayed_day_says_who_and_why_from_the_ui_and_from_the_command_line(s
         shop.land(march(day), f"id,sum\n{day},1\n")
     shop.run()
     link = links(shop.metadata("accepted_orders", march(1), observed=True)["repair"])["Replay"]
-    assert follow(shop, link)[0].startswith("orders 2025-03-01 was replayed, and is held by schema")
+    assert follow(shop, link)[-1].startswith("orders 2025-03-01 was replayed, and is held by schema")
     shop.write("contracts/orders.yml", ORDERS.replace("min: 0", "aliases: [sum]"))
     follow(shop, link, who="Ada")
     monkeypatch.setenv("DQ_USER", "Grace")
@@ -114,7 +119,7 @@ def test_a_replayed_day_says_who_and_why_from_the_ui_and_from_the_command_line(s
         page = shop.metadata("accepted_orders", march(day))
         assert re.fullmatch(f"By {who} on .*: the archived delivery passes under version .*", page["replayed"])
         assert (page["was held by"], blamed(shop, march(day))) == (f"schema (attempt {attempt})", [])
-    assert follow(shop, link, day=None)[0].startswith("Nothing was changed: no day is held")
+    assert follow(shop, link, day=None)[-1].startswith("Nothing was changed: no day is held")
 
 
 def test_a_run_from_the_ui_is_quiet_and_answers_every_check(shop):
@@ -125,6 +130,17 @@ def test_a_run_from_the_ui_is_quiet_and_answers_every_check(shop):
     shop.land(march(3), short=True)
     assert not materialize(shop, range_tags("2025-03-02", "2025-03-03"))[0].success
     assert unanswered(shop) == []
+
+
+def test_a_run_with_several_red_days_has_each_ones_cause_and_link(shop):
+    for day in (1, 2):
+        shop.land(march(day), short=True)
+    result, _ = materialize(shop, range_tags("2025-03-01", "2025-03-02"))
+    said = result.get_step_failure_events()[0].step_failure_data.user_failure_data
+    assert [line[:23] for line in said.description.splitlines()] == [f"orders {march(day)} held:" for day in (1, 2)]
+    assert follow(shop, said.metadata["2025-03-02: Release"].value, who="Ada", reason="Counted")[-1].startswith(
+        "orders 2025-03-02 was released"
+    )
 
 
 def test_execute_all_gives_the_newest_days_findings_and_judges_nothing(shop):

@@ -114,7 +114,7 @@ def needs_of(lab, *words, now=NOW):
 
 
 def text_of(html):
-    inline = re.sub(r"</?(span|code|a|b|mark)\b[^>]*>", "", html)
+    inline = re.sub(r"</?(span|code|a|b|mark|wbr)\b[^>]*>", "", html)
     return " ".join(unescape(re.sub(r"<[^>]+>", " ", inline)).split())
 
 

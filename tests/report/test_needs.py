@@ -107,6 +107,13 @@ def test_a_healthy_project_says_so_in_one_line_until_a_day_is_late(lab):
     ]
 
 
+def test_a_held_days_line_names_the_other_checks_that_hold_it(lab):
+    lab.contract(ORDERS + "on_failure: {amount.range: hold}")
+    lab.deliver(10, [*orders(*range(30)), "31,new,-5"], claim=40)
+    lab.run()
+    assert "Ask for the file again. It is also held by amount.range." in needs_of(lab)[0]["cause"]
+
+
 def test_many_gaps_take_three_lines_and_a_failure_comes_after_damage(lab):
     lab.deliver(1, orders(1))
     lab.run()

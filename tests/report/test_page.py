@@ -1,10 +1,13 @@
 import re
+from dataclasses import replace
 from unittest import mock
 
 import pytest
 
+from dq_assets.findings import failed, passed, warned
 from dq_assets.report.feed import Room
 from dq_assets.report.text import prose
+from dq_assets.status.readings import Reading, readings
 from tests.lab import day
 from tests.report.fleet import LONG_AGO, assert_page_agrees_with_json, dq, page_of, part, text_of
 
@@ -53,7 +56,7 @@ def test_what_is_cut_is_counted(page):
     assert "2 more: region 1, region 0." in text_of(part(page, "sales"))
 
 
-def test_decisions_are_listed_and_settle_their_days(page):
+def test_decisions_are_listed_and_settle_their_days(fleet, page):
     assert re.search(
         r"Decisions newest first ann promoted 1 row of 2026-03-09: “A <b>refund</b>” .{16} UTC. "
         r"Where id = '32'. Set amount to 7.25.",
@@ -64,7 +67,8 @@ def test_decisions_are_listed_and_settle_their_days(page):
     assert re.findall(r'<a class="(\w+)" href="#settled[^>]* title', settled) == ["accepted", "released"]
     assert "A person has discarded all of the quarantined rows. bo discarded 1 row: “Test order”" in text_of(settled)
     assert "manifest waived by a release" in text_of(settled)
-    assert "dq " not in text_of(settled)
+    assert not re.search("dq |Ask for the file", text_of(settled))
+    assert "Ask for the file" not in dq(fleet, "show", "settled", day(10)).stdout
 
 
 def test_show_offers_nothing_for_rows_that_are_discarded(fleet):
@@ -105,6 +109,19 @@ def test_with_little_room_it_keeps_the_days_that_need_a_person_and_says_what_is_
     assert "part-0.csv has 2 rows; its manifest says 3" in entry(small, "ancient", LONG_AGO)
     assert "document.title" in entry(small, "orders", 9)
     assert set(re.findall(r'href="#([^"]+)"', small)) <= set(re.findall(r' id="([^"]+)"', small))
+
+
+@pytest.mark.parametrize(
+    ("finding", "reading"),
+    [
+        (failed("clock", "", lag_seconds=-17_966, shift_hours=5.0), {"": Reading(5.0)}),
+        (passed("clock", "", lag_seconds=33), {"": Reading(0)}),
+        (warned("clock", "", lag_seconds=90_000), {}),
+        (replace(failed("shop.drift", ""), evidence={"mix": {"observed": 0.2, "expected": 0}}), {"": Reading(0.2, 0)}),
+    ],
+)
+def test_a_shift_of_the_clock_and_a_drift_in_a_mix_have_a_number_to_lead_with(finding, reading):
+    assert readings(finding) == reading
 
 
 def test_a_backtick_in_a_value_is_no_code():
