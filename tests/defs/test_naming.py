@@ -100,10 +100,15 @@ def test_two_assets_with_one_key_are_refused(shop):
 
 @pytest.mark.slow
 def test_an_erasure_finds_a_days_events_under_keys_that_are_no_longer_used(shop):
-    shop.land(march(1), "id,amount\n17,1\n18,-1\n", short=True)
+    shop.land(march(1), "id,amount\nsomeone-17,1\nsomeone-18,-1\n", short=True)
     shop.tick("orders_manifest_sensor", build_definitions(shop.root, translator=ByFeed()))
     build_definitions(shop.root)
-    arguments = ["erase", "--match", "id=18", "--reason", "Asked", "--force"]
+    with shop.dagster() as instance:
+        said = {"hold: manifest": "Beside another of their values.", "note": "About someone-18"}
+        instance.report_runless_asset_event(
+            dg.AssetObservation(["orders", "accepted"], partition=str(march(1)), metadata=said)
+        )
+    arguments = ["erase", "--match", "id=someone-18", "--reason", "Asked", "--force"]
     assert CliRunner().invoke(app, arguments, env={"DQ_PROJECT": str(shop.root)}).exit_code == 0
     with shop.dagster() as instance:
         (record,) = instance.fetch_observations(dg.AssetKey(["orders", "accepted"]), 1).records

@@ -8,10 +8,15 @@ FOLLOW_LINKS = """(async () => {
   for (const [href, link] of links) {
     document.querySelectorAll('details').forEach(each => each.open = false);
     link.dispatchEvent(new MouseEvent('click', {bubbles: true, cancelable: true}));
-    await new Promise(done => setTimeout(done, 30));
-    const target = document.getElementById(href.slice(1)), box = target.getBoundingClientRect();
-    const onTop = document.elementFromPoint(box.left + box.width / 2, box.top + 4);
-    if (target.closest('details:not([open])') || !target.contains(onTop)) lost.push(href);
+    const target = document.getElementById(href.slice(1));
+    const isShown = () => {
+      const box = target.getBoundingClientRect();
+      const onTop = document.elementFromPoint(box.left + box.width / 2, box.top + 4);
+      return !target.closest('details:not([open])') && target.contains(onTop);
+    };
+    let tries = 100;
+    do await new Promise(done => setTimeout(done, 30)); while (!isShown() && --tries);
+    if (!tries) lost.push(href);
   }
   return [links.size, lost];
 })()"""

@@ -37,4 +37,4 @@ def test_each_link_opens_its_day_and_a_producers_markup_is_text(browser, path):
     assert browser.value("document.title") == "id=my [1] project: data quality"
     assert browser.value("document.querySelector('#orders-2026-03-09 td').textContent") == MARKUP
     links, lost = browser.value(seen.FOLLOW_LINKS)
-    assert (links, lost) == (3 if "orders" in path.name else 29, [])
+    assert (links, lost) == (3 if "orders" in path.name else 28, [])

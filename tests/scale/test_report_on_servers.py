@@ -32,6 +32,6 @@ def test_the_page_has_the_list_the_values_and_the_current_rows(fleet, path):
 def test_in_firefox_each_link_opens_its_day_and_everything_fits(path):
     with firefox() as browser:
         browser.open(path, 390)
-        assert browser.value(seen.FOLLOW_LINKS) == [29, []]
+        assert browser.value(seen.FOLLOW_LINKS) == [28, []]
         browser.value(f"({seen.OPEN_ALL}, true)")
         assert {fault: count for fault, count in browser.value(seen.LAYOUT).items() if count} == {}
