@@ -276,7 +276,8 @@ def stamps_below(folder: Path, names: list[str], most_requests: int) -> dict[str
     """
     found, chosen, end = dict[str, str](), set(names), max(f"{name}0" for name in names)
     with naming_failures(folder):
-        pages = _pages(folder, os.path.commonprefix(names), after=min(names))  # noqa: RUF071
+        # It starts a little early, so that a server cannot take the first folder for one that is done.
+        pages = _pages(folder, os.path.commonprefix(names), after=min(names)[:-1])  # noqa: RUF071
         for number, page in enumerate(pages, 1):
             found |= {path: _object_stamp(info) for path, info in page if path.partition("/")[0] in chosen}
             # Keys come in order, and `0` follows the slash.

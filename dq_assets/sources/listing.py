@@ -14,6 +14,7 @@ from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern, Step
 from dq_assets.file_names import finished_name, is_litter
 from dq_assets.locations import Entry
+from dq_assets.sftp import look
 
 WILDCARD = re.compile(r"\*|\?|\[!?+.[^\]]*\]")
 _LONG_AGO_SECONDS = 24 * 3600
@@ -136,7 +137,15 @@ class _Walk:
         # A folder that all days share may be large. Only names with the step's longest fixed text are looked at.
         texts = [""] if home else WILDCARD.split(re.sub(r"\.\w+$", "", step.glob))
         longest = max(texts, key=len)
-        entries = locations.entries_in(folder, lambda name: longest in name and wanted(name), prefix=texts[0])
+        if on_s3 and not self._day and (now := look.current.get()):
+            # A sensor's tick searches for days several times, and both patterns may go through the same folders.
+            if (question := (str(folder), texts[0])) not in now.answers:
+                now.answers[question] = locations.entries_in(folder, bool, prefix=texts[0])
+            entries = [
+                entry for entry in now.answers[question] if longest in (name := entry.path.name) and wanted(name)
+            ]
+        else:
+            entries = locations.entries_in(folder, lambda name: longest in name and wanted(name), prefix=texts[0])
         return sorted(entries, key=lambda entry: (entry.kind == "link", entry.path.name))
 
     def _note_upload(self, entry: Entry, finished: str, step: Step, spelled: str, home: Path | None) -> None:

@@ -97,7 +97,7 @@ class Survey:
                 entry = Stamped(above[depth], "folder", "") if above[depth:] else Stamped(name, "file", stamp)
                 inside[f"{spelled}{'/'.join(above[:depth])}/"] |= {entry} if entry.name else set()
         self._listed |= {(each, ""): list(entries) for each, entries in inside.items()}
-        self._whole |= {f"{spelled}{name}/" for name in folders}
+        self._whole |= {f"{spelled}{name}/" for name in folders} & inside.keys()
 
     def _is_whole(self, spelled: str) -> bool:
         return any(spelled[: slash.end()] in self._whole for slash in re.finditer("/", spelled))

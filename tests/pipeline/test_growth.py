@@ -150,13 +150,14 @@ def test_an_idle_tick_on_sftp_asks_nothing_about_any_day(lab, sftp):
 @pytest.mark.scale
 @pytest.mark.parametrize(
     ("files", "manifest", "listings"),
-    [("in/{day}/*.csv", "in/{day}.json", 7), ("in/{day:%Y/%m/%d}/*.csv", "in/{day:%Y/%m/%d}/manifest.json", 0)],
+    [("in/{day}/*.csv", "in/{day}.json", 3), ("in/{day:%Y/%m/%d}/*.csv", "in/{day:%Y/%m/%d}/manifest.json", 18)],
 )
 def test_an_idle_tick_on_s3_makes_a_few_listings(servers, tmp_path, files, manifest, listings):
     lab, s3, requests = Lab(tmp_path), locations.s3(), Counter()
     files, manifest = (f"s3://{BUCKET}/{tmp_path.name}/{pattern}" for pattern in (files, manifest))
     history(lab, lambda url, text: s3.pipe(url, text.encode()), files, manifest, 365)
-    assert tick(lab) == []
+    # A day may need a second close look before its listing vouches for it.
+    assert tick(lab) == tick(lab) == []
 
     def count(request, event_name, **_):
         requests[event_name.rpartition(".")[2]] += 1
@@ -169,8 +170,9 @@ def test_an_idle_tick_on_s3_makes_a_few_listings(servers, tmp_path, files, manif
         assert requests.keys() == {"ListObjectsV2"} and requests.total() < 2 * listings
     finally:
         s3.s3.meta.events.unregister("before-send", count)
-    s3.pipe(on(files, 9), CORRECTED.encode())
-    assert lab.pending() == [day(9)]
+    for number in (1, 9, 365):
+        s3.pipe(on(files, number), CORRECTED.encode())
+    assert lab.pending() == [day(1), day(9), day(365)]
 
 
 def test_a_redelivery_rewrites_only_the_days_whose_rows_change(lab):
