@@ -3,10 +3,12 @@
 The stock one builds an engine and syncs the disk up to three times for each event, and a day has some forty events.
 """
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -28,6 +30,14 @@ _INSERT = AssetCheckExecutionsTable.insert().prefix_with("OR IGNORE")
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
+    def _init_db(self) -> None:
+        """Most events are a little over half of SQLite's usual page, so each would take a whole one."""
+        path = Path(self.get_db_path())  # type: ignore[no-untyped-call]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as connection:
+            connection.executescript("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")
+        super()._init_db()  # type: ignore[no-untyped-call]
+
     @cached_property
     def _engine(self) -> sa.Engine:
         engine = sa.create_engine(self._conn_string, max_overflow=-1, connect_args={"timeout": BUSY_SECONDS})
