@@ -1,5 +1,6 @@
 """One run's work on a feed: take its days through the gate in order, then record where they ended."""
 
+import time
 from collections.abc import Callable, Iterator
 from datetime import date
 from pathlib import Path
@@ -31,6 +32,8 @@ from dq_assets.status.days import day_report, why_expired
 RESOURCES = {"dq_engine": DuckDBResource(database=":memory:", connection_config=duck.CONFIG)}
 # On a run that the command line made. It publishes and sends one digest itself, when all its runs have ended.
 COMMAND_TAG = "dq/command"
+# Dagster itself takes a daemon for dead after this long without a heartbeat.
+DAEMON_GONE_SECONDS = 1800
 
 
 class Days(dg.Config):
@@ -71,11 +74,13 @@ def run_batch(
         # Loaded again, so that a contract edited since the definitions were loaded is the one that counts.
         project = Project.load(root)
         contract, mistake = project.contract(name), None
+        # `dq run` brings the views level after its feeds. A daemon starts what reads them as soon as a day is recorded.
+        views = COMMAND_TAG not in context.run.tags or _has_daemon(context.instance)
         with Store.open(project) as store, at_work(store, name, context.run.run_id):
             try:
                 with (
                     context.resources.dq_engine.get_connection() as connection,
-                    open_gate(project, name, connection, context.run.run_id) as gate,
+                    open_gate(project, name, connection, context.run.run_id, views) as gate,
                 ):
                     work(gate)
             except DqError as error:
@@ -108,6 +113,10 @@ def show_checks(context: dg.OpExecutionContext, root: Path, feed: Feed) -> None:
         "Checks run only with the gate: to judge a day again, materialize it."
     )
     Evaluations(context, feed, []).write_selected(report, of_day(report, feed))
+
+
+def _has_daemon(instance: dg.DagsterInstance) -> bool:
+    return any(time.time() - beat.timestamp < DAEMON_GONE_SECONDS for beat in instance.get_daemon_heartbeats().values())
 
 
 def _others(context: dg.OpExecutionContext, store: Store, feed: Feed, whole_feed: bool) -> list[date]:

@@ -1,6 +1,7 @@
 """Runs made in this process and recorded in Dagster, for the command line."""
 
 import io
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -28,7 +29,7 @@ from dq_assets.findings import DayReport
 from dq_assets.ledger.store import Store
 from dq_assets.ledger.values import with_values
 from dq_assets.pipeline import unfinished
-from dq_assets.pipeline.gate import invalidated_days, open_gate, pending_days, require_sound
+from dq_assets.pipeline.gate import VIEWS_EVERY_SECONDS, invalidated_days, open_gate, pending_days, require_sound
 from dq_assets.project import Project
 from dq_assets.status import days as status
 
@@ -64,7 +65,13 @@ def run(
         with _noting(outcome):
             runner.instance = stack.enter_context(open_instance(store))
         runner.busy_feeds()
+        # The views show what was committed even if the run is interrupted.
+        stack.callback(destination.catch_up, Views(store))
+        views_at = time.monotonic()
         for name, contract in project.feeds.items():
+            if time.monotonic() - views_at > VIEWS_EVERY_SECONDS:
+                destination.catch_up(Views(store))
+                views_at = time.monotonic()
             with _noting(outcome):
                 if name not in feeds and any(map(store.damage, [name, *project.upstream(name)])):
                     continue
@@ -139,7 +146,7 @@ class _Runner:
                     gate_definitions(self.store.project, [feed]), request_days(feed, days, only_if_pending), feed.name
                 )
             else:
-                with open_gate(self.store.project, feed.name) as gate:
+                with open_gate(self.store.project, feed.name, views=False) as gate:
                     for day in days:
                         gate.run(day, only_if_pending)
         except DqError:

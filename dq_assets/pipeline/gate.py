@@ -182,15 +182,22 @@ def require_sound(store: Store, contract: Contract) -> None:
 
 @contextmanager
 def open_gate(
-    project: Project, feed: str, connection: duck.Connection | None = None, run_id: str | None = None
+    project: Project,
+    feed: str,
+    connection: duck.Connection | None = None,
+    run_id: str | None = None,
+    views: bool = True,
 ) -> Iterator[Gate]:
-    """A gate for a batch of days. When it closes, however it closes, the views show what was committed."""
+    """A gate for a batch of days. When it closes, however it closes, the views show what was committed.
+
+    A caller that opens many in a row does without `views`, and brings them level itself.
+    """
     contract = project.contract(feed)
     with ExitStack() as stack:
         store = stack.enter_context(Store.open(project))
         unfinished.finish(store)
         require_sound(store, contract)
-        stack.callback(_tidy, store, feed)
+        stack.callback(_tidy, store, feed, views)
         local = stack.enter_context(store.engine(contract.delivery.timezone, connection))
         yield (gate := Gate(store, contract, _engine(project, contract, local), run_id))
         if gate.owes_expiry:
@@ -202,9 +209,10 @@ def _contract_is_new(store: Store, contract: Contract) -> bool:
     return last is not None and last.contract.digest != contract.digest
 
 
-def _tidy(store: Store, feed: str) -> None:
+def _tidy(store: Store, feed: str, level: bool) -> None:
     views = Views(store)
-    catch_up(views)
+    if level:
+        catch_up(views)
     oldest_reader = views.oldest_reader()
     with store.lock(feed):
         sweep(store, feed, oldest_reader)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import time
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import duckdb
 import pytest
+from dagster._daemon.types import DaemonHeartbeat
 
 from dq_assets import locations
 from dq_assets.contract.day_pattern import DayPattern
@@ -243,17 +245,23 @@ def test_a_query_for_one_day_opens_only_its_files(week):
         connection.execute(query).fetchall()
 
 
-def test_a_run_shows_each_feed_once_and_parses_no_contract_again(lab, calls):
+@pytest.mark.parametrize(
+    ("daemon", "shown"),
+    # With a daemon, the first warehouse has every feed, and the second takes only the days that it lacks.
+    [(False, ["north", "orders", "south"]), (True, ["north", "orders", "south", "south", "south"])],
+)
+def test_a_run_builds_the_views_once_unless_a_daemon_may_start_their_readers(lab, calls, daemon, shown):
     feeds = {"north": "Pacific/Auckland", "south": "America/Santiago"}
     for feed, zone in feeds.items():
         lab.contract(ORDERS.replace("orders", feed) + f"delivery: {{timezone: {zone}}}", feed)
         lab.deliver(1, orders(1), feed)
         lab.deliver(3, orders(2), feed, claim=2)
     project = lab.project
+    with lab.store() as store, open_instance(store) as instance:
+        instance.add_daemon_heartbeat(DaemonHeartbeat(time.time() - (0 if daemon else 3600), "SENSOR", None, None))
     built, parsed = calls(views, "show_days"), calls(Document, "_mapping")
     local.run(project, list(feeds), None, lambda text: None)
-    # The first warehouse has every feed. The second takes only the days that it lacks.
-    assert [arguments[2].contract.name for arguments, _ in built] == ["north", "orders", "south", "south", "south"]
+    assert [arguments[2].contract.name for arguments, _ in built] == shown
     assert not [document for (document, *_), _ in parsed if document.source.startswith("contracts/")]
     with lab.store() as store, open_instance(store) as instance:
         for feed in (Feed.load(store, project.feeds[name]) for name in feeds):
