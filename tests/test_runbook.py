@@ -11,7 +11,7 @@ from dq_assets.checks import checks_of
 from dq_assets.cli import app
 from dq_assets.example import write_example
 
-RUNBOOK = (Path(__file__).parents[1] / "docs/runbook.md").read_text()
+RUNBOOK = (Path(__file__).parents[1] / "docs/how-to/runbook.md").read_text()
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ def publish(
 
     project = load_project()
     if not project.settings.publish:
-        say("dq.yaml has no `publish`, so there is nowhere to publish to. See docs/publishing.md.")
+        say("dq.yaml has no `publish`, so there is nowhere to publish to. See docs/how-to/publishing.md.")
         return
     with working("Publishing") as progress, Store.open(project) as store:
         store.require_writable()

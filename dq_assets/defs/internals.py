@@ -1,4 +1,4 @@
-"""Dagster's private interface, besides the uses that docs/dagster-and-dbt.md lists. Read it before an upgrade."""
+"""Our uses of Dagster's private interface. The page on Dagster and dbt lists the rest. Read both before an upgrade."""
 
 import secrets
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""docs/retailer.md, followed step by step."""
+"""docs/how-to/retailer.md, followed step by step."""
 
 import re
 import runpy
@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/retailer.md").read_text()
+PAGE = (ROOT / "docs/how-to/retailer.md").read_text()
 
 
 @pytest.mark.slow

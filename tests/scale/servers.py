@@ -35,7 +35,7 @@ def eventually(attempt, seconds=90):
 
 def program(name, *folders):
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
-    assert found, f"`{name}` is not on the PATH. See docs/scaling.md."
+    assert found, f"`{name}` is not on the PATH. See docs/how-to/scaling.md."
     return found
 
 
