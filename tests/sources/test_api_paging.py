@@ -189,7 +189,25 @@ def test_the_largest_count_again_is_taken_for_a_page_size(lab, web):
     with pytest.raises(DqError, match="37 records in one page, as it did for another day"):
         pull(4, 37)
     assert pull(4, 37, ", strict: false") == 37
-    assert pull(5, 30) == 30
+    assert [pull(5, 30), pull(7, 40)] == [30, 40]
     with pytest.raises(DqError, match=r"exactly 50 records in one page.*`single_page: true`"):
         pull(6, 50)
     assert pull(6, 50, ", single_page: true") == 50
+
+
+@pytest.mark.parametrize(
+    "said", [{"timed_out": True}, {"_shards": {"failed": 2}}, {"status": "PARTIAL_SUCCESS"}, {"jobComplete": False}]
+)
+def test_a_part_of_a_result_is_an_error_on_any_page(pull, said):
+    sound = {"timed_out": False, "_shards": {"total": 5, "failed": 0}, "status": "ok", "jobComplete": True}
+    with pytest.raises(DqError, match="200 with an error"):
+        pull(OFFSET, lambda at: page(at, **sound | (said if at == 2 else {})))
+    assert pull(OFFSET, lambda at: page(at, **sound)) == SIX
+
+
+def test_a_search_engines_count_and_an_offset_that_is_a_cursor_are_signs_of_more(pull):
+    with pytest.raises(DqError, match=r"`hits\.total\.value` says there is more"):
+        pull("records: hits.hits", lambda _: {"hits": {"total": {"value": 70, "relation": "eq"}, "hits": SIX}})
+    with pytest.raises(DqError, match="the page has `offset`"):
+        pull("records: data", lambda _: {"data": SIX, "offset": "itrX/recY"})
+    assert pull("records: data", lambda _: {"data": SIX, "offset": 0}) == SIX

@@ -22,6 +22,9 @@ _SUCCESS = re.compile(r"ok|(is)?success(ful)?|status")
 _STATUS = re.compile(r"(status|result|response)?(code|message|msg)|stat(us|e)?|result|detail|reason")
 _MORE = re.compile(r"(has)?more(results|records|items|data|pages)?(available|incollection)?|hasnext(page)?")
 _CUT_SHORT = re.compile(r"(is)?truncated|incompleteresults|exceededtransferlimit")
+# A search or a job that gave up, or has not ended, answers with what it has so far.
+_GAVE_UP = re.compile(r"timedout|terminatedearly|(is)?partial(results?|data|response)?")
+_FINISHED = re.compile(r"(job|query)complete")
 _LAST = re.compile(r"(is)?last(page)?|done|endofstream")
 _NEXT = re.compile(r"(odata)?next(page|records)?(cursor|token|link|ur[il]|offset|key|marker|id)?|continuation(token)?")
 _TOKEN = re.compile(r".*(cursor|token|marker)|after|continue|scrollid|bookmark|lastevaluatedkey")
@@ -62,6 +65,8 @@ class Envelope:
             # `status: 0` is a success, as an exit code is.
             if _SUCCESS.fullmatch(fact.word) and _flag(fact.value) is False and fact[1:] != ("status", "0"):
                 return _shown(fact)
+            if _is_unfinished(fact):
+                return _shown(fact)
             is_status = _STATUS.fullmatch(fact.word) and isinstance(fact.value, str) and _says_something(fact.value)
             if is_status and not has_records and _TROUBLE.search(fact.value):
                 return _shown(fact)
@@ -91,7 +96,9 @@ class Envelope:
     def way_onward(self, any_token: bool) -> str | None:
         """The path of what looks like a link to a next page or, with `any_token`, like any cursor."""
         for path, word, value in self._facts:
-            named = _NEXT.fullmatch(word) or (any_token and _TOKEN.fullmatch(word))
+            # An `offset` that is no number is a cursor, as Airtable's is.
+            opaque = word == "offset" and isinstance(value, str) and re.search("[A-Za-z]", value)
+            named = _NEXT.fullmatch(word) or (any_token and (opaque or _TOKEN.fullmatch(word)))
             listed = word == "links" and re.search(r'(?i)"rel(ation)?": "next"', json.dumps(value))
             if listed or (named and _says_something(value) and value != "-1"):
                 return path
@@ -125,8 +132,20 @@ def _facts(values: dict[str, Any], depth: int = 0) -> Iterator[_Fact]:
         word = _word(path.rpartition(".")[2])
         if isinstance(value, dict) and depth < 3 and _WRAPPER.fullmatch(word):
             yield from _facts({f"{path}.{key}": inner for key, inner in value.items()}, depth + 1)
+        elif isinstance(value, dict) and word == "total" and value.keys() == {"value", "relation"}:
+            # Elasticsearch's count.
+            yield _Fact(f"{path}.value", word, value["value"])
         else:
             yield _Fact(path, word, value)
+
+
+def _is_unfinished(fact: _Fact) -> bool:
+    _, word, value = fact
+    if word == "shards" and isinstance(value, dict):
+        return bool(_number(value.get("failed")))
+    if _STATUS.fullmatch(word) and isinstance(value, str):
+        return re.fullmatch("partial(success|results?|content|failure)?|incomplete", _word(value)) is not None
+    return bool(_GAVE_UP.fullmatch(word) and _flag(value)) or bool(_FINISHED.fullmatch(word) and _flag(value) is False)
 
 
 def _word(key: str) -> str:
@@ -149,7 +168,7 @@ def _says_something(value: Any) -> bool:
 
 
 def _mark(fact: _Fact) -> str:
-    telling = any(words.fullmatch(fact.word) for words in (_STATUS, _ERROR, _SUCCESS))
+    telling = _is_unfinished(fact) or any(words.fullmatch(fact.word) for words in (_STATUS, _ERROR, _SUCCESS))
     return hashlib.sha256(ascii((fact.path, fact.value if telling else None)).encode()).hexdigest()[:16]
 
 

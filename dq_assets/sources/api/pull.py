@@ -141,9 +141,12 @@ def _refuse_hidden_pages(client: Client, first: httpx.URL, state: Pulled, folder
 
 def _is_round(count: int) -> bool:
     """Whether a person might have chosen it as a limit, as with 30, 150, 256, 999 and 3,000."""
+    if count < 100:
+        # A small feed would soon meet a 40, a 64 or a 75 by chance.
+        return count in USUAL_PAGE_SIZES or count == 30
     digits = str(count).rstrip("0")
     plain = len(digits) == 1 or digits in ("15", "25", "75") or (len(digits) == 2 and count % 100 == 0)
-    return plain or (count >= 32 and count.bit_count() == 1) or set(str(count)) == {"9"}
+    return plain or count.bit_count() == 1 or set(str(count)) == {"9"}
 
 
 def _unfetched(records: list[bytes], folder: Path) -> set[bytes]:
