@@ -11,7 +11,7 @@ from statistics import median_low
 from typing import Any
 
 from dq_assets.authoring.drop import Drop, LocalDrop, RemoteDrop
-from dq_assets.authoring.folder import Series, find_series, is_data, is_manifest, widened
+from dq_assets.authoring.folder import Series, find_series, is_data, is_manifest, open_to_resends, widened
 from dq_assets.authoring.infer.contract import Inferred, infer_opened, landing_of, rivalry
 from dq_assets.authoring.infer.corrections import marks_a_resend
 from dq_assets.authoring.infer.members import find_members, shape
@@ -54,7 +54,7 @@ def adopt(root: Path, folder: Path | str, name: str | None, stated: dict[str, An
             drop, opener, find_series([path for path, below in drop.below.items() if is_data(below)])
         )
         adopted: list[Adopted] = []
-        for series in feeds:
+        for series in (open_to_resends(series, drop.below) for series in feeds):
             costs = _costs(drop, series)
             days = _days_to_read(series, costs)
             samples: dict[Source, date | None] = {drop.source(p): day for p, day in series.days.items() if day in days}

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 
@@ -97,6 +98,20 @@ def widened(pattern: str, other: str) -> str | None:
     else:
         return None
     return f"{folder}/{file}" if folder else file
+
+
+def open_to_resends(series: Series, paths: Iterable[str]) -> Series:
+    """The series with room for a mark such as `_v2` or ` (1)`, unless that takes in another of the folder's `paths`.
+
+    A producer's first correction would otherwise lie unread, while the day that it corrects stays published.
+    """
+    parts = re.fullmatch(r"(.*?[^*/])((?:\.[A-Za-z]\w*)+\*?)", series.pattern)
+    if not parts or "*." in series.pattern.rpartition("/")[2]:
+        return series
+    pattern = DayPattern(wider := f"{parts[1]}*{parts[2]}")
+    if any(pattern.day_of(path) != series.days.get(path) for path in paths):
+        return series
+    return replace(series, pattern=wider)
 
 
 def find_series(paths: list[str]) -> list[Series]:

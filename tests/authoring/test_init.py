@@ -86,7 +86,7 @@ def test_a_folder_of_two_feeds_becomes_a_project_around_them(tmp_path):
     start_project(tmp_path, None, None, {})
     project = Project.load(tmp_path)
     assert {name: (c.files_pattern, c.manifest_pattern) for name, c in project.feeds.items()} == {
-        "fleet": ("fleet_{day:%d%m%Y}.csv", None),
+        "fleet": ("fleet_{day:%d%m%Y}*.csv", None),
         "scans": ("scans/{day}/*.csv", "scans/{day}/manifest.json"),
     }
     assert [day.report.counts.accepted for feed in project.feeds for day in backtest(project, feed)] == [2] * 3 + [

@@ -4,9 +4,11 @@ from datetime import timedelta
 
 import pytest
 
+from dq_assets.authoring.backtest import backtest
 from dq_assets.authoring.start import start_project
 from dq_assets.project import Project
 from tests.authoring.feeds import FIRST, write
+from tests.lab import failed
 from tests.readers.delivering import workbook
 
 
@@ -67,3 +69,15 @@ def test_a_row_that_groups_the_columns_is_not_the_header(tmp_path):
     rows = [["Shop", "Contact", None], ["code", "first", "last"], ["a1", "Ann", "Lee"], ["b1", "Bo", "Kim"]]
     assert started(tmp_path, workbook(Data=rows), ending="xlsx")[1] == "tried on 1 day: 2 of 2 rows would be published"
     assert list(Project.load(tmp_path).contract("orders").columns) == rows[1]
+
+
+def test_the_first_correction_under_a_marked_name_is_seen(tmp_path):
+    started(tmp_path, "id,amount\n1,1.5\n2,2.5\n", "id,amount\n3,3.5\n4,4.5\n")
+    write(tmp_path / f"orders_{FIRST + timedelta(1)} (1).csv", "id,amount\n3,3.5\n4,9.5\n")
+    assert failed(list(backtest(Project.load(tmp_path), "orders"))[1].report)["overlap"] == "hold"
+
+
+def test_a_version_with_parts_is_text(tmp_path):
+    started(tmp_path, "id,app_version,row_version\n1,1.10,1\n2,1.1,2\n")
+    columns = Project.load(tmp_path).contract("orders").columns
+    assert (columns["app_version"].type, columns["row_version"].type) == ("string", "integer")

@@ -24,6 +24,7 @@ NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", 
 MOSTLY = 0.9
 ZEROS = "text, so that leading zeros are kept"
 _LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
+_VERSIONS = {"version", "release", "firmware"}
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
 _TO_COME = ("expir", "due", "matur", "valid", "until", "end", "renew", "next")
 _SHAPES = {
@@ -177,7 +178,9 @@ def _candidates(
         for kind in ["datetime"] if timed else ["date", "datetime"]:
             for keys, unsure in [({"type": kind, "format": formats}, doubt)] * bool(formats) + [({"type": kind}, "")]:
                 candidates += [(keys, unsure), _with_century(name, keys, unsure, oldest)]
-    if shapes["number"] >= MOSTLY and not shapes["label"] and not words(name) & _LABELS:
+    # Version 1.10 is not version 1.1.
+    label = words(name) & _LABELS or (words(name) & _VERSIONS and _has_parts(connection))
+    if shapes["number"] >= MOSTLY and not shapes["label"] and not label:
         # A price that was whole in every sample may not be tomorrow.
         whole = shapes["whole"] + (shapes["grouped"] if mark else 0) >= MOSTLY
         if whole and not (words(name) & MONEY and not words(name) & {"id", "count"}):
@@ -209,6 +212,11 @@ def _with_century(name: str, keys: dict[str, Any], doubt: str, oldest: date) -> 
 def _has_fractions(connection: duck.Connection, mark: str | None) -> bool:
     """`3.0` casts to an integer, but its producer has floats."""
     return bool(duck.scalar(connection, f"SELECT bool_or(contains(c0, {sql.text(mark or '.')})) FROM probe"))
+
+
+def _has_parts(connection: duck.Connection) -> bool:
+    """Whether it has the likes of 1.10. A counter that pandas wrote as `3.0` has not, and a time has more digits."""
+    return bool(duck.scalar(connection, f"SELECT bool_or({matches('c0', '[0-9]{1,4}[.]0*[1-9][0-9]*')}) FROM probe"))
 
 
 def _fractional_types(connection: duck.Connection, mark: str | None) -> list[str]:
