@@ -16,6 +16,7 @@ from dq_assets.findings import Finding
 from dq_assets.pipeline.cut_files import with_cut_files
 from dq_assets.pipeline.decimal_marks import with_decimal_marks
 from dq_assets.pipeline.history import History
+from dq_assets.pipeline.known_keys import with_known_keys
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
 from dq_assets.rows import columns
@@ -57,6 +58,10 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     contract = submission.contract
     tested, rows = sort_rows(engine, submission, history)
     findings = [_readable(f, submission, tested, history) if f.check == "readable" else f for f in tested.findings]
+    if history:
+        findings = [
+            with_known_keys(f, submission, tested.loaded, history) if f.check == "schema" else f for f in findings
+        ]
     if tested.ran_rules:
         findings += rule_findings(engine, contract, rows, tested.advice)
         findings += lost_files(engine, submission, tested, history) if history else []

@@ -111,6 +111,10 @@ def _stands_apart(part: Part, above: list[Values], below: Rows) -> bool:
     # In any other column, such words pass only if they are values.
     free = 0 in part.contract.free_text and first.keys() <= part.contract.free_text.keys()
     known = {cell for row in above for cell in _filled(row).items()}
+    # An address or a path that is built like one above it is no column's name.
+    built = {(at, outline(cell)) for at, cell in known if re.search(r"\w[@./\\]\w", cell[:200])}
+    if built.intersection((at, outline(cell)) for at, cell in first.items()):
+        return False
     return free and not any(known & _filled(values).items() for _, values in below)
 
 

@@ -53,6 +53,7 @@ def open_json_lines(part: Part, text: Text, names: Names) -> Opened:
     load = partial(_load, part, text, keys, shape)
     if not (text.regular and _suits_sql(shape, keys)):
         return Opened(load)
+    keys.usual = [key for key in shape.keys if keys.columns[key] is None]
     numeric = {at for at, column in enumerate(part.contract.columns.values()) if column.numeric}
     return Opened(load, lambda: plain_json(text, text.head(SAMPLE_LINES), shape.keys, keys, numeric))
 

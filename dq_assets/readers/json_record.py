@@ -97,6 +97,8 @@ class Keys:
         self.names = names
         self.columns: dict[str, int | None] = {}
         self._spelled: set[int] = set()
+        # The keys with which each `_extra` starts, as it does in the rows that SQL reads.
+        self.usual: list[str] = []
 
     def learn(self, keys: list[str]) -> None:
         """A loose spelling stands for a column only in a file that has not used the proper one."""
@@ -127,7 +129,11 @@ class Keys:
         if len(cells) < len(pairs):
             raise Malformed("The record has the same key twice, so its value is unknown.")
         row = [cells.pop(column, None) for column in range(len(self.names.columns))]
-        return [*row, ENCODER.encode(cells) if any(cells.values()) else None, "".join(kinds)]
+        return [
+            *row,
+            ENCODER.encode(dict.fromkeys(self.usual) | cells) if any(cells.values()) else None,
+            "".join(kinds),
+        ]
 
     def loaded(self) -> Loaded:
         met = set(self.columns.values())

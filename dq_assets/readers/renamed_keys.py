@@ -3,10 +3,13 @@
 A record need not have a nullable column's key, so a rename would publish the column as null.
 """
 
+import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache, partial
+from itertools import filterfalse
 
 from dq_assets.contract.model import Column
 from dq_assets.contract.naming import fold
@@ -20,42 +23,69 @@ from dq_assets.readers.table import Part
 MOST_KEYS = 200
 # Names that are more alike than this are one name, as `note` and `Notes` are.
 ALIKE = 0.8
+# Among fewer, two sparse keys take turns by chance. There a new name must follow the old one.
+MANY_RECORDS = 8
 
 
 def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
-    """A column is missing if an unknown key could be its new name, and it is absent, ends or is spelled alike."""
+    """A column is missing if it is absent and an unknown key suits it, or if one fills its gaps or is spelled alike."""
     # Keys such as `_id` and `@timestamp` are added by the tools that a record passes through.
     unknown = [key for key in loaded.extra if not key.startswith(("_", "@", "$"))][:MOST_KEYS]
     if loaded.missing or not unknown:
         return loaded
-    ended, values = _ended(part), cache(partial(_values, part))
+    in_gaps, values = _in_gaps(part), cache(partial(_values, part))
     columns = {name: (at, column) for at, (name, column) in enumerate(part.contract.columns.items())}
     pairs = [(_likeness(name, key), _within(name, key), name, key) for name in columns for key in unknown]
     renamed: dict[str, str] = {}
-    for likeness, _, name, key in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
+
+    def suits(name: str, key: str) -> bool:
+        return 2 * sum(_suits(value, name, columns[name][1]) for value in values(key)) > len(values(key))
+
+    stand_ins: dict[str, list[str]] = {}
+    for likeness, within, name, key in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
         if name not in names.due or name in renamed or key in renamed.values():
             continue
-        position, column = columns[name]
+        position = columns[name][0]
         # `address2` is no new name for `address1`.
         respelled = likeness > ALIKE and re.findall("[0-9]+", name) == re.findall("[0-9]+", key)
         if (
-            (name in loaded.absent or respelled or position in ended)
-            and 2 * sum(_suits(value, name, column) for value in values(key)) > len(values(key))
-            and (name in loaded.absent or _takes_over(part, key, position, ended.get(position), respelled))
+            (name in loaded.absent or respelled or key in in_gaps.get(position, ()))
+            and suits(name, key)
+            and (name in loaded.absent or _takes_over(part, key, position, respelled))
         ):
             renamed[name] = key
-    return replace(loaded, missing=[*renamed], absent=[n for n in loaded.absent if n not in renamed], renamed=renamed)
+            if not (respelled or within):
+                others = unknown if name in loaded.absent else []
+                stand_ins[name] = [key, *(other for other in others if other != key and suits(name, other))]
+    absent = [name for name in loaded.absent if name not in renamed]
+    return replace(loaded, missing=[*renamed], absent=absent, renamed=renamed, stand_ins=stand_ins)
 
 
-def _ended(part: Part) -> dict[int, int]:
-    """By position, the last line of each column that every record fills up to there, and none after it."""
-    width = len(part.contract.columns)
-    ends = (f"max(_line) FILTER (c{at} IS NOT NULL), min(_line) FILTER (c{at} IS NULL)" for at in range(width))
-    lines = duck.row(
-        part.connection, f"SELECT {', '.join(ends)} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL"
+def without_stand_ins(file: Loaded, is_other_field: Callable[[str], bool]) -> Loaded:
+    """The file, given that some unknown keys are fields of their own. A column that no other could be is sparse."""
+    left = {name: next(filterfalse(is_other_field, keys), None) for name, keys in file.stand_ins.items()}
+    cleared = [name for name, key in left.items() if key is None]
+    return replace(
+        file,
+        missing=[name for name in file.missing if name not in cleared],
+        renamed={name: key for name, key in (file.renamed | left).items() if key is not None},
     )
-    spans = enumerate(zip(lines[::2], lines[1::2], strict=True))
-    return {at: last for at, (last, gone) in spans if last and gone and last < gone}
+
+
+def _in_gaps(part: Part) -> dict[int, set[str]]:
+    """By a column's position, the unknown keys that its first empty record has, and its first filled one lacks."""
+    width = len(part.contract.columns)
+    firsts = (f"min(_line) FILTER (c{at} IS NOT NULL), min(_line) FILTER (c{at} IS NULL)" for at in range(width))
+    rows = f"FROM {part.table} WHERE {part.rows} AND _malformed IS NULL"
+    count, *lines = duck.row(part.connection, f"SELECT count(*), {', '.join(firsts)} {rows}")
+    pairs = {at: pair for at, pair in enumerate(zip(lines[::2], lines[1::2], strict=True)) if all(pair)}
+    pairs = {at: (filled, empty) for at, (filled, empty) in pairs.items() if count >= MANY_RECORDS or filled < empty}
+    if not pairs:
+        return {}
+    wanted = ", ".join({str(line) for pair in pairs.values() for line in pair})
+    found = part.connection.execute(f"SELECT _line, _extra {rows} AND _line IN ({wanted})").fetchall()
+    keys = {line: {key for key, value in json.loads(extra or "{}").items() if value} for line, extra in found}
+    return {at: keys[empty] - keys[filled] for at, (filled, empty) in pairs.items()}
 
 
 def _likeness(name: str, key: str) -> float:
@@ -78,11 +108,11 @@ def _values(part: Part, key: str) -> list[str]:
     return [value for (value,) in part.connection.execute(query).fetchall()]
 
 
-def _takes_over(part: Part, key: str, position: int, last: int | None, respelled: bool) -> bool:
-    """Whether no record has both and, unless it is `respelled`, every record after the line `last` has the key."""
+def _takes_over(part: Part, key: str, position: int, respelled: bool) -> bool:
+    """Whether no record has both and, unless it is `respelled`, every record has one of them."""
     if part.count(f"c{position} IS NOT NULL AND {_value_of(key)} IS NOT NULL"):
         return False
-    return respelled or not part.count(f"_line > {last} AND _malformed IS NULL AND {_value_of(key)} IS NULL")
+    return respelled or not part.count(f"c{position} IS NULL AND _malformed IS NULL AND {_value_of(key)} IS NULL")
 
 
 def _suits(value: str, name: str, column: Column) -> bool:

@@ -10,10 +10,11 @@ from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, skipped
-from dq_assets.readers import Reading, read_files
+from dq_assets.readers import Reading, read_files, report
 from dq_assets.readers.files import merged
 from dq_assets.readers.marks_shown import Shown, marks_shown
-from dq_assets.readers.model import Ending
+from dq_assets.readers.model import Ending, Loaded
+from dq_assets.readers.renamed_keys import without_stand_ins
 from dq_assets.rows import columns
 from dq_assets.rows.erased import Mark
 from dq_assets.rows.versions import Version
@@ -40,12 +41,12 @@ class Tested:
     delivered: int
     # Those of `readable`, `schema` and `manifest`.
     findings: list[Finding]
-    # False when `schema` holds the day. Then no rule runs, and every row is held.
+    # False when a file surely lacks a column. Then no rule runs, and every row is held.
     ran_rules: bool
     # For some rules, a sentence that follows a failure.
     advice: dict[str, str]
-    # How each text file ends, by its name.
-    endings: dict[str, Ending]
+    # What the readers learnt about each file, by its name.
+    loaded: dict[str, Loaded]
     # By file, the lines whose records are erased. They count as delivered, and are not among the rows.
     erased: dict[str, list[int]]
     # The values by which other rows depend on those that were taken out just now.
@@ -56,6 +57,11 @@ class Tested:
     marks: dict[str, Shown]
     # The query behind `rows`, where that is on this process's DuckDB and leaves no erased row out.
     query: Validated | None = None
+
+    @property
+    def endings(self) -> dict[str, Ending]:
+        """How each text file ends, by its name."""
+        return {name: file.ending for name, file in self.loaded.items() if file.ending}
 
     @property
     def as_if_sound(self) -> Relation:
@@ -103,14 +109,23 @@ def read(engine: Engine, submission: Submission) -> Tested:
         findings["readable"] = failed("readable", " ".join([*submission.refused[:5], *own]))
     # A finding names the first row that fails, so it takes the advice of that row's file.
     advice = {check: words for share in reversed(found) for check, words in share.advice.items()}
-    endings = {name: file.ending for name, file in reading.loaded.items() if file.ending}
     erased = {name: lines for share in found for name, lines in share.erased.items()}
     unread = sum(len(file.erased) for file in submission.in_force if file.rewritten and file.name in reading.rows)
     delivered, spared = sum(reading.rows.values()) + unread, [mark for share in found for mark in share.spared]
     versions = [version for share in found for version in share.versions]
     marks = {name: sign for share in found for name, sign in share.marks.items()}
     return Tested(
-        rows, delivered, list(findings.values()), ran_rules, advice, endings, erased, spared, versions, marks, query
+        rows,
+        delivered,
+        list(findings.values()),
+        ran_rules,
+        advice,
+        reading.loaded,
+        erased,
+        spared,
+        versions,
+        marks,
+        query,
     )
 
 
@@ -152,7 +167,9 @@ def is_small(engine: Engine, contract: Contract, rows: int) -> bool:
 
 
 def _has_the_columns(contract: Contract, reading: Reading) -> bool:
-    return "schema" not in holding(apply_policy(contract, reading.findings))
+    """Whether an unknown key stands in for a column is left to the feed's other days, so the rules run either way."""
+    loaded = {name: without_stand_ins(file, lambda _: True) for name, file in reading.loaded.items()}
+    return "schema" not in holding(apply_policy(contract, [report.schema(loaded, len(contract.columns))]))
 
 
 def _manifest(submission: Submission, reading: Reading, shares: list[_Share]) -> Finding:

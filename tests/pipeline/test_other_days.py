@@ -85,3 +85,31 @@ def test_a_comment_among_plain_lines_is_quarantined(lab):
     lab.contract("name: orders\ncolumns: {id: string, city: string}")
     lab.deliver(1, ["a1,Oslo", "# made by job 7, do not edit", "b1,Bern"], header="id,city")
     assert (failed(lab.run()[0]), lab.accepted()) == ({"malformed": "quarantine"}, [(1, "a1"), (1, "b1")])
+
+
+@pytest.mark.parametrize(("key", "action"), [("channel", "warn"), ("voucher", "hold"), ("coupon_code", "hold")])
+def test_a_key_that_earlier_days_had_is_no_new_name(lab, key, action):
+    lab.contract(SALES.replace("amount: number", "coupon: string"))
+    first = '{"id": 1, "coupon": "SAVE", "coupon_code": "S"}\n{"id": 2, "channel": "web"}\n{"id": 5}\n'
+    lab.write(f"landing/orders/{day(1)}/a.jsonl", first)
+    lab.write(f"landing/orders/{day(2)}/a.jsonl", f'{{"id": 3, "channel": "app"}}\n{{"id": 4, "{key}": "x"}}\n')
+    schema = finding(lab.run()[1], "schema")
+    assert schema.action == action
+    assert lab.sql("SELECT count(*) FROM accepted_orders") == [(5 if action == "warn" else 3,)]
+
+
+def test_a_rename_in_some_of_the_records_is_held(lab):
+    lab.contract(SALES.replace("amount: number", "note: string"))
+    records = (f'{{"id": {n}, "{"memo" if n % 3 else "note"}": "x"}}\n' for n in range(9))
+    lab.write(f"landing/orders/{day(1)}/a.jsonl", "".join(records))
+    schema = finding(lab.run()[0], "schema")
+    assert schema.holds
+    assert "has `memo` in place of `note`" in schema.message
+
+
+def test_addresses_below_a_stray_blank_line_are_rows(lab):
+    lab.contract("name: orders\ncolumns: {name: string, mail: string}\ndelivery: {manifest: none}\n")
+    lab.write(
+        f"landing/orders/{day(1)}/a.csv", "name,mail\nmax,max@x.org\nned,ned@x.org\n\noz,oz@x.org\npam,pam@x.org\n"
+    )
+    assert lab.run()[0].counts.accepted == 4

@@ -213,3 +213,12 @@ def test_plain_files_cost_no_statement_each(tmp_path):
         assert last == [(f"{files - 1:02}.csv", 3, f"{files - 1}b")]
         counts.append(counting.statements)
     assert counts[0] == counts[1]
+
+
+def test_unknown_keys_are_stored_alike_however_the_line_is_read(connection, tmp_path, monkeypatch):
+    contract = Contract.model_validate({"name": "feed", "columns": {"id": "integer"}})
+    records = [{"id": n, "a": "x", "b": "y"} for n in range(20)] + [{"id": 20, "b": "y"}]
+    files = {"a.jsonl": "\n".join(map(json.dumps, records)).encode()}
+    ours, careful, was_short = both_ways(connection, tmp_path, contract, files, monkeypatch)
+    assert was_short
+    assert ours == careful
