@@ -11,7 +11,7 @@ from dq_assets.errors import DqError
 PROBLEMS_SHOWN = 40
 
 
-@app.command(short_help="Bring the destinations in dq.yaml level with the ledger.")
+@app.command(short_help="Bring the destinations in dq.yaml up to date.")
 def publish(
     full: Annotated[bool, typer.Option("--full", help="Write every table again, whatever it holds.")] = False,
 ) -> None:
@@ -45,8 +45,8 @@ def publish(
         troubles = list(dict.fromkeys([*troubles, *reach_copies(store)]))
         level = [publisher for publisher in every if not publisher.error]
     for publisher in level:
-        wrote = f"Wrote {', '.join(publisher.written)}." if publisher.written else "It lacked nothing."
-        say(f"{publisher.label} is level. {wrote}")
+        wrote = f"Wrote {', '.join(publisher.written)}." if publisher.written else "There was nothing to write."
+        say(f"{publisher.label} is up to date. {wrote}")
     for name in waiting:
         say(f"{name} has days to judge again after a change. `dq run` does that, and publishes them.")
     if troubles:

@@ -110,10 +110,10 @@ def _next_run(
         backfills.credit(context.instance, [naming.key(name)], gated_keys(store.project, naming))
     if error or not behind:
         if since < (RETRY_SECONDS if error else ASK_SECONDS):
-            return dg.SkipReason(error or "It is level.")
+            return dg.SkipReason(error or "It is up to date.")
         context.update_cursor(str(time.time()))
         if not (publisher.is_stale() or behind):
-            return dg.SkipReason("It is level.")
+            return dg.SkipReason("It is up to date.")
     ledger = store.ledger
     inputs = fingerprint((ledger.heads(), ledger.mark(REVISED), error), [store.project.root / "dq.yaml"])
     if launched.failed_on(inputs, REFUSED_RETRY_SECONDS):

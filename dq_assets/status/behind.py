@@ -60,7 +60,7 @@ class Lag:
     @property
     def sentence(self) -> str:
         by = f" by {plural(len(self.commits), 'commit')}" if self.commits else ""
-        return f"{self.label} is behind{by}. {self.error or f'`{self.command}` or the daemon brings it level.'}"
+        return f"{self.label} is behind{by}. {self.error or f'`{self.command}` or the daemon updates it.'}"
 
 
 def behind(store: Store, feeds: list[str]) -> list[Lag]:

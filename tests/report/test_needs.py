@@ -163,3 +163,11 @@ def test_a_grave_warning_can_be_settled(lab, settled_by):
         lab.deliver(11, orders(*range(9)))
         lab.run()
     assert [need["kind"] for need in needs_of(lab) if need["kind"] != "behind"] == ["overdue"]
+
+
+def test_a_destination_that_is_behind_says_what_updates_it(lab):
+    lab.contract(ORDERS + f"delivery: {{end: {day(1)}}}")
+    lab.deliver(1, orders(1))
+    lab.run()
+    causes = [need["cause"] for need in needs_of(lab)]
+    assert "Dagster is behind by 1 commit. `dq run` or the daemon updates it." in causes

@@ -91,7 +91,7 @@ def test_withdrawn_erased_and_expired_days_and_current_rows(page):
         assert said in customers
     assert f'title="{day(9)} withdrawn"' in part(page, "customers")
     assert "The day has expired" in entry(page, "old", 2)
-    assert "level warehouse.duckdb behind Dagster lacks 29 commits" in text_of(page)
+    assert "up to date warehouse.duckdb behind Dagster lacks 29 commits" in text_of(page)
 
 
 def test_sensitive_values_are_never_shown_and_others_only_if_asked(fleet, page):

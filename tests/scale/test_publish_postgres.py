@@ -156,6 +156,7 @@ def test_a_server_that_is_down_stops_no_verdict_alerts_once_and_catches_up(site,
     assert done[-1].returncode == 0
     site.assert_level()
     assert "behind" not in site.dq("status", WAREHOUSE=down).stdout
+    assert site.dq("publish", WAREHOUSE=postgres.url).stdout == f"{label} is up to date. There was nothing to write.\n"
     texts = [path.read_bytes() for path in site.root.rglob("*") if path.is_file()]
     texts += [(each.stdout + each.stderr).encode() for each in done]
     assert not [text for text in texts if PASSWORD.encode() in text or postgres.database.encode() in text]
