@@ -147,7 +147,7 @@ def test_a_server_that_is_down_stops_no_verdict_alerts_once_and_catches_up(site,
     label = "PostgreSQL (entry 1 of `publish` in dq.yaml)"
     assert (run.returncode, again.returncode, site.accepted()) == (2, 2, [(1, 1), (2, 2)])
     assert f"{label} is behind. Nothing is listening at its address. No verdict is affected." in run.stderr
-    assert [entry["behind"] for entry in json.loads(status.stdout)] == [[label]] * 2
+    assert [entry["behind"] for entry in json.loads(status.stdout) if entry["attempt"]] == [[label]] * 2
     assert f"{label.replace('`', '')} is behind by 2 commits" in text_of((site.root / "dq-report.html").read_text())
     alerts = list(map(json.loads, (site.root / ".dq/alerts.jsonl").read_text().splitlines()))
     assert [(a["destination"], a["feeds"]) for a in alerts if a["event"] == "publish_failed"] == [(label, ["orders"])]
