@@ -45,7 +45,9 @@ def checked(folder, content, member="orders*.csv", manifest=None, name="all.zip"
     (folder / "manifest.json").write_text(json.dumps({"files": manifest}))
     contract = parse_contract(ORDERS + DELIVERY % member)
     with checking(contract, [folder / name], manifest=manifest and folder / "manifest.json", as_of=day(1)) as done:
-        return done.report, done.engine.connection.sql(f"SELECT id, _file, _line FROM ({done.queries['accepted']})").fetchall()
+        return done.report, done.engine.connection.sql(
+            f"SELECT id, _file, _line FROM ({done.queries['accepted']})"
+        ).fetchall()
 
 
 @pytest.mark.parametrize(
