@@ -94,22 +94,25 @@ def erasure(bench: Bench) -> None:
     compare("Time, over a scan and the rewrites", ours.seconds / bare.seconds, 3)
 
 
+def _backfill(project: Path, *options: str) -> Job:
+    command = [BIN / "dq", "--project", project, "run", *options]
+    return Job(command, lambda: shutil.rmtree(project / ".dq", ignore_errors=True), exits=(0, 1))
+
+
 def backfill(bench: Bench) -> None:
     root, bare = bench.folder / "demo", bench.folder / "demo-without-dbt"
     run(Job([BIN / "dq", "demo", root]))
     shutil.copytree(root, bare, ignore=shutil.ignore_patterns(".dq", "dbt_project"), dirs_exist_ok=True)
-
-    def fresh(project: Path, *options: str) -> Job:
-        command = [BIN / "dq", "--project", project, "run", *options]
-        return Job(command, lambda: shutil.rmtree(project / ".dq", ignore_errors=True), exits=(0, 1))
-
-    jobs = {"dq run, 61 days and dbt": fresh(root), "dq run, 61 days": fresh(bare)}
-    jobs |= {"dq run, 1 day": fresh(bare, "--day", "2026-08-01"), "import dagster": IMPORT_DAGSTER}
-    whole, many, one, dagster = race("The example's backfill", jobs, bench.rounds).values()
-    daily = Job([sys.executable, HERE / "peers/daily_dbt.py", root, bench.folder / "daily-dbt"])
-    (theirs,) = race("One dbt build a day", {"61 builds": daily}, 1).values()
-    compare("Time, over one dbt build a day", whole.seconds / theirs.seconds, 0.1)
+    jobs = {"dq run, 61 days": _backfill(bare), "dq run, 1 day": _backfill(bare, "--day", "2026-08-01")}
+    many, one, dagster = race("The example's backfill", jobs | {"import": IMPORT_DAGSTER}, bench.rounds).values()
     compare("One more day, over importing Dagster", (many.seconds - one.seconds) / 60 / dagster.seconds, 0.15)
+
+
+def daily_dbt(bench: Bench) -> None:
+    run(Job([BIN / "dq", "demo", root := bench.folder / "demo"]))
+    daily = Job([sys.executable, HERE / "peers/daily_dbt.py", root, bench.folder / "daily-dbt"])
+    ours, theirs = race("The example's 61 days", {"dq run and dbt": _backfill(root), "61 builds": daily}, 1).values()
+    compare("Time, over one dbt build a day", ours.seconds / theirs.seconds, 0.1)
 
 
 def start_up(bench: Bench) -> None:
@@ -121,8 +124,8 @@ def start_up(bench: Bench) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (*files.CASES, long_history, current_rows, erasure, backfill, start_up)}
-    cases |= {case.__name__: case for case in (*growth.CASES, *report.CASES)}
+    own = (long_history, current_rows, erasure, backfill, daily_dbt, start_up)
+    cases = {case.__name__: case for case in (*files.CASES, *own, *growth.CASES, *report.CASES)}
     usual = list(cases)
     cases |= {case.__name__: case for case in publishing.CASES}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from dq_assets.variables import VARIABLE
@@ -69,6 +70,8 @@ class DayPattern:
         match = self._regex.fullmatch(path)
         return self._parse(list(match.groups())) if match else None
 
+    # One run looks for new, waiting and overdue days, and each search goes through years of names.
+    @lru_cache(maxsize=50_000)  # noqa: B019
     def day_around(self, path: str) -> date | None:
         """The day of a path that matches, or else of the day's folder that the path is in."""
         match = self._regex.fullmatch(path) or self._folder_regex.fullmatch(path)

@@ -25,6 +25,8 @@ SORTED_FROM, SORTED_AT_ONCE = 1_500_000, 13_000_000
 VECTOR_ROWS, VECTOR_SIZE = 2048, 32 << 20
 # Larger rows are stored among deleted ones, with this many bytes of them in a vector.
 FEW_ROWS_SIZE = VECTOR_SIZE // 8
+# The share of the memory limit that DuckDB gets while it works on such rows.
+BULKY_SHARE = 0.75
 ROW_GROUP_ROWS = 60 * VECTOR_ROWS
 # Extensions would be fetched from the network. The ones we need (json, parquet, icu) are built in.
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
@@ -66,7 +68,7 @@ class DuckEngine(Engine):
         if s3:
             attach_s3(connection)
         self.local, self.connection, self.scratch = self, connection, scratch
-        self._numbers = count()
+        self._numbers, self._memory_limit = count(), memory_limit
         # Roughly how many bytes a row of the day at hand has.
         self.row_size = 0
         self._made: list[str] = []
@@ -82,9 +84,13 @@ class DuckEngine(Engine):
         return is_bulky(self.row_size)
 
     def expect_rows_of(self, size: int) -> None:
-        # DuckDB would gather the few rows that each step of a query gives, until it has a whole vector.
+        """DuckDB would gather the few large rows of each step into whole vectors, and leaves those out of its count."""
         if is_bulky(size) != self.bulky:
-            self.connection.execute(f"SET enable_caching_operators = {not is_bulky(size)}")
+            number, unit = self.row("SELECT current_setting('memory_limit')")[0].split()
+            limit = f"{float(number) * BULKY_SHARE} {unit}" if is_bulky(size) else self._memory_limit
+            self.connection.execute(
+                f"SET enable_caching_operators = {self.bulky}; SET memory_limit = {sql.text(limit)}"
+            )
         self.row_size = size
 
     def name(self) -> str:
@@ -111,6 +117,9 @@ class DuckEngine(Engine):
         import numpy as np
 
         path, passes = self.folder() / "repeated", -(-most // SORTED_AT_ONCE)
+        if passes > 1:
+            # So many rows have spilled to disk, and each pass would read them back.
+            digests = f"FROM {self.table(digests)}"
         with path.open("w") as lines:
             for part in range(passes):
                 own = f" WHERE abs(digest % {passes}) = {part}" if passes > 1 else ""

@@ -1,7 +1,7 @@
 """A day's files, read one after another into one table."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -28,13 +28,14 @@ def read_files(
     table: str = "delivered",
     first: int = 0,
     short_path: bool = False,
+    expect_rows_of: Callable[[int], None] = lambda size: None,
 ) -> Reading:
     """Replace `table` with one row for each record, as text. Bad data is a finding; only the machine's faults raise.
 
     Its columns are `_row` (which orders the rows), `_file`, `_line`, `c0`… in the contract's order, `_malformed`
     and `_text` (why a record could not be split, and all of it), and `_extra` (other columns' values, as JSON).
     `first` is how many of the day's files come before these. The `short_path` gives the same rows sooner, but in no
-    order, and they cannot be deleted.
+    order, and they cannot be deleted. `expect_rows_of` hears the size of the largest rows as soon as it is known.
     """
     # Line numbers come from the order in which DuckDB hands over a file's lines.
     ordered = scalar(connection, "SELECT current_setting('preserve_insertion_order')")
@@ -44,7 +45,7 @@ def read_files(
     names = Names(contract, day)
     rows, empty_rows, unreadable = {}, {}, {}
     loaded: dict[str, Loaded] = {}
-    erased: list[str] = []
+    erased, size = list[str](), 0
     with TemporaryDirectory(dir=scratch) as folder:
         parts = [
             Part(connection, contract, table, source.name, number, Path(folder, str(number)), source.erased)
@@ -56,6 +57,7 @@ def read_files(
             opened = list(opened)
             plain = _load_plain(parts, opened, Path(folder))
         for part, (load, _) in zip(parts, opened, strict=True):
+            expect_rows_of(size := max(size, part.row_size))
             try:
                 if file := load():
                     loaded[part.file] = file
@@ -68,14 +70,14 @@ def read_files(
                 rows[part.file] = plain[part.number].count if part.spotless else part.count(f"NOT {part.is_erased}")
                 erased += [f"{part.rows} AND {part.is_erased}"] if part.erased else []
             shutil.rmtree(part.scratch)
+            expect_rows_of(size := max(size, part.row_size))
     connection.execute(f"SET preserve_insertion_order = {ordered}")
     semicolons = [name for name, file in loaded.items() if file.delimiter == ";"]
     table_of_plain = next((part.plain for part in parts if part.plain), None)
     split = create_view(connection, table, contract, semicolons, table_of_plain, not all(p.spotless for p in parts))
     if erased:
         set_erased_apart(connection, table, erased)
-    reading = merged(contract, [Reading([], rows, {}, empty_rows, loaded, unreadable)])
-    return replace(reading, split=split, row_size=max((part.row_size for part in parts), default=0))
+    return replace(merged(contract, [Reading([], rows, {}, empty_rows, loaded, unreadable)]), split=split)
 
 
 def _open(names: Names, part: Part, source: Source) -> Opened:

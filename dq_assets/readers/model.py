@@ -33,8 +33,6 @@ class Reading:
     unreadable: dict[str, str] = field(default_factory=dict)
     # Where some of the table's rows took the short path.
     split: Split | None = None
-    # Roughly how many bytes a row has, in the file where they are largest.
-    row_size: int = 0
 
 
 @dataclass(frozen=True)

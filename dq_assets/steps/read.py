@@ -137,9 +137,16 @@ def _read_share(
     sources, delivered = [file.fetch(engine) for _, file in share], engine.name()
     first = share[0][0] if share else 0
     reading = read_files(
-        engine.connection, contract, submission.day, sources, engine.scratch, delivered, first, short_path=True
+        engine.connection,
+        contract,
+        submission.day,
+        sources,
+        engine.scratch,
+        delivered,
+        first,
+        short_path=True,
+        expect_rows_of=engine.expect_rows_of,
     )
-    engine.expect_rows_of(reading.row_size)
 
     paths = {source.name: source.path for source in sources}
     hashes = {(file.name, "sha256"): file.sha256 for _, file in share if file.sha256}

@@ -52,8 +52,8 @@ def both_ways(connection, folder, contract, files, monkeypatch):
     submission, found, splits = Submission(contract, DAY, contract.end_of(DAY), delivered, None, {}), [], []
     for short in (True, False):
 
-        def reading(*arguments, short_path, short=short):
-            splits.append((result := read_files(*arguments, short_path=short_path and short)).split)
+        def reading(*arguments, short_path, short=short, **options):
+            splits.append((result := read_files(*arguments, short_path=short_path and short, **options)).split)
             found.append((result.rows, result.empty_rows, result.header_rows, result.loaded, result.unreadable))
             return result
 
