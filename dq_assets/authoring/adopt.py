@@ -42,10 +42,12 @@ class Adopted:
     spans: list[list[date]]
 
 
-def adopt(root: Path, folder: Path | str, name: str | None, stated: dict[str, Any]) -> tuple[list[Adopted], list[str]]:
+def adopt(
+    root: Path, folder: Path | str, name: str | None, stated: dict[str, Any], absolute: bool = False
+) -> tuple[list[Adopted], list[str]]:
     """A feed for each series of daily files, or for each table in a series of bundles, and words on what is left out.
 
-    `folder` may be a URL. This writes nothing.
+    `folder` may be a URL. With `absolute`, no pattern leads out of the project by `..`. This writes nothing.
     """
     with opening(root, stated) as opener:
         drop = RemoteDrop(folder, opener.scratch) if isinstance(folder, str) else LocalDrop(root, folder)
@@ -68,6 +70,8 @@ def adopt(root: Path, folder: Path | str, name: str | None, stated: dict[str, An
                 landing = landing_of(feed, series, root, drop.prefix)
                 if landing.get("manifest") and (pattern := _manifest_of(series, manifests, alone=len(feeds) == 1)):
                     landing["manifest"] = drop.prefix + pattern
+                if absolute:
+                    landing = {key: _anchored(root, pattern) for key, pattern in landing.items()}
                 try:
                     inferred = infer_opened(feed, opener, samples, member or None, landing)
                 except DqError as error:
@@ -78,6 +82,14 @@ def adopt(root: Path, folder: Path | str, name: str | None, stated: dict[str, An
                 inferred.doubts[:0] = [rivalry(series)] * bool(series.rival)
                 adopted.append(Adopted(feed, series, inferred, _days_to_try(costs)))
     return adopted, left_out
+
+
+def _anchored(root: Path, pattern: str) -> str:
+    """A pattern that leaves the project, as an absolute one. `?` stands for a sign that has a meaning in patterns."""
+    if not (up := re.match(r"(?:\.\./)+", pattern)):
+        return pattern
+    above = re.sub(r"[][*{}]", "?", (root / up[0]).resolve().as_posix())
+    return f"{above.rstrip('/')}/{pattern[up.end() :]}"
 
 
 def _feeds(drop: Drop, opener: Opener, found: list[Series]) -> tuple[list[Series], list[str]]:

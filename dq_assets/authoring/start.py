@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from dq_assets.sftp.address import typed_password, without_password
 from dq_assets.strict import listed
 
 PASSWORD = "SFTP_PASSWORD"
+# Files whose last day is older than this may be all that will ever come.
+ENDED_AFTER_DAYS = 14
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ def start_project(
 ) -> Started:
     """`source` is a folder of daily files to use in place of those in `root`. It may be a URL."""
     root, secrets = root.resolve(), []
+    absolute = Path(source or "").is_absolute()
     if isinstance(source, str) and locations.is_remote(locations.normal(source)):
         if password := typed_password(source):
             # The trial needs it, and the contract must not have it.
@@ -48,7 +52,7 @@ def start_project(
     if existing and not source:
         steps = ["dq lint", "To add a feed: dq init --from FOLDER"]
         return Started("There is a project already in", scaffold.surround(root), steps, [])
-    adopted, left_out = adopt(root, source or root, name, stated)
+    adopted, left_out = adopt(root, source or root, name, stated, absolute)
     if left_out and not adopted:
         raise DqError(left_out[0])
     if source and not adopted:
@@ -64,6 +68,7 @@ def start_project(
     tried = [(one, _try(root, one, progress)) for one in adopted]
     made = [line for one, trial in tried for line in [_add(root, one), f"  {trial.summary}"]]
     steps = [f"Read contracts/{adopted[0].feed}.yml, and add what you know", "dq run", f"dq drill {adopted[0].feed}"]
+    steps[1:1] = [step for one in adopted for step in _if_ended(one)]
     doubts = (
         secrets
         + left_out
@@ -72,6 +77,17 @@ def start_project(
     return Started(
         "Set up a project in", [*made, *scaffold.surround(root), *_ignore_keys(root, adopted)], steps, doubts
     )
+
+
+def _if_ended(adopted: Adopted) -> list[str]:
+    """The contract gets no `end`, because the files may be old samples of a feed that goes on."""
+    last = max(adopted.series.days.values())
+    if (date.today() - last).days <= ENDED_AFTER_DAYS:
+        return []
+    return [
+        f"If no more files of {adopted.feed} will come, set `delivery.end` to {last}. "
+        "Otherwise the days since then are reported as overdue"
+    ]
 
 
 def _ignore_keys(root: Path, adopted: list[Adopted]) -> list[str]:
@@ -90,5 +106,8 @@ def _add(root: Path, adopted: Adopted) -> str:
     (path,) = scaffold.add_contract(root, adopted.feed, adopted.inferred.text)
     days = set(adopted.series.days.values())
     member = adopted.inferred.landing.get("member")
-    files = f"{member} in {adopted.series.pattern}" if member else adopted.series.pattern
+    pattern = adopted.series.pattern
+    if pattern.startswith("../"):
+        pattern = adopted.inferred.landing["files"]
+    files = f"{member} in {pattern}" if member else pattern
     return f"{path}, for {files}: {plural(len(days), 'day')} from {min(days)} to {max(days)}"

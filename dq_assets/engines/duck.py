@@ -194,7 +194,9 @@ def machine_limits() -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException as error:
-        raise DqError(f"{first_line(error)} Raise `memory_limit` in dq.yaml, or pass `dq --memory-limit`.") from error
+        advice = "Raise the limit with `dq --memory-limit SIZE COMMAND`, or with the variable DQ_MEMORY_LIMIT."
+        lasting = "Commands that run in a project also read `memory_limit` in dq.yaml."
+        raise DqError(f"{first_line(error)} {advice} {lasting}") from error
     except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         # A write that fails at a commit or a checkpoint is reported as a failure of that.
         if not isinstance(error, OSError | duckdb.IOException) and "Could not" not in str(error):

@@ -1,13 +1,14 @@
 """The gate for files or a data frame, with no project, baseline or Dagster."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,14 @@ if TYPE_CHECKING:
 
 Location = str | os.PathLike[str]
 OUTPUTS = ("accepted", "quarantined", "duplicates", "held")
+# The parts of the checks' advice that name a repair. Only a project has days and rows to repair.
+_REPAIRS = re.compile(
+    r",? and replay (?:the day|it)"
+    r"|, or (?:promote or discard them|discard these rows|release it if they are sound)"
+    r"|, or give them the value with `dq promote --set`"
+    r"| (?:If they are real, release it|If its rows are right, release the day|Until then, discard it)\."
+    r"|(?<=belong to the day, )release it; "
+)
 
 
 @dataclass(frozen=True)
@@ -152,9 +161,14 @@ def checking(
         rows = finished(contract, Origin(day, 1, "", "check", datetime.now(UTC)), verdict, found.sorted.rows)
         same = {name: name for name in contract.columns}
         queries = {name: stage(name, rows, contract, contract, same) for name in OUTPUTS}
-        findings = found.with_values(engine, contract, found.findings)
+        findings = found.with_values(engine, contract, list(map(_without_repairs, found.findings)))
         report = DayReport(contract.name, day, verdict, counts, counts.accepted, findings)
         yield Checked(contract, report, engine, queries)
+
+
+def _without_repairs(finding: Finding) -> Finding:
+    words = (_REPAIRS.sub("", piece) if isinstance(piece, str) else piece for piece in finding.words)
+    return replace(finding, words=tuple(words))
 
 
 def contract_home(contract: Path | None) -> Path:

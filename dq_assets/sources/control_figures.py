@@ -23,6 +23,8 @@ _NAMED = [gap.join(order) for gap in ("-", " ", "") for order in ("dbY", "dby", 
 DAY_FORMATS = [re.sub("[A-Za-z]", r"%\g<0>", letters) for letters in [*_NUMERIC, *_NAMED, "Yj"]]
 _TIME = r"(?i)(?:[-T_ ,]+\d\d?[:.]\d\d(?:[:.]\d\d.*| ?[A-Z+].*)?|[-T_ ]\d{6}\D*|(?<=\d{8})[-T_ ]?\d{4}(?:\d{2,5})?Z?)$"
 _IF_A_ROW = "That line could be a row with a sensitive value, so it is not quoted. Ask for the file again."
+_AGAIN = "Ask for the file again."
+_IF_A_HABIT = f"{_AGAIN} If the producer always"
 _LINES = {"preamble": "the header record", "header": "the column names", "footer": "the trailer"}
 
 
@@ -76,6 +78,10 @@ def _problems(
         wrong = list(_wrong_count(footer, name, file, controls.trailer, reading.rows[name]))
         sums = {name: {column: total_in(controls.trailer, footer, at) for column, at in footer.sums.items()}}
         if not _may_be_private(contract, controls.trailer, list(filter(None, [footer.rows, *footer.sums.values()]))):
+            if wrong and wrong[0].advice.startswith(_IF_A_HABIT):
+                # No way of counting lines explains a total that differs too.
+                unequal = [problem for problem in sum_problems(contract, sums, totals_at, footer) if not problem.advice]
+                wrong = [p._replace(advice=_AGAIN) for p in [*wrong, *unequal]] if unequal else wrong
             problems += wrong
             stated |= {} if wrong else sums
         elif wrong or sum_problems(contract, sums, totals_at, footer):
@@ -134,7 +140,7 @@ def _wrong_count(footer: Footer, name: str, file: Loaded, trailer: Line, rows: i
         counted = likeliest(lines, says - rows)
         habit = f"also counts {_listed(map(_LINES.__getitem__, counted))}" if counted else "counts the rows alone"
         setting = f"`delivery.footer.rows_include: [{', '.join(counted)}]`"
-        problem = problem._replace(advice=f"Ask for the file again. If the producer always {habit}, set {setting}.")
+        problem = problem._replace(advice=f"{_IF_A_HABIT} {habit}, set {setting}.")
     yield problem
 
 

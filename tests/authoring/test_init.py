@@ -112,3 +112,26 @@ def test_files_outside_the_project_and_a_weekday_feed(tmp_path):
     assert ([day.report.verdict for day in days], days[-1].report.day) == (["accepted"] * 10, date(2026, 3, 13))
     with pytest.raises(DqError, match="has a contract for `desk` already"):
         start_project(tmp_path / "p", tmp_path / "drop", "desk", {})
+
+
+@pytest.mark.parametrize("absolute", [True, False])
+def test_a_project_can_move_away_from_files_that_were_named_absolutely(tmp_path, monkeypatch, absolute):
+    home = tmp_path / "a[1]"
+    write(home / "drop/2026-03-02.csv", "id\n1\n")
+    monkeypatch.chdir(home)
+    started = start_project(home / "p", str(home / "drop") if absolute else "drop", "desk", {})
+    pattern = f"{tmp_path if absolute else '..'}{'/a?1?' * absolute}/drop/{{day}}*.csv"
+    assert Project.load(home / "p").contract("desk").files_pattern == pattern
+    assert f", for {pattern}: 1 day" in started.made[0]
+    moved = (home / "p").rename(tmp_path / "moved" if absolute else home / "moved")
+    assert [day.report.counts.accepted for day in backtest(Project.load(moved), "desk")] == [1]
+
+
+@pytest.mark.parametrize("age", [1, 400])
+def test_old_files_get_a_word_on_the_end_of_the_feed(tmp_path, age):
+    last = date.today() - timedelta(age)
+    write(tmp_path / f"desk_{last}.csv", "id\n1\n")
+    steps = start_project(tmp_path, None, None, {}).steps
+    assert (f"set `delivery.end` to {last}." in steps[1]) == (age == 400)
+    assert Project.load(tmp_path).contract("desk").delivery.end is None
+    assert "may have fewer rows, but are still due." in (tmp_path / "contracts/desk.yml").read_text()

@@ -138,6 +138,14 @@ def test_a_file_that_differs_from_its_records_is_held(judge, content, words):
     assert "1,180" not in found.manifest.without_values().message
 
 
+def test_a_count_is_not_put_down_to_a_habit_when_the_total_shows_a_lost_row(judge):
+    assert judge(HDR + BODY + "TRL,3,1190.50").manifest.with_values().message == (
+        "data.csv has 2 rows; its trailer says 3. `amount` in data.csv sums to 1,180.50; its trailer says 1,190.50. "
+        "Ask for the file again."
+    )
+    assert "rows_include: [footer]" in judge(HDR + BODY + "TRL,3,118050").manifest.message
+
+
 def test_a_count_that_includes_the_records_hides_no_lost_rows(judge):
     found = judge(HDR + BODY + TRL, footer=FOOTER | {"rows_include": ["footer", "preamble"]})
     assert "has 2 rows, or 4 with the header record and the trailer; its trailer says 2." in found.manifest.message

@@ -79,5 +79,6 @@ def _days(study: Study) -> list[str]:
         lines.append(_line("on_failure", study.on_failure, "it would hold ordinary days of this feed"))
     if not study.dated:
         return [*lines, comment("holidays: [US]   # so that a quiet holiday is not held")]
-    remark = "add your country, such as US; any entry lets 24 December to 2 January be quiet"
-    return [*lines, _line("holidays", study.holidays, remark)]
+    remark = "no file is due on these; add your country, such as US"
+    new_year = "With any entry, other days from 24 December to 2 January may have fewer rows, but are still due."
+    return [*lines, _line("holidays", study.holidays, remark), comment(new_year)]
