@@ -74,7 +74,7 @@ def test_init_from_encrypted_bundles_on_a_server(tmp_path, sftp, producer, monke
     started = start_project(root, url, None, {"decrypt": decrypt_setting(root, [key])})
     project = Project.load(root)
     assert project.feeds["orders"].delivery.model_dump(mode="json", exclude_defaults=True) == {
-        "files": sftp.url("out/all_{day:%Y%m%d}.tar.gz*", "${SFTP_USER}:${SFTP_PASSWORD}"),
+        "files": sftp.url("out/all_{day:%Y%m%d}*.tar.gz*", "${SFTP_USER}:${SFTP_PASSWORD}"),
         "manifest": "none",
         "member": "orders.csv",
         "decrypt": {"key": ["ours.asc"], "passphrase": ["${PGP_PASSPHRASE}"], "since": "2026-03-02"},
