@@ -21,8 +21,8 @@ def measure_looks(sample: Sample) -> dict[str, Looks]:
     if len(sample.rows) < LEAST_ROWS:
         return {}
     looks = {name: _looks(sample, form, sample.cells[name]) for name, form in sample.forms.items()}
-    for name, (partner, unexplained) in best_partners(sample).items():
-        looks[name] = replace(looks[name], partner=partner, unexplained=round(unexplained, 2))
+    for name, (partner, unexplained, untried) in best_partners(sample).items():
+        looks[name] = replace(looks[name], partner=partner, unexplained=round(unexplained, 2), untried=untried)
     return looks
 
 

@@ -26,8 +26,8 @@ Rows = NDArray[np.intp]
 Numbers = NDArray[np.float64]
 
 
-def best_partners(sample: Sample) -> dict[str, tuple[str, float]]:
-    """For each column that can be compared: the one that predicts it best, and the share that it leaves unexplained."""
+def best_partners(sample: Sample) -> dict[str, tuple[str, float, list[str]]]:
+    """For each column that can be compared: its best predictor, the share left unexplained, and the columns untried."""
     # Equal values are taken in a fixed random order, or a sorted file would make unrelated columns look related.
     shuffled, best = np.random.RandomState(0).permutation(len(sample.rows)), {}
     # Late rows rightly break the order of times.
@@ -40,9 +40,10 @@ def best_partners(sample: Sample) -> dict[str, tuple[str, float]]:
             [_unexplained(places, ordered, *_neighbours(*own)) for own in zip(places, ordered, strict=True)]
         )
         np.fill_diagonal(left, np.inf)
-        for name, partner, share in zip(block, left.argmin(axis=0), left.min(axis=0), strict=True):
-            if share < np.inf:
-                best[name] = block[partner] if share < WEAK else "", min(float(share), 1)
+        for name, shares in zip(block, left.T, strict=True):
+            if (share := float(shares.min())) < np.inf:
+                untried = [block[at] for at in np.flatnonzero(np.isinf(shares)) if block[at] != name]
+                best[name] = block[shares.argmin()] if share < WEAK else "", min(share, 1), untried
     return best
 
 

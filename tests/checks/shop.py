@@ -18,12 +18,12 @@ event_time: at
 FEED = parse_contract(CONTRACT)
 
 
-def sales(number, rows=200, lines=1):
+def sales(number, rows=200, lines=1, products=20):
     """Each order has that many `lines`, and each product has one price."""
     random, made = Random(number), []
     for order in range(rows // lines):
         at = datetime.combine(day(number), time(9)) + timedelta(seconds=random.randrange(8 * 3600))
-        for product in random.choices(range(20), k=lines):
+        for product in random.choices(range(products), k=lines):
             note = random.choice(["Gift", "Rush", "Plain", "Boxed", "Repeat"])
             units = random.randrange(1, 30)
             made.append([f"A{number:03}{order:04}", f"P-{product:02}", 2.45 + 3 * product, units, note, at])

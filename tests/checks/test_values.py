@@ -72,6 +72,12 @@ def test_a_column_that_is_shuffled_no_longer_goes_with_its_partner(engine, past)
     assert "of price do not go with their row's product" in next(f.message for f in found if f.check == "price.values")
 
 
+def test_a_day_too_short_to_repeat_its_products_is_not_said_to_have_wrong_prices(engine):
+    past = history_of(engine, {number: sales(number, 600, products=150) for number in range(1, 15)})
+    rows = sales(15, 600, products=150).drop_duplicates("product")
+    assert signals(judged(engine, 15, rows, past)) == {}
+
+
 def test_sound_days_pass(engine, past):
     assert [each.profile.doubted for each in past] == [[]] * 14
 

@@ -38,6 +38,8 @@ class Looks:
     # The column that best predicts this one, and how much of the variation it leaves: 1 if it predicts nothing.
     partner: str = ""
     unexplained: float | None = None
+    # The columns that repeat too seldom to show whether they predict it.
+    untried: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -250,7 +250,10 @@ class Signals:
         past = [(day, looks.unexplained) for day, looks in self._filled if looks.unexplained is not None]
         partners = Counter(looks.partner for _, looks in self._since_restart if looks.partner)
         if self._today.unexplained is not None and partners and len(past) >= 0.9 * len(self._filled):
-            partner = partners.most_common(1)[0][0]
+            partner, fewest = partners.most_common(1)[0][0], min(looks.count for _, looks in self._filled)
+            # The fewer the rows, the fewer have another that is like them, and the looser any relation seems.
+            if partner in self._today.untried or 2 * self._today.count < fewest:
+                return
             words = f"do not go with their row's {partner}"
             observed, rows = self._today.unexplained, self._today.count
             past = sorted(self._rebased(past), key=lambda pair: pair[1])
