@@ -158,7 +158,8 @@ def _overdue(feed: Summary, now: datetime) -> Iterator[Need]:
         if not came:
             why = "The feed has never delivered."
         elif days[0] > max(came):
-            why = f"The last delivery is of {max(came)}. If the feed has ended, set `delivery.end`."
+            why = f"The last delivery is of {max(came)}."
+            why += "" if contract.delivery.end else " If the feed has ended, set `delivery.end`."
         elif days[-1] < min(came):
             why = f"The first delivery is of {min(came)}. If the feed began then, set `delivery.start`."
         else:

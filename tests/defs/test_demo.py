@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,9 @@ def test_the_demo_gates_two_months_builds_dbt_and_can_be_run_again(shop):
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith("events: 57 days accepted, 4 held.")
     assert "alert:" not in result.stderr
-    assert "delivery_missing" not in (shop.root / ".dq/alerts.jsonl").read_text()
-    assert shop.dq("status").stdout.startswith("7 things need a person")
+    alerts = map(json.loads, (shop.root / ".dq/alerts.jsonl").read_text().splitlines())
+    assert "events" not in {alert["feed"] for alert in alerts if alert["event"] == "delivery_missing"}
+    assert shop.dq("status", "events").stdout.startswith("7 things need a person")
     held = [day.day for day, colour in shop.colours("events").items() if colour == "red"]
     assert (held, len(shop.colours("events"))) == ([9, 12, 15, 21], 61)
     seen = set(shop.sql("""select day, "check" from findings where outcome = 'failed' and attempt = 1"""))

@@ -107,6 +107,13 @@ def test_a_healthy_project_says_so_in_one_line_until_a_day_is_late(lab):
     ]
 
 
+def test_a_feed_that_has_an_end_is_not_told_to_set_one(lab):
+    lab.contract(ORDERS + f"delivery: {{end: {day(2)}}}")
+    lab.deliver(1, orders(1))
+    lab.run()
+    assert needs_of(lab)[0]["cause"].endswith(f"The last delivery is of {day(1)}.")
+
+
 def test_a_held_days_line_names_the_other_checks_that_hold_it(lab):
     lab.contract(ORDERS + "on_failure: {amount.range: hold}")
     lab.deliver(10, [*orders(*range(30)), "31,new,-5"], claim=40)
