@@ -1,6 +1,7 @@
 """`retention_days`. Every value that must go has `oldmark` in it."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -324,7 +325,7 @@ def test_the_commands(lab):
     assert "orders: 2 days have expired, from 2026-03-01 to 2026-03-02." in done.stdout
     assert "orders: 2026-03-03 has expired. Nothing is taken in" in done.stdout
     assert lab.dq("run").stdout == "No day is new or changed.\n"
-    assert "orders: 1 accepted, 3 expired" in lab.dq("status").stdout
+    assert re.search(r"orders: 1 accepted, [\d,]+ missing, 3 expired;", lab.dq("status").stdout)
     assert [(each["verdict"], each["expired"]) for each in json.loads(lab.dq("status", "--json").stdout)[:4]] == [
         ("accepted", True),
         ("held", True),

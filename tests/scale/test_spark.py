@@ -128,7 +128,11 @@ def test_awkward_casts_in_files_with_their_own_habits(twins):
     }
     deliver(twins, 1, files)
     (report,) = twins.run()
-    assert set(failed(report)) == {f"{kind}.type" for kind in kinds[1:]}
+    assert set(failed(report)) == {f"{kind}.type" for kind in kinds[1:]} | {"readable"}
+    assert "but b.csv has a decimal comma" in finding(report, "readable").message
+    for lab in (twins.duckdb, twins.spark):
+        with lab.gate() as gate:
+            repair.release(gate, day(1), "Each file has its own mark")
     twins.agree()
     assert twins.sql("SELECT number, date FROM accepted_orders WHERE _file > 'b' AND _line IN (3, 4) ORDER BY ALL") == [
         (1.234, None),
