@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field
+from pydantic.json_schema import WithJsonSchema
 
 from dq_assets.checks.rule import Row, Rule
 from dq_assets.checks.rules.references import Reference, Target
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 # A floating-point value takes part as the decimal that its digits spell, to this many places.
 FLOAT_PLACES = 9
 FLOAT_AS = f"DECIMAL(38, {FLOAT_PLACES})"
+# What pydantic writes for a decimal differs between its versions.
+_TOLERANCE = {"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]}
 
 
 class Total(Strict):
@@ -29,7 +32,7 @@ class Reconciliation(Strict):
     by: Texts = Field(min_length=1, description="The columns that make a group. The other table has them too")
     sql: str = Field(min_length=1, description="An aggregate over a group's passing rows, such as sum(amount)")
     equals: Total
-    tolerance: Decimal = Field(
+    tolerance: Annotated[Decimal, WithJsonSchema(_TOLERANCE)] = Field(
         default=Decimal(0), ge=0, max_digits=38, decimal_places=18, description="The largest difference that passes"
     )
     description: str | None = None
