@@ -65,6 +65,11 @@ class Finding:
         return without_values(self.words)
 
     @property
+    def sets_rows_aside(self) -> bool:
+        """For a failure: whether it is that of a rule whose failing rows are quarantined."""
+        return self.action != "warn" and "failed" in self.evidence
+
+    @property
     def holds(self) -> bool:
         return self.outcome == "failed" and self.action == "hold"
 

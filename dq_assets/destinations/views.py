@@ -144,7 +144,8 @@ def _use_warehouse(engine: duck.DuckEngine, store: Store, text: str) -> bool:
     """It does nothing if the warehouse is behind, or if the rows of a feed that the query may read are damaged."""
     views, recorded = Views(store), models.recorded(store.ledger)
     # A query reaches whatever dbt's views name, if it names one of those.
-    by_dbt = [model.statement or "" for model in recorded if any(m.name.lower() in text.lower() for m in recorded)]
+    names_a_model = any(model.name.lower() in text.lower() for model in recorded)
+    by_dbt = [model.statement or "" for model in recorded] if names_a_model else []
     words = " ".join([text, *by_dbt]).lower()
     contracts = store.contracts()
     if not views.is_intact() or any(store.damage(feed) for feed in contracts if f"_{feed.lower()}" in words):

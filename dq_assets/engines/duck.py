@@ -250,10 +250,7 @@ def cause_of(error: Exception) -> str:
 
 
 def create_table(connection: Connection, name: str, types: dict[str, str], rows: list[dict[str, Any]]) -> None:
-    connection.execute(
-        f"CREATE OR REPLACE TABLE {name} AS SELECT unnest(from_json(?, ?), recursive := true)",
-        [json.dumps(rows, default=str), json.dumps([types])],
-    )
+    _store(connection, f"CREATE OR REPLACE TABLE {name} AS", types, rows)
 
 
 def replace_rows(
@@ -262,7 +259,11 @@ def replace_rows(
     """Put some rows in place of those that meet a condition."""
     connection.execute(f"DELETE FROM {table} WHERE {condition}")
     if rows:
-        connection.execute(
-            f"INSERT INTO {table} SELECT unnest(from_json(?, ?), recursive := true)",
-            [json.dumps(rows, default=str), json.dumps([types])],
-        )
+        _store(connection, f"INSERT INTO {table}", types, rows)
+
+
+def _store(connection: Connection, start: str, types: dict[str, str], rows: list[dict[str, Any]]) -> None:
+    connection.execute(
+        f"{start} SELECT unnest(from_json(?, ?), recursive := true)",
+        [json.dumps(rows, default=str), json.dumps([types])],
+    )

@@ -49,7 +49,7 @@ def marks_shown(connection: Connection, contract: Contract, table: str, files: I
         return "unsigned" if dotted else None
 
     found = _tallies(connection, contract, table, f"_line <= {FIRST_LINES}")
-    signed = [file for file, tallies in found.items() if any(own["point"] or own["comma"] for own in tallies.values())]
+    signed = {file for file, tallies in found.items() if any(own["point"] or own["comma"] for own in tallies.values())}
     if signless := [file for file in files if file not in signed]:
         # Looking for a mark is far cheaper than telling the kinds apart.
         marked = " OR ".join(f"contains({_spelled(at)}, '{mark}')" for at in fractional for mark in ".,")

@@ -43,7 +43,7 @@ def next_steps(report: DayReport) -> list[Step]:
         if learns_from_release(holding) or any(f.holds and f.evidence.get("learnt") for f in report.findings):
             steps.append(Step("If the feed has changed for good", f"{release} --new-normal"))
     # A rule's finding leaves out the rows that a person has settled.
-    if report.counts.quarantined and any(f.action != "warn" and "failed" in f.evidence for f in report.failures):
+    if report.counts.quarantined and any(f.sets_rows_aside for f in report.failures):
         look = f"select _file, _line, _messages from quarantined_{feed} where _day = '{day}'"
         where = f'--where "_day = \'{day}\'" --reason "…" --dry-run'
         steps.append(Step("See the quarantined rows", f'dq sql "{look}"'))

@@ -198,7 +198,7 @@ def _quarantined(store: Store, feed: Summary) -> Iterator[Need]:
     held = set(feed.held)
     for days in _lines(runs(feed.contract, (day for day in feed.open_rows if day not in held))):
         rows = sum(feed.open_rows[day] for day in days)
-        rules = [f for f in feed.judged(store, days[-1]).failures if f.action != "warn" and "failed" in f.evidence]
+        rules = [f for f in feed.judged(store, days[-1]).failures if f.sets_rows_aside]
         cause = _in_quarantine(rows)
         if rules:
             cause += f" {_gist(max(rules, key=lambda rule: rule.evidence['failed']).message, days, most=1)}"

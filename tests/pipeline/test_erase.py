@@ -23,6 +23,7 @@ from dq_assets.pipeline.erase import command
 from dq_assets.pipeline.quarantine import decide_rows
 from dq_assets.pipeline.verify import verify
 from tests.lab import day
+from tests.pipeline.dying import DYING
 from tests.searching import holding
 
 ANN = "annmark@example.com"
@@ -319,26 +320,13 @@ def test_refusals_change_nothing(lab, matches, words):
         assert (store.erasures.all(), store.ledger.heads()) == ([], {"orders": 1})
 
 
-KILLED = """
-import os, sys
-from dq_assets.ledger.database import Database
-from dq_assets.ledger.files import Files
+KILLED = f"""{DYING}
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase.command import erase
-from dq_assets.project import Project
 
-def dying(function):
-    def counted(*arguments):
-        if steps.pop():
-            os.kill(os.getpid(), 9)
-        return function(*arguments)
-    return counted
-
-steps = [True] + [False] * int(sys.argv[1])
 with Store.open(Project.load()) as store:
-    for owner, name in [(Files, "put_all"), (Files, "delete"), (Database, "writing"), (Database, "execute")]:
-        setattr(owner, name, dying(getattr(owner, name)))
-    erase(store, {"email": [sys.argv[2]]}, "asked")
+    die_before_a_write((Database, "execute"))
+    erase(store, dict(email=[sys.argv[2]]), "asked")
 """
 
 

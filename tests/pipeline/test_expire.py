@@ -24,6 +24,7 @@ from dq_assets.pipeline.quarantine import decide_rows
 from dq_assets.pipeline.verify import verify
 from dq_assets.status.advice import next_steps
 from tests.lab import day, failed, kept_from
+from tests.pipeline.dying import DYING
 from tests.searching import holding
 
 PEOPLE = """
@@ -268,25 +269,12 @@ def test_such_a_day_is_waited_for_while_it_lands(lab):
     assert (rows(lab, "current"), rows(lab, "accepted"), lab.pending()) == (["a,Ann,1"], [], [])
 
 
-KILLED = """
-import os, sys
+KILLED = f"""{DYING}
 from datetime import date
-from dq_assets.ledger.database import Database
-from dq_assets.ledger.files import Files
 from dq_assets.pipeline.gate import open_gate
-from dq_assets.project import Project
 
-def dying(function):
-    def counted(*arguments):
-        if steps.pop():
-            os.kill(os.getpid(), 9)
-        return function(*arguments)
-    return counted
-
-steps = [True] + [False] * int(sys.argv[1])
 with open_gate(Project.load(), "orders") as gate:
-    for owner, name in [(Files, "put_all"), (Files, "delete"), (Database, "writing")]:
-        setattr(owner, name, dying(getattr(owner, name)))
+    die_before_a_write()
     gate.run(date(2026, 3, 1), only_if_pending=True)
 """
 

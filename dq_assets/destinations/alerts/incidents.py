@@ -16,7 +16,7 @@ def new_events(report: DayReport, earlier: Sequence[Raised]) -> Iterator[tuple[s
     failing = {action: frozenset(f.check for f in report.failures if f.action == action) for action in ("hold", "warn")}
     empty = frozenset(f.check for f in report.failures if f.check == "not_empty")
     # A rule that can hold still sets its rows aside once the day is released.
-    rules = frozenset(f.check for f in report.failures if f.action != "warn" and "failed" in f.evidence)
+    rules = frozenset(f.check for f in report.failures if f.sets_rows_aside)
     if report.verdict == "held":
         wanted = {"day_held": failing["hold"], "zero_rows": empty}
     else:

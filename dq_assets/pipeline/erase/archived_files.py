@@ -6,9 +6,6 @@ from dataclasses import replace
 
 from dq_assets import locations
 from dq_assets.blanking import blank
-from dq_assets.checks import active
-from dq_assets.checks.rules.reconcile import Reconcile
-from dq_assets.checks.rules.references import References
 from dq_assets.contract import Column, Contract
 from dq_assets.engines import sql
 from dq_assets.engines.duck import DuckEngine
@@ -121,8 +118,7 @@ def _spare(
     """Rows that refer to these lines of a reference table still pass."""
     assert isinstance(table, File)
     contract, erased, marks = attempt.contract, Erased(store.erasures.key()), list[Mark]()
-    rules: list[References | Reconcile] = [*active(contract, References), *active(contract, Reconcile)]
-    for rule in (rule for rule in rules if rule.table == name):
+    for rule in (rule for rule in unspared.sparing_rules(contract) if rule.table == name):
         names = rule.reference.column
         tie = Tie(attempt.feed, names, as_text(list(map(sql.name, names)), [contract.columns[n] for n in names]))
         marks += spared(engine, erased, [tie], keys_on(engine, rule, table, attempt.day, lines))

@@ -41,7 +41,7 @@ def note(store: Store, engine: DuckEngine, erased: Erased) -> None:
             contract = attempts[0].contract
             spared = in_names_of(erased.of_feed(feed), stored.lineage, contract)
             urls = [stored.files.url(file.key) for attempt in attempts for file in files_of(attempt, ALL)]
-            for rule in _rules(contract) if urls else []:
+            for rule in sparing_rules(contract) if urls else []:
                 failed = f"list_contains(list_concat(_failed, _warned), {sql.text(rule.name)})"
                 # A sum cannot be made again, so its rows' fates are recorded in place of its values.
                 failed = "false" if isinstance(rule, Reconcile) else failed
@@ -78,12 +78,13 @@ def in_names_of(erased: Erased, lineage: Lineage, contract: Contract) -> Erased:
     )
 
 
-def _rules(contract: Contract) -> list[References | Reconcile]:
+def sparing_rules(contract: Contract) -> list[References | Reconcile]:
+    """Those that an erasure could make other rows fail."""
     return [*active(contract, References), *active(contract, Reconcile)]
 
 
 def _failing(ledger: Ledger, feed: str) -> list[Attempt]:
-    names, findings = {rule.name for old in ledger.contracts(feed) for rule in _rules(old)}, schema.findings.c
+    names, findings = {rule.name for old in ledger.contracts(feed) for rule in sparing_rules(old)}, schema.findings.c
     query = sa.select(findings.day, findings.number).where(
         findings.feed == feed, findings.check.in_(names), findings.outcome == "failed"
     )
