@@ -1,6 +1,7 @@
-"""What a name says about a file: that it holds no rows, or that it is still being uploaded."""
+"""What a name says about a file: that it holds no rows, is still being uploaded, or is another one sent again."""
 
 import re
+from collections.abc import Iterator
 
 # Markers, and the litter of Spark, Hadoop, file managers and spreadsheets.
 _LITTER = re.compile(
@@ -31,6 +32,27 @@ _UPLOADS = [
         r"([^.].*\.\w+)\.(?=.*[a-fA-F])[0-9a-fA-F]{8}",  # The AWS command line
     )
 ]
+
+_STEM = re.compile(r"(?s)(.+?)(?:\.(?![vV][0-9])[A-Za-z][A-Za-z0-9]*)*")
+_AGAIN = (
+    "v|ver|version|r|rev|revised|revision|corr|corrected|correction|fix|fixed|final|new|update|updated|amended|latest"
+    "|re-?sen[dt]|re-?run|re-?export|redo|retry|reissued?|replacement|copy|korrektur|korrigiert|neu|kopie|corrige|copie"
+)
+# At the end of a stem: a browser's ` (1)`, a counter or a time, or a word such as `_v2`.
+_MARK = re.compile(rf"(?i)[-_. ]*(?:\((?:[0-9]+|{_AGAIN})\)|(?<=[-_. ])[0-9]+|(?<![a-z])(?:{_AGAIN})[0-9]*)$")
+
+
+def stem_of(name: str) -> str:
+    """The name without endings such as `.csv.gz`."""
+    return match[1] if (match := _STEM.fullmatch(name)) else name
+
+
+def first_names(name: str) -> Iterator[str]:
+    """What a file or folder may have been called when it was first sent, with one more mark taken off each time."""
+    stem = stem_of(name)
+    ending = name[len(stem) :]
+    while (mark := _MARK.search(stem)) and (stem := stem[: mark.start()]):
+        yield stem + ending
 
 
 def is_litter(name: str) -> bool:

@@ -149,6 +149,8 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
             before, value = (c.delivery.model_dump(mode="json", exclude_defaults=True).get(key) for c in (old, new))
             if not (before and value and _only_drops_figures(before, value)):
                 breaks, note = PRODUCER, "Files that are sent as before may be held, or have a malformed line."
+        elif key == "ignore_files":
+            breaks, note = BOTH, "Other files may be read."
         elif key == "member":
             breaks, note = BOTH, "Other files of the bundle may be read."
         elif key == "decrypt":

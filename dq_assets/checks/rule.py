@@ -23,6 +23,9 @@ class Row(Protocol):
     def unreadable(self, column: str) -> str:
         """SQL for whether the cell holds something that does not fit its type."""
 
+    def spelling(self, column: str) -> str:
+        """SQL for the cell's text as delivered. It may be null where that is the plain spelling of its value."""
+
     def sets_unreadable_aside(self, column: str) -> bool:
         """Whether a row with such a cell is quarantined. If not, the value is published as null."""
 

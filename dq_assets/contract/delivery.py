@@ -79,6 +79,9 @@ class Delivery(Strict):
     later_files: Literal["add", "replace"] = Field(
         default="add", description="replace: the last file by name is the day, and earlier ones are only archived"
     )
+    ignore_files: Texts = Field(
+        default=[], description="Names of files that lie beside the feed's, and are no part of it. `*` is any text"
+    )
     format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
     delimiter: str | None = Field(default=None, description="Of any length. Default: a comma, semicolon, tab or bar")
     quote: str | None = Field(

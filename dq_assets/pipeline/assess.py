@@ -15,10 +15,12 @@ from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.pipeline.cut_files import with_cut_files
 from dq_assets.pipeline.decimal_marks import with_decimal_marks
+from dq_assets.pipeline.file_order import doubtful_order
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.known_keys import with_known_keys
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
+from dq_assets.pipeline.rows_again import with_rows_again
 from dq_assets.rows import columns
 from dq_assets.rows.samples import samples
 from dq_assets.rows.sensitive import screened
@@ -64,7 +66,8 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         ]
     if tested.ran_rules:
         findings += rule_findings(engine, contract, rows, tested.advice)
-        findings += lost_files(engine, submission, tested, history) if history else []
+        if history:
+            findings += lost_files(engine, submission, tested, history) or doubtful_order(submission, tested, history)
 
     incomparable = _why_incomparable(submission, tested, rows)
     churn = measured = None
@@ -81,6 +84,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     profile = None
     if history and measured:
         findings, profile = compare(engine, tested, rows, history, measured, findings)
+        findings = with_rows_again(engine, findings, submission.day, tested, history)
         findings = in_hindsight(findings, submission.day, profile, history)
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings

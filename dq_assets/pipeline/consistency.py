@@ -33,7 +33,8 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         for name in copied_files(files_in_force(a.contract, a.delivery.files))
     ]
     mine = engine.table(f"""
-        SELECT _day, _attempt, _row, _key, {sql.CONTENT} AS content, {text} AS text, NOT ({_of(lenient)}) AS strict,
+        SELECT _day, _attempt, _row, _key, {sql.CONTENT} AS content, {text} AS text, hash(_extra) AS outside,
+            NOT ({_of(lenient)}) AS strict,
             CASE WHEN _outcome = 'duplicate' THEN 'duplicate' WHEN list_contains(_failed, '{CONFLICT}') THEN 'conflict'
                 WHEN {_withheld(attempts)} THEN 'withheld'
                 WHEN _outcome <> 'quarantined' OR _failed IS NULL OR {set_aside_by_sums(attempts)} THEN 'passes'
@@ -41,7 +42,7 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         FROM {history.stored.comparable(attempts, ALL)}
         WHERE NOT list_contains([{sql.texts(copied)}]::VARCHAR[], concat_ws(' ', _day, _attempt, _file))
     """)
-    # Two of a day's rows may conflict in what is not published. Only another contract can change that.
+    # Two rows may conflict in what is not published. Only another contract can change that.
     digest = contract.digest
     outdated = [attempt for attempt in attempts if attempt.contract_digest != digest]
     first, last = attempts[0].day, attempts[-1].day
@@ -55,10 +56,10 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         expired = f"LEFT JOIN (SELECT *, true AS taken FROM ({copies})) AS expired USING (_day, _attempt, _row)"
         taken, equal = f"{taken} OR expired.taken", f"CASE WHEN {taken} THEN {equal} ELSE expired.equal END"
     found = engine.rows(f"""
-        WITH earlier AS (SELECT _day, _key, {sql.CONTENT} AS content, {text} AS text
+        WITH earlier AS (SELECT _day, _key, {sql.CONTENT} AS content, {text} AS text, hash(_extra) AS outside
             FROM {earlier} WHERE _key IN (SELECT _key FROM {mine})),
         seen AS (
-            SELECT mine.*, {taken} AS taken, {equal} AS equal,
+            SELECT mine.*, {taken} AS taken, {equal} AS equal, mine.outside <> earlier.outside AS differs_outside,
                 count(*) FILTER (fate IN ('passes', 'fails')) OVER same_key AS kept,
                 count(*) FILTER (fate = 'passes') OVER same_key AS passing,
                 count(*) FILTER (fate IN ('passes', 'fails'))
@@ -70,7 +71,9 @@ def wrong_keys(engine: DuckEngine, history: History, attempts: list[Attempt]) ->
         SELECT DISTINCT _day FROM seen WHERE CASE
             WHEN _key IS NULL THEN fate IN ('duplicate', 'conflict', 'withheld')
             WHEN taken THEN CASE fate
-                WHEN 'duplicate' THEN strict AND NOT equal WHEN 'conflict' THEN equal ELSE fate <> 'withheld' END
+                WHEN 'duplicate' THEN strict AND NOT equal
+                WHEN 'conflict' THEN equal AND (differs_outside IS NOT TRUE OR {_of(outdated)})
+                ELSE fate <> 'withheld' END
             WHEN fate = 'duplicate' THEN kept = 0 OR (strict AND alike = 0)
             WHEN fate = 'conflict' THEN passing = 0 OR (alike > 0 AND {_of(outdated)})
             WHEN fate = 'withheld' THEN passing = 0

@@ -3,16 +3,16 @@
 A record need not have a nullable column's key, so a rename would publish the column as null.
 """
 
-import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache, partial
 from itertools import filterfalse
+from math import lgamma, log
 
 from dq_assets.contract.model import Column
-from dq_assets.contract.naming import fold
+from dq_assets.contract.naming import fold, names_an_id, words
 from dq_assets.engines import duck, sql
 from dq_assets.readers.casts.strings import FALSE, TRUE
 from dq_assets.readers.model import Loaded
@@ -25,21 +25,31 @@ MOST_KEYS = 200
 ALIKE = 0.8
 # Among fewer, two sparse keys take turns by chance. There a new name must follow the old one.
 MANY_RECORDS = 8
+# Two sparse keys are one if chance would keep them apart as they are less often than this.
+CHANCE = 0.05
+FIRST_RECORDS = 2000
+_KINDS = {"type", "kind", "event", "action", "category", "status", "method"}
 
 
 def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
-    """A column is missing if it is absent and an unknown key suits it, or if one fills its gaps or is spelled alike."""
+    """A column is missing if it is absent and an unknown key suits it, or if one takes its place in some records."""
     # Keys such as `_id` and `@timestamp` are added by the tools that a record passes through.
     unknown = [key for key in loaded.extra if not key.startswith(("_", "@", "$"))][:MOST_KEYS]
     if loaded.missing or not unknown:
         return loaded
-    in_gaps, values = _in_gaps(part), cache(partial(_values, part))
+    sparse, values = _sparse(part), cache(partial(_values, part))
+    kept_apart = cache(partial(_kept_apart, part, sparse))
     columns = {name: (at, column) for at, (name, column) in enumerate(part.contract.columns.items())}
     pairs = [(_likeness(name, key), _within(name, key), name, key) for name in columns for key in unknown]
     renamed: dict[str, str] = {}
 
     def suits(name: str, key: str) -> bool:
         return 2 * sum(_suits(value, name, columns[name][1]) for value in values(key)) > len(values(key))
+
+    def takes_over(key: str, position: int, respelled: bool) -> bool:
+        if not (apart := kept_apart(key).get(position)):
+            return False
+        return respelled or apart.fills_gaps or (apart.beyond_chance and not _of_other_kinds(part, key, position))
 
     stand_ins: dict[str, list[str]] = {}
     for likeness, within, name, key in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
@@ -48,11 +58,9 @@ def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
         position = columns[name][0]
         # `address2` is no new name for `address1`.
         respelled = likeness > ALIKE and re.findall("[0-9]+", name) == re.findall("[0-9]+", key)
-        if (
-            (name in loaded.absent or respelled or key in in_gaps.get(position, ()))
-            and suits(name, key)
-            and (name in loaded.absent or _takes_over(part, key, position, respelled))
-        ):
+        if not ((name in loaded.absent or position in sparse) and suits(name, key)):
+            continue
+        if name in loaded.absent or takes_over(key, position, respelled):
             renamed[name] = key
             if not (respelled or within):
                 others = unknown if name in loaded.absent else []
@@ -72,20 +80,64 @@ def without_stand_ins(file: Loaded, is_other_field: Callable[[str], bool]) -> Lo
     )
 
 
-def _in_gaps(part: Part) -> dict[int, set[str]]:
-    """By a column's position, the unknown keys that its first empty record has, and its first filled one lacks."""
-    width = len(part.contract.columns)
-    firsts = (f"min(_line) FILTER (c{at} IS NOT NULL), min(_line) FILTER (c{at} IS NULL)" for at in range(width))
-    rows = f"FROM {part.table} WHERE {part.rows} AND _malformed IS NULL"
-    count, *lines = duck.row(part.connection, f"SELECT count(*), {', '.join(firsts)} {rows}")
-    pairs = {at: pair for at, pair in enumerate(zip(lines[::2], lines[1::2], strict=True)) if all(pair)}
-    pairs = {at: (filled, empty) for at, (filled, empty) in pairs.items() if count >= MANY_RECORDS or filled < empty}
-    if not pairs:
-        return {}
-    wanted = ", ".join({str(line) for pair in pairs.values() for line in pair})
-    found = part.connection.execute(f"SELECT _line, _extra {rows} AND _line IN ({wanted})").fetchall()
-    keys = {line: {key for key, value in json.loads(extra or "{}").items() if value} for line, extra in found}
-    return {at: keys[empty] - keys[filled] for at, (filled, empty) in pairs.items()}
+def _sparse(part: Part) -> set[int]:
+    """The positions of the columns that only some records fill."""
+    filled = ", ".join(f"count(c{at})" for at in range(len(part.contract.columns)))
+    query = f"SELECT count(*), {filled} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL"
+    records, *counts = duck.row(part.connection, query)
+    return {at for at, count in enumerate(counts) if 0 < count < records}
+
+
+@dataclass(frozen=True)
+class _Apart:
+    """How many records there are, and how many have a column or else an unknown key. None has both."""
+
+    records: int
+    old: int
+    new: int
+    # Whether the key's records all come after the column's.
+    follows: bool
+
+    @property
+    def fills_gaps(self) -> bool:
+        return self.old + self.new == self.records and (self.follows or self.records >= MANY_RECORDS)
+
+    @property
+    def beyond_chance(self) -> bool:
+        apart = _log_choices(self.records - self.old, self.new) - _log_choices(self.records, self.new)
+        return apart - self.follows * _log_choices(self.old + self.new, self.new) < log(CHANCE)
+
+
+def _log_choices(among: int, chosen: int) -> float:
+    return lgamma(among + 1) - lgamma(chosen + 1) - lgamma(among - chosen + 1)
+
+
+def _kept_apart(part: Part, positions: set[int], key: str) -> dict[int, _Apart]:
+    """Those of some columns that no record has beside the key. The first records rule out most of them."""
+    rows = f"SELECT *, {_value_of(key)} IS NOT NULL AS keyed FROM {part.table} WHERE {part.rows} AND _malformed IS NULL"
+    apart, left = {}, sorted(positions)
+    for some in (f"{rows} LIMIT {FIRST_RECORDS}", rows):
+        measures = "".join(f", count(c{i}) FILTER (keyed), count(c{i}), max(_line) FILTER (c{i} NOTNULL)" for i in left)
+        query = f"SELECT count(*), count(*) FILTER (keyed), min(_line) FILTER (keyed){measures} FROM ({some})"
+        records, new, first, *found = duck.row(part.connection, query)
+        each = zip(left, found[::3], found[1::3], found[2::3], strict=True)
+        apart = {at: _Apart(records, old, new, (last or 0) < (first or 0)) for at, both, old, last in each if not both}
+        if not (left := sorted(apart)) or records < FIRST_RECORDS:
+            break
+    return apart
+
+
+def _of_other_kinds(part: Part, key: str, position: int) -> bool:
+    """Whether a column such as `event_type` shows that the key belongs to other records than the column does."""
+    for at, (name, column) in enumerate(part.contract.columns.items()):
+        if at != position and column.kind == "string" and words(name) & _KINDS and not names_an_id(name):
+            kinds = (
+                f"SELECT count(c{position}) AS with_old, count({_value_of(key)}) AS with_new"
+                f" FROM {part.table} WHERE {part.rows} GROUP BY c{at}"
+            )
+            if not duck.scalar(part.connection, f"SELECT count(*) FROM ({kinds}) WHERE with_old * with_new > 0"):
+                return True
+    return False
 
 
 def _likeness(name: str, key: str) -> float:
@@ -106,13 +158,6 @@ def _values(part: Part, key: str) -> list[str]:
     """The first values that a key has."""
     query = f"SELECT {_value_of(key)} AS value FROM {part.table} WHERE {part.rows} AND value IS NOT NULL LIMIT 20"
     return [value for (value,) in part.connection.execute(query).fetchall()]
-
-
-def _takes_over(part: Part, key: str, position: int, respelled: bool) -> bool:
-    """Whether no record has both and, unless it is `respelled`, every record has one of them."""
-    if part.count(f"c{position} IS NOT NULL AND {_value_of(key)} IS NOT NULL"):
-        return False
-    return respelled or not part.count(f"c{position} IS NULL AND _malformed IS NULL AND {_value_of(key)} IS NULL")
 
 
 def _suits(value: str, name: str, column: Column) -> bool:

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from datetime import date
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.file_names import is_litter
+from dq_assets.file_names import is_litter, stem_of
 from dq_assets.findings import plural
 from dq_assets.locations import Entry
 from dq_assets.sftp.look import afresh, one_look
@@ -48,7 +49,7 @@ class Landed:
     ready: bool
     # A sentence on why a day that has begun to land is not ready.
     waiting: str | None = None
-    # A sentence for each link that was not opened, by name. These are not in `files`, and they hold the day.
+    # A sentence for each link or folder that was not opened, by name. These are not in `files`, and they hold the day.
     refused: dict[str, str] = field(default_factory=dict)
     look: _Look | None = field(default=None, compare=False, repr=False)
 
@@ -91,10 +92,11 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
     folder = locations.locate(root, folder_of(pattern_of(files_pattern).on(day)))
     listing = list_day(root, files_pattern, day)
     _add_listed(listing, folder, manifest.names if manifest else [])
-    own = {entry.path for entry in markers.matches}
+    own = {entry.path for entry in markers.matches} | _ignored(contract, listing)
     entries = {shown_name(e.path.relative_to(folder)): e for e in listing.matches if e.path not in own}
     links = listing.links | markers.links
     refused = dict(_refusal(path, folder, why) for path, why in links.items() if path not in own)
+    refused |= dict(_resent(path) for path in listing.resent if path not in own)
 
     waiting = None
     if contract.manifest_pattern and not (marker or markers.links):
@@ -102,7 +104,7 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
         waiting = _awaiting_manifest(awaited, len(entries) + len(refused) + len(listing.uploads))
     elif not (manifest and manifest.lists_files):
         # A manifest that lists the files will itself hold a day that lacks one.
-        uploads = [upload for upload, name in listing.uploads.items() if not _is_leftover(upload, name, marker)]
+        uploads = [u for u, name in listing.uploads.items() if u.path not in own and not _is_leftover(u, name, marker)]
         waiting = _awaiting_uploads(uploads, folder)
     ready = not waiting and bool(marker or entries or refused)
 
@@ -149,10 +151,11 @@ def shown_name(path: Path) -> str:
 
 
 def in_order(files: dict[str, Path]) -> dict[str, Path]:
-    """`part-2` comes before `part-10`."""
+    """`part-2` comes before `part-10`, and `orders.csv` before `orders (1).csv`."""
 
-    def natural(name: str) -> tuple[str, str]:
-        return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
+    def natural(name: str) -> tuple[list[str], str]:
+        steps = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/")
+        return [part for step in steps for part in (stem_of(step), step)], name
 
     return {name: files[name] for name in sorted(files, key=natural)}
 
@@ -171,6 +174,20 @@ def _add_listed(listing: Listing, folder: Path, names: list[str]) -> None:
             listing.links[path] = "leads outside the day's folder"
         elif (entry := locations.entry_at(path)) and entry.kind == "file":
             listing.matches.append(entry)
+
+
+def _ignored(contract: Contract, listing: Listing) -> set[Path]:
+    names = {entry.path: entry.path.name for entry in listing.matches} | {path: path.name for path in listing.resent}
+    names |= {upload.path: finished for upload, finished in listing.uploads.items()}
+    return {path for glob in contract.delivery.ignore_files for path, name in names.items() if fnmatchcase(name, glob)}
+
+
+def _resent(folder: Path) -> tuple[str, str]:
+    name = shown_name(Path(folder.name))
+    return f"{name}/", (
+        f"The folder {name} is named like the day sent again, and was not read. If it is a correction, move its files"
+        " to the day's own folder. If it is no part of this feed, add it to `delivery.ignore_files`."
+    )
 
 
 def _refusal(link: Path, folder: Path, why: str) -> tuple[str, str]:

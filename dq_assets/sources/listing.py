@@ -1,7 +1,6 @@
 """Following a path pattern through folders. Unlike a glob, it never takes an error for an empty folder."""
 
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,12 +11,11 @@ from pathlib import Path, PurePosixPath
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern, Step
-from dq_assets.file_names import finished_name, is_litter
+from dq_assets.file_names import finished_name, first_names, is_litter, stem_of
 from dq_assets.locations import Entry
 from dq_assets.sftp import look
 
 WILDCARD = re.compile(r"\*|\?|\[!?+.[^\]]*\]")
-_LONG_AGO_SECONDS = 24 * 3600
 # Within a folder that is read whole.
 EVERYTHING = Step("*", dated=False)
 
@@ -31,6 +29,8 @@ class Listing:
     uploads: dict[Entry, str] = field(default_factory=dict)
     # Links that were not followed, each with the reason.
     links: dict[Path, str] = field(default_factory=dict)
+    # Folders that the pattern does not match, and that are named like the day's own with a mark such as `_v2`.
+    resent: list[Path] = field(default_factory=list)
 
 
 def patterns_of(contract: Contract) -> tuple[str, str | None]:
@@ -71,6 +71,11 @@ def leads_outside(path: Path, folder: Path) -> bool:
     return not locations.real(path).is_relative_to(locations.real(folder))
 
 
+def first_sent_as(name: str, step: Step) -> str | None:
+    """For a name such as `orders_v2.csv`, the name without its mark, if the step matches that."""
+    return next((first for first in first_names(name) if fnmatchcase(first, step.glob)), None)
+
+
 def is_hidden(name: str, step: Step, more: bool, markers: bool) -> bool:
     """Whether a name that matches the step is passed over all the same. `more` says that other steps follow."""
     if more and not WILDCARD.search(step.glob):
@@ -108,7 +113,9 @@ class _Walk:
             day = self._pattern.day_around(spelled + name) if enters else None
             return day is None or self._wanted(day)
 
-        for entry in self._candidates(folder, step, bool(rest), home, is_wanted):
+        # A correction is looked for beside the day's own folder, and beside its files.
+        resends = not self._markers and (enters or not rest)
+        for entry in self._candidates(folder, step, bool(rest), resends, home, is_wanted):
             name = entry.path.name
             # Only a pattern that spells an ending such as `.part` takes those files for data.
             finished = None if finished_name(step.glob) is not None else finished_name(name)
@@ -120,22 +127,24 @@ class _Walk:
             elif fnmatchcase(name, step.glob) and not is_hidden(name, step, bool(rest), self._markers):
                 following = steps if step.glob == "**" and rest else rest
                 self._follow(entry, spelled + name, following, home, enters)
+            elif resends and not is_litter(name) and (first := first_sent_as(name, step)):
+                if entry.kind == "file" and not rest:
+                    self._follow(entry, spelled + first, rest, home, enters)
+                elif entry.kind == "folder" and enters and (listing := self._listing(spelled + first)):
+                    listing.resent.append(entry.path)
 
     def _candidates(
-        self, folder: Path, step: Step, more: bool, home: Path | None, wanted: Callable[[str], bool]
+        self, folder: Path, step: Step, more: bool, resends: bool, home: Path | None, wanted: Callable[[str], bool]
     ) -> list[Entry]:
         """The entries that the step may match, and those that may be uploads of them."""
-        exact, on_s3 = not WILDCARD.search(step.glob), locations.is_on_s3(folder)
+        exact, on_s3 = not (resends or WILDCARD.search(step.glob)), locations.is_on_s3(folder)
         if exact and more and on_s3:
             # A folder on S3 is no link and need not exist, so asking about it would only cost time.
             return [Entry(folder / step.glob, "folder")]
-        if exact and (more or self._markers or not on_s3):
-            entry = locations.entry_at(folder / step.glob, follow_links=False)
-            # A day's one file is whole if it has long been there, so years of them need not each list their folder.
-            if more or self._markers or (entry and time.time() - (entry.modified or 0) > _LONG_AGO_SECONDS):
-                return [entry] if entry else []
+        if exact:
+            return list(filter(None, [locations.entry_at(folder / step.glob, follow_links=False)]))
         # A folder that all days share may be large. Only names with the step's longest fixed text are looked at.
-        texts = [""] if home else WILDCARD.split(re.sub(r"\.\w+$", "", step.glob))
+        texts = [""] if home else WILDCARD.split(stem_of(step.glob))
         longest = max(texts, key=len)
         if on_s3 and not self._day and (now := look.current.get()):
             # A sensor's tick searches for days several times, and both patterns may go through the same folders.
@@ -152,6 +161,7 @@ class _Walk:
         # Some tools put their ending in place of the file's own.
         names = [finished, finished + PurePosixPath(step.glob).suffix if "." not in finished else entry.path.name]
         fitting = next((name for name in names if finished and fnmatchcase(name, step.glob)), None)
+        fitting = fitting or first_sent_as(finished, step)
         # In the day's own folder, an upload whose name tells nothing may become any file.
         ours = fitting or (home and "." not in finished)
         if ours and (listing := self._listing(spelled + (fitting or entry.path.name))):

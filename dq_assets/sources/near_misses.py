@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern, Step
-from dq_assets.file_names import finished_name, is_litter
+from dq_assets.file_names import finished_name, first_names, is_litter
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, patterns_of
 
 SHOWN = 5
@@ -26,6 +27,10 @@ def near_misses(root: Path, contract: Contract, among: int | None = None) -> lis
 
     def is_found(spelled: str) -> bool:
         path = locations.locate(root, spelled)
+        if any(fnmatchcase(path.name, glob) for glob in contract.delivery.ignore_files):
+            return True
+        if any(patterns[0].day_of(spelled.removesuffix(path.name) + first) for first in first_names(path.name)):
+            return True
         for text, pattern in zip(texts, patterns, strict=True):
             if day := pattern.day_of(spelled):
                 # `day_of` takes `[ab]` for any character, so only a listing settles such a pattern.

@@ -16,8 +16,18 @@ from typing import Any
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern, Step
+from dq_assets.file_names import stem_of
 from dq_assets.locations import Stamped
-from dq_assets.sources.listing import EVERYTHING, WILDCARD, fixed_part, folder_of, is_hidden, pattern_of, patterns_of
+from dq_assets.sources.listing import (
+    EVERYTHING,
+    WILDCARD,
+    first_sent_as,
+    fixed_part,
+    folder_of,
+    is_hidden,
+    pattern_of,
+    patterns_of,
+)
 
 # A local folder is text that ends with a slash, which costs far less than a `Path`.
 Place = Path | str
@@ -61,8 +71,17 @@ class Survey:
             self._visit(pattern, markers, place, spelled, rest, home)
             rest = steps
         enters, folders = step.dated and not any(later.dated for later in rest), []
-        exact = prefix == step.glob and not home
-        for name, kind, stamp in [(prefix, "folder", "")] if exact else self._entries(place, spelled, matches, prefix):
+        exact, resends = not (home or WILDCARD.search(step.glob)), not markers and (enters or not rest)
+
+        def wanted(name: str) -> bool:
+            return bool(matches(name) or (resends and name.startswith(prefix) and first_sent_as(name, step)))
+
+        entries = [Stamped(step.glob, "folder", "")] if exact else self._entries(place, spelled, wanted, prefix)
+        for name, kind, stamp in entries:
+            if not matches(name):
+                if (day := pattern.day_around(f"{spelled}{first_sent_as(name, step)}")) and day in self._days:
+                    self.stamps[day][spelled + name] = stamp if kind == "file" else kind
+                continue
             if kind == "link" and not home and (target := locations.entry_at(_path(place) / name)):
                 kind = "folder" if target.kind == "folder" else kind
             if kind != "folder":
@@ -122,5 +141,5 @@ def _path(place: Place) -> Path:
 
 @cache
 def _matcher(glob: str) -> tuple[Any, str]:
-    """A test of names, and the text that they all start with."""
-    return re.compile(translate(glob)).match, WILDCARD.split(glob)[0]
+    """A test of names, and the text that they all start with, even with a mark such as `_v2`."""
+    return re.compile(translate(glob)).match, WILDCARD.split(stem_of(glob))[0]

@@ -17,6 +17,7 @@ from dq_assets.engines.duck import DuckEngine
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Counts
 from dq_assets.rows import columns, digests
+from dq_assets.steps.outside import differ_outside
 from dq_assets.steps.read import Tested, is_small
 
 CONFLICT = "duplicate_conflict"
@@ -64,7 +65,7 @@ def deduplicate(
     if earlier and is_small(engine, contract, tested.delivered):
         earlier = engine.table(f"SELECT * FROM {earlier} WHERE _key IN (SELECT _key FROM {tested.rows})")
     notable = _notable(engine, contract, tested, earlier, uniques, also)
-    copies = _copies(engine, contract, notable, earlier, expired, copied)
+    copies = _copies(engine, contract, notable, earlier, expired, copied, tested)
     marked = _marked(engine, contract, notable, copies, _clashes(notable, copies, uniques))
     return with_marked(engine, contract, tested, notable, marked)
 
@@ -113,6 +114,7 @@ def _copies(
     earlier: Relation | None,
     expired: Relation | None,
     copied: str,
+    tested: Tested,
 ) -> Relation:
     """The rows that another row stands for, with the columns in which they differ from it, and whether it passes.
 
@@ -124,8 +126,11 @@ def _copies(
     keyed, differs = f"(SELECT * FROM {notable} WHERE _key IS NOT NULL AND NOT {copied})", _differing_columns(contract)
     if earlier:
         same_key = columns.same_key(contract, "mine", "other")
+        whole = differs
+        if outside := differ_outside(tested.loaded, same_day=False):
+            whole = f"coalesce(nullif({differs}, ''), CASE WHEN {outside} THEN {sql.text(OUTSIDE)} ELSE '' END)"
         of_days = engine.table(f"""
-            SELECT mine._row, min({differs}) AS differs, true AS other_passes
+            SELECT mine._row, min({whole}) AS differs, true AS other_passes
             FROM {keyed} AS mine JOIN {earlier} AS other ON mine._key = other._key AND {same_key} GROUP BY mine._row
         """)
         of_files += f" UNION ALL SELECT * FROM {of_days}"
@@ -139,7 +144,7 @@ def _copies(
     return engine.table(f"""
         {of_files} UNION ALL
         SELECT _row, CASE WHEN published = '' THEN unpublished ELSE published END, other_passes FROM (
-            SELECT mine._row, {differs} AS published, {_unpublished_differences(contract)} AS unpublished,
+            SELECT mine._row, {differs} AS published, {_unpublished_differences(contract, tested)} AS unpublished,
                 {_passes("other.")} AS other_passes
             FROM (SELECT _row, {first} AS kept FROM {keyed}) AS ranked
             JOIN {notable} AS mine ON mine._row = ranked._row JOIN {notable} AS other ON other._row = ranked.kept
@@ -167,13 +172,14 @@ def _differing_columns(contract: Contract) -> str:
     return f"concat_ws(', ', {', '.join(names)})"
 
 
-def _unpublished_differences(contract: Contract) -> str:
+def _unpublished_differences(contract: Contract, tested: Tested) -> str:
     """Give SQL for what tells two of a day's rows apart although their published values are equal.
 
-    Times are kept to the microsecond. A column outside the contract counts only within one file, since between files it
-    is often a stamp of the sending.
+    Times are kept to the microsecond. Within one file, every column outside the contract counts.
     """
-    names = [f"CASE WHEN mine._file = other._file AND mine._extra <> other._extra THEN {sql.text(OUTSIDE)} END"]
+    in_one_file = "mine._file = other._file AND mine._extra <> other._extra"
+    outside = differ_outside(tested.loaded, same_day=True) or "false"
+    names = [f"CASE WHEN ({in_one_file}) OR {outside} THEN {sql.text(OUTSIDE)} END"]
     for name in columns.compared(contract):
         if (column := contract.columns[name]).kind == "datetime":
             finer = "^[0-9]{16}([0-9]{3})$" if "epoch_ns" in column.format else ":[0-9]{2}[.,][0-9]{6}([0-9]+)"

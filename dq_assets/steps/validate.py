@@ -46,6 +46,9 @@ class TypedRow:
     def unreadable(self, column: str) -> str:
         return f"{present(column)} AND {sql.name(column)} IS NULL"
 
+    def spelling(self, column: str) -> str:
+        return columns.raw(column)
+
     def sets_unreadable_aside(self, column: str) -> bool:
         check = self._checks.get(f"{column}.type")
         return check is None or check.action in ("quarantine", "hold")

@@ -81,3 +81,21 @@ def test_a_version_with_parts_is_text(tmp_path):
     started(tmp_path, "id,app_version,row_version\n1,1.10,1\n2,1.1,2\n")
     columns = Project.load(tmp_path).contract("orders").columns
     assert (columns["app_version"].type, columns["row_version"].type) == ("string", "integer")
+
+
+@pytest.mark.parametrize("ids", [False, True])
+def test_a_tiny_window_gets_a_key(tmp_path, ids):
+    def window(last):
+        days = [(n, FIRST + timedelta(n)) for n in range(last - 2, last + 1)]
+        rows = (f"{f'A{n + 5}{shop[0]},' * ids}{on},{shop},{n + 7}\n" for n, on in days for shop in ("Oslo", "Bern"))
+        return f"{'id,' * ids}day,shop,qty\n{''.join(rows)}"
+
+    summary = started(tmp_path, *map(window, range(4)))[1]
+    assert Project.load(tmp_path).contract("orders").deduplicate.key == (["id"] if ids else ["day", "shop"])
+    assert summary.startswith("tried on 4 days: 12 of 24 rows would be published")
+
+
+def test_a_number_of_one_length_may_be_a_code(tmp_path):
+    started(tmp_path, "branch,qty,visits\n21345,120,9\n90210,340,310\n")
+    columns = Project.load(tmp_path).contract("orders").columns
+    assert [name for name, column in columns.items() if not column.leading_zeros] == ["branch"]

@@ -36,6 +36,7 @@ COLUMN_CASES = [
     ("{type: datetime, max: 2026-01-01T00:00+01:00}", ["2025-12-31T23:00Z"], {"2025-12-31T23:01Z": "range"}),
     ("{min_length: 2, max_length: 3}", ["äö", "abc", ""], {"a": "length", "abcd": "length"}),
     ("{pattern: 'a|[0-9]{2}'}", ["a", "42", ""], {"a42": "pattern", "421": "pattern"}),
+    ("{type: integer, leading_zeros: false}", ["2134", "0", "", "+10"], {"02134": "leading_zeros", "0x": "type"}),
     ("{type: integer, unique: true}", ["1", "", ""], {"2": "unique", "02": "unique"}),
 ]
 
@@ -48,7 +49,9 @@ def test_column_rules(check, column, good, bad):
 
 def test_every_kind_of_column_rule_has_a_case():
     everything = "{nullable: false, unique: true, allowed: [a], min_length: 1, pattern: a}"
-    contract = parse_contract(f"name: f\ncolumns: {{a: {everything}, b: {{type: integer, min: 0}}}}")
+    contract = parse_contract(
+        f"name: f\ncolumns: {{a: {everything}, b: {{type: integer, min: 0, leading_zeros: false}}}}"
+    )
     kinds = {name[2:] for name, c in checks_of(contract).items() if c.stage == "row" and name[1] == "."}
     assert kinds == {suffix for _, _, bad in COLUMN_CASES for suffix in bad.values()}
 

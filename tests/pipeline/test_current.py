@@ -233,7 +233,7 @@ def test_rows_that_differ_only_in_what_is_not_published_are_no_copies(lab):
         (5, "the nanoseconds of at"),
     ]
     # A later file may have another stamp, and a key that is taken from the day restates it once.
-    assert send(lab, 3, f"1,{at},c", f"4,{at},c", header="id,at,line").counts.duplicates == 1
+    assert send(lab, 3, f"1,{at},c", f"4,{at},c", header="id,at,batch").counts.duplicates == 1
     send(lab, 1, f"3,{at},a", header="id,at,line")
     assert lab.accepted() == [(1, 3), (2, 1), (2, 2), (3, 4)]
 

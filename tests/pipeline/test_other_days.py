@@ -1,5 +1,7 @@
 """What one file cannot tell about itself, the feed's other days can."""
 
+import json
+
 import pytest
 
 from dq_assets.pipeline.repair import release
@@ -113,3 +115,37 @@ def test_addresses_below_a_stray_blank_line_are_rows(lab):
         f"landing/orders/{day(1)}/a.csv", "name,mail\nmax,max@x.org\nned,ned@x.org\n\noz,oz@x.org\npam,pam@x.org\n"
     )
     assert lab.run()[0].counts.accepted == 4
+
+
+@pytest.mark.parametrize(
+    ("key", "kind", "action"),
+    [
+        (lambda n: {0: "note", 1: "memo"}.get(n % 4), lambda n: "a", "hold"),
+        (
+            lambda n: None if n % 9 else "note" if n < 30 else "memo",
+            lambda n: "a",
+            "hold",
+        ),
+        (lambda n: {0: "note", 1: "memo"}.get(n % 4), lambda n: f"k{n % 4}", "warn"),
+        (lambda n: {3: "note", 9: "memo", 14: "note"}.get(n), lambda n: "a", "warn"),
+    ],
+    ids=["side by side", "from one moment", "other kinds of record", "by chance"],
+)
+def test_a_sparse_key_that_another_keeps_clear_of_was_renamed(lab, key, kind, action):
+    lab.contract(SALES.replace("amount: number", "type: string, note: string"))
+    records = ({"id": n, "type": kind(n)} | ({key(n): "x"} if key(n) else {}) for n in range(60))
+    lab.write(f"landing/orders/{day(1)}/a.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
+    assert failed(lab.run()[0]) == {"schema": action}
+
+
+def test_a_window_without_a_key_publishes_no_event_twice(lab):
+    contract = "name: orders\ncolumns: {id: integer, on: date}\nevent_time: 'on'\ndelivery: {manifest: none}\n"
+    lab.contract(contract)
+    for number in (2, 3, 4, 5):
+        rows = [f"{10 * past + at},{day(past)}" for past in (number - 1, number) for at in (1, 2)]
+        lab.deliver(number, rows, header="id,on", manifest=False)
+    assert [failed(report) for report in lab.run(2, 3)] == [{}, {"repeated": "hold"}]
+    assert lab.accepted() == [(2, 11), (2, 12), (2, 21), (2, 22)]
+    with lab.gate() as gate:
+        release(gate, day(3), "each file is a report", new_normal=True)
+    assert [failed(report) for report in lab.run(4, 5)] == [{}, {}]

@@ -90,7 +90,7 @@ def test_a_marker_does_not_vouch_for_a_later_upload(lab, feed):
 
 
 def test_litter_is_ignored_and_data_with_a_similar_name_is_not(lab, feed):
-    data = ["_extra.csv", "a.csv.20260301", "a.part1.csv", "part-0", "tmp.csv"]
+    data = ["_extra.csv", "a.part1.csv", "a.csv.20260301", "part-0", "tmp.csv"]
     litter = ["_committed_123", "_started_123", "_SUCCESS", "_metadata", ".a.csv.crc", ".DS_Store", "._a.sqlite"]
     for name in data + litter:
         put(lab, f"{DAY}/{name}")
@@ -242,8 +242,8 @@ def test_an_s3_error_is_not_an_absent_file(lab, feed, bucket):
         ),
         (
             "in/{day}/orders.csv",
-            ["in/20260302/orders.csv", "in/2026-03-01/orders (1).csv", "in/2026-03-01/Orders.xlsx"],
-            ["in/2026-03-01/orders.csv", "in/2026-03-01/customers.csv", "in/2026-03-01/orders.csv.part"],
+            ["in/20260302/orders.csv", "in/2026-03-01/orders (eu).csv", "in/2026-03-01/Orders.xlsx"],
+            ["in/2026-03-01/orders (1).csv", "in/2026-03-01/customers.csv", "in/2026-03-01/orders.csv.part"],
         ),
     ],
 )

@@ -80,7 +80,7 @@ class KeyFinder:
         self.originals = self._count(self.content)
 
     def find(self) -> Key | None:
-        key = self._find() or self._with_empty_parts()
+        key = self._find() or self._with_empty_parts() or self._of_a_window()
         of_events = not key or (key.kind == "deduplicate" and (not key.snapshot or self.table.days == 1))
         if of_events and (log := find_change_log(self.table)):
             return self._updates(*log)
@@ -104,6 +104,19 @@ class KeyFinder:
         key = KeyFinder(whole, self.times)._find()
         sure = key and (key.kind == "snapshots" or (key.kind == "updates" and key.columns[-1] in self._versions))
         return key if key and sure and self._mostly_has(key.setting["key"]) else None
+
+    def _of_a_window(self) -> Key | None:
+        """Files that repeat the last few days' rows need a key, even if they are too small to show one by design."""
+        table, texts = self.table, self.table.of_kind("string", "datetime", "date")
+        key = [name for name in self._substance if name in [*texts, *self._ids] and not words(name) & _PROSE]
+        key = [name for name in key if table.always_filled(name)]
+        if not key or self._count(key, table.file) < table.rows or self._conflicts(key, None) or not self._slides(key):
+            return None
+        question = (
+            f"Each file repeats rows of the day before, so {' and '.join(key)} are taken for the key. The files are too"
+            " small to prove it. If two real rows can share them, ask the producer for an id."
+        )
+        return Key(key, "deduplicate", "a window of the last few days, each row accepted once", question)
 
     def _mostly_has(self, key: list[str]) -> bool:
         """Among current rows, one without any part of its key is quarantined."""
@@ -284,7 +297,7 @@ class KeyFinder:
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT hash({', '.join(map(sql.name, key))})) FILTER ({first_day})")[0]
         recurring = (daily - overall) / max(daily - opening, 1)
-        if recurring <= 0.5 or self._rolls(key):
+        if recurring <= 0.5 or self._rolls(key) or self._slides(key):
             return self._events_or_updates(key, overall)
         lost = self._usually_lost(key)
         finer = self._refined(key, self._versions, None) if lost > CHURN else None
@@ -379,3 +392,22 @@ class KeyFinder:
         """)
         keys = sum(count for (count,) in stays)
         return bool(keys >= LEAST_ROWS and stays[0][0] >= 0.8 * keys)
+
+    def _slides(self, key: list[str]) -> bool:
+        """Whether many rows come again on the next day, and those that do not are always the oldest."""
+        table = self.table
+        for moment in map(sql.name, self._moments if table.days > 1 else []):
+            digest = f"hash({moment}, {', '.join(map(sql.name, key))})"
+            rows = f"SELECT DISTINCT {digest} AS digest, {moment} AS moment, _day FROM {table.relation}"
+            ((ordered, staying, leaving),) = table.all(f"""
+                WITH days AS (SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({rows}))
+                SELECT bool_and(coalesce(gone < kept, true)), sum(stay), sum(leave) FROM (
+                    SELECT max(days.moment) FILTER (next.n IS NULL) AS gone, min(next.moment) AS kept,
+                        count(next.n) AS stay, count(*) - count(next.n) AS leave
+                    FROM days LEFT JOIN days AS next ON next.digest = days.digest AND next.n = days.n + 1
+                    WHERE days.n < (SELECT max(n) FROM days) GROUP BY days.n
+                )
+            """)
+            if ordered and leaving >= max(1, (table.days - 1) / 2) and 3 * staying >= leaving:
+                return True
+        return False

@@ -16,7 +16,7 @@ from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.sheets import sheets_to_ignore
 from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, padded_columns
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
-from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, type_of
+from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, may_be_a_code, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract import Contract
 from dq_assets.contract.consistency import is_reserved
@@ -359,6 +359,7 @@ def _find_roles(table: Table, study: Study) -> None:
     closed = {c.column: [value for value in c.values if value not in SHEET_ERRORS] or None for c in found if c.closed}
     for name, keys in study.columns.items():
         settings = {"nullable": False if table.always_filled(name) else None, "allowed": closed.get(name)}
+        settings |= {"leading_zeros": False} if may_be_a_code(table, name) else {}
         study.columns[name] = {"type": keys["type"]} | {k: v for k, v in settings.items() if v is not None} | keys
         if not table.always_filled(name):
             study.remarks.setdefault(name, f"null in {plural(table.rows - table.filled[name], 'sample row')}")

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from dq_assets.authoring.infer.dates import date_formats
-from dq_assets.authoring.table import MONEY
+from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.contract.personal import has_personal_data
@@ -26,6 +26,7 @@ ZEROS = "text, so that leading zeros are kept"
 _LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
 _VERSIONS = {"version", "release", "firmware"}
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
+_COUNTED = MONEY | {"count", "qty", "quantity", "cents", "year", "size", "bytes", "ms", "seconds", "units", "score"}
 _TO_COME = ("expir", "due", "matur", "valid", "until", "end", "renew", "next")
 _SHAPES = {
     "number": r"[-+−]?[0-9.,][0-9.,'’ \x{a0}\x{202f}]*(?:[eE][-+]?[0-9]+)?",
@@ -150,6 +151,14 @@ def type_of(
     if near:
         return lately or Typed(note=near[1], doubtful=not names_an_id(name))
     return Typed(note=ZEROS if _has_zeros(connection, shapes) else "")
+
+
+def may_be_a_code(table: Table, name: str) -> bool:
+    """Whether an integer column's values all have one length, so that a smaller one would come with a zero in front."""
+    if table.columns[name].kind != "integer" or not table.filled[name] or words(name) & _COUNTED:
+        return False
+    least, most = table.row(f"min({sql.name(name)}), max({sql.name(name)})")
+    return bool(least >= 100 and len(str(least)) == len(str(most)))
 
 
 def _such_as(words: str, example: str) -> Piece:

@@ -26,5 +26,6 @@ class DuplicateConflict(Rule[Strict]):
             first = "If both are real rows, add a column that tells them apart to `snapshots.key`."
         return (
             f"{first} If a later file corrects the day, set `delivery.later_files: replace`. "
-            "If only the time of sending differs, name that column as `arrival_time`."
+            "If only the time of sending differs, name that column as `arrival_time`, or list it in "
+            "`delivery.ignore_columns` if the contract does not have it."
         )

@@ -1,0 +1,96 @@
+"""Corrections under names that the contract did not foresee, and copies that differ outside it."""
+
+import os
+
+import pytest
+
+from dq_assets.file_names import first_names
+from dq_assets.pipeline.verify import verify
+from tests.lab import HEADER, ORDERS, day, failed, finding, orders
+
+
+def land(lab, name, lines, header=HEADER):
+    os.utime(lab.write(name, "".join(f"{line}\n" for line in [header, *lines])), (1e9, 1e9))
+
+
+def configure(lab, files, more=""):
+    lab.contract(f"{ORDERS}delivery: {{manifest: none, files: '{files}', {more}}}")
+
+
+@pytest.mark.parametrize(
+    "mark", [" (1)", "(2)", "_v2", "-V2", ".v2", "_CORRECTED", " - Copy", "_141500", "_final_v2", "_rev1"]
+)
+def test_a_mark_comes_off_a_name(mark):
+    assert "orders_20260301.csv.gz" in first_names(f"orders_20260301{mark}.csv.gz")
+
+
+@pytest.mark.parametrize("name", ["orders_items.csv", "orders_old.csv", "orders_renew.csv", "orders2.csv", "v2.csv"])
+def test_other_words_are_no_marks(name):
+    assert list(first_names(name)) == []
+
+
+@pytest.mark.parametrize(
+    ("files", "first", "again"),
+    [
+        ("in/o_{day:%Y%m%d}.csv", "in/o_20260301.csv", "in/o_20260301 (1).csv"),
+        ("in/{day}/o.csv", "in/2026-03-01/o.csv", "in/2026-03-01/o-corrected.csv"),
+    ],
+)
+def test_a_correction_beside_an_exact_name_is_read(lab, files, first, again):
+    configure(lab, files)
+    land(lab, first, orders(1, 2, 3))
+    land(lab, first.replace(".csv", "_items.csv"), orders(9))
+    assert ([report.verdict for report in lab.run()], lab.run(), lab.run()) == (["accepted"], [], [])
+    land(lab, again, orders(1, 2))
+    assert [failed(report) for report in lab.run()] == [{"overlap": "hold"}]
+    configure(lab, files, "later_files: replace")
+    lab.run(1)
+    assert lab.accepted() == [(1, 1), (1, 2)]
+
+
+def test_a_second_folder_of_the_day_holds_it_unless_it_is_ignored(lab):
+    configure(lab, "in/{day}/*")
+    land(lab, "in/2026-03-01/a.csv", orders(1, 2))
+    assert (len(lab.run()), lab.run(), lab.run()) == (1, [], [])
+    land(lab, "in/2026-03-01_v2/a.csv", orders(1))
+    (report,) = lab.run()
+    assert "The folder 2026-03-01_v2 is named like the day sent again" in finding(report, "readable").message
+    assert (report.verdict, lab.run()) == ("held", [])
+    land(lab, "in/2026-03-01/a_v2.csv", orders(7))
+    configure(lab, "in/{day}/*", "ignore_files: ['*_v2*']")
+    assert ([report.verdict for report in lab.run()], lab.accepted()) == (["accepted"], [(1, 1), (1, 2)])
+
+
+@pytest.mark.parametrize(
+    ("runs", "verdict"),
+    [
+        ([["o_b.csv"], ["o_a.csv"]], "held"),
+        ([["o_v2.csv", "o_final.csv"]], "held"),
+        ([["o_1415.csv"], ["o_0600.csv"]], "accepted"),
+        ([["o.csv", "o_v2.csv"], ["o_v2_final.csv"], ["o_v3.csv"]], "accepted"),
+    ],
+    ids=str,
+)
+def test_under_replace_the_last_name_must_be_the_last_word(lab, runs, verdict):
+    configure(lab, "in/{day}/*", "later_files: replace")
+    for run, names in enumerate(runs):
+        for at, name in enumerate(names):
+            land(lab, f"in/{day(1)}/{name}", orders(10 * run + at, 100))
+        (report,) = lab.run()
+    assert failed(report) == ({"manifest": "hold"} if verdict == "held" else {})
+
+
+@pytest.mark.parametrize(
+    ("column", "more", "set_aside"),
+    [("carrier", "", 1), ("carrier", "ignore_columns: [carrier]", 0), ("exported_at", "", 0)],
+)
+@pytest.mark.parametrize("later", [1, 2], ids=["same day", "next day"])
+def test_a_copy_that_differs_outside_the_contract_is_quarantined(lab, later, column, more, set_aside):
+    configure(lab, "in/{day}/*", more)
+    land(lab, f"in/{day(1)}/a.csv", [f"{n},new,1,a" for n in range(1, 7)], f"{HEADER},{column}")
+    again = ["5,new,1,a", "6,new,1,b", *(f"{n},new,1,a" for n in range(7, 12))]
+    land(lab, f"in/{day(later)}/b.csv", again, f"{HEADER},{column}")
+    counts = lab.run()[-1].counts
+    assert (counts.duplicates, counts.quarantined, len(lab.accepted())) == (2 - set_aside, set_aside, 11)
+    with lab.store() as store:
+        assert verify(store, False) == []
