@@ -48,11 +48,19 @@ def stem_of(name: str) -> str:
 
 
 def first_names(name: str) -> Iterator[str]:
-    """What a file or folder may have been called when it was first sent, with one more mark taken off each time."""
+    """What a file or folder may have been called when it was first sent: without a mark, or with `.csv` for `.CSV`."""
     stem = stem_of(name)
     ending = name[len(stem) :]
+    if ending != ending.lower():
+        yield from (stem + ending.lower(), *first_names(stem + ending.lower()))
     while (mark := _MARK.search(stem)) and (stem := stem[: mark.start()]):
         yield stem + ending
+
+
+def corrects(name: str) -> Iterator[str]:
+    """Those of its first names beside which it has a mark such as `_v2` or ` (1)`, and not a mere number."""
+    stem = stem_of(name)
+    return (first for first in first_names(name) if re.search("[A-Za-z(]", stem[len(stem_of(first)) :]))
 
 
 def is_litter(name: str) -> bool:

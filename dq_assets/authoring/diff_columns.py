@@ -64,6 +64,8 @@ def _changed(name: str, was: Column, now: Column, contract: Contract) -> Iterato
     if was.currency != now.currency:
         note = "Amounts with the old sign or code may fail, and the column may now be in another currency."
         yield change("currency", *((BOTH if now.currency else PRODUCER, note) if was.currency else (SAFE, "")))
+    if was.null_values != now.null_values:
+        yield change("null_values", BOTH, "Other texts now become null.")
     if was.format != now.format:
         keeps = bool(was.format) and now.format[: len(was.format)] == was.format
         yield change("format", *((SAFE, "") if keeps else (PRODUCER, "Dates as sent before may fail, or be misread.")))

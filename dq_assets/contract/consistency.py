@@ -63,6 +63,8 @@ def _names(contract: Contract) -> Iterator[Mistake]:
 def _column(where: Where, column: Column) -> Iterator[Mistake]:
     if column.format and not column.temporal:
         yield Mistake((*where, "format"), f"The column's type is {column.type}, and this is for dates and times.")
+    if column.null_values is not None and column.kind != "string":
+        yield Mistake((*where, "null_values"), "Only a string has its own. Use `delivery.null_values` for the others.")
     if column.currency and not column.numeric:
         yield Mistake((*where, "currency"), f"The column's type is {column.type}, and this is for numbers.")
     for rule in column_rules():

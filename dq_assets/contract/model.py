@@ -11,6 +11,7 @@ from pydantic.json_schema import WithJsonSchema
 
 from dq_assets import checks
 from dq_assets.contract.delivery import Delivery
+from dq_assets.contract.naming import names_an_id
 from dq_assets.contract.source import Source
 from dq_assets.errors import did_you_mean
 from dq_assets.findings import Action
@@ -80,6 +81,9 @@ class Column(_RuleKeys):
     )
     currency: str | None = Field(
         default=None, description="The sign or code that may stand beside a number, such as $ or EUR"
+    )
+    null_values: Texts | None = Field(
+        default=None, description="For a string: the texts that mean null, in place of `delivery.null_values`"
     )
     aliases: Texts = Field(default=[], description="Other names that the producer uses for this column")
     since: Day | None = Field(default=None, description="The first day that must have this column")
@@ -245,6 +249,14 @@ class Contract(_CheckKeys, _Named):
         """The names of the reference tables and feeds that it points at, even by rules that are turned off."""
         referenced = {reference.references.table for reference in self.referential_integrity}
         return referenced | {rule.equals.table for rule in self.reconcile}
+
+    @property
+    def measures(self) -> list[str]:
+        """The columns of numbers that seem to be no ids. The first column usually is one."""
+        return [name for name, column in list(self.columns.items())[1:] if column.numeric and not names_an_id(name)]
+
+    def nulls_of(self, column: Column) -> list[str]:
+        return self.delivery.null_values if column.null_values is None else column.null_values
 
     @property
     def files_pattern(self) -> str:

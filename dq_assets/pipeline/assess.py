@@ -67,7 +67,8 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     if tested.ran_rules:
         findings += rule_findings(engine, contract, rows, tested.advice)
         if history:
-            findings += lost_files(engine, submission, tested, history) or doubtful_order(submission, tested, history)
+            lost = lost_files(engine, submission, tested, history)
+            findings += lost or doubtful_order(engine, submission, tested, history)
 
     incomparable = _why_incomparable(submission, tested, rows)
     churn = measured = None

@@ -110,10 +110,11 @@ class Intake:
         setting = self.contract.delivery.decrypt if delivery.files else None
         return Keyring.of(self.store.project.root, setting, list(filter(None, former)))
 
-    def superseded(self, published: Attempt, submission: Submission) -> dict[str, str]:
-        """By hash, the archive's copies of an attempt's files that are no longer in force. Members have none."""
+    def superseded(self, published: Attempt | None, delivery: Delivery, submission: Submission) -> dict[str, str]:
+        """By hash, the archive's copies of the files that those in force take the place of. Members have none."""
         now = {file.sha256 for file in submission.in_force}
-        old = (file for file in files_read(published) if file.sha256 not in now)
+        replaced = delivery.files[-2:-1] if submission.contract.delivery.later_files == "replace" else ()
+        old = (file for file in [*(files_read(published) if published else []), *replaced] if file.sha256 not in now)
         return {file.sha256: location for file in old if (location := self.archive.find(file))}
 
     def table(self, version: Archived | FeedVersion, day: date) -> File | FeedRows:

@@ -60,8 +60,8 @@ class Judge:
         """
         tables = self.intake.tables_now(tables_of(self.contract))
         submission = self.intake.submission(self.stored.lineage, day, delivery, tables, self.draft.decisions(day))
-        if (own := self.draft.on(day)) and own.published:
-            submission = replace(submission, superseded=self.intake.superseded(own.published, submission))
+        published = own.published if (own := self.draft.on(day)) else None
+        submission = replace(submission, superseded=self.intake.superseded(published, delivery, submission))
         if any(file.rewritten for file in submission.files):
             keep = [*self._before_erasure(day, delivery), *keep]
         found, kept = assess(self.engine, submission, self.history), {finding.check: finding for finding in keep}

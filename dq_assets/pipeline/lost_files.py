@@ -10,6 +10,7 @@ from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
 from dq_assets.ledger.records import Archived, Attempt
+from dq_assets.pipeline.file_order import is_no_correction
 from dq_assets.pipeline.history import History
 from dq_assets.readers.model import Ending
 from dq_assets.sources.landing import in_order
@@ -47,7 +48,7 @@ def lost_files(engine: Engine, submission: Submission, tested: Tested, history: 
     successors = [] if "readable" in holding(tested.findings) else list(_successors(submission, published))
     uncounted = []
     for old, new in successors:
-        # A count of rows shows no cut in the last row. Nor does `later_files: replace`, which allows any other loss.
+        # A count of rows shows no cut in the last row. Nor does `later_files: replace`, which allows a shorter file.
         vouched = submission.entry_for(new).rows is not None or old.name != new.name
         rest = _rest_after(new.location, copy) if (copy := submission.superseded.get(old.sha256)) else b""
         # What follows may be nothing but erased records.
@@ -64,6 +65,11 @@ def lost_files(engine: Engine, submission: Submission, tested: Tested, history: 
         if had - has > allowed and (lost := min(had - has, lost_rows(engine, rows_of([name]), tested.rows))) > allowed:
             message = f"{name} was overwritten, and now lacks {portion(lost, had)} that are published from it."
             return [failed("manifest", f"{message} {_IF_SHORTER}")]
+    for old, new in successors:
+        if submission.entry_for(new).rows is None and (
+            found := is_no_correction(engine, submission.contract, old.name, rows_of([old.name]), new.name, tested.rows)
+        ):
+            return [found]
     return []
 
 

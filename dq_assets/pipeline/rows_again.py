@@ -12,6 +12,8 @@ from dq_assets.steps.read import Tested
 
 # Fewer of a day's rows may be late ones that happen to equal another, where events have only a date.
 SHARE = 0.25
+# A day with fewer different times may as well have only dates.
+MANY_TIMES = 10
 REMEMBERED_DAYS = 14
 # In the evidence of a day with such rows: whether they were known to be usual.
 HABIT = "rows_again_usual"
@@ -29,12 +31,13 @@ def with_rows_again(
     if not published or published[-1].expired:
         return findings
     last, time = published[-1], sql.name(contract.event_time)
-    earlier, least = history.accepted_rows(engine, [last]), max(2, SHARE * tested.delivered)
+    earlier, many = history.accepted_rows(engine, [last]), max(2, SHARE * tested.delivered)
+    least = 1 if contract.columns[contract.event_time].kind == "datetime" else many
     old = f"{tested.rows} WHERE {time} <= (SELECT max({time}) FROM {earlier})"
     if engine.scalar(f"SELECT count(*) FROM {old}") < least:
         return findings
     again = engine.scalar(f"SELECT count(*) FROM {old} AND {sql.CONTENT} IN (SELECT {sql.CONTENT} FROM {earlier})")
-    if again < least:
+    if again < least or (again < many and engine.scalar(f"SELECT count(DISTINCT {time}) FROM {earlier}") < MANY_TIMES):
         return findings
     theirs = [(a, f) for a in published for f in history.snapshot.findings(a) if HABIT in f.evidence]
     if any(attempt.standing in NEW_NORMALS or found.evidence[HABIT] for attempt, found in theirs):

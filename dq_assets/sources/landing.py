@@ -26,6 +26,7 @@ __all__ = ["Landed", "at_rest", "days_found", "find", "near_misses"]
 # A file has stopped growing once it has been left alone this long. The daemon can afford to wait longer.
 QUIET_SECONDS = 1.0
 PATIENT_QUIET_SECONDS = 30.0
+_PART_OF = re.compile(r"(?i)(?<![0-9])([0-9]{1,5})[-_ ]?of[-_ ]?([0-9]{1,5})(?![0-9])(?<!20[0-9]{2})")
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
     elif not (manifest and manifest.lists_files):
         # A manifest that lists the files will itself hold a day that lacks one.
         uploads = [u for u, name in listing.uploads.items() if u.path not in own and not _is_leftover(u, name, marker)]
-        waiting = _awaiting_uploads(uploads, folder)
+        waiting = _awaiting_uploads(uploads, folder) or _awaiting_parts(entries)
     ready = not waiting and bool(marker or entries or refused)
 
     last_write = max((entry.still_since or entry.modified or 0 for entry in entries.values()), default=None)
@@ -213,6 +214,24 @@ def _awaiting_manifest(manifest: str, files: int) -> str | None:
         f"{plural(files, 'file')} landed, but the manifest {manifest} has not. "
         "If this producer sends none, set `manifest: none` under `delivery`."
     )
+
+
+def _awaiting_parts(entries: dict[str, Entry]) -> str | None:
+    """Names such as `part3of8.csv` say how many files the day has. An empty CSV file has not been written yet."""
+    found: dict[tuple[str, int], set[int]] = {}
+    for name, entry in entries.items():
+        if part := _PART_OF.search(name):
+            # Whatever else is numbered in a name, such as a time, may differ from part to part.
+            series = found.setdefault((re.sub("[0-9]+", "0", name[: part.start()]), int(part[2])), set())
+            series |= {int(part[1])} if entry.size or ".csv" not in name.lower() else set()
+    for (_, total), numbers in found.items():
+        first = 0 if 0 in numbers else 1
+        if lacking := next((f"{n:,}" for n in range(first, first + total) if n not in numbers), None):
+            return (
+                f"The files' names count {plural(total, 'part')}, and part {lacking} is missing or empty."
+                " If it will not come, take the count out of the other names."
+            )
+    return None
 
 
 def _awaiting_uploads(uploads: list[Entry], folder: Path) -> str | None:

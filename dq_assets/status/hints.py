@@ -95,7 +95,8 @@ def _reads_otherwise(old: Contract, new: Contract) -> bool:
         "escape",
     }
     spellings = any(
-        (c.format, c.years_from, c.currency) != (now.format, now.years_from, now.currency)
+        (c.format, c.years_from, c.currency, c.null_values)
+        != (now.format, now.years_from, now.currency, now.null_values)
         for name, c in old.columns.items()
         if (now := new.columns.get(name))
     )

@@ -111,7 +111,7 @@ class Submission:
     refused: Sequence[str] = ()
     # False where nobody has said which day the files are for, so that `day` is only today.
     dated: bool = True
-    # By hash, where the archive has the day's published files that are no longer in force.
+    # By hash, where the archive has the day's published files that are no longer in force, and the one just replaced.
     superseded: Mapping[str, str] = field(default_factory=dict)
     # Each of the files in force, where the contract has `member` or `decrypt`.
     opened: Sequence[Opened] = ()

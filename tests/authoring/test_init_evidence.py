@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+import dq_assets
 from dq_assets.authoring.backtest import backtest
 from dq_assets.authoring.start import start_project
 from dq_assets.project import Project
@@ -99,3 +100,31 @@ def test_a_number_of_one_length_may_be_a_code(tmp_path):
     started(tmp_path, "branch,qty,visits\n21345,120,9\n90210,340,310\n")
     columns = Project.load(tmp_path).contract("orders").columns
     assert [name for name, column in columns.items() if not column.leading_zeros] == ["branch"]
+
+
+def test_a_code_with_a_point_and_a_code_like_a_null_word_stay_as_they_are(tmp_path):
+    header = "id,gl_account,icd_code,country,kg,unit_cost\n"
+    started(tmp_path, f"{header}1,4000.1,038.9,DE,NA,1.1\n2,4000.10,250.0,FR,2,1.10\n")
+    write(tmp_path / "new.csv", f"{header}3,4000.10,038.9,NA,NA,1.10\n")
+    rows = dq_assets.check(tmp_path / "contracts/orders.yml", tmp_path / "new.csv").accepted
+    assert rows[["gl_account", "icd_code", "country", "unit_cost"]].to_numpy().tolist() == [
+        ["4000.10", "038.9", "NA", 1.1]
+    ]
+    assert rows["kg"].isna().all()
+
+
+def test_a_paying_customer_is_no_key_and_an_approval_no_arrival(tmp_path):
+    def charges(number):
+        on = FIRST + timedelta(number)
+        rows = (f"C{60 * number + n},{n % 3}.5,{on} 08:{n // 2:02}:00,{on} 09:{n // 2:02}:00\n" for n in range(60))
+        return f"customer_id,amount,created_at,approved_at\n{''.join(rows)}"
+
+    started(tmp_path, charges(0), charges(1))
+    contract = Project.load(tmp_path).contract("orders")
+    assert (contract.key, contract.arrival_time) == (["customer_id", "created_at"], None)
+
+
+def test_a_meters_hour_is_its_key(tmp_path):
+    days = ["".join(f"{FIRST + timedelta(n)} {hour:02}:00:00,{hour + n}.5\n" for hour in range(24)) for n in range(2)]
+    started(tmp_path, *(f"ts,kwh\n{rows}" for rows in days))
+    assert Project.load(tmp_path).contract("orders").key == ["ts"]

@@ -218,9 +218,10 @@ def test_the_trial_counts_what_is_doubled_for_want_of_a_key(tmp_path):
     for number in range(1, 4):
         deliver(tmp_path, number, till(number) + till(number - 1)[2:5])
     _, _, doubts = started(tmp_path)
-    assert doubts[1:] == [
-        "orders: Tried on 3 days, the contract would drop 0 rows, double 6, quarantine 0 and hold 0.",
-        "orders: It would double 6 rows that an earlier file has too, because there is no key.",
+    assert [doubt.partition(". ")[0] for doubt in doubts[1:]] == [
+        "orders: Tried on 3 days, the contract would drop 0 rows, double 3, quarantine 0 and hold 125.",
+        "orders: It would double 3 rows that an earlier file has too, because there is no key.",
+        "orders: `repeated` would hold 125 rows on 2026-03-04",
     ]
 
 

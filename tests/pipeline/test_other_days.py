@@ -149,3 +149,10 @@ def test_a_window_without_a_key_publishes_no_event_twice(lab):
     with lab.gate() as gate:
         release(gate, day(3), "each file is a report", new_normal=True)
     assert [failed(report) for report in lab.run(4, 5)] == [{}, {}]
+
+
+def test_events_whose_day_and_month_have_changed_places_are_held(lab):
+    lab.contract(SALES.replace("amount: number", "sold: {type: date, format: '%m/%d/%Y'}") + "event_time: sold")
+    for number, sold in [(3, "03/03/2026"), (4, "03/04/2026"), (5, "05/03/2026")]:
+        lab.deliver(number, [f"{number},{sold}"], header="id,sold", manifest=False)
+    assert [failed(report) for report in lab.run()] == [{}, {}, {"clock": "hold"}]

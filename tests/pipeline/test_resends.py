@@ -94,3 +94,59 @@ def test_a_copy_that_differs_outside_the_contract_is_quarantined(lab, later, col
     assert (counts.duplicates, counts.quarantined, len(lab.accepted())) == (2 - set_aside, set_aside, 11)
     with lab.store() as store:
         assert verify(store, False) == []
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(
+    ("ids", "verdict"), [(range(21, 31), "held"), ([1, 2], "held"), (range(3, 13), "accepted")], ids=str
+)
+def test_under_replace_a_supplement_does_not_wipe_the_day(lab, together, ids, verdict):
+    configure(lab, "in/{day}/*", "later_files: replace")
+    land(lab, f"in/{day(1)}/o_0600.csv", orders(*range(1, 11)))
+    assert together or lab.run()[0].verdict == "accepted"
+    land(lab, f"in/{day(1)}/o_1800.csv", orders(*ids, status="paid"))
+    assert failed(lab.run()[0]) == ({"manifest": "hold"} if verdict == "held" else {})
+
+
+TILL = "name: orders\ncolumns: {at: datetime, item: string, price: number}\nevent_time: at\ndelivery: {manifest: none}"
+
+
+def till(number, minutes, rise=0):
+    return [f"{day(number)} 10:{minute:02}:00,item {minute % 3},{minute + rise}" for minute in minutes]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "check"),
+    [
+        ("a_0600.csv", till(2, range(12)), "manifest"),
+        ("a_0600.csv", till(1, range(12), rise=1), None),
+        ("a_0600_fix.csv", till(1, [4], rise=1), "overlap"),
+        ("a_1400.csv", till(1, range(11), rise=1), "overlap"),
+        ("a_1400.csv", till(1, range(12, 23)), None),
+    ],
+    ids=["another day's file", "overwritten by a correction", "named so", "other prices", "a part"],
+)
+def test_a_second_file_without_a_key(lab, name, lines, check):
+    lab.contract(TILL)
+    land(lab, f"landing/orders/{day(1)}/a_0600.csv", till(1, range(12)), "at,item,price")
+    lab.run()
+    land(lab, f"landing/orders/{day(1)}/{name}", lines, "at,item,price")
+    assert failed(lab.run(1)[0]) == ({check: "hold"} if check else {})
+
+
+def test_one_event_of_the_day_before_is_not_published_again(lab):
+    lab.contract(TILL)
+    land(lab, f"landing/orders/{day(1)}/a.csv", till(1, range(12)), "at,item,price")
+    land(lab, f"landing/orders/{day(2)}/a.csv", till(1, [11]) + till(2, range(20, 32)), "at,item,price")
+    assert [failed(report) for report in lab.run()] == [{}, {"repeated": "hold"}]
+
+
+def test_a_day_waits_for_the_parts_that_its_names_count(lab):
+    configure(lab, "in/{day}/*.csv")
+    land(lab, f"in/{day(1)}/o_1of3_0601.csv", orders(1))
+    land(lab, f"in/{day(1)}/o_3of3_0602.CSV", orders(3))
+    assert lab.run() == []
+    lab.write(f"in/{day(1)}/o_2of3_0601.csv", "")
+    assert lab.run() == []
+    land(lab, f"in/{day(1)}/o_2of3_0601.csv", orders(2))
+    assert (lab.run()[0].verdict, lab.accepted()) == ("accepted", [(1, 1), (1, 2), (1, 3)])

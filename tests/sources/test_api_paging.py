@@ -211,3 +211,24 @@ def test_a_search_engines_count_and_an_offset_that_is_a_cursor_are_signs_of_more
     with pytest.raises(DqError, match="the page has `offset`"):
         pull("records: data", lambda _: {"data": SIX, "offset": "itrX/recY"})
     assert pull("records: data", lambda _: {"data": SIX, "offset": 0}) == SIX
+
+
+TIED = [{"id": number, "t": number // 2} for number in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "words"),
+    [
+        ("records: data, total: n", lambda at: page(0, n=2, has_more=True), "`has_more` says there is more"),
+        (OFFSET, lambda at: page(at) if at < 2 else (202, {"data": []}, {}), "202 Accepted"),
+        (OFFSET, lambda at: page(at, status="ok") if at < 2 else {"data": [], "status": "processing"}, "with an error"),
+        (f"{OFFSET}, total: n", lambda at: {"data": SIX[at - (at == 2) :][:2], "n": 6}, "came on two pages"),
+        (OFFSET, lambda at: {"data": SIX[at:3][:2]} if at < 3 else (400, b"window too large", {}), "400 Bad Request"),
+        (LAST_ID.replace("id", "t"), lambda at: {"data": TIED[2 * at :][:3]}, "the same `t`"),
+        (NEXT, lambda at: page(at, **{"next_url" if at else "next": f"?at={at + 2}"}), "has `next_url`"),
+    ],
+    ids=["a capped total", "202", "still at work", "no order", "too deep", "equal cursors", "another name for next"],
+)
+def test_records_that_fall_between_or_beyond_the_pages_are_missed(pull, source, answer, words):
+    with pytest.raises(DqError, match=words):
+        pull(source, answer)

@@ -42,6 +42,8 @@ _MEASURES |= {"size", "bytes", "score", "ms", "seconds", "units", "stock", "leve
 _PROSE = {"comment", "note", "notes", "description", "message", "text", "title", "body"}
 _THINGS = {"sku", "product", "item", "stock", "article", "customer", "client", "user", "account", "member", "store"}
 _THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient"}
+_BASKETS, _GOODS = {"invoice", "order", "receipt", "basket", "cart"}, {"sku", "item", "product", "article"}
+_DEALT = {"amount", "qty", "quantity", "fee", "charge", "payment"}
 _SENDING = {"attempt", "retry", "retries", "batch", "file", "filename"}
 _VERSIONS = {"version", "revision", "rev", "lsn"}
 _CHANGING = ("updat", "modif", "chang", "edit", "amend", "revis")
@@ -244,7 +246,19 @@ class KeyFinder:
 
     def _refers(self, name: str) -> bool:
         """Whether the id seems to name a thing that the row is about. A list of those things would start with it."""
-        return bool(words(name) & _THINGS) and name != next(iter(self.table.columns))
+        return bool(words(name) & _THINGS) and (name != next(iter(self.table.columns)) or self._of_dealings)
+
+    @cached_property
+    def _of_dealings(self) -> bool:
+        """Whether the rows look like payments or sales. The same customer then comes again, if only next month."""
+        return any(words(name) & _DEALT for name in self.table.columns)
+
+    def _is_regular(self, name: str) -> bool:
+        """Whether the times come at a fixed interval, as a meter's readings do."""
+        gaps = f"SELECT t - lag(t) OVER (ORDER BY t) AS gap FROM (SELECT DISTINCT epoch({sql.name(name)}) AS t"
+        counts = f"SELECT count(gap) AS n FROM ({gaps} FROM {self.table.relation})) WHERE gap >= 60 GROUP BY gap"
+        ((usual,),) = self.table.all(f"SELECT max(n) FROM ({counts})")
+        return bool((usual or 0) >= max(LEAST_ROWS, 0.9 * self.table.distinct[name]))
 
     def _is_by_design(self, key: list[str]) -> bool:
         first, *others = key
@@ -252,7 +266,10 @@ class KeyFinder:
             # A name or a place is a key where the same ones come every day.
             recurs = self.table.days > 1 and self.table.distinct[first] <= 1.5 * self.originals / self.table.days
             if first in self._ids:
-                return recurs or not self._refers(first) or self.table.distinct[first] >= LEAST_THINGS
+                many = self.table.distinct[first] >= LEAST_THINGS and not self._of_dealings
+                return recurs or many or not self._refers(first)
+            if first == self.times.event and self.table.columns[first].kind == "datetime":
+                return self._is_regular(first)
             return recurs and self.table.columns[first].kind == "string"
         nearly_unique = first in self._ids and self._alike[first] * self.originals / self.table.days <= 2
         own_times = [name for name in self.table.of_kind("datetime") if self.table.distinct[name] >= self.originals / 2]
@@ -365,6 +382,8 @@ class KeyFinder:
                 " is the newer. Are they updates? They are quarantined until you say: to publish every version, add"
                 " the columns that change to `deduplicate.key`, or ask the producer for a version column."
             )
+        elif not key[1:] and words(key[0]) & _BASKETS and any(words(name) & _GOODS for name in self.table.columns):
+            question = f"The key is {names}. If one {names} can have several lines, remove `deduplicate`."
         elif key[1:] and not set(key) & {*self._versions, *self._positions}:
             question = f"The key is {names}. If two real rows can share them, remove `deduplicate`."
         repeats = 1 - keys / max(min(map(self.table.filled.__getitem__, key)), 1)

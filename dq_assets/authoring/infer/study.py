@@ -14,7 +14,7 @@ from dq_assets.authoring.infer.keys import Key, KeyFinder
 from dq_assets.authoring.infer.personal import personal_columns
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.sheets import sheets_to_ignore
-from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, padded_columns
+from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, own_null_words, padded_columns
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, may_be_a_code, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
@@ -330,6 +330,8 @@ def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> No
     study.doubts += nulls.doubts
     if nulls.words:
         study.delivery["null_values"] = nulls.words
+    for name, own in own_null_words(connection, texts, nulls.words).items():
+        study.columns[name]["null_values"] = own
     if padded := padded_columns(connection, texts):
         study.delivery["trim"] = True
         study.doubts.append(

@@ -11,6 +11,8 @@ from dq_assets.readers.spelling import cell_text
 # A database's export and a spreadsheet write these for a missing value, and nothing is called so.
 SURELY_NULL = ["\\N", "#N/A"]
 _LIKELY_NULL = {"NULL", "null", "N/A", "n/a", "NaN", "nan"}
+_MAY_BE_CODES = {"NA", "-", "?", ".", "None"}
+LONGEST_CODE = 8
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,21 @@ def null_words_in(connection: duck.Connection, texts: dict[str, int], among_valu
             elif word in _LIKELY_NULL:
                 doubts.append(f"{name}: `{word}` is kept as text. If it means null, list it in `delivery.null_values`.")
     return Nulls([word for word in NULL_WORDS if word in words], doubts)
+
+
+def own_null_words(connection: duck.Connection, texts: dict[str, int], words: list[str]) -> dict[str, list[str]]:
+    """For each column of short codes, the feed's null words less those that it lacks and that could be codes."""
+    found = {}
+    for name, position in texts.items() if (doubtful := _MAY_BE_CODES.intersection(words)) else []:
+        cell = cell_text(f"c{position}", [])
+        seen, longest = duck.row(
+            connection,
+            f"SELECT list(DISTINCT cell) FILTER (cell IN ({sql.texts(words)})), max(length(cell))"
+            f" FROM (SELECT {cell} AS cell FROM delivered)",
+        )
+        if longest and longest <= LONGEST_CODE and (unseen := doubtful.difference(seen or [])):
+            found[name] = [word for word in words if word not in unseen]
+    return found
 
 
 def padded_columns(connection: duck.Connection, texts: dict[str, int]) -> list[str]:

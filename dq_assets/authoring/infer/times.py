@@ -22,10 +22,12 @@ _ARRIVING = (
     "arrived",
     "extract",
     "generat",
+    "stored",
+    "logged",
+    "landed",
+    "written",
+    "upload",
 )
-# A later time that is part of what happened, and so no arrival.
-_ENDING = ["end", "stop", "finish", "complet", "clos", "drop", "ship", "deliver", "updat", "modif", "return", "arr"]
-_ENDING += ["chang", "edit", "amend", "revis", "paid", "due", "expir", "cancel", "valid", "until", "last"]
 _HAPPENING = {"event", "occurred", "happened", "timestamp", "ts"}
 
 
@@ -48,11 +50,9 @@ def find_times(whole: Table) -> Times:
     # Of several, an event comes before whatever is done about it.
     event = min(events, key=lambda name: (not words(name) & _HAPPENING, _middle(table, name)), default=None)
     early = {name: _days_before(whole, name, event) for name in timed if event and name != event}
-    later = [name for name, days in early.items() if not days]
+    # Copies may differ in their arrival, so a time such as `approved_at` must not be taken for it.
     # A wrong clock on the odd day is what `arrival_time` is there to show.
     arrival = next((name for name, days in early.items() if names_arrival(name) and days <= whole.days // 10), None)
-    if arrival is None and len(later) == 1 and not any(word.startswith(tuple(_ENDING)) for word in words(later[0])):
-        arrival = later[0]
     return Times(event, arrival, arrival or event or next(iter(moving), None))
 
 

@@ -25,6 +25,7 @@ MOSTLY = 0.9
 ZEROS = "text, so that leading zeros are kept"
 _LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
 _VERSIONS = {"version", "release", "firmware"}
+_CODES = ("account", "acct", "konto", "icd", "section", "chapter", "wbs", "tariff", "hs", "nace", "class")
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
 _COUNTED = MONEY | {"count", "qty", "quantity", "cents", "year", "size", "bytes", "ms", "seconds", "units", "score"}
 _TO_COME = ("expir", "due", "matur", "valid", "until", "end", "renew", "next")
@@ -187,8 +188,9 @@ def _candidates(
         for kind in ["datetime"] if timed else ["date", "datetime"]:
             for keys, unsure in [({"type": kind, "format": formats}, doubt)] * bool(formats) + [({"type": kind}, "")]:
                 candidates += [(keys, unsure), _with_century(name, keys, unsure, oldest)]
-    # Version 1.10 is not version 1.1.
-    label = words(name) & _LABELS or (words(name) & _VERSIONS and _has_parts(connection))
+    # Version 1.10 is not version 1.1, and nor is account 4000.10 account 4000.1.
+    numbered = words(name) & _VERSIONS or ((names_an_id(name) or _ends_with(name, _CODES)) and not words(name) & MONEY)
+    label = words(name) & _LABELS or (numbered and _has_parts(connection))
     if shapes["number"] >= MOSTLY and not shapes["label"] and not label:
         # A price that was whole in every sample may not be tomorrow.
         whole = shapes["whole"] + (shapes["grouped"] if mark else 0) >= MOSTLY
@@ -196,6 +198,10 @@ def _candidates(
             candidates += [({"type": "integer"}, "")] * (not _has_fractions(connection, mark))
         candidates += [({"type": kind}, "") for kind in _fractional_types(connection, mark)]
     return candidates
+
+
+def _ends_with(name: str, last_words: tuple[str, ...]) -> bool:
+    return name.lower().rstrip("0123456789_ ").endswith(tuple(words(name).intersection(last_words)))
 
 
 def _amounts(connection: duck.Connection, mark: str | None, currency: str) -> list[tuple[dict[str, Any], str]]:

@@ -9,7 +9,7 @@ from dq_assets.findings import plural
 WIDEST_ALIGNED = 28
 _REMARKS = {
     "encoding": "check that accented values look right",
-    "null_values": "these mean null in every column",
+    "null_values": "these mean null in every column without a list of its own",
     "weekdays": "no sample is from another day",
     "decimal": "the decimal mark",
     "later_files": "a later file of a day corrects the earlier ones",

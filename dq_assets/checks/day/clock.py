@@ -1,7 +1,8 @@
-"""`clock`: whether every event time has moved by hours, as when local time is labelled UTC."""
+"""`clock`: whether every event time has moved by hours, as when local time is labelled UTC, or has lost its date."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import pairwise
 from math import pi, sqrt
 from statistics import median
@@ -69,12 +70,18 @@ class Clock(BaselineCheck[Strict]):
 
     @classmethod
     def asked_by(cls, contract: "Contract") -> Iterator[Self]:
-        if (name := contract.event_time) and contract.columns[name].kind == "datetime":
-            yield cls(contract, f"{name} has not shifted by hours")
+        if name := contract.event_time:
+            timed = contract.columns[name].kind == "datetime"
+            yield cls(contract, f"{name} has not shifted by hours" if timed else f"{name} has day and month in order")
 
     def judge(self, day: Comparison) -> Finding:
         baseline, profile, tally = day.baseline, day.profile, day.tally
         column = baseline.contract.event_time
+        if _is_swapped(baseline, profile):
+            seen = f"Most rows' {column} is far from the day, and fits it with day and month swapped."
+            return failed("clock", f"{seen} Ask the producer for the day again, or change the column's `format`.")
+        if not profile.hours:
+            return passed("clock", f"{column} does not have day and month swapped.")
         days = baseline.peers(baseline.measured(lambda past: past.hours))
         if not enough(days, FIRST_DAYS):
             return too_young("clock", days, FIRST_DAYS)
@@ -110,6 +117,13 @@ class Clock(BaselineCheck[Strict]):
                 "clock", "The day's hours show no pattern to compare, and there is no `arrival_time` to go by."
             )
         return passed("clock", f"{column} shows no shift.", **evidence)
+
+
+def _is_swapped(baseline: Baseline, profile: Profile) -> bool:
+    """Whether most events are dated as the day's own would be with day and month the other way round."""
+    due = [baseline.day + timedelta(offset) for offset in ([0, -1] if baseline.offset is None else [baseline.offset])]
+    swapped = {(on.replace(month=on.day, day=on.month) - baseline.day).days for on in due if on.month != on.day <= 12}
+    return 2 * sum(profile.offsets.get(offset, 0) for offset in swapped) > sum(profile.offsets.values())
 
 
 def _hours(baseline: Baseline, days: list[PastDay], profile: Profile) -> Hours:

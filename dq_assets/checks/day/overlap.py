@@ -1,9 +1,9 @@
 """`overlap`: one file of the day repeats much of another, so it may correct that file and not add to it."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
+from dq_assets.checks import corrected_files
 from dq_assets.checks.check import Day, DayCheck
 from dq_assets.engines import sql
 from dq_assets.findings import Finding, failed, passed, portion
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 
 MUCH = 0.5
-# Whole columns are compared only in files of this many rows, of which the equal columns tell this share apart.
-LEAST_ROWS, DISTINCT = 5, 0.9
 ADVICE = (
     "If a later file corrects the day, set `delivery.later_files: replace` and replay it. "
     "If both files belong to the day, release it; `on_failure: {overlap: warn}` says that they always do."
@@ -50,52 +48,28 @@ class Overlap(DayCheck[Strict]):
                 seen = f"{later} repeats {portion(shared, earlier_rows)} of {earlier}{changed}"
                 message = f"{seen}, and is no exact copy of it. {ADVICE}"
                 return failed(self.name, message, observed=shared, rows=earlier_rows)
-        if len(day.files) > 1 and not self.contract.key and (found := self._rewritten(day)):
+        if (
+            len(day.files) > 1
+            and not self.contract.key
+            and (found := corrected_files.with_other_columns(self.contract, day))
+        ):
             earlier, later, names = found
             return failed(
                 self.name, f"{later} has the rows of {earlier} again, with other values in {', '.join(names)}. {ADVICE}"
             )
+        settled = {
+            (earlier, later) for earlier, later, _, equal, rows, *_ in pairs if self.contract.key and equal == rows
+        }
+        for earlier, later in (pair for pair in corrected_files.by_name(day.files) if pair not in settled):
+            return failed(self.name, f"{later} is named like a correction of {earlier}, and differs from it. {ADVICE}")
+        if (
+            len(day.files) > 1
+            and not self.contract.key
+            and (near := corrected_files.with_other_figures(self.contract, day))
+        ):
+            earlier, later, name = near
+            return failed(self.name, f"{later} has rows of {earlier} again, with other values in {name}. {ADVICE}")
         return passed(self.name, "No file repeats much of another.")
-
-    def _rewritten(self, day: Day) -> tuple[str, str, list[str]] | None:
-        """Two files whose columns hold the same values but for a few, as when every price is corrected.
-
-        With no key and no equal rows, only whole columns show that. One that is constant in each file marks real parts.
-        """
-        names = list(self.contract.columns)
-        measures = (
-            f"sum(CAST(hash({value}) AS DECIMAL(38, 0))), min(hash({value})) = max(hash({value}))"
-            for value in map(sql.name, names)
-        )
-        sized = f"SELECT _file, count(*) AS n FROM {day.delivered} WHERE _malformed IS NULL GROUP BY 1"
-        counted = f"SELECT _file, n, count(*) OVER (PARTITION BY n) AS files FROM ({sized})"
-        alike = f"SELECT _file FROM ({counted}) WHERE files > 1 AND n >= {LEAST_ROWS}"
-        if not (chosen := [file for (file,) in day.engine.rows(alike)]):
-            return None
-        files = day.engine.rows(f"""
-            SELECT _file, count(*), {", ".join(measures)} FROM {day.delivered}
-            WHERE _malformed IS NULL AND _file IN ({sql.texts(chosen)}) GROUP BY 1 ORDER BY 2, min(_row)
-        """)
-        for (earlier, rows, *theirs), (later, same_rows, *mine) in pairwise(files):
-            differing = [at for at in range(len(names)) if theirs[2 * at] != mine[2 * at]]
-            varying = {at for at in range(len(names)) if not (theirs[2 * at + 1] and mine[2 * at + 1])}
-            # The first column that varies is usually an id, and files with other ids are parts.
-            few = (
-                0 < len(differing) <= max(1, len(names) // 4)
-                and set(differing) < varying
-                and min(varying) not in differing
-            )
-            equal = [names[at] for at in varying - set(differing)]
-            if rows == same_rows and few and self._tells_rows_apart(day, later, equal, rows):
-                return earlier, later, [names[at] for at in differing]
-        return None
-
-    def _tells_rows_apart(self, day: Day, file: str, names: list[str], rows: int) -> bool:
-        distinct = f"count(DISTINCT hash({', '.join(map(sql.name, names))}))"
-        return bool(
-            day.engine.scalar(f"SELECT {distinct} FROM {day.delivered} WHERE _file = {sql.text(file)}")
-            >= rows * DISTINCT
-        )
 
     def _pairs(self, day: Day) -> list[tuple[Any, ...]]:
         """Pairs of files with rows in common: how many, how many of those are equal, each file's rows, and whether

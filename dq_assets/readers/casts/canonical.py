@@ -25,7 +25,7 @@ class Canonical:
     @cached_property
     def cell(self) -> str:
         """The cell as delivered, but for a typed number, which is compared and shown as the number that it is."""
-        number = numerals.unless_null(self.cells.text, self.contract.delivery.null_values)
+        number = numerals.unless_null(self.cells.text, self.contract.nulls_of(self.column))
         if self.column.kind == "string":
             # NaN is how pandas says that a value is missing, and why it holds whole ids as floats.
             number = rf"nullif(nullif(regexp_replace({number}, '\.0$', ''), 'NaN'), 'nan')"
@@ -36,7 +36,7 @@ class Canonical:
     @cached_property
     def known(self) -> str:
         """The cell, or NULL where it means null."""
-        nulls = self.contract.delivery.null_values
+        nulls = self.contract.nulls_of(self.column)
         return f"CASE WHEN {self.cell} NOT IN ({sql.texts(nulls)}) THEN {self.cell} END" if nulls else self.cell
 
     @property

@@ -113,7 +113,8 @@ class _Caster:
         return self.canonical[i].known
 
     def _text(self, i: int) -> str:
-        text = cell_text(self.cells[i].text, self.nulls, as_written=self.columns[i].kind in ("string", "json"))
+        column = self.columns[i]
+        text = cell_text(self.cells[i].text, self.contract.nulls_of(column), column.kind in ("string", "json"))
         return self.cells[i].pick(SPELLED, text, self._known(i))
 
     def _irregular(self) -> set[int]:
@@ -124,7 +125,8 @@ class _Caster:
         strange = " OR ".join(f"c{i} < '!' OR c{i} >= chr(127)" for i in untrimmed)
         for i, cells in self.cells.items():
             if canonical := self.canonical[i].test:
-                means_null = f" OR {cells.text} IN ({sql.texts(self.nulls)})" if self.nulls else ""
+                nulls = self.contract.nulls_of(self.columns[i])
+                means_null = f" OR {cells.text} IN ({sql.texts(nulls)})" if nulls else ""
                 rows = (
                     f"{self.table} WHERE {strange}" if i in untrimmed else self.rest if i in self.loaded else self.table
                 )

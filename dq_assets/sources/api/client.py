@@ -30,9 +30,9 @@ TIMEOUTS_PER_PAGE = 10
 class Refused(DqError):
     """An answer that asking again would not change."""
 
-    def __init__(self, *pieces: Piece, status: int) -> None:
+    def __init__(self, *pieces: Piece, status: int, said: str = "") -> None:
         super().__init__(*pieces)
-        self.status = status
+        self.status, self.said = status, said
 
 
 @dataclass
@@ -77,6 +77,8 @@ class Client:
 
         def attempt() -> tuple[Page, httpx.Response]:
             page, response = self._follow(url)
+            if response.status_code == 202 and not page.has_records(self._source.records):
+                raise _Transient("answered 202 Accepted, so its records are not ready")
             if response.status_code != 204 and (problem := objection(page)):
                 answer, (what, said) = f"answered {response.status_code} with", problem
                 raise _Transient(Quote(f"{answer} {what} ({self.secrets.hide(said)[:280]})", f"{answer} {what}"))
@@ -165,7 +167,9 @@ class Client:
             advice = "Check the token in `source`, and its rights." if status in (401, 403) else "Check `source`."
             if _origin(url) != self._home:
                 advice = "That is not the host of `source.url`, so it was sent no token."
-            raise Refused(f"{self.shown(url)} {answer}", Quote(said and f": {said}"), f". {advice}", status=status)
+            raise Refused(
+                f"{self.shown(url)} {answer}", Quote(said and f": {said}"), f". {advice}", status=status, said=said
+            )
         try:
             return Page(b"[]" if status == 204 else body)
         except BrokenPage:

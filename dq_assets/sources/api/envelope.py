@@ -6,7 +6,8 @@ Nothing here chooses a next page. It only keeps an error, or a page that has a s
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 import httpx
@@ -34,7 +35,9 @@ _SIZE = re.compile(r"(page)?(limit|size)|(items|results)?perpage|max(results|rec
 
 _HARMLESS = ("", "0", "200", "false", "none", "null", "ok", "success", "no error", "no errors")
 _TROUBLE = re.compile(
-    r"^[45][0-9][0-9]$|error|fail|exceed|rate.?limit|too many|time.?out|timed out|denied|unavailable|try again", re.I
+    r"^[45][0-9][0-9]$|error|fail|exceed|rate.?limit|too many|time.?out|timed out|denied|unavailable|try again"
+    r"|^(processing|pending|running|queued|in.?progress)$",
+    re.I,
 )
 
 
@@ -87,15 +90,18 @@ class Envelope:
             (f"`{path}` says there is more" for path, more in self._signs(response, fetched, pages) if more), None
         )
 
+    def flag_of_more(self, response: httpx.Response) -> str | None:
+        return self.sign_of_more(response, sys.maxsize, sys.maxsize)
+
     def says_last(self, response: httpx.Response, fetched: int) -> bool:
         """Whether it has a flag or a count, and by all of them nothing follows."""
         # A plain `count` may be the page's own.
         signs = [more for path, more in self._signs(response, fetched, None) if path.rpartition(".")[2] != "count"]
         return bool(signs) and not any(signs)
 
-    def way_onward(self, any_token: bool) -> str | None:
-        """The path of what looks like a link to a next page or, with `any_token`, like any cursor."""
-        for path, word, value in self._facts:
+    def way_onward(self, any_token: bool, usual: Container[str] = ()) -> str | None:
+        """The path of what looks like a link to a next page or, with `any_token`, like any cursor, unless `usual`."""
+        for path, word, value in (fact for fact in self._facts if _mark(fact) not in usual):
             # An `offset` that is no number is a cursor, as Airtable's is.
             opaque = word == "offset" and isinstance(value, str) and re.search("[A-Za-z]", value)
             named = _NEXT.fullmatch(word) or (any_token and (opaque or _TOKEN.fullmatch(word)))

@@ -1,6 +1,7 @@
 """Fetching the pages of a pull in turn, and deciding when it is whole."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,10 +14,13 @@ from dq_assets.sources.api import paging
 from dq_assets.sources.api.client import Client, Refused
 from dq_assets.sources.api.envelope import Envelope
 from dq_assets.sources.api.page import Page
+from dq_assets.sources.api.seams import Seams
 
 MAX_PAGES = 100_000
 MAX_EMPTY_PAGES = 200
 USUAL_PAGE_SIZES = {10, 20, 25, 50, 100, 200, 250, 500, 1_000, 2_000, 5_000, 10_000}
+# The words of an API that has more records, and will not page so far.
+_TOO_DEEP = re.compile(r"(?i)window|too (large|deep|far|many)|only the first|max(imum)?.?(offset|results?)|deep pag")
 
 
 @dataclass
@@ -55,6 +59,7 @@ class Pager:
         self._counts = source.page is not None or source.offset is not None
         self._seen = {state.first_page, state.last_page} - {""}
         self._previous: list[bytes] = []
+        self._seams = Seams(source)
         self._empty_pages = self._shifted_pages = 0
 
     def fetch(self, address: str) -> bytes:
@@ -67,6 +72,9 @@ class Pager:
             # Past their last page, APIs that count pages or records give an empty one, an error or the last again.
             if not (self._counts and state.may_end and error.status in (400, 404, 416, 422)):
                 raise
+            if source.strict and state.total is None and _TOO_DEEP.search(error.said):
+                raise
+            self._refuse_gaps()
             state.next = None
             return b""
         envelope, records = Envelope(page, source.records), self._records(page, response)
@@ -79,10 +87,11 @@ class Pager:
             following, records = None, []
         self._refuse_overlap(records, following)
         self._refuse_endless(url, records, digest, following)
+        total = paging.total_of(source, page, required=not state.pages and response.status_code != 204)
+        self._seams.see(records, total)
         if source.cursor and source.cursor.last and records and _digest(records[0]) == state.last_record:
             # Some APIs start a page at the record that the cursor names, and not after it.
             records, following = records[1:], None if following == url else following
-        total = paging.total_of(source, page, required=not state.pages and response.status_code != 204)
         # The largest total counts: rows that vanish during a pull shift others past it.
         state.total = state.total if total is None else max(total, state.total or 0)
         if following is None and (doubt := self._doubt(url, page, response, envelope, len(records))):
@@ -90,8 +99,11 @@ class Pager:
             raise NotWhole(
                 f"{self._client.shown(url)} leads to no next page after {fetched}, but "
                 f"{self._client.secrets.hide(doubt)}. Nothing landed. Check `next`, `cursor`, `page`, `offset` and "
-                "`has_more` in `source`. If that is the whole day, set `total`, or `strict: false`."
+                f"`has_more` in `source`. If that is the whole day, set {'' if source.total else '`total`, or '}"
+                "`strict: false`."
             )
+        if following is None:
+            self._refuse_gaps()
         state.next = self._client.secrets.hide(str(following)) if following else None
         return self._count(records, digest, envelope, response)
 
@@ -125,13 +137,17 @@ class Pager:
         more = paging.has_more(source, page)
         if more:
             return f"`{source.has_more}` says there is more"
-        # A total becomes the manifest's count, which holds a short day.
-        if state.total is not None or not source.strict:
+        if not source.strict:
             return None
+        # A total becomes the manifest's count, which holds a short day. But an API may count only up to a limit.
+        if state.total is not None:
+            return envelope.flag_of_more(response) if count and state.fetched + count >= state.total else None
         if sign := envelope.sign_of_more(response, state.fetched + count, max(1, state.pages + bool(count))):
             return sign
         # Once a way to page has led to a second page, or where its path is there and empty, it is believed.
         path = source.next or (source.cursor and source.cursor.path)
+        if state.pages and count and path and not page.has(path) and (new := envelope.way_onward(False, state.usual)):
+            return f"the page has `{new}`"
         if state.pages or more is False or self._counts or (path and page.has(path)):
             return None
         state.unproven = not envelope.says_last(response, count) and bool(path or "link" not in response.headers)
@@ -163,6 +179,10 @@ class Pager:
             )
             state.may_end = is_short or envelope.says_last(response, state.fetched)
         return content
+
+    def _refuse_gaps(self) -> None:
+        if self._source.strict and (doubt := self._seams.doubt):
+            raise NotWhole(f"{doubt} Nothing landed. If the pages are whole, set `strict: false` in `source`.")
 
     def _refuse_overlap(self, records: list[bytes], following: httpx.URL | None) -> None:
         """Where `page` is set and the API counts records, each page starts one record after the one before."""

@@ -1,0 +1,91 @@
+"""Telling that one of a day's files corrects another, where few or none of their rows are equal."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from dq_assets.checks.check import Day
+from dq_assets.engines import sql
+from dq_assets.file_names import corrects
+
+if TYPE_CHECKING:
+    from dq_assets.contract import Contract
+
+# Whole columns are compared only in files of this many rows, of which the equal columns tell this share apart.
+LEAST_ROWS, DISTINCT = 5, 0.9
+# Rows are compared apart from each of so many columns, in a sample of about this size.
+MOST_MEASURES, SAMPLE_ROWS = 4, 50_000
+
+
+def by_name(files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each file with one that has its name and a mark such as `_v2`, unless that is a copy. `files` has the hashes."""
+    seen: set[str] = set()
+    for later, sha256 in files.items():
+        if sha256 not in seen:
+            yield from ((earlier, later) for earlier in corrects(later) if earlier in files)
+        seen |= {sha256} - {""}
+
+
+def with_other_figures(contract: "Contract", day: Day) -> tuple[str, str, str] | None:
+    """Two files of which the later is mostly rows of the earlier, but for one measure that varies in both."""
+    columns, measures = contract.columns, contract.measures
+    every = max(1, day.counts.delivered // SAMPLE_ROWS)
+    for name in measures[-MOST_MEASURES:] if len(columns) > 2 else []:
+        rest = f"hash({', '.join(sql.name(other) for other in columns if other != name)})"
+        rows = day.engine.table(f"""
+            SELECT _file, {rest} AS identity, min({sql.name(name)}) AS measure, min(_row) AS place, count(*) AS n
+            FROM {day.delivered} WHERE _malformed IS NULL AND {rest} % {every} = 0 GROUP BY 1, 2
+        """)
+        sound = f"""(
+            SELECT _file, count(*) AS size FROM {rows} GROUP BY 1
+            HAVING count(*) >= {DISTINCT} * sum(n) AND min(measure) < max(measure)
+        )"""
+        before = "lag(_file) OVER (PARTITION BY identity ORDER BY place)"
+        for earlier, later in day.engine.rows(f"""
+            SELECT earlier, later FROM (
+                SELECT earlier, _file AS later, count(*) AS shared
+                FROM (SELECT _file, {before} AS earlier FROM {rows}) WHERE earlier IS NOT NULL GROUP BY 1, 2
+            ) AS pairs JOIN {sound} AS theirs ON theirs._file = earlier JOIN {sound} AS mine ON mine._file = later
+            WHERE shared >= greatest({LEAST_ROWS}, {DISTINCT} * mine.size) ORDER BY later LIMIT 1
+        """):
+            return earlier, later, name
+    return None
+
+
+def with_other_columns(contract: "Contract", day: Day) -> tuple[str, str, list[str]] | None:
+    """Two files whose columns hold the same values but for a few, as when every price is corrected.
+
+    With no key and no equal rows, only whole columns show that. One that is constant in each file marks real parts.
+    """
+    names = list(contract.columns)
+    measures = (
+        f"sum(CAST(hash({value}) AS DECIMAL(38, 0))), min(hash({value})) = max(hash({value}))"
+        for value in map(sql.name, names)
+    )
+    sized = f"SELECT _file, count(*) AS n FROM {day.delivered} WHERE _malformed IS NULL GROUP BY 1"
+    counted = f"SELECT _file, n, count(*) OVER (PARTITION BY n) AS files FROM ({sized})"
+    alike = f"SELECT _file FROM ({counted}) WHERE files > 1 AND n >= {LEAST_ROWS}"
+    if not (chosen := [file for (file,) in day.engine.rows(alike)]):
+        return None
+    files = day.engine.rows(f"""
+        SELECT _file, count(*), {", ".join(measures)} FROM {day.delivered}
+        WHERE _malformed IS NULL AND _file IN ({sql.texts(chosen)}) GROUP BY 1 ORDER BY 2, min(_row)
+    """)
+    for (earlier, rows, *theirs), (later, same_rows, *mine) in pairwise(files):
+        differing = [at for at in range(len(names)) if theirs[2 * at] != mine[2 * at]]
+        varying = {at for at in range(len(names)) if not (theirs[2 * at + 1] and mine[2 * at + 1])}
+        # The first column that varies is usually an id, and files with other ids are parts.
+        few = (
+            0 < len(differing) <= max(1, len(names) // 4) and set(differing) < varying and min(varying) not in differing
+        )
+        equal = [names[at] for at in varying - set(differing)]
+        if rows == same_rows and few and _tells_rows_apart(day, later, equal, rows):
+            return earlier, later, [names[at] for at in differing]
+    return None
+
+
+def _tells_rows_apart(day: Day, file: str, names: list[str], rows: int) -> bool:
+    distinct = f"count(DISTINCT hash({', '.join(map(sql.name, names))}))"
+    return bool(
+        day.engine.scalar(f"SELECT {distinct} FROM {day.delivered} WHERE _file = {sql.text(file)}") >= rows * DISTINCT
+    )

@@ -1,0 +1,50 @@
+"""Signs that records fall between two pages, although each page is sound and the last one is reached."""
+
+from dq_assets.contract.source import Source
+from dq_assets.sources.api.page import BrokenPage, Page
+
+# So many of a page's last records are searched for equal cursors.
+LAST_RECORDS = 50
+
+
+class Seams:
+    def __init__(self, source: Source) -> None:
+        self._source, self._field = source, source.cursor.last if source.cursor else None
+        self._previous: list[bytes] = []
+        self._totals: set[int] = set()
+        self._tied = self._skips = self._repeats = self._has_copies = False
+
+    def see(self, records: list[bytes], total: int | None) -> None:
+        self._totals |= {total} if total is not None else set()
+        if not records:
+            return
+        self._has_copies |= len(set(records)) < len(records)
+        self._repeats |= not set(records).isdisjoint(self._previous)
+        if self._field:
+            distinct = set(records[-LAST_RECORDS:])
+            self._tied |= len(set(map(self._cursor, distinct))) < len(distinct)
+            self._skips |= bool(self._previous) and self._cursor(records[0]) != self._cursor(self._previous[-1])
+        self._previous = records
+
+    @property
+    def doubt(self) -> str | None:
+        """Two sentences, of which the second says what to do."""
+        source = self._source
+        if self._tied and self._skips and not self._totals:
+            return (
+                f"Several records have the same `{self._field}`, so a page that starts after one of them can skip the"
+                " others. Page by a field that is unique, or set `total`."
+            )
+        # Where the total grows, a new record has pushed an old one on to the next page, and none is lost.
+        if (source.page or source.offset) and self._repeats and not self._has_copies and len(self._totals) == 1:
+            return (
+                "A record came on two pages, so the API's order changed and another record may have been skipped."
+                " Have the API sort by a unique field, and pull again."
+            )
+        return None
+
+    def _cursor(self, record: bytes) -> str:
+        try:
+            return str(Page(record).value(self._field or ""))
+        except BrokenPage:
+            return record.decode(errors="replace")
