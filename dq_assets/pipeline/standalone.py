@@ -55,6 +55,8 @@ class Checked:
     report: DayReport
     engine: DuckEngine
     queries: dict[str, str]
+    # The columns that have one text in every row.
+    constants: dict[str, str]
 
     def write(self, folder: Path) -> None:
         """All four files are replaced, so that none is left over from an earlier check."""
@@ -62,7 +64,7 @@ class Checked:
         engine = self.engine
         for name, query in self.queries.items():
             path = folder.resolve() / f"{name}.parquet"
-            written = duck.write_parquet(engine.connection, query, path, engine.row_size)
+            written = duck.write_parquet(engine.connection, query, path, engine.row_size, self.constants)
             if written != getattr(self.report.counts, name):
                 raise AssertionError(
                     f"{written:,} rows were written as {name}, but the counts are {self.report.counts}."
@@ -163,7 +165,7 @@ def checking(
         queries = {name: stage(name, rows, contract, contract, same) for name in OUTPUTS}
         findings = found.with_values(engine, contract, list(map(_without_repairs, found.findings)))
         report = DayReport(contract.name, day, verdict, counts, counts.accepted, findings)
-        yield Checked(contract, report, engine, queries)
+        yield Checked(contract, report, engine, queries, found.tested.constants)
 
 
 def _without_repairs(finding: Finding) -> Finding:

@@ -94,7 +94,7 @@ def _notable(
     engine: Engine, contract: Contract, tested: Tested, earlier: Relation | None, uniques: list[Unique], copied: str
 ) -> Relation:
     """Equal digests only raise a suspicion, which the values then settle."""
-    reasons = [f"_failed IS NOT NULL OR _warned IS NOT NULL OR _decision IS NOT NULL OR {copied}"]
+    reasons = [f"_decision IS NOT NULL OR {copied}"]
     # A row without a key gets a number of its own, since a filter would compute each digest twice.
     digests = {"coalesce(_key, -1 - _row)": "true"} if contract.key else {}
     for digest, wanted in (digests | {f"hash({rule.value})": f"{rule.value} IS NOT NULL" for rule in uniques}).items():
@@ -103,7 +103,7 @@ def _notable(
     if earlier:
         reasons.append(f"_key IN (SELECT _key FROM {earlier} WHERE _key IS NOT NULL)")
     return engine.table(
-        f"SELECT {columns.tested(contract)}, {columns.WAIVED} FROM {tested.where(' OR '.join(reasons))}"
+        f"SELECT {columns.tested(contract)}, {columns.WAIVED} FROM {tested.failing_or(' OR '.join(reasons))}"
     )
 
 

@@ -25,7 +25,7 @@ from dq_assets.steps.bundle_manifest import compare_opened
 from dq_assets.steps.keep_out import without_erased
 from dq_assets.steps.references import load_references
 from dq_assets.steps.submission import File, Submission, files_in_force
-from dq_assets.steps.validate import Validated, validate
+from dq_assets.steps.validate import FAILS, Validated, validate
 
 # In a day this small, planning a query costs more than running it.
 SMALL_DAY_CELLS, SMALL_DAY_BYTES = 100_000, 16 << 20
@@ -64,9 +64,18 @@ class Tested:
         return {name: file.ending for name, file in self.loaded.items() if file.ending}
 
     @property
+    def constants(self) -> dict[str, str]:
+        """The columns that have one text in every row."""
+        return {"_file": min(self.loaded)} if len(self.loaded) == 1 else {}
+
+    @property
     def as_if_sound(self) -> Relation:
         """The same rows, quicker to scan. Of one that fails a rule, it has only the place and the values right."""
         return f"(SELECT {self.query.columns} FROM {self.query.as_if_sound})" if self.query else self.rows
+
+    def failing_or(self, condition: str) -> Relation:
+        """The rows that fail a rule, are warned of, or meet a condition."""
+        return self.query.failing_or(condition) if self.query else self.where(f"{FAILS} OR {condition}")
 
     def where(self, condition: str) -> Relation:
         return self.query.where(condition) if self.query else f"(SELECT * FROM {self.rows} WHERE {condition})"

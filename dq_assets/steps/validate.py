@@ -24,6 +24,7 @@ from dq_assets.steps.references import refers_to_expired
 from dq_assets.steps.submission import Submission
 
 _LISTS = ("_failed", "_messages", "_warned")
+FAILS = "_failed IS NOT NULL OR _warned IS NOT NULL"
 
 
 class TypedRow:
@@ -75,6 +76,15 @@ class Validated:
     source: str
     # A source that is quicker to scan, and right only about the rows that fail no rule.
     as_if_sound: str
+    # The whole rows that fail a rule or are warned of, where the source is not a table.
+    failing: Relation | None = None
+
+    def failing_or(self, condition: str) -> Relation:
+        """The rows that fail a rule, are warned of, or meet a condition. One that is never true costs no scan."""
+        if not self.failing:
+            return self.where(f"{FAILS} OR {condition}")
+        others = f"(SELECT {self.columns} FROM {self.as_if_sound} WHERE {condition})"
+        return f"(FROM {self.failing} UNION ALL FROM {others} ANTI JOIN (SELECT _row FROM {self.failing}) USING (_row))"
 
     def where(self, condition: str = "true") -> Relation:
         """DuckDB would work out every row's columns before it tested a subquery, unless the condition stands here."""
@@ -125,12 +135,13 @@ def validate(
         failing = engine.table(f"SELECT {selected} FROM (SELECT *, {lists} FROM {flagged})")
         rows = Validated("*", failing, failing)
     else:
-        failing = engine.table(f"SELECT _row, {lists} FROM {flagged} WHERE {fails}")
+        listed = f"(SELECT *, {lists} FROM {flagged} WHERE {fails})"
+        failing = engine.table(f"SELECT {', '.join(['_row', *_LISTS]) if engine.bulky else selected} FROM {listed}")
         # The grouping shows DuckDB that each row has one match at most, so a query that needs no list skips the join.
         firsts = ", ".join(f"first({name}) AS {name}" for name in _LISTS)
         joined = f"{typed} LEFT JOIN (SELECT _row, {firsts} FROM {failing} GROUP BY 1) USING (_row)"
         nulls = ", ".join(f"NULL::VARCHAR[] AS {name}" for name in _LISTS)
-        rows = Validated(selected, joined, f"(SELECT *, {nulls} FROM {typed})")
+        rows = Validated(selected, joined, f"(SELECT *, {nulls} FROM {typed})", None if engine.bulky else failing)
     if not any(advice.values()):
         return rows, {}
     broken = {name for (name,) in engine.rows(f"SELECT DISTINCT unnest(list_concat(_failed, _warned)) FROM {failing}")}

@@ -78,7 +78,7 @@ class PlainParquet(PlainFile):
             kinds="".join(_letter(field) or "" for field in found),
         )
 
-    def loads(self, placed: Sequence[tuple["PlainParquet", int]], scratch: Path) -> Iterator[Load]:
+    def loads(self, placed: Sequence[tuple["PlainParquet", int]], scratch: Path, buffer: int) -> Iterator[Load]:
         return (Load(file.source, str(shift), file.count) for file, shift in placed)
 
     def _typing(self, contract: Contract, field: Field, column: Column) -> Typing | None:

@@ -13,8 +13,11 @@ from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.duck import Connection, scalar
 from dq_assets.readers.casts import strings
+from dq_assets.readers.limits import MIB
 from dq_assets.readers.plain.lines import most_odd
 from dq_assets.readers.table import LINES_PER_FILE, PlainRows
+
+LEAST_BUFFER, MOST_BUFFER, MANY_ROWS = 4 * MIB, 16 * MIB, 3_000_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class PlainFile(ABC):
     def shape(self, contract: Contract, alike: Sequence[Self]) -> Shape: ...
 
     @abstractmethod
-    def loads(self, placed: Sequence[tuple[Self, int]], scratch: Path) -> Iterator[Load]:
+    def loads(self, placed: Sequence[tuple[Self, int]], scratch: Path, buffer: int) -> Iterator[Load]:
         """For files that are alike, each with its shift. A load is done before the next one is asked for."""
 
 
@@ -95,7 +98,7 @@ def load_plain(
     lead, shift = placed[0]
     shape, several = lead.shape(contract, [file for file, _ in placed]), len(files) > 1
     try:
-        for index, load in enumerate(lead.loads(placed, scratch)):
+        for index, load in enumerate(lead.loads(placed, scratch, _buffer(connection, before))):
             start = f"INSERT INTO {table}" if index else f"CREATE OR REPLACE TABLE {table} AS"
             if scalar(connection, f"{start} {_select(shape, load, files if several else None)}") != load.rows:
                 return None
@@ -120,6 +123,17 @@ def load_plain(
             return None
         connection.execute(f"DELETE FROM {table} WHERE _file IN ({sql.texts(unsuited)})")
     return Taken(rows, {number: count for number, count in odd.items() if files[number][0] not in unsuited})
+
+
+def _buffer(connection: Connection, rows: int) -> int:
+    """How much of a text file DuckDB reads at once. It holds a few such buffers for each thread.
+
+    One must hold the longest line. Each fills a batch of the table, and larger batches waste less memory.
+    """
+    if rows < MANY_ROWS:
+        return LEAST_BUFFER
+    share = "parse_formatted_bytes(current_setting('memory_limit')) // (24 * current_setting('threads'))"
+    return min(max(LEAST_BUFFER, int(scalar(connection, f"SELECT {share}"))), MOST_BUFFER)
 
 
 def _select(shape: Shape, load: Load, files: dict[int, tuple[str, PlainFile]] | None) -> str:

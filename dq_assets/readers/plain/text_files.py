@@ -21,8 +21,6 @@ SAMPLE_ROWS = 200
 MOST_FIELDS, MOST_EXTRA = 500, 50
 # Smaller files are copied into one. A statement costs as much as copying this much.
 ALONE = 16 * limits.MIB
-# DuckDB holds a few such buffers for each thread. One must hold the longest line.
-BUFFER = 4 * limits.MIB
 
 
 @dataclass(frozen=True)
@@ -89,18 +87,20 @@ class PlainText(PlainFile):
             kinds=form.kinds,
         )
 
-    def loads(self, placed: Sequence[tuple["PlainText", int]], scratch: Path) -> Iterator[Load]:
+    def loads(self, placed: Sequence[tuple["PlainText", int]], scratch: Path, buffer: int) -> Iterator[Load]:
         for alone, run in groupby(placed, lambda pair: len(placed) == 1 or pair[0].lines.text.size >= ALONE):
             for files in [[pair] for pair in run] if alone else [list(run)]:
-                yield self._load(files, scratch / "lines")
+                yield self._load(files, scratch / "lines", buffer)
 
-    def _load(self, files: list[tuple["PlainText", int]], copy: Path) -> Load:
+    def _load(self, files: list[tuple["PlainText", int]], copy: Path, buffer: int) -> Load:
         (first, shift), grammar, count = files[0], self.form.grammar, sum(file.count for file, _ in files)
         # Where DuckDB can skip a header, it reads the file itself. It leaves out the empty lines at the end.
         if len(files) == 1 and not first.odd and first.lines.skip <= 1:
             text = first.lines.text
             return Load(
-                _read_csv(text.path, grammar, text.line_end, first.lines.skip, text.has_quotes), str(shift), count
+                _read_csv(text.path, buffer, grammar, text.line_end, first.lines.skip, text.has_quotes),
+                str(shift),
+                count,
             )
         with copy.open("wb") as target:
             # DuckDB would take a byte-order mark from the start of the first line.
@@ -108,7 +108,7 @@ class PlainText(PlainFile):
             for file, own in files:
                 file.lines.copy(file.odd, target, f"{grammar.delimiter}{own}".encode() if len(files) > 1 else b"")
         source = _read_csv(
-            copy, grammar, b"\n", 1, any(file.lines.text.has_quotes for file, _ in files), len(files) > 1
+            copy, buffer, grammar, b"\n", 1, any(file.lines.text.has_quotes for file, _ in files), len(files) > 1
         )
         return Load(source, "shift" if len(files) > 1 else str(shift), count)
 
@@ -117,11 +117,13 @@ def _filled(rows: list[Sequence[str | None]], position: int) -> list[str]:
     return [cell for row in rows if (cell := row[position])]
 
 
-def _read_csv(path: Path, grammar: Grammar, line_end: bytes, skip: int, has_quotes: bool, shifts: bool = False) -> str:
+def _read_csv(
+    path: Path, buffer: int, grammar: Grammar, line_end: bytes, skip: int, has_quotes: bool, shifts: bool = False
+) -> str:
     columns = ", ".join([*(f"f{at}: 'VARCHAR'" for at in range(grammar.width)), *["shift: 'BIGINT'"] * shifts])
     quote, end = sql.text(grammar.quote if has_quotes or grammar.quote != '"' else ""), repr(line_end)[1:]
     return (
         f"read_csv({sql.file(path)}, columns = {{{columns}}}, auto_detect = false, header = false, skip = {skip},"
         f" delim = {sql.text(grammar.delimiter)}, quote = {quote}, escape = {quote}, new_line = {end},"
-        f" strict_mode = true, buffer_size = {BUFFER}, compression = 'none', hive_partitioning = false)"
+        f" strict_mode = true, buffer_size = {buffer}, compression = 'none', hive_partitioning = false)"
     )

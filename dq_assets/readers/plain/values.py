@@ -99,16 +99,16 @@ def _fixed(contract: Contract, cell: str, value: str, sample: Sequence[str]) -> 
     if not _mostly(list(map(all, zip(alike, within, strict=True)))):
         return None
     form = f"%Y-%m-%d{gap}%H:%M:%S" + {0: "", 4: ".%g", 7: ".%f"}[len(fraction)] + zone
-    # strptime takes a number of fewer digits only beside spaces that it skips: at either end, or at a space in `form`.
+    again = f"strftime({steady.local('{}')}, '{form}')"
     tests = [f"{value} IS NOT NULL", f"strlen({cell}) = {size}", f"{cell} >= '1'", steady.covers(steady.local(value))]
-    tests.append(f"suffix({cell}, '{zone}')" if zone else f"{cell}[{size}] >= '0'")
-    tests += [f"{cell} LIKE '____-__-__ __:%' AND {cell}[10] >= '0' AND {cell}[12] >= '0'"] if gap == " " else []
+    # strptime takes a number of fewer digits only beside spaces that it skips: at either end, or at a space in `form`.
+    tests.append(f"suffix({cell}, '{zone}')" if zone and gap == "T" else f"{again.format(value)} = {cell}")
     if nulls := [text for text in contract.delivery.null_values if len(text) == size]:
         tests.append(f"{cell} NOT IN ({sql.texts(nulls)})")
     return Typing(
         steady.instant(f"try_strptime({cell}, '{form}')"),
         f"({cell} IS NULL OR ({' AND '.join(tests)}))",
-        f"strftime({steady.local('{}')}, '{form}')",
+        again,
     )
 
 
