@@ -223,24 +223,17 @@ def scalar(connection: Connection, query: str) -> Any:
 
 
 def write_parquet(
-    connection: Connection,
-    query: str,
-    path: Path,
-    row_size: int = 0,
-    constants: Mapping[str, str] | None = None,
-    for_duckdb: bool = False,
+    connection: Connection, query: str, path: Path, row_size: int = 0, constants: Mapping[str, str] | None = None
 ) -> int:
     """Gives the number of rows. The fastest zstd takes no longer than the default, Snappy, and half the space.
 
-    `constants` are the columns that have one text in every row. A file that is only `for_duckdb` gets Parquet's newer
-    encodings, which are quicker and smaller, and which some other programs cannot read.
+    `constants` are the columns that have one text in every row.
     """
     # DuckDB looks each row's text up in a dictionary, unless it is an ENUM. The file has a string either way.
     texts = {name: sql.text(text) for name, text in (constants or {}).items() if "\0" not in text}
     if enums := [f"{text}::ENUM({text}) AS {sql.name(name)}" for name, text in texts.items()]:
         query = f"SELECT * REPLACE ({', '.join(enums)}) FROM ({query})"
     options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
-    options += ", PARQUET_VERSION V2" if for_duckdb else ""
     # By default a dictionary of unique keys grows to 25,000 values in each row group before it is given up.
     options += ", DICTIONARY_SIZE_LIMIT 2048"
     # Each thread holds a whole row group, several times over.

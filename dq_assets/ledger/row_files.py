@@ -2,7 +2,7 @@
 
 import glob
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -49,12 +49,20 @@ class RowFiles:
         self.remnants = remnants
 
     def write(
-        self, engine: Engine, attempt: Attempt, finished: Callable[[Relation], Relation], rows: Relation
+        self,
+        engine: Engine,
+        attempt: Attempt,
+        finished: Callable[[Relation], Relation],
+        rows: Relation,
+        constants: Mapping[str, str] | None = None,
     ) -> Attempt:
-        """Store `finished(rows)` as an attempt's rows. Nothing shows them until the ledger points at them."""
+        """Store `finished(rows)` as an attempt's rows. Nothing shows them until the ledger points at them.
+
+        `constants` are the columns that have one text in every row.
+        """
         parts = [part for part in ALL if size_of(attempt, part)]
         start, scratch = f"{self.folder}/{attempt.day}-{attempt.number}", str(engine.local.scratch)
-        task = partial(_write, self.files.url(""), start, scratch, parts, finished)
+        task = partial(_write, self.files.url(""), start, scratch, parts, finished, constants or {})
         written = dict(pair for share in engine.for_parts(task, rows) for pair in share)
         attempt = replace(attempt, files=tuple(written), digests=columns.key_signature(attempt.contract))
         for part in ALL:
@@ -247,6 +255,7 @@ def _write(
     scratch: str,
     parts: list[Part],
     finished: Callable[[Relation], Relation],
+    constants: Mapping[str, str],
     engine: DuckEngine,
     rows: Relation,
 ) -> list[tuple[RowFile, int]]:
@@ -259,7 +268,8 @@ def _write(
             selection = (
                 f"SELECT * FROM {finished(rows)} WHERE _outcome {'=' if part == 'accepted' else '<>'} 'accepted'"
             )
-            if count := duck.write_parquet(engine.connection, selection, path, engine.row_size):
+            same = {**constants, "_outcome": part} if part == "accepted" else constants
+            if count := duck.write_parquet(engine.connection, selection, path, engine.row_size, same):
                 written.append((RowFile(key, path.stat().st_size, sha256_of(path)), count))
                 files.put(path, key)
     return written

@@ -201,4 +201,5 @@ class Judge:
 
 def write_rows(engine: Engine, stored: RowFiles, attempt: Attempt, rows: Sorted) -> Attempt:
     origin = Origin(attempt.day, attempt.number, attempt.delivery.digest, attempt.run_id, attempt.at)
-    return stored.write(engine, attempt, partial(finished, attempt.contract, origin, attempt.verdict), rows.rows)
+    same = {"_run_id": attempt.run_id, "_contract_version": attempt.contract.version}
+    return stored.write(engine, attempt, partial(finished, attempt.contract, origin, attempt.verdict), rows.rows, same)

@@ -18,6 +18,7 @@ from dq_assets.destinations.views import query
 from dq_assets.errors import DqError
 from dq_assets.ledger import schema
 from dq_assets.ledger.sweep import sweep
+from dq_assets.rows.stages import finished
 from tests.lab import HEADER, ORDERS, day, orders
 
 WORKER = """
@@ -192,7 +193,7 @@ def test_a_file_that_changes_meanwhile_is_never_half_judged(lab):
 
 def test_a_bug_publishes_nothing(lab, monkeypatch):
     lab.deliver(1, orders(1, 2))
-    monkeypatch.setattr("dq_assets.pipeline.judge.finished", lambda *arguments: "(SELECT 'accepted' AS _outcome)")
+    monkeypatch.setattr("dq_assets.pipeline.judge.finished", lambda *given: f"(FROM {finished(*given)} LIMIT 1)")
     with pytest.raises(AssertionError, match="wrote 1 accepted rows of 2"):
         lab.run()
     assert (lab.accepted(), lab.pending()) == ([], [day(1)])
