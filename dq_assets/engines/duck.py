@@ -28,6 +28,7 @@ FEW_ROWS_SIZE = VECTOR_SIZE // 8
 # The share of the memory limit that DuckDB gets while it works on such rows.
 BULKY_SHARE = 0.75
 ROW_GROUP_ROWS = 60 * VECTOR_ROWS
+ALWAYS_FITS = 32 << 20
 # Extensions would be fetched from the network. The ones we need (json, parquet, icu) are built in.
 CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 
@@ -50,6 +51,22 @@ def configure(connection: Connection, scratch: Path, memory_limit: str, timezone
     )
     # A vacuum would renumber a table's rows, and the readers work out each row's line from its `rowid`.
     connection.execute("SET max_vacuum_tasks = 0")
+
+
+def table_for(connection: Connection, name: str, size: int) -> str:
+    """What to call a new table of about so many bytes. One that exceeds the memory limit gets a database file.
+
+    It is compressed there, and each scan takes a fifth of the time that it takes to read spilled rows back.
+    """
+    if size < ALWAYS_FITS:
+        return name
+    settings = "SELECT parse_formatted_bytes(current_setting('memory_limit')), current_setting('temp_directory')"
+    limit, spill = row(connection, settings)
+    if size <= limit:
+        return name
+    path = Path(spill).with_name(f"{name}.duckdb")
+    connection.execute(f"ATTACH IF NOT EXISTS {sql.text(str(path))} AS {name} (RECOVERY_MODE no_wal_writes)")
+    return f"{name}.main.rows"
 
 
 def attach_s3(connection: Connection) -> None:
@@ -94,7 +111,7 @@ class DuckEngine(Engine):
         self.row_size = size
 
     def name(self) -> str:
-        """A new name. The tables, views and scratch folder that start with it go when the current scope ends."""
+        """A new name. The tables, views and scratch files that start with it go when the current scope ends."""
         self._made.append(f"dq_{next(self._numbers)}_")
         return self._made[-1]
 
@@ -167,6 +184,9 @@ class DuckEngine(Engine):
             self.connection.execute(";".join(drops))
         for name in made:
             shutil.rmtree(self.scratch / name, ignore_errors=True)
+        for path in [path for path in self.scratch.glob("*.duckdb") if path.name.startswith(made)]:
+            self.connection.execute(f"DETACH {path.stem}")
+            path.unlink()
 
     def shares(self, items: Sequence[Item], rows: Callable[[Item], float]) -> list[list[Item]]:
         return [list(items)]

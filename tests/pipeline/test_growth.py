@@ -269,3 +269,17 @@ def test_a_run_builds_the_views_once_unless_a_daemon_may_start_their_readers(lab
                 day(1): internals.Status.MATERIALIZED,
                 day(3): internals.Status.FAILED,
             }
+
+
+def test_a_day_beyond_the_memory_limit_waits_in_a_file_that_goes_with_it(lab, monkeypatch):
+    monkeypatch.setattr("dq_assets.readers.plain.rows.CELL_BYTES", 1 << 40)
+    lab.deliver(1, orders(1, 2))
+    lab.deliver(2, orders(2, 3))
+    with lab.gate() as gate:
+        gate.engine.connection.execute("CALL enable_logging('QueryLog')")
+        for number in (1, 2):
+            gate.run(day(number))
+            assert list(gate.engine.scratch.glob("*.duckdb*")) == []
+        attached = "SELECT count(*) FROM duckdb_logs WHERE starts_with(message, 'ATTACH IF NOT EXISTS')"
+        assert gate.engine.scalar(attached) == 2
+    assert lab.accepted() == [(1, 1), (1, 2), (2, 3)]

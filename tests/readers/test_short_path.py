@@ -159,6 +159,7 @@ def test_both_paths_give_the_same_day(connection, tmp_path, monkeypatch, ending,
         monkeypatch.setattr(lines, "LARGE", r.choice([0, 1 << 30]))
         monkeypatch.setattr(text_files, "ALONE", r.choice([0, 1500, 1 << 30]))
         monkeypatch.setattr(lines, "FEW_ODD", r.choice([1, 2000, 2000]))
+        monkeypatch.setattr("dq_assets.readers.plain.rows.CELL_BYTES", 16 if seed % 5 else 1 << 40)
         contract = some_contract(r)
         extra = r.choice([[], [], ["more"]]) if contract.delivery.header else []
         style = r.choice(",,;\t"), r.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]), r.choice(TIMES), extra

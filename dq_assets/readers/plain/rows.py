@@ -11,13 +11,15 @@ import duckdb
 
 from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
-from dq_assets.engines.duck import Connection, scalar
+from dq_assets.engines.duck import Connection, scalar, table_for
 from dq_assets.readers.casts import strings
 from dq_assets.readers.limits import MIB
 from dq_assets.readers.plain.lines import most_odd
 from dq_assets.readers.table import LINES_PER_FILE, PlainRows
 
 LEAST_BUFFER, MOST_BUFFER, MANY_ROWS = 4 * MIB, 16 * MIB, 3_000_000
+# What DuckDB needs for a short text. A number needs less, and a longer text more.
+CELL_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ def load_plain(
         before += file.count
     lead, shift = placed[0]
     shape, several = lead.shape(contract, [file for file, _ in placed]), len(files) > 1
+    table = table_for(connection, table, before * len(shape.stored) * CELL_BYTES)
     try:
         for index, load in enumerate(lead.loads(placed, scratch, _buffer(connection, before))):
             start = f"INSERT INTO {table}" if index else f"CREATE OR REPLACE TABLE {table} AS"
