@@ -124,7 +124,7 @@ def fifty_million(bench) -> None:
         "10 million": _events(bench, 10 * MILLION),
         "50 million, 1GB": _events(bench, 50 * MILLION, "csv", "--memory-limit", "1GB"),
     }
-    small, large = race("dq check under a memory limit", jobs, 1).values()
+    small, large = race("dq check under a memory limit", jobs, bench.rounds).values()
     compare("Peak GB", large.gigabytes, 1.5)
     compare("Time, over that for 10 million", large.seconds / small.seconds, 7)
 
