@@ -6,6 +6,8 @@ Each command imports what it needs when it runs, so that `dq --help` and `dq sta
 import atexit
 import gc
 import io
+import os
+import select
 import sys
 
 from dq_assets.cli import authoring, checking, demo, erasing, looking, pulling, repairing, running, state
@@ -21,6 +23,12 @@ _ORDER = [
 app.registered_commands.sort(key=lambda command: _ORDER.index(command.callback.__module__))
 
 
+def _reader_has_left() -> bool:
+    """As `head` does. A connection to a server breaks with the same error."""
+    (output := select.poll()).register(sys.stdout, select.POLLERR)
+    return bool(output.poll(0))
+
+
 def main() -> None:
     # Most objects of a command come from its imports and last to its end, so looking for cycles among them is wasted.
     gc.set_threshold(100_000)
@@ -31,7 +39,10 @@ def main() -> None:
     try:
         app(prog_name="dq")
     except DqError as error:
-        complain(error.with_values)
+        if isinstance(error.__cause__, BrokenPipeError) and _reader_has_left():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            complain(error.with_values)
         sys.exit(COULD_NOT_RUN)
     except OSError as error:
         complain(f"{error.filename or 'dq'}: {error.strerror or error}.")

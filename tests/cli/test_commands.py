@@ -151,6 +151,16 @@ def test_check_takes_a_days_folder_as_the_gate_does_and_a_pipe(lab):
     assert json.loads(piped.stdout)["accepted"] == 2
 
 
+def test_a_reader_that_leaves_early_is_no_fault_to_mend(lab):
+    lab.deliver(1, orders(1))
+    lab.run()
+    command = [sys.executable, "-m", "dq_assets", "sql", "FROM range(1000000)", "--csv"]
+    with subprocess.Popen(command, cwd=lab.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert b"range" in process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 2)
+
+
 def test_a_footer_in_every_sample_is_inferred(lab):
     for name in ("a.csv", "b.csv"):
         lab.write(
