@@ -30,9 +30,9 @@ def set_damaged_rows_aside(part: Part, texts_at: TextsAt | None = None) -> None:
     if not (columns := part.contract.free_text):
         return
     rows, tests = f"FROM {part.table} WHERE {part.rows}", {}
-    errors = [error for error in SHEET_ERRORS if error not in part.contract.delivery.null_values]
     for at, name in columns.items():
-        if errors:
+        nulls = part.contract.nulls_of(part.contract.columns[name])
+        if errors := [error for error in SHEET_ERRORS if error not in nulls]:
             tests[f"CASE WHEN starts_with(c{at}, '#') THEN c{at} IN ({sql.texts(errors)}) END"] = failed_formula(name)
     shortened = {
         at: f"CASE WHEN contains(c{at}, 'E+') THEN {matches(f'c{at}', SHORTENED)} END"

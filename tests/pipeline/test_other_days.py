@@ -156,3 +156,9 @@ def test_events_whose_day_and_month_have_changed_places_are_held(lab):
     for number, sold in [(3, "03/03/2026"), (4, "03/04/2026"), (5, "05/03/2026")]:
         lab.deliver(number, [f"{number},{sold}"], header="id,sold", manifest=False)
     assert [failed(report) for report in lab.run()] == [{}, {}, {"clock": "hold"}]
+
+
+def test_a_spreadsheets_error_is_null_only_in_the_column_that_lists_it(lab):
+    lab.contract(SALES.replace("amount: number", "own: {type: string, null_values: ['#N/A']}, other: string"))
+    lab.deliver(1, ["1,#N/A,a", "2,b,#N/A", "3,c,d"], header="id,own,other", manifest=False)
+    assert (lab.run()[0].counts.quarantined, lab.accepted()) == (1, [(1, 1), (1, 3)])
