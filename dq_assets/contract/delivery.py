@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Callable
 from datetime import date
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -124,6 +125,9 @@ class Delivery(Strict):
         if value and re.search("[{}]", fill_day(value, date.max)):
             raise ValueError("Braces can only spell the day, as in `{day}` or `{day:%Y%m%d}`.")
         return value
+
+    def ignores(self, name: str) -> bool:
+        return any(fnmatchcase(name, glob) for glob in self.ignore_files)
 
     @property
     def has_control_records(self) -> bool:

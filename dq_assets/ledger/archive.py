@@ -4,8 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -22,7 +20,6 @@ from dq_assets.sftp.look import afresh
 COPY_TRIES = 5
 # The folder of the files that several feeds may use. No feed can have this name. Any other folder is one feed's alone.
 SHARED = "_bundles"
-CHUNK = 8 << 20
 # A landed file's path as it is stored, its stamp and its hash.
 Stamp = tuple[str, str, str]
 _RECALL = sa.select(schema.stamps.c.stamp, schema.stamps.c.sha256).where(
@@ -178,14 +175,10 @@ class Archive:
         settled = is_settled(path)
         before, digest = stamp_of(path), hashlib.sha256()
         with naming_failures(path), path.open("rb") as source, ThreadPoolExecutor(1) as pool:
-            while len(chunk := source.read(CHUNK)) == CHUNK:
+            while chunk := source.read(8 << 20):
                 hashed = pool.submit(digest.update, chunk)
                 write(chunk)
                 hashed.result()
-            # A stream may give less than was asked for before its end.
-            for rest in chain([chunk], iter(partial(source.read, CHUNK), b"")):
-                digest.update(rest)
-                write(rest)
         steady = stamp_of(path) == before
         if steady and settled:
             stamps.append((_stored(path), before, digest.hexdigest()))

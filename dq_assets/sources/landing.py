@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -180,7 +179,7 @@ def _add_listed(listing: Listing, folder: Path, names: list[str]) -> None:
 def _ignored(contract: Contract, listing: Listing) -> set[Path]:
     names = {entry.path: entry.path.name for entry in listing.matches} | {path: path.name for path in listing.resent}
     names |= {upload.path: finished for upload, finished in listing.uploads.items()}
-    return {path for glob in contract.delivery.ignore_files for path, name in names.items() if fnmatchcase(name, glob)}
+    return {path for path, name in names.items() if contract.delivery.ignores(name)}
 
 
 def _resent(folder: Path) -> tuple[str, str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
@@ -27,7 +26,7 @@ def near_misses(root: Path, contract: Contract, among: int | None = None) -> lis
 
     def is_found(spelled: str) -> bool:
         path = locations.locate(root, spelled)
-        if any(fnmatchcase(path.name, glob) for glob in contract.delivery.ignore_files):
+        if contract.delivery.ignores(path.name):
             return True
         if any(patterns[0].day_of(spelled.removesuffix(path.name) + first) for first in first_names(path.name)):
             return True

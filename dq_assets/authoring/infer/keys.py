@@ -14,6 +14,7 @@ from typing import Any
 from dq_assets.authoring.infer.change_log import find_change_log
 from dq_assets.authoring.infer.deletions import find_deletions
 from dq_assets.authoring.infer.times import Times, names_arrival
+from dq_assets.authoring.infer.windows import rolls, slides
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import sql
@@ -112,7 +113,12 @@ class KeyFinder:
         table, texts = self.table, self.table.of_kind("string", "datetime", "date")
         key = [name for name in self._substance if name in [*texts, *self._ids] and not words(name) & _PROSE]
         key = [name for name in key if table.always_filled(name)]
-        if not key or self._count(key, table.file) < table.rows or self._conflicts(key, None) or not self._slides(key):
+        if (
+            not key
+            or self._count(key, table.file) < table.rows
+            or self._conflicts(key, None)
+            or not slides(self.table, key, self._moments)
+        ):
             return None
         question = (
             f"Each file repeats rows of the day before, so {' and '.join(key)} are taken for the key. The files are too"
@@ -314,7 +320,7 @@ class KeyFinder:
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT hash({', '.join(map(sql.name, key))})) FILTER ({first_day})")[0]
         recurring = (daily - overall) / max(daily - opening, 1)
-        if recurring <= 0.5 or self._rolls(key) or self._slides(key):
+        if recurring <= 0.5 or rolls(self.table, key) or slides(self.table, key, self._moments):
             return self._events_or_updates(key, overall)
         lost = self._usually_lost(key)
         finer = self._refined(key, self._versions, None) if lost > CHURN else None
@@ -399,34 +405,3 @@ class KeyFinder:
         most = 0.1 * self._conflicts(key, within)
         finer = ([*key, name] for name in choices if name not in key)
         return next((names for names in finer if self._conflicts(names, within) <= most), None)
-
-    def _rolls(self, key: list[str]) -> bool:
-        """Whether each file has the last few days' rows, so that every key stays for the same number of days."""
-        relation = self.table.relation
-        stays = self.table.all(f"""
-            SELECT count(*) FROM (
-                SELECT count(DISTINCT _day) AS days FROM {relation} GROUP BY {", ".join(map(sql.name, key))}
-                HAVING min(_day) > (SELECT min(_day) FROM {relation}) AND max(_day) < (SELECT max(_day) FROM {relation})
-            ) GROUP BY days ORDER BY 1 DESC
-        """)
-        keys = sum(count for (count,) in stays)
-        return bool(keys >= LEAST_ROWS and stays[0][0] >= 0.8 * keys)
-
-    def _slides(self, key: list[str]) -> bool:
-        """Whether many rows come again on the next day, and those that do not are always the oldest."""
-        table = self.table
-        for moment in map(sql.name, self._moments if table.days > 1 else []):
-            digest = f"hash({moment}, {', '.join(map(sql.name, key))})"
-            rows = f"SELECT DISTINCT {digest} AS digest, {moment} AS moment, _day FROM {table.relation}"
-            ((ordered, staying, leaving),) = table.all(f"""
-                WITH days AS (SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({rows}))
-                SELECT bool_and(coalesce(gone < kept, true)), sum(stay), sum(leave) FROM (
-                    SELECT max(days.moment) FILTER (next.n IS NULL) AS gone, min(next.moment) AS kept,
-                        count(next.n) AS stay, count(*) - count(next.n) AS leave
-                    FROM days LEFT JOIN days AS next ON next.digest = days.digest AND next.n = days.n + 1
-                    WHERE days.n < (SELECT max(n) FROM days) GROUP BY days.n
-                )
-            """)
-            if ordered and leaving >= max(1, (table.days - 1) / 2) and 3 * staying >= leaving:
-                return True
-        return False

@@ -48,11 +48,8 @@ class Overlap(DayCheck[Strict]):
                 seen = f"{later} repeats {portion(shared, earlier_rows)} of {earlier}{changed}"
                 message = f"{seen}, and is no exact copy of it. {ADVICE}"
                 return failed(self.name, message, observed=shared, rows=earlier_rows)
-        if (
-            len(day.files) > 1
-            and not self.contract.key
-            and (found := corrected_files.with_other_columns(self.contract, day))
-        ):
+        by_values = len(day.files) > 1 and not self.contract.key
+        if by_values and (found := corrected_files.with_other_columns(self.contract, day)):
             earlier, later, names = found
             return failed(
                 self.name, f"{later} has the rows of {earlier} again, with other values in {', '.join(names)}. {ADVICE}"
@@ -62,11 +59,7 @@ class Overlap(DayCheck[Strict]):
         }
         for earlier, later in (pair for pair in corrected_files.by_name(day.files) if pair not in settled):
             return failed(self.name, f"{later} is named like a correction of {earlier}, and differs from it. {ADVICE}")
-        if (
-            len(day.files) > 1
-            and not self.contract.key
-            and (near := corrected_files.with_other_figures(self.contract, day))
-        ):
+        if by_values and (near := corrected_files.with_other_figures(self.contract, day)):
             earlier, later, name = near
             return failed(self.name, f"{later} has rows of {earlier} again, with other values in {name}. {ADVICE}")
         return passed(self.name, "No file repeats much of another.")
