@@ -4,8 +4,10 @@ import re
 import unicodedata
 
 IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "number", "code", "sku", "serial"}
-_SENDING = {"batch", "file", "filename", "export", "exported", "extract", "extracted", "load", "loaded", "ingested"}
-_SENDING |= {"sent", "synced", "generated", "attempt", "retry", "run", "etl", "row", "rownum", "index", "snapshot"}
+_EXPORTING = {"export", "exported", "extract", "extracted", "ingested", "ingestion", "synced", "etl"}
+_SENDING = _EXPORTING | {"batch", "file", "filename", "load", "loaded", "sent", "generated", "attempt", "retry", "run"}
+_WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
+_WHICH = {"id", "no", "nr", "number", "name", "source"}
 
 
 def fold(name: str) -> str:
@@ -23,6 +25,13 @@ def names_an_id(name: str) -> bool:
     return bool(words(name) & IDENTIFIER or joined) and not words(name) & {"of", "num", "zip", "postal", "post"}
 
 
+def names_the_export(name: str) -> bool:
+    """Whether a column can only say when its row was exported, as `exported_at` and `_fivetran_synced` do."""
+    said = words(name)
+    return bool(said & _EXPORTING) and (name.startswith("_") or (bool(said & _WHEN) and said <= _EXPORTING | _WHEN))
+
+
 def names_the_sending(name: str) -> bool:
-    """Whether a column seems to say when or how its row was sent, which differs each time that it is."""
-    return name.startswith(("_", "@", "$", "Unnamed: ")) or bool(words(name) & _SENDING)
+    """Whether a column may say how its row was sent, as `batch_id` and `source_file` may, but not `batch_size`."""
+    said = words(name)
+    return bool(said & _SENDING) and said <= _SENDING | _WHEN | _WHICH

@@ -127,7 +127,7 @@ def _copies(
     if earlier:
         same_key = columns.same_key(contract, "mine", "other")
         whole = differs
-        if outside := differ_outside(tested.loaded, same_day=False):
+        if outside := differ_outside(engine, tested, same_day=False):
             whole = f"coalesce(nullif({differs}, ''), CASE WHEN {outside} THEN {sql.text(OUTSIDE)} ELSE '' END)"
         of_days = engine.table(f"""
             SELECT mine._row, min({whole}) AS differs, true AS other_passes
@@ -141,10 +141,11 @@ def _copies(
     # Among equals, a row that a person has decided on comes first, or another copy would take its place.
     key = ", ".join(columns.comparable(contract, name) for name in contract.key)
     first = f"first_value(_row) OVER (PARTITION BY {key} ORDER BY NOT {_passes()}, _decision IS NULL, _row)"
+    unpublished = _unpublished_differences(engine, contract, tested)
     return engine.table(f"""
         {of_files} UNION ALL
         SELECT _row, CASE WHEN published = '' THEN unpublished ELSE published END, other_passes FROM (
-            SELECT mine._row, {differs} AS published, {_unpublished_differences(contract, tested)} AS unpublished,
+            SELECT mine._row, {differs} AS published, {unpublished} AS unpublished,
                 {_passes("other.")} AS other_passes
             FROM (SELECT _row, {first} AS kept FROM {keyed}) AS ranked
             JOIN {notable} AS mine ON mine._row = ranked._row JOIN {notable} AS other ON other._row = ranked.kept
@@ -172,13 +173,13 @@ def _differing_columns(contract: Contract) -> str:
     return f"concat_ws(', ', {', '.join(names)})"
 
 
-def _unpublished_differences(contract: Contract, tested: Tested) -> str:
+def _unpublished_differences(engine: Engine, contract: Contract, tested: Tested) -> str:
     """Give SQL for what tells two of a day's rows apart although their published values are equal.
 
     Times are kept to the microsecond. Within one file, every column outside the contract counts.
     """
-    in_one_file = "mine._file = other._file AND mine._extra <> other._extra"
-    outside = differ_outside(tested.loaded, same_day=True) or "false"
+    in_one_file = "mine._file = other._file AND mine._extra IS DISTINCT FROM other._extra"
+    outside = differ_outside(engine, tested, same_day=True) or "false"
     names = [f"CASE WHEN ({in_one_file}) OR {outside} THEN {sql.text(OUTSIDE)} END"]
     for name in columns.compared(contract):
         if (column := contract.columns[name]).kind == "datetime":

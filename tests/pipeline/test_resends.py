@@ -82,7 +82,11 @@ def test_under_replace_the_last_name_must_be_the_last_word(lab, runs, verdict):
 
 @pytest.mark.parametrize(
     ("column", "more", "set_aside"),
-    [("carrier", "", 1), ("carrier", "ignore_columns: [carrier]", 0), ("exported_at", "", 0)],
+    [
+        *((name, "", 1) for name in ["carrier", "price_index", "batch_id", "sent_at", "_price", "Boss's OK?"]),
+        ("carrier", "ignore_columns: [carrier]", 0),
+        ("exported_at", "", 0),
+    ],
 )
 @pytest.mark.parametrize("later", [1, 2], ids=["same day", "next day"])
 def test_a_copy_that_differs_outside_the_contract_is_quarantined(lab, later, column, more, set_aside):
@@ -94,6 +98,27 @@ def test_a_copy_that_differs_outside_the_contract_is_quarantined(lab, later, col
     assert (counts.duplicates, counts.quarantined, len(lab.accepted())) == (2 - set_aside, set_aside, 11)
     with lab.store() as store:
         assert verify(store, False) == []
+
+
+@pytest.mark.parametrize(
+    ("names", "set_aside"),
+    [(["batch_id"], 0), (["batch_size"], 2), ([f"c{n}" for n in range(201)], 2)],
+    ids=["a stamp", "a measure", "the last of many"],
+)
+def test_a_column_with_one_value_in_each_file_is_a_stamp_only_if_its_name_says_so(lab, names, set_aside):
+    configure(lab, "in/{day}/*")
+    header, others = ",".join([HEADER, *names]), "x," * (len(names) - 1)
+    land(lab, f"in/{day(1)}/a.csv", [f"{n},new,1,{others}1" for n in range(1, 7)], header)
+    land(lab, f"in/{day(2)}/b.csv", [f"{n},new,1,{others}2" for n in range(5, 12)], header)
+    counts = lab.run()[-1].counts
+    assert (counts.duplicates, counts.quarantined, len(lab.accepted())) == (2 - set_aside, set_aside, 11)
+
+
+def test_a_copy_in_one_file_differs_if_only_one_fills_a_column_outside_the_contract(lab):
+    configure(lab, "in/{day}/*")
+    land(lab, f"in/{day(1)}/a.csv", [*(f"{n},new,1," for n in range(1, 9)), "8,new,1,DHL"], f"{HEADER},carrier")
+    counts = lab.run()[-1].counts
+    assert (counts.accepted, counts.duplicates, counts.quarantined) == (8, 0, 1)
 
 
 @pytest.mark.parametrize("together", [False, True])

@@ -200,6 +200,16 @@ def test_a_correction_beside_its_original_and_an_old_file_again(twins):
     assert (failed(again), failed(both)["overlap"]) == ({"repeated": "hold"}, "hold")
 
 
+def test_copies_that_differ_outside_the_contract(twins):
+    twins.contract(ORDERS)
+    header = f"{HEADER},batch_id,Boss's OK?"
+    deliver(twins, 1, {"a.csv": [header, *(f"{n},new,1,1,yes" for n in range(1, 7))]})
+    deliver(twins, 2, {"a.csv": [header, "4,new,1,2,no", *(f"{n},new,1,2,yes" for n in range(5, 12))]})
+    counts = twins.run()[-1].counts
+    twins.agree()
+    assert (counts.accepted, counts.duplicates, counts.quarantined) == (5, 2, 1)
+
+
 def test_a_redelivery_restates_a_later_day_on_s3(tmp_path, lab):
     twins = Twins(Lab(tmp_path), lab)
     twins.deliver(2, orders(*range(3, 40)))
