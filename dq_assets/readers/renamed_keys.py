@@ -57,7 +57,8 @@ def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
             continue
         position = columns[name][0]
         # `address2` is no new name for `address1`.
-        respelled = likeness > ALIKE and re.findall("[0-9]+", name) == re.findall("[0-9]+", key)
+        numbered_alike = re.findall("[0-9]+", name) == re.findall("[0-9]+", key)
+        respelled = likeness > ALIKE and numbered_alike
         if not ((name in loaded.absent or position in sparse) and suits(name, key)):
             continue
         if name in loaded.absent or takes_over(key, position, respelled):
@@ -65,6 +66,9 @@ def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
             if not (respelled or within):
                 others = unknown if name in loaded.absent else []
                 stand_ins[name] = [key, *(other for other in others if other != key and suits(name, other))]
+        elif within and numbered_alike and position in kept_apart(key) and not _of_other_kinds(part, key, position):
+            # Only its name speaks for `coupon_code` in a few records, so earlier days may show it to be another field.
+            renamed[name], stand_ins[name] = key, [key]
     absent = [name for name in loaded.absent if name not in renamed]
     return replace(loaded, missing=[*renamed], absent=absent, renamed=renamed, stand_ins=stand_ins)
 

@@ -228,6 +228,7 @@ def json_lines(tmp_path, records, **columns):
         ([{"id": 1, "comment": None, "_id": "x"}, {"id": 2, "comment": "b", "_id": "y"}], "comment"),
         ([{"id": 1, "buyer/note": "a", "tag": "x"}, {"id": 2, "buyer/note": "b"}], "buyer/note"),
         ([{"id": 1}, {"id": 2, "zz": "b", "tag": None}], "zz"),
+        ([{"id": 1, "note": "a"}, {"id": 2}, {"id": 3, "buyer_note": "b"}], "buyer_note"),
         ([{"id": 1, "note": "a"}, {"id": 2, "zz": "b"}, {"id": 3, "zz": "c"}], "zz"),
     ],
 )
