@@ -128,3 +128,74 @@ def test_a_meters_hour_is_its_key(tmp_path):
     days = ["".join(f"{FIRST + timedelta(n)} {hour:02}:00:00,{hour + n}.5\n" for hour in range(24)) for n in range(2)]
     started(tmp_path, *(f"ts,kwh\n{rows}" for rows in days))
     assert Project.load(tmp_path).contract("orders").key == ["ts"]
+
+
+def sales(number, rows=30, clock=True):
+    on = FIRST + timedelta(number)
+    return [
+        f"{on}{f' 08:{n:02}:{7 * number % 60:02}' * clock},shop{n % 2},{n * n % 11}.{number + 10}" for n in range(rows)
+    ]
+
+
+@pytest.mark.parametrize("period", [3, 9])
+@pytest.mark.parametrize("ids", [True, False])
+def test_a_month_to_date_publishes_each_sale_once(tmp_path, ids, period):
+    def so_far(last):
+        days = range(last - last % period, last + 1)
+        rows = (f"{f'A{day}{n:02},' * ids}{row}\n" for day in days for n, row in enumerate(sales(day)))
+        return f"{'sale_id,' * ids}sold_at,shop,amount\n{''.join(rows)}"
+
+    summary = started(tmp_path, *map(so_far, range(6)))[1]
+    assert summary == f"tried on 6 days: 180 of {360 if period == 3 else 630} rows would be published"
+
+
+def test_a_list_of_customers_that_only_grows_is_still_a_snapshot(tmp_path):
+    def customers(last):
+        rows = (f"C{n:03},{FIRST + timedelta(n // 10 - 5)},Firm {n}\n" for n in range(10 * last + 60))
+        return f"customer_id,joined,name\n{''.join(rows)}"
+
+    started(tmp_path, *map(customers, range(4)))
+    assert Project.load(tmp_path).contract("orders").snapshots.key == ["customer_id"]
+
+
+@pytest.mark.parametrize("reach", [7, 99])
+def test_files_that_reach_back_without_a_key_are_held_and_double_nothing(tmp_path, reach):
+    def export(last):
+        rows = (row for day in range(max(0, last - reach), last + 1) for row in sales(day, clock=False))
+        return "\n".join(["sold_on,shop,amount", *rows, ""])
+
+    doubts = started(tmp_path, *map(export, range(8, 13)))[2]
+    contract = Project.load(tmp_path).contract("orders")
+    assert (contract.key, contract.event_time) == ([], "sold_on")
+    assert "would drop 0 rows, double 0, quarantine 0" in doubts
+    assert "`repeated` would hold" in doubts
+
+
+def test_tickets_that_start_again_each_day_are_no_snapshot(tmp_path):
+    def tickets(number, rows):
+        lines = (f"{n},{row}\n" for n, row in enumerate(sales(number, rows), 1))
+        return f"ticket_id,sold_at,shop,amount\n{''.join(lines)}"
+
+    summary = started(tmp_path, *map(tickets, range(5), [30, 28, 33, 31, 32]))[1]
+    assert Project.load(tmp_path).contract("orders").deduplicate.key == ["ticket_id", "sold_at"]
+    assert summary == "tried on 5 days: 154 of 154 rows would be published"
+
+
+@pytest.mark.parametrize("reach", [2, 9])
+def test_a_report_that_restates_its_last_days_is_held(tmp_path, reach):
+    def report(last):
+        days = range(last - reach, last + 1)
+        rows = (f"{FIRST + timedelta(day)},campaign {n},{100 + 7 * n + last}\n" for day in days for n in range(6))
+        return f"date,campaign,clicks\n{''.join(rows)}"
+
+    _, summary, doubts = started(tmp_path, *map(report, range(3)))
+    assert summary == f"tried on 3 days: {6 * reach + 6} of {18 * reach + 18} rows would be published"
+    assert f"have the date, campaign of rows of {FIRST}, with other values" in doubts
+
+
+def test_copies_in_a_month_to_date_may_differ_in_the_time_of_the_export(tmp_path):
+    def so_far(last):
+        rows = (f"{row},{FIRST + timedelta(last)} 23:00:00\n" for day in range(-9, last + 1) for row in sales(day))
+        return f"sold_at,shop,amount,exported_at\n{''.join(rows)}"
+
+    assert started(tmp_path, *map(so_far, range(4)))[1] == "tried on 4 days: 390 of 1,380 rows would be published"

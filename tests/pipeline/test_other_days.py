@@ -151,6 +151,31 @@ def test_a_window_without_a_key_publishes_no_event_twice(lab):
     assert [failed(report) for report in lab.run(4, 5)] == [{}, {}]
 
 
+@pytest.mark.parametrize("days", [(1, 4), (2, 4), (1, 4, 5, 6, 7)])
+def test_an_older_days_events_are_not_published_again_among_new_ones(lab, days):
+    lab.contract("name: orders\ncolumns: {id: integer, on: date}\nevent_time: 'on'\ndelivery: {manifest: none}\n")
+    for number, pasts in [(1, [1]), (2, [2]), (3, [3]), (days[-1], days)]:
+        rows = [f"{10 * past + at},{day(past)}" for past in pasts for at in (1, 2)]
+        lab.deliver(number, rows, header="id,on", manifest=False)
+    assert failed(lab.run(1, 2, 3, days[-1])[-1])["repeated"] == "hold"
+    assert lab.accepted() == [(past, 10 * past + at) for past in (1, 2, 3) for at in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "failures"),
+    [("abcdef", "abcdef", {"repeated": "hold"}), ("abcdef", "ghijkl", {}), ("aaabbb", "aaabbb", {})],
+    ids=["restated", "late rows of other shops", "late sales of the same shops"],
+)
+def test_restated_figures_are_not_published_beside_the_old_ones(lab, first, second, failures):
+    columns = "{sold: integer, on: date, shop: string}"
+    lab.contract(f"name: orders\ncolumns: {columns}\nevent_time: 'on'\ndelivery: {{manifest: none}}\n")
+    for number, shops in [(2, first), (3, second)]:
+        rows = [f"{100 * number + at},{day(2)},{shop}" for at, shop in enumerate(shops)]
+        rows += [f"{at},{day(3)},{shop}" for at, shop in enumerate(shops * (number - 2))]
+        lab.deliver(number, rows, header="sold,on,shop", manifest=False)
+    assert [failed(report) for report in lab.run(2, 3)] == [{}, failures]
+
+
 def test_events_whose_day_and_month_have_changed_places_are_held(lab):
     lab.contract(SALES.replace("amount: number", "sold: {type: date, format: '%m/%d/%Y'}") + "event_time: sold")
     for number, sold in [(3, "03/03/2026"), (4, "03/04/2026"), (5, "05/03/2026")]:

@@ -13,8 +13,8 @@ from typing import Any
 
 from dq_assets.authoring.infer.change_log import find_change_log
 from dq_assets.authoring.infer.deletions import find_deletions
-from dq_assets.authoring.infer.times import Times, names_arrival
-from dq_assets.authoring.infer.windows import rolls, slides
+from dq_assets.authoring.infer.times import HAPPENING, Times, names_arrival
+from dq_assets.authoring.infer.windows import grows, rolls, slides, starts_lately
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import sql
@@ -40,6 +40,7 @@ MOST_PARTS = 4
 MOST_TRIES = 150
 _MEASURES = MONEY | {"count", "qty", "quantity", "time", "minute", "delay", "distance", "duration", "age"}
 _MEASURES |= {"size", "bytes", "score", "ms", "seconds", "units", "stock", "level"}
+_MEASURES |= {"clicks", "impressions", "views", "visits", "sessions", "conversions", "sales", "sold"}
 _PROSE = {"comment", "note", "notes", "description", "message", "text", "title", "body"}
 _THINGS = {"sku", "product", "item", "stock", "article", "customer", "client", "user", "account", "member", "store"}
 _THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient"}
@@ -117,14 +118,14 @@ class KeyFinder:
             not key
             or self._count(key, table.file) < table.rows
             or self._conflicts(key, None)
-            or not slides(self.table, key, self._moments)
+            or not (slides(table, key, self._moments) or grows(table, self._substance, self._moments))
         ):
             return None
         question = (
-            f"Each file repeats rows of the day before, so {' and '.join(key)} are taken for the key. The files are too"
-            " small to prove it. If two real rows can share them, ask the producer for an id."
+            f"Each file repeats rows of the day before, so {' and '.join(key)} are taken for the key. The files do"
+            " not prove it. If two real rows can share them, ask the producer for an id."
         )
-        return Key(key, "deduplicate", "a window of the last few days, each row accepted once", question)
+        return Key(key, "deduplicate", "a window of the last days, each row accepted once", question)
 
     def _mostly_has(self, key: list[str]) -> bool:
         """Among current rows, one without any part of its key is quarantined."""
@@ -320,13 +321,15 @@ class KeyFinder:
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT hash({', '.join(map(sql.name, key))})) FILTER ({first_day})")[0]
         recurring = (daily - overall) / max(daily - opening, 1)
-        if recurring <= 0.5 or rolls(self.table, key) or slides(self.table, key, self._moments):
+        if recurring <= 0.5 or rolls(table, key) or slides(table, key, self._moments) or self._of_a_period_so_far:
             return self._events_or_updates(key, overall)
         lost = self._usually_lost(key)
         finer = self._refined(key, self._versions, None) if lost > CHURN else None
         # A snapshot repeats the rows that have not changed.
         if finer and self._count(finer, None) - overall >= (daily - overall) / 2:
             return self._updates(key, finer[-1])
+        if event and self._counts_afresh(key) and (finer := self._refined(key, [event], None)):
+            return Key(finer, "deduplicate", f"{key[0]} starts again each day")
         if timed and key[1:] and (finer := self._refined(key, [str(event), *self._moments], None)):
             return Key(finer, "deduplicate", f"the same {' and '.join(key)} can come with another {finer[-1]}")
         reason = f"daily snapshots: {recurring:.0%} of a day's keys came on an earlier day too"
@@ -341,6 +344,22 @@ class KeyFinder:
         return Key(
             key, "snapshots", reason, question, {"max_lost": min(round(2 * lost + CHURN, 1), 1)} if lost > CHURN else {}
         )
+
+    @cached_property
+    def _of_a_period_so_far(self) -> bool:
+        """Whether the files are a month's sales to date, or the like. A list of customers grows too, but may change."""
+        moments = [name for name in self._moments if self._of_dealings or words(name) & HAPPENING]
+        return grows(self.table, self._substance, starts_lately(self.table, moments))
+
+    def _counts_afresh(self, key: list[str]) -> bool:
+        """Whether the key numbers each day's rows from 1, as a till's tickets. A table's ids would not get fewer."""
+        table, number = self.table, sql.name(key[0])
+        if key[1:] or table.columns[key[0]].kind != "integer" or words(key[0]) & _THINGS:
+            return False
+        counted = f"min({number}) IN (0, 1) AND max({number}) <= count(DISTINCT {number}) AS counted"
+        fewer = f"max({number}) < lag(max({number})) OVER (ORDER BY _day) AS fewer"
+        days = f"SELECT {counted}, {fewer} FROM {table.relation} GROUP BY _day"
+        return bool(table.all(f"SELECT bool_and(counted) AND avg(fewer::INTEGER) >= 0.2 FROM ({days})")[0][0])
 
     def _usually_lost(self, key: list[str]) -> float:
         """The median share of a day's keys that the next day lacks."""

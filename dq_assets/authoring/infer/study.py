@@ -17,6 +17,7 @@ from dq_assets.authoring.infer.sheets import sheets_to_ignore
 from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, own_null_words, padded_columns
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, may_be_a_code, type_of
+from dq_assets.authoring.infer.windows import times_of_overlap
 from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract import Contract
 from dq_assets.contract.consistency import is_reserved
@@ -379,6 +380,8 @@ def _find_roles(table: Table, study: Study) -> None:
         if table.columns[version].kind == "datetime" and version != study.times.arrival:
             arrival = study.times.arrival if names_arrival(study.times.arrival or "") else None
             study.times = Times(version, arrival, arrival or version)
+    if not study.times.event and (not study.key or (study.key.kind == "deduplicate" and not study.key.snapshot)):
+        study.times = times_of_overlap(table, study.times, study.key.columns if study.key else [])
     if study.key or table.dated or finder.originals < table.rows:
         study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
     study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))

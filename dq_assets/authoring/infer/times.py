@@ -28,7 +28,7 @@ _ARRIVING = (
     "written",
     "upload",
 )
-_HAPPENING = {"event", "occurred", "happened", "timestamp", "ts"}
+HAPPENING = {"event", "occurred", "happened", "timestamp", "ts"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def find_times(whole: Table) -> Times:
     events = [name for name in spread if not names_arrival(name)] or spread
     events = events or [name for name in moving if name not in timed and not names_arrival(name)]
     # Of several, an event comes before whatever is done about it.
-    event = min(events, key=lambda name: (not words(name) & _HAPPENING, _middle(table, name)), default=None)
+    event = min(events, key=lambda name: (not words(name) & HAPPENING, _middle(table, name)), default=None)
     early = {name: _days_before(whole, name, event) for name in timed if event and name != event}
     # Copies may differ in their arrival, so a time such as `approved_at` must not be taken for it.
     # A wrong clock on the odd day is what `arrival_time` is there to show.

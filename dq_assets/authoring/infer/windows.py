@@ -1,9 +1,16 @@
-"""Telling that each file holds the last few days' rows, so that a key which recurs is no snapshot's."""
+"""Telling that each file holds the last few days' rows, or the month's so far, and so is no snapshot."""
 
+from dataclasses import replace
+
+from dq_assets.authoring.infer.times import Times, names_arrival
 from dq_assets.authoring.table import Table
+from dq_assets.contract.naming import names_the_export
 from dq_assets.engines import sql
+from dq_assets.pipeline.rows_again import SHARE, labels
 
 LEAST_KEYS = 20
+# A file that reaches further back than a month to date may as well be a whole table.
+MONTH_DAYS = 31
 
 
 def rolls(table: Table, key: list[str]) -> bool:
@@ -36,3 +43,56 @@ def slides(table: Table, key: list[str], moments: list[str]) -> bool:
         if ordered and leaving >= max(1, (table.days - 1) / 2) and 3 * staying >= leaving:
             return True
     return False
+
+
+def grows(table: Table, content: list[str], moments: list[str]) -> bool:
+    """Whether each file is the last one unchanged with newer rows added, until a new period starts it afresh."""
+    for moment in map(sql.name, moments if table.days > 2 else []):
+        digest = f"hash({', '.join(map(sql.name, content))})"
+        rows = f"SELECT DISTINCT {digest} AS digest, {moment}::DATE AS happened, _day FROM {table.relation}"
+        ((whole, grown),) = table.all(f"""
+            WITH days AS (SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({rows})),
+            sizes AS (SELECT n, count(*) AS size, max(happened) AS newest FROM days GROUP BY n)
+            SELECT bool_and(kept IN (0, size) AND newer >= 0.9 * added), avg((kept > 0 AND added > 0)::INTEGER) FROM (
+                SELECT size, count(last.n) AS kept, count(*) - count(last.n) AS added,
+                    count(*) FILTER (last.n IS NULL AND days.happened >= newest) AS newer
+                FROM days JOIN sizes ON sizes.n = days.n - 1
+                LEFT JOIN days AS last ON last.digest = days.digest AND last.n = sizes.n
+                GROUP BY days.n, size
+            )
+        """)
+        if whole and grown >= 0.5:
+            return True
+    return False
+
+
+def starts_lately(table: Table, moments: list[str]) -> list[str]:
+    """The times of which no file has a value from over a month before its day."""
+    ages = {name: f"max(date_diff('day', {sql.name(name)}::DATE, _day))" for name in moments if table.dated}
+    return [name for name, age in ages.items() if table.row(age)[0] <= MONTH_DAYS]
+
+
+def times_of_overlap(table: Table, times: Times, key: list[str]) -> Times:
+    """The times of events whose files reach so far back that none moves with the day.
+
+    With a key, copies may differ in the export's stamp. Without one, only an `event_time` lets `repeated` hold the days
+    that would publish rows twice.
+    """
+    if not table.dated or table.days == 1:
+        return times
+    if key:
+        stamp = times.newest if times.newest and names_the_export(times.newest) and times.newest not in key else None
+        return replace(times, arrival=stamp)
+    moments = (name for name in table.of_kind("datetime", "date") if table.always_filled(name))
+    event = next((name for name in moments if not names_arrival(name) and _overlap(table, name)), None)
+    return Times(event, None, times.newest or event)
+
+
+def _overlap(table: Table, name: str) -> bool:
+    """Whether the newest value moves on with most days' files, while many rows come again by it and their labels."""
+    moment = sql.name(name)
+    newer = f"SELECT max({moment}) > lag(max({moment})) OVER (ORDER BY _day) AS moved FROM {table.relation}"
+    ((moving,),) = table.all(f"SELECT avg(moved::INTEGER) >= 0.5 FROM ({newer} GROUP BY _day)")
+    row = ", ".join(map(sql.name, [name, *labels(table.columns)]))
+    came = f"SELECT _day > min(_day) OVER (PARTITION BY hash({row})) AS again FROM {table.relation}"
+    return bool(moving and table.all(f"SELECT avg(again::INTEGER) FROM ({came})")[0][0] >= SHARE * (1 - 1 / table.days))
