@@ -31,7 +31,7 @@ def with_other_figures(contract: "Contract", day: Day) -> tuple[str, str, str] |
     columns, measures = contract.columns, contract.measures
     every = max(1, day.counts.delivered // SAMPLE_ROWS)
     for name in measures[-MOST_MEASURES:] if len(columns) > 2 else []:
-        rest = f"hash({', '.join(sql.name(other) for other in columns if other != name)})"
+        rest = sql.hashed(other for other in columns if other != name)
         rows = day.engine.table(f"""
             SELECT _file, {rest} AS identity, min({sql.name(name)}) AS measure, min(_row) AS place, count(*) AS n
             FROM {day.delivered} WHERE _malformed IS NULL AND {rest} % {every} = 0 GROUP BY 1, 2
@@ -85,7 +85,7 @@ def with_other_columns(contract: "Contract", day: Day) -> tuple[str, str, list[s
 
 
 def _tells_rows_apart(day: Day, file: str, names: list[str], rows: int) -> bool:
-    distinct = f"count(DISTINCT hash({', '.join(map(sql.name, names))}))"
+    distinct = f"count(DISTINCT {sql.hashed(names)})"
     return bool(
         day.engine.scalar(f"SELECT {distinct} FROM {day.delivered} WHERE _file = {sql.text(file)}") >= rows * DISTINCT
     )

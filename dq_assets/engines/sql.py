@@ -10,6 +10,11 @@ def name(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
 
+def hashed(names: Iterable[str]) -> str:
+    """One number for the values of those columns together."""
+    return f"hash({', '.join(map(name, names))})"
+
+
 def text(value: str) -> str:
     return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 

@@ -92,7 +92,7 @@ def _repeat(
 
 def _restated(engine: Engine, names: list[str], among: str, earlier: Relation) -> int:
     """How many rows are earlier ones by those columns. Late rows may be so by chance, but most of them are not."""
-    name = f"hash({', '.join(map(sql.name, names))})"
+    name = sql.hashed(names)
     ((rows, again),) = engine.rows(
         f"SELECT count(*), count(theirs.name) FROM (SELECT {name} AS name FROM {among}) AS mine"
         f" LEFT JOIN (SELECT {name} AS name FROM {earlier} GROUP BY 1) AS theirs ON mine.name = theirs.name"

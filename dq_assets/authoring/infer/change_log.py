@@ -39,7 +39,7 @@ def find_change_log(table: Table) -> tuple[list[str], str] | None:
 
 
 def _different(table: Table, names: list[str], among: str = "true") -> int:
-    return int(table.row(f"count(DISTINCT hash({', '.join(map(sql.name, names))})) FILTER ({among})")[0])
+    return int(table.row(f"count(DISTINCT {sql.hashed(names)}) FILTER ({among})")[0])
 
 
 def _names_rows(table: Table, key: list[str], inserted: str) -> bool:

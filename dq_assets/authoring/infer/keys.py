@@ -319,7 +319,7 @@ class KeyFinder:
             return Key(key, "deduplicate", reason, options={"lookback_days": 0})
         daily, overall = self._count(key, filled=key), self._count(key, None, key)
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
-        opening = table.row(f"count(DISTINCT hash({', '.join(map(sql.name, key))})) FILTER ({first_day})")[0]
+        opening = table.row(f"count(DISTINCT {sql.hashed(key)}) FILTER ({first_day})")[0]
         recurring = (daily - overall) / max(daily - opening, 1)
         if recurring <= 0.5 or rolls(table, key) or slides(table, key, self._moments) or self._of_a_period_so_far:
             return self._events_or_updates(key, overall)
@@ -363,7 +363,7 @@ class KeyFinder:
 
     def _usually_lost(self, key: list[str]) -> float:
         """The median share of a day's keys that the next day lacks."""
-        keys = f"SELECT DISTINCT hash({', '.join(map(sql.name, key))}) AS digest, _day FROM {self.table.relation}"
+        keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {self.table.relation}"
         days = f"SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
         ((share,),) = self.table.all(f"""
             WITH days AS ({days}) SELECT median(share) FROM (

@@ -410,11 +410,11 @@ def _flag_local_times(table: Table, study: Study) -> None:
 
 def _count_doubles(table: Table, study: Study) -> None:
     if table.dated and (study.key is None or (study.key.snapshot and study.key.kind != "snapshots")):
-        values = ", ".join(sql.name(name) for name in table.columns if name != study.times.arrival)
+        row = sql.hashed(name for name in table.columns if name != study.times.arrival)
         study.doubled = dict(
             table.all(f"""
                 SELECT _day, count(*) FROM (
-                    SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY hash({values})) AS again
+                    SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY {row}) AS again
                     FROM {table.relation}
                 ) WHERE again GROUP BY _day
             """)

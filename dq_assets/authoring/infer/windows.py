@@ -47,8 +47,8 @@ def slides(table: Table, key: list[str], moments: list[str]) -> bool:
 
 def grows(table: Table, content: list[str], moments: list[str]) -> bool:
     """Whether each file is the last one unchanged with newer rows added, until a new period starts it afresh."""
+    digest = sql.hashed(content)
     for moment in map(sql.name, moments if table.days > 2 else []):
-        digest = f"hash({', '.join(map(sql.name, content))})"
         rows = f"SELECT DISTINCT {digest} AS digest, {moment}::DATE AS happened, _day FROM {table.relation}"
         ((whole, grown),) = table.all(f"""
             WITH days AS (SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({rows})),
@@ -93,6 +93,6 @@ def _overlap(table: Table, name: str) -> bool:
     moment = sql.name(name)
     newer = f"SELECT max({moment}) > lag(max({moment})) OVER (ORDER BY _day) AS moved FROM {table.relation}"
     ((moving,),) = table.all(f"SELECT avg(moved::INTEGER) >= 0.5 FROM ({newer} GROUP BY _day)")
-    row = ", ".join(map(sql.name, [name, *labels(table.columns)]))
-    came = f"SELECT _day > min(_day) OVER (PARTITION BY hash({row})) AS again FROM {table.relation}"
+    row = sql.hashed([name, *labels(table.columns)])
+    came = f"SELECT _day > min(_day) OVER (PARTITION BY {row}) AS again FROM {table.relation}"
     return bool(moving and table.all(f"SELECT avg(again::INTEGER) FROM ({came})")[0][0] >= SHARE * (1 - 1 / table.days))
