@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.authoring.backtest import backtest
 from dq_assets.authoring.infer.contract import Inferred
-from dq_assets.authoring.infer.study import Study
+from dq_assets.authoring.infer.learned import Study
 from dq_assets.checks.baseline.days import FIRST_DAYS
 from dq_assets.checks.verdict import holding
 from dq_assets.contract import parse_contract

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.authoring.folder import Series, find_series, is_manifest
+from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.members import find_members
-from dq_assets.authoring.infer.study import Study, study_samples
+from dq_assets.authoring.infer.study import study_samples
 from dq_assets.authoring.infer.wrapped import Opener, opening
 from dq_assets.authoring.infer.write import contract_text
 from dq_assets.authoring.table import RECENT_DAYS

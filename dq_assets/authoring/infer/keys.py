@@ -14,7 +14,7 @@ from typing import Any
 from dq_assets.authoring.infer.change_log import find_change_log
 from dq_assets.authoring.infer.deletions import find_deletions
 from dq_assets.authoring.infer.times import HAPPENING, Times, names_arrival
-from dq_assets.authoring.infer.windows import grows, rolls, slides, starts_lately
+from dq_assets.authoring.infer.windows import counts_afresh, grows, rolls, slides, starts_lately, usually_lost
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import sql
@@ -323,12 +323,13 @@ class KeyFinder:
         recurring = (daily - overall) / max(daily - opening, 1)
         if recurring <= 0.5 or rolls(table, key) or slides(table, key, self._moments) or self._of_a_period_so_far:
             return self._events_or_updates(key, overall)
-        lost = self._usually_lost(key)
+        lost = usually_lost(table, key)
         finer = self._refined(key, self._versions, None) if lost > CHURN else None
         # A snapshot repeats the rows that have not changed.
         if finer and self._count(finer, None) - overall >= (daily - overall) / 2:
             return self._updates(key, finer[-1])
-        if event and self._counts_afresh(key) and (finer := self._refined(key, [event], None)):
+        numbered = not key[1:] and not words(key[0]) & _THINGS
+        if event and numbered and counts_afresh(table, key[0]) and (finer := self._refined(key, [event], None)):
             return Key(finer, "deduplicate", f"{key[0]} starts again each day")
         if timed and key[1:] and (finer := self._refined(key, [str(event), *self._moments], None)):
             return Key(finer, "deduplicate", f"the same {' and '.join(key)} can come with another {finer[-1]}")
@@ -350,30 +351,6 @@ class KeyFinder:
         """Whether the files are a month's sales to date, or the like. A list of customers grows too, but may change."""
         moments = [name for name in self._moments if self._of_dealings or words(name) & HAPPENING]
         return grows(self.table, self._substance, starts_lately(self.table, moments))
-
-    def _counts_afresh(self, key: list[str]) -> bool:
-        """Whether the key numbers each day's rows from 1, as a till's tickets. A table's ids would not get fewer."""
-        table, number = self.table, sql.name(key[0])
-        if key[1:] or table.columns[key[0]].kind != "integer" or words(key[0]) & _THINGS:
-            return False
-        counted = f"min({number}) IN (0, 1) AND max({number}) <= count(DISTINCT {number}) AS counted"
-        fewer = f"max({number}) < lag(max({number})) OVER (ORDER BY _day) AS fewer"
-        days = f"SELECT {counted}, {fewer} FROM {table.relation} GROUP BY _day"
-        return bool(table.all(f"SELECT bool_and(counted) AND avg(fewer::INTEGER) >= 0.2 FROM ({days})")[0][0])
-
-    def _usually_lost(self, key: list[str]) -> float:
-        """The median share of a day's keys that the next day lacks."""
-        keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {self.table.relation}"
-        days = f"SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
-        ((share,),) = self.table.all(f"""
-            WITH days AS ({days}) SELECT median(share) FROM (
-                SELECT avg((next.n IS NULL)::INTEGER) AS share
-                FROM days LEFT JOIN days AS next ON next.digest = days.digest AND next.n = days.n + 1
-                WHERE days.n < (SELECT max(n) FROM days)
-                GROUP BY days.n
-            )
-        """)
-        return float(share or 0)
 
     def _updates(self, key: list[str], version: str) -> Key:
         names, deleted = " and ".join(key), find_deletions(self.table, key)

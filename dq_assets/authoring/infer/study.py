@@ -1,25 +1,22 @@
 """From sample files to what a contract should say about them."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
-from dq_assets.authoring.infer.categories import categories, shares
 from dq_assets.authoring.infer.corrections import find_corrections
 from dq_assets.authoring.infer.ends import closing_line, unprovable_ends
 from dq_assets.authoring.infer.figures import guess_day, guess_figures
-from dq_assets.authoring.infer.keys import Key, KeyFinder
+from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.personal import personal_columns
+from dq_assets.authoring.infer.roles import study_roles
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.sheets import sheets_to_ignore
 from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, own_null_words, padded_columns
-from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
-from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, may_be_a_code, type_of
-from dq_assets.authoring.infer.windows import times_of_overlap
+from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
-from dq_assets.contract import Contract
 from dq_assets.contract.consistency import is_reserved
 from dq_assets.contract.naming import fold
 from dq_assets.engines import duck, sql
@@ -31,38 +28,12 @@ from dq_assets.readers.backslashes import escapes_in, has_two_readings
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.marks_shown import marks_shown
 from dq_assets.readers.sheet_titles import some_of
-from dq_assets.readers.spelling import SHEET_ERRORS
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
 from dq_assets.sources.control_figures import count_in, field_of
 
 SHOWN_FILES = 3
-
-
-@dataclass
-class Study:
-    files: int = 0
-    rows: int = 0
-    dated: bool = False
-    delivery: dict[str, Any] = field(default_factory=dict)
-    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
-    remarks: dict[str, str] = field(default_factory=dict)
-    key: Key | None = None
-    times: Times = field(default_factory=lambda: Times(None, None, None))
-    shares: list[str] = field(default_factory=list)
-    # Any entry lets the turn of the year be quiet, which samples seldom show.
-    holidays: list[str] = field(default_factory=lambda: ["12-25"])
-    on_failure: dict[str, str] = field(default_factory=dict)
-    # For each day, how many of its rows would be published though an earlier file has them too.
-    doubled: dict[date, int] = field(default_factory=dict)
-    # What to say if no manifest proves the files whole either.
-    unprovable: list[str] = field(default_factory=list)
-    # What the user should hear at once, and not only find in a comment.
-    doubts: list[str] = field(default_factory=list)
-
-    def contract(self) -> Contract:
-        return Contract.model_validate({"name": "sample", "delivery": self.delivery, "columns": self.columns})
 
 
 def study_samples(
@@ -95,9 +66,7 @@ def study_samples(
     _explain_records(connection, study, reading, days)
     _allow_empty_days(study, opened, reading)
     table = _typed(connection, study, all(days.values()), oldest)
-    _find_roles(table, study)
-    _flag_local_times(table, study)
-    _count_doubles(table, study)
+    study_roles(table, study)
     return study
 
 
@@ -355,67 +324,3 @@ def _typed(connection: duck.Connection, study: Study, dated: bool, oldest: date)
         WHERE {read}
     """)
     return Table(connection, "typed", contract.columns, dated, "_file")
-
-
-def _find_roles(table: Table, study: Study) -> None:
-    found = categories(table)
-    closed = {c.column: [value for value in c.values if value not in SHEET_ERRORS] or None for c in found if c.closed}
-    for name, keys in study.columns.items():
-        settings = {"nullable": False if table.always_filled(name) else None, "allowed": closed.get(name)}
-        settings |= {"leading_zeros": False} if may_be_a_code(table, name) else {}
-        study.columns[name] = {"type": keys["type"]} | {k: v for k, v in settings.items() if v is not None} | keys
-        if not table.always_filled(name):
-            study.remarks.setdefault(name, f"null in {plural(table.rows - table.filled[name], 'sample row')}")
-    study.times = find_times(table)
-    finder = KeyFinder(table, study.times)
-    study.key = finder.find()
-    for name in study.key.columns if study.key and study.key.kind != "deduplicate" else []:
-        # New keys are the feed's ordinary business.
-        study.columns[name].pop("allowed", None)
-    if study.key and study.key.snapshot and table.days > 1:
-        study.times = Times(None, None, study.times.newest)
-    if study.key and study.key.kind == "updates" and study.times.event:
-        # A row's first time may be weeks before the change that brings it.
-        version = study.key.columns[-1]
-        if table.columns[version].kind == "datetime" and version != study.times.arrival:
-            arrival = study.times.arrival if names_arrival(study.times.arrival or "") else None
-            study.times = Times(version, arrival, arrival or version)
-    if not study.times.event and (not study.key or (study.key.kind == "deduplicate" and not study.key.snapshot)):
-        study.times = times_of_overlap(table, study.times, study.key.columns if study.key else [])
-    if study.key or table.dated or finder.originals < table.rows:
-        study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
-    study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))
-
-
-def _flag_local_times(table: Table, study: Study) -> None:
-    """Samples are read as UTC. If their times are local, one hour of the autumn stands for two."""
-    for position, name in enumerate(study.columns):
-        if table.columns[name].kind != "datetime":
-            continue
-        hour = f"{table.relation} WHERE {repeated_hour(name)}"
-        ((day,),) = table.all(f"SELECT min({sql.name(name)})::DATE FROM {hour}")
-        local = f"bool_and(regexp_matches(c{position}, ':[0-9.,]+( ?[AaPp][Mm])?$') AND c{position} NOT SIMILAR TO"
-        if not day or not table.all(f"SELECT {local} '.*:.*[+-][0-9:]+') FROM delivered")[0][0]:
-            continue
-        study.doubts.append(
-            f"{name} has times without an offset in the night of {day}, when many clocks went back. If they are local,"
-            " set `timezone`, and `repeated_hour` to say which of the two hours they mean."
-        )
-        if study.key and name in study.key.columns:
-            key = ", ".join(map(sql.name, study.key.columns))
-            if table.all(f"SELECT 1 FROM {hour} GROUP BY _file, {key} HAVING count(*) > 1 LIMIT 1"):
-                study.doubts.append(f"No key is set, because {' and '.join(study.key.columns)} repeat in that hour.")
-                study.key = None
-
-
-def _count_doubles(table: Table, study: Study) -> None:
-    if table.dated and (study.key is None or (study.key.snapshot and study.key.kind != "snapshots")):
-        row = sql.hashed(name for name in table.columns if name != study.times.arrival)
-        study.doubled = dict(
-            table.all(f"""
-                SELECT _day, count(*) FROM (
-                    SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY {row}) AS again
-                    FROM {table.relation}
-                ) WHERE again GROUP BY _day
-            """)
-        )

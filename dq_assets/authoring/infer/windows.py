@@ -1,4 +1,4 @@
-"""Telling that each file holds the last few days' rows, or the month's so far, and so is no snapshot."""
+"""How rows come again from day to day, which tells a snapshot from the last few days' rows or the month's so far."""
 
 from dataclasses import replace
 
@@ -70,6 +70,32 @@ def starts_lately(table: Table, moments: list[str]) -> list[str]:
     """The times of which no file has a value from over a month before its day."""
     ages = {name: f"max(date_diff('day', {sql.name(name)}::DATE, _day))" for name in moments if table.dated}
     return [name for name, age in ages.items() if table.row(age)[0] <= MONTH_DAYS]
+
+
+def counts_afresh(table: Table, name: str) -> bool:
+    """Whether the column numbers each day's rows from 1, as a till's tickets. A table's ids would not get fewer."""
+    number = sql.name(name)
+    if table.columns[name].kind != "integer":
+        return False
+    counted = f"min({number}) IN (0, 1) AND max({number}) <= count(DISTINCT {number}) AS counted"
+    fewer = f"max({number}) < lag(max({number})) OVER (ORDER BY _day) AS fewer"
+    days = f"SELECT {counted}, {fewer} FROM {table.relation} GROUP BY _day"
+    return bool(table.all(f"SELECT bool_and(counted) AND avg(fewer::INTEGER) >= 0.2 FROM ({days})")[0][0])
+
+
+def usually_lost(table: Table, key: list[str]) -> float:
+    """The median share of a day's keys that the next day lacks."""
+    keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {table.relation}"
+    days = f"SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
+    ((share,),) = table.all(f"""
+        WITH days AS ({days}) SELECT median(share) FROM (
+            SELECT avg((next.n IS NULL)::INTEGER) AS share
+            FROM days LEFT JOIN days AS next ON next.digest = days.digest AND next.n = days.n + 1
+            WHERE days.n < (SELECT max(n) FROM days)
+            GROUP BY days.n
+        )
+    """)
+    return float(share or 0)
 
 
 def times_of_overlap(table: Table, times: Times, key: list[str]) -> Times:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dq_assets.authoring.infer.study import Study
+from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.yaml_text import comment, flow
 from dq_assets.findings import plural
 

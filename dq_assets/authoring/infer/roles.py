@@ -1,0 +1,82 @@
+"""What the typed columns are for: the key, the times and the categories."""
+
+from dq_assets.authoring.infer.categories import categories, shares
+from dq_assets.authoring.infer.keys import KeyFinder
+from dq_assets.authoring.infer.learned import Study
+from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
+from dq_assets.authoring.infer.types import may_be_a_code
+from dq_assets.authoring.infer.windows import times_of_overlap
+from dq_assets.authoring.table import Table
+from dq_assets.engines import sql
+from dq_assets.findings import plural
+from dq_assets.readers.spelling import SHEET_ERRORS
+
+
+def study_roles(table: Table, study: Study) -> None:
+    _find_roles(table, study)
+    _flag_local_times(table, study)
+    _count_doubles(table, study)
+
+
+def _find_roles(table: Table, study: Study) -> None:
+    found = categories(table)
+    closed = {c.column: [value for value in c.values if value not in SHEET_ERRORS] or None for c in found if c.closed}
+    for name, keys in study.columns.items():
+        settings = {"nullable": False if table.always_filled(name) else None, "allowed": closed.get(name)}
+        settings |= {"leading_zeros": False} if may_be_a_code(table, name) else {}
+        study.columns[name] = {"type": keys["type"]} | {k: v for k, v in settings.items() if v is not None} | keys
+        if not table.always_filled(name):
+            study.remarks.setdefault(name, f"null in {plural(table.rows - table.filled[name], 'sample row')}")
+    study.times = find_times(table)
+    finder = KeyFinder(table, study.times)
+    study.key = finder.find()
+    for name in study.key.columns if study.key and study.key.kind != "deduplicate" else []:
+        # New keys are the feed's ordinary business.
+        study.columns[name].pop("allowed", None)
+    if study.key and study.key.snapshot and table.days > 1:
+        study.times = Times(None, None, study.times.newest)
+    if study.key and study.key.kind == "updates" and study.times.event:
+        # A row's first time may be weeks before the change that brings it.
+        version = study.key.columns[-1]
+        if table.columns[version].kind == "datetime" and version != study.times.arrival:
+            arrival = study.times.arrival if names_arrival(study.times.arrival or "") else None
+            study.times = Times(version, arrival, arrival or version)
+    if not study.times.event and (not study.key or (study.key.kind == "deduplicate" and not study.key.snapshot)):
+        study.times = times_of_overlap(table, study.times, study.key.columns if study.key else [])
+    if study.key or table.dated or finder.originals < table.rows:
+        study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
+    study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))
+
+
+def _flag_local_times(table: Table, study: Study) -> None:
+    """Samples are read as UTC. If their times are local, one hour of the autumn stands for two."""
+    for position, name in enumerate(study.columns):
+        if table.columns[name].kind != "datetime":
+            continue
+        hour = f"{table.relation} WHERE {repeated_hour(name)}"
+        ((day,),) = table.all(f"SELECT min({sql.name(name)})::DATE FROM {hour}")
+        local = f"bool_and(regexp_matches(c{position}, ':[0-9.,]+( ?[AaPp][Mm])?$') AND c{position} NOT SIMILAR TO"
+        if not day or not table.all(f"SELECT {local} '.*:.*[+-][0-9:]+') FROM delivered")[0][0]:
+            continue
+        study.doubts.append(
+            f"{name} has times without an offset in the night of {day}, when many clocks went back. If they are local,"
+            " set `timezone`, and `repeated_hour` to say which of the two hours they mean."
+        )
+        if study.key and name in study.key.columns:
+            key = ", ".join(map(sql.name, study.key.columns))
+            if table.all(f"SELECT 1 FROM {hour} GROUP BY _file, {key} HAVING count(*) > 1 LIMIT 1"):
+                study.doubts.append(f"No key is set, because {' and '.join(study.key.columns)} repeat in that hour.")
+                study.key = None
+
+
+def _count_doubles(table: Table, study: Study) -> None:
+    if table.dated and (study.key is None or (study.key.snapshot and study.key.kind != "snapshots")):
+        row = sql.hashed(name for name in table.columns if name != study.times.arrival)
+        study.doubled = dict(
+            table.all(f"""
+                SELECT _day, count(*) FROM (
+                    SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY {row}) AS again
+                    FROM {table.relation}
+                ) WHERE again GROUP BY _day
+            """)
+        )
