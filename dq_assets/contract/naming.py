@@ -6,6 +6,9 @@ import unicodedata
 IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "number", "code", "sku", "serial"}
 _EXPORTING = {"export", "exported", "extract", "extracted", "ingested", "ingestion", "synced", "etl"}
 _SENDING = _EXPORTING | {"batch", "file", "filename", "load", "loaded", "sent", "generated", "attempt", "retry", "run"}
+_THINGS = {"sku", "product", "item", "stock", "article", "customer", "client", "user", "account", "member", "store"}
+_THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient"}
+_CHANGING = ("updat", "modif", "chang", "edit", "amend", "revis")
 _WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
 _WHICH = {"id", "no", "nr", "number", "name", "source"}
 
@@ -23,6 +26,15 @@ def words(name: str) -> set[str]:
 def names_an_id(name: str) -> bool:
     joined = re.search(r"[a-z]{3}(ID|nummer|number)$|(order|user|event|account|customer|transaction)id$", name)
     return bool(words(name) & IDENTIFIER or joined) and not words(name) & {"of", "num", "zip", "postal", "post"}
+
+
+def names_a_thing(name: str) -> bool:
+    """Whether the column is about something that lasts, as `customer_id` is, and so comes again in other events."""
+    return bool(words(name) & _THINGS)
+
+
+def names_a_change(name: str) -> bool:
+    return any(word.startswith(_CHANGING) for word in words(name))
 
 
 def names_the_export(name: str) -> bool:

@@ -10,7 +10,7 @@ from dq_assets.findings import Finding
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.readers import report
 from dq_assets.readers.model import Loaded
-from dq_assets.readers.renamed_keys import MOST_KEYS, without_stand_ins
+from dq_assets.readers.renamed_keys import MOST_KEYS, with_new_suspects, without_stand_ins
 from dq_assets.steps.submission import Submission
 
 HABIT = "key_checksums"
@@ -18,11 +18,13 @@ REMEMBERED_DAYS = 14
 
 
 def with_known_keys(schema: Finding, submission: Submission, loaded: dict[str, Loaded], history: History) -> Finding:
-    if any(file.stand_ins for file in loaded.values()):
+    if any(file.stand_ins or file.suspects for file in loaded.values()):
         recent = history.snapshot.between(last=submission.day - DAY, most=REMEMBERED_DAYS).values()
-        findings = (found for day in recent if day.published for found in history.snapshot.findings(day.published))
+        findings = [found for day in recent if day.published for found in history.snapshot.findings(day.published)]
         known = {checksum for found in findings for checksum in found.evidence.get(HABIT, [])}
         loaded = {name: without_stand_ins(file, lambda key: _checksum(key) in known) for name, file in loaded.items()}
+        if findings:
+            loaded = {name: with_new_suspects(f, lambda key: _checksum(key) not in known) for name, f in loaded.items()}
         schema = report.schema(loaded, len(submission.contract.columns))
     # Only a format with no header can leave a column out.
     keys = {

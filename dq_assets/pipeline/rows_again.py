@@ -12,13 +12,12 @@ from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
 from dq_assets.ledger.records import Attempt
+from dq_assets.pipeline.event_marks import MANY_VALUES, events_again_by_id, time_of_events
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.steps.read import Tested
 
 # Fewer of the smaller day's rows may be late ones that happen to equal another, where events have only a date.
 SHARE = 0.25
-# A day with fewer different times may as well have only dates.
-MANY_TIMES = 10
 # Fewer rows may have the time and labels of earlier ones by chance.
 LEAST_RESTATED = 5
 REMEMBERED_DAYS = 14
@@ -29,13 +28,13 @@ HABIT = "rows_again_usual"
 def with_rows_again(
     engine: Engine, findings: list[Finding], day: date, tested: Tested, history: History
 ) -> list[Finding]:
-    """Only an `event_time` shows that an equal row on another day is the same event, and no second one like it."""
+    """Only a time or an id shows that an equal row on another day is the same event, and no second one like it."""
     contract, before = history.contract, next((found for found in findings if found.check == "repeated"), None)
-    if contract.key or not contract.event_time or not before or before.holds:
+    if contract.key or not before or before.holds:
         return findings
     recent = history.snapshot.between(last=day - DAY, most=REMEMBERED_DAYS).values()
     published = [past.published for past in recent if past.published and past.published.counts.accepted]
-    if not (repeat := _repeat(engine, tested, history, published, contract.event_time)):
+    if not (published and (repeat := _repeat(engine, day, tested, history, published))):
         return findings
     again, seen = repeat
     theirs = [(a, f) for a in published for f in history.snapshot.findings(a) if HABIT in f.evidence]
@@ -58,9 +57,26 @@ def labels(columns: Mapping[str, Column]) -> list[str]:
 
 
 def _repeat(
+    engine: Engine, day: date, tested: Tested, history: History, published: list[Attempt]
+) -> tuple[int, str] | None:
+    """How many rows an earlier day has too, and words for it."""
+    contract, last = history.contract, published[-1]
+    if contract.event_time:
+        return _repeat_in_time(engine, tested, history, published, contract.event_time)
+    if last.expired or last.counts.accepted < MANY_VALUES:
+        return None
+    earlier = history.accepted_rows(engine, [last])
+    if time := time_of_events(engine, contract, day, tested.rows, earlier):
+        return _repeat_in_time(engine, tested, history, published, time)
+    if found := events_again_by_id(engine, contract, tested.rows, earlier):
+        return found[1], _twice(found[1], tested, last, found[0])
+    return None
+
+
+def _repeat_in_time(
     engine: Engine, tested: Tested, history: History, published: list[Attempt], event_time: str
 ) -> tuple[int, str] | None:
-    """How many rows the latest such day has too, and words for it. The search goes as far back as the rows do."""
+    """The search goes as far back as the rows do."""
     contract, time = history.contract, sql.name(event_time)
     for past in takewhile(lambda past: not past.expired, reversed(published)):
         earlier = history.accepted_rows(engine, [past])
@@ -69,18 +85,18 @@ def _repeat(
         old = f"{tested.rows} WHERE {time} <= (SELECT max({time}) FROM {earlier})"
         if engine.scalar(f"SELECT count(*) FROM {old}") < least:
             return None
-        again = engine.scalar(f"SELECT count(*) FROM {old} AND {sql.CONTENT} IN (SELECT {sql.CONTENT} FROM {earlier})")
+        # A late row is compared with the few rows of its own time, and not with the whole day.
+        alike = f"SELECT {sql.CONTENT} FROM {earlier} WHERE {time} IN (SELECT {time} FROM {old})"
+        again = engine.scalar(f"SELECT count(*) FROM {old} AND {sql.CONTENT} IN ({alike})")
         if again >= many or (
-            again >= least and engine.scalar(f"SELECT count(DISTINCT {time}) FROM {earlier}") >= MANY_TIMES
+            again >= least and engine.scalar(f"SELECT count(DISTINCT {time}) FROM {earlier}") >= MANY_VALUES
         ):
-            return again, (
-                f"The day repeats {portion(again, tested.delivered)} from {past.day}, with the same {event_time},"
-                " and would publish them twice. Name the rows' key in `deduplicate`, or in `snapshots` if each file is"
-                " the whole table, and replay the day."
-            )
-        names = [event_time, *labels(contract.columns)]
+            return again, _twice(again, tested, past, event_time)
+        names, enough = [event_time, *labels(contract.columns)], max(many, LEAST_RESTATED)
         among = f"{old} AND {time} >= (SELECT min({time}) FROM {earlier})"
-        if (restated := _restated(engine, names, among, earlier)) >= max(many, LEAST_RESTATED):
+        if engine.scalar(f"SELECT count(*) FROM {among}") < enough:
+            continue
+        if (restated := _restated(engine, names, among, earlier)) >= enough:
             return restated, (
                 f"{portion(restated, tested.delivered)} have the {', '.join(names)} of rows of {past.day}, with other"
                 " values, and both would be published. If they are updates, name their key and version in `updates`."
@@ -88,6 +104,14 @@ def _repeat(
                 " and name the key in `deduplicate`."
             )
     return None
+
+
+def _twice(again: int, tested: Tested, past: Attempt, column: str) -> str:
+    return (
+        f"The day repeats {portion(again, tested.delivered)} from {past.day}, with the same {column}, and would"
+        " publish them twice. Name the rows' key in `deduplicate`, or in `snapshots` if each file is the whole table,"
+        " and replay the day."
+    )
 
 
 def _restated(engine: Engine, names: list[str], among: str, earlier: Relation) -> int:

@@ -8,7 +8,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import islice
 
 from dq_assets.engines import sql
 from dq_assets.readers.json_record import NUMBER_PATTERN, Keys, Malformed, Number, parse
@@ -79,7 +80,12 @@ def _load(part: Part, text: Text, keys: Keys, shape: Shape) -> Loaded | None:
     if shape.records > 1 and not loaded.unrecognised:
         # A key that only some records have may be a value, as in {"Ann Lee": 3}.
         loaded = replace(loaded, named=like_names(shape.constant.intersection(loaded.extra)))
-    return with_renames(part, keys.names, loaded)
+    return with_renames(part, keys.names, loaded, cache(partial(_columns_in, text, keys)))
+
+
+def _columns_in(text: Text, keys: Keys, number: int) -> set[int | None]:
+    _, line = next(text.lines_at([number]) if text.regular else islice(enumerate(text.lines()), number - 1, None))
+    return {keys.columns.get(key) for key, _ in parse(line.strip(BLANK))}
 
 
 def _lines_at(text: Text, numbers: Collection[int]) -> dict[int, str]:

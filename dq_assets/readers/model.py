@@ -91,6 +91,8 @@ class Loaded:
     renamed: dict[str, str] = field(default_factory=dict)
     # For those of them that no key is named like: each key that could be the new name.
     stand_ins: dict[str, list[str]] = field(default_factory=dict)
+    # Keys in too few records to tell, each with a sparse column that those records leave out and that it would suit.
+    suspects: dict[str, str] = field(default_factory=dict)
     repeated: list[str] = field(default_factory=list)
     extra: list[str] = field(default_factory=list)
     # Those of `extra` that surely are names. Any other may be a row's value, as a file without a header shows.

@@ -31,8 +31,11 @@ FIRST_RECORDS = 2000
 _KINDS = {"type", "kind", "event", "action", "category", "status", "method"}
 
 
-def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
-    """A column is missing if it is absent and an unknown key suits it, or if one takes its place in some records."""
+def with_renames(part: Part, names: Names, loaded: Loaded, columns_in: Callable[[int], set[int | None]]) -> Loaded:
+    """A column is missing if it is absent and an unknown key suits it, or if one takes its place in some records.
+
+    `columns_in` gives the positions of the columns whose keys a line has, even as null.
+    """
     # Keys such as `_id` and `@timestamp` are added by the tools that a record passes through.
     unknown = [key for key in loaded.extra if not key.startswith(("_", "@", "$"))][:MOST_KEYS]
     if loaded.missing or not unknown:
@@ -52,6 +55,7 @@ def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
         return respelled or apart.fills_gaps or (apart.beyond_chance and not _of_other_kinds(part, key, position))
 
     stand_ins: dict[str, list[str]] = {}
+    suspects: dict[str, str] = {}
     for likeness, within, name, key in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
         if name not in names.due or name in renamed or key in renamed.values():
             continue
@@ -66,11 +70,20 @@ def with_renames(part: Part, names: Names, loaded: Loaded) -> Loaded:
             if not (respelled or within):
                 others = unknown if name in loaded.absent else []
                 stand_ins[name] = [key, *(other for other in others if other != key and suits(name, other))]
-        elif within and numbered_alike and position in kept_apart(key) and not _of_other_kinds(part, key, position):
-            # Only its name speaks for `coupon_code` in a few records, so earlier days may show it to be another field.
-            renamed[name], stand_ins[name] = key, [key]
+        elif (apart := kept_apart(key).get(position)) and not _of_other_kinds(part, key, position):
+            if within and numbered_alike:
+                # Only its name speaks for `coupon_code` in a few records, so earlier days may clear it.
+                renamed[name], stand_ins[name] = key, [key]
+            elif key not in suspects and position not in columns_in(apart.first_line):
+                suspects[key] = name
     absent = [name for name in loaded.absent if name not in renamed]
-    return replace(loaded, missing=[*renamed], absent=absent, renamed=renamed, stand_ins=stand_ins)
+    return replace(loaded, missing=[*renamed], absent=absent, renamed=renamed, stand_ins=stand_ins, suspects=suspects)
+
+
+def with_new_suspects(file: Loaded, is_new: Callable[[str], bool]) -> Loaded:
+    """A rename may start with one record. It then looks like any sparse key, except that the feed has never had it."""
+    new = {name: key for key, name in file.suspects.items() if is_new(key) and name not in file.missing}
+    return replace(file, missing=[*file.missing, *new], renamed=file.renamed | new)
 
 
 def without_stand_ins(file: Loaded, is_other_field: Callable[[str], bool]) -> Loaded:
@@ -101,6 +114,8 @@ class _Apart:
     new: int
     # Whether the key's records all come after the column's.
     follows: bool
+    # The first record that has the key.
+    first_line: int
 
     @property
     def fills_gaps(self) -> bool:
@@ -125,7 +140,8 @@ def _kept_apart(part: Part, positions: set[int], key: str) -> dict[int, _Apart]:
         query = f"SELECT count(*), count(*) FILTER (keyed), min(_line) FILTER (keyed){measures} FROM ({some})"
         records, new, first, *found = duck.row(part.connection, query)
         each = zip(left, found[::3], found[1::3], found[2::3], strict=True)
-        apart = {at: _Apart(records, old, new, (last or 0) < (first or 0)) for at, both, old, last in each if not both}
+        first = first or 0
+        apart = {at: _Apart(records, old, new, (last or 0) < first, first) for at, both, old, last in each if not both}
         if not (left := sorted(apart)) or records < FIRST_RECORDS:
             break
     return apart

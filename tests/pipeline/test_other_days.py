@@ -187,3 +187,25 @@ def test_a_spreadsheets_error_is_null_only_in_the_column_that_lists_it(lab):
     lab.contract(SALES.replace("amount: number", "own: {type: string, null_values: ['#N/A']}, other: string"))
     lab.deliver(1, ["1,#N/A,a", "2,b,#N/A", "3,c,d"], header="id,own,other", manifest=False)
     assert (lab.run()[0].counts.quarantined, lab.accepted()) == (1, [(1, 1), (1, 3)])
+
+
+@pytest.mark.parametrize(
+    ("first", "odd", "action"),
+    [
+        ({}, {"memo": "x"}, "hold"),
+        ({"memo": "x"}, {"memo": "x"}, "warn"),
+        ({}, {"memo": "x", "note": None}, "warn"),
+        ({}, {"memo": "x", "note": "y"}, "warn"),
+        ({}, {"memo": True}, "warn"),
+    ],
+    ids=["a new key", "a known key", "beside a null", "beside a value", "of another type"],
+)
+def test_a_rename_that_starts_with_one_record_is_held(lab, first, odd, action):
+    lab.contract(SALES.replace("amount: number", "note: string"))
+    for number, extra in [(1, first), (2, odd)]:
+        records = (
+            {"id": 100 * number + n} | {3: {"note": "a"}, 9: extra, 14: {"note": "b"}}.get(n, {}) for n in range(30)
+        )
+        lab.write(f"landing/orders/{day(number)}/a.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
+    assert failed(lab.run()[1]) == {"schema": action}
+    assert len(lab.accepted()) == (30 if action == "hold" else 60)

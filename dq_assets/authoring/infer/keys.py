@@ -16,7 +16,7 @@ from dq_assets.authoring.infer.deletions import find_deletions
 from dq_assets.authoring.infer.times import HAPPENING, Times, names_arrival
 from dq_assets.authoring.infer.windows import counts_afresh, grows, rolls, slides, starts_lately, usually_lost
 from dq_assets.authoring.table import MONEY, Table
-from dq_assets.contract.naming import names_an_id, words
+from dq_assets.contract.naming import names_a_change, names_a_thing, names_an_id, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 
@@ -42,13 +42,10 @@ _MEASURES = MONEY | {"count", "qty", "quantity", "time", "minute", "delay", "dis
 _MEASURES |= {"size", "bytes", "score", "ms", "seconds", "units", "stock", "level"}
 _MEASURES |= {"clicks", "impressions", "views", "visits", "sessions", "conversions", "sales", "sold"}
 _PROSE = {"comment", "note", "notes", "description", "message", "text", "title", "body"}
-_THINGS = {"sku", "product", "item", "stock", "article", "customer", "client", "user", "account", "member", "store"}
-_THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient"}
 _BASKETS, _GOODS = {"invoice", "order", "receipt", "basket", "cart"}, {"sku", "item", "product", "article"}
 _DEALT = {"amount", "qty", "quantity", "fee", "charge", "payment"}
 _SENDING = {"attempt", "retry", "retries", "batch", "file", "filename"}
 _VERSIONS = {"version", "revision", "rev", "lsn"}
-_CHANGING = ("updat", "modif", "chang", "edit", "amend", "revis")
 _POSITIONS = {"line", "lineno", "linenumber", "pos", "position", "seq", "sequence"}
 
 
@@ -197,7 +194,7 @@ class KeyFinder:
         """Columns whose names say that they tell the versions of a row apart."""
         table = self.table
         counted = [name for name in table.of_kind("integer") if words(name) & _VERSIONS]
-        timed = [n for n in table.of_kind("datetime", "date") if any(w.startswith(_CHANGING) for w in words(n))]
+        timed = [n for n in table.of_kind("datetime", "date") if names_a_change(n)]
         return [name for name in counted + timed if table.filled[name] >= (1 - STRAYS) * table.rows]
 
     @cached_property
@@ -253,7 +250,7 @@ class KeyFinder:
 
     def _refers(self, name: str) -> bool:
         """Whether the id seems to name a thing that the row is about. A list of those things would start with it."""
-        return bool(words(name) & _THINGS) and (name != next(iter(self.table.columns)) or self._of_dealings)
+        return names_a_thing(name) and (name != next(iter(self.table.columns)) or self._of_dealings)
 
     @cached_property
     def _of_dealings(self) -> bool:
@@ -328,7 +325,7 @@ class KeyFinder:
         # A snapshot repeats the rows that have not changed.
         if finer and self._count(finer, None) - overall >= (daily - overall) / 2:
             return self._updates(key, finer[-1])
-        numbered = not key[1:] and not words(key[0]) & _THINGS
+        numbered = not key[1:] and not names_a_thing(key[0])
         if event and numbered and counts_afresh(table, key[0]) and (finer := self._refined(key, [event], None)):
             return Key(finer, "deduplicate", f"{key[0]} starts again each day")
         if timed and key[1:] and (finer := self._refined(key, [str(event), *self._moments], None)):
