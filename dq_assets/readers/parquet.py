@@ -1,6 +1,7 @@
 """Parquet. Its values become text that is marked as typed, so that one set of casts judges every format."""
 
 import json
+import re
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -26,7 +27,8 @@ def open_parquet(part: Part, path: Path, names: Names) -> Opened:
     fields, pieces, latest = _inspect(path, part)
     match = names.match([field.name for field in fields])
     lacking = Field("", "NULL", f"'{NOTHING}'")
-    found = tuple(lacking if position is None else fields[position] for position in match.positions)
+    placed = zip(match.positions, part.contract.columns.values(), strict=True)
+    found = tuple(lacking if position is None else fields[position].suited_to(column) for position, column in placed)
     extra = tuple((name, fields[position]) for name, position in extra_positions(match).items())
     (source, count), bulky = pieces[0], duck.is_bulky(part.row_size)
 
@@ -53,6 +55,7 @@ def _inspect(path: Path, part: Part) -> tuple[list[Field], list[tuple[str, int]]
     An error there is the file's and not the disk's, and it cannot invalidate the gate's own database.
     """
     # Imported here, so that other formats do not pay for pyarrow.
+    from dq_assets.readers.parquet_counts import arrow_schema, has_counts, spelled_out
     from dq_assets.readers.parquet_pages import CORRUPT, verified
 
     memory_limit = duck.scalar(part.connection, "SELECT current_setting('memory_limit')")
@@ -62,10 +65,16 @@ def _inspect(path: Path, part: Part) -> tuple[list[Field], list[tuple[str, int]]
             stored = _top_level(probe, path)
             refuse_too_many(len(stored))
             readable, part.row_size = verified(path, part.scratch)
+            schema = arrow_schema(path)
+            if any(map(has_counts, schema)):
+                copies = (part.scratch / f"spelled{at}.parquet" for at in range(len(readable)))
+                readable = [(spelled_out(piece, copy), n) for (piece, n), copy in zip(readable, copies, strict=True)]
             named = f"AS stored({', '.join(f'f{i}' for i in range(len(stored)))})"
             source = f"{sql.parquet([piece for piece, _ in readable])} {named}"
             types = [described[1] for described in probe.execute(f"DESCRIBE FROM {source}").fetchall()]
             fields = [_field(f"f{i}", *column, types[i]) for i, column in enumerate(stored)]
+            zones = {own.name: getattr(own.type, "tz", None) for own in schema}
+            fields = [_with_own_midnight(probe, field, zones.get(field.name)) for field in fields]
             count, *most = duck.row(probe, f"SELECT count(*), {', '.join(map(_decoded, fields))} FROM {source}")
             latest = {f.column: value for f, value in zip(fields, most, strict=True) if f.type in LOCAL_TIMES and value}
             stated = duck.scalar(probe, f"SELECT num_rows FROM parquet_file_metadata({sql.file(path)})")
@@ -93,6 +102,32 @@ def _decoded(field: Field) -> str:
         return f"max(CASE WHEN isfinite({field.column}) THEN epoch_us({field.column}) END)"
     numbers = field.type.startswith(("DECIMAL", "TIMESTAMP WITH")) or field.type in (*WHOLE, *EXACT_BELOW)
     return f"max(hash({field.column}))" if numbers and not field.type.endswith("]") else f"max(strlen({field.text}))"
+
+
+def _with_own_midnight(probe: duck.Connection, field: Field, zone: str | None) -> Field:
+    """Parquet stores an instant in UTC, and Arrow notes the column's zone. Midnight there is a date."""
+    if zone is None or zone == "UTC" or not field.type.startswith(("TIMESTAMP WITH", "TIMESTAMPTZ")):
+        return field
+    instant = f"{field.column}::TIMESTAMPTZ"
+    if offset := re.fullmatch(r"([-+])([0-9]{2}):?([0-9]{2})", zone):
+        wall = f"(timezone('UTC', {instant}) {offset[1]} INTERVAL {60 * int(offset[2]) + int(offset[3])} MINUTES)"
+    elif duck.scalar(probe, f"SELECT count(*) FROM pg_timezone_names() WHERE name = {sql.text(zone)}"):
+        wall = f"timezone({sql.text(zone)}, {instant})"
+    else:
+        return field
+    day = f"CASE WHEN {wall} = date_trunc('day', {wall}) THEN {wall}::DATE::VARCHAR END"
+    return replace(field, text_for=(("date", f"coalesce(TRY({day}), {field.text})"),))
+
+
+def _strict_json(text: str) -> str:
+    """JSON has no NaN, which is how pandas says that a value is missing, and no infinity, which becomes a string."""
+    tokens = rf"""regexp_extract_all({text}, '"(?:[^"\\]|\\.)*"|-?\w+|[^"]')"""
+    mended = (
+        "CASE WHEN ltrim(token, '-') = 'NaN' THEN 'null'"
+        """ WHEN ltrim(token, '-') = 'Infinity' THEN '"' || token || '"' ELSE token END"""
+    )
+    strict = f"array_to_string(list_transform({tokens}, lambda token: {mended}), '')"
+    return f"CASE WHEN regexp_matches({text}, 'NaN|Infinity') THEN {strict} ELSE {text} END"
 
 
 def _counted_index(from_pandas: bytes | None, count: int) -> Field | None:
@@ -124,10 +159,13 @@ def _top_level(probe: duck.Connection, path: Path) -> list[tuple[str, str | None
 
 def _field(value: str, name: str, physical: str | None, decimal: bool, logical: str) -> Field:
     text, kind = f"{value}::VARCHAR", f"'{SPELLED}'"
+    text_for: tuple[tuple[str, str], ...] = ()
     if logical == f"STRUCT({CELL_TEXT} VARCHAR, {CELL_KIND} VARCHAR)":
         text, kind = f"{value}.{CELL_TEXT}", f"coalesce(nullif({value}.{CELL_KIND}[1], ''), '{NOTHING}')"
     elif physical is None or logical.endswith("]"):
         text = f"to_json({value})::VARCHAR"
+        if "DOUBLE" in logical or "FLOAT" in logical:
+            text_for = (("json", _strict_json(text)),)
     elif physical == "INT96":
         # Spark and Hive write instants this way, in UTC, with nothing to say so.
         text, kind = f"{text} || '+00'", f"'{TIME}'"
@@ -145,4 +183,4 @@ def _field(value: str, name: str, physical: str | None, decimal: bool, logical: 
     elif logical == "BLOB":
         # Older writers leave text unmarked. Real binary keeps DuckDB's \xNN escapes.
         text = f"coalesce(TRY(decode({value})), {text})"
-    return Field(name, f"nullif({text}, '')", kind, value, "INT96" if physical == "INT96" else logical)
+    return Field(name, f"nullif({text}, '')", kind, value, "INT96" if physical == "INT96" else logical, text_for)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -27,6 +27,11 @@ class Field:
     # The column that those read, if it is one of the file's, and its type in DuckDB.
     column: str = ""
     type: str = ""
+    # By the kind of a contract's column, SQL to use there in the place of `text`.
+    text_for: tuple[tuple[str, str], ...] = ()
+
+    def suited_to(self, column: Column) -> "Field":
+        return replace(self, text=dict(self.text_for).get(column.kind, self.text), text_for=())
 
 
 def kinds_of(fields: Sequence[Field]) -> str:
