@@ -7,18 +7,21 @@ from datetime import date, datetime, time, timedelta
 from python_calamine import CellError
 
 from dq_assets.contract.model import Column
+from dq_assets.readers.number_formats import FIXED_POINT, section, spell, spells_a_code
 from dq_assets.readers.typed import NOTHING, NUMBER, ROUNDED, SPELLED, TIME
 
 # A spreadsheet keeps so many digits of a number, and turns the later ones into zeros.
 KEPT_DIGITS = 15
+# Rates and coins have up to so many decimal places.
+TYPED_PLACES = 9
+# A larger difference would show in an amount of four decimal places, so it is never noise.
+MOST_NOISE = 5e-5
 ANY_TEXT = Column()
-
-_FORMAT_PIECE = re.compile(r'"([^"]*)"|\\(.)|([-/() +:])|([0#])|\[[^]]*\]|_.')
 
 
 @dataclass(frozen=True)
 class Formatted:
-    """A number whose cell has a format that spells a code, such as `00000` or `0.00`."""
+    """A number whose cell has a format that matters, such as `00000` or `0.00`."""
 
     value: float
     code: str
@@ -64,13 +67,15 @@ def _number(value: float, column: Column) -> tuple[str, str]:
     value = _without_noise(value, column)
     if value.is_integer():
         return str(int(value)), NUMBER
-    return repr(value) if column.kind == "number" else f"{value:.{KEPT_DIGITS}g}", NUMBER
+    # A library may write an amount whose cents are its sixteenth digit.
+    whole = column.kind == "number" or (abs(value) >= 10 ** (KEPT_DIGITS - 2) and round(value, 2) == value)
+    return repr(value) if whole else f"{value:.{KEPT_DIGITS}g}", NUMBER
 
 
 def _without_noise(value: float, column: Column) -> float:
     """Binary arithmetic makes 1250.10 - 1200 into 50.09999999999991, which a sheet shows as 50.1.
 
-    Noise is a run of zeros or nines, and then more digits than anyone types.
+    Noise is a run of zeros or nines, and then more digits or decimal places than anyone types.
     """
     if value.is_integer() or _digits(value) < KEPT_DIGITS - 1:
         return value
@@ -79,8 +84,10 @@ def _without_noise(value: float, column: Column) -> float:
         scale = column.digits[1]
         if abs(round(value, scale) - value) < min(1e-6, 10 ** -(scale + 4)):
             return round(value, scale)
+    if _digits(value) <= KEPT_DIGITS and round(value, TYPED_PLACES) == value:
+        return value
     for kept in range(11, KEPT_DIGITS + 1):
-        if _digits(shown := float(f"{value:.{kept}g}")) <= kept - 4:
+        if _digits(shown := float(f"{value:.{kept}g}")) <= kept - 4 and abs(shown - value) < MOST_NOISE:
             return shown
     return value
 
@@ -89,40 +96,12 @@ def _digits(value: float) -> int:
     return len(repr(value).partition("e")[0].replace(".", "").strip("-0"))
 
 
-def spells_a_code(code: str) -> bool:
-    """Whether a number format pads or punctuates digits. Units, signs of money and groups of thousands do not count."""
-    code = code.rpartition(";")[2] if code.startswith("[<") else code.partition(";")[0]
-    if re.fullmatch(r"0+\.0+", code):
-        return True
-    outline = "".join(piece[4] or "-" * any(piece.groups()) for piece in _FORMAT_PIECE.finditer(code))
-    return not _FORMAT_PIECE.sub("", code) and bool(re.search("00|0-+0|#-+####", outline))
-
-
 def _formatted(number: Formatted, column: Column) -> tuple[str, str]:
     text, kind = _number(number.value, column)
     if column.numeric or column.kind == "boolean" or kind == ROUNDED:
         return text, kind
-    code = _section(number)
-    if re.fullmatch(r"0+\.0+", code):
+    code = section(number.code, number.value)
+    if re.fullmatch(FIXED_POINT, code):
         shown = f"{float(text):0{len(code)}.{len(code.partition('.')[2])}f}"
         return shown if float(shown) == float(text) else text, NUMBER
-    if not text.isdigit() or not spells_a_code(code):
-        return text, kind
-    pieces = list(_FORMAT_PIECE.finditer(code))
-    places, digits, written = sum(bool(piece[4]) for piece in pieces), text, ""
-    for piece in reversed(pieces):
-        if piece[4]:
-            places -= 1
-            # The first place takes all the digits that are left.
-            taken, digits = (digits[-1:], digits[:-1]) if places else (digits, "")
-            written = (taken or piece[4].strip("#")) + written
-        else:
-            written = (piece[1] or piece[2] or piece[3] or "") + written
-    return written, SPELLED
-
-
-def _section(number: Formatted) -> str:
-    """The part of a format that applies. A telephone number's is `[<=9999999]###-####;(###) ###-####`."""
-    first, _, others = number.code.partition(";")
-    limit = re.match(r"\[<=([0-9]+)\]", first)
-    return others.partition(";")[0] if limit and number.value > int(limit[1]) else first
+    return (spell(text, code), SPELLED) if text.isdigit() and spells_a_code(code) else (text, kind)

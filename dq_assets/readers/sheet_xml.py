@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 
 from dq_assets.readers import limits
 from dq_assets.readers.model import Unreadable
-from dq_assets.readers.sheet_cells import Formatted, Formula, spells_a_code
+from dq_assets.readers.number_formats import spells_a_code
+from dq_assets.readers.sheet_cells import Formatted, Formula
 from dq_assets.readers.unpack import intact
 
 # A cell with content. Formatting alone leaves `<c …/>`.
@@ -19,7 +20,7 @@ CELL = re.compile(rb'<(?:\w+:)?c\s(?:[^<>]*?\s)?r=["\']([A-Z]{1,3})([0-9]{1,9})[
 # The end of a formula that has no result, or the result 0.
 BARE_FORMULA = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\s[^<>]*/>)(?!\s*<(?:\w+:)?v>(?!0?<))")
 ROW_END = b"row>"
-BUILT_IN_FORMATS = {"2": "0.00"}
+BUILT_IN_FORMATS = {"2": "0.00", "16": "d-mmm", "17": "mmm-yy", "56": 'm"月"d"日"'}
 
 # For some of a row's columns, from 0, what stands in the place of calamine's value.
 Amendments = dict[int, Formula | Formatted]
@@ -32,7 +33,9 @@ class Workbook:
     path: Path
     # Each sheet's file in the archive, by its title.
     members: dict[str, str]
-    # The formats that spell a code, by the number of the style that has them.
+    # The number formats, by the number of the style that has them.
+    codes: dict[str, str]
+    # Those that `amendments` looks for. As a rule, they are the ones that spell a code.
     formats: dict[str, str]
     # Its writer left the calculating to the spreadsheet that opens it, and stored 0 as the result of each formula.
     uncalculated: bool
@@ -54,8 +57,20 @@ class Workbook:
                 amended = amended or bool(BARE_FORMULA.search(rows) or (self.formats and styled.search(rows)))
         return amended
 
+    def formats_by_column(self, title: str, formats: dict[str, str]) -> dict[int | None, set[str]]:
+        """Which of them each column has, from 0. Those of cells that do not say where they are come under None."""
+        address = rb"""(?:(?=[^<>]*?\sr=["']([A-Z]{1,3})))?"""
+        styled = re.compile(rb"""<(?:\w+:)?c%s\s(?:[^<>]*?\s)?s=["'](%s)["']""" % (address, "|".join(formats).encode()))
+        found: dict[int | None, set[str]] = {}
+        with intact("xlsx"), zipfile.ZipFile(self.path) as archive, self._open(archive, title) as stream:
+            for rows in _whole_rows(stream):
+                for letters, style in set(styled.findall(rows)):
+                    at = column_number(letters.decode()) if letters else None
+                    found.setdefault(at, set()).add(formats[style.decode()])
+        return found
+
     def amendments(self, title: str) -> Iterator[tuple[int, Amendments]]:
-        """By row from 0, in order: the formulas that were never calculated, and the numbers that spell a code."""
+        """By row from 0, in order: the formulas that were never calculated, and the numbers that have `formats`."""
         number = -1
         with intact("xlsx"), zipfile.ZipFile(self.path) as archive, self._open(archive, title) as stream:
             try:
@@ -93,7 +108,9 @@ def read_workbook(path: Path) -> Workbook:
             raise Unreadable(f"unpacks to more than {limits.size(limit)}, the limit for this workbook. Ask for CSV.")
         try:
             book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-            return Workbook(path, _members(archive, book), _formats(archive), _is_uncalculated(book))
+            codes = _codes(archive)
+            formats = {style: code for style, code in codes.items() if spells_a_code(code)}
+            return Workbook(path, _members(archive, book), codes, formats, _is_uncalculated(book))
         except (KeyError, ElementTree.ParseError) as error:
             raise zipfile.BadZipFile from error
 
@@ -109,12 +126,12 @@ def _members(archive: zipfile.ZipFile, book: ElementTree.Element) -> dict[str, s
     }
 
 
-def _formats(archive: zipfile.ZipFile) -> dict[str, str]:
+def _codes(archive: zipfile.ZipFile) -> dict[str, str]:
     if "xl/styles.xml" not in archive.namelist():
         return {}
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
     own = {form.get("numFmtId", ""): form.get("formatCode", "") for form in styles.iterfind("{*}numFmts/{*}numFmt")}
-    codes = {number: code for number, code in (BUILT_IN_FORMATS | own).items() if spells_a_code(code)}
+    codes = BUILT_IN_FORMATS | own
     used = (style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/{*}xf"))
     return {str(style): codes[number] for style, number in enumerate(used) if number in codes}
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -88,7 +89,8 @@ def visible_heads(path: Path) -> dict[str, Head]:
     """The first rows of each visible sheet that has any, by its title."""
     with _opened(path) as (book, xml, visible):
         amended = {title: xml.survey(title) for title in visible if visible[title]}
-        heads = {title: Sheet(xml, book.get_sheet_by_name(title), amended[title]).head() for title in amended}
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        heads = {title: Sheet(xml, load(title), amended[title]).head() for title in amended}
     return {title: head for title, head in heads.items() if any(map(any, head))}
 
 

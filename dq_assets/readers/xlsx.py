@@ -14,6 +14,8 @@ from dq_assets.readers.model import Edges, Line, Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.other_sheets import account_for_others
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
+from dq_assets.readers.sheet_dates import check_dates
+from dq_assets.readers.sheet_money import read_money
 from dq_assets.readers.sheets import Sheet, choose
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import Part
@@ -51,6 +53,12 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     columns = dict(zip(match.positions, part.contract.columns.values(), strict=True))
     named = {position - len(indent) for position, name in enumerate(header) if name}
     strays = rows_above(head[: max(at, 0)], header, head[at + 1 :])
+    placed = zip(match.positions, part.contract.columns.items(), strict=True)
+    money = read_money(
+        sheet,
+        {position - len(indent): own for position, own in placed if position is not None and position >= len(indent)},
+        lambda formatted: islice(_unmerged(formatted, at + 1, named), at + 1, None),
+    )
 
     # In any other column, the text of a formula fails the type.
     strings = [position for position, column in columns.items() if position is not None and column.kind == "string"]
@@ -63,11 +71,12 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     def records() -> Iterator[Record]:
         """Each has its line, its fault, `_typed`, and then its fields."""
         nonlocal last
-        for number, row in enumerate(_unmerged(sheet, at + 1, named), 1):
+        for number, row in enumerate(_unmerged(money.sheet, at + 1, named), 1):
             if any(not isinstance(value, str) or value.strip() for value in row):
                 last = number, row
             if number > at + 1:
-                padded = [*indent, *row, *[""] * (len(header) - len(indent) - len(row))]
+                shown = money.shown(row) if money.kept else row
+                padded = [*indent, *shown, *[""] * (len(header) - len(indent) - len(row))]
                 cells = [cell(value, columns.get(position, ANY_TEXT)) for position, value in enumerate(padded)]
                 kinds = "".join(NOTHING if position is None else cells[position][1] for position in match.positions)
                 yield [number, fault(padded), kinds, *(text for text, _ in cells)]
@@ -88,7 +97,10 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
     set_decoration_aside(part, texts_at)
     set_damaged_rows_aside(part, texts_at)
-    return ends.added_to(replace(describe(part, names, match), doubt=doubt))
+    places = [None if position is None else position - len(indent) + sheet.left for position in match.positions]
+    swapped = check_dates(part, sheet, places, texts_at)
+    loaded = ends.added_to(replace(describe(part, names, match), doubt=doubt))
+    return replace(loaded, hold=loaded.hold or money.hold or swapped)
 
 
 def _line(number: int, row: list[object]) -> Line | None:
