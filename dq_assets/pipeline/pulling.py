@@ -10,7 +10,7 @@ from dq_assets.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.ledger.store import Store
 from dq_assets.sources import landing
-from dq_assets.sources.api import Pulled, pull_day
+from dq_assets.sources.api import Pulled, lasting, pull_day
 from dq_assets.status.days import days_between
 
 RETRY_DAYS = 7
@@ -32,8 +32,9 @@ def pull(store: Store, contract: Contract, day: date, progress: Callable[[str], 
             store.ledger.set_mark(_early(contract, day), "yes")
         counts: dict[str, int] = json.loads(store.ledger.mark(_counts(contract)) or "{}")
         counts.pop(str(day), None)
+        most, statuses = max(counts.values(), default=0), json.loads(store.ledger.mark(_statuses(contract)) or "{}")
         try:
-            pulled = pull_day(store.project.root, contract, day, folder, progress, max(counts.values(), default=0))
+            pulled = pull_day(store.project.root, contract, day, folder, progress, most, statuses)
         except DqError as error:
             if contract.sensitive:
                 # What an API says may be about any column.
@@ -41,6 +42,8 @@ def pull(store: Store, contract: Contract, day: date, progress: Callable[[str], 
             raise
         largest = Counter(counts | {str(day): pulled.fetched}).most_common(2)
         store.ledger.set_mark(_counts(contract), json.dumps(dict(largest)))
+        if pulled.statuses:
+            store.ledger.set_mark(_statuses(contract), json.dumps(lasting(pulled.statuses)))
         if not early and pulled_early(store, contract, day):
             store.ledger.set_mark(_early(contract, day), "")
         return pulled
@@ -58,6 +61,11 @@ def _early(contract: Contract, day: date) -> str:
 def _counts(contract: Contract) -> str:
     """The mark that has the two days with the most records. One of them may be the day that is pulled again."""
     return f"pulled:{contract.name}:most"
+
+
+def _statuses(contract: Contract) -> str:
+    """The mark by which an error on a day's first page is told from a day with no records."""
+    return f"pulled:{contract.name}:statuses"
 
 
 def last_ended(contract: Contract, now: datetime) -> date:

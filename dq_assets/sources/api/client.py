@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
 import httpx
@@ -15,6 +16,7 @@ import tenacity
 from dq_assets.contract.source import Source
 from dq_assets.errors import DqError
 from dq_assets.quotes import Piece, Quote
+from dq_assets.sources.api import wording
 from dq_assets.sources.api.page import BrokenPage, Page
 from dq_assets.variables import expand
 
@@ -25,6 +27,8 @@ MAX_REDIRECTS = 10
 MAX_PAGE_BYTES = 256 << 20
 # However slowly it trickles, a page may take this many timeouts in all.
 TIMEOUTS_PER_PAGE = 10
+# Headers that do not say who asks.
+_PUBLIC_HEADER = re.compile(r"(?i)accept(-.*)?|content-type|user-agent|.*version")
 
 
 class Refused(DqError):
@@ -39,6 +43,15 @@ class Refused(DqError):
 class _Transient(Exception):
     cause: Piece
     retry_after: float = 0
+    advice: str = ""
+
+
+class Objection(NamedTuple):
+    """What is wrong with a page that came as a success, and the API's words for it."""
+
+    what: str
+    said: str
+    advice: str = ""
 
 
 class Secrets:
@@ -69,19 +82,16 @@ class Client:
         # It logs each request's URL, and a URL may hold a token.
         logging.getLogger("httpx").setLevel(logging.WARNING)
 
-    def get(self, url: httpx.URL, objection: Callable[[Page], tuple[str, str] | None]) -> tuple[Page, httpx.Response]:
-        """`objection` says what is wrong with a page that came as a success, and gives the API's words for it.
-
-        Such a page is asked for again.
-        """
+    def get(self, url: httpx.URL, objection: Callable[[Page], Objection | None]) -> tuple[Page, httpx.Response]:
+        """A page to which there is an `objection` is asked for again."""
 
         def attempt() -> tuple[Page, httpx.Response]:
             page, response = self._follow(url)
             if response.status_code == 202 and not page.has_records(self._source.records):
                 raise _Transient("answered 202 Accepted, so its records are not ready")
             if response.status_code != 204 and (problem := objection(page)):
-                answer, (what, said) = f"answered {response.status_code} with", problem
-                raise _Transient(Quote(f"{answer} {what} ({self.secrets.hide(said)[:280]})", f"{answer} {what}"))
+                answer, said = f"answered {response.status_code} with {problem.what}", self.secrets.hide(problem.said)
+                raise _Transient(Quote(f"{answer} ({said[:280]})", answer), advice=problem.advice)
             return page, response
 
         retrying = tenacity.Retrying(
@@ -93,15 +103,14 @@ class Client:
         try:
             return retrying(attempt)
         except _Transient as error:
-            advice = "Pull again later: the pages so far are kept."
+            advice = f"Pull again later: the pages so far are kept. {error.advice}".strip()
             raise DqError(f"{self.shown(url)} ", error.cause, f", {TRIES} times running. {advice}") from None
 
-    def records_if_any(self, url: httpx.URL) -> list[bytes]:
-        """Ask once for a page that the API may well not have."""
-        try:
-            return self._follow(url)[0].records(self._source.records) or []
-        except (_Transient, Refused, BrokenPage):
-            return []
+    def withholds_token(self, url: httpx.URL) -> bool:
+        """Whether `source` says who asks, and a request for this URL does not."""
+        in_url = re.search(r"\?.*\$\{|//[^/]*@", self._source.url)
+        has_token = in_url or not all(map(_PUBLIC_HEADER.fullmatch, self._headers))
+        return bool(has_token) and _origin(url) != self._home
 
     def shown(self, url: httpx.URL) -> str:
         return self.secrets.hide(str(url.copy_with(query=None, userinfo=b"")))
@@ -165,6 +174,10 @@ class Client:
         if not response.is_success:
             said = " ".join(self.secrets.hide(body[:10_000].decode(errors="replace")).split())[:200]
             advice = "Check the token in `source`, and its rights." if status in (401, 403) else "Check `source`."
+            if status not in (401, 403) and wording.is_passing(said):
+                advice = "Pull again later."
+            elif wording.WINDOW.search(said):
+                advice = "The API will not page so far, so nothing landed. Page by a `cursor`."
             if _origin(url) != self._home:
                 advice = "That is not the host of `source.url`, so it was sent no token."
             raise Refused(

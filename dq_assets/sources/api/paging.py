@@ -1,7 +1,9 @@
 """From one page to the next, in each of the ways that APIs say where it is."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
+from urllib.parse import parse_qsl
 
 import httpx
 
@@ -9,6 +11,7 @@ from dq_assets.contract.day_pattern import fill_day
 from dq_assets.contract.source import Cursor, Source
 from dq_assets.errors import DqError, did_you_mean
 from dq_assets.quotes import Quote
+from dq_assets.sources.api import facts
 from dq_assets.sources.api.page import BrokenPage, Page
 from dq_assets.variables import expand
 
@@ -42,6 +45,26 @@ def next_url(
         return url.copy_set_param(source.cursor.param, cursor) if cursor else None
     link = _text(page, source.next, "next") if source.next else next_link(response)
     return response.url.join(link) if link else None
+
+
+def linked_url(source: Source, url: httpx.URL, links: Iterable[str]) -> httpx.URL | None:
+    """Where a page's own links lead, if that is onward, for the ways to page that do not follow links.
+
+    Only the position is taken from a link, because the rest of it may ask for another day.
+    """
+    counter = source.page or source.offset
+    way = counter or (source.cursor if source.cursor and source.cursor.last else None)
+    if way is None:
+        return None
+    here = url.params.get(way.param)
+    for link in links:
+        there = dict(parse_qsl(link.partition("?")[2])).get(way.param, link if counter else None)
+        number = facts.number(there)
+        if source.page and (number is None or number > int(here)):
+            return url.copy_set_param(way.param, int(here) + 1)
+        if (number is not None and number > int(here)) if counter else there not in (None, here):
+            return url.copy_set_param(way.param, there)
+    return None
 
 
 def has_more(source: Source, page: Page) -> bool | None:

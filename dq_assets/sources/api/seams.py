@@ -2,22 +2,31 @@
 
 from dq_assets.contract.source import Source
 from dq_assets.sources.api.page import BrokenPage, Page
+from dq_assets.sources.api.state import Pulled
 
 # So many of a page's last records are searched for equal cursors.
 LAST_RECORDS = 50
 
 
 class Seams:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, state: Pulled) -> None:
         self._source, self._field = source, source.cursor.last if source.cursor else None
         self._previous: list[bytes] = []
         self._totals: set[int] = set()
-        self._tied = self._skips = self._repeats = self._has_copies = False
+        # The latest total, and how many records have come since.
+        self._latest, self._latest_size = state.counts.get(source.total or state.count_of_all), state.page_size
+        self._fell = self._tied = self._skips = self._repeats = self._has_copies = False
 
     def see(self, records: list[bytes], total: int | None) -> None:
-        self._totals |= {total} if total is not None else set()
+        """`total` is the page's count of the whole day, whether or not `source` names it."""
         if not records:
             return
+        if total is not None:
+            # A count of the records that are left falls by a page each time.
+            self._fell |= total < (self._latest or 0) and total + self._latest_size != self._latest
+            self._totals.add(total)
+            self._latest, self._latest_size = total, 0
+        self._latest_size += len(records)
         self._has_copies |= len(set(records)) < len(records)
         self._repeats |= not set(records).isdisjoint(self._previous)
         if self._field:
@@ -30,10 +39,15 @@ class Seams:
     def doubt(self) -> str | None:
         """Two sentences, of which the second says what to do."""
         source = self._source
-        if self._tied and self._skips and not self._totals:
+        if self._tied and self._skips and not source.total:
             return (
                 f"Several records have the same `{self._field}`, so a page that starts after one of them can skip the"
                 " others. Page by a field that is unique, or set `total`."
+            )
+        if (source.page or source.offset) and self._fell:
+            return (
+                "The API's count fell during the pull, so records moved to pages that had been fetched already."
+                " Pull again, or page by a cursor."
             )
         # Where the total grows, a new record has pushed an old one on to the next page, and none is lost.
         if (source.page or source.offset) and self._repeats and not self._has_copies and len(self._totals) == 1:
