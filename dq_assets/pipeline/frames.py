@@ -3,6 +3,7 @@
 import json
 from datetime import date
 from decimal import Decimal
+from math import isfinite, isnan
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -61,4 +62,15 @@ def _text(value: Any) -> str:
     if isinstance(value, date):
         return value.isoformat()
     plain = value.tolist() if hasattr(value, "tolist") else value
-    return json.dumps(plain, default=_text) if isinstance(plain, dict | list | tuple | bool) else str(plain)
+    return json.dumps(_finite(plain), default=_text) if isinstance(plain, dict | list | tuple | bool) else str(plain)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, which is pandas's missing value, and no infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(each) for each in value]
+    if isinstance(value, float) and not isfinite(value):
+        return None if isnan(value) else json.dumps(value)
+    return value

@@ -11,10 +11,33 @@ FIXED_POINT = r"0+\.0+"
 _LOCAL = "руб.=RUB р.=RUB SFr.=CHF fr.=CHF Euro=EUR euro=EUR TL=TRY грн.=UAH Rp=IDR RM=MYR lei=RON лв.=BGN NT$=TWD"
 LOCAL_SIGNS = dict(pair.split("=") for pair in _LOCAL.split())
 MINUS = "-"
+# A number in one of these is no more comparable with one in another than dollars are with euros.
+UNITS = {
+    "mg",
+    "g",
+    "kg",
+    "t",
+    "oz",
+    "lb",
+    "lbs",
+    "mm",
+    "cm",
+    "m",
+    "km",
+    "ft",
+    "mi",
+    "ml",
+    "l",
+    "L",
+    "gal",
+    "kWh",
+    "MWh",
+}
+UNITS |= {"min", "h", "pcs", "boxes", "cases", "pallets"}
 _SIDES = {"dr": "Dr", "debit": "Dr", "cr": "Cr", "credit": "Cr"}
 
 # Text in quotes, an escaped character, one that needs no escape, a digit's place, and what shows nothing.
-_PIECE = re.compile(r'"([^"]*)"|\\(.)|([-/() +:ACFIJKLOPQRTUVWXZ])|([0#])|\[[^]]*\]|_.')
+_PIECE = re.compile(r'"([^"]*)"|\\(.)|([-/() +:ACFIJKLOPQRTUVWXZ1-9])|([0#])|\[[^]]*\]|_.')
 _SECTION = re.compile(r'(?:"[^"]*"|[\\_*].|\[[^]]*\]|[^;])*+;')
 # The same for any format: the text shown, a currency in brackets, what shows nothing, and any other character.
 _TOKEN = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*\]|\[[^]]*\]|[_*].|(General|.)', re.DOTALL)
@@ -24,6 +47,7 @@ _TOKEN = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*\]|\[[^]]*\]|[_*].|(Gener
 class Marks:
     """What stands beside a number. Each is empty where there is none."""
 
+    # Or one of `UNITS`.
     currency: str = ""
     # `Dr`, `Cr`, or a minus that the number itself does not have.
     side: str = ""
@@ -90,7 +114,7 @@ def marks(code: str, sign: int) -> Marks:
     around = re.sub(r"\s", "", (before + after).replace(signs[0] if signs else "", ""))
     if sign > 0 and around in ("-", "−", "()"):
         side = MINUS
-    return Marks(bracketed or next(iter(signs), ""), side)
+    return Marks(bracketed or next(iter(signs), after.strip() * (after.strip() in UNITS)), side)
 
 
 def shows_part_of_a_date(code: str) -> bool:

@@ -43,11 +43,13 @@ def _rewrites(currency: str | None, brackets: bool) -> list[tuple[str, str]]:
     """Patterns and replacements that take a currency off a number and put its sign in front.
 
     Accountants write -1.50 as `1.50-` or `(1.50)`. `(1)` is as likely a footnote, unless `brackets` says otherwise.
-    A number with two signs keeps both, and so is not read.
+    Likewise `5+` is as likely five or more, unless it has cents or is padded with zeros. A number with two signs keeps
+    both, and so is not read.
     """
     inside = "[0-9.,][^()]*?" if brackets else f"[0-9]*(?:[.,]|{_SPACING}[0-9])[^()]*?"
     negative = rf"^([0-9.,][^-]*?){SPACES}-$|^\({SPACES}({inside}){SPACES}\)$"
-    rewrites = [(negative, r"-\1\2"), (r"^([0-9.,][^-+]*)\+$", r"\1")]
+    positive = "[0-9.,][^-+]*" if brackets else "0[0-9][^-+]*|[^-+]*[.,](?:[0-9]{2}|[0-9]{4,})"
+    rewrites = [(negative, r"-\1\2"), (rf"^({positive})\+$", r"\1")]
     if currency:
         money = f"{SPACES}{currencies.pattern(currency)}{SPACES}"
         beside = rf"^([-+(]?){money}([-+(]?){SPACES}([0-9.,].*)$|^(.*[0-9.,][-+)]?){money}([-+)]?)$"
@@ -104,7 +106,8 @@ def exact(number: str, sql_type: str, scale: int, typed: bool) -> str:
     fits = f"({fraction} - {exponent} <= {scale} OR {matches('digits', '[-+0.]+[eE].*')})"
     if not typed:
         # Spreadsheets cut a long id to 1.23457E+15. Its last digits are lost, so it must not pass as exact.
-        fits += f" AND NOT ({exponent} > greatest({fraction}, 10) AND {fraction} > 0)"
+        # Only they write the E of 4E+12 as a capital, where R and Python mean a round number.
+        fits += f" AND NOT ({exponent} > greatest({fraction}, 10) AND ({fraction} > 0 OR contains(digits, 'E+')))"
     value = f"TRY_CAST(TRY_CAST(digits AS DECIMAL(38, {scale})) AS {sql_type})"
     return bind("digits", number, f"CASE WHEN {fits} THEN {value} END")
 

@@ -11,7 +11,7 @@ from itertools import filterfalse
 
 from dq_assets.contract.model import Column
 from dq_assets.readers import currencies
-from dq_assets.readers.number_formats import LOCAL_SIGNS, MINUS, Marks, marks
+from dq_assets.readers.number_formats import LOCAL_SIGNS, MINUS, UNITS, Marks, marks
 from dq_assets.readers.sheet_cells import Formatted, cell
 from dq_assets.readers.sheets import Sheet
 from dq_assets.readers.totals import LABEL
@@ -118,6 +118,11 @@ def read_money(
 
 
 def _why_held(amounts: _Amounts) -> str | None:
+    if amounts.mixes_currencies and UNITS.issuperset(amounts.signs):
+        return (
+            f"has numbers in several units in `{amounts.name}`, which only the cells' formats tell apart. Ask for one"
+            " unit, or for the unit in a column of its own, and add that to `columns`."
+        )
     if amounts.mixes_currencies:
         signs = "" if amounts.column.sensitive else f" ({', '.join(amounts.signs[:5])})"
         return (
@@ -147,7 +152,7 @@ def _differ(signs: Iterable[str]) -> bool:
 
 
 def _fits(sign: str, column: Column) -> bool:
-    return column.currency is None or _is_sign_of(sign, column.currency)
+    return column.currency is None or sign in UNITS or _is_sign_of(sign, column.currency)
 
 
 def _is_sign_of(sign: str, currency: str) -> bool:
@@ -173,6 +178,7 @@ def _is_total(row: list[object]) -> bool:
 
 
 def _with_marks(number: str, own: Marks) -> str:
-    """As `€20`, `JPY 30` or `100 Dr`."""
+    """As `€20`, `JPY 30`, `5 kg` or `100 Dr`."""
     text = f"{own.currency}{' ' * own.currency[-1:].isalpha()}{number}"
+    text = f"{number} {own.currency}" if own.currency in UNITS else text
     return MINUS + text if own.side == MINUS else f"{text} {own.side}".rstrip()

@@ -219,3 +219,46 @@ def test_an_epoch_of_doubtful_unit_names_the_setting():
     assert "`format`" in reads("datetime", failing("1788256800", "1788256800000"))
     assert "`format`" in reads("datetime", failing("86400"))
     reads({"type": "datetime", "format": "epoch"}, failing("1788256800000", "-99999999999"))
+
+
+@pytest.mark.parametrize("stamps", [["2026090109", "2026090123"], ["2609010930"], ["2026090109300025"]])
+def test_a_time_without_its_separators_is_no_epoch(stamps):
+    assert "%Y%m%d%H" in reads("datetime", failing(*stamps))
+
+
+def test_an_epoch_that_could_be_a_stamp_of_long_ago_is_an_epoch():
+    reads("datetime", {"1801011200": "2027-01-27 01:53:20+01"})
+
+
+@pytest.mark.parametrize("text", ["26.09.01", "26-Sep-01"])
+def test_a_date_that_is_near_only_with_its_year_first_fails(text):
+    assert "their year comes first" in reads("date", failing(text))
+    reads("date", {text: "2001-09-26", "01.09.26": "2026-09-01", "31.08.26": "2026-08-31"})
+
+
+def test_a_plus_is_a_sign_only_after_an_amount():
+    assert "that many or more" in reads("integer", failing("5+", "1,000+") | {"5": "5", "00012+": "12"})
+    reads("number", {"2.5+": FAILS, "2.50+": "2.5"})
+    reads({"type": "number", "currency": "EUR"}, {"5+": "5.0"})
+
+
+def test_a_long_number_that_a_spreadsheet_rounded_to_one_digit_fails():
+    reads("integer", {"4E+12": FAILS, "4e+12": "4000000000000", "1E+05": "100000"})
+
+
+def test_a_format_never_guesses():
+    zoned = {"type": "datetime", "format": "%Y-%m-%d %H:%M %Z"}
+    advice = reads(zoned, {"2026-09-01 12:00 BST": FAILS, "2026-09-01 12:00 UTC": "2026-09-01 14:00:00+02"})
+    assert "Several zones have that name" in advice
+    assert "has no year" in reads({"type": "date", "format": "%d/%m"}, failing("01/09"))
+    reads({"type": "datetime", "format": "epoch_ms"}, {"1788256800": FAILS, "1728000000": "1970-01-21 01:00:00+01"})
+
+
+@pytest.mark.parametrize("keys", [{}, {"format": "epoch_ms"}])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York"])
+def test_a_count_to_midnight_in_utc_is_that_date(keys, zone):
+    CONNECTION.execute(f"SET TimeZone = '{zone}'")
+    try:
+        reads({"type": "date"} | keys, {"1788220800000": "2026-09-01"}, timezone=zone)
+    finally:
+        CONNECTION.execute("SET TimeZone = 'Europe/Berlin'")

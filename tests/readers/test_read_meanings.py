@@ -99,6 +99,7 @@ def test_another_currencys_format_fails_its_row(tmp_path):
     ("cells", "texts", "cause"),
     [
         ([(1, DOLLARS), (2.5, EUROS)], ["$1", "€2.5"], "several currencies ($, €) in `v`"),
+        ([(1, '0" kg"'), (2.5, '0.0" lb"')], ["1 kg", "2.5 lb"], "several units in `v`"),
         ([(1, DEBIT), (2.5, CREDIT)], ["1 Dr", "2.5 Cr"], "debits and credits in `v`"),
         ([1, (2.5, CREDIT)], ["1", "2.5 Cr"], "debits and credits in `v`"),
         ([1, (2.5, "\\-0.00")], ["1", "-2.5"], "debits and credits in `v`"),
@@ -143,7 +144,7 @@ def test_a_format_spells_a_code_but_not_a_quantity(tmp_path):
         (123456, "##\\-##\\-##", "12-34-56"),
         (7, '"a;b"0', "a;b7"),
         (1234567, "#\\ ###\\ ##0", "1234567"),
-        (7, '0" kg"', "7"),
+        (7, '0" items"', "7"),
         (7, '"EUR "0', "7"),
         (7, '"Rows: "0', "7"),
         (7, "# ##/##", "7"),
@@ -204,3 +205,16 @@ def test_a_nested_float_that_json_lacks(tmp_path):
     nested = [{"NaN": [float("nan"), -1.5, float("-inf")], "say": 'a "NaN" \\'}, None]
     result = deliver(tmp_path, parquet(pa.table({"v": nested})), {"v": "json"})
     assert result.values == [('{"NaN":[null,-1.5,"-Infinity"],"say":"a \\"NaN\\" \\\\"}',), (None,)]
+
+
+def test_a_formats_own_digits_are_part_of_a_code(tmp_path):
+    content = sheet(phone=[(612345678, "\\+33\\ 0\\ 00\\ 00\\ 00\\ 00")])
+    assert deliver(tmp_path, content, {"phone": "string"}).values == [("+33 6 12 34 56 78",)]
+
+
+def test_a_frames_nested_nan_is_null(tmp_path):
+    frame = pd.DataFrame({"doc": [{"a": float("nan"), "b": [float("-inf"), 1.5]}]})
+    content = frames.save(frame, tmp_path / "frame").read_bytes()
+    assert deliver(tmp_path, {"a.parquet": content}, {"doc": "json"}).values == [
+        ('{"a": null, "b": ["-Infinity", 1.5]}',)
+    ]

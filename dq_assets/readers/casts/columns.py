@@ -228,7 +228,9 @@ class _Caster:
         if calendar.changes and mended_by(replace(calendar, changes=False)):
             twice = mended_by(replace(calendar, repeated=FIRST))
             causes.append(times.REPEATED_ADVICE if twice else times.SKIPPED_ADVICE)
-        spelling = times.format_advice(column) if column.format else times.advice(self.habits.get(i, {}), column)
+        spelling = (
+            times.format_advice(column, unread) if column.format else times.advice(self.habits.get(i, {}), column)
+        )
         if not unread and i in self.irregular:
             # Whatever fails lies beyond the sample, so each setting that could be the cause is named.
             spelling += times.OTHER_CAUSES

@@ -67,6 +67,11 @@ def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> 
         return "A number is read without `%`."
     if any(re.fullmatch(r"\([0-9]+\)", text) for text in unread):
         return "A whole number in brackets could be negative, or a footnote. If it is money, set `currency`."
+    if any(re.fullmatch(r"[0-9][0-9., ]*\+", text) for text in unread):
+        return (
+            "A number with a plus after it could mean that many or more. If it does, make the column a string."
+            " If the plus is an amount's sign, set `currency`."
+        )
     if any(re.fullmatch(_TWO_MINUSES, text[:100]) for text in unread):
         return "A number with two minus signs, or with one and brackets, could be negative or positive."
     if column.kind == "number":

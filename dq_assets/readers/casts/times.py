@@ -35,10 +35,16 @@ SKIPPED_ADVICE = (
 OTHER_CAUSES = " A two-digit year may need `years_from`, and an hour that came twice `delivery.repeated_hour`."
 
 CLOSE_DAYS = 3
+# Read with its year first, a date such as 26.12.21 is years away from the other reading, so weeks count as close.
+NEAR_DAYS = 45
+# Each of these is the name of several zones, and DuckDB would choose one: BST is Bangladesh's there, not Britain's.
+SHARED_ZONES = r"(?i)\b(?:ACT|ART|AST|BST|CST|ECT|IST|NST|SST)\b"
 # How many digits of a second each unit counts.
 EPOCHS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
 # Its numbers from 2001 to 2096, which no other unit puts anywhere near today.
 RECENT = {unit: rf"[1-3][0-9]{{{9 + digits}}}(?:\.[0-9]+)?" for unit, digits in EPOCHS.items()}
+# Times without their separators, which have as many digits as `epoch`.
+COMPACT = ["%Y%m%d%H", "%y%m%d%H%M"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Habit:
     ambiguous: bool = False
     # It has bare numbers of no known unit.
     numbers: bool = False
+    # Its dates with short years are near the delivery only if the year comes first, against the custom.
+    year_first: bool = False
 
 
 def settle(tallies: dict[int, dict[str, Counter[str]]]) -> dict[int, dict[str, Habit]]:
@@ -70,7 +78,8 @@ def tally(
 ) -> dict[str, Counter[str]]:
     """For each file, how many values there are of each kind. `dmy mdy` are those that fit both orders.
 
-    `canonical` says how many such values each file has apart from those in `table`.
+    `early` marks those that are near the day only with their year first. `canonical` says how many such values
+    each file has apart from those in `table`.
     """
     fits = ", ".join(f"CASE WHEN {written.numeric_date(order)} IS NOT NULL THEN '{order}' END" for order in ORDERS)
     dots = "'dots'"
@@ -79,7 +88,15 @@ def tally(
         dmy, mdy = (f"abs({written.numeric_date(order)} - DATE '{day}') <= {CLOSE_DAYS}" for order in ORDERS[:2])
         dots = f"CASE WHEN {mdy} AND NOT ({dmy}) THEN 'dots close' ELSE 'dots' END"
     orders = f"CASE WHEN {written.NUMERIC} THEN concat_ws(' ', {fits}, CASE WHEN p.gap LIKE '.%' THEN {dots} END) END"
-    units = " ".join(f"WHEN {matches('text', pattern)} THEN '{unit}'" for unit, pattern in RECENT.items())
+    if day:
+        dmy, _, ymd = (f"abs({written.short_date(order)} - DATE '{day}') <= {NEAR_DAYS}" for order in ORDERS)
+        orders = f"nullif(concat_ws(' ', {orders}, CASE WHEN {ymd} AND ({dmy}) IS NOT true THEN 'early' END), '')"
+    # Without a day, any recent one tells 2026 from 2034.
+    stamp = is_compact("text", f"DATE '{day or date(2020, 1, 1)}'")
+    units = " ".join(
+        f"WHEN {matches('text', pattern)} THEN CASE WHEN {stamp} THEN 'number' ELSE '{unit}' END"
+        for unit, pattern in RECENT.items()
+    )
     kind = (
         f"CASE WHEN {matches('text', '-?[0-9]+(?:[.][0-9]+)?')} THEN CASE {units} ELSE 'number' END"
         f" WHEN NOT regexp_matches(text, '^[0-9]{{4}}') THEN {bind('p', written.parts('text'), orders)} END"
@@ -99,6 +116,13 @@ def tally(
     return files
 
 
+def is_compact(text: str, day: str) -> str:
+    """A condition for a number of `RECENT` that is nearer the `day` as a stamp such as 2026122109 than as an epoch."""
+    counted = f"abs(DATE '1970-01-01' + (TRY_CAST(left({text}, 10) AS BIGINT) // 86400)::INTEGER - {day})"
+    nearer = (f"abs(try_strptime(left({text}, 10), '{form}')::DATE - {day}) < {counted}" for form in COMPACT)
+    return f"({' OR '.join(nearer)})"
+
+
 def _habit(own: Counter[str], whole_file: Counter[str]) -> Habit:
     epoch = next((unit for unit in EPOCHS if own[unit] and own[unit] >= MAJORITY * sum(own[u] for u in EPOCHS)), None)
     # One number among written dates is a stray value, not a habit.
@@ -110,7 +134,8 @@ def _habit(own: Counter[str], whole_file: Counter[str]) -> Habit:
     if order is None and dates and all("dots" in kind for kind in dates) and customary:
         order = "dmy"
     unread = sum(own[kind] for kind in ("number", *EPOCHS) if kind != epoch)
-    return Habit(order, epoch, ambiguous=bool(dates) and order is None, numbers=bool(unread))
+    year_first = order != "ymd" and 2 * sum(n for kind, n in own.items() if kind.endswith("early")) > own.total()
+    return Habit(order, epoch, ambiguous=bool(dates) and order is None, numbers=bool(unread), year_first=year_first)
 
 
 def _dates(counts: Counter[str]) -> dict[str, int]:
@@ -150,7 +175,8 @@ def value(habits: dict[str, Habit], text: str, column: Column, calendar: Calenda
 
 
 def _read(habit: Habit, text: str, column: Column, calendar: Calendar) -> str:
-    placed = f"CASE WHEN {written.SHORT_YEAR} THEN ({calendar.century('dated')})::DATE ELSE dated END"
+    short = "NULL" if habit.year_first else calendar.century("dated")
+    placed = f"CASE WHEN {written.SHORT_YEAR} THEN ({short})::DATE ELSE dated END"
     day = bind("dated", written.date(habit.order), placed)
     if column.kind == "date":
         # Spreadsheets and pandas write a date as its midnight. Any other time would be lost.
@@ -165,8 +191,13 @@ def _read(habit: Habit, text: str, column: Column, calendar: Calendar) -> str:
         return spelled
     counted = _epoch(text, habit.epoch)
     if column.kind == "date":
-        counted = bind("t", counted, "CASE WHEN t = date_trunc('day', t) THEN t::DATE END")
+        counted = bind("t", counted, f"CASE WHEN t = date_trunc('day', t) THEN t::DATE ELSE {_utc_date('t')} END")
     return f"CASE WHEN {matches(text, RECENT[habit.epoch])} THEN {counted} ELSE {spelled} END"
+
+
+def _utc_date(instant: str) -> str:
+    """The date whose midnight in UTC the instant is, as pandas and JavaScript count a date. Otherwise NULL."""
+    return f"CASE WHEN epoch_us({instant}) % 86400000000 = 0 THEN timezone('UTC', {instant})::DATE END"
 
 
 def formatted(text: str, column: Column, calendar: Calendar) -> str:
@@ -180,6 +211,8 @@ def formatted(text: str, column: Column, calendar: Calendar) -> str:
             placed = f"""timezone('UTC', {calendar.century("timezone('UTC', parsed)")})"""
         elif "%y" in form:
             placed = calendar.century(placed)
+        elif form.startswith("epoch") and column.kind == "date":
+            placed = f"coalesce({_utc_date('parsed')}, parsed::DATE)"
         if not zoned and column.kind == "datetime":
             placed = calendar.instant(placed, text)
         fitting = f"CASE WHEN parsed IS NOT NULL THEN ({placed})::{column.sql_type} ELSE {read} END"
@@ -198,7 +231,11 @@ def _in_format(text: str, form: str, kind: str) -> str:
         days = f"CASE WHEN {matches(text, '[0-9]{2,6}(?:[.][0-9]+)?')} THEN TRY_CAST({text} AS DOUBLE) END"
         moment = "TIMESTAMP '1899-12-30' + to_milliseconds(round(days * 86400000)::BIGINT)"
         return bind("days", days, f"CASE WHEN days >= 61 THEN {moment} END")
+    if _lacks_its_year(form):
+        return "NULL::TIMESTAMP"
     parsed = f"try_strptime({text}, {sql.text(form)})"
+    if "%Z" in form:
+        parsed = f"CASE WHEN NOT regexp_matches({text}, {sql.text(SHARED_ZONES)}) THEN {parsed} END"
     end_of_day = _end_of_day(form)
     if kind == "datetime" and end_of_day:
         midnight = f"try_strptime({text}, {sql.text(end_of_day)}) + INTERVAL 24 HOURS"
@@ -206,6 +243,12 @@ def _in_format(text: str, form: str, kind: str) -> str:
     # `%Y` would put `3/8/20` in the year 20, and any format reads the words `epoch` and `infinity`.
     parsed = f"CASE WHEN regexp_matches({text}, '[0-9]') THEN {parsed} END"
     return bind("t", parsed, "CASE WHEN year(t) BETWEEN 1000 AND 9999 THEN t END")
+
+
+def _lacks_its_year(form: str) -> bool:
+    """strptime would put such a date in 1900."""
+    codes = {code[-1] for code in re.findall("%-?.", form)}
+    return bool(codes & set("dmbBj")) and not codes & set("yYGcx")
 
 
 def _end_of_day(form: str) -> str | None:
@@ -218,9 +261,16 @@ def _end_of_day(form: str) -> str | None:
 
 
 def _epoch(text: str, unit: str) -> str:
-    """Up to the year 5138, so that a finer unit's number fails rather than land 50,000 years on."""
+    """Up to the year 5138, so that a finer unit's number fails rather than land 50,000 years on.
+
+    A coarser unit's number would land in the first weeks of 1970. It fails unless it is a whole quarter of an hour
+    there, as a date of birth is.
+    """
     digits = EPOCHS[unit]
     number = matches(text, rf"-?[0-9]{{1,{11 + digits}}}(?:\.[0-9]{{1,9}})?")
+    if coarser := "|".join(RECENT[other] for other, fewer in EPOCHS.items() if fewer < digits):
+        whole = f"TRY_CAST({text} AS BIGINT) % {900 * 10**digits} = 0"
+        number += f" AND (NOT {matches(text, coarser)} OR {whole})"
     micros = f"floor(TRY_CAST({text} AS DECIMAL(30, 9)) * {10 ** (6 - digits)})"
     since_year_1000 = "CASE WHEN micros >= -30610224000000000 THEN make_timestamptz(micros) END"
     return bind("micros", f"CASE WHEN {number} THEN TRY_CAST({micros} AS BIGINT) END", since_year_1000)
@@ -228,6 +278,11 @@ def _epoch(text: str, unit: str) -> str:
 
 def advice(habits: dict[str, Habit], column: Column) -> str:
     time = " %H:%M" if column.kind == "datetime" else ""
+    if any(habit.year_first and not habit.ambiguous for habit in habits.values()):
+        return (
+            "The dates are near the delivery only if their year comes first:"
+            f' set the column\'s `format`, such as "%y.%m.%d{time}" or "%d.%m.%y{time}".'
+        )
     if any(habit.ambiguous for habit in habits.values()):
         return (
             "The file does not show whether the day or the month comes first:"
@@ -236,10 +291,17 @@ def advice(habits: dict[str, Habit], column: Column) -> str:
     if any(habit.numbers for habit in habits.values()):
         return (
             "Bare numbers need the column's `format`: epoch, epoch_ms, epoch_us or epoch_ns for time since 1970,"
-            " or excel for a spreadsheet's count of days."
+            " excel for a spreadsheet's count of days, or one such as %Y%m%d%H for a stamp like 2026122109."
         )
     return f"If they are real {column.kind}s in another spelling, give it as the column's `format`."
 
 
-def format_advice(column: Column) -> str:
+def format_advice(column: Column, unread: list[str]) -> str:
+    if any(map(_lacks_its_year, column.format)):
+        return "The column's `format` has no year. Ask for dates with their year, or make the column a string."
+    if any("%Z" in form for form in column.format) and any(re.search(SHARED_ZONES, text) for text in unread):
+        return (
+            "Several zones have that name. Write it as it stands in the column's `format`, in place of %Z,"
+            " and name the zone in `delivery.timezone`."
+        )
     return f"The column's `format` is {' or '.join(f'`{form}`' for form in column.format)}; it may list several."

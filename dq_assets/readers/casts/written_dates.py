@@ -58,10 +58,17 @@ SHORT_YEAR = f"length(p.c) <> 4 AND NOT {matches('p.a', '[0-9]{4}')}"
 
 
 def numeric_date(order: Order) -> str:
-    """The date under that order, or NULL. Nobody puts a short year first with dots."""
+    """The date under that order, or NULL. A short year that comes first with dots needs a `format`."""
     day, month, year = (f"p.{'abc'[order.index(letter)]}" for letter in "dmy")
     date = _date(year, month, day)
     return f"CASE WHEN p.gap NOT LIKE '.%' THEN {date} END" if order == "ymd" else date
+
+
+def short_date(order: Order) -> str:
+    """A date such as 26.12.21 or 26-Dec-21, with the year or the day first. NULL for any other."""
+    year, day = ("p.a", "p.c") if order == "ymd" else ("p.c", "p.a")
+    month = f"coalesce({_month('p.b')}, p.b)"
+    return f"CASE WHEN length({year}) = 2 THEN {_date(year, month, day)} END"
 
 
 def date(order: Order | None) -> str:
