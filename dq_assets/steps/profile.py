@@ -35,7 +35,7 @@ def profile(
     """
     due = {name: column for name, column in contract.columns.items() if column.due(day)}
     watched = [check.column for check in Drift.asked_by(contract) if check.column in due]
-    counts = "".join(f", count({sql.name(name)})" for name in watched)
+    counts = "".join(f", count(CASE WHEN _malformed IS NULL THEN {sql.name(name)} END)" for name in watched)
     rows, malformed, *filled = engine.row(f"SELECT count(*), count(_malformed){counts} FROM {relation}")
     if rows == malformed:
         return Profile(rows, duplicates, malformed)

@@ -209,3 +209,13 @@ def test_a_rename_that_starts_with_one_record_is_held(lab, first, odd, action):
         lab.write(f"landing/orders/{day(number)}/a.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
     assert failed(lab.run()[1]) == {"schema": action}
     assert len(lab.accepted()) == (30 if action == "hold" else 60)
+
+
+def test_deleting_versions_do_not_count_as_filled(lab):
+    columns = "{id: integer, v: integer, gone: boolean}"
+    lab.contract(f"name: orders\ncolumns: {columns}\nupdates: {{key: [id], version: v, deleted: gone}}\n")
+    lab.deliver(1, ["1,1,false", "2,1,true", "3,1,true"], header="id,v,gone")
+    lab.run()
+    with lab.gate() as gate:
+        profile = gate.store.ledger.snapshot("orders").on(day(1)).published.profile
+    assert (profile.readable, profile.filled["gone"]) == (1, 1)

@@ -110,7 +110,7 @@ class Drift(BaselineCheck[Strict]):
 
 
 def _fill_rates(days: list[PastDay], column: str) -> list[float]:
-    return [past.profile.filled[column] / past.profile.readable for past in days]
+    return [min(past.profile.filled[column] / past.profile.readable, 1) for past in days]
 
 
 def _nulls(days: list[PastDay], column: str, profile: Profile) -> Change | None:
