@@ -145,9 +145,12 @@ def _copies(study: Study, dropped: int, doubled: int) -> list[str]:
     said = []
     if dropped:
         same = f"the same {' and '.join(study.key.columns)} and values" if study.key else "a file with the same bytes"
+        if study.key and study.times.arrival:
+            same += f", whatever their {study.times.arrival}"
         said.append(f"It would drop {plural(dropped, 'row')} that came before, with {same}.")
     if doubled:
-        cause = "each snapshot is published whole" if study.key else "there is no key"
+        cause = "each snapshot is published whole" if study.key and study.key.snapshot else "they have no key"
+        cause = cause if study.key else "there is no key"
         said.append(f"It would double {plural(doubled, 'row')} that an earlier file has too, because {cause}.")
     return said
 

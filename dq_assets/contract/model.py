@@ -152,6 +152,9 @@ class Deduplicate(Strict):
     lookback_days: Annotated[int | None, WithJsonSchema({"anyOf": [{"const": "all"}, {"type": "integer"}]})] = Field(
         default=None, description="all (the default), a number of days, or 0 for snapshots"
     )
+    within_file: Literal["drop", "quarantine"] = Field(
+        default="drop", description="What becomes of a row that equals another of its own file"
+    )
 
     @field_validator("lookback_days", mode="before")
     @classmethod

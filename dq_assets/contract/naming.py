@@ -7,7 +7,9 @@ IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "numb
 _EXPORTING = {"export", "exported", "extract", "extracted", "ingested", "ingestion", "synced", "etl"}
 _SENDING = _EXPORTING | {"batch", "file", "filename", "load", "loaded", "sent", "generated", "attempt", "retry", "run"}
 _THINGS = {"sku", "product", "item", "stock", "article", "customer", "client", "user", "account", "member", "store"}
-_THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient"}
+_THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient", "person", "guest"}
+_THINGS |= {"pupil", "student", "staff", "worker", "driver", "tenant", "subscriber", "donor", "player", "visitor"}
+_RECORDS = {"event", "message", "transaction", "txn", "request", "record", "uuid", "guid"}
 _CHANGING = ("updat", "modif", "chang", "edit", "amend", "revis")
 _WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
 _WHICH = {"id", "no", "nr", "number", "name", "source"}
@@ -31,6 +33,11 @@ def names_an_id(name: str) -> bool:
 def names_a_thing(name: str) -> bool:
     """Whether the column is about something that lasts, as `customer_id` is, and so comes again in other events."""
     return bool(words(name) & _THINGS)
+
+
+def names_the_record(name: str) -> bool:
+    """Whether an id is the row's own by its name, as `id` and `event_id` are. `order_id` may be that of several."""
+    return names_an_id(name) and (words(name) == {"id"} or bool(words(name) & _RECORDS))
 
 
 def names_a_change(name: str) -> bool:

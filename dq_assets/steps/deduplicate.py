@@ -23,6 +23,7 @@ from dq_assets.steps.read import Tested, is_small
 CONFLICT = "duplicate_conflict"
 OUTSIDE = "a column that the contract does not have"
 EXPIRED = "some value of a row that has expired"
+SECOND_LINE = "nothing but its line"
 DROPPED = "the columns of a row that has expired"
 # For a notable row: the rules that its day's findings count it under, and the columns in which it differs as a copy.
 BROKEN, DIFFERS = sql.name("_raw::broken"), sql.name("_raw::differs")
@@ -189,7 +190,11 @@ def _unpublished_differences(engine: Engine, contract: Contract, tested: Tested)
                 for table in ("mine", "other")
             )
             names.append(f"CASE WHEN {' <> '.join(digits)} THEN {sql.text(f'the nanoseconds of {name}')} END")
-    return f"concat_ws(', ', {', '.join(names)})"
+    found = f"concat_ws(', ', {', '.join(names)})"
+    if contract.deduplicate and contract.deduplicate.within_file == "quarantine":
+        second = f"CASE WHEN mine._file = other._file THEN {sql.text(SECOND_LINE)} ELSE '' END"
+        return f"coalesce(nullif({found}, ''), {second})"
+    return found
 
 
 def sharers(contract: Contract) -> str:

@@ -130,3 +130,44 @@ def test_a_cell_that_is_no_value_does_not_make_a_column_text(tmp_path, content, 
 def test_a_point_that_may_group_thousands_is_left_to_the_user(tmp_path):
     inferred = infer_contract("feed", [write(tmp_path / "a.csv", "id,n\n1,1.200\n2,950\n3,3.417\n")], tmp_path)
     assert "once `delivery.decimal` says how to read its values, such as `1.200`" in " ".join(inferred.doubts)
+
+
+def table_of(columns, delimiter=","):
+    rows = zip(*([f'"{v}"' if delimiter in v else v for v in values] for values in columns.values()), strict=True)
+    return "".join(delimiter.join(row) + "\n" for row in [columns, *rows])
+
+
+def test_labels_that_look_like_numbers_or_times_stay_text(tmp_path):
+    columns = {
+        "bedrooms": ["5", "5+", "1", "2"],
+        "fiscal": ["010.2020", "009.2026", "012.2026", "001.2026"],
+        "month": ["2026.1", "2026.10", "2026.2", "2026.11"],
+        "diagnosis": ["008.45", "250.1", "401.9", "428.0"],
+        "item": ["1.1", "1.10", "1.1", "1.10"],
+        "store_ids": ["101,205", "330", "412", "7"],
+        "q3": ["1,2", "1,2,3", "4", "2"],
+        "state": ["T", "F", "N", "T"],
+        "slot": ["2026-03-02 08:00-12:00", "2026-03-02 10:00-14:00"] * 2,
+        "issued": ["21/02/2569", "02/03/2569"] * 2,
+        "kg": ["1.250", "2.125", "3.500", "1.001"],
+    }
+    _, _, rows = read(tmp_path, table_of(columns))
+    assert list(map(list, zip(*rows, strict=True))) == [*list(columns.values())[:-1], [1.25, 2.125, 3.5, 1.001]]
+
+
+@pytest.mark.parametrize(
+    ("rooms", "delimiter", "first"),
+    [("1,2", ",", ["1,2", "1.250"]), ("1,2", ";", [1.2, 1250]), ("0,25", ",", [0.25, 1250])],
+)
+def test_what_may_be_a_list_makes_no_thousands_of_another_column(tmp_path, rooms, delimiter, first):
+    _, doubts, rows = read(tmp_path, table_of({"rooms": [rooms, "3"], "load": ["1.250", "2.125"]}, delimiter))
+    assert (rows[0], any("`delivery.decimal`" in doubt for doubt in doubts)) == (first, first[0] == rooms)
+
+
+def test_stamps_and_short_years_are_read_near_their_files_day(tmp_path):
+    forms = {"hour_at": "%Y%m%d09", "minute_at": "%y%m%d0900", "dotted": "%y.%m.%d", "named": "%y-%b-%d"}
+    days = [FIRST + timedelta(n) for n in range(2)]
+    _, _, rows = read(
+        tmp_path, *(table_of({n: [f"{day:{form}}"] for n, form in forms.items()}) for day in days), dated=True
+    )
+    assert [str(value)[:13] for value in rows[0]] == [f"{days[1]} 09"] * 2 + [str(days[1])] * 2

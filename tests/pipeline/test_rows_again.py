@@ -1,8 +1,8 @@
-"""Exports that reach back, under a contract with neither a key nor an `event_time`."""
+"""Exports that reach back over earlier days, where no key tells the gate so."""
 
 import pytest
 
-from tests.lab import day, failed, finding
+from tests.lab import ORDERS, day, failed, finding, orders
 
 
 def sales(first, last):
@@ -98,3 +98,40 @@ def test_no_event_is_published_twice(lab, rows, columns, again):
 def test_rows_that_rightly_come_again_are_published(lab, rows, columns):
     assert failed(judged(lab, rows, columns)) == {}
     assert lab.sql("SELECT count(*) FROM accepted_orders") == [(len(rows(10)) + len(rows(11)),)]
+
+
+@pytest.mark.parametrize("stamp", ["batch_id", "no"])
+def test_a_batch_or_a_rows_number_hides_no_repeat(lab, stamp):
+    lab.contract(f"name: orders\ncolumns: {{{stamp}: integer, at: datetime}}\nevent_time: at\n")
+    for number, rows in [(10, sales(10, 10)), (11, sales(10, 11)[10:])]:
+        lines = [f"{number if stamp == 'batch_id' else line},{at}" for line, (_, at, _) in enumerate(rows, 1)]
+        lab.deliver(number, lines, header=f"{stamp},at")
+    assert "The day repeats 2 of 14 rows" in finding(lab.run()[1], "repeated").message
+
+
+@pytest.mark.parametrize(("late", "failures"), [([3, 4], {"repeated": "hold"}), ([3, 4, 77, 78], {})])
+def test_a_few_rows_with_only_a_date_are_held_if_all_of_them_came_before(lab, late, failures):
+    lab.contract("name: orders\ncolumns: {on: date, amount: integer}\nevent_time: 'on'\n")
+    for number, before in [(10, []), (11, late)]:
+        lines = [f"{day(10)},{n}" for n in before] + [f"{day(number)},{n}" for n in range(20)]
+        lab.deliver(number, lines, header="on,amount")
+    assert [failed(report) for report in lab.run()] == [{}, failures]
+
+
+def test_rows_without_their_key_are_not_published_twice(lab):
+    lab.contract("name: orders\ncolumns: {id: integer, on: date}\ndeduplicate: {key: [id]}\n")
+    for number in (10, 11):
+        lines = [f"{id},{day(past)}" for past in (number - 1, number) for id in (past, "")]
+        lab.deliver(number, lines, header="id,on")
+    assert "repeats 1 of 4 rows (25.0%) that have no id" in finding(lab.run()[1], "repeated").message
+    assert lab.accepted() == [(10, 9), (10, 10), (10, None), (10, None)]
+
+
+def test_an_equal_line_can_be_quarantined_while_another_days_is_dropped(lab):
+    lab.contract(ORDERS.replace("{key: [id]}", "{key: [id], within_file: quarantine}"))
+    lab.deliver(1, orders(1, 2, 2))
+    lab.deliver(2, orders(2, 3))
+    first, second = lab.run()
+    assert "remove `deduplicate.within_file`" in finding(first, "duplicate_conflict").message
+    assert [(r.counts.duplicates, r.counts.quarantined) for r in (first, second)] == [(0, 1), (1, 0)]
+    assert lab.accepted() == [(1, 1), (1, 2), (2, 3)]

@@ -2,7 +2,8 @@
 
 from itertools import combinations
 
-from dq_assets.authoring.infer.deletions import GONE, INSERTS, operation_column
+from dq_assets.authoring.infer.deletions import INSERTS, names_a_deletion, operation_column
+from dq_assets.authoring.infer.versions import rises
 from dq_assets.authoring.table import Table
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import sql
@@ -12,14 +13,12 @@ MOST_IDS = 6
 MOST_PARTS = 3
 # The share of the rows that may contradict a key or a version.
 EXCEPTIONS = 0.005
-# The share of the keys that come on several days whose highest version may have come before the last of them.
-LATE = 0.2
 
 
 def find_change_log(table: Table) -> tuple[list[str], str] | None:
     """The key of the rows that change and their version, if a column says what happened to each row."""
     operation = operation_column(table)
-    if not operation and not any(words(name) & (GONE | {"lsn", "scn"}) for name in table.columns):
+    if not operation and not any(names_a_deletion(name) or words(name) & {"lsn", "scn"} for name in table.columns):
         return None
     counters = [name for name in table.of_kind("integer") if words(name) & _COUNTERS]
     versions = [name for name in counters + table.of_kind("datetime") if table.always_filled(name)]
@@ -51,12 +50,5 @@ def _names_rows(table: Table, key: list[str], inserted: str) -> bool:
 
 def _orders(table: Table, key: list[str], version: str) -> bool:
     """Whether it tells a key's rows apart, and rises from day to day. A number that restarts in each file does not."""
-    if _different(table, [*key, version]) < (1 - EXCEPTIONS) * _different(table, list(table.columns)):
-        return False
-    ((late,),) = table.all(f"""
-        SELECT avg(late::INTEGER) FROM (
-            SELECT max(_day) > arg_max(_day, ({sql.name(version)}, _day)) AS late FROM {table.relation}
-            GROUP BY {", ".join(map(sql.name, key))} HAVING min(_day) < max(_day)
-        )
-    """)
-    return bool((late or 0) <= LATE)
+    apart = _different(table, [*key, version]) >= (1 - EXCEPTIONS) * _different(table, list(table.columns))
+    return apart and rises(table, key, version)

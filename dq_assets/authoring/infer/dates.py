@@ -1,15 +1,19 @@
 """Formats for dates such as 03/04/2026, so that a file which does not show their order is still read rightly."""
 
 import re
+from datetime import date
+from math import inf
 from typing import NamedTuple
 
 from dq_assets.engines import duck, sql
+from dq_assets.readers.casts.times import COMPACT, NEAR_DAYS, is_compact
 
 _NUMERIC = r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})((?:[ T,].*)?)"
 _CLOCK = re.compile(r"([ T,]+)9+:9+(:9+)?(\.9+)?( ?[AP]M)?( ?(?:Z|[+-]9+:?9*))?|", re.IGNORECASE)
 _FIRST = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
 _GUESS = "no sample shows which comes first, and {} is a guess: check `format`"
-NEAR_DAYS = 45
+_NAMED = r"[0-9]{2}([-/. ])[A-Za-z]{3}[-/. ][0-9]{2}"
+_DATED = "FROM probe LEFT JOIN days USING (_file)"
 
 
 class _Reading(NamedTuple):
@@ -26,7 +30,9 @@ class _Reading(NamedTuple):
 
 def date_formats(connection: duck.Connection) -> tuple[list[str], str]:
     """For `c0` of the table `probe`: its formats, and a doubt if the order is a guess. No formats if it needs none."""
-    written = f"FROM probe LEFT JOIN days USING (_file) WHERE regexp_full_match(c0, '{_NUMERIC}')"
+    if named := _named_with_the_year_first(connection):
+        return [named], ""
+    written = f"{_DATED} WHERE regexp_full_match(c0, '{_NUMERIC}')"
     outlines = connection.execute(f"SELECT DISTINCT regexp_replace(c0, '[0-9]', '9', 'g') {written}").fetchall()
     fitting = []
     for order in _FIRST:
@@ -62,11 +68,33 @@ def date_formats(connection: duck.Connection) -> tuple[list[str], str]:
     return guess.formats, _GUESS.format(_FIRST[guess.order])
 
 
+def _named_with_the_year_first(connection: duck.Connection) -> str | None:
+    """The format of dates such as 26-Dec-21, if only that order puts them near the files' days."""
+    gap = duck.scalar(connection, f"SELECT mode(c0[3]) FROM probe WHERE regexp_full_match(c0, '{_NAMED}')")
+    if not gap:
+        return None
+    early, late = (gap.join(codes) for codes in (["%y", "%b", "%d"], ["%d", "%b", "%y"]))
+    near, usual = (f"abs(try_strptime(c0, '{form}')::DATE - _day) <= {NEAR_DAYS}" for form in (early, late))
+    shown = duck.scalar(connection, f"SELECT 2 * sum(n) FILTER ({near} AND ({usual}) IS NOT true) > sum(n) {_DATED}")
+    return early if shown else None
+
+
+def compact_formats(connection: duck.Connection, oldest: date) -> list[str]:
+    """If numbers that could count from 1970 are stamps such as 2026122109: the formats to try, the nearest first."""
+    day = f"coalesce(_day, DATE '{oldest}')"
+    away = (f"avg(abs(try_strptime(c0, '{form}')::DATE - {day}))" for form in COMPACT)
+    stamps, *distances = duck.row(
+        connection, f"SELECT 2 * sum(n) FILTER ({is_compact('c0', day)}) > sum(n), {', '.join(away)} {_DATED}"
+    )
+    ranked = sorted(zip(distances, COMPACT, strict=True), key=lambda pair: inf if pair[0] is None else pair[0])
+    return [form for _, form in ranked] if stamps else []
+
+
 def _format(outline: str, order: str) -> str:
     """Of a value whose digits are all written as 9. Empty if it has none in that order."""
     parts = re.fullmatch(_NUMERIC, outline)
     clock = parts and _CLOCK.fullmatch(parts[5])
-    if not parts or not clock or (order == "ymd" and (len(parts[4]) == 4 or parts[2] == ".")):
+    if not parts or not clock or (order == "ymd" and len(parts[4]) == 4):
         return ""
     fields = {"d": "%d", "m": "%m", "y": "%Y" if len(parts[4]) == 4 else "%y"}
     day = parts[2].join(fields[letter] for letter in order)

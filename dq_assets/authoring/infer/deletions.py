@@ -7,7 +7,10 @@ from dq_assets.contract.naming import words
 from dq_assets.engines import duck, sql
 
 # A cancelled order is still an order, so only words for taking a row away count.
-GONE = {"deleted", "delete", "del", "removed", "remove", "tombstone", "purged"}
+GONE = {"deleted", "delete", "removed", "remove", "tombstone", "purged"}
+# DEL is also Delhi, and short for delivered. It counts only as an operation, or as the name of a flag.
+_SHORT = {"d", "del"}
+_FLAG = {"is", "flag", "flg", "ind"}
 _OPERATIONS = {"op", "operation", "action", "change", "cdc", "dml"}
 _YES = {"y", "yes", "true", "t", "1", "x"}
 INSERTS = {"i", "c", "ins", "insert", "inserted", "create", "created"}
@@ -17,12 +20,16 @@ _LOADS = {"r", "read", "snapshot"}
 MOST_VALUES = 20
 
 
+def names_a_deletion(name: str) -> bool:
+    return bool(words(name) & GONE) or words(name) - _FLAG == {"del"}
+
+
 def operation_column(table: Table) -> str | None:
     """The column that says whether each row is an insert, an update or a deletion."""
     for name in table.of_kind("string"):
         if words(name) & _OPERATIONS and table.always_filled(name) and table.distinct[name] <= MOST_VALUES:
             seen = {text.lower() for text in _values(table, name)}
-            if seen & _UPDATES and seen <= INSERTS | _UPDATES | _LOADS | GONE | {"d"}:
+            if seen & _UPDATES and seen <= INSERTS | _UPDATES | _LOADS | GONE | _SHORT:
                 return name
     return None
 
@@ -30,14 +37,14 @@ def operation_column(table: Table) -> str | None:
 def find_deletions(table: Table, key: list[str]) -> str | None:
     """SQL that is true for a version that deletes. A column named for it is taken even if no sample has one."""
     names = [name for name in table.columns if name not in key]
-    for name in sorted(names, key=lambda name: not words(name) & GONE):
-        column, value, named = table.columns[name], _written(table, name), bool(words(name) & GONE)
+    for name in sorted(names, key=lambda name: not names_a_deletion(name)):
+        column, value, named = table.columns[name], _written(table, name), names_a_deletion(name)
         if named and (column.temporal or not table.filled[name]) and not table.always_filled(name):
             return f"{value} is not null"
         if named and column.kind in ("boolean", "integer") and table.distinct[name] <= 2:
             return value if column.kind == "boolean" else f"{value} = 1"
         if column.kind == "string" and table.distinct[name] <= MOST_VALUES:
-            signs = GONE | (_YES if named else {"d"} if words(name) & _OPERATIONS else set())
+            signs = GONE | (_YES if named else _SHORT if words(name) & _OPERATIONS else set())
             if found := [text for text in _values(table, name) if text.lower() in signs]:
                 return f"{value} in ({sql.texts(found)})" if found[1:] else f"{value} = {sql.text(found[0])}"
     if operation := operation_column(table):

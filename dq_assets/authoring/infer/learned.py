@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from dq_assets.authoring.infer.keys import Key
+from dq_assets.authoring.infer.feed_kinds import Key
 from dq_assets.authoring.infer.times import Times
 from dq_assets.contract import Contract
 

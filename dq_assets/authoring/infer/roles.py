@@ -5,10 +5,11 @@ from dq_assets.authoring.infer.keys import KeyFinder
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import may_be_a_code
-from dq_assets.authoring.infer.windows import times_of_overlap
+from dq_assets.authoring.infer.windows import numbers_each_file, times_of_overlap
 from dq_assets.authoring.table import Table
 from dq_assets.engines import sql
 from dq_assets.findings import plural
+from dq_assets.pipeline.event_marks import substance
 from dq_assets.readers.spelling import SHEET_ERRORS
 
 
@@ -43,7 +44,7 @@ def _find_roles(table: Table, study: Study) -> None:
             study.times = Times(version, arrival, arrival or version)
     if not study.times.event and (not study.key or (study.key.kind == "deduplicate" and not study.key.snapshot)):
         study.times = times_of_overlap(table, study.times, study.key.columns if study.key else [])
-    if study.key or table.dated or finder.originals < table.rows:
+    if study.key or table.dated or finder.facts.originals < table.rows:
         study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
     study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))
 
@@ -70,13 +71,18 @@ def _flag_local_times(table: Table, study: Study) -> None:
 
 
 def _count_doubles(table: Table, study: Study) -> None:
-    if table.dated and (study.key is None or (study.key.snapshot and study.key.kind != "snapshots")):
-        row = sql.hashed(name for name in table.columns if name != study.times.arrival)
-        study.doubled = dict(
-            table.all(f"""
-                SELECT _day, count(*) FROM (
-                    SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY {row}) AS again
-                    FROM {table.relation}
-                ) WHERE again GROUP BY _day
-            """)
-        )
+    """Under a key of events, only the rows that lack it can be published twice."""
+    key = study.key
+    if not table.dated or (key and key.kind != "deduplicate"):
+        return
+    keyless = " OR ".join(f"{sql.name(n)} IS NULL" for n in key.columns) if key and not key.snapshot else "true"
+    numbering = [name for name in table.columns if study.times.event and numbers_each_file(table, name)]
+    row = sql.hashed(substance([name for name in table.columns if name != study.times.arrival], numbering))
+    study.doubled = dict(
+        table.all(f"""
+            SELECT _day, count(*) FROM (
+                SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY {row}) AS again
+                FROM {table.relation} WHERE {keyless}
+            ) WHERE again GROUP BY _day
+        """)
+    )

@@ -10,12 +10,13 @@ from dq_assets.authoring.infer.corrections import find_corrections
 from dq_assets.authoring.infer.ends import closing_line, unprovable_ends
 from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.learned import Study
+from dq_assets.authoring.infer.lookalikes import TWO_MARKS
 from dq_assets.authoring.infer.personal import personal_columns
 from dq_assets.authoring.infer.roles import study_roles
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.sheets import sheets_to_ignore
 from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, own_null_words, padded_columns
-from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, currencies_in, decimal_mark, type_of
+from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, Typed, currencies_in, decimal_mark, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract.consistency import is_reserved
 from dq_assets.contract.naming import fold
@@ -278,12 +279,14 @@ def _mark_personal_data(connection: duck.Connection, study: Study) -> None:
 
 def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> None:
     money = currencies_in(connection, len(study.columns))
-    if mark := decimal_mark(connection, len(study.columns), money):
+    mark, doubted = decimal_mark(connection, list(study.columns), money)
+    if mark:
         study.delivery["decimal"] = mark
     places = {name: position for position, name in enumerate(study.columns)}
     types = {
         name: type_of(connection, at, name, mark, NULL_WORDS, oldest, money.get(at)) for name, at in places.items()
     }
+    types |= {name: Typed(note=TWO_MARKS, doubtful=True) for name, at in places.items() if at in doubted}
     texts = {name: at for name, at in places.items() if types[name].keys["type"] == "string"}
     nulls = null_words_in(connection, texts, {word for typed in types.values() for word in typed.null_words})
     discreet = bool(study.contract().sensitive)

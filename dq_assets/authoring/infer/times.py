@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dq_assets.authoring.table import Table
-from dq_assets.contract.naming import words
+from dq_assets.contract.naming import names_the_record, words
 from dq_assets.engines import sql
 
 HOUR = 3_600
@@ -28,6 +28,7 @@ _ARRIVING = (
     "written",
     "upload",
 )
+_ORDERING = ("order", "book", "request", "schedul", "prescri")
 HAPPENING = {"event", "occurred", "happened", "timestamp", "ts"}
 
 
@@ -52,12 +53,22 @@ def find_times(whole: Table) -> Times:
     early = {name: _days_before(whole, name, event) for name in timed if event and name != event}
     # Copies may differ in their arrival, so a time such as `approved_at` must not be taken for it.
     # A wrong clock on the odd day is what `arrival_time` is there to show.
-    arrival = next((name for name, days in early.items() if names_arrival(name) and days <= whole.days // 10), None)
+    arrivals = (name for name, days in early.items() if names_arrival(name) and days <= whole.days // 10)
+    arrival = next((name for name in arrivals if not _tells_rows_apart(whole, name, str(event))), None)
     return Times(event, arrival, arrival or event or next(iter(moving), None))
 
 
 def names_arrival(name: str) -> bool:
     return any(word.startswith(_ARRIVING) for word in words(name))
+
+
+def _tells_rows_apart(table: Table, name: str, event: str) -> bool:
+    """Whether an order's rows in one file differ only in that time, and widely, as its lorry loads or samples do."""
+    if not any(word.startswith(_ORDERING) for word in words(event)) or any(map(names_the_record, table.columns)):
+        return False
+    time, rest = sql.name(name), sql.hashed(other for other in table.columns if other != name)
+    gaps = f"SELECT epoch(max({time})) - epoch(min({time})) AS gap FROM {table.relation} GROUP BY {table.file}, {rest}"
+    return bool(table.all(f"SELECT median(gap) > {HOUR // 2} FROM ({gaps}) WHERE gap > 0")[0][0])
 
 
 def _middle(table: Table, name: str) -> float:

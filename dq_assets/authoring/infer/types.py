@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from dq_assets.authoring.infer.dates import date_formats
+from dq_assets.authoring.infer.dates import compact_formats, date_formats
+from dq_assets.authoring.infer.lookalikes import comma_is_in_doubt, is_label, is_list, why_no_time
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.naming import names_an_id, words
@@ -23,9 +24,6 @@ NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", 
 # Below this share of a column's values, a type is not worth trying or mentioning.
 MOSTLY = 0.9
 ZEROS = "text, so that leading zeros are kept"
-_LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
-_VERSIONS = {"version", "release", "firmware"}
-_CODES = ("account", "acct", "konto", "icd", "section", "chapter", "wbs", "tariff", "hs", "nace", "class")
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
 _COUNTED = MONEY | {"count", "qty", "quantity", "cents", "year", "size", "bytes", "ms", "seconds", "units", "score"}
 _TO_COME = ("expir", "due", "matur", "valid", "until", "end", "renew", "next")
@@ -41,8 +39,7 @@ _SHAPES = {
     "json": r"(?s)[\[{].*",
     "boolean": r"(?i)true|false|yes|no|t|f|y|n",
     "surely_boolean": r"(?i)true|false|yes",
-    "affirmed": r"(?i)t|y",
-    "denied": r"(?i)f|n",
+    **{letter: f"(?i){letter}" for letter in "tfyn"},
     **RECENT,
 }
 # A number, also as accountants write a negative one.
@@ -77,13 +74,17 @@ def currencies_in(connection: duck.Connection, count: int) -> dict[int, str]:
     return found
 
 
-def decimal_mark(connection: duck.Connection, count: int, money: dict[int, str]) -> str | None:
-    """The mark to state, where numbers have commas or groups, or where a file has only 1.234 and another shows it."""
-    tests = (f"avg({matches(cell_text(f'c{i}', NULL_WORDS), _AMOUNT)}::INT)" for i in range(count))
+def decimal_mark(connection: duck.Connection, names: list[str], money: dict[int, str]) -> tuple[str | None, list[int]]:
+    """The mark to state, where numbers have commas or groups, or where a file has only 1.234 and another shows it.
+
+    With it come the positions of the columns that speak for different marks, and so must stay text.
+    """
+    tests = (f"avg({matches(cell_text(f'c{i}', NULL_WORDS), _AMOUNT)}::INT)" for i in range(len(names)))
     shares = duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")
     numeric = [i for i, share in enumerate(shares) if (share or 0) >= MOSTLY or i in money]
+    numeric = [i for i in numeric if not is_list(connection, names[i], "delivered", f"c{i}")]
     if not numeric:
-        return None
+        return None, []
     signs = (f"bool_or(contains(c{i}, ',')), bool_or({matches(f'c{i}', _DOTTED)})" for i in numeric)
     seen = duck.row(connection, f"SELECT {', '.join(signs)} FROM delivered")
     commas = any(seen[::2])
@@ -97,7 +98,9 @@ def decimal_mark(connection: duck.Connection, count: int, money: dict[int, str])
     signed = [file for file, tally in files.items() if tally["point"] or tally["comma"]]
     marks = {mark for file in signed for mark in found.marks[file].values()}
     needed = commas or marks == {","} or any(files[file]["1.234"] for file in files.keys() - signed)
-    return marks.pop() if needed and marks in ({"."}, {","}) else None
+    if marks == {","} and (doubted := comma_is_in_doubt(connection, found, money)):
+        return None, doubted
+    return marks.pop() if needed and marks in ({"."}, {","}) else None, []
 
 
 def type_of(
@@ -132,6 +135,8 @@ def type_of(
     if not total:
         return Typed(note="no sample fills it, so its type is unknown")
     shapes = {shape: count / total for shape, count in zip(_SHAPES, counts, strict=True)}
+    if shapes["dated"] >= MOSTLY and (reason := why_no_time(connection)):
+        return Typed(note=reason, doubtful=True)
     near, lately = None, None
     candidates = (
         _amounts(connection, mark, currency) if currency else _candidates(connection, name, shapes, mark, oldest)
@@ -178,30 +183,26 @@ def _candidates(
     timely = bool(words(name) & _TIMES)
     if shapes["json"] >= MOSTLY:
         return [({"type": "json"}, "")]
-    # A column of only `F` or `NO` may as well be a sex or a country.
-    if shapes["boolean"] >= MOSTLY and (shapes["surely_boolean"] or (shapes["affirmed"] and shapes["denied"])):
+    # A column of only `F` or `NO` may as well be a sex or a country, and one of `T`, `F` and `N` has three values.
+    letters = "".join(letter for letter in "tfyn" if shapes[letter])
+    paired = letters in ("tf", "yn") or (shapes["surely_boolean"] and len(letters) < 2)
+    if shapes["boolean"] >= MOSTLY and paired:
         return [({"type": "boolean"}, "")]
-    candidates += [({"type": "datetime", "format": [unit]}, "") for unit in RECENT if timely and shapes[unit] >= MOSTLY]
+    if units := [unit for unit in RECENT if timely and shapes[unit] >= MOSTLY]:
+        candidates += [({"type": "datetime", "format": [f]}, "") for f in compact_formats(connection, oldest) or units]
     if shapes["dated"] >= MOSTLY or (timely and shapes["compact"] >= MOSTLY):
         formats, doubt = date_formats(connection)
         timed = duck.scalar(connection, "SELECT bool_or(regexp_matches(c0, '[0-9]:[0-9]|[0-9]T?[0-9]{12}')) FROM probe")
         for kind in ["datetime"] if timed else ["date", "datetime"]:
             for keys, unsure in [({"type": kind, "format": formats}, doubt)] * bool(formats) + [({"type": kind}, "")]:
                 candidates += [(keys, unsure), _with_century(name, keys, unsure, oldest)]
-    # Version 1.10 is not version 1.1, and nor is account 4000.10 account 4000.1.
-    numbered = words(name) & _VERSIONS or ((names_an_id(name) or _ends_with(name, _CODES)) and not words(name) & MONEY)
-    label = words(name) & _LABELS or (numbered and _has_parts(connection))
-    if shapes["number"] >= MOSTLY and not shapes["label"] and not label:
+    if shapes["number"] >= MOSTLY and not shapes["label"] and not is_label(connection, name):
         # A price that was whole in every sample may not be tomorrow.
         whole = shapes["whole"] + (shapes["grouped"] if mark else 0) >= MOSTLY
         if whole and not (words(name) & MONEY and not words(name) & {"id", "count"}):
             candidates += [({"type": "integer"}, "")] * (not _has_fractions(connection, mark))
         candidates += [({"type": kind}, "") for kind in _fractional_types(connection, mark)]
     return candidates
-
-
-def _ends_with(name: str, last_words: tuple[str, ...]) -> bool:
-    return name.lower().rstrip("0123456789_ ").endswith(tuple(words(name).intersection(last_words)))
 
 
 def _amounts(connection: duck.Connection, mark: str | None, currency: str) -> list[tuple[dict[str, Any], str]]:
@@ -227,11 +228,6 @@ def _with_century(name: str, keys: dict[str, Any], doubt: str, oldest: date) -> 
 def _has_fractions(connection: duck.Connection, mark: str | None) -> bool:
     """`3.0` casts to an integer, but its producer has floats."""
     return bool(duck.scalar(connection, f"SELECT bool_or(contains(c0, {sql.text(mark or '.')})) FROM probe"))
-
-
-def _has_parts(connection: duck.Connection) -> bool:
-    """Whether it has the likes of 1.10. A counter that pandas wrote as `3.0` has not, and a time has more digits."""
-    return bool(duck.scalar(connection, f"SELECT bool_or({matches('c0', '[0-9]{1,4}[.]0*[1-9][0-9]*')}) FROM probe"))
 
 
 def _fractional_types(connection: duck.Connection, mark: str | None) -> list[str]:

@@ -6,7 +6,8 @@ from dq_assets.authoring.infer.times import Times, names_arrival
 from dq_assets.authoring.table import Table
 from dq_assets.contract.naming import names_the_export
 from dq_assets.engines import sql
-from dq_assets.pipeline.rows_again import SHARE, labels
+from dq_assets.pipeline.event_marks import labels, numbers_its_rows
+from dq_assets.pipeline.rows_again import SHARE
 
 LEAST_KEYS = 20
 # A file that reaches further back than a month to date may as well be a whole table.
@@ -83,6 +84,23 @@ def counts_afresh(table: Table, name: str) -> bool:
     return bool(table.all(f"SELECT bool_and(counted) AND avg(fewer::INTEGER) >= 0.2 FROM ({days})")[0][0])
 
 
+def numbers_each_file(table: Table, name: str) -> bool:
+    if table.columns[name].kind != "integer":
+        return False
+    files = f"SELECT {numbers_its_rows(name)} AS counts FROM {table.relation} GROUP BY {table.file}"
+    return bool(table.all(f"SELECT avg(counts::INTEGER) >= 0.9 FROM ({files})")[0][0])
+
+
+def is_renumbered(table: Table, name: str, content: list[str]) -> bool:
+    """Whether the column counts each file's lines, and a row that comes again on a later day gets another number."""
+    rest = [other for other in content if other != name]
+    if not rest or not numbers_each_file(table, name):
+        return False
+    moved = f"count(DISTINCT {sql.name(name)}) > 1 AND count(DISTINCT _day) = count(*) AS moved"
+    rows = f"SELECT {moved} FROM {table.relation} GROUP BY {sql.hashed(rest)}"
+    return bool(table.all(f"SELECT bool_or(moved) FROM ({rows})")[0][0])
+
+
 def usually_lost(table: Table, key: list[str]) -> float:
     """The median share of a day's keys that the next day lacks."""
     keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {table.relation}"
@@ -96,6 +114,14 @@ def usually_lost(table: Table, key: list[str]) -> float:
         )
     """)
     return float(share or 0)
+
+
+def comes_back(table: Table, key: list[str]) -> float:
+    """The share of the rows' keys that came before, but not on the last day that the samples have before theirs."""
+    keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {table.relation}"
+    days = f"SELECT digest, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
+    gaps = f"SELECT n, n - lag(n) OVER (PARTITION BY digest ORDER BY n) AS gap FROM ({days})"
+    return float(table.all(f"SELECT avg(coalesce(gap > 1, false)::INTEGER) FROM ({gaps}) WHERE n > 2")[0][0] or 0)
 
 
 def times_of_overlap(table: Table, times: Times, key: list[str]) -> Times:

@@ -24,6 +24,11 @@ class DuplicateConflict(Rule[Strict]):
             first = "If a row can change twice within one version, add a column that orders them to `updates.version`."
         elif self.contract.snapshots:
             first = "If both are real rows, add a column that tells them apart to `snapshots.key`."
+        elif self.contract.deduplicate and self.contract.deduplicate.within_file == "quarantine":
+            first = (
+                "If two equal lines of a file are both real, the rows need another key. If the second is a copy, remove"
+                f" `deduplicate.within_file`. {first}"
+            )
         return (
             f"{first} If a later file corrects the day, set `delivery.later_files: replace`. "
             "If only the time of sending differs, name that column as `arrival_time`, or list it in "
