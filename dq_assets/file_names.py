@@ -1,5 +1,6 @@
 """What a name says about a file: that it holds no rows, is still being uploaded, or is another one sent again."""
 
+import calendar
 import re
 from collections.abc import Iterator
 
@@ -40,6 +41,14 @@ _AGAIN = (
 )
 # At the end of a stem: a browser's ` (1)`, a counter or a time, or a word such as `_v2`.
 _MARK = re.compile(rf"(?i)[-_. ]*(?:\((?:[0-9]+|{_AGAIN})\)|(?<=[-_. ])[0-9]+|(?<![a-z])(?:{_AGAIN})[0-9]*)$")
+_DATA = re.compile(
+    r"(?i).*\.([ctp]sv|txt|dat|jsonl?|ndjson|parquet|xlsx?|gz|zst|bz2|xz|zip|tar|tgz|tbz2?|txz|pgp|gpg)(\.[0-9]+)?"
+)
+CALENDAR_WORDS = frozenset(
+    name.lower()
+    for names in (calendar.day_name, calendar.day_abbr, calendar.month_name[1:], calendar.month_abbr[1:])
+    for name in names
+)
 
 
 def stem_of(name: str) -> str:
@@ -61,6 +70,16 @@ def corrects(name: str) -> Iterator[str]:
     """Those of its first names beside which it has a mark such as `_v2` or ` (1)`, and not a mere number."""
     stem = stem_of(name)
     return (first for first in first_names(name) if re.search("[A-Za-z(]", stem[len(stem_of(first)) :]))
+
+
+def is_mark(word: str) -> bool:
+    """Whether a word of a path says that its file was sent again, or late."""
+    return word != "latest" and re.fullmatch(rf"(?:{_AGAIN}|late|redelivery|redelivered)(?:e?s)?", word) is not None
+
+
+def is_data_name(name: str) -> bool:
+    """Whether its ending is that of a table. Those of checksums, signatures and markers are not."""
+    return _DATA.fullmatch(name) is not None
 
 
 def is_litter(name: str) -> bool:

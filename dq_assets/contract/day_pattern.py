@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime
+from fnmatch import translate
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -45,6 +46,8 @@ class DayPattern:
             re.compile(self._join([*map(_wildcards, before), _wildcards(end)], days) + "(?:/.*)?", re.DOTALL)
             for end in (after, after.partition("/")[0])
         )
+        self._anywhere = re.compile(rf"(?<!\d)(?={'.*?'.join(dict.fromkeys(days))})")
+        self._distinct = _DIRECTIVE.findall("".join(dict.fromkeys(self._formats)))
         probe = date(2026, 11, 23)
         if self._parse([probe.strftime(f"%{directive}") for directive in self._directives]) != probe:
             raise ValueError("The path must spell the year, the month and the day.")
@@ -77,14 +80,24 @@ class DayPattern:
         match = self._regex.fullmatch(path) or self._folder_regex.fullmatch(path)
         return self._parse(list(match.groups())) if match else None
 
-    def _parse(self, values: list[str]) -> date | None:
-        if self._directives == ["Y", "m", "d"]:
+    def day_in(self, text: str) -> date | None:
+        """The first day that is spelled anywhere in the text as the pattern spells it."""
+        days = (self._parse(list(match.groups()), self._distinct) for match in self._anywhere.finditer(text))
+        return next((day for day in days if day and 1970 <= day.year < 2100), None)
+
+    def _parse(self, values: list[str], directives: list[str] | None = None) -> date | None:
+        directives = directives or self._directives
+        if directives == ["Y", "m", "d"]:
             # The usual spelling is read ten times sooner so, which counts for years of files.
             try:
                 return date(*map(int, values))
             except ValueError:
                 return None
-        spelled = dict(zip((directive.lstrip("-") for directive in self._directives), values, strict=True))
+        spelled: dict[str, str] = {}
+        for directive, value in zip(directives, values, strict=True):
+            # A path that spells two different days, where the pattern has one day twice, is neither's.
+            if spelled.setdefault(directive.lstrip("-"), value).lstrip("0") != value.lstrip("0"):
+                return None
         try:
             return datetime.strptime(" ".join(spelled.values()), " ".join(f"%{key}" for key in spelled)).date()
         except ValueError:
@@ -99,4 +112,9 @@ def _wildcards(literal: str) -> str:
     """A glob as a regular expression."""
     meanings = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
     tokens = re.findall(r"\*\*/?|\[[^\]/]+\]|.", literal)
-    return "".join(meanings.get(token) or ("[^/]" if len(token) > 1 else re.escape(token)) for token in tokens)
+    return "".join(meanings.get(token) or (_one_of(token) if len(token) > 1 else re.escape(token)) for token in tokens)
+
+
+def _one_of(characters: str) -> str:
+    """For a class such as `[0-9]`. `translate` ends with an anchor of two characters."""
+    return f"(?!/){translate(characters)[:-2]}"
