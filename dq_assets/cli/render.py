@@ -17,7 +17,7 @@ from dq_assets.status.advice import as_it_stands
 _COLOURS = (
     {"accepted": "green"}
     | dict.fromkeys(["held", "hold", "broken", "damaged", "unreachable", "erasure", "overdue", "failed"], "red")
-    | dict.fromkeys(["missing", "quarantine", "waiting", "warning", "behind"], "yellow")
+    | dict.fromkeys(["missing", "quarantine", "unread", "waiting", "warning", "behind"], "yellow")
 )
 CELL_CHARACTERS = 40
 

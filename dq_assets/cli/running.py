@@ -121,15 +121,16 @@ def _beyond_expiry(project: "Project", feed: str) -> str:
 
 
 def _waiting(project: "Project", feeds: list[str]) -> list[str]:
-    """What a run leaves alone: days that have not landed whole, and days judged under an older contract."""
+    """What a run leaves alone: files that are not whole or not matched, and days judged under an older contract."""
     from dq_assets.cli.render import headline
-    from dq_assets.errors import Unavailable
+    from dq_assets.errors import DqError
     from dq_assets.ledger.overview import Overview
     from dq_assets.ledger.store import Store
     from dq_assets.sftp.look import one_look
     from dq_assets.sources import landing
     from dq_assets.status.days import day_report
     from dq_assets.status.hints import replay_hints
+    from dq_assets.status.unread import unread
 
     lines = []
     with Store.open(project) as store, one_look():
@@ -138,7 +139,8 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
                 days = landing.days_found(project.root, contract, {*Overview(store.ledger, contract.name).days()})
                 horizon = store.expiries.horizon(contract)
                 days = [day for day in days if day >= horizon and landing.find(project.root, contract, day).waiting]
-            except Unavailable:
+                left = unread(store, contract)
+            except (DqError, OSError):
                 # The run has met the same failure, and says so.
                 continue
             lines += [headline(day_report(store, contract, day)) for day in days[:WAITING_DAYS_SHOWN]]
@@ -147,5 +149,7 @@ def _waiting(project: "Project", feeds: list[str]) -> list[str]:
                     f"{contract.name}: {more:,} more wait for their manifest or an upload. "
                     f"See `dq status {contract.name}`."
                 )
+            lines += [f"{contract.name} {day}: {why}" for day, why in [*left.stalled.items()][-WAITING_DAYS_SHOWN:]]
+            lines += [f"{contract.name}: {left.about_misses(contract)}"] if left.misses else []
             lines += replay_hints(store, contract)
     return lines

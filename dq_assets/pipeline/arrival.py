@@ -18,6 +18,7 @@ from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
 from dq_assets.sources.survey import Survey
+from dq_assets.status.unread import note_stalls
 
 
 def new_days(
@@ -31,13 +32,17 @@ def new_days(
     """
     archive, kept_from, waits = store.archive(contract.name), contract.kept_from(), {} if waits is None else waits
 
+    stalled: set[date] = set()
+
     def if_new(day: date) -> Landed | None:
         landed, last = landing.find(store.project.root, contract, day), judged.doubtful.get(day)
         if not is_new(archive, landed, last):
             # An upload that keeps a day waiting can go without a trace in the survey, and uncover a change.
             if last and (landed.ready or not is_new(archive, replace(landed, ready=True), last)):
                 judged.found_unchanged(day, landed)
-            waits.update({day: landed.waiting} if landed.waiting and not last else {})
+            elif landed.waiting:
+                waits[day] = landed.waiting
+                stalled.update([day] if last else [])
             return None
         if patient and (cut_off := landed.cut_off):
             waits[day] = cut_off
@@ -54,6 +59,7 @@ def new_days(
         looked = pool.map(if_new, found) if locations.is_on_s3(patterns_of(contract)[0]) else map(if_new, found)
         new = {day: landed for day, landed in zip(found, looked, strict=True) if landed}
     remember(store.ledger, contract.name, judged.unchanged)
+    note_stalls(store, contract, stalled)
     still = list(compress(new, landing.at_rest(new.values(), patient)))
     waits.update(dict.fromkeys(new.keys() - still, "Its files were written a moment ago, and may still be growing."))
     return [*too_old, *still]
@@ -94,13 +100,16 @@ def is_new(archive: Archive, landed: Landed, last: Attempt | None) -> bool:
     if not landed.ready or last is None:
         return landed.ready
     manifest = last.delivery.manifest
+    before = {file.name: file.sha256 for file in last.delivery.files}
     if landed.manifest_bytes is not None and (
         manifest is None or manifest.sha256 != hashlib.sha256(landed.manifest_bytes).hexdigest()
     ):
-        return True
+        # Checksums that come with their files also go with them, and say nothing new of files that have not changed.
+        listed = landed.manifest
+        if not (listed and listed.gathered and last.verdict != "held" and set(listed.names) <= before.keys()):
+            return True
     if (landed.files or landed.refused) and tuple(landed.refused.values()) != last.delivery.refused:
         return True
-    before = {file.name: file.sha256 for file in last.delivery.files}
     for name, path in landed.files.items():
         try:
             if name not in before or archive.sha256_of(path) != before[name]:

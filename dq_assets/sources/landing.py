@@ -17,10 +17,17 @@ from dq_assets.findings import plural
 from dq_assets.locations import Entry
 from dq_assets.sftp.look import afresh, one_look
 from dq_assets.sources import manifest as manifests
-from dq_assets.sources.listing import Listing, days_at, folder_of, leads_outside, list_day, pattern_of, patterns_of
-from dq_assets.sources.near_misses import near_misses
-
-__all__ = ["Landed", "at_rest", "days_found", "find", "near_misses"]
+from dq_assets.sources.listing import (
+    WILDCARD,
+    Listing,
+    days_at,
+    folder_of,
+    leads_outside,
+    list_day,
+    pattern_of,
+    patterns_of,
+)
+from dq_assets.sources.sidecars import Sidecars, gathered, sidecars_of
 
 # A file has stopped growing once it has been left alone this long. The daemon can afford to wait longer.
 QUIET_SECONDS = 1.0
@@ -52,6 +59,8 @@ class Landed:
     # A sentence for each link or folder that was not opened, by name. These are not in `files`, and they hold the day.
     refused: dict[str, str] = field(default_factory=dict)
     look: _Look | None = field(default=None, compare=False, repr=False)
+    # Whether it waits for an unfinished upload.
+    uploading: bool = False
 
     @property
     def manifest(self) -> manifests.Manifest | None:
@@ -94,26 +103,40 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
     _add_listed(listing, folder, manifest.names if manifest else [])
     own = {entry.path for entry in markers.matches} | _ignored(contract, listing)
     entries = {shown_name(e.path.relative_to(folder)): e for e in listing.matches if e.path not in own}
+    name = marker.path.name if marker else None
+    glob = pattern_of(pattern).steps(day)[-1].glob if pattern else ""
+    # A manifest that lists several files speaks for the day, whatever it is called.
+    sidecars = None if manifest and manifest.names[1:] else sidecars_of(entries, markers.matches, glob)
+    if sidecars and sidecars.found:
+        own |= {each.path for each in sidecars.found.values()}
+        entries = {shown: entry for shown, entry in entries.items() if entry.path not in own}
+        marker = max(sidecars.found.values(), key=lambda entry: entry.modified or 0)
+        several = WILDCARD.search(glob) or len(sidecars.found) > 1
+        if manifest and manifest.lists_files and several and (whole := gathered(sidecars, read_manifest)):
+            name, content = whole
+            manifest = manifests.parse_manifest(content, name)
+    files = in_order({shown: entry.path for shown, entry in entries.items()})
     links = listing.links | markers.links
     refused = dict(_refusal(path, folder, why) for path, why in links.items() if path not in own)
     refused |= dict(_resent(path) for path in listing.resent if path not in own)
 
-    waiting = None
+    waiting, uploads = None, []
     if contract.manifest_pattern and not (marker or markers.links):
         awaited = DayPattern(contract.manifest_pattern).on(day)
         waiting = _awaiting_manifest(awaited, len(entries) + len(refused) + len(listing.uploads))
     elif not (manifest and manifest.lists_files):
-        # A manifest that lists the files will itself hold a day that lacks one.
-        uploads = [u for u, name in listing.uploads.items() if u.path not in own and not _is_leftover(u, name, marker)]
+        # A manifest that lists the files will itself hold a day that lacks one. One file's marker ends no other upload.
+        closing = None if sidecars and (sidecars.lacking or WILDCARD.search(glob)) else marker
+        uploads = [u for u, to in listing.uploads.items() if u.path not in own and not _is_leftover(u, to, closing)]
         waiting = _awaiting_uploads(uploads, folder) or _awaiting_parts(entries)
+        waiting = waiting or (_awaiting_sidecars(contract, sidecars, list(files)) if sidecars else None)
     ready = not waiting and bool(marker or entries or refused)
 
     last_write = max((entry.still_since or entry.modified or 0 for entry in entries.values()), default=None)
     if marker and all((marker.modified or 0) >= (entry.modified or 0) for entry in entries.values()):
         last_write = None
     look = _Look(began, frozenset(entries.values()), last_write, partial(find, root, contract, day))
-    files = in_order({name: entry.path for name, entry in entries.items()})
-    return Landed(files, marker.path.name if marker else None, content, ready, waiting, refused, look)
+    return Landed(files, name, content, ready, waiting, refused, look, uploading=bool(uploads))
 
 
 def at_rest(landed: Iterable[Landed], patient: bool) -> list[bool]:
@@ -212,6 +235,17 @@ def _awaiting_manifest(manifest: str, files: int) -> str | None:
     return (
         f"{plural(files, 'file')} landed, but the manifest {manifest} has not. "
         "If this producer sends none, set `manifest: none` under `delivery`."
+    )
+
+
+def _awaiting_sidecars(contract: Contract, sidecars: Sidecars, names: list[str]) -> str | None:
+    counted = names[-1:] if contract.delivery.later_files == "replace" else names
+    if not (lacking := [name for name in counted if name in sidecars.lacking]):
+        return None
+    others = f" (and {len(lacking) - 1:,} more)" if lacking[1:] else ""
+    return (
+        f"Each file comes with its own marker, and the day waits for {sidecars.lacking[lacking[0]]}{others}. "
+        f"If {lacking[0]} is whole, ask for its marker or write it. If it was given up, remove it."
     )
 
 

@@ -19,6 +19,8 @@ from dq_assets.sources.manifest_sums import Problem, Stated, Totals, sum_problem
 
 MAX_BYTES = 16 * limits.MIB
 SHOWN_PROBLEMS = 5
+# The first line of the manifest that is made of the data files' own checksum files.
+GATHERED = b"# Gathered from one checksum file for each data file\n"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Manifest:
     problem: str | None = None
     # It is empty or cut off, so it is probably still being written.
     unfinished: bool = False
+    # Each entry came with its own file, so together they do not say which files the day has.
+    gathered: bool = False
 
     @cached_property
     def by_name(self) -> dict[str, Entry]:
@@ -58,7 +62,8 @@ def parse_manifest(content: bytes, name: str) -> Manifest:
             problem=f"The manifest names {unsafe[0][:200]!r}, which is outside the day's folder and was not opened."
             " Ask for a manifest with names relative to that folder.",
         )
-    return Manifest(safe)
+    gathered = content.startswith(GATHERED)
+    return Manifest(safe, lists_files=not gathered, gathered=gathered)
 
 
 def _text(content: bytes) -> str:
@@ -97,7 +102,7 @@ def compare(
     """The finding, wherever the files were measured. `digest` takes a file's name and an algorithm."""
     if manifest.problem:
         return failed("manifest", manifest.problem)
-    if not manifest.lists_files:
+    if not (manifest.lists_files or manifest.gathered):
         return skipped("manifest", "The marker only says that the day is ready; it lists no files to compare.")
     # macOS stores `ö` as two characters, whatever the manifest has.
     composed = {unicodedata.normalize("NFC", name): name for name in sizes}

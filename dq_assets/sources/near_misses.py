@@ -1,68 +1,179 @@
-"""Files that a feed's pattern nearly matches. They explain a day that seems never to have come."""
+"""Files that look like a feed's, and that no feed reads: a second part, or a correction under another name or folder.
+
+A file is taken for the feed's if its path has the feed's words and no others but marks such as `corrected`. One with
+other words may be another table. It is, if it has come on most days from the first on, or if it has other columns.
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path, PurePosixPath
 
 from dq_assets import locations
 from dq_assets.contract import Contract
-from dq_assets.contract.day_pattern import DayPattern, Step
-from dq_assets.file_names import finished_name, first_names, is_litter
-from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, patterns_of
+from dq_assets.contract.day_pattern import DayPattern
+from dq_assets.contract.naming import words
+from dq_assets.errors import DqError
+from dq_assets.file_names import CALENDAR_WORDS, finished_name, first_names, is_data_name, is_litter, is_mark, stem_of
+from dq_assets.sources.first_lines import has_columns
+from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
+from dq_assets.sources.surroundings import paths_around
 
-SHOWN = 5
-# Checksums, signatures and markers rightly lie beside a data file under nearly its name.
-_COMPANION = re.compile(r"(?i).*[._](md5|sha\d*|crc|sig|asc|done|ready|ok|ctl|log|manifest(\.json)?)")
+# So many kinds of name have a file opened, and so many files of a kind are compared with what was read.
+OPENED = 20
+# These mark what was put aside on purpose, or is about the data.
+_ASIDE = {"old", "bak", "backup", "backups", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test"}
+_ASIDE |= {"archive", "archives", "archived", "processed", "done", "tmp", "temp", "trash", "manifest", "manifests"}
+_GENERIC = {"dt", "ds", "date", "year", "month", "day", "hour", "part", "data"}
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*[0-9])[0-9a-f]{8,}")
+# What a downloader or a `*` puts after the ending, as in `orders.csv.1`.
+_COUNTED = re.compile(r"(?<=\.[A-Za-z]{3})\.?[0-9]+$")
+_USUAL_DAYS = [DayPattern(f"{{day:%Y{gap}%m{gap}%d}}") for gap in ["-", "", "_", ".", "/"]]
 
 
-def near_misses(root: Path, contract: Contract, among: int | None = None) -> list[str]:
-    """A few paths, the last by name first, that differ from `delivery.files` in a time stamp, case or ending.
+@dataclass(frozen=True)
+class Miss:
+    # As the pattern would spell it, and from the folder that all days share.
+    spelled: str
+    below: str
+    path: Path
+    day: date | None
 
-    With `among`, only so many files are looked at.
-    """
-    texts = list(filter(None, patterns_of(contract)))
-    patterns = list(map(DayPattern, texts))
 
-    def is_found(spelled: str) -> bool:
-        path = locations.locate(root, spelled)
-        if contract.delivery.ignores(path.name):
-            return True
-        if any(patterns[0].day_of(spelled.removesuffix(path.name) + first) for first in first_names(path.name)):
-            return True
-        for text, pattern in zip(texts, patterns, strict=True):
-            if day := pattern.day_of(spelled):
-                # `day_of` takes `[ab]` for any character, so only a listing settles such a pattern.
-                return "[" not in text or path in [entry.path for entry in list_day(root, text, day).matches]
+class Vicinity:
+    """One look at the place where a feed lands. `feeds` are all those of the project."""
+
+    def __init__(self, root: Path, contract: Contract, feeds: Iterable[Contract], closed: Container[Path] = ()) -> None:
+        self._root, self._contract, self._files = root, contract, patterns_of(contract)[0]
+        self._others = [other for other in feeds if other.name != contract.name and _is_located(other)]
+        self._pattern = pattern_of(self._files)
+        self._start, steps = fixed_part(self._pattern.steps())
+        self._top = locations.locate(root, self._start)
+        self._paths = paths_around(self._top, steps, closed)
+
+    def upload_days(self) -> set[date]:
+        """The days that may have an unfinished upload."""
+        days = set()
+        for below in self._paths:
+            steps = below.split("/")
+            for at, step in enumerate(steps):
+                if (name := finished_name(step)) is not None:
+                    folder = self._start + "".join(f"{above}/" for above in steps[:at])
+                    names = [name, *first_names(name), name + PurePosixPath(self._files).suffix]
+                    days |= {self._pattern.day_around(folder + each) for each in names}
+        return {day for day in days if day}
+
+    def near_misses(self, is_known: Callable[[Miss], bool] = lambda miss: False) -> list[Miss]:
+        """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not."""
+        read, unread = dict[str, date](), list[str]()
+        for below in self._paths:
+            if any(is_litter(step) or finished_name(step) is not None for step in below.split("/")):
+                continue
+            if day := self._day_read(self._files, below):
+                read[below] = day
+            elif is_data_name(below.rpartition("/")[2]) or _ending(below) == _ending(self._files):
+                unread.append(below)
+        if not (kinds := self._kinds(unread)):
+            return []
+        days, endings = set(read.values()), set(map(_ending, read))
+        needed = _name_of(self._contract)
+        usual = _words(self._files).union(words(self._start), words(self._contract.name), *map(_words, read))
+        found, opened = list[Miss](), 0
+        # Those with the feed's name are the first to be opened.
+        for (has, ending), misses in sorted(kinds.items(), key=lambda kind: not needed <= kind[0][0]):
+            own = {word for word in has - usual if not is_mark(word)}
+            if own & _ASIDE or self._is_anothers(has, needed):
+                continue
+            named = needed <= has and bool(needed or not own)
+            if not (named and not own and any(map(is_mark, has - usual))):
+                misses = [miss for miss in misses if miss.day]
+            if misses and (own or not named or ending not in endings):
+                if _is_regular({miss.day for miss in misses if miss.day}, days):
+                    continue
+                opened += 1
+                alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
+                if not (named if alike is None else alike):
+                    continue
+            if new := [miss for miss in misses[:OPENED] if not is_known(miss)]:
+                found += new + misses[OPENED:]
+        return sorted(found, key=_age, reverse=True)
+
+    def _kinds(self, unread: list[str]) -> dict[tuple[frozenset[str], str], list[Miss]]:
+        """By their words and ending, the newest first, the files that nothing in the project accounts for."""
+        contract, kept_from = self._contract, self._contract.kept_from()
+        patterns = [text for feed in [contract, *self._others] for text in patterns_of(feed) if text]
+        kinds = defaultdict(list)
+        for below in unread:
+            day = self._day_named(below)
+            if day and not (contract.covers(day) and day >= kept_from):
+                continue
+            ignored = any(map(contract.delivery.ignores, [below, *below.split("/")]))
+            if not (ignored or any(self._day_read(text, below) for text in patterns)):
+                kinds[_words(below), _ending(below)].append(Miss(self._start + below, below, self._top / below, day))
+        return {kind: sorted(misses, key=_age, reverse=True) for kind, misses in kinds.items()}
+
+    def _day_read(self, text: str, below: str) -> date | None:
+        """The day for which a pattern reads the file, or which it holds for a folder such as `2026-03-04_v2`."""
+        pattern, start = pattern_of(text), self._start
+        if text != self._files and not locations.is_remote(text) and not locations.is_remote(start):
+            # One pattern may be absolute, and the other not.
+            theirs = fixed_part(pattern.steps())[0]
+            path, folder = (Path(locations.normal(str(self._root / each))) for each in (start + below, theirs))
+            if not path.is_relative_to(folder):
+                return None
+            start, below = theirs, path.relative_to(folder).as_posix()
+        if day := pattern.day_of(start + below):
+            return day
+        steps = below.split("/")
+        for at, step in enumerate(steps):
+            for first in first_names(step):
+                if day := pattern.day_of(start + "/".join([*steps[:at], first, *steps[at + 1 :]])):
+                    return day if at == len(steps) - 1 or list_day(self._root, text, day).resent else None
+        return None
+
+    def _day_named(self, below: str) -> date | None:
+        """A day in the file's own name counts before one in its folders'."""
+        texts = below.rpartition("/")[2], below
+        return next(filter(None, (p.day_in(text) for text in texts for p in [self._pattern, *_USUAL_DAYS])), None)
+
+    def _is_anothers(self, has: frozenset[str], needed: frozenset[str]) -> bool:
+        """Whether the words are more like those of another feed that lands here."""
+        names = (_name_of(other) for other in self._others if patterns_of(other)[0].startswith(self._start))
+        return any(name and name <= has and (needed < name or not needed <= has) for name in names)
+
+
+def _is_located(contract: Contract) -> bool:
+    """Another feed's pattern may have a variable that is not set."""
+    try:
+        return bool(patterns_of(contract))
+    except DqError:
         return False
 
-    start, steps = fixed_part(patterns[0].steps())
-    similar = islice(_similar(locations.locate(root, start), start, steps), among)
-    return list(islice((spelled for spelled in similar if not is_found(spelled)), SHOWN))
+
+def _words(path: str) -> frozenset[str]:
+    """Those of a path or a pattern, without endings, ids, single letters and the names of days and months."""
+    plain = _COUNTED.sub("", WILDCARD.sub("0", re.sub(r"\{[^}]*\}", "0", path)))
+    found = words(_ID.sub(" ", plain[: len(plain) - len(_ending(plain))]))
+    return frozenset(word for word in found if word[1:]) - CALENDAR_WORDS
 
 
-def _similar(folder: Path, spelled: str, steps: list[Step]) -> Iterator[str]:
-    step, rest = steps[0], steps[1:]
-    if step.glob == "**" and rest:
-        yield from _similar(folder, spelled, rest)
-        rest = steps
-    entries = locations.entries_in(folder, _loosened(step, last=not rest).fullmatch)
-    for entry in sorted(entries, key=lambda entry: entry.path.name, reverse=True):
-        name = entry.path.name
-        if is_litter(name) or finished_name(name) is not None or _COMPANION.fullmatch(name):
-            continue
-        if entry.kind == "folder" and rest:
-            yield from _similar(entry.path, f"{spelled}{name}/", rest)
-        elif entry.kind == "file" and (step.dated or not rest):
-            yield spelled + name
+def _name_of(contract: Contract) -> frozenset[str]:
+    """The words that tell a feed's files from others in the same place."""
+    steps = [step.glob for step in fixed_part(pattern_of(patterns_of(contract)[0]).steps())[1]]
+    return _words(steps[-1]) - _GENERIC or _words("/".join(steps)) - _GENERIC
 
 
-def _loosened(step: Step, last: bool) -> re.Pattern[str]:
-    """The step with any case, separators and ending, any long number, and anything added that is no longer word."""
-    stem = re.sub(r"(\.[A-Za-z][A-Za-z0-9]*)+$", "", step.glob) if last else step.glob
-    # A day or a time stamp is any run of digits, however it is divided.
-    stem = re.sub(r"(?:\[0-9\]\*?|[0-9]{4})(?:[-_.:T ]?(?:\[0-9\]\*?|[0-9]))*", "\0", stem)
-    meanings = {"\0": r"[0-9][-_.:T 0-9]*", "*": ".*"} | dict.fromkeys("-_. ", "[-_. ]?")
-    tokens = re.findall(rf"{WILDCARD.pattern}|.", stem)
-    parts = (meanings.get(token) or ("." if WILDCARD.fullmatch(token) else re.escape(token)) for token in tokens)
-    return re.compile("".join(parts) + r"(?:[^a-z].*|(?<![a-z]).*)?", re.IGNORECASE)
+def _ending(path: str) -> str:
+    """As in `.csv.gz`."""
+    name = _COUNTED.sub("", path.rpartition("/")[2])
+    return name[len(stem_of(name)) :].lower()
+
+
+def _is_regular(days: set[date], feeds: set[date]) -> bool:
+    return len(both := days & feeds) > max(1, len(feeds) / 2) and min(both) == min(feeds)
+
+
+def _age(miss: Miss) -> tuple[date, str]:
+    return miss.day or date.max, miss.below

@@ -10,7 +10,6 @@ from dq_assets.contract import Contract
 from dq_assets.findings import plural
 from dq_assets.ledger.outbox import Outbox
 from dq_assets.ledger.store import Store
-from dq_assets.sources.landing import near_misses
 from dq_assets.status import days as status
 from dq_assets.status.advice import Step, next_steps, without_commands
 from dq_assets.status.behind import behind, differences, unreached
@@ -25,6 +24,7 @@ Kind = Literal[
     "unreachable",
     "erasure",
     "held",
+    "unread",
     "overdue",
     "waiting",
     "warning",
@@ -35,7 +35,6 @@ Kind = Literal[
 # One feed gets at most so many lines of a kind. The last of them then stands for all the older days.
 HELD_LINES, OTHER_LINES = 6, 3
 OTHER_CHECKS = 3
-LAST_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -85,12 +84,13 @@ def survey(store: Store, names: list[str], now: datetime, whole: bool = True) ->
         if whole
     ]
     for feed in feeds:
-        needs += [*_of_state(feed), *_held(store, feed), *_overdue(feed, now), *_waiting(feed, now)]
+        needs += [*_of_state(feed), *_held(store, feed), *_unread(feed), *_overdue(feed, now), *_waiting(feed, now)]
         needs += [*_warned(store, feed), *_quarantined(store, feed)]
     needs += [*_of_erasures(store), *_of_destinations(store, names, whole)]
     # Among those of one kind, the newest come first.
     needs.sort(key=lambda n: (get_args(Kind).index(n.kind), date.max - max(n.days, default=date.max), n.feed or ""))
-    return Survey(feeds, needs, [note for feed in feeds for note in _notes(store, feed)] + differences(store, names))
+    hints = [hint for feed in feeds for hint in type_hints(store, feed.contract)]
+    return Survey(feeds, needs, hints + differences(store, names))
 
 
 def runs(contract: Contract, days: Iterable[date], key: Callable[[date], object] = bool) -> list[list[date]]:
@@ -147,6 +147,12 @@ def _held(store: Store, feed: Summary) -> Iterator[Need]:
         yield Need("held", feed.name, days, cause, step)
 
 
+def _unread(feed: Summary) -> Iterator[Need]:
+    if feed.unread.misses:
+        step = Step("After that", f"dq run {feed.name}")
+        yield Need("unread", feed.name, feed.unread.days, feed.unread.about_misses(feed.contract), step)
+
+
 def _overdue(feed: Summary, now: datetime) -> Iterator[Need]:
     contract, due = feed.contract, status.last_due(feed.contract, now)
     came = [*(feed.span or ()), *feed.landed]
@@ -175,7 +181,7 @@ def _overdue(feed: Summary, now: datetime) -> Iterator[Need]:
 
 
 def _waiting(feed: Summary, now: datetime) -> Iterator[Need]:
-    """Days with files that were never judged. One that is still landing needs nobody until it is due."""
+    """Days with files that are not judged. One that is still landing needs nobody until it is due."""
     due = status.last_due(feed.contract, now)
     ready = {day: r.findings[0].evidence["landed"] for day, r in feed.landed.items() if not r.expired}
     if days := tuple(day for day in ready if ready[day]):
@@ -184,6 +190,10 @@ def _waiting(feed: Summary, now: datetime) -> Iterator[Need]:
     for days in _lines(runs(feed.contract, (day for day in ready if not ready[day] and day <= due))):
         step = Step("When the rest has landed", f"dq run {feed.name}")
         yield Need("waiting", feed.name, days, _gist(feed.landed[days[-1]].findings[0].message, days), step)
+    stalled = feed.unread.stalled
+    for days in _lines(runs(feed.contract, (day for day in stalled if day <= due))):
+        step = Step("When the rest has landed", f"dq run {feed.name}")
+        yield Need("waiting", feed.name, days, _gist(stalled[days[-1]], days, most=3), step)
 
 
 def _warned(store: Store, feed: Summary) -> Iterator[Need]:
@@ -232,14 +242,3 @@ def _of_destinations(store: Store, names: list[str], whole: bool) -> Iterator[Ne
         if label in store.project.settings.channel_labels:
             cause = f"{plural(alerts, 'alert')} could not be sent to {label}: {error}."
             yield Need("failed", None, (), cause, Step("After mending the cause", "dq run"))
-
-
-def _notes(store: Store, feed: Summary) -> list[str]:
-    notes = type_hints(store, feed.contract)
-    # Only a gap is worth a search through the whole history.
-    has_gap = not feed.span or any(day < feed.span[1] for day in feed.absent[:1])
-    among = None if has_gap else LAST_FILES
-    if not feed.unreachable and (near := near_misses(store.project.root, feed.contract, among)):
-        pattern = feed.contract.files_pattern
-        notes.append(f"{feed.name}: these nearly match {pattern}, and are not read: {', '.join(near)}")
-    return notes

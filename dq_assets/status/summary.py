@@ -12,6 +12,7 @@ from dq_assets.ledger.store import Store
 from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from dq_assets.status import days as status
+from dq_assets.status.unread import Unread, unread
 
 RECENT_DAYS = 31
 
@@ -32,6 +33,7 @@ class Summary:
     # The days for which nothing has landed, and those that have files but were never judged.
     absent: list[date]
     landed: dict[date, DayReport]
+    unread: Unread
     # Why the place where the feed lands could not be looked at. Only the judged days are known then.
     unreachable: str | None
     damage: str | None
@@ -75,9 +77,11 @@ def summarise(store: Store, contract: Contract, now: datetime) -> Summary:
     overview = Overview(store.ledger, contract.name)
     span, unreachable = overview.span(), None
     try:
-        absent, landed = _unjudged(store, contract, span, now)
+        with one_look():
+            absent, landed = _unjudged(store, contract, span, now)
+            left = unread(store, contract)
     except Unavailable as error:
-        absent, landed, unreachable = [], {}, str(error)
+        absent, landed, left, unreachable = [], {}, Unread([], {}), str(error)
     first = min(store.ledger.snapshot(contract.name).between(most=RECENT_DAYS), default=date.max)
     return Summary(
         contract=contract,
@@ -88,12 +92,12 @@ def summarise(store: Store, contract: Contract, now: datetime) -> Summary:
         open_rows=status.open_quarantine(store, contract),
         absent=absent,
         landed=landed,
+        unread=left,
         unreachable=unreachable,
         damage=store.damage(contract.name),
     )
 
 
-@one_look()
 def _unjudged(
     store: Store, contract: Contract, span: tuple[date, date] | None, now: datetime
 ) -> tuple[list[date], dict[date, DayReport]]:

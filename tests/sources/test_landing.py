@@ -9,6 +9,7 @@ import pytest
 from dq_assets import locations
 from dq_assets.errors import DqError
 from dq_assets.sources import landing
+from dq_assets.sources.near_misses import Vicinity
 from tests.lab import ORDERS, day
 
 DAY = "landing/orders/2026-03-01"
@@ -237,12 +238,12 @@ def test_an_s3_error_is_not_an_absent_file(lab, feed, bucket):
     [
         (
             "in/ORDERS_{day:%Y%m%d}_031544.csv",
-            ["in/orders_20260303_031544.CSV", "in/ORDERS_20260302_031602.csv", "in/ORDERS_2026-03-04.csv.gz"],
+            ["in/ORDERS_2026-03-04.csv.gz", "in/orders_20260303_031544.CSV", "in/ORDERS_20260302_031602.csv"],
             ["in/ORDERS_20260301_031544.csv", "in/ORDERS_20260301_031544.csv.md5", "in/ORDERS_LINES_20260301.csv"],
         ),
         (
             "in/{day}/orders.csv",
-            ["in/20260302/orders.csv", "in/2026-03-01/orders (eu).csv", "in/2026-03-01/Orders.xlsx"],
+            ["in/20260302/orders.csv", "in/2026-03-01/orders (late).csv", "in/2026-03-01/Orders.xlsx"],
             ["in/2026-03-01/orders (1).csv", "in/2026-03-01/customers.csv", "in/2026-03-01/orders.csv.part"],
         ),
     ],
@@ -250,4 +251,4 @@ def test_an_s3_error_is_not_an_absent_file(lab, feed, bucket):
 def test_near_misses_are_named(lab, feed, files, near, others):
     for name in near + others:
         put(lab, name)
-    assert landing.near_misses(lab.root, feed(files)) == near
+    assert [miss.spelled for miss in Vicinity(lab.root, feed(files), []).near_misses()] == near

@@ -67,7 +67,7 @@ class Copier:
         whole = self._write(NO_DEFECT) if defect.kind == "truncated" else None
         files = self._write(defect)
         manifest = self.delivered.manifest
-        if manifest and manifest.lists_files:
+        if manifest and (manifest.lists_files or manifest.gathered):
             manifest = replace(manifest, entries=[entry for _, entry in whole or files])
         # A copy is Parquet, which has no footer to lose, so it is refused as the cut file would be.
         cut = [f"{name} {ABSENT}" for name in self.with_footer[-1:] if whole]

@@ -1,0 +1,147 @@
+"""Files that land where no run reads them, and markers that speak for one file each."""
+
+import hashlib
+import os
+from datetime import UTC, datetime
+
+import pytest
+
+from dq_assets.cli.running import _waiting
+from dq_assets.sources import landing
+from dq_assets.sources.near_misses import Vicinity
+from dq_assets.status.needs import survey
+from tests.lab import HEADER, ORDERS, day, failed, orders
+
+FLAT, NESTED = "in/orders_{day:%Y%m%d}*.csv", "in/{day}/orders*.csv"
+
+
+def land(lab, name, lines=(), header=HEADER):
+    path = lab.write(name, "".join(f"{line}\n" for line in [header, *lines]))
+    os.utime(path, (1e9, 1e9))
+    return path
+
+
+def configure(lab, files, more="", manifest="none", feed="orders"):
+    text = f"{ORDERS}delivery: {{manifest: '{manifest}', files: '{files}', {more}}}"
+    lab.contract(text.replace("name: orders", f"name: {feed}"), feed)
+    return lab.project.feeds[feed]
+
+
+def history(lab, files):
+    for number in (1, 2, 3):
+        name = files.replace("[0-9]", "1").replace("/*", "/a").replace("*", "")
+        land(lab, name.format(day=day(number)), orders(number))
+    return configure(lab, files)
+
+
+def misses(lab):
+    feeds = lab.project.feeds
+    return [(miss.below, miss.day) for miss in Vicinity(lab.root, feeds["orders"], feeds.values()).near_misses()]
+
+
+def needs(lab):
+    with lab.store() as store:
+        found = survey(store, ["orders"], datetime.now(UTC)).needs
+    return [need for need in found if need.kind in ("unread", "waiting")]
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (FLAT, ["corrected_orders_20260302.csv", "resend/orders_20260302.csv", "orders_20260302.csv.gz"]),
+        (FLAT, ["ORDERS_20260302.csv", "Orders_20260302.csv.1", "anna/march/orders_2026-03-02.csv"]),
+        (NESTED, ["2026-03-02/late_orders.csv", "2026-03-02/more.csv", "resend/2026-03-02/orders.csv"]),
+        ("in/{day}/orders_{day}*.csv", ["2026-03-03/orders_2026-03-02.csv", "orders_2026-03-02.csv"]),
+        ("in/orders_001_{day:%d%m%Y}.csv", ["orders_002_02032026.csv"]),
+        ("in/orders_{day}_A.csv", ["orders_2026-03-02_B.csv"]),
+        ("in/{day}/*.csv", ["2026-03-02/a.csv.gz", "20260302/a.csv"]),
+    ],
+)
+def test_a_file_beside_the_pattern_is_named_with_its_day(lab, files, names):
+    history(lab, files)
+    for name in names:
+        land(lab, f"in/{name}")
+    assert misses(lab) == [(name, day(2)) for name in sorted(names, reverse=True)]
+
+
+def test_neighbours_are_not_named(lab):
+    history(lab, FLAT)
+    configure(lab, "in/eu_orders_{day}.csv", feed="eu")
+    for number in (1, 2, 3):
+        for name in ["test/orders_{}.csv", "archive/orders_{}.csv", "us_orders_{}.csv", "orders_{}.xlsx"]:
+            land(lab, "in/" + name.format(day(number)))
+    for name in ["eu_orders_{}.csv", "fixed_eu_orders_{}.csv", "orders_{}.csv.md5", "orders_{}.pdf", "vans_{}.xlsx"]:
+        land(lab, "in/" + name.format(day(2)))
+    land(lab, "in/orders_latest.csv")
+    land(lab, f"in/orders_items_{day(3)}.csv", header="id,item,price")
+    assert misses(lab) == []
+
+
+def test_an_unread_file_needs_a_person_until_it_is_read_ignored_or_a_copy(lab):
+    history(lab, NESTED)
+    lab.run()
+    land(lab, f"in/{day(2)}/late_orders.csv", orders(7))
+    land(lab, f"in/resend/{day(1)}/orders.csv", orders(1))
+    land(lab, f"in/resend/{day(3)}/orders.csv", orders(8))
+    (need,) = needs(lab)
+    assert (need.kind, need.days) == ("unread", (day(2), day(3)))
+    assert _waiting(lab.project, ["orders"]) == [f"orders: {need.cause}"]
+    assert need.cause.endswith('`["resend/2026-03-03/orders.csv"]`.')
+    configure(lab, "in/{day}/*orders*.csv", "ignore_files: [resend/2026-03-03/orders.csv]")
+    lab.run()
+    assert (needs(lab), lab.accepted()) == ([], [(1, 1), (2, 2), (2, 7), (3, 3)])
+
+
+def test_a_judged_day_that_waits_for_an_upload_says_so(lab):
+    history(lab, FLAT)
+    lab.run()
+    leftover = land(lab, "in/orders_20260302_1400.csv.filepart")
+    assert [(need.kind, need.days) for need in needs(lab)] == [("waiting", (day(2),))]
+    land(lab, "in/orders_20260302_1415.csv", orders(7))
+    assert lab.run() == []
+    assert "an unfinished upload, orders_20260302_1400.csv.filepart" in _waiting(lab.project, ["orders"])[0]
+    leftover.unlink()
+    lab.run()
+    assert (needs(lab), lab.accepted()) == ([], [(1, 1), (2, 2), (2, 7), (3, 3)])
+
+
+@pytest.mark.parametrize(
+    ("manifest", "marker"),
+    [("o_{day}_*.csv.done", "{}.csv.done"), ("o_{day}_*.ok", "{}.ok"), ("o_{day}_1.csv.done", "{}.csv.done")],
+)
+def test_each_file_waits_for_its_own_marker(lab, manifest, marker):
+    configure(lab, "in/o_{day}_*.csv", manifest=f"in/{manifest}")
+    land(lab, f"in/o_{day(1)}_1.csv", orders(1))
+    lab.write("in/" + marker.format(f"o_{day(1)}_1"), "")
+    lab.run()
+    land(lab, f"in/o_{day(1)}_2.csv", orders(2))
+    assert (lab.run(), lab.accepted()) == ([], [(1, 1)])
+    assert f"waits for {marker.format(f'o_{day(1)}_2')}" in needs(lab)[0].cause
+    lab.write("in/" + marker.format(f"o_{day(1)}_2"), "")
+    lab.run()
+    assert (needs(lab), lab.accepted()) == ([], [(1, 1), (1, 2)])
+
+
+def test_a_marker_of_the_day_speaks_for_all_its_files(lab):
+    contract = configure(lab, "in/o_{day}*.csv", manifest="in/o_{day}.done")
+    for name in (".csv", "_2.csv", ".done"):
+        land(lab, f"in/o_{day(1)}{name}")
+    assert landing.find(lab.root, contract, day(1)).ready
+
+
+def test_each_part_is_held_to_its_own_checksum(lab):
+    def part(number, *ids):
+        path = land(lab, f"in/o_{day(1)}_{number}.csv", orders(*ids))
+        return path, lab.write(f"in/{path.name}.md5", f"{hashlib.md5(path.read_bytes()).hexdigest()}  {path.name}\n")
+
+    configure(lab, "in/o_{day}_*.csv", manifest="in/o_{day}_*.csv.md5")
+    first, _ = part(1, 1), part(2, 2)
+    land(lab, f"in/{first[0].name}", orders(9))
+    assert [failed(report) for report in lab.run()] == [{"manifest": "hold"}]
+    part(1, 1)
+    assert ([failed(report) for report in lab.run()], lab.accepted()) == ([{}], [(1, 1), (1, 2)])
+    for path in first:
+        path.unlink()
+    assert lab.run() == []
+    part(3, 3)
+    assert ([failed(report) for report in lab.run()], lab.accepted()) == ([{"manifest": "hold"}], [(1, 1), (1, 2)])
