@@ -1,12 +1,13 @@
 """Telling that one of a day's files corrects another, where few or none of their rows are equal."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from dq_assets.checks.check import Day
 from dq_assets.engines import sql
-from dq_assets.file_names import corrects
+from dq_assets.file_names import corrects, stem_of
 
 if TYPE_CHECKING:
     from dq_assets.contract import Contract
@@ -15,22 +16,70 @@ if TYPE_CHECKING:
 LEAST_ROWS, DISTINCT = 5, 0.9
 # Rows are compared apart from each of so many columns, in a sample of about this size.
 MOST_MEASURES, SAMPLE_ROWS = 4, 50_000
+# Marks that tell versions apart. Parts may be called `_new` and `_updated`, `_r1` and `_r2`, or ` (1)` and ` (2)`.
+_VERSION = re.compile(
+    r"(?i)[-_. ]*(?<![a-z])(?:(?:v|ver|version|rev|revision)[-_ ]?[0-9]{1,3}"
+    r"|(?:corr|corrected|correction|fix|fixed|final|revised|amended|re-?sen[dt]|re-?run|re-?export|redo|reissued?"
+    r"|replacement|korrektur|korrigiert)[0-9]?)(?![a-z0-9])"
+)
+# As in `id`, `order_id`, `orderId` and `uuid`. A code such as `sku` lasts from one export to the next.
+_ID = re.compile(r"(?i:(?:^|[\W_]|uu|gu)id)$|[a-z]I[dD]$")
+# A time of day, which a counter such as `0002` is not.
+_TIME = re.compile(r"(?<![0-9])([0-9]{8})?(?!00[0-9]{2}(?![0-9]))(?:[01][0-9]|2[0-3])(?:[0-5][0-9]){1,2}(?![0-9])")
 
 
 def by_name(files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Each file with one that has its name and a mark such as `_v2`, unless that is a copy. `files` has the hashes."""
     seen: set[str] = set()
+    versions = dict(_versions(list(files)))
     for later, sha256 in files.items():
         if sha256 not in seen:
-            yield from ((earlier, later) for earlier in corrects(later) if earlier in files)
+            names = dict.fromkeys([*corrects(later), versions.get(later, "")])
+            yield from ((earlier, later) for earlier in names if earlier in files)
         seen |= {sha256} - {""}
+
+
+def _versions(names: list[str]) -> Iterator[tuple[str, str]]:
+    """Each name with an earlier one that differs from it only in its version, or in that and its time.
+
+    A time may also mark parts. It is passed over only where there are just two, and the later is no `_final` one.
+    """
+    marks = {name: [mark.strip("-_. ").lower() for mark in _VERSION.findall(stem_of(name))] for name in names}
+    plain: dict[str, list[str]] = {}
+    untimed: dict[str, list[str]] = {}
+    for name in names:
+        plain.setdefault(bare := _VERSION.sub("", stem_of(name)), []).append(name)
+        untimed.setdefault(re.sub("[-_. T]+", "", _TIME.sub(r"\1", bare)), []).append(name)
+    twos = [two for two in untimed.values() if len(two) == 2 and marks[two[1]] not in ([], ["final"])]
+    for group in [*twos, *plain.values()]:
+        yield from ((later, earlier) for earlier, later in pairwise(group) if marks[earlier] != marks[later])
+
+
+def row_ids(contract: "Contract") -> list[str]:
+    """The columns that a rerun of the export may fill afresh."""
+    if len(contract.key) == 1:
+        return [name for name in contract.key if contract.columns[name].kind in ("string", "integer")]
+    return [name for name in contract.key or contract.columns if _ID.search(name)][:1]
+
+
+def with_other_ids(contract: "Contract", day: Day) -> tuple[str, str, str] | None:
+    """Two files of which the smaller is mostly rows of the other, under other ids."""
+    return _but_for(contract, day, row_ids(contract), "renamed", "least(mine.size, theirs.size)")
 
 
 def with_other_figures(contract: "Contract", day: Day) -> tuple[str, str, str] | None:
     """Two files of which the later is mostly rows of the earlier, but for one measure that varies in both."""
-    columns, measures = contract.columns, contract.measures
+    return _but_for(contract, day, contract.measures[-MOST_MEASURES:], "shared", "mine.size")
+
+
+def _but_for(contract: "Contract", day: Day, names: list[str], counted: str, size: str) -> tuple[str, str, str] | None:
+    """Two files and the first of those columns, which varies in both, without which most of `size` rows are `counted`.
+
+    `shared` rows are in both files, and `renamed` ones also differ in that column.
+    """
+    columns = contract.columns
     every = max(1, day.counts.delivered // SAMPLE_ROWS)
-    for name in measures[-MOST_MEASURES:] if len(columns) > 2 else []:
+    for name in names if len(columns) > 2 else []:
         rest = sql.hashed(other for other in columns if other != name)
         rows = day.engine.table(f"""
             SELECT _file, {rest} AS identity, min({sql.name(name)}) AS measure, min(_row) AS place, count(*) AS n
@@ -40,13 +89,15 @@ def with_other_figures(contract: "Contract", day: Day) -> tuple[str, str, str] |
             SELECT _file, count(*) AS size FROM {rows} GROUP BY 1
             HAVING count(*) >= {DISTINCT} * sum(n) AND min(measure) < max(measure)
         )"""
-        before = "lag(_file) OVER (PARTITION BY identity ORDER BY place)"
+        before = "OVER (PARTITION BY identity ORDER BY place)"
         for earlier, later in day.engine.rows(f"""
             SELECT earlier, later FROM (
-                SELECT earlier, _file AS later, count(*) AS shared
-                FROM (SELECT _file, {before} AS earlier FROM {rows}) WHERE earlier IS NOT NULL GROUP BY 1, 2
+                SELECT earlier, _file AS later, count(*) AS shared,
+                    count(CASE WHEN measure <> was THEN 1 END) AS renamed
+                FROM (SELECT _file, measure, lag(_file) {before} AS earlier, lag(measure) {before} AS was FROM {rows})
+                WHERE earlier IS NOT NULL GROUP BY 1, 2
             ) AS pairs JOIN {sound} AS theirs ON theirs._file = earlier JOIN {sound} AS mine ON mine._file = later
-            WHERE shared >= greatest({LEAST_ROWS}, {DISTINCT} * mine.size) ORDER BY later LIMIT 1
+            WHERE {counted} >= greatest({LEAST_ROWS}, {DISTINCT} * {size}) ORDER BY later LIMIT 1
         """):
             return earlier, later, name
     return None

@@ -59,7 +59,8 @@ class Overlap(DayCheck[Strict]):
         }
         for earlier, later in (pair for pair in corrected_files.by_name(day.files) if pair not in settled):
             return failed(self.name, f"{later} is named like a correction of {earlier}, and differs from it. {ADVICE}")
-        if by_values and (near := corrected_files.with_other_figures(self.contract, day)):
+        near = corrected_files.with_other_figures(self.contract, day) if by_values else None
+        if near := near or (corrected_files.with_other_ids(self.contract, day) if len(day.files) > 1 else None):
             earlier, later, name = near
             return failed(self.name, f"{later} has rows of {earlier} again, with other values in {name}. {ADVICE}")
         return passed(self.name, "No file repeats much of another.")
