@@ -17,6 +17,7 @@ from dq_assets.ledger.row_files import ACCEPTED
 from dq_assets.pipeline.group_names import GroupNames
 from dq_assets.pipeline.history import DAY, History, fingerprints, neighbours, past_days
 from dq_assets.pipeline.metrics import measure_metrics
+from dq_assets.pipeline.old_parts import with_old_parts
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import Sorted
 from dq_assets.steps.late import with_late_rows
@@ -95,6 +96,7 @@ def compare(
     """
     baseline, found = measured.comparison.baseline, measured.comparison.profile
     contract, day, past = baseline.contract, baseline.day, baseline.history
+    others = with_old_parts(engine, others, day, tested, history)
     names = GroupNames(engine, history.stored, found, measured.before)
     compared = checks.compare(contract, day, found, past, names)
     short = awaits_late_rows(contract, apply_policy(contract, [*others, *compared]))

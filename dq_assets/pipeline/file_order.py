@@ -2,87 +2,164 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dq_assets.checks.verdict import holding
-from dq_assets.contract import Contract
-from dq_assets.engines import sql
+from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.file_names import corrects, stem_of
-from dq_assets.findings import Finding, failed, portion
+from dq_assets.findings import Finding, failed, warned
+from dq_assets.ledger.records import Archived, Attempt
+from dq_assets.pipeline.corrections import rest_after
 from dq_assets.pipeline.history import History
+from dq_assets.pipeline.past_files import archived, attempts_of
+from dq_assets.pipeline.replaced_files import replaced_rows, sound_rows
 from dq_assets.steps.losses import lost_rows
-from dq_assets.steps.read import Tested, read
-from dq_assets.steps.submission import File, Submission, files_read
+from dq_assets.steps.read import Tested
+from dq_assets.steps.submission import Submission
 
-# A correction may well take away fewer rows than this, however small the file.
-LEAST_LOST = 3
+_PART_OF = re.compile(r"(?i)(?<![0-9])([0-9]{1,3})[-_ ]?of[-_ ]?([0-9]{1,3})(?![0-9])")
 
 
 def doubtful_order(engine: Engine, submission: Submission, tested: Tested, history: History) -> list[Finding]:
     """A failed `manifest`, unless that has failed already."""
-    if submission.contract.delivery.later_files != "replace" or not submission.files[1:] or holding(tested.findings):
+    if submission.contract.delivery.later_files != "replace" or not submission.files or holding(tested.findings):
         return []
-    last = submission.files[-1]
-    for rival, why in _rivals(submission, history):
-        # Names that differ only in a counter or a time are in order, whichever upload ended first.
-        if rival.sha256 != last.sha256 and _form(rival.name) != _form(last.name):
-            message = (
-                f"{last.name} counts, as the day's last file by name, but {rival.name} {why}. If that one is the"
-                " correction, rename it so that it comes last. Otherwise release the day."
-            )
-            return [failed("manifest", message)]
-    return list(filter(None, [_against_unread(engine, submission, tested, history)]))
+    attempts, own = attempts_of(submission, history), history.snapshot.on(submission.day)
+    published = own.published if own and own.published and own.published.delivery.files else None
+    if published and published.delivery.files == archived(submission):
+        return []
+    order = _Order(engine, submission, tested, history, attempts, published)
+    if (undone := order.undone()) and undone.holds:
+        return [undone]
+    found = order.passed_over() or _parts(submission) or replaced_rows(engine, submission, tested, history, attempts)
+    return list(filter(None, [found or undone]))
 
 
-def is_no_correction(
-    engine: Engine, contract: Contract, old: str, old_rows: Relation, new: str, new_rows: Relation
-) -> Finding | None:
-    """A failure if the rows that take a file's place lack most of its own, as a supplement or another day's file does.
+class _Order:
+    """The last file by name should also be the last to have brought something new."""
 
-    Without a key a correction may change every row, so then only their number and their times tell.
-    """
-    time = sql.name(contract.event_time) if contract.event_time else "0"
-    measures = f"SELECT count(*), min({time}), max({time}) FROM"
-    (had, first, last), (has, new_first, new_last) = (engine.row(f"{measures} {rows}") for rows in (old_rows, new_rows))
-    apart = None not in (first, new_first) and (new_first > last or new_last < first)
-    lost = lost_rows(engine, old_rows, new_rows) if contract.key or apart else had - has
-    if lost < max(LEAST_LOST, (had + 1) / 2):
+    def __init__(
+        self,
+        engine: Engine,
+        submission: Submission,
+        tested: Tested,
+        history: History,
+        attempts: list[Attempt],
+        published: Attempt | None,
+    ) -> None:
+        self.engine, self.submission, self.tested, self.history = engine, submission, tested, history
+        self.attempts, self.published, self.files = attempts, published, archived(submission)
+        self.last = self.files[-1]
+        # By hash, the file that first had those bytes, and their turn: the attempt, and the place among its files.
+        self.first: dict[str, Archived] = {}
+        self.turn: dict[str, tuple[int, int]] = {}
+        for at, files in enumerate([*(attempt.delivery.files for attempt in attempts), self.files]):
+            for place, file in enumerate(files):
+                self.first.setdefault(file.sha256, file)
+                self.turn.setdefault(file.sha256, (at, place))
+            if files and at < len(attempts) and attempts[at].verdict == "accepted":
+                self.turn[files[-1].sha256] = at, len(files)
+
+    def undone(self) -> Finding | None:
+        """A failure if the day would go back to a file whose place the published one took."""
+        published, last, rows = self.published, self.last, self.tested.rows
+        if not published or (newer := published.delivery.files[-1]).sha256 == last.sha256:
+            return None
+        is_older = self.turn[last.sha256] < self.turn[newer.sha256]
+        if not (older := self.first[last.sha256] if is_older else self._with_the_same_rows(published)):
+            return None
+        theirs = self.history.accepted_rows(self.engine, [published])
+        if self._is_equal(theirs):
+            return None
+        left = last in published.delivery.files
+        if left and self.submission.manifest and self.submission.manifest.lists_files:
+            return None
+        if left:
+            seen = f"{newer.name} is no longer among the day's files, so {last.name}, which it replaced, counts again."
+            advice = f"If {newer.name} was right, put it back and run the day by name."
+        elif last.name == newer.name:
+            seen = f"{last.name} was overwritten with an earlier version, which would undo the published correction."
+            advice = "If it is only a retry, ask for the correction again."
+        else:
+            seen = f"{last.name} is {older.name} again, and would undo the correction that came as {newer.name}."
+            advice = "If it is only a retry, ask for the correction again, or remove the retry and run the day by name."
+        failing = self.engine.scalar(f"SELECT count(_failed) FROM {rows}")
+        if (left or failing < published.counts.quarantined) and not _lacks(self.engine, theirs, rows):
+            return warned("manifest", f"{seen} It has every row that was published, so this only warns. {advice}")
+        return failed("manifest", f"{seen} {advice} To go back, release the day with `--replace`.")
+
+    def passed_over(self) -> Finding | None:
+        """A failure if a file that has never counted may be newer than the last."""
+        for rival, why in self._rivals():
+            if not ((rows := sound_rows(self.engine, self.submission, rival)) and self._is_equal(rows)):
+                message = (
+                    f"{self.last.name} counts, as the day's last file by name, but {why}. If {rival.name} is the"
+                    " correction, rename it so that it comes last. Otherwise release the day."
+                )
+                return failed("manifest", message)
         return None
-    seen = f"{new} was overwritten, and now" if old == new else f"{new} takes the place of {old}, but"
-    advice = (
-        "If it adds to the day or is another day's, ask for the whole day in one file. If it is a correction, release"
-        " the day with `--replace`."
-    )
-    return failed("manifest", f"{seen} lacks {portion(lost, had)} that the day had. {advice}")
+
+    def _rivals(self) -> Iterator[tuple[Archived, str]]:
+        last, first = self.last, self.first[self.last.sha256]
+        counted = {attempt.delivery.files[-1].sha256 for attempt in self.attempts if attempt.delivery.files}
+        settled = {last.sha256, *(file.sha256 for file in (self.published.delivery.files if self.published else ()))}
+        seen = {file for attempt in self.attempts for file in attempt.delivery.files}
+        for file in reversed({file.sha256: file for file in self.files if file.sha256 not in settled}.values()):
+            if self.turn[file.sha256] > self.turn[last.sha256] and file.sha256 not in counted:
+                if first == last or (last in seen and file not in seen):
+                    yield file, f"{file.name} landed after it"
+                elif self._is_whole(file):
+                    yield file, f"it is only a copy of {first.name}, and {file.name} came after that"
+            elif _is_named_later(file.name, last.name):
+                yield file, f"{file.name} is named like a correction too"
+
+    def _is_whole(self, file: Archived) -> bool:
+        """After a file that was faulty or cut off, the earlier one may well be sent again."""
+        if not sound_rows(self.engine, self.submission, file):
+            return False
+        return not rest_after(self.submission.superseded[file.sha256], self.submission.files[-1].location)
+
+    def _is_equal(self, rows: Relation) -> bool:
+        sound = f"(SELECT * FROM {self.tested.rows} WHERE _failed IS NULL)"
+        return not (_lacks(self.engine, rows, sound) or _lacks(self.engine, sound, rows))
+
+    def _with_the_same_rows(self, published: Attempt) -> Archived | None:
+        """An earlier file that the last one repeats in other bytes, as when it is packed or encrypted again."""
+        earlier = {
+            attempt.profile.fingerprint: attempt.delivery.files[-1]
+            for attempt in self.attempts
+            if attempt.verdict == "accepted" and attempt.number < published.number and attempt.profile
+            if published.profile and attempt.profile.fingerprint != published.profile.fingerprint
+        }
+        total = f"SELECT sum(CAST({sql.CONTENT} AS DECIMAL(38, 0))) FROM {self.tested.rows} WHERE _malformed IS NULL"
+        return earlier.get(f"{duck.hashing()}:{self.engine.scalar(total)}") if earlier else None
 
 
-def _against_unread(engine: Engine, submission: Submission, tested: Tested, history: History) -> Finding | None:
-    """Two files that are first seen together. The earlier one is read for this alone."""
-    *_, old, new = submission.files
-    own, location = history.snapshot.on(submission.day), submission.superseded.get(old.sha256)
-    if not location or submission.opened or submission.entry_for(new).proves_bytes or submission.sieve:
-        return None
-    # A file that was judged is compared as published. If it was held, the next one should differ from it.
-    judged = [a for a in (own.live if own else []) if old.sha256 in {file.sha256 for file in files_read(a)}]
-    if judged or (own and own.published and own.published.delivery.files[-1].sha256 == new.sha256):
-        return None
-    earlier = read(engine, replace(submission, files=[replace(old, location=location)], manifest=None, decisions=()))
-    if holding(earlier.findings):
-        return None
-    sound = f"(SELECT * FROM {earlier.rows} WHERE _failed IS NULL)"
-    return is_no_correction(engine, submission.contract, old.name, sound, new.name, tested.rows)
-
-
-def _rivals(submission: Submission, history: History) -> Iterator[tuple[File, str]]:
+def _parts(submission: Submission) -> Finding | None:
+    """Names such as `_1of2` and `_2of2` say that neither file is the whole day."""
     *earlier, last = submission.files
-    own = history.snapshot.on(submission.day)
-    known = {file.sha256 for file in own.published.delivery.files} if own and own.published else set()
-    for file in (file for file in earlier if file.sha256 not in known):
-        if last.sha256 in known:
-            yield file, "landed after it"
-        elif any(corrects(file.name)) and not last.name.startswith(stem_of(file.name)):
-            yield file, "is named like a correction too"
+    if not (mine := _PART_OF.search(last.name)):
+        return None
+    for file in earlier:
+        if (theirs := _PART_OF.search(file.name)) and theirs[2] == mine[2] and theirs[1] != mine[1]:
+            message = (
+                f"{file.name} and {last.name} are named as parts of the day, but under `later_files: replace` only the"
+                " last file counts. Ask for the whole day in one file. If days now come in parts, remove that setting"
+                " and replay the day."
+            )
+            return failed("manifest", message)
+    return None
+
+
+def _lacks(engine: Engine, old: Relation, new: Relation) -> int:
+    """How many of the old rows are not among the new ones with the same values."""
+    was, now = (f"(SELECT CAST(NULL AS BIGINT) AS _key, {sql.CONTENT} FROM {rows})" for rows in (old, new))
+    return lost_rows(engine, was, now)
+
+
+def _is_named_later(name: str, last: str) -> bool:
+    """Names that differ only in a counter or a time are in order."""
+    return any(corrects(name)) and not last.startswith(stem_of(name)) and _form(name) != _form(last)
 
 
 def _form(name: str) -> str:

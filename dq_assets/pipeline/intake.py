@@ -22,6 +22,7 @@ from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Snapshot
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.erase.books import Books
+from dq_assets.pipeline.past_files import replaced_unseen
 from dq_assets.readers.pgp import Keyring
 from dq_assets.rows.current import FOR_EVER, UNTIL
 from dq_assets.rows.lineage import Lineage
@@ -113,7 +114,11 @@ class Intake:
     def superseded(self, published: Attempt | None, delivery: Delivery, submission: Submission) -> dict[str, str]:
         """By hash, the archive's copies of the files that those in force take the place of. Members have none."""
         now = {file.sha256 for file in submission.in_force}
-        replaced = delivery.files[-2:-1] if submission.contract.delivery.later_files == "replace" else ()
+        replaced = []
+        if submission.contract.delivery.later_files == "replace" and delivery.files:
+            # A backtest's attempts are in no ledger, and it has settled none of the files.
+            attempts = self.store.ledger.attempts(self.contract.name, submission.day) if self.archive.is_lasting else []
+            replaced = replaced_unseen(attempts, delivery.files)
         old = (file for file in [*(files_read(published) if published else []), *replaced] if file.sha256 not in now)
         return {file.sha256: location for file in old if (location := self.archive.find(file))}
 

@@ -4,36 +4,42 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dq_assets import locations
 from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
 from dq_assets.ledger.records import Archived, Attempt
-from dq_assets.pipeline.file_order import is_no_correction
+from dq_assets.pipeline.corrections import (
+    CORRECTED_ROWS,
+    CORRECTED_SHARE,
+    is_between_rows,
+    is_no_correction,
+    only_cancels_the_last,
+    rest_after,
+    shorter,
+)
+from dq_assets.pipeline.held_parts import lost_part
 from dq_assets.pipeline.history import History
-from dq_assets.readers.model import Ending
 from dq_assets.sources.landing import in_order
 from dq_assets.steps.losses import lost_rows
 from dq_assets.steps.read import Tested
 from dq_assets.steps.submission import File, Submission, files_read
 
-# A correction may take away this share of a file's rows, or these few of them if that is under half.
-CORRECTED_SHARE, CORRECTED_ROWS = 0.25, 2
-_CHUNK = 1 << 20
-_IF_SHORTER = (
-    "Ask for the whole file again. If it is a correction, release the day with `--replace`."
-    " A manifest's `rows`, `bytes` or hash vouches for a shorter file."
-)
-
 
 def lost_files(engine: Engine, submission: Submission, tested: Tested, history: History) -> list[Finding]:
     """A failed `manifest`, unless that has failed already. A manifest that describes the files vouches for them."""
     own = history.snapshot.on(submission.day)
-    if not (own and own.published) or "manifest" in holding(tested.findings):
+    if not own or "manifest" in holding(tested.findings):
         return []
-    published = own.published
+    found = _of_published(engine, submission, tested, history, own.published) if own.published else []
+    if not found and own.latest.verdict == "held" and not holding(tested.findings):
+        return list(filter(None, [lost_part(engine, submission, tested, history)]))
+    return found
 
+
+def _of_published(
+    engine: Engine, submission: Submission, tested: Tested, history: History, published: Attempt
+) -> list[Finding]:
     def rows_of(names: list[str]) -> Relation:
         return f"(SELECT * FROM {history.accepted_rows(engine, [published])} WHERE _file IN ({sql.texts(names)}))"
 
@@ -46,28 +52,30 @@ def lost_files(engine: Engine, submission: Submission, tested: Tested, history: 
         return [failed("manifest", message)]
     # Of a file that cannot be read, `readable` has more to say.
     successors = [] if "readable" in holding(tested.findings) else list(_successors(submission, published))
-    uncounted = []
+    contract, uncounted = submission.contract, []
     for old, new in successors:
-        # A count of rows shows no cut in the last row. Nor does `later_files: replace`, which allows a shorter file.
-        vouched = submission.entry_for(new).rows is not None or old.name != new.name
-        rest = _rest_after(new.location, copy) if (copy := submission.superseded.get(old.sha256)) else b""
-        # What follows may be nothing but erased records.
-        whole = vouched or (
-            published.counts.erased and rest and not lost_rows(engine, rows_of([old.name]), tested.rows)
-        )
-        if rest.strip() and not (whole and _is_between_rows(rest, tested.endings.get(new.name))):
-            message = f"{new.name} is only the start of the published {old.name}, as when an upload breaks off."
-            return [failed("manifest", f"{message} {_IF_SHORTER}")]
-        uncounted += [] if vouched else [new.name]
+        # A count of rows shows no cut in the last row.
+        counted, renamed = submission.entry_for(new).rows is not None, old.name != new.name
+        rest = rest_after(new.location, copy) if (copy := submission.superseded.get(old.sha256)) else b""
+        if rest.strip():
+            # What follows may be nothing but erased records.
+            whole = counted or (published.counts.erased and not lost_rows(engine, rows_of([old.name]), tested.rows))
+            whole = whole or (renamed and only_cancels_the_last(engine, contract, rows_of([old.name]), tested.rows))
+            if not (whole and is_between_rows(rest, tested.endings.get(new.name))):
+                return [
+                    shorter(f"{new.name} is only the start of the published {old.name}, as when an upload breaks off.")
+                ]
+        # `later_files: replace` allows a shorter file.
+        uncounted += [] if counted or renamed else [new.name]
     for name, had, has in _shrunk(engine, rows_of(uncounted), tested.rows) if uncounted else []:
         allowed = min(max(CORRECTED_SHARE * had, CORRECTED_ROWS), had / 2)
         # Rows that moved to another file are not lost.
         if had - has > allowed and (lost := min(had - has, lost_rows(engine, rows_of([name]), tested.rows))) > allowed:
             message = f"{name} was overwritten, and now lacks {portion(lost, had)} that are published from it."
-            return [failed("manifest", f"{message} {_IF_SHORTER}")]
+            return [shorter(message)]
     for old, new in successors:
         if submission.entry_for(new).rows is None and (
-            found := is_no_correction(engine, submission.contract, old.name, rows_of([old.name]), new.name, tested.rows)
+            found := is_no_correction(engine, contract, old.name, rows_of([old.name]), new.name, tested.rows)
         ):
             return [found]
     return []
@@ -102,16 +110,3 @@ def _successors(submission: Submission, published: Attempt) -> Iterator[tuple[Ar
         new = submission.in_force[0] if replacing else files.get(old.name)
         if new and new.sha256 != old.sha256 and not submission.entry_for(new).proves_bytes:
             yield old, new
-
-
-def _rest_after(new: str, old: str) -> bytes:
-    """The first bytes that follow in the file at `old`, if it starts with all of the one at `new`."""
-    with locations.locate(Path(), new).open("rb") as shorter, locations.locate(Path(), old).open("rb") as longer:
-        while chunk := shorter.read(_CHUNK):
-            if chunk != longer.read(len(chunk)):
-                return b""
-        return longer.read(_CHUNK)
-
-
-def _is_between_rows(rest: bytes, ending: Ending | None) -> bool:
-    return ending is None or ending.line_end or rest.lstrip(b"\0").startswith((b"\r", b"\n"))

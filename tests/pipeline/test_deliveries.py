@@ -41,8 +41,8 @@ def test_under_replace_a_clean_up_brings_no_older_file_back(lab):
     new.unlink()
     assert (lab.pending(), failed(lab.run(1)[0])) == ([], {"manifest": "hold"})
     old.unlink()
-    land(lab, 1, "a_10.csv", MORNING[:6])
-    assert ([report.verdict for report in lab.run()], lab.accepted()) == (["accepted"], [(1, n) for n in range(1, 7)])
+    land(lab, 1, "a_10.csv", MORNING[4:])
+    assert ([report.verdict for report in lab.run()], lab.accepted()) == (["accepted"], [(1, n) for n in range(5, 11)])
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_a_second_folder_of_the_day_holds_it_unless_it_is_ignored(lab):
     [
         ([["o_b.csv"], ["o_a.csv"]], "held"),
         ([["o_v2.csv", "o_final.csv"]], "held"),
-        ([["o_1415.csv"], ["o_0600.csv"]], "accepted"),
+        ([["o_1415.csv"], ["o_0600.csv"]], "held"),
         ([["o.csv", "o_v2.csv"], ["o_v2_final.csv"], ["o_v3.csv"]], "accepted"),
     ],
     ids=str,

@@ -106,7 +106,7 @@ def test_a_published_file_that_is_overwritten_by_a_shorter_one(lab, first, secon
 def test_under_replace_a_later_file_may_be_shorter_but_not_cut(lab):
     lab.contract(CONTRACT.replace("none}", "none, later_files: replace}"))
     verdicts = []
-    for name, text in [("a_1.csv", TEN[:-1]), ("a_2.csv", TEN[:-3]), ("a_3.csv", rows(*range(1, 7))[:-1])]:
+    for name, text in [("a_1.csv", TEN[:-1]), ("a_2.csv", TEN[:-3]), ("a_3.csv", rows(*range(1, 9))[:-1])]:
         land(lab, 1, text, name)
         verdicts += [report.verdict for report in lab.run()]
     assert verdicts == ["accepted", "held", "accepted"]

@@ -71,12 +71,7 @@ class Repeated(DayCheck[Strict]):
             f"SELECT _file, count(*) FROM {day.deduplicated} WHERE _passes AND _file IN ({sql.texts(old)}) GROUP BY 1"
         )
         for name, rows in day.engine.rows(f"{doubled} ORDER BY 1 LIMIT 1"):
-            return failed(
-                self.name,
-                f"{name} is a file of {known[day.files[name]]} again, and its {plural(rows, 'row')} would be "
-                "published twice. Remove it and run the day by name. "
-                "If it belongs to every day, release the day with `--new-normal`.",
-            )
+            return old_file(name, known[day.files[name]], rows)
         return None
 
     def redated(self, day: Comparison) -> Finding | None:
@@ -121,6 +116,14 @@ class Repeated(DayCheck[Strict]):
         contract = self.contract
         keyless_rows = not contract.current and any(contract.columns[name].nullable for name in contract.key)
         return contract.lookback_days is not None or keyless_rows
+
+
+def old_file(name: str, then: date, rows: int) -> Finding:
+    return failed(
+        Repeated.key,
+        f"{name} is a file of {then} again, and its {plural(rows, 'row')} would be published twice. "
+        "Remove it and run the day by name. If it belongs to every day, release the day with `--new-normal`.",
+    )
 
 
 def _likest(way: str, echo: Echo, days: list[PastDay]) -> tuple[float, date]:
