@@ -85,7 +85,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     profile = None
     if history and measured:
         findings, profile = compare(engine, tested, rows, history, measured, findings)
-        findings = with_rows_again(engine, findings, submission.day, tested, history)
+        findings = with_rows_again(engine, findings, submission.day, tested, rows.counts, history)
         findings = in_hindsight(findings, submission.day, profile, history)
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings
