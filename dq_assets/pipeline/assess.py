@@ -20,6 +20,7 @@ from dq_assets.pipeline.history import History
 from dq_assets.pipeline.known_keys import with_known_keys
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
+from dq_assets.pipeline.part_gaps import part_gaps
 from dq_assets.pipeline.rows_again import with_rows_again
 from dq_assets.rows import columns
 from dq_assets.rows.samples import samples
@@ -68,7 +69,8 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         findings += rule_findings(engine, contract, rows, tested.advice)
         if history:
             lost = lost_files(engine, submission, tested, history)
-            findings += lost or doubtful_order(engine, submission, tested, history)
+            lost = lost or doubtful_order(engine, submission, tested, history)
+            findings += lost or part_gaps(submission, tested, history)
 
     incomparable = _why_incomparable(submission, tested, rows)
     churn = measured = None

@@ -1,0 +1,49 @@
+"""Holding a day that lacks one of its numbered parts.
+
+Spark writes no file for an empty partition, so a gap counts only in a feed whose earlier days had none.
+"""
+
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+
+from dq_assets.checks.verdict import holding
+from dq_assets.findings import Finding, failed, plural
+from dq_assets.pipeline.history import History
+from dq_assets.steps.read import Tested
+from dq_assets.steps.submission import Submission
+
+# The days that are looked back on, and how many of them must have had the part.
+EARLIER_DAYS, LEAST_DAYS = 28, 3
+_PART = re.compile(r"(?i)(?<![a-z])part[-_]?(?:[mr]-)?([0-9]{1,5})(?![0-9a-z])")
+
+
+def part_gaps(submission: Submission, tested: Tested, history: History) -> list[Finding]:
+    """A failed `manifest`, unless that has failed already or a manifest lists the day's files."""
+    listed = submission.manifest and submission.manifest.lists_files
+    if listed or submission.contract.delivery.later_files == "replace" or "manifest" in holding(tested.findings):
+        return []
+    if not (gaps := _gaps(_numbers(file.name for file in submission.files), first=0)):
+        return []
+    days = history.snapshot.between(last=submission.day - timedelta(days=1), most=EARLIER_DAYS).values()
+    earlier = [_numbers(file.name for file in day.published.delivery.files) for day in days if day.published]
+    first = 0 if any(0 in numbers for numbers in earlier) else 1
+    if any(_gaps(numbers, first) for numbers in earlier):
+        return []
+    for number in sorted(gaps):
+        if (had := sum(number in numbers for numbers in earlier)) >= LEAST_DAYS:
+            message = (
+                f"The day's files lack part {number}, which {plural(had, 'earlier day')} had, and no recent day had a"
+                " gap. Ask for that part. If the producer writes no file for an empty part, release the day."
+            )
+            return [failed("manifest", message)]
+    return []
+
+
+def _numbers(names: Iterable[str]) -> set[int]:
+    """Those of all folders, because Spark's folders for a column's values share one count."""
+    return {int(part[1]) for name in names if (part := _PART.search(name.rpartition("/")[2]))}
+
+
+def _gaps(numbers: set[int], first: int) -> set[int]:
+    return set(range(first, max(numbers, default=0))) - numbers
