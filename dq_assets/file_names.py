@@ -14,6 +14,8 @@ _ENDINGS = (
     "filepart|part|partial|tmp|temp|crdownload|opdownload|download|crswap|_COPYING_"
     "|in[-_]?progress|incomplete|uploading|upload|writing"
 )
+# As in `3of8`.
+PART_OF = re.compile(r"(?i)(?<![0-9])([0-9]{1,5})[-_ ]?of[-_ ]?([0-9]{1,5})(?![0-9])(?<!20[0-9]{2})")
 _PACKINGS = "gz|zst|bz2|xz|zip|pgp|gpg"
 # In each, the group is the name that the file will have, and is empty where the tool does not tell.
 _UPLOADS = [

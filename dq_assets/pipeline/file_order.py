@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dq_assets.checks.verdict import holding
 from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.file_names import corrects, stem_of
+from dq_assets.file_names import PART_OF, corrects, stem_of
 from dq_assets.findings import Finding, failed, warned
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline.corrections import rest_after
@@ -16,8 +16,6 @@ from dq_assets.pipeline.replaced_files import replaced_rows, sound_rows
 from dq_assets.steps.losses import lost_rows
 from dq_assets.steps.read import Tested
 from dq_assets.steps.submission import Submission
-
-_PART_OF = re.compile(r"(?i)(?<![0-9])([0-9]{1,3})[-_ ]?of[-_ ]?([0-9]{1,3})(?![0-9])")
 
 
 def doubtful_order(engine: Engine, submission: Submission, tested: Tested, history: History) -> list[Finding]:
@@ -138,10 +136,10 @@ class _Order:
 def _parts(submission: Submission) -> Finding | None:
     """Names such as `_1of2` and `_2of2` say that neither file is the whole day."""
     *earlier, last = submission.files
-    if not (mine := _PART_OF.search(last.name)):
+    if not (mine := PART_OF.search(last.name)):
         return None
     for file in earlier:
-        if (theirs := _PART_OF.search(file.name)) and theirs[2] == mine[2] and theirs[1] != mine[1]:
+        if (theirs := PART_OF.search(file.name)) and theirs[2] == mine[2] and theirs[1] != mine[1]:
             message = (
                 f"{file.name} and {last.name} are named as parts of the day, but under `later_files: replace` only the"
                 " last file counts. Ask for the whole day in one file. If days now come in parts, remove that setting"

@@ -111,16 +111,24 @@ class Intake:
         setting = self.contract.delivery.decrypt if delivery.files else None
         return Keyring.of(self.store.project.root, setting, list(filter(None, former)))
 
-    def superseded(self, published: Attempt | None, delivery: Delivery, submission: Submission) -> dict[str, str]:
-        """By hash, the archive's copies of the files that those in force take the place of. Members have none."""
-        now = {file.sha256 for file in submission.in_force}
-        replaced = []
+    def with_superseded(
+        self, lineage: Lineage, published: Attempt | None, delivery: Delivery, submission: Submission
+    ) -> Submission:
+        """With the files that those in force take the place of, as far as the archive has them."""
+        now, unseen = {file.sha256 for file in submission.in_force}, []
         if submission.contract.delivery.later_files == "replace" and delivery.files:
             # A backtest's attempts are in no ledger, and it has settled none of the files.
             attempts = self.store.ledger.attempts(self.contract.name, submission.day) if self.archive.is_lasting else []
-            replaced = replaced_unseen(attempts, delivery.files)
-        old = (file for file in [*(files_read(published) if published else []), *replaced] if file.sha256 not in now)
-        return {file.sha256: location for file in old if (location := self.archive.find(file))}
+            unseen = replaced_unseen(attempts, delivery.files)
+        old = (file for file in [*(files_read(published) if published else []), *unseen] if file.sha256 not in now)
+        found = {file.sha256: location for file in old if (location := self.archive.find(file))}
+        alone = {
+            file.sha256: self.submission(lineage, submission.day, Delivery((file,), None, ()), {}, [])
+            for file in unseen
+            if file.sha256 in found
+        }
+        replaced = {sha256: replace(each, tables=submission.tables) for sha256, each in alone.items()}
+        return replace(submission, superseded=found, replaced=replaced)
 
     def table(self, version: Archived | FeedVersion, day: date) -> File | FeedRows:
         if isinstance(version, FeedVersion):

@@ -61,7 +61,7 @@ class Judge:
         tables = self.intake.tables_now(tables_of(self.contract))
         submission = self.intake.submission(self.stored.lineage, day, delivery, tables, self.draft.decisions(day))
         published = own.published if (own := self.draft.on(day)) else None
-        submission = replace(submission, superseded=self.intake.superseded(published, delivery, submission))
+        submission = self.intake.with_superseded(self.stored.lineage, published, delivery, submission)
         if any(file.rewritten for file in submission.files):
             keep = [*self._before_erasure(day, delivery), *keep]
         found, kept = assess(self.engine, submission, self.history), {finding.check: finding for finding in keep}

@@ -78,7 +78,26 @@ def _of_published(
             found := is_no_correction(engine, contract, old.name, rows_of([old.name]), new.name, tested.rows)
         ):
             return [found]
+    if contract.delivery.later_files == "replace" and not successors and len(submission.in_force) > 1:
+        return _of_bundle(engine, submission, tested, history.accepted_rows(engine, [published]), published)
     return []
+
+
+def _of_bundle(
+    engine: Engine, submission: Submission, tested: Tested, rows: Relation, published: Attempt
+) -> list[Finding]:
+    """A later zip takes the place of the published one with all of its members."""
+    new = submission.files[-1]
+    entry, old = submission.entry_for(new), published.delivery.files[-1:]
+    if (
+        not old
+        or old[0].sha256 == new.sha256
+        or holding(tested.findings)
+        or entry.proves_bytes
+        or entry.rows is not None
+    ):
+        return []
+    return list(filter(None, [is_no_correction(engine, submission.contract, old[0].name, rows, new.name, tested.rows)]))
 
 
 def _shrunk(engine: Engine, published: Relation, new: Relation) -> list[tuple[Any, ...]]:

@@ -1,7 +1,6 @@
 """Under `later_files: replace`, holding a day whose last file would drop rows that were never published."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from dq_assets.checks.verdict import holding
@@ -13,7 +12,7 @@ from dq_assets.pipeline.decide import WITHDRAWAL
 from dq_assets.pipeline.history import History, file_hashes
 from dq_assets.pipeline.past_files import archived, holds_of, is_short, replaced_unseen
 from dq_assets.steps.read import Tested, read
-from dq_assets.steps.submission import File, Submission
+from dq_assets.steps.submission import Submission
 
 _NOT_OF_THE_DAY = {"repeated", "not_empty", WITHDRAWAL}
 
@@ -38,10 +37,9 @@ def replaced_rows(
 
 
 def sound_rows(engine: Engine, submission: Submission, file: Archived) -> Relation | None:
-    """The passing rows of a file that is not in force. None if it is faulty, or cannot be read by itself."""
-    if not (location := submission.superseded.get(file.sha256)) or submission.opened or submission.sieve:
+    """The passing rows of a file that is not in force. None if it is faulty, or the archive has lost it."""
+    if not (alone := submission.replaced.get(file.sha256)):
         return None
-    alone = replace(submission, files=[File(file.name, location, file.sha256)], manifest=None, decisions=(), refused=())
     earlier = read(engine, alone)
     return None if holding(earlier.findings) else f"(SELECT * FROM {earlier.rows} WHERE _failed IS NULL)"
 
@@ -65,8 +63,11 @@ def _was_wrong(attempt: Attempt, holds: list[Finding]) -> bool:
 
 
 def _cut(engine: Engine, submission: Submission, tested: Tested, old: Archived, rows: Relation) -> Finding | None:
-    last = submission.files[-1]
-    if not (rest := corrections.rest_after(last.location, submission.superseded[old.sha256])).strip():
+    earlier = submission.replaced[old.sha256].in_force
+    if not len(submission.in_force) == len(earlier) == 1:
+        return None
+    last = submission.in_force[0]
+    if not (rest := corrections.rest_after(last.location, earlier[0].location)).strip():
         return None
     if corrections.is_between_rows(rest, tested.endings.get(last.name)) and (
         submission.entry_for(last).rows is not None

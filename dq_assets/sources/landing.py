@@ -12,7 +12,7 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.file_names import is_litter, stem_of
+from dq_assets.file_names import PART_OF, is_litter, stem_of
 from dq_assets.findings import plural
 from dq_assets.locations import Entry
 from dq_assets.sftp.look import afresh, one_look
@@ -32,7 +32,6 @@ from dq_assets.sources.sidecars import Sidecars, gathered, sidecars_of
 # A file has stopped growing once it has been left alone this long. The daemon can afford to wait longer.
 QUIET_SECONDS = 1.0
 PATIENT_QUIET_SECONDS = 30.0
-_PART_OF = re.compile(r"(?i)(?<![0-9])([0-9]{1,5})[-_ ]?of[-_ ]?([0-9]{1,5})(?![0-9])(?<!20[0-9]{2})")
 
 
 @dataclass(frozen=True)
@@ -253,7 +252,7 @@ def _awaiting_parts(entries: dict[str, Entry]) -> str | None:
     """Names such as `part3of8.csv` say how many files the day has. An empty CSV file has not been written yet."""
     found: dict[tuple[str, int], set[int]] = {}
     for name, entry in entries.items():
-        if part := _PART_OF.search(name):
+        if part := PART_OF.search(name):
             # Whatever else is numbered in a name, such as a time, may differ from part to part.
             series = found.setdefault((re.sub("[0-9]+", "0", name[: part.start()]), int(part[2])), set())
             series |= {int(part[1])} if entry.size or ".csv" not in name.lower() else set()

@@ -70,12 +70,12 @@ def unread(store: Store, contract: Contract) -> Unread:
 
 def noted_stalls(store: Store, contract: Contract) -> set[date]:
     """The judged days that the last search for new days found to have new files, and to be waiting."""
-    return set(map(date.fromisoformat, (store.ledger.mark(f"stalled:{contract.name}") or "").split()))
+    return set(map(date.fromisoformat, (store.ledger.mark(f"stalled:{contract.name}:days") or "").split()))
 
 
 def note_stalls(store: Store, contract: Contract, days: set[date]) -> None:
     if days != noted_stalls(store, contract) and not store.read_only:
-        store.ledger.set_mark(f"stalled:{contract.name}", " ".join(map(str, sorted(days))))
+        store.ledger.set_mark(f"stalled:{contract.name}:days", " ".join(map(str, sorted(days))))
 
 
 def _hash(store: Store, contract: Contract, miss: Miss) -> str | None:

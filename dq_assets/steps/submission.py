@@ -111,8 +111,10 @@ class Submission:
     refused: Sequence[str] = ()
     # False where nobody has said which day the files are for, so that `day` is only today.
     dated: bool = True
-    # By hash, where the archive has the day's published files that are no longer in force, and the one just replaced.
+    # By hash, where the archive has the day's published files that are no longer in force, and those just replaced.
     superseded: Mapping[str, str] = field(default_factory=dict)
+    # By hash, each unpublished file that the last one replaces, as if it were the day's only one.
+    replaced: Mapping[str, "Submission"] = field(default_factory=dict)
     # Each of the files in force, where the contract has `member` or `decrypt`.
     opened: Sequence[Opened] = ()
     # None unless something of this feed has been erased.

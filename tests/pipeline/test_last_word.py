@@ -3,6 +3,7 @@
 import gzip
 import os
 from random import Random
+from zipfile import ZipFile
 
 import pytest
 
@@ -181,3 +182,22 @@ def test_yesterdays_part_is_known_when_it_is_packed_again(lab):
     report = lab.run()[1]
     assert finding(report, "repeated").message.startswith(f"south.csv.gz is a file of {day(1)} again, and its 3 rows")
     assert published(lab) == sales(1, 3) + sales(21, 3)
+
+
+def zipped(lab, name, *parts):
+    with ZipFile(path := land(lab, name, ""), "w") as bundle:
+        for at, rows in enumerate(parts):
+            bundle.writestr(f"orders_{at}.csv", as_csv(rows))
+    os.utime(path, (1e9, 1e9))
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+def test_a_zip_with_other_rows_replaces_no_zip(lab, run_between):
+    lab.contract(replacing(KEYED).replace("replace}", "replace, member: 'orders*.csv'}"))
+    zipped(lab, "o_1.zip", A[:5], A[5:])
+    if run_between:
+        lab.run()
+    zipped(lab, "o_2.zip", B[:5], B[5:])
+    assert "o_2.zip takes the place of o_1.zip, but lacks 10 of 10 rows" in why(send(lab))
+    zipped(lab, "o_3.zip", repriced(A), B)
+    assert (failed(send(lab)), published(lab)) == ({}, repriced(A) + B)
