@@ -1,6 +1,7 @@
 """What a workbook's number format says beyond the number: a code's spelling, a currency, or debit and credit."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,6 +11,25 @@ FIXED_POINT = r"0+\.0+"
 # Signs that formats have and text seldom does, each with its currency.
 _LOCAL = "руб.=RUB р.=RUB SFr.=CHF fr.=CHF Euro=EUR euro=EUR TL=TRY грн.=UAH Rp=IDR RM=MYR lei=RON лв.=BGN NT$=TWD"
 LOCAL_SIGNS = dict(pair.split("=") for pair in _LOCAL.split())
+# Signs that several currencies have. Each currency has the locales that mean it, as a format numbers or names them.
+SHARED_SIGNS = {
+    "$": {
+        "USD": "409 540A 500A 300A 440A US PR EC SV",
+        "CAD": "1009 C0C CA",
+        "AUD": "C09 AU",
+        "NZD": "1409 481 NZ",
+        "SGD": "4809 1004 SG",
+        "HKD": "3C09 C04 HK",
+        "TWD": "404 TW",
+        "MXN": "80A MX",
+        "ARS": "2C0A AR",
+        "CLP": "340A CL",
+        "COP": "240A CO",
+    },
+    "kr": {"SEK": "41D SE", "NOK": "414 814 NO", "DKK": "406 438 46F DK FO GL", "ISK": "40F IS"},
+    "¥": {"JPY": "411 JP", "CNY": "804 CN"},
+    "Rs": {"INR": "4009 439 IN", "PKR": "420 PK"},
+}
 MINUS = "-"
 # A number in one of these is no more comparable with one in another than dollars are with euros.
 UNITS = {
@@ -51,6 +71,8 @@ class Marks:
     currency: str = ""
     # `Dr`, `Cr`, or a minus that the number itself does not have.
     side: str = ""
+    # The currency that one of `SHARED_SIGNS` is in the format's locale: CAD for `[$$-1009]`.
+    local: str = ""
 
 
 @lru_cache(maxsize=1024)
@@ -100,9 +122,10 @@ def section(code: str, value: float) -> str:
 def marks(code: str, sign: int) -> Marks:
     """Those of a number above zero if `sign` is 1, and of one below if it is -1."""
     sections = _sections(code)
-    shown, bracketed = "", ""
+    shown, bracketed, local = "", "", ""
     for token in _TOKEN.finditer(sections[sign < 0 and len(sections) > 1]):
-        bracketed = (token[3] or "").strip() or bracketed
+        if own := (token[3] or "").strip():
+            bracketed, local = own, _local_currency(own, token[0][:-1].partition("-")[2])
         shown += "\0" if token[4] in ("0", "#", "?", "General") else token[1] or token[2] or token[4] or ""
     if "\0" not in shown:
         return Marks()
@@ -114,13 +137,25 @@ def marks(code: str, sign: int) -> Marks:
     around = re.sub(r"\s", "", (before + after).replace(signs[0] if signs else "", ""))
     if sign > 0 and around in ("-", "−", "()"):
         side = MINUS
-    return Marks(bracketed or next(iter(signs), after.strip() * (after.strip() in UNITS)), side)
+    return Marks(bracketed or next(iter(signs), after.strip() * (after.strip() in UNITS)), side, local)
+
+
+def plain_sign(sign: str) -> str:
+    """One spelling for `kr` and `kr.`, and for a sign's two widths."""
+    sign = unicodedata.normalize("NFKC", sign).rstrip(".")
+    return "kr" if sign.lower() == "kr" else sign
 
 
 def shows_part_of_a_date(code: str) -> bool:
     """Whether it has a month without its day or year, as `d-mmm` and `mmm-yy` do."""
     letters = {(token[4] or "").lower() for token in _TOKEN.finditer(_sections(code)[0])}
     return "m" in letters and ("d" in letters) != ("y" in letters) and not letters & {"e", "h"}
+
+
+def _local_currency(sign: str, locale: str) -> str:
+    """`locale` is as `en-CA` or `1009`. Digits before the last four choose a calendar and numerals."""
+    key = locale.upper().rpartition("-")[2][-4:].lstrip("0")
+    return next((code for code, keys in SHARED_SIGNS.get(plain_sign(sign), {}).items() if key in keys.split()), "")
 
 
 def _is_currency(word: str) -> bool:

@@ -68,7 +68,7 @@ def _inspect(path: Path, part: Part) -> tuple[list[Field], list[tuple[str, int]]
             schema = arrow_schema(path)
             if any(map(has_counts, schema)):
                 copies = (part.scratch / f"spelled{at}.parquet" for at in range(len(readable)))
-                readable = [(spelled_out(piece, copy), n) for (piece, n), copy in zip(readable, copies, strict=True)]
+                readable = [(spelled_out(piece, schema, next(copies)), n) for piece, n in readable]
             named = f"AS stored({', '.join(f'f{i}' for i in range(len(stored)))})"
             source = f"{sql.parquet([piece for piece, _ in readable])} {named}"
             types = [described[1] for described in probe.execute(f"DESCRIBE FROM {source}").fetchall()]

@@ -1,5 +1,6 @@
 """Durations and pandas periods, which Parquet stores as bare counts. Only Arrow's note says what they count."""
 
+import base64
 import json
 import re
 from collections.abc import Callable
@@ -20,7 +21,26 @@ _RENAMED = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N":
 
 def arrow_schema(path: Path) -> Any:
     with path.open("rb") as stream, decoding():
-        return pq.ParquetFile(stream).schema_arrow
+        file = pq.ParquetFile(stream)
+        schema, note = file.schema_arrow, (file.metadata.metadata or {}).get(b"ARROW:schema")
+    try:
+        noted = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(note or b"")))
+    except (ValueError, OSError, pa.ArrowException):
+        return schema
+    return pa.schema(map(_as_noted, schema, noted)) if noted.names == schema.names else schema
+
+
+def _as_noted(field: Any, noted: Any) -> Any:
+    """Arrow reads a categorical of durations back as integers, although its note has their unit."""
+    kind, meant = field.type, noted.type
+    if pa.types.is_dictionary(meant) and pa.types.is_duration(meant.value_type) and pa.types.is_int64(kind):
+        return field.with_type(meant.value_type)
+    if not kind.num_fields or kind.num_fields != meant.num_fields:
+        return field
+    children = [_as_noted(kind.field(at), meant.field(at)) for at in range(kind.num_fields)]
+    if pa.types.is_map(kind):
+        return field.with_type(pa.map_(*children[0].type))
+    return field.with_type(pa.struct(children) if pa.types.is_struct(kind) else pa.list_(children[0]))
 
 
 def has_counts(field: Any) -> bool:
@@ -29,16 +49,15 @@ def has_counts(field: Any) -> bool:
     return pa.types.is_duration(kind) or _frequency(field) is not None or any(map(has_counts, children))
 
 
-def spelled_out(path: Path, copy: Path) -> Path:
+def spelled_out(path: Path, schema: Any, copy: Path) -> Path:
     """A copy with each count as the text that pandas shows for it, which is how a frame's own are read."""
     with path.open("rb") as stream:
         file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
-        fields = list(file.schema_arrow)
 
         def spelled(columns: list[Any]) -> Any:
-            return pa.record_batch(list(map(_spelled, fields, columns)), names=file.schema_arrow.names)
+            return pa.record_batch(list(map(_spelled, schema, columns)), names=file.schema_arrow.names)
 
-        with pq.ParquetWriter(copy, spelled([pa.nulls(0, field.type) for field in fields]).schema) as writer:
+        with pq.ParquetWriter(copy, spelled([pa.nulls(0, field.type) for field in file.schema_arrow]).schema) as writer:
             for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
                 writer.write_batch(spelled(batch.columns))
     return copy
@@ -65,7 +84,7 @@ def _spelled(field: Any, array: Any) -> Any:
         children = list(map(_spelled, kind, array.flatten()))
         return pa.StructArray.from_arrays(children, [child.name for child in kind], mask=array.is_null())
     if pa.types.is_nested(kind):
-        lists = array.view(pa.list_(kind.field(0))) if pa.types.is_map(kind) else array
+        lists = array.view(pa.list_(array.type.field(0))) if pa.types.is_map(kind) else array
         ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0)).cast(pa.int32())
         offsets, values = pa.concat_arrays([pa.array([0], pa.int32()), ends]), _spelled(kind.field(0), lists.flatten())
         if pa.types.is_map(kind):

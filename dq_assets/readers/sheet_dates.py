@@ -15,6 +15,8 @@ from dq_assets.readers.typed import SPELLED, TIME, cells_of
 
 # Dates that lie so close together are taken as they are, if they would be far apart with day and month exchanged.
 CLOSE, FAR = timedelta(45), timedelta(14)
+# Swapping leaves about six dates in ten as text. Below this share, they may as well have been typed in as text.
+FEW = 0.1
 _WRITTEN = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2((?:19|20)?[0-9]{2})(?:[ T,].*)?")
 _ISO = re.compile("(?:19|20)[0-9]{2}-[01][0-9](?![0-9])")
 _NO_DATE = re.compile("[-/.0]+")
@@ -70,12 +72,24 @@ def _are_swapped(typed: list[date], texts: Counter[str]) -> bool:
         return False
     readings = {text: found for text in texts if (found := _readings(text))}
     refused = {text: found[0] for text, found in readings.items() if len(found) == 1}
-    if not refused or sum(map(texts.__getitem__, refused)) < MAJORITY * sum(map(texts.__getitem__, readings)):
+    left = sum(map(texts.__getitem__, refused))
+    if not refused or left < MAJORITY * sum(map(texts.__getitem__, readings)):
         return False
-    stored = [*either, *refused.values()]
-    turned = [*(date(day.year, day.day, day.month) for day in either), *refused.values()]
+    back, written = Counter(date(day.year, day.day, day.month) for day in either), {*refused.values()}
+    # Monthly dates are what the first days of one month become, and also what many columns rightly have.
+    monthly = len({day.day for day in either}) == 1 and (len(back) > 2 or len(either) > left)
+    few = left < FEW * (left + len(either))
+    if (few or monthly) and not _lie_beside(back, written, FAR if few else CLOSE):
+        return False
+    stored, turned = [*either, *written], [*back, *written]
     span = max(stored) - min(stored)
     return span > CLOSE or max(turned) - min(turned) <= span + FAR
+
+
+def _lie_beside(days: Counter[date], others: set[date], reach: timedelta) -> bool:
+    """Whether nearly all of `days` are within `reach` of one of `others`."""
+    near = {other + timedelta(step) for other in others for step in range(-reach.days, reach.days + 1)}
+    return sum(count for day, count in days.items() if day in near) >= MAJORITY * days.total()
 
 
 def _readings(text: str) -> list[date]:

@@ -16,6 +16,7 @@ DOLLARS = '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'
 EUROS = '_-* #,##0.00\\ "€"_-;\\-* #,##0.00\\ "€"_-'
 DEBIT, CREDIT, SIGNED = '""0.00" Dr"', '""0.00" Cr"', '0.00" Dr";0.00" Cr"'
 MONEY = "decimal(8,2)"
+US, CANADIAN, KG, PIECES = "[$$-409]0.00", "[$$-1009]0.00", '0" kg"', '0" pcs"'
 
 
 def sheet(**columns):
@@ -40,6 +41,8 @@ def by_column(result):
         ("date", [date(2026, 11, 3), date(2026, 12, 3), "13/03/2026"]),
         ({"type": "datetime", "format": "%m/%d/%y %H:%M"}, [datetime(2026, 12, 3, 8), "3/13/26 9:00", "n/a"]),
         ("string", [date(1971, 4, 9), "25-12-1960", "30-01-1999"]),
+        ("date", [*(date(2026, day, 3) for day in range(1, 13)), "13/03/2026"]),
+        ("date", [date(2026, 2, 3), date(2026, 5, 3), date(2026, 9, 3), "27/03/2026"]),
     ],
 )
 def test_dates_that_a_spreadsheet_swapped_hold(tmp_path, kind, cells):
@@ -61,6 +64,16 @@ def test_typed_dates_beside_written_ones_pass(tmp_path):
         ("2026-07-20", "2026-03-12", "2026-03-04", "2026-02-01"),
         ("2026-03-13", "2026-03-13", "2026-03-13", "9999-12-31"),
     ]
+
+
+def test_monthly_dates_and_a_stray_text_are_not_swapped(tmp_path):
+    columns = {
+        "first": [*(date(2026, month, 1) for month in range(1, 13)), "15/12/2026"],
+        "fifth": [*(date(2026, month, 5) for month in range(1, 10)), *["20/11/2026"] * 4],
+        "early": [*(date(2026, month, 1 + month % 3) for month in range(1, 13)), "15/12/2026"],
+    }
+    result = deliver(tmp_path, sheet(**columns), dict.fromkeys(columns, "date"))
+    assert (result.failures, result.values[1]) == ({}, ("2026-02-01", "2026-02-05", "2026-02-03"))
 
 
 def test_a_code_that_became_a_date_is_malformed(tmp_path):
@@ -100,6 +113,8 @@ def test_another_currencys_format_fails_its_row(tmp_path):
     [
         ([(1, DOLLARS), (2.5, EUROS)], ["$1", "€2.5"], "several currencies ($, €) in `v`"),
         ([(1, '0" kg"'), (2.5, '0.0" lb"')], ["1 kg", "2.5 lb"], "several units in `v`"),
+        ([(1, US), (2.5, CANADIAN)], ["USD 1", "CAD 2.5"], "several currencies (CAD, USD) in `v`"),
+        ([(1, "0[$kr-sv-SE]"), (2, "0[$kr-414]")], ["SEK 1", "NOK 2"], "several currencies (NOK, SEK) in `v`"),
         ([(1, DEBIT), (2.5, CREDIT)], ["1 Dr", "2.5 Cr"], "debits and credits in `v`"),
         ([1, (2.5, CREDIT)], ["1", "2.5 Cr"], "debits and credits in `v`"),
         ([1, (2.5, "\\-0.00")], ["1", "-2.5"], "debits and credits in `v`"),
@@ -131,6 +146,50 @@ def test_formats_that_agree_or_that_a_column_explains_pass(tmp_path):
     result = deliver(tmp_path, content, dict.fromkeys([*amounts, "sided"], "integer") | dict.fromkeys(texts, "string"))
     assert result.failures == {}
     assert by_column(result) == {name: ["1", "-2", "0"] for name in amounts} | {"sided": ["1", "2", "0"]} | texts
+
+
+def test_spellings_of_one_currency_pass(tmp_path):
+    codes = {
+        "kr": ['0" kr"', "0[$kr.-406]", "0[$DKK]"],
+        "yen": ['"¥"0', "[$￥-411]0", '0"円"'],
+        "cad": [DOLLARS, CANADIAN, "0[$$-C0C]"],
+        "lb": ['0" lb"', '0" lbs"', "0"],
+    }
+    content = sheet(**{name: [(1, code) for code in own] for name, own in codes.items()})
+    result = deliver(tmp_path, content, dict.fromkeys(codes, "integer"))
+    assert (result.failures, result.values) == ({}, [("1",) * 4] * 3)
+
+
+def test_another_countrys_dollar_fails_its_row(tmp_path):
+    mixed = [(1, US), (2, CANADIAN), (3, DOLLARS)]
+    signs = {"usd": "USD", "cad": "CAD", "any": "$", "alike": "CAD"}
+    content = sheet(usd=mixed, cad=mixed, any=mixed, alike=[(1, US)] * 3)
+    result = deliver(tmp_path, content, {name: {"type": "integer", "currency": sign} for name, sign in signs.items()})
+    assert result.values == [("1", None, None, "1"), (None, "2", None, "1"), ("3", "3", "3", "1")]
+
+
+@pytest.mark.parametrize(
+    ("codes", "labels", "cause"),
+    [
+        ([DOLLARS, EUROS, EUROS], ["USD", "EUR", None], None),
+        ([DOLLARS, EUROS], ["US Dollar", "Euro"], None),
+        ([KG, PIECES], ["KGM", "PCE"], None),
+        ([KG, PIECES] * 2, ["Gewicht", "Stück"] * 2, None),
+        ([US, CANADIAN], ["USD", "CAD"], None),
+        ([US, CANADIAN], ["$", "$"], "in a column of its own"),
+        ([DOLLARS, EUROS] * 2, ["EUR", "USD"] * 2, "in a column of its own"),
+        ([DOLLARS, EUROS, EUROS], [None, "late", "late"], "in a column of its own"),
+        ([DOLLARS, EUROS] * 2, ["USD", "EUR", None, None], "Ask for `label` in every row"),
+    ],
+)
+def test_a_column_that_tells_currencies_or_units_apart(tmp_path, codes, labels, cause):
+    result = deliver(
+        tmp_path, sheet(v=[(1, code) for code in codes], label=labels), {"v": "integer", "label": "string"}
+    )
+    if cause:
+        assert (result.readable.holds, cause in result.readable.message) == (True, True)
+    else:
+        assert (result.failures, result.values) == ({}, [("1", label) for label in labels])
 
 
 def test_a_format_spells_a_code_but_not_a_quantity(tmp_path):
@@ -188,6 +247,17 @@ def test_a_period_of_an_older_pandas_and_nested_durations(tmp_path):
         ("2026", None, '{"a":"0 days 00:01:00"}', None),
         ("2027", '[{"t":"0 days 00:01:00"},null]', None, None),
     ]
+    assert "That is a duration" in result.advice["wait"]
+    assert "Make the column a `string`" in result.advice["wait"]
+
+
+def test_a_categorical_of_durations(tmp_path):
+    waits = pa.array([5, None], pa.duration("s")).dictionary_encode()
+    # So wide a decimal has the file copied first, and the copy lacks the note.
+    wide = pa.array([1, 2], pa.decimal256(50, 0))
+    table = pa.table({"wait": waits, "laps": pa.ListArray.from_arrays([0, 2, 2], waits), "wide": wide})
+    result = deliver(tmp_path, parquet(table), {"wait": "string", "laps": "json", "wide": "integer"})
+    assert result.values == [("0 days 00:00:05", '["0 days 00:00:05",null]', "1"), (None, "[]", "2")]
 
 
 @pytest.mark.parametrize(("zone", "unit"), [("Asia/Tokyo", "us"), ("+09:00", "ns")])

@@ -12,6 +12,8 @@ from dq_assets.readers.typed import NUMBER, NUMBERS, ROUNDED, Cells
 # A whole number that a double might not hold. Such a number is usually an id.
 LONG_INTEGER = r"[+-]?0*[1-9][0-9]{15,}(?:\.0*)?"
 _TWO_MINUSES = r"\D*[-−(]\D*(?:[-−(]\D*[0-9].*|[0-9][0-9., ]*\D*[-−]\D*)"
+# As pandas and DuckDB write them.
+_DURATION = r"-?[0-9]+ days?(?: [-+]?[0-9]+:[0-9]{2}:[0-9.]+)?"
 
 
 def canonical(cells: Cells, column: Column, mark: str | None) -> str:
@@ -56,6 +58,11 @@ def _changed(digits: str, double: str) -> str:
 def advice(marks: Numerals, cells: Cells, column: Column, unread: list[str]) -> str:
     if words := currencies.advice(column.currency, unread):
         return words
+    if any(re.fullmatch(_DURATION, text) for text in unread):
+        return (
+            "That is a duration, and a number would not say whether it counts days, seconds or less."
+            " Make the column a `string`, or ask for a number in one unit."
+        )
     if marks.ambiguous(cells.position, whole=column.kind == "integer"):
         return (
             "A value such as 1,234 or 1.234 could be a thousand or a little over one:"
