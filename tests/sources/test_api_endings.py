@@ -11,7 +11,7 @@ import pytest
 from dq_assets.contract import parse_contract
 from dq_assets.errors import DqError
 from dq_assets.pipeline import pulling
-from dq_assets.sources.api import pull_day
+from dq_assets.sources.api import lasting, pull_day, wording
 from tests.lab import ORDERS, day
 
 ALL = [{"id": number} for number in range(7)]
@@ -140,10 +140,120 @@ def test_other_changes_are_none(api, good, last):
     assert api.pull(CURSOR, until(3, {"data": []} | last, **good)) == ALL[:3]
 
 
-def test_an_end_in_unknown_words_needs_strict_off(api):
-    answer = until(7, {"data": [], "message": "Keine weiteren Daten"})
-    api.refuses(CURSOR, answer, "If that is no error, set `strict: false`")
-    assert api.pull(f"{CURSOR}, strict: false", answer) == ALL
+GOOD, UNKNOWN = {"success": True, "code": 0, "message": "Success"}, "Ei tietoja"
+
+
+def ends(end, **last):
+    return until(end, {"data": []} | GOOD | last, **GOOD)
+
+
+def test_an_end_in_unknown_words_after_a_full_page_needs_strict_off(api):
+    api.refuses(CURSOR, ends(6, message=UNKNOWN), "If that is no error, set `strict: false`")
+    assert api.pull(f"{CURSOR}, strict: false", ends(6, message=UNKNOWN)) == ALL[:6]
+
+
+@pytest.mark.parametrize(("source", "end"), [(CURSOR, 7), (OFFSET, 7), (OFFSET, 2)])
+def test_a_new_message_after_a_short_page_is_the_end(api, source, end):
+    api.refuses(source, ends(end, message="Invalid API key"), "Invalid API key")
+    api.refuses(source, ends(end, message=UNKNOWN, code=9), "`code`: 9")
+    api.refuses(source, until(end, {"data": [], "message": UNKNOWN}, **GOOD), UNKNOWN)
+    assert api.pull(source, ends(end, message=UNKNOWN)) == ALL[:end]
+
+
+@pytest.mark.parametrize("more", [{"has_more": True}, {"total": 9}, {"limit": 2}, {"next": "?at=2"}], ids=str)
+def test_a_page_that_may_not_be_the_last_excuses_no_message(api, more):
+    api.refuses(OFFSET, until(2, {"data": [], "message": UNKNOWN}, **more), UNKNOWN)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Data not found",
+        "Orders not found",
+        "No orders placed yet",
+        "Result is empty",
+        "Empty result set",
+        "Keine Daten",
+    ],
+)
+def test_no_data_after_a_full_page(api, message):
+    assert api.pull(CURSOR, ends(6, message=message)) == ALL[:6]
+
+
+@pytest.mark.parametrize(
+    "message", ["No resources available", "No data for invalid API key", "No executors found", "No data for tenant"]
+)
+def test_a_new_code_after_a_full_page_needs_words_beyond_doubt(api, message):
+    api.refuses(CURSOR, ends(6, code=1007, message=message), f"`code`: 1007, `message`: {message}")
+
+
+def test_a_new_code_with_words_about_the_records(api):
+    assert api.pull(CURSOR, ends(6, code=1007, message="No data for the given date")) == ALL[:6]
+    assert api.pull(CURSOR, ends(7, code=1007, message="No orders found")) == ALL
+    assert wording.is_end("No orders found", wording.names_in("v1/orders"), beyond_doubt=True)
+
+
+@pytest.mark.parametrize(("source", "count"), [(f"{OFFSET}, total: n", "n"), (CURSOR, "total")])
+def test_a_new_message_with_a_total_of_0_is_an_empty_day(api, source, count):
+    def pull(**page):
+        api.answer = lambda at: {"data": []} | GOOD | page
+        return pull_day(api.root, contract(source), day(1), api.root / "pull", print, 7, good).fetched
+
+    api.answer = lambda at: rows(at, c=at < 6 and at + 3, **GOOD, **{count: 7})
+    good = lasting(pull_day(api.root, contract(source), day(1), api.root / "pull", print).statuses)
+    assert pull(message=UNKNOWN, **{count: 0}) == 0
+    for page in ({"message": UNKNOWN}, {"message": "Invalid token", count: 0}, {"code": 9, count: 0}):
+        with pytest.raises(DqError, match="its good pages lack"):
+            pull(**page)
+
+
+def test_a_total_of_0_beside_records_is_no_count(api):
+    api.refuses(OFFSET, lambda at: rows(at, 6, total=0 if at else 7), "`total` on an earlier page counted 7")
+    for source in (OFFSET, f"{OFFSET}, total: total"):
+        assert api.pull(source, lambda at: rows(at, total=0 if at else 7)) == ALL
+
+
+def test_a_refusal_after_an_only_page_that_meets_its_count(api):
+    def answer(then, **more):
+        return lambda at: then if at else rows(0, **more)
+
+    missing = 404, {"detail": "Invalid page."}, {}
+    api.refuses(PAGE, answer(missing, count=4, next=None), "404")
+    api.refuses(PAGE, answer(missing, count=3, limit=3), "404")
+    api.refuses(PAGE, answer(refusal("Quota used up", 404), count=3, next=None), "Quota")
+    api.refuses(PAGE, lambda at: rows(0, count=3), "is in a loop")
+    assert api.pull(PAGE, answer(missing, count=3)) == ALL[:3]
+    assert api.pull(PAGE, answer(missing, count=3, limit=3, next=None)) == ALL[:3]
+
+
+def test_a_sync_token_is_no_cursor(api):
+    api.refuses(CURSOR, lambda at: rows(0, nextSyncToken="s", nextPageToken="p"), "has `nextPageToken`")
+    assert api.pull(CURSOR, lambda at: rows(0, nextSyncToken="s", maxResults=3)) == ALL[:3]
+
+
+def test_a_failed_probe_of_page_0_that_the_pull_can_do_without(api):
+    def answer(end, zero="", **more):
+        return lambda at: rows(3 * at - 3, end, **more) if at else refusal(zero, 500)
+
+    source = "page: {param: at}"
+    api.refuses(source, answer(2, count=2), "asked for `at=0`")
+    api.refuses(source, lambda at: rows(3 * at, 5, total=len(ALL[3 * at : 5][:3])), "counts from 0")
+    assert api.pull(source, answer(2, total=2)) == ALL[:2]
+    assert api.pull(source, answer(0, total=0)) == []
+    assert api.pull(source, answer(7, total_pages=3)) == ALL
+    assert api.pull(source, answer(7, "OFFSET must not be negative")) == ALL
+    assert api.pull(f"{source}, strict: false", answer(7)) == ALL
+
+
+def test_an_api_that_answers_500_to_any_unknown_parameter(api):
+    eleven = [{"id": number} for number in range(11)]
+
+    def answer(fails):
+        return lambda at: refusal("", 500) if fails(api.requests[-1].url.params) else {"data": eleven}
+
+    api.refuses(ONE, answer(lambda query: "page" in query), "asked for `page=2`")
+    api.refuses(ONE, answer(lambda query: True), "asked for `page=2`")
+    assert api.pull(ONE, answer(bool)) == eleven
 
 
 def test_a_first_page_is_compared_with_another_day(api, lab):

@@ -39,11 +39,21 @@ class Refused(DqError):
         self.status, self.said = status, said
 
 
+class KeptFailing(DqError):
+    """Every try failed. `status` and `said` are those of the last answer, if its status was the failure."""
+
+    def __init__(self, *pieces: Piece, status: int, said: str) -> None:
+        super().__init__(*pieces)
+        self.status, self.said = status, said
+
+
 @dataclass
 class _Transient(Exception):
     cause: Piece
     retry_after: float = 0
     advice: str = ""
+    status: int = 0
+    said: str = ""
 
 
 class Objection(NamedTuple):
@@ -82,21 +92,23 @@ class Client:
         # It logs each request's URL, and a URL may hold a token.
         logging.getLogger("httpx").setLevel(logging.WARNING)
 
-    def get(self, url: httpx.URL, objection: Callable[[Page], Objection | None]) -> tuple[Page, httpx.Response]:
+    def get(
+        self, url: httpx.URL, objection: Callable[[Page, httpx.Response], Objection | None], tries: int = TRIES
+    ) -> tuple[Page, httpx.Response]:
         """A page to which there is an `objection` is asked for again."""
 
         def attempt() -> tuple[Page, httpx.Response]:
             page, response = self._follow(url)
             if response.status_code == 202 and not page.has_records(self._source.records):
                 raise _Transient("answered 202 Accepted, so its records are not ready")
-            if response.status_code != 204 and (problem := objection(page)):
+            if response.status_code != 204 and (problem := objection(page, response)):
                 answer, said = f"answered {response.status_code} with {problem.what}", self.secrets.hide(problem.said)
                 raise _Transient(Quote(f"{answer} ({said[:280]})", answer), advice=problem.advice)
             return page, response
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_Transient),
-            stop=tenacity.stop_after_attempt(TRIES),
+            stop=tenacity.stop_after_attempt(tries),
             wait=self._wait,
             reraise=True,
         )
@@ -104,7 +116,8 @@ class Client:
             return retrying(attempt)
         except _Transient as error:
             advice = f"Pull again later: the pages so far are kept. {error.advice}".strip()
-            raise DqError(f"{self.shown(url)} ", error.cause, f", {TRIES} times running. {advice}") from None
+            pieces = f"{self.shown(url)} ", error.cause, f", {tries} times running. {advice}"
+            raise KeptFailing(*pieces, status=error.status, said=error.said) from None
 
     def withholds_token(self, url: httpx.URL) -> bool:
         """Whether `source` says who asks, and a request for this URL does not."""
@@ -161,6 +174,9 @@ class Client:
             raise _Transient(f"could not be read ({self.secrets.hide(str(error))})") from None
         return bytes(body), response
 
+    def _said(self, body: bytes) -> str:
+        return " ".join(self.secrets.hide(body[:10_000].decode(errors="replace")).split())[:200]
+
     def _page(self, url: httpx.URL, body: bytes, response: httpx.Response) -> Page:
         status = response.status_code
         answer = f"answered {status} {httpx.codes.get_reason_phrase(status)}"
@@ -170,9 +186,9 @@ class Client:
             if (seconds := _retry_after(response)) > LONGEST_WAIT_SECONDS:
                 advice = "Pull again then: the pages so far are kept."
                 raise DqError(f"{self.shown(url)} {answer}, and asks to wait {seconds / 60:,.0f} minutes. {advice}")
-            raise _Transient(answer, seconds)
+            raise _Transient(answer, seconds, status=status, said=self._said(body))
         if not response.is_success:
-            said = " ".join(self.secrets.hide(body[:10_000].decode(errors="replace")).split())[:200]
+            said = self._said(body)
             advice = "Check the token in `source`, and its rights." if status in (401, 403) else "Check `source`."
             if status not in (401, 403) and wording.is_passing(said):
                 advice = "Pull again later."

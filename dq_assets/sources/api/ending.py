@@ -44,20 +44,44 @@ class Ending:
             if (host := _host(answer)) not in state.hosts:
                 state.hosts.append(host)
         is_short = count < state.page_size
-        sizes = USUAL_PAGE_SIZES | envelope.page_sizes(answer.url.params)
-        state.was_full = not is_short and (count < state.fetched or count in sizes)
+        sizes = envelope.page_sizes(answer.url.params)
+        state.was_full = not is_short and (count < state.fetched or count in USUAL_PAGE_SIZES | sizes)
         state.said_last = envelope.says_last(state.fetched)
         state.linked_on = bool(count and paging.linked_url(source, answer.url, envelope.links()))
+        if count or not state.fetched:
+            state.met_total = envelope.totals_are(state.fetched, state.pages if count else 0)
         if state.total is not None:
             state.may_end = state.is_counted
         else:
             is_owed = state.promise or envelope.sign_of_more(state.fetched, state.pages) or self._owed(0, state.pages)
             state.may_end = (is_short or not count or state.said_last or state.is_counted) and not is_owed
+            seems_short = is_short or (count == state.fetched and self._is_short_alone(count, sizes))
+            state.was_short = bool(count) and seems_short and not (is_owed or state.linked_on)
+            is_last = state.was_short or (envelope.has_empty_link and not is_owed)
+            state.met_count = is_last and state.fetched in envelope.counts.values()
+
+    def _is_short_alone(self, count: int, sizes: set[int]) -> bool:
+        """Whether a first page seems short, with no other to compare it with."""
+        source = self._source
+        if sizes:
+            return count < min(sizes)
+        # A link or a cursor of the API's own suggests a full page, and so does a number that a person might choose.
+        leads_on = not (self._counter or (source.cursor and source.cursor.last))
+        return not leads_on and (count < min(USUAL_PAGE_SIZES) or (count % 5 != 0 and count.bit_count() > 1))
+
+    def is_due(self, page: Page, response: httpx.Response) -> bool:
+        """Whether there is reason to expect that this page, which has no records, is the end."""
+        source, state = self._source, self._state
+        if state.fetched:
+            return state.was_short or state.met_count
+        if source.total:
+            return paging.total_of(source, page, required=False) == 0
+        return set(Envelope(source, page, response).counts.values()) == {0}
 
     def is_past_the_end(self, refusal: Refused) -> bool:
         """Past their last page, APIs that count pages or records give an empty one, an error or the last again."""
         state, said = self._state, refusal.said
-        if not (self._counter and state.may_end and refusal.status in (400, 404, 416, 422)):
+        if not (self._counter and (state.may_end or state.met_count) and refusal.status in (400, 404, 416, 422)):
             return False
         if not self._source.strict:
             return state.is_counted or not wording.is_passing(said)
@@ -125,7 +149,8 @@ class Ending:
 
     def _doubt_of_only_page(self, answer: Answer, count: int, path: str | None) -> str | None:
         state, envelope = self._state, answer.envelope
-        state.unproven = not envelope.says_last(count) and bool(path or "link" not in answer.response.headers)
+        is_last = envelope.says_last(count) or envelope.has_sync_token
+        state.unproven = not is_last and bool(path or "link" not in answer.response.headers)
         if onward := envelope.way_onward(any_token=bool(count)):
             return f"the page has `{onward}`"
         if header := envelope.header_onward(any_token=bool(count) and not envelope.says_last(count)):

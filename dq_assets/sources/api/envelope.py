@@ -13,6 +13,9 @@ from dq_assets.sources.api.page import Page
 from dq_assets.sources.api.status import mark
 
 _CUT_SHORT = re.compile(r"(is)?truncated|incompleteresults|exceededtransferlimit")
+# These lead to later changes, and come only on a last page.
+_SYNC = re.compile(r"nextsync(token|url)|(odata)?deltalink|newstartpagetoken")
+_OTHER_TOKEN = re.compile(rf"{_SYNC.pattern}|.*(sync|delta|[cx]srf|access|refresh|auth)token")
 _HEADER_TOKEN = re.compile(r"(?!.*prev).*(cursor|pagetoken|locator|continuation.*)")
 
 
@@ -25,6 +28,8 @@ class Envelope:
         self._body = [fact._replace(word=words.get(fact.word, fact.word)) for fact in facts.of_body(beside)]
         self._headers, self._link = list(facts.of_headers(response.headers)), paging.next_link(response)
         self._facts = self._body + self._headers
+        # Some APIs count on their first page alone, and give 0 on the others. Beside records, 0 is no count.
+        self._least = 1 if page.has_records(source.records) else 0
         relations = [fact.value for fact in self._body if re.fullmatch("(total.*)?relation", fact.word)]
         if source.total:
             relations.insert(0, page.value(re.sub(r"[^.]*$", "relation", source.total, count=1)))
@@ -55,6 +60,22 @@ class Envelope:
     def flag_of_more(self) -> str | None:
         return next((path for path, more in self.flags.items() if more), None)
 
+    @property
+    def has_sync_token(self) -> bool:
+        return any(_SYNC.fullmatch(fact.word) and fact.says_something for fact in self._body)
+
+    @property
+    def has_empty_link(self) -> bool:
+        """Whether it has a place for a next page, with nothing in it."""
+        return any(NEXT.fullmatch(fact.word) for fact in self._facts) and not any(self.links())
+
+    def totals_are(self, fetched: int, pages: int) -> bool:
+        """Whether it has a total of records or of pages, and that is just what has been fetched."""
+        # The number of the last page may be counted from 0.
+        of_pages = [count for path, count in self.page_counts.items() if "last" not in path.lower()]
+        is_met = fetched in self._numbers(TOTAL).values() or pages in of_pages
+        return is_met and self.relation != "gte" and not self.sign_of_more(fetched, max(pages, 1))
+
     def sign_of_more(self, fetched: int, pages: int) -> str | None:
         """The path of a flag or a count by which there is more than has been fetched."""
         above = [path for path, count in self.counts.items() if count > fetched]
@@ -74,6 +95,8 @@ class Envelope:
             opaque = fact.word == "offset" and isinstance(fact.value, str) and re.search("[A-Za-z]", fact.value)
             # Solr has a cursor on its last page too, and a count beside it.
             if fact.word == "nextcursormark" and self._numbers(TOTAL):
+                continue
+            if _OTHER_TOKEN.fullmatch(fact.word):
                 continue
             named = NEXT.fullmatch(fact.word) or (any_token and (opaque or TOKEN.fullmatch(fact.word)))
             listed = fact.word == "links" and re.search(r'(?i)"rel(ation)?": "next"', json.dumps(fact.value))
@@ -105,9 +128,8 @@ class Envelope:
         return {size for word, value in stated if SIZE.fullmatch(word) and (size := facts.number(value))}
 
     def _numbers(self, words: re.Pattern[str]) -> dict[str, int]:
-        return {
-            fact.path: fact.number for fact in self._facts if words.fullmatch(fact.word) and fact.number is not None
-        }
+        found = {fact.path: fact.number for fact in self._facts if words.fullmatch(fact.word)}
+        return {path: number for path, number in found.items() if number is not None and number >= self._least}
 
 
 def _leads_on(fact: Fact) -> bool:

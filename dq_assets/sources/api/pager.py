@@ -71,7 +71,7 @@ class Pager:
         state.next = self._client.secrets.hide(str(following)) if following else None
         return self._count(answer, records, digest)
 
-    def _objection(self, url: httpx.URL, page: Page) -> Objection | None:
+    def _objection(self, url: httpx.URL, page: Page, response: httpx.Response) -> Objection | None:
         """Why a page that came as a success is a failure, and what the API says."""
         source, state = self._source, self._state
         status, has_records = Status(source, page, url.params), page.has_records(source.records)
@@ -83,7 +83,8 @@ class Pager:
             return Objection("no list of records", stranger)
         is_whole = not has_records and (state.is_counted or (state.said_last and not state.was_full))
         good = state.statuses or ({} if has_records else self._statuses)
-        if source.strict and not is_whole and (change := status.change(good)):
+        is_due = not has_records and self._ending.is_due(page, response)
+        if source.strict and not is_whole and (change := status.change(good, is_due)):
             advice = "If that is no error, set `strict: false` in `source`."
             return Objection("a status or message that its good pages lack", change, advice)
         return None
@@ -105,7 +106,8 @@ class Pager:
         if answer.envelope.relation == "gte":
             state.at_least = max(state.at_least, shown or 0, *counts.values())
             total = shown = None
-        self._seams.see(records, shown)
+        # Beside records, 0 only says that the API did not count again.
+        self._seams.see(records, shown or None)
         # The largest total counts: rows that vanish during a pull shift others past it.
         state.total = state.total if total is None else max(total, state.total or 0)
 

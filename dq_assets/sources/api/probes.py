@@ -9,7 +9,7 @@ from dq_assets.contract.source import Source
 from dq_assets.errors import DqError
 from dq_assets.quotes import Quote
 from dq_assets.sources.api import wording
-from dq_assets.sources.api.client import Client, Objection, Refused
+from dq_assets.sources.api.client import TRIES, Client, KeptFailing, Objection, Refused
 from dq_assets.sources.api.ending import USUAL_PAGE_SIZES
 from dq_assets.sources.api.page import Page
 from dq_assets.sources.api.state import NotWhole, Pulled, digest_of
@@ -18,6 +18,10 @@ from dq_assets.sources.api.status import Status
 # Less usual names for a page's number, and for the records to skip. Names such as `start` and `from` may be filters.
 OTHER_PAGE_PARAMS = ["pageNumber", "page_number"]
 OTHER_OFFSET_PARAMS = ["skip", "startIndex"]
+# No API knows this parameter.
+UNKNOWN_PARAM = "dq_check"
+# For a check whose failure would not stop the pull.
+FEW_TRIES = 2
 _NO_CHECK = "To do without this check, set `strict: false` in `source`."
 
 # Gives those of some records that the pull has not fetched.
@@ -27,6 +31,7 @@ Unfetched = Callable[[Iterable[bytes]], set[bytes]]
 class Probes:
     def __init__(self, source: Source, client: Client, first: httpx.URL, state: Pulled) -> None:
         self._source, self._client, self._first, self._state = source, client, first, state
+        self._fails_on_unknown = False
 
     def refuse_page_zero(self, unfetched: Unfetched) -> None:
         """An API that counts from 0 would lose its first page in silence. Others refuse page 0, or repeat another."""
@@ -111,19 +116,30 @@ class Probes:
             )
 
     def _ask(self, param: str, value: int, advice: str) -> list[bytes]:
-        """The page's records, or none if the API says that it has no such page. Any other failure proves nothing."""
+        """The page's records, or none if the API says that it has no such page.
+
+        Any other failure proves nothing, so it stops the pull, unless that can do without the check.
+        """
         url = self._first.copy_set_param(param, value)
+        is_optional = not self._source.strict or (self._state.met_total and not self._state.next)
+        tries = FEW_TRIES if is_optional or self._fails_on_unknown else TRIES
         try:
             try:
-                page, _ = self._client.get(url, partial(self._objection, url, param))
+                page, _ = self._client.get(url, partial(self._objection, url, param), tries)
             except Refused as refusal:
                 if wording.is_passing(refusal.said):
                     raise
                 if refusal.status in (401, 403):
                     # A signed URL allows no other query. Then, unlike with a token that ran out, it still works itself.
-                    self._client.get(self._first, lambda page: None)
+                    self._client.get(self._first, _no_objection)
+                return []
+            except KeptFailing as failure:
+                if is_optional or not self._is_refusal(failure, param, value):
+                    raise
                 return []
         except DqError as error:
+            if is_optional:
+                return []
             raise DqError(
                 f"The pull asked for `{param}={value}` to check that no records are missing, and that failed: ",
                 Quote(error.with_values, str(error)),
@@ -131,12 +147,33 @@ class Probes:
             ) from None
         return page.records(self._source.records) or []
 
-    def _objection(self, url: httpx.URL, param: str, page: Page) -> Objection | None:
+    def _is_refusal(self, failure: KeptFailing, param: str, value: int) -> bool:
+        """Some APIs answer 500 where 400 is meant: to page 0, or to any parameter that they do not know."""
+        if failure.status != 500 or wording.is_passing(failure.said):
+            return False
+        if param in self._first.params:
+            return value == 0 and wording.is_below_one(failure.said)
+        if not self._fails_on_unknown:
+            try:
+                self._client.get(self._first.copy_set_param(UNKNOWN_PARAM, value), _no_objection, FEW_TRIES)
+            except KeptFailing as other:
+                self._fails_on_unknown = other.status == 500
+                # An API that is down fails on that too, but also without it.
+                self._client.get(self._first, _no_objection, FEW_TRIES)
+            except Refused:
+                return False
+        return self._fails_on_unknown
+
+    def _objection(self, url: httpx.URL, param: str, page: Page, response: httpx.Response) -> Objection | None:
         if page.has_records(self._source.records):
             return None
         status = Status(self._source, page, url.params)
-        said = status.error(self._state.usual) or status.change(self._state.statuses)
+        said = status.error(self._state.usual) or status.change(self._state.statuses, is_due=True)
         return Objection("an error", said) if said and not status.is_of_the_page(param) else None
+
+
+def _no_objection(page: Page, response: httpx.Response) -> None:
+    return None
 
 
 def _is_round(count: int) -> bool:

@@ -44,6 +44,12 @@ class Pulled:
     # Whether it may have been full, and whether it had records and a link to the page after it.
     was_full: bool = False
     linked_on: bool = False
+    # Whether it had records, fewer than a page holds, and nothing said that more follow.
+    was_short: bool = False
+    # Whether it counted as many records as have come. That may also be a count of the page alone.
+    met_count: bool = False
+    # Whether a total of records or of pages is just what has come, even if that is one page or none.
+    met_total: bool = False
     # Digests of the hosts that have given records.
     hosts: list[str] = field(default_factory=list)
     # The pull was one page, and nothing in it said that no other follows.

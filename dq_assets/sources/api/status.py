@@ -40,6 +40,9 @@ class Status:
         self._facts, self._leaves = list(facts.of_body(beside)), list(facts.of_body(beside, everywhere=True))
         self._has_records, self._asked = bool(page.has_records(source.records)), list(asked.values())
         self._paging = {source.next, source.total, source.has_more, source.cursor and source.cursor.path}
+        # What the API may call its records.
+        segments = re.sub(r"\{[^}]*\}", "", source.url).partition("?")[0].split("/")[3:]
+        self._names = wording.names_in(source.records or "", *[part for part in segments if part][-2:])
 
     @property
     def marks(self) -> list[str]:
@@ -68,12 +71,20 @@ class Status:
     def stranger(self, usual: Container[str]) -> str | None:
         """Something that the page says, that a good page did not, and that is not about paging."""
         new = [fact for fact in self._facts if mark(fact) not in usual and fact.says_something]
-        return _unexplained([fact for fact in new if not facts.is_paging(fact.word)])
+        return self._unexplained([fact for fact in new if not facts.is_paging(fact.word)])
 
-    def change(self, good: dict[str, str]) -> str | None:
-        """A status or message that differs from that of the good pages, as `learn` has gathered them."""
+    def change(self, good: dict[str, str], is_due: bool) -> str | None:
+        """A status or message that differs from that of the good pages, as `learn` has gathered them.
+
+        `is_due` says that there is other reason to expect no records here.
+        """
         outer = {fact.path for fact in self._facts}
-        return _unexplained([fact for fact in self._leaves if good and self._differs(fact, good, fact.path in outer)])
+        changed = [fact for fact in self._leaves if good and self._differs(fact, good, fact.path in outer)]
+        if not changed:
+            return None
+        keys = {facts.digest(fact.path) for fact in self._leaves}
+        lacks_status = any(gist in (_GOOD, _ZERO) and key not in keys for key, gist in good.items())
+        return self._unexplained(changed, is_due and not lacks_status)
 
     def learn(self, good: dict[str, str]) -> None:
         """Add what this page, which has records, says under each key."""
@@ -97,6 +108,21 @@ class Status:
         """Whether what it reports is that there is no such page as `param` asked for."""
         said = [fact for fact in self._facts if _REMARK.fullmatch(fact.word) or _ERROR.fullmatch(fact.word)]
         return wording.is_of_the_page(json.dumps([fact.value for fact in said], ensure_ascii=False), param)
+
+    def _unexplained(self, changed: list[Fact], is_due: bool = False) -> str | None:
+        """Where the end is due, a new message is no error unless it reads as one. Elsewhere it must say "no records".
+
+        Such words also account for a code that comes with them. If the end is not due, they must be beyond doubt.
+        """
+        has_code = not all(map(_is_message, changed))
+        if any(wording.is_fault(fact.text, self._names) for fact in changed):
+            return ", ".join(fact.shown for fact in changed)
+        if is_due and not has_code:
+            return None
+        others = [fact for fact in changed if not wording.is_end(fact.text, self._names, has_code and not is_due)]
+        if any(fact not in others and fact.number is None for fact in changed):
+            others = [fact for fact in others if wording.is_prose(fact.text)]
+        return ", ".join(fact.shown for fact in others) or None
 
     def _differs(self, fact: Fact, good: dict[str, str], is_outer: bool) -> bool:
         was, now = good.get(facts.digest(fact.path)), _gist(fact)
@@ -126,12 +152,11 @@ def mark(fact: Fact) -> str:
     return facts.digest(fact.path, fact.value if telling else None)
 
 
-def _unexplained(changed: list[Fact]) -> str | None:
-    """A plain "no more records" is no error, and accounts for a code that comes with it."""
-    others = [fact for fact in changed if not wording.is_end(fact.text)]
-    if any(fact not in others and fact.number is None for fact in changed):
-        others = [fact for fact in others if wording.is_prose(fact.text) or wording.is_passing(fact.text)]
-    return ", ".join(fact.shown for fact in others) or None
+def _is_message(fact: Fact) -> bool:
+    """Whether it is free text for a person, and not a status or a code."""
+    if fact.number is not None or re.fullmatch(r".*(code|status)|state?|ret|rc|ack|outcome", fact.word):
+        return False
+    return bool(re.search("message|msg", fact.word)) or wording.is_prose(fact.text)
 
 
 def _gist(fact: Fact) -> str:

@@ -1,6 +1,7 @@
 """What the words of a status, a message or a refusal mean."""
 
 import re
+from collections.abc import Collection
 
 from dq_assets.sources.api.facts import NOUN
 
@@ -9,15 +10,29 @@ WINDOW = re.compile(r"(?i)window|only the first|deep pag")
 TOO_DEEP = re.compile(rf"{WINDOW.pattern}|too (large|deep|far|many)|max(imum)?.?(offset|results?)")
 
 _SUCCESS = re.compile(r"ok(ay)?|(?!.*\b(not?|partial\w*|but)\b).*\bsucce(ss|ssful|ssfully|eded)\b.*")
-_THINGS = rf"({NOUN}|data|content|(?!(request|call|credit|token|connection|server|node|permission|right|acces)s)\w+s)"
-_END = re.compile(
-    rf"(there (are|is|were) |found |fetched |returned )?(no|zero|0) (more |further |matching |new |other )?{_THINGS}"
-    r"( (are|is|was|were))?( (found|available|left|remaining|returned|fetched|exists?|to \w+))?"
-    r"( (for|in|on|match\w*) .*)?"
-    rf"|(you have |this is )?(reached )?(the )?(end( of (the )?\w+( set)?)?|last page)( reached)?|{NOUN} not found"
-    rf"|all {_THINGS} (have been |were )?\w+ed|no more|nothing (more|found|left|to \w+)|empty( \w+)?|eof|done"
-    r"|completed?|finished|204|(page|offset)( number)?( \d+)?( is)? out of (range|bounds)"
+_PLURAL = r"(?!(request|call|credit|token|connection|server|node|permission|right|acces)s)\w+s"
+_OF_THE_QUERY = (
+    r"(the|this|that|these|your|given|selected|specified|requested|provided|current|date|day|time|period|range|query"
+    r"|search|criteria|filters?|parameters|request|page|offset|\d+)"
 )
+# "No data" and "no more results" in German, French, Spanish, Portuguese, Italian, Dutch, Russian, Chinese and Japanese.
+_END_ABROAD = (
+    r"keine (weiteren )?(daten|ergebnisse|einträge|datensätze|treffer)( (gefunden|vorhanden|verfügbar))?"
+    r"|(aucune?|pas de|plus de) (donnée|résultat|enregistrement)s?( (trouvée?s?|disponibles?))?"
+    r"|(no hay( más)?|no se encontraron|sin|sem|nenhum) (dato|dado|resultado|registro)s?( encontrados?)?"
+    r"|nessun (dato|risultato)( trovato)?|geen (gegevens|resultaten)( gevonden)?"
+    r"|нет данных|данные не найдены|ничего не найдено|(暂无|没有|无)(更多)?(数据|记录)了?|(該当する)?データがありません"
+)
+_FAULT = re.compile(
+    r"\b((?<!no )errors?|fail\w*|exception|fatal|internal|wrong|problem|unable|cannot|could not|denied|forbidden"
+    r"|(invalid|illegal)(?! (page|offset))|unauth\w+|authenticat\w+|not (allowed|authori\w+|permitted|ready)|log ?in"
+    r"|(api|access|secret) ?key|token|credentials?|permission|licen[cs]e|subscription|revoked|suspended|disabled"
+    r"|blocked|locked|maintenance|down|offline|unreachable|degraded|exceeded|retry|backend|upstream"
+    r"|no (more )?(requests|calls|credits)|(cursor|session|scroll) (\w+ )?(not found|unknown|lost)"
+    r"|no (\w+ )?(resource|worker|shard|replica|server|node|host|connection|thread)s? (are |is )?(available|left)"
+    r"|fehler\w*|ungültig\w*|erreur|erro|errore|fout|ошибка)\b|错误|失败|异常|繁忙|エラー"
+)
+_BELOW_ONE = re.compile(r"negative|(less|greater) than (or equal to )?(0|1|zero|one)\b|must be (positive|at least 1\b)")
 _PASSING = re.compile(
     r"rate ?limit|(request|call|usage|api|daily) limit|quota|throttl|too (many (requests|calls)|frequent)|try again"
     r"|transient|temporar|busy|overload|time ?out|timed out|unavailable|expired"
@@ -35,9 +50,41 @@ def is_success(text: str) -> bool:
     return bool(_SUCCESS.fullmatch(_plain(text)))
 
 
-def is_end(text: str) -> bool:
-    """Whether it says that there are no more records, and nothing else."""
-    return bool(_END.fullmatch(_plain(text))) and not is_passing(text)
+def is_end(text: str, names: Collection[str] = (), beyond_doubt: bool = False) -> bool:
+    """Whether it says that there are no more records, and nothing else.
+
+    Any plural may stand for the records. To be `beyond_doubt`, it must be a general word or one of the feed's `names`.
+    """
+    things = "|".join([NOUN, "data", "content", "pages?", *(f"{name}s?" for name in names)])
+    things, scope = (f"({things})", rf"( {_OF_THE_QUERY})+") if beyond_doubt else (f"({things}|{_PLURAL})", " .*")
+    end = (
+        r"(sorry )?((there (are|is|were) |found |fetched |returned )?"
+        r"(no|zero|0) (more |further |matching |new |other )?"
+        rf"{things}( (are|is|was|were|has been|have been))?"
+        r"( (found|available|left|remaining|returned|fetched|exists?|placed|created|recorded|to \w+))?( yet| today)?"
+        rf"|(the |requested )*{things}( (is|are|was|were))? not found)( (for|in|on|match\w*){scope})?"
+        r"|(you have |this is )?(reached )?(the )?(end( of (the )?\w+( set)?)?|last page)( reached)?"
+        rf"|all {things} (have been |were )?\w+ed|no more|nothing (more|found|left|to \w+)|empty( \w+)?( set| list)?"
+        rf"|(the )?({things}|list)( set| list)? ((is|are|was) )?empty|eof|done|completed?|finished|204"
+        rf"|(page|offset)( number)?( \d+)?( is)? out of (range|bounds)|{_END_ABROAD}"
+    )
+    return bool(re.fullmatch(end, _plain(text))) and not is_fault(text, names)
+
+
+def is_fault(text: str, names: Collection[str] = ()) -> bool:
+    """Whether its words are plainly an error's. The feed's `names` are not, as in a feed of subscriptions."""
+    others = " ".join(word for word in _values(text).split() if word.removesuffix("s") not in names)
+    return bool(_FAULT.search(others)) or is_passing(text)
+
+
+def is_below_one(said: str) -> bool:
+    """Whether a failure is about a number that is too low, as where page 0 becomes a negative offset in SQL."""
+    return bool(_BELOW_ONE.search(_values(said)))
+
+
+def names_in(*paths: str) -> set[str]:
+    """Their words, without a plural's s."""
+    return {word.removesuffix("s") for word in _plain(" ".join(paths)).split() if len(word) > 3}
 
 
 def is_prose(text: str) -> bool:
