@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import redirect_stdout
 from datetime import UTC, date, datetime
 from textwrap import dedent
@@ -18,6 +19,7 @@ from dq_assets.ledger.store import Store
 from dq_assets.ledger.values import with_values
 from dq_assets.pipeline.gate import open_gate
 from dq_assets.project import Project
+from dq_assets.sources.landing import QUIET_SECONDS
 from dq_assets.status.days import feed_status
 
 ORDERS = """
@@ -56,6 +58,8 @@ class Lab:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        # A run would wait for a file that has only just been written.
+        os.utime(path, (time.time() - QUIET_SECONDS,) * 2)
         return path
 
     def contract(self, text, feed="orders"):
