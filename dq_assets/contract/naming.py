@@ -10,7 +10,7 @@ _THINGS = {"sku", "product", "item", "stock", "article", "customer", "client", "
 _THINGS |= {"shop", "vendor", "supplier", "employee", "card", "device", "vehicle", "patient", "person", "guest"}
 _THINGS |= {"pupil", "student", "staff", "worker", "driver", "tenant", "subscriber", "donor", "player", "visitor"}
 _RECORDS = {"event", "message", "transaction", "txn", "request", "record", "uuid", "guid"}
-_CHANGING = ("updat", "modif", "chang", "edit", "amend", "revis")
+_CHANGING = ("upd", "modif", "modstamp", "lastmod", "chang", "edit", "amend", "revis", "geaendert", "geändert")
 _WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
 _WHICH = {"id", "no", "nr", "number", "name", "source"}
 

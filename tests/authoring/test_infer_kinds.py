@@ -51,7 +51,8 @@ def test_further_payments_are_no_versions(tmp_path):
         return {"invoice_no": 100 * d + n + 1, "paid_at": at(d, n), "amount": n + 0.5}
 
     contract, doubts = infer(tmp_path, with_changes(new, lambda d, n: {"paid_at": at(d, n), "amount": 99.25}))
-    assert (contract.deduplicate.key, "each row is taken for an event" in doubts) == (["invoice_no", "paid_at"], True)
+    assert contract.deduplicate.key == ["invoice_no", "paid_at"]
+    assert "`updates: {key: [invoice_no], version: paid_at}`" in doubts
 
 
 def numbered(d):
@@ -128,3 +129,17 @@ def receipts(d):
 @pytest.mark.parametrize("make", [statement, receipts])
 def test_equal_lines_are_not_dropped_under_a_key_that_is_not_proven(tmp_path, make):
     assert infer(tmp_path, make)[0].deduplicate.within_file == "quarantine"
+
+
+def test_orders_that_are_often_sent_twice_keep_their_key(tmp_path):
+    def make(d):
+        return [{"order_id": 100 * d + n % 24 + 1, "ordered_at": at(d, n % 24), "amount": 2.5} for n in range(36)]
+
+    assert infer(tmp_path, make)[0].key == ["order_id"]
+
+
+def test_one_days_balances_are_published_whole_with_a_question(tmp_path):
+    contract, doubts = infer(
+        tmp_path, lambda d: [{"loan_id": n, "on": FIRST, "amount": n % 7} for n in range(30)], days=1
+    )
+    assert (contract.lookback_days, "remove `lookback_days: 0`" in doubts) == (0, True)

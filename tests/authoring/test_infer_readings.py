@@ -171,3 +171,8 @@ def test_stamps_and_short_years_are_read_near_their_files_day(tmp_path):
         tmp_path, *(table_of({n: [f"{day:{form}}"] for n, form in forms.items()}) for day in days), dated=True
     )
     assert [str(value)[:13] for value in rows[0]] == [f"{days[1]} 09"] * 2 + [str(days[1])] * 2
+
+
+def test_numbers_that_look_a_little_like_labels_are_numbers(tmp_path):
+    columns = {"lat": ["48.2001", "48.1999"] * 2, "hours": ["7.5", "7.50"] * 2, "material": ["12.10", "3.99"] * 2}
+    assert read(tmp_path, table_of(columns))[2][:2] == [[48.2001, 7.5, 12.1], [48.1999, 7.5, 3.99]]

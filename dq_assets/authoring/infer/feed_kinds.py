@@ -17,6 +17,7 @@ from dq_assets.authoring.infer.windows import (
     starts_lately,
     usually_lost,
 )
+from dq_assets.authoring.yaml_text import flow
 from dq_assets.contract.naming import names_a_thing, names_the_record, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
@@ -25,11 +26,14 @@ from dq_assets.findings import plural
 CONFLICTS = 0.002
 # Snapshots that lose more of their keys than this each day get a limit of their own, or are updates.
 CHURN = 0.1
+# Where more of a day's keys are absent from the next, and come back later, the days are no snapshots.
+SCATTERED = 0.3
 # The share of rows that may change a row of another file. The gate quarantines them, so more would hold days.
 CHANGES = 0.05
 # A producer that retries repeats fewer of a usual file's rows. More are real, as the seats of one booking are.
 RETRIES = 0.25
-_BASKETS, _GOODS = {"invoice", "order", "receipt", "basket", "cart"}, {"sku", "item", "product", "article"}
+_BASKETS, GOODS = {"invoice", "order", "receipt", "basket", "cart"}, {"sku", "item", "product", "article"}
+_DEALINGS = {"payment", "transaction", "txn", "sale", "receipt", "event"}
 _STATES = {"snapshot", "asof", "as", "report", "valid", "effective"}
 # Under a key that the files do not prove, two equal lines of one file may both be real.
 UNPROVEN = {"within_file": "quarantine"}
@@ -75,7 +79,11 @@ class FeedKinds:
                 return self.updates(rest, version) if rises(table, rest, version) else None
         if table.days == 1 and not timed and not self._of_dated_dealings(key):
             reason = "one day cannot show whether keys come again; if they never should, drop lookback_days"
-            return Key(key, "deduplicate", reason, options={"lookback_days": 0})
+            question = (
+                f"One day cannot show whether the same {' and '.join(key)} can come again, so each day is published"
+                " whole. If a key should be published only once, remove `lookback_days: 0`."
+            )
+            return Key(key, "deduplicate", reason, question if event and table.rows > 1 else "", {"lookback_days": 0})
         daily, overall = self.facts.count(key, filled=key), self.facts.count(key, None, key)
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT {sql.hashed(key)}) FILTER ({first_day})")[0]
@@ -91,7 +99,8 @@ class FeedKinds:
         numbered = not key[1:] and not names_a_thing(key[0])
         if event and numbered and counts_afresh(table, key[0]) and (finer := self.facts.refined(key, [event], None)):
             return Key(finer, "deduplicate", f"{key[0]} starts again each day")
-        if event and lost > CHURN < comes_back(table, key) and (finer := self.facts.refined(key, [event], None)):
+        scattered = lost > SCATTERED and not words(event or "") & _STATES and comes_back(table, key) > CHURN
+        if event and scattered and (finer := self.facts.refined(key, [event], None)):
             return Key(finer, "deduplicate", f"the same {' and '.join(key)} can come with another {event}")
         if timed and key[1:] and (finer := self.facts.refined(key, [str(event), *self.facts.moments], None)):
             return Key(finer, "deduplicate", f"the same {' and '.join(key)} can come with another {finer[-1]}")
@@ -111,8 +120,7 @@ class FeedKinds:
     def _of_dated_dealings(self, key: list[str]) -> bool:
         """Whether one day's rows are that day's payments or sales, each with an id, and so no table's state."""
         event = self.times.event
-        own_id = not key[1:] and key[0] in self.facts.ids and not names_a_thing(key[0])
-        return bool(event and own_id and self.facts.of_dealings and not words(event) & _STATES)
+        return bool(event and not key[1:] and words(key[0]) & _DEALINGS and not words(event) & _STATES)
 
     def _recurs_by_chance(self, key: list[str], recurring: float) -> bool:
         """Rows without a time are dated by their file. A pupil who has lunch again is then no copy."""
@@ -127,7 +135,7 @@ class FeedKinds:
         """
         returning = comes_back(self.table, key) > STRAYS
         if lost <= CHURN:
-            return returning and unchanged <= STRAYS
+            return returning and lost > CHANGES and unchanged <= STRAYS
         return unchanged <= (0.5 if returning or self.table.days <= 3 else CHURN)
 
     @cached_property
@@ -170,7 +178,7 @@ class FeedKinds:
                 " is the newer. Are they updates? They are quarantined until you say: to publish every version, add"
                 " the columns that change to `deduplicate.key`, or ask the producer for a version column."
             )
-        elif not key[1:] and words(key[0]) & _BASKETS and any(words(name) & _GOODS for name in self.table.columns):
+        elif not key[1:] and words(key[0]) & _BASKETS and any(words(name) & GOODS for name in self.table.columns):
             question = f"The key is {names}. If one {names} can have several lines, remove `deduplicate`."
             # An order is often one row. A receipt with one line is more likely to be so by chance.
             unproven = "order" not in words(key[0])
@@ -194,6 +202,7 @@ class FeedKinds:
             return self.updates(key, finer[-1])
         question = (
             f"{names} comes again with another {finer[-1]} and {amount}, so each row is taken for an event."
-            " If the later row replaces the earlier, write `updates` for `deduplicate`."
+            " If the later row replaces the earlier, put this in the place of `deduplicate`:"
+            f" `updates: {flow({'key': key, 'version': finer[-1]})}`."
         )
         return Key(finer, "deduplicate", f"the same {names} can come with another {finer[-1]}", question)

@@ -11,7 +11,7 @@ from itertools import combinations, islice
 from math import prod
 
 from dq_assets.authoring.infer.change_log import find_change_log
-from dq_assets.authoring.infer.feed_kinds import CHANGES, CONFLICTS, RETRIES, UNPROVEN, FeedKinds, Key
+from dq_assets.authoring.infer.feed_kinds import CHANGES, CONFLICTS, GOODS, RETRIES, UNPROVEN, FeedKinds, Key
 from dq_assets.authoring.infer.key_facts import LEAST_ROWS, MEASURES, STRAYS, KeyFacts
 from dq_assets.authoring.infer.times import Times
 from dq_assets.authoring.infer.windows import grows, is_renumbered, slides
@@ -109,11 +109,19 @@ class KeyFinder:
         )
 
     def _has_equal_lines(self, name: str) -> bool:
-        """Whether the id names a group of rows that are often equal, and not a row that is sometimes sent again."""
+        """Whether the id names a group of rows that are often equal, and not a row that is sometimes sent again.
+
+        Such rows name goods, or many ids have three of them and more. Retries seldom go so far.
+        """
         table, value = self.table, sql.name(name)
-        shares = f"SELECT 1 - count(DISTINCT {value}) / count({value}) AS share FROM {table.relation}"
-        ((usual,),) = table.all(f"SELECT median(share) FROM ({shares} WHERE {value} NOTNULL GROUP BY {table.file})")
-        return table.rows >= LEAST_ROWS and not names_the_record(name) and bool((usual or 0) > RETRIES)
+        if table.rows < LEAST_ROWS or names_the_record(name):
+            return False
+        groups = f"SELECT {table.file} AS file, count(*) AS n FROM {table.relation} WHERE {value} NOTNULL"
+        shares = f"SELECT 1 - count(*) / sum(n) AS again, avg((n > 2)::INTEGER) AS thrice FROM ({groups}"
+        shares += f" GROUP BY {table.file}, {value}) GROUP BY file"
+        ((again, thrice),) = table.all(f"SELECT median(again), median(thrice) FROM ({shares})")
+        of_goods = any(words(other) & (GOODS | {"ticket", "seat"}) for other in table.columns if other != name)
+        return bool(again and again > RETRIES and (of_goods or thrice > RETRIES / 2))
 
     def _repeats_are_copies(self, key: list[str]) -> bool:
         """Two equal lines of a receipt are two sales. Two equal cells of a grid, or numbered lines, are one."""

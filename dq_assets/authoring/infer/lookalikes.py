@@ -17,10 +17,10 @@ TWO_MARKS = (
 )
 _LABELS = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "tel", "fips", "ean", "upc", "isbn", "iban", "ssn"}
 _VERSIONS = {"version", "release", "firmware"}
-_CODES = ("account", "acct", "konto", "icd", "section", "chapter", "wbs", "tariff", "hs", "nace", "class", "material")
+_CODES = ("account", "acct", "konto", "icd", "section", "chapter", "wbs", "tariff", "hs", "nace", "class")
 _LISTS = {"ids", "codes", "keys", "numbers", "tags", "list", "categories", "answers", "choices", "options"}
 # A year with its month, quarter or week: 2026.10 is not 2026.1.
-_PERIOD = r"(?:19|20)[0-9]{2}[.](?:[0-4]?[0-9]|5[0-3]|0[01][0-9])|(?:0?[0-4]?[0-9]|0?5[0-3])[.](?:19|20)[0-9]{2}"
+_PERIOD = r"20[0-3][0-9][.](?:[0-4]?[0-9]|5[0-3]|0[01][0-9])|(?:0{0,2}[1-9]|0?1[0-6])[.]20[0-3][0-9]"
 _RANGE = r".* ([0-9]{1,2}:[0-9]{2}) ?- ?([0-9]{1,2}):[0-9]{2}"
 # The Buddhist and the Islamic calendar's years of our time.
 _OTHER_YEAR = r"(?:.*[-/. ])?(?:25[3-9]|14[1-6])[0-9](?:[-/. ].*)?"
@@ -29,26 +29,30 @@ _OTHER_YEAR = r"(?:.*[-/. ])?(?:25[3-9]|14[1-6])[0-9](?:[-/. ].*)?"
 def is_label(connection: duck.Connection, name: str) -> bool:
     """Whether the numbers are names. Version 1.10 is not version 1.1, and nor is account 4000.10 account 4000.1."""
     said = words(name)
-    if said & _LABELS or is_list(connection, name, "probe", "c0"):
-        return True
-    if said & MONEY and not said & _VERSIONS:
-        return False
-    parts, periods, padded, scales = duck.row(
-        connection,
-        # A counter that pandas wrote as `3.0` has no parts, and a time has more digits.
-        f"SELECT bool_or({matches('c0', '[0-9]{1,4}[.]0*[1-9][0-9]*')}), bool_and({matches('c0', _PERIOD)}),"
-        f" bool_or({matches('c0', '0[0-9]+[.][0-9]+')}), count(DISTINCT length(split_part(c0, '.', 2))) FROM probe",
+    numbered = said & _VERSIONS or ((names_an_id(name) or _ends_with(name, _CODES)) and not said & MONEY)
+    # A counter that pandas wrote as `3.0` has no parts, and a time has more digits.
+    parts = f"SELECT bool_or({matches('c0', '[0-9]{1,4}[.]0*[1-9][0-9]*')}) FROM probe"
+    return bool(
+        said & _LABELS or (numbered and duck.scalar(connection, parts)) or is_list(connection, name, "probe", "c0")
     )
-    numbered = said & _VERSIONS or names_an_id(name) or _ends_with(name, _CODES)
-    # An amount that is padded to a width has a fixed scale too.
-    return bool((numbered and parts) or periods or (padded and scales > 1)) or _would_merge(connection)
 
 
-def _would_merge(connection: duck.Connection) -> bool:
-    """Whether 1.1 and 1.10 both recur in one file. A program writes a number in one way."""
-    parted = f"SELECT _file, c0 FROM probe WHERE n > 1 AND {matches('c0', '[0-9]{1,4}[.,]0*[1-9][0-9]*')}"
+def why_no_number(connection: duck.Connection, name: str) -> str:
+    """A note for values that look like periods or codes whatever their column is called, or nothing."""
+    if words(name) & MONEY:
+        return ""
+    periods, padded, scales = duck.row(
+        connection,
+        f"SELECT bool_and({matches('c0', _PERIOD)}), bool_or({matches('c0', '0[0-9]+[.][0-9]+')}),"
+        " count(DISTINCT length(split_part(c0, '.', 2))) FROM probe",
+    )
+    # A program writes a number in one way. People type both 7.5 and 7.50.
+    parted = f"SELECT _file, c0 FROM probe WHERE n > 1 AND {matches('c0', '[0-9]{1,4}[.,][1-46-9]0?')}"
     merged = f"SELECT 1 FROM ({parted}) GROUP BY _file, rtrim(c0, '0') HAVING count(DISTINCT c0) > 1"
-    return bool(duck.scalar(connection, f"SELECT count(*) FROM ({merged})"))
+    # An amount that is padded to a width has a fixed scale too.
+    if periods or (padded and scales > 1) or duck.scalar(connection, f"SELECT count(*) FROM ({merged})"):
+        return "text, since it seems to have periods or codes, in which 1.10 is not 1.1. If not, make it a number"
+    return ""
 
 
 def is_list(connection: duck.Connection, name: str, table: str, cell: str) -> bool:

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from dq_assets.authoring.infer.dates import compact_formats, date_formats
-from dq_assets.authoring.infer.lookalikes import comma_is_in_doubt, is_label, is_list, why_no_time
+from dq_assets.authoring.infer.lookalikes import comma_is_in_doubt, is_label, is_list, why_no_number, why_no_time
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract import Column, Contract
 from dq_assets.contract.naming import names_an_id, words
@@ -136,6 +136,9 @@ def type_of(
         return Typed(note="no sample fills it, so its type is unknown")
     shapes = {shape: count / total for shape, count in zip(_SHAPES, counts, strict=True)}
     if shapes["dated"] >= MOSTLY and (reason := why_no_time(connection)):
+        return Typed(note=reason, doubtful=True)
+    numeric = not currency and shapes["number"] >= MOSTLY and shapes["whole"] < 1 and shapes["dated"] < MOSTLY
+    if numeric and not is_label(connection, name) and (reason := why_no_number(connection, name)):
         return Typed(note=reason, doubtful=True)
     near, lately = None, None
     candidates = (

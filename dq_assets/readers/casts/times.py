@@ -281,7 +281,7 @@ def advice(habits: dict[str, Habit], column: Column) -> str:
     if any(habit.year_first and not habit.ambiguous for habit in habits.values()):
         return (
             "The dates are near the delivery only if their year comes first:"
-            f' set the column\'s `format`, such as "%y.%m.%d{time}" or "%d.%m.%y{time}".'
+            f' set the column\'s `format`, such as "%y.%m.%d{time}" or "%d.%m.%y{time}". A month\'s name is %b.'
         )
     if any(habit.ambiguous for habit in habits.values()):
         return (
