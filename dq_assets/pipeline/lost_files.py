@@ -57,7 +57,7 @@ def _of_published(
         # A count of rows shows no cut in the last row.
         counted, renamed = submission.entry_for(new).rows is not None, old.name != new.name
         rest = rest_after(new.location, copy) if (copy := submission.superseded.get(old.sha256)) else b""
-        if rest.strip():
+        if rest.strip() and not submission.entry_for(new).proves_bytes:
             # What follows may be nothing but erased records.
             whole = counted or (published.counts.erased and not lost_rows(engine, rows_of([old.name]), tested.rows))
             whole = whole or (renamed and only_cancels_the_last(engine, contract, rows_of([old.name]), tested.rows))
@@ -93,7 +93,7 @@ def _of_bundle(
         not old
         or old[0].sha256 == new.sha256
         or holding(tested.findings)
-        or entry.proves_bytes
+        or submission.is_vouched_for(new)
         or entry.rows is not None
     ):
         return []
@@ -127,5 +127,7 @@ def _successors(submission: Submission, published: Attempt) -> Iterator[tuple[Ar
     replacing = submission.contract.delivery.later_files == "replace" and len(files) == 1
     for old in files_read(published):
         new = submission.in_force[0] if replacing else files.get(old.name)
-        if new and new.sha256 != old.sha256 and not submission.entry_for(new).proves_bytes:
+        if not new or new.sha256 == old.sha256 or submission.is_vouched_for(new):
+            continue
+        if new.name != old.name or not submission.entry_for(new).proves_bytes:
             yield old, new

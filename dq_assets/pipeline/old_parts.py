@@ -15,6 +15,8 @@ from dq_assets.steps.read import Tested
 from dq_assets.steps.submission import files_read
 
 REMEMBERED_DAYS = 7
+# A smaller file may rightly be the same again, as that of a shop that is closed is.
+LEAST_ROWS = 3
 
 
 def with_old_parts(
@@ -42,7 +44,9 @@ def with_old_parts(
     rows = history.accepted_rows(engine, [attempt for attempt in recent if attempt.day in days])
     theirs = _digests(engine, f"(SELECT * FROM {rows} WHERE _file IN ({sql.texts({name for _, name in alike})}))")
     known = {(size, total): then for then, _, size, total in theirs}
-    if not (old := [(name, size, total) for _, name, size, total in mine if (size, total) in known]):
+    if not (
+        old := [(name, size, total) for _, name, size, total in mine if size >= LEAST_ROWS and (size, total) in known]
+    ):
         return findings
     normals = history.accepted_rows(engine, [a for a in _published(history.before(day)) if a.standing in NEW_NORMALS])
     usual = {(size, total) for _, _, size, total in _digests(engine, normals)}

@@ -15,6 +15,7 @@ from dq_assets.steps.submission import Submission
 
 # The days that are looked back on, and how many of them must have had the part.
 EARLIER_DAYS, LEAST_DAYS = 28, 3
+STEADY_DAYS = 7
 _PART = re.compile(r"(?i)(?<![a-z])part[-_]?(?:[mr]-)?([0-9]{1,5})(?![0-9a-z])")
 
 
@@ -23,14 +24,16 @@ def part_gaps(submission: Submission, tested: Tested, history: History) -> list[
     listed = submission.manifest and submission.manifest.lists_files
     if listed or submission.contract.delivery.later_files == "replace" or "manifest" in holding(tested.findings):
         return []
-    if not (gaps := _gaps(_numbers(file.name for file in submission.files), first=0)):
+    if not (own := _numbers(file.name for file in submission.files)):
         return []
     days = history.snapshot.between(last=submission.day - timedelta(days=1), most=EARLIER_DAYS).values()
     earlier = [_numbers(file.name for file in day.published.delivery.files) for day in days if day.published]
     first = 0 if any(0 in numbers for numbers in earlier) else 1
     if any(_gaps(numbers, first) for numbers in earlier):
         return []
-    for number in sorted(gaps):
+    # The last part leaves no gap, so it is missed only where every day has as many.
+    steady = len(earlier) >= STEADY_DAYS and all(numbers == earlier[0] for numbers in earlier)
+    for number in sorted(earlier[0] - own if steady else _gaps(own, first=0)):
         if (had := sum(number in numbers for numbers in earlier)) >= LEAST_DAYS:
             message = (
                 f"The day's files lack part {number}, which {plural(had, 'earlier day')} had, and no recent day had a"

@@ -5,7 +5,7 @@ from functools import partial
 
 from dq_assets.checks.verdict import holding
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.findings import Finding
+from dq_assets.findings import Finding, failed
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline import corrections
 from dq_assets.pipeline.decide import WITHDRAWAL
@@ -31,7 +31,9 @@ def replaced_rows(
         if not found and (not following or lacking(following)):
             found = lacking(tested.rows)
         if found and not any(old.sha256 in file_hashes(a) for a in _other_days(submission, history)):
-            return found
+            return failed(
+                found.check, f"{found.message} If {old.name} was a mistake, remove it and run the day by name."
+            )
         following = following if found else rows
     return None
 
@@ -48,11 +50,16 @@ def _to_compare(submission: Submission, history: History, attempts: list[Attempt
     entry, files = submission.entry_for(submission.files[-1]), archived(submission)
     judged = {attempt.delivery.files[-1].sha256: attempt for attempt in attempts if attempt.delivery.files}
     listed = submission.manifest and submission.manifest.lists_files
-    for file in [] if entry.proves_bytes else replaced_unseen(attempts, files):
+    for file in [] if submission.is_vouched_for(submission.files[-1]) else replaced_unseen(attempts, files):
         attempt = judged.get(file.sha256)
         vouched = (attempt and entry.rows is not None) or (listed and file not in files)
-        if not (vouched or (attempt and _was_wrong(attempt, holds_of(attempt, history)))):
+        overwritten = attempt and file.name == files[-1].name and "manifest" in _holding(attempt, history)
+        if not (vouched or overwritten or (attempt and _was_wrong(attempt, holds_of(attempt, history)))):
             yield file
+
+
+def _holding(attempt: Attempt, history: History) -> set[str]:
+    return {found.check for found in holds_of(attempt, history)}
 
 
 def _was_wrong(attempt: Attempt, holds: list[Finding]) -> bool:
@@ -64,7 +71,7 @@ def _was_wrong(attempt: Attempt, holds: list[Finding]) -> bool:
 
 def _cut(engine: Engine, submission: Submission, tested: Tested, old: Archived, rows: Relation) -> Finding | None:
     earlier = submission.replaced[old.sha256].in_force
-    if not len(submission.in_force) == len(earlier) == 1:
+    if not len(submission.in_force) == len(earlier) == 1 or submission.entry_for(submission.in_force[0]).proves_bytes:
         return None
     last = submission.in_force[0]
     if not (rest := corrections.rest_after(last.location, earlier[0].location)).strip():

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from datetime import date
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -128,7 +129,13 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
         closing = None if sidecars and (sidecars.lacking or WILDCARD.search(glob)) else marker
         uploads = [u for u, to in listing.uploads.items() if u.path not in own and not _is_leftover(u, to, closing)]
         waiting = _awaiting_uploads(uploads, folder) or _awaiting_parts(entries)
-        waiting = waiting or (_awaiting_sidecars(contract, sidecars, list(files)) if sidecars else None)
+        if sidecars and not waiting:
+            wanted = pattern_of(files_pattern).steps(day)[-1].glob
+            there = {entry.path.name for entry in listing.matches}
+            absent = [name for name in sidecars.announced if fnmatchcase(name, wanted) and name not in there]
+            waiting = _awaiting_sidecars(contract, sidecars, list(files)) or _awaiting_announced(
+                contract, absent, files
+            )
     ready = not waiting and bool(marker or entries or refused)
 
     last_write = max((entry.still_since or entry.modified or 0 for entry in entries.values()), default=None)
@@ -246,6 +253,17 @@ def _awaiting_sidecars(contract: Contract, sidecars: Sidecars, names: list[str])
         f"Each file comes with its own marker, and the day waits for {sidecars.lacking[lacking[0]]}{others}. "
         f"If {lacking[0]} is whole, ask for its marker or write it. If it was given up, remove it."
     )
+
+
+def _awaiting_announced(contract: Contract, absent: list[str], files: dict[str, Path]) -> str | None:
+    """Under `later_files: replace`, a marker may outlast the file that a later one has replaced."""
+    names = [name for name in absent if not contract.delivery.ignores(name)]
+    if contract.delivery.later_files == "replace":
+        last = list(in_order({name: Path(name) for name in [*names, *(path.name for path in files.values())]}))[-1:]
+        names = [name for name in last if name in names]
+    if not names:
+        return None
+    return f"The marker of {names[0]} has come, but that file has not. Ask for it, or remove its marker."
 
 
 def _awaiting_parts(entries: dict[str, Entry]) -> str | None:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from dq_assets import locations
@@ -68,7 +69,7 @@ class Vicinity:
     def near_misses(self, is_known: Callable[[Miss], bool] = lambda miss: False) -> list[Miss]:
         """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not."""
         read, unread = dict[str, date](), list[str]()
-        for below in self._paths:
+        for below in self._not_anothers():
             if any(is_litter(step) or finished_name(step) is not None for step in below.split("/")):
                 continue
             if day := self._day_read(self._files, below):
@@ -96,9 +97,18 @@ class Vicinity:
                 alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
                 if not (named if alike is None else alike):
                     continue
-            if new := [miss for miss in misses[:OPENED] if not is_known(miss)]:
-                found += new + misses[OPENED:]
+            new = [miss for miss in misses[:OPENED] if not is_known(miss)]
+            found += misses if len(new) == OPENED else new
         return sorted(found, key=_age, reverse=True)
+
+    def _not_anothers(self) -> list[str]:
+        """The paths, less those that plainly are only a neighbour's. Feeds in one folder would each try them all."""
+        beside = (patterns_of(other)[0] for other in self._others)
+        patterns = frozenset(text for text in [self._files, *beside] if text.startswith(self._start))
+        if len(patterns) == 1:
+            return self._paths
+        readers = _readers(self._start, patterns, tuple(self._paths))
+        return [below for below in self._paths if not readers[below] or self._files in readers[below]]
 
     def _kinds(self, unread: list[str]) -> dict[tuple[frozenset[str], str], list[Miss]]:
         """By their words and ending, the newest first, the files that nothing in the project accounts for."""
@@ -142,6 +152,13 @@ class Vicinity:
         """Whether the words are more like those of another feed that lands here."""
         names = (_name_of(other) for other in self._others if patterns_of(other)[0].startswith(self._start))
         return any(name and name <= has and (needed < name or not needed <= has) for name in names)
+
+
+@lru_cache(maxsize=4)
+def _readers(start: str, patterns: frozenset[str], paths: tuple[str, ...]) -> dict[str, set[str]]:
+    """For each path, the patterns that match it."""
+    each = {text: pattern_of(text) for text in patterns}
+    return {below: {text for text, pattern in each.items() if pattern.day_of(start + below)} for below in paths}
 
 
 def _is_located(contract: Contract) -> bool:

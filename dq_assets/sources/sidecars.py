@@ -1,7 +1,7 @@
 """Markers and checksums that each speak for one data file, as `part-1.csv.done` and `part-1.csv.md5` do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,8 @@ class Sidecars:
     # By the data file's name: its marker, or the name of the marker that it lacks.
     found: dict[str, Entry]
     lacking: dict[str, str]
+    # The names of data files of which only the marker has come.
+    announced: list[str] = field(default_factory=list)
 
 
 def sidecars_of(files: dict[str, Entry], markers: list[Entry], glob: str) -> Sidecars | None:
@@ -42,6 +44,9 @@ def sidecars_of(files: dict[str, Entry], markers: list[Entry], glob: str) -> Sid
                 sidecars.found[name] = marker
             elif file.path.name.removesuffix(first.path.suffix) not in named - {file.path.name}:
                 sidecars.lacking[name] = wanted
+        if base is str:
+            owners = (each.path.with_suffix("") for each in markers if each.path.suffix == first.path.suffix)
+            sidecars.announced.extend(sorted(path.name for path in owners if path.name not in named))
         return sidecars
     return None
 

@@ -1,5 +1,9 @@
 """Landed files that no run will read until a person acts. `dq status` and `dq run` both say these sentences."""
 
+import gzip
+import hashlib
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -7,6 +11,7 @@ from functools import cache
 from dq_assets.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.ledger.overview import Overview
+from dq_assets.ledger.records import Archived
 from dq_assets.ledger.store import Store
 from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
@@ -56,7 +61,8 @@ def unread(store: Store, contract: Contract) -> Unread:
         if miss.day and contract.manifest_pattern and miss.path in landed(miss.day).files.values():
             return True
         judged = snapshot.on(miss.day) if miss.day else None
-        return judged is not None and _hash(store, contract, miss) in {f.sha256 for f in judged.latest.delivery.files}
+        files = judged.latest.delivery.files if judged else ()
+        return bool(files) and (_hash(store, contract, miss) in {f.sha256 for f in files} or _is_packed(miss, files))
 
     judged, noted = Overview(store.ledger, contract.name).kept(), noted_stalls(store, contract)
     days = {*noted, *sorted(vicinity.upload_days() & judged.keys())[-UPLOAD_DAYS:]}
@@ -83,3 +89,14 @@ def _hash(store: Store, contract: Contract, miss: Miss) -> str | None:
         return hash_of(miss.path, "sha256") if store.read_only else store.archive(contract.name).sha256_of(miss.path)
     except (DqError, OSError):
         return None
+
+
+def _is_packed(miss: Miss, judged: Sequence[Archived]) -> bool:
+    """Whether it is a judged file that has since been gzipped, as housekeeping does."""
+    if not (hashes := {file.sha256 for file in judged if f"{file.name.rpartition('/')[2]}.gz" == miss.path.name}):
+        return False
+    try:
+        with miss.path.open("rb") as packed, gzip.open(packed) as plain:
+            return hashlib.file_digest(plain, "sha256").hexdigest() in hashes
+    except (DqError, OSError, EOFError, zlib.error):
+        return False

@@ -138,6 +138,10 @@ class Submission:
             names += [*(member_names(whole, member) if member else []), whole, plaintext_name(whole)]
         return next((entries[name] for name in names if name in entries), Entry(file.name))
 
+    def is_vouched_for(self, file: File) -> bool:
+        """Whether a manifest of the day has its bytes. A file's own checksum says that it is whole, and no more."""
+        return self.entry_for(file).proves_bytes and not (self.manifest and self.manifest.gathered)
+
     @property
     def in_force(self) -> Sequence[File]:
         """The files whose rows are read."""

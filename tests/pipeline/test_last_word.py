@@ -201,3 +201,18 @@ def test_a_zip_with_other_rows_replaces_no_zip(lab, run_between):
     assert "o_2.zip takes the place of o_1.zip, but lacks 10 of 10 rows" in why(send(lab))
     zipped(lab, "o_3.zip", repriced(A), B)
     assert (failed(send(lab)), published(lab)) == ({}, repriced(A) + B)
+
+
+def test_a_wrong_upload_that_is_overwritten_does_not_block_the_correction(lab):
+    lab.contract(replacing(KEYED))
+    send(lab, o=A)
+    assert failed(send(lab, o=B)) == HELD
+    assert (failed(send(lab, o=repriced(A))), published(lab)) == ({}, repriced(A))
+
+
+def test_final_figures_replace_preliminary_ones_without_a_key(lab):
+    lab.contract(replacing(KEYLESS).replace("item: string", "status: string"))
+    for name, status, more in [("o_1.csv", "preliminary", 0), ("o_2.csv", "final", 100)]:
+        land(lab, name, "order_id,status,amount\n" + "".join(f"{n},{status},{n + more}\n" for n in range(10)))
+        assert failed(send(lab)) == {}
+    assert lab.sql("SELECT status, count(*) FROM accepted_orders GROUP BY 1") == [("final", 10)]

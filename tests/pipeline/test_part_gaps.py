@@ -16,3 +16,12 @@ def test_a_gap_holds_the_day_only_where_earlier_days_had_none(lab, second, held)
             os.utime(path, (1e9, 1e9))
     assert [failed(report) for report in lab.run()] == [{}, {}, {}, {"manifest": "hold"} if held else {}]
     assert [pair for pair in lab.accepted() if pair[0] == 4] == ([] if held else [(4, 40), (4, 42)])
+
+
+def test_the_last_part_is_awaited_where_every_day_has_had_it(lab):
+    lab.contract(ORDERS + "delivery: {manifest: none}")
+    for number, part in [(number, part) for number in range(1, 9) for part in (0, 1)][:-1]:
+        lab.write(f"landing/orders/{day(number)}/part-{part}.csv", f"{HEADER}\n{number}{part},new,1\n")
+    assert [failed(report) for report in lab.run()] == [{}] * 7 + [{"manifest": "hold"}]
+    lab.write(f"landing/orders/{day(8)}/part-1.csv", f"{HEADER}\n81,new,1\n")
+    assert ([failed(report) for report in lab.run()], lab.accepted()[-2:]) == ([{}], [(8, 80), (8, 81)])

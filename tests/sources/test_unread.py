@@ -1,5 +1,6 @@
 """Files that land where no run reads them, and markers that speak for one file each."""
 
+import gzip
 import hashlib
 import os
 from datetime import UTC, datetime
@@ -145,3 +146,39 @@ def test_each_part_is_held_to_its_own_checksum(lab):
     assert lab.run() == []
     part(3, 3)
     assert ([failed(report) for report in lab.run()], lab.accepted()) == ([{"manifest": "hold"}], [(1, 1), (1, 2)])
+
+
+def test_a_judged_file_that_was_gzipped_since_needs_nobody(lab):
+    history(lab, "in/orders_{day}.csv")
+    lab.run()
+    for number, more in [(1, b""), (2, b"9,new,1\n")]:
+        path = lab.root / f"in/orders_{day(number)}.csv"
+        lab.write(f"in/{path.name}.gz", gzip.compress(path.read_bytes() + more))
+        path.unlink()
+    assert [need.days for need in needs(lab)] == [(day(2),)]
+
+
+def with_checksum(lab, name, ids):
+    path = land(lab, f"in/o_{day(1)}_{name}.csv", orders(*ids))
+    lab.write(f"in/{path.name}.md5", f"{hashlib.md5(path.read_bytes()).hexdigest()}  {path.name}\n")
+    return path
+
+
+def test_a_checksum_without_its_file_makes_the_day_wait(lab):
+    contract = configure(lab, "in/o_{day}_*.csv", manifest="in/o_{day}_*.csv.md5")
+    with_checksum(lab, 1, [1]).unlink()
+    with_checksum(lab, 2, [2])
+    assert f"The marker of o_{day(1)}_1.csv has come" in landing.find(lab.root, contract, day(1)).waiting
+    with_checksum(lab, 1, [1])
+    assert ([failed(report) for report in lab.run()], lab.accepted()) == ([{}], [(1, 1), (1, 2)])
+
+
+def test_a_files_own_checksum_does_not_make_it_a_correction(lab):
+    configure(lab, "in/o_{day}_*.csv", "later_files: replace", "in/o_{day}_*.csv.md5")
+    with_checksum(lab, 1, range(5))
+    lab.run()
+    with_checksum(lab, 2, range(10, 15))
+    assert ([failed(report) for report in lab.run()], lab.accepted()) == (
+        [{"manifest": "hold"}],
+        [(1, n) for n in range(5)],
+    )
