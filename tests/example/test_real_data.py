@@ -30,6 +30,7 @@ def test_volume_on_transit_is_as_documented():
     assert_documented(read_series(SERIES / "cta.csv"))
 
 
+@pytest.mark.slow
 def test_the_flights_example_runs_and_holds_a_day_without_one_carrier(tmp_path):
     last = date(2013, 1, 16)
     assert write_flights(tmp_path, last) == 16

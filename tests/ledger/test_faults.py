@@ -76,6 +76,7 @@ def assert_whole(connection):
 
 
 @pytest.mark.storage
+@pytest.mark.slow
 def test_kills_at_random_moments(lab, calm):
     chance = random.Random(7)
     for version in (0, 1):
