@@ -149,8 +149,9 @@ def _copies(study: Study, dropped: int, doubled: int) -> list[str]:
             same += f", whatever their {study.times.arrival}"
         said.append(f"It would drop {plural(dropped, 'row')} that came before, with {same}.")
     if doubled:
-        cause = "each snapshot is published whole" if study.key and study.key.snapshot else "they have no key"
-        cause = cause if study.key else "there is no key"
+        cause = "there is no key"
+        if study.key:
+            cause = "each snapshot is published whole" if study.key.snapshot else "they have no key"
         said.append(f"It would double {plural(doubled, 'row')} that an earlier file has too, because {cause}.")
     return said
 

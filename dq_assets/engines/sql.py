@@ -48,3 +48,5 @@ def comparable(value: str, kind: str) -> str:
 
 # The column that has a digest of a row's values. No contract may give a column a name that starts with `_raw:`.
 CONTENT = name("_raw::content")
+# The same for the same rows, in any order.
+CONTENT_SUM = f"sum(CAST({CONTENT} AS DECIMAL(38, 0)))"

@@ -78,6 +78,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         # Imported here, so that `dq check` does not pay for NumPy.
         from dq_assets.pipeline.comparing import compare, measure, measure_churn
         from dq_assets.pipeline.hindsight import in_hindsight
+        from dq_assets.pipeline.old_parts import with_old_parts
 
         churn = measure_churn(engine, submission.day, tested, history) if tested.ran_rules else None
         described = _without_deletions(contract, tested, rows)
@@ -86,6 +87,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
 
     profile = None
     if history and measured:
+        findings = with_old_parts(engine, findings, submission.day, tested, history)
         findings, profile = compare(engine, tested, rows, history, measured, findings)
         findings = with_rows_again(engine, findings, submission.day, tested, rows.counts, history)
         findings = in_hindsight(findings, submission.day, profile, history)

@@ -9,15 +9,13 @@ from dq_assets.checks.baseline.profile import Churn, Profile
 from dq_assets.checks.check import Neighbour
 from dq_assets.checks.day.repeated import Repeated
 from dq_assets.checks.verdict import apply_policy, awaits_late_rows
-from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.ledger.records import Partition
 from dq_assets.ledger.row_files import ACCEPTED
 from dq_assets.pipeline.group_names import GroupNames
-from dq_assets.pipeline.history import DAY, History, fingerprints, neighbours, past_days
+from dq_assets.pipeline.history import DAY, History, fingerprints, neighbours, past_days, rows_fingerprint
 from dq_assets.pipeline.metrics import measure_metrics
-from dq_assets.pipeline.old_parts import with_old_parts
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import Sorted
 from dq_assets.steps.late import with_late_rows
@@ -96,7 +94,6 @@ def compare(
     """
     baseline, found = measured.comparison.baseline, measured.comparison.profile
     contract, day, past = baseline.contract, baseline.day, baseline.history
-    others = with_old_parts(engine, others, day, tested, history)
     names = GroupNames(engine, history.stored, found, measured.before)
     compared = checks.compare(contract, day, found, past, names)
     short = awaits_late_rows(contract, apply_policy(contract, [*others, *compared]))
@@ -109,9 +106,6 @@ def compare(
 
 
 def _fingerprint(engine: Engine, submission: Submission, tested: Tested) -> str:
-    """A sum of the rows' digests is the same in any order. A malformed record has no values to tell it by."""
     if not checks.active(submission.contract, Repeated):
         return ""
-    rows = without_copied_files(submission, replace(tested, rows=tested.as_if_sound))
-    total = engine.scalar(f"SELECT sum(CAST({sql.CONTENT} AS DECIMAL(38, 0))) FROM {rows} WHERE _malformed IS NULL")
-    return f"{duck.hashing()}:{total}" if total is not None else ""
+    return rows_fingerprint(engine, without_copied_files(submission, replace(tested, rows=tested.as_if_sound)))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from dq_assets.checks.verdict import holding
-from dq_assets.engines import duck, sql
+from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.file_names import PART_OF, corrects, stem_of
 from dq_assets.findings import Finding, failed, warned
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline.corrections import rest_after
-from dq_assets.pipeline.history import History
+from dq_assets.pipeline.history import History, rows_fingerprint
 from dq_assets.pipeline.past_files import archived, attempts_of
 from dq_assets.pipeline.replaced_files import replaced_rows, sound_rows
 from dq_assets.steps.losses import lost_rows
@@ -129,8 +129,8 @@ class _Order:
             if attempt.verdict == "accepted" and attempt.number < published.number and attempt.profile
             if published.profile and attempt.profile.fingerprint != published.profile.fingerprint
         }
-        total = f"SELECT sum(CAST({sql.CONTENT} AS DECIMAL(38, 0))) FROM {self.tested.rows} WHERE _malformed IS NULL"
-        return earlier.get(f"{duck.hashing()}:{self.engine.scalar(total)}") if earlier else None
+        mine = rows_fingerprint(self.engine, self.tested.rows) if earlier else ""
+        return earlier.get(mine) if mine else None
 
 
 def _parts(submission: Submission) -> Finding | None:

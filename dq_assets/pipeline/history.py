@@ -6,6 +6,7 @@ from dq_assets.checks.baseline.days import NEW_NORMALS
 from dq_assets.checks.baseline.profile import PastDay
 from dq_assets.checks.baseline.spill import LATE_DAYS
 from dq_assets.checks.check import Neighbour
+from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.ledger.key_index import KeyIndex
 from dq_assets.ledger.records import Attempt, Partition
@@ -65,6 +66,11 @@ class History:
     def before(self, day: date) -> list[Partition]:
         return list(self.snapshot.between(last=day - DAY, most=DAYS_BACK).values())
 
+    def published_lately(self, day: date, days: int) -> list[Attempt]:
+        """The published attempts among so many judged days before this one, oldest first."""
+        recent = self.snapshot.between(last=day - DAY, most=days).values()
+        return [partition.published for partition in recent if partition.published]
+
     def after(self, day: date) -> list[Partition]:
         return list(self.snapshot.between(day + DAY, day + min(DAYS_BACK * DAY, date.max - day)).values())
 
@@ -82,6 +88,12 @@ def neighbours(partitions: list[Partition], held_too: bool) -> list[Neighbour]:
         for a in attempts
         if a.counts.accepted or (held_too and a.verdict == "held")
     ]
+
+
+def rows_fingerprint(engine: Engine, rows: Relation) -> str:
+    """A malformed record has no values to tell it by. Without any other, the fingerprint is empty."""
+    total = engine.scalar(f"SELECT {sql.CONTENT_SUM} FROM {rows} WHERE _malformed IS NULL")
+    return f"{duck.hashing()}:{total}" if total is not None else ""
 
 
 def fingerprints(attempt: Attempt) -> frozenset[str]:

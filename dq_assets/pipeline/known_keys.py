@@ -7,7 +7,7 @@ from binascii import crc_hqx
 from dataclasses import replace
 
 from dq_assets.findings import Finding
-from dq_assets.pipeline.history import DAY, History
+from dq_assets.pipeline.history import History
 from dq_assets.readers import report
 from dq_assets.readers.model import Loaded
 from dq_assets.readers.renamed_keys import MOST_KEYS, with_new_suspects, without_stand_ins
@@ -19,8 +19,8 @@ REMEMBERED_DAYS = 14
 
 def with_known_keys(schema: Finding, submission: Submission, loaded: dict[str, Loaded], history: History) -> Finding:
     if any(file.stand_ins or file.suspects for file in loaded.values()):
-        recent = history.snapshot.between(last=submission.day - DAY, most=REMEMBERED_DAYS).values()
-        findings = [found for day in recent if day.published for found in history.snapshot.findings(day.published)]
+        recent = history.published_lately(submission.day, REMEMBERED_DAYS)
+        findings = [found for attempt in recent for found in history.snapshot.findings(attempt)]
         known = {checksum for found in findings for checksum in found.evidence.get(HABIT, [])}
         loaded = {name: without_stand_ins(file, lambda key: _checksum(key) in known) for name, file in loaded.items()}
         if findings:

@@ -1,6 +1,5 @@
 """Holding a day with a file that has the rows of an earlier day's file in other bytes, as when it is packed again."""
 
-from collections.abc import Iterable
 from datetime import date
 
 from dq_assets.checks.baseline.days import NEW_NORMALS
@@ -8,8 +7,8 @@ from dq_assets.checks.day.repeated import old_file
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding
-from dq_assets.ledger.records import Attempt, Partition
-from dq_assets.pipeline.history import DAY, History
+from dq_assets.ledger.records import Attempt
+from dq_assets.pipeline.history import DAYS_BACK, History
 from dq_assets.pipeline.rows_again import HABIT
 from dq_assets.steps.read import Tested
 from dq_assets.steps.submission import files_read
@@ -26,8 +25,7 @@ def with_old_parts(
     before = next((found for found in findings if found.check == "repeated"), None)
     if history.contract.key or not before or before.outcome != "passed":
         return findings
-    last = history.snapshot.between(last=day - DAY, most=REMEMBERED_DAYS).values()
-    recent = [a for a in _published(last) if len(files_read(a)) > 1 or len(tested.loaded) > 1]
+    recent = [a for a in _kept(history, day, REMEMBERED_DAYS) if len(files_read(a)) > 1 or len(tested.loaded) > 1]
     if not recent:
         return findings
     # Counting rows reads none of their values, so few files are hashed.
@@ -48,7 +46,7 @@ def with_old_parts(
         old := [(name, size, total) for _, name, size, total in mine if size >= LEAST_ROWS and (size, total) in known]
     ):
         return findings
-    normals = history.accepted_rows(engine, [a for a in _published(history.before(day)) if a.standing in NEW_NORMALS])
+    normals = history.accepted_rows(engine, [a for a in _kept(history, day, DAYS_BACK) if a.standing in NEW_NORMALS])
     usual = {(size, total) for _, _, size, total in _digests(engine, normals)}
     whole = {attempt.day for attempt in recent if attempt.counts.accepted == sum(size for _, _, size, _ in mine)}
     if len(old) == len(mine) and {known[size, total] for _, size, total in old} <= whole:
@@ -61,12 +59,11 @@ def with_old_parts(
     return findings
 
 
-def _published(partitions: Iterable[Partition]) -> list[Attempt]:
-    return [each.published for each in partitions if each.published and not each.published.expired]
+def _kept(history: History, day: date, days: int) -> list[Attempt]:
+    return [attempt for attempt in history.published_lately(day, days) if not attempt.expired]
 
 
 def _digests(engine: Engine, rows: Relation) -> list[tuple[date, str, int, int]]:
     """Each file's day, name, number of rows, and a sum that is the same for the same rows in any order."""
-    total = f"sum(CAST({sql.CONTENT} AS DECIMAL(38, 0)))"
-    found = engine.rows(f"SELECT _day, _file, count(*), {total} FROM {rows} GROUP BY 1, 2 ORDER BY 1, 2")
+    found = engine.rows(f"SELECT _day, _file, count(*), {sql.CONTENT_SUM} FROM {rows} GROUP BY 1, 2 ORDER BY 1, 2")
     return [(day, name, size, int(digest)) for day, name, size, digest in found]

@@ -5,7 +5,6 @@ Spark writes no file for an empty partition, so a gap counts only in a feed whos
 
 import re
 from collections.abc import Iterable
-from datetime import timedelta
 
 from dq_assets.checks.verdict import holding
 from dq_assets.findings import Finding, failed, plural
@@ -26,8 +25,8 @@ def part_gaps(submission: Submission, tested: Tested, history: History) -> list[
         return []
     if not (own := _numbers(file.name for file in submission.files)):
         return []
-    days = history.snapshot.between(last=submission.day - timedelta(days=1), most=EARLIER_DAYS).values()
-    earlier = [_numbers(file.name for file in day.published.delivery.files) for day in days if day.published]
+    days = history.published_lately(submission.day, EARLIER_DAYS)
+    earlier = [_numbers(file.name for file in attempt.delivery.files) for attempt in days]
     first = 0 if any(0 in numbers for numbers in earlier) else 1
     if any(_gaps(numbers, first) for numbers in earlier):
         return []

@@ -53,17 +53,14 @@ def _to_compare(submission: Submission, history: History, attempts: list[Attempt
     for file in [] if submission.is_vouched_for(submission.files[-1]) else replaced_unseen(attempts, files):
         attempt = judged.get(file.sha256)
         vouched = (attempt and entry.rows is not None) or (listed and file not in files)
-        overwritten = attempt and file.name == files[-1].name and "manifest" in _holding(attempt, history)
-        if not (vouched or overwritten or (attempt and _was_wrong(attempt, holds_of(attempt, history)))):
+        if not (vouched or (attempt and _was_wrong(attempt, holds_of(attempt, history), file.name == files[-1].name))):
             yield file
 
 
-def _holding(attempt: Attempt, history: History) -> set[str]:
-    return {found.check for found in holds_of(attempt, history)}
-
-
-def _was_wrong(attempt: Attempt, holds: list[Finding]) -> bool:
+def _was_wrong(attempt: Attempt, holds: list[Finding], overwritten: bool) -> bool:
     """If so, the next file should differ from it. One that was only short, or out of place, may be a part."""
+    if overwritten and any(found.check == "manifest" for found in holds):
+        return True
     checks = {found.check for found in holds} - {"manifest"}
     stale = 2 * attempt.counts.duplicates > attempt.counts.delivered
     return bool(stale or checks & _NOT_OF_THE_DAY or (checks and not any(map(is_short, holds))))

@@ -10,7 +10,7 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Counts, Finding, failed, portion
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.event_marks import MANY_VALUES, NEARLY_ALL, Events, labels
-from dq_assets.pipeline.history import DAY, History
+from dq_assets.pipeline.history import History
 from dq_assets.steps.read import Tested
 
 # Fewer of the smaller day's rows may be late ones that happen to equal another, where events have only a date.
@@ -31,8 +31,7 @@ def with_rows_again(
     may_lack_keys = may_lack_keys and any(contract.columns[name].nullable for name in contract.key)
     if (contract.key and not may_lack_keys) or not before or before.holds:
         return findings
-    recent = history.snapshot.between(last=day - DAY, most=REMEMBERED_DAYS).values()
-    published = [past.published for past in recent if past.published and past.published.counts.accepted]
+    published = [past for past in history.published_lately(day, REMEMBERED_DAYS) if past.counts.accepted]
     if not (kept := list(takewhile(lambda past: not past.expired, reversed(published)))):
         return findings
     events = Events(engine, contract, day, tested.rows)

@@ -130,12 +130,8 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
         uploads = [u for u, to in listing.uploads.items() if u.path not in own and not _is_leftover(u, to, closing)]
         waiting = _awaiting_uploads(uploads, folder) or _awaiting_parts(entries)
         if sidecars and not waiting:
-            wanted = pattern_of(files_pattern).steps(day)[-1].glob
-            there = {entry.path.name for entry in listing.matches}
-            absent = [name for name in sidecars.announced if fnmatchcase(name, wanted) and name not in there]
-            waiting = _awaiting_sidecars(contract, sidecars, list(files)) or _awaiting_announced(
-                contract, absent, files
-            )
+            absent = _announced(contract, sidecars, listing, pattern_of(files_pattern).steps(day)[-1].glob)
+            waiting = _awaiting_sidecars(contract, sidecars, list(files)) or _awaiting_files(contract, absent, files)
     ready = not waiting and bool(marker or entries or refused)
 
     last_write = max((entry.still_since or entry.modified or 0 for entry in entries.values()), default=None)
@@ -255,9 +251,15 @@ def _awaiting_sidecars(contract: Contract, sidecars: Sidecars, names: list[str])
     )
 
 
-def _awaiting_announced(contract: Contract, absent: list[str], files: dict[str, Path]) -> str | None:
+def _announced(contract: Contract, sidecars: Sidecars, listing: Listing, glob: str) -> list[str]:
+    """The names of the feed's files of which only the marker has come."""
+    there = {entry.path.name for entry in listing.matches}
+    absent = (name for name in sidecars.announced if fnmatchcase(name, glob) and name not in there)
+    return [name for name in absent if not contract.delivery.ignores(name)]
+
+
+def _awaiting_files(contract: Contract, names: list[str], files: dict[str, Path]) -> str | None:
     """Under `later_files: replace`, a marker may outlast the file that a later one has replaced."""
-    names = [name for name in absent if not contract.delivery.ignores(name)]
     if contract.delivery.later_files == "replace":
         last = list(in_order({name: Path(name) for name in [*names, *(path.name for path in files.values())]}))[-1:]
         names = [name for name in last if name in names]

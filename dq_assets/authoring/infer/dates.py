@@ -12,7 +12,7 @@ _NUMERIC = r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})((?:[ T,].*)
 _CLOCK = re.compile(r"([ T,]+)9+:9+(:9+)?(\.9+)?( ?[AP]M)?( ?(?:Z|[+-]9+:?9*))?|", re.IGNORECASE)
 _FIRST = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
 _GUESS = "no sample shows which comes first, and {} is a guess: check `format`"
-_NAMED = r"[0-9]{2}([-/. ])[A-Za-z]{3}[-/. ][0-9]{2}"
+_NAMED = r"[0-9]{2}[-/. ][A-Za-z]{3}[-/. ][0-9]{2}"
 _DATED = "FROM probe LEFT JOIN days USING (_file)"
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from dq_assets.authoring.infer.deletions import find_deletions
-from dq_assets.authoring.infer.key_facts import DEALT, STRAYS, KeyFacts
+from dq_assets.authoring.infer.key_facts import DEALT, KeyFacts
 from dq_assets.authoring.infer.times import HAPPENING
-from dq_assets.authoring.infer.versions import differs_each_time, rises
+from dq_assets.authoring.infer.versions import STRAYS, differs_each_time, rises
 from dq_assets.authoring.infer.windows import (
     comes_back,
     counts_afresh,
@@ -88,10 +88,16 @@ class FeedKinds:
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT {sql.hashed(key)}) FILTER ({first_day})")[0]
         recurring = (daily - overall) / max(daily - opening, 1)
-        if rolls(table, key) or slides(table, key, self.facts.moments) or self._of_a_period_so_far:
+        seldom = recurring <= 0.5
+        if (
+            (seldom and not self._recurs_by_chance(key, recurring))
+            or rolls(table, key)
+            or slides(table, key, self.facts.moments)
+            or self._of_a_period_so_far
+        ):
             return self._events_or_updates(key, overall)
-        if recurring <= 0.5:
-            return None if self._recurs_by_chance(key, recurring) else self._events_or_updates(key, overall)
+        if seldom:
+            return None
         lost = usually_lost(table, key)
         finer = self.facts.refined(key, self.facts.versions, None)
         if finer and self._are_changes(key, lost, 1 - (self.facts.count(finer, None) - overall) / (daily - overall)):

@@ -3,13 +3,11 @@
 from functools import cached_property
 
 from dq_assets.authoring.infer.times import Times, names_arrival
-from dq_assets.authoring.infer.versions import named_versions
+from dq_assets.authoring.infer.versions import STRAYS, named_versions
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract.naming import names_a_thing, names_an_id, words
 from dq_assets.engines import sql
 
-# The share of rows that may lack their key or their version in a feed of updates or snapshots.
-STRAYS = 0.01
 # Without an id's name, fewer rows than this show nothing.
 LEAST_ROWS = 20
 MEASURES = MONEY | {"count", "qty", "quantity", "time", "minute", "delay", "distance", "duration", "age"}

@@ -12,8 +12,9 @@ from math import prod
 
 from dq_assets.authoring.infer.change_log import find_change_log
 from dq_assets.authoring.infer.feed_kinds import CHANGES, CONFLICTS, GOODS, RETRIES, UNPROVEN, FeedKinds, Key
-from dq_assets.authoring.infer.key_facts import LEAST_ROWS, MEASURES, STRAYS, KeyFacts
+from dq_assets.authoring.infer.key_facts import LEAST_ROWS, MEASURES, KeyFacts
 from dq_assets.authoring.infer.times import Times
+from dq_assets.authoring.infer.versions import STRAYS
 from dq_assets.authoring.infer.windows import grows, is_renumbered, slides
 from dq_assets.authoring.table import Table
 from dq_assets.contract.naming import names_the_record, words

@@ -138,7 +138,7 @@ def type_of(
     if shapes["dated"] >= MOSTLY and (reason := why_no_time(connection)):
         return Typed(note=reason, doubtful=True)
     numeric = not currency and shapes["number"] >= MOSTLY and shapes["whole"] < 1 and shapes["dated"] < MOSTLY
-    if numeric and not is_label(connection, name) and (reason := why_no_number(connection, name)):
+    if numeric and (reason := why_no_number(connection, name)) and not is_label(connection, name):
         return Typed(note=reason, doubtful=True)
     near, lately = None, None
     candidates = (

@@ -5,7 +5,7 @@ from dq_assets.contract.naming import names_a_change, words
 from dq_assets.engines import sql
 
 _COUNTERS = {"version", "revision", "rev", "lsn"}
-# The share of the rows that may lack their version.
+# The share of rows that may lack their key or their version in a feed of updates or snapshots.
 STRAYS = 0.01
 # The share of the keys that come on several days whose highest version may have come before the last of them.
 LATE = 0.2

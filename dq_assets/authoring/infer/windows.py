@@ -103,10 +103,8 @@ def is_renumbered(table: Table, name: str, content: list[str]) -> bool:
 
 def usually_lost(table: Table, key: list[str]) -> float:
     """The median share of a day's keys that the next day lacks."""
-    keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {table.relation}"
-    days = f"SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
     ((share,),) = table.all(f"""
-        WITH days AS ({days}) SELECT median(share) FROM (
+        WITH days AS ({_keys_by_day(table, key)}) SELECT median(share) FROM (
             SELECT avg((next.n IS NULL)::INTEGER) AS share
             FROM days LEFT JOIN days AS next ON next.digest = days.digest AND next.n = days.n + 1
             WHERE days.n < (SELECT max(n) FROM days)
@@ -118,10 +116,14 @@ def usually_lost(table: Table, key: list[str]) -> float:
 
 def comes_back(table: Table, key: list[str]) -> float:
     """The share of the rows' keys that came before, but not on the last day that the samples have before theirs."""
-    keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {table.relation}"
-    days = f"SELECT digest, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
-    gaps = f"SELECT n, n - lag(n) OVER (PARTITION BY digest ORDER BY n) AS gap FROM ({days})"
+    gaps = f"SELECT n, n - lag(n) OVER (PARTITION BY digest ORDER BY n) AS gap FROM ({_keys_by_day(table, key)})"
     return float(table.all(f"SELECT avg(coalesce(gap > 1, false)::INTEGER) FROM ({gaps}) WHERE n > 2")[0][0] or 0)
+
+
+def _keys_by_day(table: Table, key: list[str]) -> str:
+    """Each key's `digest` on each of its days, which `n` numbers."""
+    keys = f"SELECT DISTINCT {sql.hashed(key)} AS digest, _day FROM {table.relation}"
+    return f"SELECT digest, dense_rank() OVER (ORDER BY _day) AS n FROM ({keys})"
 
 
 def times_of_overlap(table: Table, times: Times, key: list[str]) -> Times:

@@ -110,6 +110,7 @@ class Drift(BaselineCheck[Strict]):
 
 
 def _fill_rates(days: list[PastDay], column: str) -> list[float]:
+    """A stored profile may count deleting versions as filled, though they are not among its readable rows."""
     return [min(past.profile.filled[column] / past.profile.readable, 1) for past in days]
 
 

@@ -89,7 +89,7 @@ def tally(
         dots = f"CASE WHEN {mdy} AND NOT ({dmy}) THEN 'dots close' ELSE 'dots' END"
     orders = f"CASE WHEN {written.NUMERIC} THEN concat_ws(' ', {fits}, CASE WHEN p.gap LIKE '.%' THEN {dots} END) END"
     if day:
-        dmy, _, ymd = (f"abs({written.short_date(order)} - DATE '{day}') <= {NEAR_DAYS}" for order in ORDERS)
+        ymd, dmy = (f"abs({written.short_date(first)} - DATE '{day}') <= {NEAR_DAYS}" for first in (True, False))
         orders = f"nullif(concat_ws(' ', {orders}, CASE WHEN {ymd} AND ({dmy}) IS NOT true THEN 'early' END), '')"
     # Without a day, any recent one tells 2026 from 2034.
     stamp = is_compact("text", f"DATE '{day or date(2020, 1, 1)}'")

@@ -64,9 +64,9 @@ def numeric_date(order: Order) -> str:
     return f"CASE WHEN p.gap NOT LIKE '.%' THEN {date} END" if order == "ymd" else date
 
 
-def short_date(order: Order) -> str:
+def short_date(year_first: bool) -> str:
     """A date such as 26.12.21 or 26-Dec-21, with the year or the day first. NULL for any other."""
-    year, day = ("p.a", "p.c") if order == "ymd" else ("p.c", "p.a")
+    year, day = ("p.a", "p.c") if year_first else ("p.c", "p.a")
     month = f"coalesce({_month('p.b')}, p.b)"
     return f"CASE WHEN length({year}) = 2 THEN {_date(year, month, day)} END"
 
