@@ -16,6 +16,8 @@ _ENDINGS = (
 )
 # As in `3of8`.
 PART_OF = re.compile(r"(?i)(?<![0-9])([0-9]{1,5})[-_ ]?of[-_ ]?([0-9]{1,5})(?![0-9])(?<!20[0-9]{2})")
+# A UUID, or a run of hexadecimal digits.
+RANDOM_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*[0-9])[0-9a-f]{8,}")
 _PACKINGS = "gz|zst|bz2|xz|zip|pgp|gpg"
 # In each, the group is the name that the file will have, and is empty where the tool does not tell.
 _UPLOADS = [

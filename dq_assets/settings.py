@@ -11,7 +11,14 @@ from dq_assets.engines.duck import DEFAULT_MEMORY_LIMIT
 from dq_assets.strict import Strict, Texts
 
 Event = Literal[
-    "day_held", "rows_quarantined", "zero_rows", "delivery_missing", "warning", "day_recovered", "publish_failed"
+    "day_held",
+    "rows_quarantined",
+    "zero_rows",
+    "delivery_missing",
+    "warning",
+    "day_recovered",
+    "publish_failed",
+    "files_unread",
 ]
 
 

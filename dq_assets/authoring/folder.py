@@ -12,7 +12,7 @@ from statistics import median_low
 from dq_assets.authoring.name_words import DAY as _DAY
 from dq_assets.authoring.name_words import SIGNS, without_calendar, without_changing
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.file_names import finished_name, is_litter
+from dq_assets.file_names import RANDOM_ID, finished_name, is_litter
 
 _DATA = re.compile(
     r".*\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|xlsx|gz|zst|bz2"
@@ -34,7 +34,7 @@ _TIERS = [
     [order.replace(" ", gap) for order in _SHORT for gap in ["-", "_", ".", ""]],
 ]
 _DATE = r"20\d\d[-_.]\d\d[-_.]\d\d|\d\d[-_.]\d\d[-_.]20\d\d(?!\d)"
-_VARYING = re.compile(rf"[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}|{_DATE}|(?=[a-f]*\d)[0-9a-f]{{8,}}|\d+")
+_VARYING = re.compile(rf"{_DATE}|{RANDOM_ID.pattern}|\d+")
 _CLOCK = re.compile(r"([01]\d|2[0-3])([0-5]\d){1,2}")
 _THEN_A_TIME = re.compile(r"[T_ .-]?(?!\d{4}[-_.]\d\d[-_.]\d\d)\d\d[:h.-]?\d\d(\d\d(\d{3})?)?(?!\d)")
 # The first of a count: a number of its own before the day, and a number or a letter that ends the name after it.

@@ -155,6 +155,9 @@ class Deduplicate(Strict):
     within_file: Literal["drop", "quarantine"] = Field(
         default="drop", description="What becomes of a row that equals another of its own file"
     )
+    ask_if_resent: bool = Field(
+        default=False, description="With lookback_days: 0, hold a day that has earlier rows again and is no snapshot"
+    )
 
     @field_validator("lookback_days", mode="before")
     @classmethod

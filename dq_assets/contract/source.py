@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator, model_validator
 
-from dq_assets.strict import Strict
+from dq_assets.strict import Strict, Texts
 
 
 class Cursor(Strict):
@@ -38,6 +38,7 @@ class Source(Strict):
     has_more: str | None = Field(default=None, description="Where it says, with true or false, whether more follows")
     total: str | None = Field(default=None, description="Where it keeps the API's count, which becomes the manifest's")
     single_page: bool = Field(default=False, description="true: the API always gives the whole day in one page")
+    end_message: Texts = Field(default=[], description="Words that the API says on an empty last page, and in no error")
     timeout_seconds: float = Field(default=30, gt=0, le=3600)
     strict: bool = Field(
         default=True, description="false: allow errors beside a page's records, and a last page that hints at more"

@@ -1,6 +1,8 @@
 """Deciding whether what has landed is a new delivery."""
 
 import hashlib
+import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
@@ -17,8 +19,13 @@ from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
+from dq_assets.sources.near_misses import BESIDE_THE_PATTERN
 from dq_assets.sources.survey import Survey
+from dq_assets.status.strays import Strays, with_strays
 from dq_assets.status.unread import note_stalls
+
+# A sensor looks for files beside the pattern this often, so that its other ticks stay a few listings.
+LOOK_AROUND_SECONDS = 600
 
 
 def new_days(
@@ -32,10 +39,13 @@ def new_days(
     """
     archive, kept_from, waits = store.archive(contract.name), contract.kept_from(), {} if waits is None else waits
 
-    stalled: set[date] = set()
+    stalled, looked_at = set[date](), f"looked:{contract.name}:around"
+    looks_around = not patient or abs(time.time() - float(store.ledger.mark(looked_at) or 0)) > LOOK_AROUND_SECONDS
 
     def if_new(day: date) -> Landed | None:
         landed, last = landing.find(store.project.root, contract, day), judged.doubtful.get(day)
+        as_judged = [text for text in last.delivery.refused if text.endswith(BESIDE_THE_PATTERN)] if last else []
+        landed = with_strays(landed, strays.get(day, []) if looks_around else as_judged)
         if not is_new(archive, landed, last):
             # An upload that keeps a day waiting can go without a trace in the survey, and uncover a change.
             if last and (landed.ready or not is_new(archive, replace(landed, ready=True), last)):
@@ -51,7 +61,8 @@ def new_days(
 
     with one_look(), ThreadPoolExecutor(16) as pool:
         seen = {*Overview(store.ledger, contract.name).days(), *store.expiries.passed_over(contract.name)}
-        listed, judged = landing.days_found(store.project.root, contract, seen), _JudgedDays(store, contract)
+        strays = Strays(store, contract).refusals if looks_around else {}
+        listed, judged = landing.days_found(store.project.root, contract, seen), _JudgedDays(store, contract, strays)
         # However old it is, a day that may have current rows is waited for, and judged.
         too_old = [] if contract.current else [day for day in listed if day < kept_from]
         found = sorted({*judged.doubtful, *listed}.difference(too_old))
@@ -60,15 +71,20 @@ def new_days(
         new = {day: landed for day, landed in zip(found, looked, strict=True) if landed}
     remember(store.ledger, contract.name, judged.unchanged)
     note_stalls(store, contract, stalled)
+    if patient and looks_around and not new.keys() & seen:
+        store.ledger.set_mark(looked_at, str(time.time()))
     still = list(compress(new, landing.at_rest(new.values(), patient)))
     waits.update(dict.fromkeys(new.keys() - still, "Its files were written a moment ago, and may still be growing."))
     return [*too_old, *still]
 
 
 class _JudgedDays:
-    """A judged day needs a close look only if the listing of its files has changed since the last one."""
+    """A judged day needs a close look only if the listing of its files has changed since the last one.
 
-    def __init__(self, store: Store, contract: Contract) -> None:
+    The days `also` get one in any case.
+    """
+
+    def __init__(self, store: Store, contract: Contract, also: Collection[date]) -> None:
         kept_from, recalled = contract.kept_from(), recall(store.ledger, contract.name)
         latest = Overview(store.ledger, contract.name).kept()
         self._survey = Survey(
@@ -79,7 +95,7 @@ class _JudgedDays:
             others = recalled[day].others if day in recalled else []
             self._now[day] = Unchanged(latest[day], self._survey.signature(day, others), others)
         days = [day for day, now in self._now.items() if not now.signature or now != recalled.get(day)]
-        partitions = store.ledger.snapshot(contract.name).among(days)
+        partitions = store.ledger.snapshot(contract.name).among({*days, *filter(self._now.__contains__, also)})
         # Those that need one, each with its latest attempt.
         self.doubtful = {now.latest.day: now.latest for now in partitions if not now.latest.expired}
         self.unchanged: dict[date, Unchanged] = {}

@@ -21,6 +21,7 @@ from dq_assets.pipeline.known_keys import with_known_keys
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
 from dq_assets.pipeline.part_gaps import part_gaps
+from dq_assets.pipeline.resent_rows import with_resent_rows
 from dq_assets.pipeline.rows_again import with_rows_again
 from dq_assets.rows import columns
 from dq_assets.rows.samples import samples
@@ -90,6 +91,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         findings = with_old_parts(engine, findings, submission.day, tested, history)
         findings, profile = compare(engine, tested, rows, history, measured, findings)
         findings = with_rows_again(engine, findings, submission.day, tested, rows.counts, history)
+        findings = with_resent_rows(engine, findings, submission.day, tested, history)
         findings = in_hindsight(findings, submission.day, profile, history)
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings

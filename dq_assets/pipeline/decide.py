@@ -29,10 +29,12 @@ def decide(
             )
             waived, withdrawal = set(), [failed(WITHDRAWAL, message)]
         elif made.kind == "release" and made.details["sheet"] == contract.delivery.sheet:
-            # `manifest` is waived only for the manifest that the person saw.
-            waived |= {
-                check for check in made.details["checks"] if check != "manifest" or made.details["manifest"] == manifest
+            # Nothing is waived for a manifest, or a file that was not opened, which the person did not see.
+            unseen = {
+                "manifest": made.details["manifest"] != manifest,
+                "readable": not {*delivery.refused} <= {*made.details.get("refused", delivery.refused)},
             }
+            waived |= {check for check in made.details["checks"] if not unseen.get(check)}
             standing = made.details["standing"]
     findings = [*withdrawal, *findings]
     return ("held", "held", findings) if set(holding(findings)) - waived else ("accepted", standing, findings)

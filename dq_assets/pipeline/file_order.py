@@ -9,6 +9,7 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.file_names import PART_OF, corrects, stem_of
 from dq_assets.findings import Finding, failed, warned
 from dq_assets.ledger.records import Archived, Attempt
+from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.corrections import rest_after
 from dq_assets.pipeline.history import History, rows_fingerprint
 from dq_assets.pipeline.past_files import archived, attempts_of
@@ -60,7 +61,7 @@ class _Order:
 
     def undone(self) -> Finding | None:
         """A failure if the day would go back to a file whose place the published one took."""
-        published, last, rows = self.published, self.last, self.tested.rows
+        published, last = self.published, self.last
         if not published or (newer := published.delivery.files[-1]).sha256 == last.sha256:
             return None
         is_older = self.turn[last.sha256] < self.turn[newer.sha256]
@@ -81,10 +82,24 @@ class _Order:
         else:
             seen = f"{last.name} is {older.name} again, and would undo the correction that came as {newer.name}."
             advice = "If it is only a retry, ask for the correction again, or remove the retry and run the day by name."
-        failing = self.engine.scalar(f"SELECT count(_failed) FROM {rows}")
-        if (left or failing < published.counts.quarantined) and not _lacks(self.engine, theirs, rows):
-            return warned("manifest", f"{seen} It has every row that was published, so this only warns. {advice}")
+        if self._only_mends(published, theirs):
+            mends = "It differs only in rows that were quarantined, so this only warns."
+            return warned("manifest", f"{seen} {mends} {advice}")
         return failed("manifest", f"{seen} {advice} To go back, release the day with `--replace`.")
+
+    def _only_mends(self, published: Attempt, theirs: Relation) -> bool:
+        """Whether it has every published row, and none that the published file left out, as a cancelled order."""
+        rows, had = self.tested.rows, published.counts
+        mends = self.engine.scalar(f"SELECT count(_failed) FROM {rows}") < had.quarantined
+        if not mends or self.tested.delivered > had.delivered or _lacks(self.engine, theirs, rows):
+            return False
+        keys = self.history.stored.on(self.engine, self.history.stored.keys, [published], ALL)
+        new = self.engine.scalar(f"""
+            SELECT count(DISTINCT mine._key) FROM {rows} AS mine LEFT JOIN {keys} AS theirs ON mine._key = theirs._key
+            WHERE theirs._key IS NULL
+        """)
+        # A row whose key cannot be read may be any key's.
+        return bool(new <= self.engine.scalar(f"SELECT count(*) - count(_key) FROM {keys}"))
 
     def passed_over(self) -> Finding | None:
         """A failure if a file that has never counted may be newer than the last."""

@@ -29,6 +29,7 @@ from dq_assets.rows.lineage import Lineage
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import parse_manifest
+from dq_assets.status.strays import Strays, with_strays
 from dq_assets.steps.opening import opened
 from dq_assets.steps.references import find_table
 from dq_assets.steps.submission import FeedRows, File, RowDecision, Submission, files_in_force, files_read
@@ -45,9 +46,11 @@ class Intake:
         self.store, self.contract, self.archive = store, contract, archive
         self._engine, self._scratch = engine, engine.scratch
         self.books = Books(store, contract, engine, archive.is_lasting)
+        self._strays = Strays(store, contract, archive)
 
     def landed(self, day: date) -> Landed:
-        return landing.find(self.store.project.root, self.contract, day)
+        landed = landing.find(self.store.project.root, self.contract, day)
+        return with_strays(landed, self._strays.refusals.get(day, []))
 
     def take_in(self, day: date, landed: Landed) -> Delivery:
         files = self._keep(landed.files, day)

@@ -8,9 +8,6 @@ from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline.history import History
 from dq_assets.steps.submission import Submission
 
-# So many of the files that a day's last one replaces are compared with it, the newest first.
-MOST_COMPARED = 20
-
 
 def attempts_of(submission: Submission, history: History) -> list[Attempt]:
     """The day's attempts, oldest first."""
@@ -48,7 +45,7 @@ def unsettled(attempts: Sequence[Attempt], files: tuple[Archived, ...]) -> dict[
 def replaced_unseen(attempts: Sequence[Attempt], files: tuple[Archived, ...]) -> list[Archived]:
     """The unsettled files whose place the last of `files` takes, the newest first and one of each content."""
     others = {file.sha256: file for file in unsettled(attempts, files) if file.sha256 != files[-1].sha256}
-    return list(reversed(others.values()))[:MOST_COMPARED]
+    return list(reversed(others.values()))
 
 
 def holds_of(attempt: Attempt, history: History) -> list[Finding]:

@@ -88,6 +88,7 @@ def release(
             _refuse_release(judge, judgement, partition.published, new_normal, replace)
             manifest = last.delivery.manifest and last.delivery.manifest.sha256
             details = {"checks": holding(judgement.findings), "standing": standing, "manifest": manifest}
+            details |= {"refused": list(last.delivery.refused)}
             record_decision(judge, judgement.attempt, "release", reason, who, details)
             judge.add(judge.decide(judgement), "release")
         gate.commit(judge)

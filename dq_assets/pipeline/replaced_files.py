@@ -21,21 +21,30 @@ def replaced_rows(
     engine: Engine, submission: Submission, tested: Tested, history: History, attempts: list[Attempt]
 ) -> Finding | None:
     """Each sound file must be corrected by the last one, or by the next, as in a table that changes hour by hour."""
-    last, contract = submission.files[-1], submission.contract
-    following: Relation | None = None
+    following: Archived | None = None
     for old in _to_compare(submission, history, attempts):
-        if not (rows := sound_rows(engine, submission, old)):
-            continue
-        lacking = partial(corrections.is_no_correction, engine, contract, old.name, rows, last.name)
-        found = _cut(engine, submission, tested, old, rows)
-        if not found and (not following or lacking(following)):
-            found = lacking(tested.rows)
+        with engine.scope():
+            if not (rows := sound_rows(engine, submission, old)):
+                continue
+            found = _cut(engine, submission, tested, old, rows)
+            found = found or _uncorrected(engine, submission, tested, old, rows, following)
         if found and not any(old.sha256 in file_hashes(a) for a in _other_days(submission, history)):
             return failed(
                 found.check, f"{found.message} If {old.name} was a mistake, remove it and run the day by name."
             )
-        following = following if found else rows
+        following = following if found else old
     return None
+
+
+def _uncorrected(
+    engine: Engine, submission: Submission, tested: Tested, old: Archived, rows: Relation, following: Archived | None
+) -> Finding | None:
+    lacking = partial(
+        corrections.is_no_correction, engine, submission.contract, old.name, rows, submission.files[-1].name
+    )
+    if (found := lacking(tested.rows)) and following and (theirs := sound_rows(engine, submission, following)):
+        return found if lacking(theirs) else None
+    return found
 
 
 def sound_rows(engine: Engine, submission: Submission, file: Archived) -> Relation | None:

@@ -48,7 +48,7 @@ def read_files(
     erased, size = list[str](), 0
     with TemporaryDirectory(dir=scratch) as folder:
         parts = [
-            Part(connection, contract, table, source.name, number, Path(folder, str(number)), source.erased)
+            Part(connection, contract, table, source.name, number, Path(folder, str(number)), source.erased, day)
             for number, source in enumerate(sources, first)
         ]
         opened: Iterable[Opened] = map(partial(_open, names), parts, sources)

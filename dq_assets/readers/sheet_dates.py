@@ -15,6 +15,8 @@ from dq_assets.readers.typed import SPELLED, TIME, cells_of
 
 # Dates that lie so close together are taken as they are, if they would be far apart with day and month exchanged.
 CLOSE, FAR = timedelta(45), timedelta(14)
+# Dates up to so long before the delivery are plainly its own.
+JUST = timedelta(3)
 # Swapping leaves about six dates in ten as text. Below this share, they may as well have been typed in as text.
 FEW = 0.1
 _WRITTEN = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2((?:19|20)?[0-9]{2})(?:[ T,].*)?")
@@ -32,8 +34,11 @@ def check_dates(part: Part, sheet: Sheet, places: list[int | None], texts_at: Te
     free_text, hold, reasons = part.contract.free_text, None, dict[int, str]()
     names = {at: name for at, (name, c) in enumerate(part.contract.columns.items()) if c.temporal or at in free_text}
     rows = f"{part.table} WHERE {part.rows} AND _malformed IS NULL"
+    dates = [at for at in names if part.contract.columns[names[at]].temporal]
+    # `clock` looks after an `event_time`.
+    only_date = dates[0] if len(dates) == 1 and not part.contract.event_time else None
     for at, cells in cells_of(part.connection, f"(FROM {rows})", [*names]).items() if names else ():
-        if not (cells.has(TIME) and cells.has(SPELLED)):
+        if not (cells.has(TIME) and (cells.has(SPELLED) or at == only_date)):
             continue
         of_kind = f"FROM {rows} AND _typed[{at + 1}] = ?"
         typed = dict(part.connection.execute(f"SELECT _line, left(c{at}, 10)::DATE {of_kind}", [TIME]).fetchall())
@@ -43,18 +48,20 @@ def check_dates(part: Part, sheet: Sheet, places: list[int | None], texts_at: Te
             del texts[null]
         if at in free_text and (lines := _were_codes(sheet, places[at], typed, texts)):
             reasons |= dict.fromkeys(lines, _was_a_code(names[at]))
-        elif _are_swapped([*typed.values()], texts):
-            hold = hold or _swapped(names[at])
+        elif _are_swapped([*typed.values()], texts, part.day):
+            hold = hold or _swapped(names[at], "those up to the 12th are stored as dates, and the later ones as text")
+        elif at == only_date and part.day and _fit_only_swapped([*typed.values()], part.day):
+            hold = hold or _swapped(names[at], "only the other way round are they the dates of the delivery")
     if reasons:
         part.set_malformed(reasons, texts_at(reasons))
     return hold
 
 
-def _swapped(column: str) -> str:
+def _swapped(column: str, sign: str) -> str:
     return (
-        f"has dates in `{column}` whose day and month seem to be swapped: those up to the 12th are stored as dates, and"
-        " the later ones as text. A spreadsheet does that when it opens dates written in another country's order, and"
-        " no `format` can undo it. Ask for the file as it was exported, or with its dates as 2026-09-30."
+        f"has dates in `{column}` whose day and month seem to be swapped: {sign}. A spreadsheet does that when it opens"
+        " dates written in another country's order, and no `format` can undo it. Ask for the file as it was exported,"
+        " or with its dates as 2026-09-30. If they are right, release the day."
     )
 
 
@@ -65,7 +72,7 @@ def _was_a_code(column: str) -> str:
     )
 
 
-def _are_swapped(typed: list[date], texts: Counter[str]) -> bool:
+def _are_swapped(typed: list[date], texts: Counter[str], delivered: date | None) -> bool:
     """Whether the dates that fit both orders are typed, and the others are text. A few may have been mended by hand."""
     either = [day for day in typed if day.day <= 12]
     if len(either) < MAJORITY * len(typed) or all(day.day == day.month for day in either):
@@ -76,6 +83,8 @@ def _are_swapped(typed: list[date], texts: Counter[str]) -> bool:
     if not refused or left < MAJORITY * sum(map(texts.__getitem__, readings)):
         return False
     back, written = Counter(date(day.year, day.day, day.month) for day in either), {*refused.values()}
+    if delivered and _lead_up_to(delivered, back, CLOSE) and not _lead_up_to(delivered, Counter(either), JUST):
+        return True
     # Monthly dates are what the first days of one month become, and also what many columns rightly have.
     monthly = len({day.day for day in either}) == 1 and (len(back) > 2 or len(either) > left)
     few = left < FEW * (left + len(either))
@@ -84,6 +93,20 @@ def _are_swapped(typed: list[date], texts: Counter[str]) -> bool:
     stored, turned = [*either, *written], [*back, *written]
     span = max(stored) - min(stored)
     return span > CLOSE or max(turned) - min(turned) <= span + FAR
+
+
+def _fit_only_swapped(typed: list[date], delivered: date) -> bool:
+    """Early in a month, a day's file has no date that a spreadsheet would leave as text."""
+    if not typed or any(day.day > 12 for day in typed):
+        return False
+    back = Counter(date(day.year, day.day, day.month) for day in typed)
+    return _lead_up_to(delivered, back, JUST) and not _lead_up_to(delivered, Counter(typed), FAR)
+
+
+def _lead_up_to(delivered: date, days: Counter[date], reach: timedelta) -> bool:
+    """Whether nearly all of `days` are at most `reach` before the delivery's day, or on the day after it."""
+    near = sum(count for day, count in days.items() if -1 <= (delivered - day).days <= reach.days)
+    return near >= MAJORITY * days.total()
 
 
 def _lie_beside(days: Counter[date], others: set[date], reach: timedelta) -> bool:

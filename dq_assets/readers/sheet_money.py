@@ -105,7 +105,7 @@ class _Amounts:
         found = {own for own, _ in self.seen if own.currency}
         # A sign without a locale is the column's `currency`, if it has one.
         stated = _meaning(Marks(self.column.currency or ""))
-        meant = {stated if _meaning(own) in SHARED_SIGNS else _meaning(own) for own in found}
+        meant = {(stated or _bare(own)) if _meaning(own) in SHARED_SIGNS else _meaning(own) for own in found}
         rivals = {
             own: (meant - {own.local}).intersection(SHARED_SIGNS.get(plain_sign(own.currency), ())) for own in found
         }
@@ -228,12 +228,16 @@ def _meaning(own: Marks) -> str:
     return next((code for code in spellings if re.fullmatch(_CODE, code)), sign)
 
 
+def _bare(own: Marks) -> str:
+    """The currency that a shared sign without a locale is taken for."""
+    return "USD" if plain_sign(own.currency) == "$" else ""
+
+
 def _differ(found: Collection[Marks]) -> bool:
-    """Whether they may be several currencies. Beside another dollar's own sign, a bare `$` is the American one."""
+    """Whether they may be several currencies. Beside another dollar, a bare `$` is the American one."""
     meant = {*map(_meaning, found)}
     for sign in meant & SHARED_SIGNS.keys():
-        local = {own.local for own in found if plain_sign(own.currency) == sign}
-        if meant & (local | ({"USD"} if sign == "$" else {*SHARED_SIGNS[sign]})):
+        if meant & ({"USD"} if sign == "$" else {*SHARED_SIGNS[sign]}):
             meant.remove(sign)
     return len(meant) > 1
 

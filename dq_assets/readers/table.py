@@ -8,6 +8,7 @@ own, and the view has both kinds.
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 
 from dq_assets.contract.model import Contract
@@ -152,6 +153,8 @@ class Part:
     number: int
     scratch: Path
     erased: Collection[int] = ()
+    # The day that it was delivered for, where that is known.
+    day: date | None = None
     # Where the file took the short path: the table that has a row for each of its lines.
     plain: PlainRows | None = None
     # Its rows are all there still, so none is malformed or empty. Most questions about it then need no query.

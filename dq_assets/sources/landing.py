@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import partial
@@ -160,7 +160,7 @@ def at_rest(landed: Iterable[Landed], patient: bool) -> list[bool]:
 
     def is_unchanged(day: Landed, look: _Look) -> bool:
         now = look.again()
-        return now == day and now.look is not None and now.look.files == look.files
+        return replace(now, refused=day.refused) == day and now.look is not None and now.look.files == look.files
 
     with afresh(), one_look():
         return [position not in fresh or is_unchanged(day, fresh[position][0]) for position, day in enumerate(days)]

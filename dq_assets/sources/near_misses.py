@@ -2,12 +2,13 @@
 
 A file is taken for the feed's if its path has the feed's words and no others but marks such as `corrected`. One with
 other words may be another table. It is, if it has come on most days from the first on, or if it has other columns.
+Otherwise it is in doubt, unless it has the feed's name and a mark too.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -17,18 +18,45 @@ from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.contract.naming import words
 from dq_assets.errors import DqError
-from dq_assets.file_names import CALENDAR_WORDS, finished_name, first_names, is_data_name, is_litter, is_mark, stem_of
+from dq_assets.file_names import (
+    CALENDAR_WORDS,
+    RANDOM_ID,
+    finished_name,
+    first_names,
+    is_data_name,
+    is_litter,
+    is_mark,
+    stem_of,
+)
 from dq_assets.sources.first_lines import has_columns
+from dq_assets.sources.landing import shown_name
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
 from dq_assets.sources.surroundings import paths_around
 
+BESIDE_THE_PATTERN = (
+    " looks like a correction or a further part of the day, but `delivery.files` does not match it, so it was not read."
+    " Move a correction over the file that it corrects, or widen `delivery.files` for a part. If it is no part of this"
+    " feed, add it to `delivery.ignore_files`."
+)
 # So many kinds of name have a file opened, and so many files of a kind are compared with what was read.
 OPENED = 20
 # These mark what was put aside on purpose, or is about the data.
 _ASIDE = {"old", "bak", "backup", "backups", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test"}
 _ASIDE |= {"archive", "archives", "archived", "processed", "done", "tmp", "temp", "trash", "manifest", "manifests"}
 _GENERIC = {"dt", "ds", "date", "year", "month", "day", "hour", "part", "data"}
-_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*[0-9])[0-9a-f]{8,}")
+# These say that a file adds to its day.
+_FURTHER = {
+    "part",
+    "teil",
+    "supplement",
+    "supplemental",
+    "addendum",
+    "additional",
+    "extra",
+    "rest",
+    "nachtrag",
+    "missing",
+}
 # What a downloader or a `*` puts after the ending, as in `orders.csv.1`.
 _COUNTED = re.compile(r"(?<=\.[A-Za-z]{3})\.?[0-9]+$")
 _USUAL_DAYS = [DayPattern(f"{{day:%Y{gap}%m{gap}%d}}") for gap in ["-", "", "_", ".", "/"]]
@@ -41,6 +69,16 @@ class Miss:
     below: str
     path: Path
     day: date | None
+    # Whether it is surely the feed's, and its day has other files that would be published without it.
+    holds: bool = False
+
+    @property
+    def shown(self) -> str:
+        return shown_name(Path(self.below))
+
+    @property
+    def refusal(self) -> str:
+        return self.shown + BESIDE_THE_PATTERN
 
 
 class Vicinity:
@@ -88,17 +126,22 @@ class Vicinity:
             if own & _ASIDE or self._is_anothers(has, needed):
                 continue
             named = needed <= has and bool(needed or not own)
-            if not (named and not own and any(map(is_mark, has - usual))):
-                misses = [miss for miss in misses if miss.day]
-            if misses and (own or not named or ending not in endings):
+            marked = named and any(is_mark(word) or word in _FURTHER for word in has - usual)
+            misses = [miss for miss in misses if miss.day or (marked and not own)]
+            is_sure = named and not own and ending in endings
+            if misses and not is_sure:
                 if _is_regular({miss.day for miss in misses if miss.day}, days):
                     continue
                 opened += 1
                 alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
                 if not (named if alike is None else alike):
                     continue
-            new = [miss for miss in misses[:OPENED] if not is_known(miss)]
-            found += misses if len(new) == OPENED else new
+                is_sure = (marked and own <= _FURTHER) or bool(alike and named and (marked or not own))
+            misses = [replace(miss, holds=is_sure and miss.day in days) for miss in misses]
+            others = [miss for miss in misses if not miss.holds]
+            new = [miss for miss in others[:OPENED] if not is_known(miss)]
+            found += others if len(new) == OPENED else new
+            found += [miss for miss in misses if miss.holds and not is_known(miss)]
         return sorted(found, key=_age, reverse=True)
 
     def _not_anothers(self) -> list[str]:
@@ -172,7 +215,7 @@ def _is_located(contract: Contract) -> bool:
 def _words(path: str) -> frozenset[str]:
     """Those of a path or a pattern, without endings, ids, single letters and the names of days and months."""
     plain = _COUNTED.sub("", WILDCARD.sub("0", re.sub(r"\{[^}]*\}", "0", path)))
-    found = words(_ID.sub(" ", plain[: len(plain) - len(_ending(plain))]))
+    found = words(RANDOM_ID.sub(" ", plain[: len(plain) - len(_ending(plain))]))
     return frozenset(word for word in found if word[1:]) - CALENDAR_WORDS
 
 

@@ -10,6 +10,7 @@ import pytest
 import dq_assets
 from dq_assets.checks.corrected_files import by_name
 from dq_assets.contract import parse_contract
+from dq_assets.pipeline.repair import release
 from tests.lab import day, failed, finding
 
 KEYLESS = """
@@ -87,11 +88,29 @@ def test_a_retry_or_a_clean_up_does_not_undo_a_correction(lab):
     assert published(lab) == repriced(A)
 
 
-def test_removing_a_short_file_goes_back_and_says_so(lab):
+def test_removing_a_correction_brings_no_cancelled_order_back_unasked(lab):
     lab.contract(replacing(KEYED))
     assert failed(send(lab, o_0600=A, o_1400=A[:-2])) == {}
     land(lab, "o_1400.csv", "").unlink()
-    assert (failed(lab.run(1)[0]), published(lab)) == ({"manifest": "warn"}, A)
+    assert (failed(lab.run(1)[0]), published(lab)) == (HELD, A[:-2])
+    with lab.gate() as gate:
+        release(gate, day(1), "the short file was a mistake", who="me")
+    assert published(lab) == A
+
+
+@pytest.mark.parametrize(("sent", "action", "left"), [(A[1:], "warn", A), (A[1:-1], "hold", A[1:-1])])
+def test_going_back_only_warns_if_it_mends_quarantined_rows_and_no_more(lab, sent, action, left):
+    lab.contract(replacing(KEYED))
+    send(lab, o_0600=A)
+    send(lab, o_1400=[(1, "item 1", "x"), *sent])
+    land(lab, "o_1400.csv", "").unlink()
+    assert (failed(lab.run(1)[0]), published(lab)) == ({"manifest": action}, left)
+
+
+def test_every_replaced_file_is_compared(lab):
+    lab.contract(replacing(KEYED))
+    later = {f"o_{number}": repriced(B, number % 10)[number // 10 :] for number in range(1, 24)}
+    assert "takes the place of o_0.csv" in why(send(lab, o_0=A, **later))
 
 
 def test_one_more_file_lifts_no_hold(lab):

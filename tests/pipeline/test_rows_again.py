@@ -135,3 +135,24 @@ def test_an_equal_line_can_be_quarantined_while_another_days_is_dropped(lab):
     assert "remove `deduplicate.within_file`" in finding(first, "duplicate_conflict").message
     assert [(r.counts.duplicates, r.counts.quarantined) for r in (first, second)] == [(0, 1), (1, 0)]
     assert lab.accepted() == [(1, 1), (1, 2), (2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_held"),
+    [
+        (lambda number: sales(number, number), False),
+        (lambda number: members(number, -400), False),
+        (lambda number: sales(number - 1, number)[11:], True),
+        (lambda number: sales(number - 12, number), True),
+        (lambda number: sales(10, 10), True),
+    ],
+    ids=["events", "snapshots", "a retried row", "a window", "the same file"],
+)
+def test_a_contract_from_one_day_asks_before_it_publishes_a_row_twice(lab, rows, is_held):
+    text = "name: orders\ncolumns: {id: integer, at: datetime, amount: integer}\nvolume: none\ndeduplicate: "
+    lab.contract(text + "{key: [id], lookback_days: 0, ask_if_resent: true}")
+    for number in (10, 11):
+        lab.deliver(number, [",".join(map(str, row)) for row in rows(number)], header="id,at,amount")
+    second, days = lab.run()[1], (10,) if is_held else (10, 11)
+    assert lab.accepted() == sorted((number, row[0]) for number in days for row in rows(number))
+    assert ("`ask_if_resent`" in finding(second, "repeated").message) == is_held

@@ -43,6 +43,10 @@ def by_column(result):
         ("string", [date(1971, 4, 9), "25-12-1960", "30-01-1999"]),
         ("date", [*(date(2026, day, 3) for day in range(1, 13)), "13/03/2026"]),
         ("date", [date(2026, 2, 3), date(2026, 5, 3), date(2026, 9, 3), "27/03/2026"]),
+        # The delivery is of 1 September, so only swapped are these recent.
+        ("date", [date(2026, 3, 8), date(2026, 4, 8), date(2026, 5, 8), "27/01/2026"]),
+        ("date", [date(2026, 9, 8), "31/08/2026"]),
+        ("date", [date(2026, 1, 9)] * 2),
     ],
 )
 def test_dates_that_a_spreadsheet_swapped_hold(tmp_path, kind, cells):
@@ -64,6 +68,13 @@ def test_typed_dates_beside_written_ones_pass(tmp_path):
         ("2026-07-20", "2026-03-12", "2026-03-04", "2026-02-01"),
         ("2026-03-13", "2026-03-13", "2026-03-13", "9999-12-31"),
     ]
+
+
+def test_dates_that_fit_the_delivery_as_stored_pass(tmp_path):
+    today, january = date(2026, 9, 1), date(2026, 1, 9)
+    for columns in [{"day": [today]}, {"day": [january, date(2026, 1, 13)]}, {"day": [today], "joined": [january]}]:
+        result = deliver(tmp_path, sheet(**columns), dict.fromkeys(columns, "date"))
+        assert (result.failures, by_column(result)) == ({}, {name: [*map(str, own)] for name, own in columns.items()})
 
 
 def test_monthly_dates_and_a_stray_text_are_not_swapped(tmp_path):
@@ -114,6 +125,7 @@ def test_another_currencys_format_fails_its_row(tmp_path):
         ([(1, DOLLARS), (2.5, EUROS)], ["$1", "€2.5"], "several currencies ($, €) in `v`"),
         ([(1, '0" kg"'), (2.5, '0.0" lb"')], ["1 kg", "2.5 lb"], "several units in `v`"),
         ([(1, US), (2.5, CANADIAN)], ["USD 1", "CAD 2.5"], "several currencies (CAD, USD) in `v`"),
+        ([(1, DOLLARS), (2.5, CANADIAN)], ["$1", "CAD 2.5"], "several currencies ($, CAD) in `v`"),
         ([(1, "0[$kr-sv-SE]"), (2, "0[$kr-414]")], ["SEK 1", "NOK 2"], "several currencies (NOK, SEK) in `v`"),
         ([(1, DEBIT), (2.5, CREDIT)], ["1 Dr", "2.5 Cr"], "debits and credits in `v`"),
         ([1, (2.5, CREDIT)], ["1", "2.5 Cr"], "debits and credits in `v`"),
@@ -152,12 +164,13 @@ def test_spellings_of_one_currency_pass(tmp_path):
     codes = {
         "kr": ['0" kr"', "0[$kr.-406]", "0[$DKK]"],
         "yen": ['"¥"0', "[$￥-411]0", '0"円"'],
-        "cad": [DOLLARS, CANADIAN, "0[$$-C0C]"],
+        "cad": ["0[$CAD]", CANADIAN, "0[$$-C0C]"],
+        "usd": [DOLLARS, US, "0"],
         "lb": ['0" lb"', '0" lbs"', "0"],
     }
     content = sheet(**{name: [(1, code) for code in own] for name, own in codes.items()})
     result = deliver(tmp_path, content, dict.fromkeys(codes, "integer"))
-    assert (result.failures, result.values) == ({}, [("1",) * 4] * 3)
+    assert (result.failures, result.values) == ({}, [("1",) * 5] * 3)
 
 
 def test_another_countrys_dollar_fails_its_row(tmp_path):

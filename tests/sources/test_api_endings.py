@@ -147,17 +147,14 @@ def ends(end, **last):
     return until(end, {"data": []} | GOOD | last, **GOOD)
 
 
-def test_an_end_in_unknown_words_after_a_full_page_needs_strict_off(api):
-    api.refuses(CURSOR, ends(6, message=UNKNOWN), "If that is no error, set `strict: false`")
-    assert api.pull(f"{CURSOR}, strict: false", ends(6, message=UNKNOWN)) == ALL[:6]
-
-
-@pytest.mark.parametrize(("source", "end"), [(CURSOR, 7), (OFFSET, 7), (OFFSET, 2)])
-def test_a_new_message_after_a_short_page_is_the_end(api, source, end):
-    api.refuses(source, ends(end, message="Invalid API key"), "Invalid API key")
-    api.refuses(source, ends(end, message=UNKNOWN, code=9), "`code`: 9")
-    api.refuses(source, until(end, {"data": [], "message": UNKNOWN}, **GOOD), UNKNOWN)
-    assert api.pull(source, ends(end, message=UNKNOWN)) == ALL[:end]
+@pytest.mark.parametrize(("source", "end"), [(CURSOR, 6), (CURSOR, 7), (OFFSET, 7), (OFFSET, 2)])
+def test_unknown_words_are_no_end_until_the_contract_says_so(api, source, end):
+    stated = f"{source}, end_message: ei tietoja"
+    api.refuses(source, ends(end, message=UNKNOWN), f"{UNKNOWN}.*put its words in `source.end_message`")
+    api.refuses(stated, ends(end, message="Palvelu ruuhkautunut"), "Palvelu ruuhkautunut")
+    api.refuses(stated, ends(end, message="Invalid API key"), "Invalid API key")
+    assert api.pull(stated, ends(end, message=f"{UNKNOWN}.", code=9, success=False)) == ALL[:end]
+    assert api.pull(f"{source}, strict: false", ends(end, message=UNKNOWN)) == ALL[:end]
 
 
 @pytest.mark.parametrize("more", [{"has_more": True}, {"total": 9}, {"limit": 2}, {"next": "?at=2"}], ids=str)
@@ -194,15 +191,15 @@ def test_a_new_code_with_words_about_the_records(api):
 
 
 @pytest.mark.parametrize(("source", "count"), [(f"{OFFSET}, total: n", "n"), (CURSOR, "total")])
-def test_a_new_message_with_a_total_of_0_is_an_empty_day(api, source, count):
+def test_no_records_with_a_total_of_0_is_an_empty_day(api, source, count):
     def pull(**page):
         api.answer = lambda at: {"data": []} | GOOD | page
         return pull_day(api.root, contract(source), day(1), api.root / "pull", print, 7, good).fetched
 
     api.answer = lambda at: rows(at, c=at < 6 and at + 3, **GOOD, **{count: 7})
     good = lasting(pull_day(api.root, contract(source), day(1), api.root / "pull", print).statuses)
-    assert pull(message=UNKNOWN, **{count: 0}) == 0
-    for page in ({"message": UNKNOWN}, {"message": "Invalid token", count: 0}, {"code": 9, count: 0}):
+    assert pull(message="No refunds found", code=7, **{count: 0}) == 0
+    for page in ({"message": UNKNOWN, count: 0}, {"message": "Invalid token", count: 0}, {"code": 9, count: 0}):
         with pytest.raises(DqError, match="its good pages lack"):
             pull(**page)
 
@@ -418,9 +415,18 @@ def test_an_empty_page_that_links_on_is_passed(api, source, pages):
 
 def test_links_that_never_end(api):
     assert api.pull(PAGE, lambda at: rows(3 * at, next=f"?at={at + 1}")) == ALL
-    assert len(api.requests) == 3 + 20
+    assert len(api.requests) == 3 + 20 + 1
     assert api.pull(PAGE, lambda at: rows(3 * at, next=f"?at={at + 1}", total=7)) == ALL
-    assert len(api.requests) == 23 + 4
+    assert len(api.requests) == 24 + 4
+
+
+def test_a_long_gap_is_no_end(api):
+    def sparse(last):
+        pages = {0: ALL[:3], last: ALL[3:]}
+        return lambda at: {"data": pages.get(at, []), "next": f"?at={at + 1}" if at < last else None}
+
+    api.refuses(PAGE, sparse(300), "200 pages in a row were empty")
+    assert api.pull(PAGE, sparse(60)) == ALL
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,15 @@
 
 import gzip
 import hashlib
+import json
 import os
 from datetime import UTC, datetime
 
 import pytest
 
 from dq_assets.cli.running import _waiting
+from dq_assets.pipeline import arrival
+from dq_assets.pipeline.repair import release
 from dq_assets.sources import landing
 from dq_assets.sources.near_misses import Vicinity
 from dq_assets.status.needs import survey
@@ -78,19 +81,85 @@ def test_neighbours_are_not_named(lab):
     assert misses(lab) == []
 
 
-def test_an_unread_file_needs_a_person_until_it_is_read_ignored_or_a_copy(lab):
+def told(lab):
+    lab.announce()
+    alerts = map(json.loads, (lab.root / ".dq/alerts.jsonl").read_text().splitlines())
+    return [(a["event"], a["day"] or a["files"]) for a in alerts if a["event"] != "delivery_missing"]
+
+
+def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored_or_a_copy(lab):
     history(lab, NESTED)
-    lab.run()
-    land(lab, f"in/{day(2)}/late_orders.csv", orders(7))
-    land(lab, f"in/resend/{day(1)}/orders.csv", orders(1))
-    land(lab, f"in/resend/{day(3)}/orders.csv", orders(8))
+    land(lab, f"in/{day(2)}/eu_orders.csv", orders(7))
+    land(lab, f"in/sent/{day(1)}/orders.csv", orders(1))
+    land(lab, f"in/anna/{day(3)}/orders.csv", orders(8))
+    assert [report.verdict for report in lab.run()] == ["accepted"] * 3
     (need,) = needs(lab)
     assert (need.kind, need.days) == ("unread", (day(2), day(3)))
     assert _waiting(lab.project, ["orders"]) == [f"orders: {need.cause}"]
-    assert need.cause.endswith('`["resend/2026-03-03/orders.csv"]`.')
-    configure(lab, "in/{day}/*orders*.csv", "ignore_files: [resend/2026-03-03/orders.csv]")
+    assert need.cause.endswith('`["anna/2026-03-03/orders.csv"]`.')
+    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/orders.csv", f"{day(2)}/eu_orders.csv"])]
+    configure(lab, "in/{day}/*orders*.csv", "ignore_files: [anna/2026-03-03/orders.csv]")
     lab.run()
     assert (needs(lab), lab.accepted()) == ([], [(1, 1), (2, 2), (2, 7), (3, 3)])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "corrected_orders_{}.csv",
+        "resend/orders_{}.csv",
+        "orders_{}_part2.csv",
+        "orders_{}_price_fix.csv",
+        "ORDERS_{}.txt",
+    ],
+)
+def test_a_correction_beside_the_pattern_holds_its_day_until_it_is_moved(lab, name):
+    history(lab, "in/orders_{day}.csv")
+    stray = land(lab, f"in/{name.format(day(2))}", orders(7))
+    first, second, third = lab.run()
+    assert (failed(first), failed(second), failed(third)) == ({}, {"readable": "hold"}, {})
+    assert second.failures[0].message.startswith(f"{name.format(day(2))} looks like a correction")
+    assert (lab.pending(), needs(lab), told(lab)) == ([], [], [("day_held", str(day(2)))])
+    stray.replace(lab.root / f"in/orders_{day(2)}.csv")
+    assert ([failed(report) for report in lab.run()], lab.accepted()) == ([{}], [(1, 1), (2, 7), (3, 3)])
+
+
+def test_a_copy_beside_the_pattern_holds_nothing(lab):
+    history(lab, "in/orders_{day}.csv")
+    land(lab, f"in/resend/orders_{day(1)}.csv", orders(1))
+    assert [failed(report) for report in lab.run()] == [{}] * 3
+    land(lab, f"in/orders_{day(1)}.csv", orders(1, 4))
+    assert ([failed(report) for report in lab.run()], needs(lab)) == ([{}], [])
+
+
+def test_a_release_waives_only_the_files_that_were_seen(lab):
+    history(lab, "in/orders_{day}.csv")
+    land(lab, f"in/fixed_orders_{day(1)}.csv", orders(7))
+    lab.run()
+    with lab.gate() as gate:
+        release(gate, day(1), "not ours", who="me")
+    assert (lab.run(), needs(lab), lab.accepted()) == ([], [], [(1, 1), (2, 2), (3, 3)])
+    land(lab, f"in/resend/orders_{day(1)}.csv", orders(8))
+    assert [report.verdict for report in lab.run()] == ["held"]
+    configure(lab, "in/orders_{day}.csv", "ignore_files: [resend, fixed_*]")
+    assert [failed(report) for report in lab.run()] == [{}]
+
+
+def test_a_sensor_looks_around_now_and_then(lab, monkeypatch):
+    def tick():
+        with lab.store() as store:
+            return arrival.new_days(store, contract, patient=True)
+
+    contract = history(lab, "in/orders_{day}.csv")
+    lab.run()
+    assert tick() == []
+    land(lab, f"in/resend/orders_{day(1)}.csv", orders(8))
+    assert tick() == []
+    with monkeypatch.context() as later:
+        later.setattr(arrival, "LOOK_AROUND_SECONDS", 0)
+        assert tick() == [day(1)]
+    lab.run()
+    assert tick() == []
 
 
 def test_a_judged_day_that_waits_for_an_upload_says_so(lab):

@@ -78,12 +78,14 @@ class FeedKinds:
             if self.facts.conflicts(rest, None):
                 return self.updates(rest, version) if rises(table, rest, version) else None
         if table.days == 1 and not timed and not self._of_dated_dealings(key):
-            reason = "one day cannot show whether keys come again; if they never should, drop lookback_days"
+            reason = "one day cannot show whether keys come again; if they never should, keep only the key"
             question = (
                 f"One day cannot show whether the same {' and '.join(key)} can come again, so each day is published"
-                " whole. If a key should be published only once, remove `lookback_days: 0`."
+                " whole, and one that seems to resend rows is held. If a key should be published only once, remove"
+                " `lookback_days: 0`."
             )
-            return Key(key, "deduplicate", reason, question if event and table.rows > 1 else "", {"lookback_days": 0})
+            options = {"lookback_days": 0, "ask_if_resent": True}
+            return Key(key, "deduplicate", reason, question if event and table.rows > 1 else "", options)
         daily, overall = self.facts.count(key, filled=key), self.facts.count(key, None, key)
         first_day = f"_day = (SELECT min(_day) FROM {table.relation})"
         opening = table.row(f"count(DISTINCT {sql.hashed(key)}) FILTER ({first_day})")[0]

@@ -79,7 +79,7 @@ def _to_apprise(address: str, alerts: Alerts) -> str | None:
     if not service.add(expand(address)):
         return "Apprise does not know this kind of URL"
     events = {alert["event"] for alert in alerts}
-    serious = events & {"day_held", "zero_rows", "delivery_missing", "publish_failed"}
+    serious = events & {"day_held", "zero_rows", "delivery_missing", "publish_failed", "files_unread"}
     mood = "failure" if serious else "success" if events == {"day_recovered"} else "warning"
     title, body = fitted(service[0], alerts)
     # As text, so that Apprise escapes it for a service that reads HTML or Markdown.

@@ -12,6 +12,7 @@ from typing import Any
 
 from dq_assets.checks.baseline.calendar import may_be_absent
 from dq_assets.contract import Contract
+from dq_assets.destinations.alerts import unread
 from dq_assets.destinations.alerts.channels import TIMEOUT_SECONDS, recipients
 from dq_assets.destinations.alerts.failures import new_failures
 from dq_assets.destinations.alerts.incidents import about, new_events, new_outages
@@ -58,7 +59,7 @@ class Alerts(Destination):
 
 
 def announce(store: Store, finished: Collection[str] = (), now: datetime | None = None) -> list[str]:
-    """Raise what is new, overdue days and failed destinations included, and send.
+    """Raise what is new, overdue days, unread files and failed destinations included, and send.
 
     It gives a sentence for each thing that could not be done.
     `finished` are the feeds that the caller knows to be between batches.
@@ -69,6 +70,7 @@ def announce(store: Store, finished: Collection[str] = (), now: datetime | None 
         try:
             with store.lock(".alerts"):
                 _queue(store, outbox, "gate", list(_overdue(store, outbox, contract, now)))
+                _queue(store, outbox, unread.SCOPE, unread.new_unread(store, outbox, contract, now))
         except DqError as error:
             troubles.append(str(error))
     try:

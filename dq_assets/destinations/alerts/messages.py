@@ -41,7 +41,7 @@ def digest(alerts: Sequence[dict[str, Any]], in_detail: int = DAYS_IN_DETAIL, br
     if not failures:
         return _digest_of_days(others, in_detail, brief)
     title, body = _digest_of_days(others, in_detail, brief) if others else ("", "")
-    titles = [*dict.fromkeys(f"{alert['destination']} is behind" for alert in failures), title]
+    titles = [*dict.fromkeys(map(_trouble, failures)), title]
     return "; ".join(filter(None, titles)), "\n".join(filter(None, [*map(_failure, failures), body]))
 
 
@@ -66,12 +66,16 @@ def one_liners(alerts: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def _apart(alerts: Sequence[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Those that are about a destination, and those that are about a day."""
-    return [a for a in alerts if "destination" in a], [a for a in alerts if "destination" not in a]
+    """Those that are about a destination or unread files, and those that are about a day."""
+    return [a for a in alerts if not a["day"]], [a for a in alerts if a["day"]]
+
+
+def _trouble(alert: dict[str, Any]) -> str:
+    return f"{alert['destination']} is behind" if "destination" in alert else f"{alert['feed']} has unread files"
 
 
 def _failure(alert: dict[str, Any]) -> str:
-    return f"{alert['event']}: {alert['destination']} is behind. {alert['message']} Next: {alert['next']}"
+    return f"{alert['event']}: {_trouble(alert)}. {alert['message']} Next: {alert['next']}"
 
 
 class _Day:

@@ -17,8 +17,8 @@ from dq_assets.sources.api.status import Status
 
 MAX_PAGES = 100_000
 MAX_EMPTY_PAGES = 200
-# Some APIs link to a next page from every page, however far past the end.
-MAX_LINKED_EMPTY_PAGES = 20
+# After so many empty pages with a link, the pull asks whether every page has one, however far past the end.
+LONG_GAP_PAGES = 20
 
 
 class Pager:
@@ -75,6 +75,8 @@ class Pager:
         """Why a page that came as a success is a failure, and what the API says."""
         source, state = self._source, self._state
         status, has_records = Status(source, page, url.params), page.has_records(source.records)
+        if status.says_the_end:
+            return None
         if (source.strict or not has_records) and (error := status.error(state.usual)):
             return Objection("an error", error)
         # A last page may leave its list out, but then it says nothing that the other pages did not.
@@ -86,6 +88,11 @@ class Pager:
         is_due = not has_records and self._ending.is_due(page, response)
         if source.strict and not is_whole and (change := status.change(good, is_due)):
             advice = "If that is no error, set `strict: false` in `source`."
+            advice = (
+                advice
+                if has_records
+                else "If the API says that on every last page, put its words in `source.end_message`."
+            )
             return Objection("a status or message that its good pages lack", change, advice)
         return None
 
@@ -93,9 +100,11 @@ class Pager:
         """An API that filters a page after cutting it may leave it empty. Such a page still links to the next."""
         state, envelope = self._state, answer.envelope
         is_over = state.is_counted or paging.has_more(self._source, answer.page) is False
-        if is_over or envelope.says_last(state.fetched) or self._empty_pages + 1 >= MAX_LINKED_EMPTY_PAGES:
+        if is_over or envelope.says_last(state.fetched) or answer.status.says_the_end:
             return None
-        return paging.linked_url(self._source, answer.url, envelope.links())
+        following = paging.linked_url(self._source, answer.url, envelope.links())
+        is_long = following and self._empty_pages + 1 == LONG_GAP_PAGES
+        return None if is_long and (not self._source.strict or self._probes.links_on_for_ever()) else following
 
     def _see_total(self, answer: Answer, records: list[bytes]) -> None:
         source, state, counts = self._source, self._state, answer.envelope.counts

@@ -8,9 +8,10 @@ import httpx
 from dq_assets.contract.source import Source
 from dq_assets.errors import DqError
 from dq_assets.quotes import Quote
-from dq_assets.sources.api import wording
+from dq_assets.sources.api import paging, wording
 from dq_assets.sources.api.client import TRIES, Client, KeptFailing, Objection, Refused
 from dq_assets.sources.api.ending import USUAL_PAGE_SIZES
+from dq_assets.sources.api.envelope import Envelope
 from dq_assets.sources.api.page import Page
 from dq_assets.sources.api.state import NotWhole, Pulled, digest_of
 from dq_assets.sources.api.status import Status
@@ -22,6 +23,7 @@ OTHER_OFFSET_PARAMS = ["skip", "startIndex"]
 UNKNOWN_PARAM = "dq_check"
 # For a check whose failure would not stop the pull.
 FEW_TRIES = 2
+FAR_PAST_THE_END = 10_000_000
 _NO_CHECK = "To do without this check, set `strict: false` in `source`."
 
 # Gives those of some records that the pull has not fetched.
@@ -115,6 +117,19 @@ class Probes:
                 f" never given more. That looks like its page size. {advice}, or `total`. {otherwise}"
             )
 
+    def links_on_for_ever(self) -> bool:
+        """Whether a page far past any day's end links to a next one too. A link then says nothing."""
+        source = self._source
+        if not (counter := source.page or source.offset):
+            return False
+        url = self._first.copy_set_param(counter.param, FAR_PAST_THE_END)
+        try:
+            page, response = self._client.get(url, _no_objection, FEW_TRIES)
+        except DqError:
+            return False
+        links = Envelope(source, page, response).links()
+        return not page.has_records(source.records) and paging.linked_url(source, url, links) is not None
+
     def _ask(self, param: str, value: int, advice: str) -> list[bytes]:
         """The page's records, or none if the API says that it has no such page.
 
@@ -168,8 +183,10 @@ class Probes:
         if page.has_records(self._source.records):
             return None
         status = Status(self._source, page, url.params)
-        said = status.error(self._state.usual) or status.change(self._state.statuses, is_due=True)
-        return Objection("an error", said) if said and not status.is_of_the_page(param) else None
+        said = status.error(self._state.usual) or status.change(self._state.statuses, is_due=True, any_words=True)
+        return (
+            Objection("an error", said) if said and not (status.says_the_end or status.is_of_the_page(param)) else None
+        )
 
 
 def _no_objection(page: Page, response: httpx.Response) -> None:

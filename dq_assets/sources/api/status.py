@@ -40,6 +40,7 @@ class Status:
         self._facts, self._leaves = list(facts.of_body(beside)), list(facts.of_body(beside, everywhere=True))
         self._has_records, self._asked = bool(page.has_records(source.records)), list(asked.values())
         self._paging = {source.next, source.total, source.has_more, source.cursor and source.cursor.path}
+        self._ends = [words.casefold() for words in source.end_message if words.strip()]
         # What the API may call its records.
         segments = re.sub(r"\{[^}]*\}", "", source.url).partition("?")[0].split("/")[3:]
         self._names = wording.names_in(source.records or "", *[part for part in segments if part][-2:])
@@ -73,18 +74,25 @@ class Status:
         new = [fact for fact in self._facts if mark(fact) not in usual and fact.says_something]
         return self._unexplained([fact for fact in new if not facts.is_paging(fact.word)])
 
-    def change(self, good: dict[str, str], is_due: bool) -> str | None:
+    @property
+    def says_the_end(self) -> bool:
+        """Whether it has no records, and the contract's `end_message`."""
+        said = (fact.value.casefold() for fact in self._leaves if isinstance(fact.value, str))
+        return not self._has_records and any(words in text for text in said for words in self._ends)
+
+    def change(self, good: dict[str, str], is_due: bool, any_words: bool = False) -> str | None:
         """A status or message that differs from that of the good pages, as `learn` has gathered them.
 
-        `is_due` says that there is other reason to expect no records here.
+        `is_due` says that there is other reason to expect no records here. With `any_words`, a new message is then no
+        error unless it reads as one.
         """
         outer = {fact.path for fact in self._facts}
         changed = [fact for fact in self._leaves if good and self._differs(fact, good, fact.path in outer)]
         if not changed:
             return None
         keys = {facts.digest(fact.path) for fact in self._leaves}
-        lacks_status = any(gist in (_GOOD, _ZERO) and key not in keys for key, gist in good.items())
-        return self._unexplained(changed, is_due and not lacks_status)
+        is_due = is_due and not any(gist in (_GOOD, _ZERO) and key not in keys for key, gist in good.items())
+        return self._unexplained(changed, is_due, any_words)
 
     def learn(self, good: dict[str, str]) -> None:
         """Add what this page, which has records, says under each key."""
@@ -109,15 +117,15 @@ class Status:
         said = [fact for fact in self._facts if _REMARK.fullmatch(fact.word) or _ERROR.fullmatch(fact.word)]
         return wording.is_of_the_page(json.dumps([fact.value for fact in said], ensure_ascii=False), param)
 
-    def _unexplained(self, changed: list[Fact], is_due: bool = False) -> str | None:
-        """Where the end is due, a new message is no error unless it reads as one. Elsewhere it must say "no records".
+    def _unexplained(self, changed: list[Fact], is_due: bool = False, any_words: bool = False) -> str | None:
+        """A new message must say "no records", since words that are not known may be an error's.
 
         Such words also account for a code that comes with them. If the end is not due, they must be beyond doubt.
         """
         has_code = not all(map(_is_message, changed))
         if any(wording.is_fault(fact.text, self._names) for fact in changed):
             return ", ".join(fact.shown for fact in changed)
-        if is_due and not has_code:
+        if is_due and any_words and not has_code:
             return None
         others = [fact for fact in changed if not wording.is_end(fact.text, self._names, has_code and not is_due)]
         if any(fact not in others and fact.number is None for fact in changed):

@@ -1,0 +1,104 @@
+"""The files beside a feed's pattern that are new to the gate. Some hold their day, and the others raise an alert."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from dq_assets.contract import Contract
+from dq_assets.errors import DqError
+from dq_assets.ledger.archive import Archive
+from dq_assets.ledger.store import Store
+from dq_assets.sources import landing
+from dq_assets.sources.landing import Landed
+from dq_assets.sources.manifest import hash_of
+from dq_assets.sources.near_misses import Miss, Vicinity
+
+_NOT_DELIVERIES = ["contracts", "references", "dbt_project", "node_modules", "venv"]
+
+
+class Strays:
+    """One look around the place where a feed lands, taken when it is first needed."""
+
+    def __init__(self, store: Store, contract: Contract, archive: Archive | None = None) -> None:
+        self._store, self._contract, self._archive = store, contract, archive or store.archive(contract.name)
+        self._may_write = self._archive.is_lasting and not store.read_only
+
+    @cached_property
+    def vicinity(self) -> Vicinity:
+        project = self._store.project
+        closed = {project.state, *(project.root / name for name in _NOT_DELIVERIES)}
+        return Vicinity(project.root, self._contract, project.feeds.values(), closed)
+
+    @cached_property
+    def misses(self) -> list[Miss]:
+        """The newest come first."""
+        return self.vicinity.near_misses(self._is_known)
+
+    @cached_property
+    def refusals(self) -> dict[date, list[str]]:
+        """By day, a sentence for each file that holds it. The other files are noted for an alert."""
+        found: dict[date, list[str]] = {}
+        for miss in self.misses:
+            if miss.day and miss.holds:
+                found.setdefault(miss.day, []).append(miss.refusal)
+        others = [miss.shown for miss in self.misses if not miss.holds]
+        if self._may_write and others != noted_strays(self._store, self._contract):
+            self._store.ledger.set_mark(_noted(self._contract), json.dumps(others))
+        return found
+
+    def _is_known(self, miss: Miss) -> bool:
+        """Whether the day's manifest lists it, or the day has or had a file with the same bytes."""
+        store, contract = self._store, self._contract
+        if not miss.day:
+            return False
+        judged = [file for past in store.ledger.attempts(contract.name, miss.day) for file in past.delivery.files]
+        hashes = {file.sha256 for file in judged}
+        try:
+            if judged and not hashes.isdisjoint(self._hashes(miss, [file.name for file in judged])):
+                return True
+            landed = landing.find(store.project.root, contract, miss.day).files
+            own = self._hashes(miss, landed) if landed and miss.path not in landed.values() else []
+            return any(path == miss.path or (own and self._hash(path) in own) for path in landed.values())
+        except (DqError, OSError):
+            return False
+
+    def _hashes(self, miss: Miss, names: Iterable[str]) -> list[str]:
+        """Its own and, if it is named like one of the day's files gzipped, that of what is in it."""
+        own, is_packed = self._hash(miss.path), any(f"{n.rpartition('/')[2]}.gz" == miss.path.name for n in names)
+        return [own, self._unpacked(miss, own)] if is_packed else [own]
+
+    def _hash(self, path: Path) -> str:
+        return hash_of(path, "sha256") if self._store.read_only else self._archive.sha256_of(path)
+
+    def _unpacked(self, miss: Miss, sha256: str) -> str:
+        """Housekeeping may have packed years of files, so each is unpacked only once."""
+        ledger, mark = self._store.ledger, f"unpacked:{self._contract.name}:{sha256}"
+        if known := ledger.mark(mark):
+            return known
+        try:
+            with miss.path.open("rb") as packed, gzip.open(packed) as plain:
+                known = hashlib.file_digest(plain, "sha256").hexdigest()
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            return ""
+        if self._may_write:
+            ledger.set_mark(mark, known)
+        return known
+
+
+def with_strays(landed: Landed, refusals: Iterable[str]) -> Landed:
+    return replace(landed, refused=landed.refused | {sentence: sentence for sentence in refusals if landed.files})
+
+
+def noted_strays(store: Store, contract: Contract) -> list[str]:
+    """The files that the last run or sensor found, and that hold no day."""
+    return list(json.loads(store.ledger.mark(_noted(contract)) or "[]"))
+
+
+def _noted(contract: Contract) -> str:
+    return f"unread:{contract.name}:files"
