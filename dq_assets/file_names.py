@@ -39,10 +39,14 @@ _UPLOADS = [
 ]
 
 _STEM = re.compile(r"(?s)(.+?)(?:\.(?![vV][0-9])[A-Za-z][A-Za-z0-9]*)*")
-_AGAIN = (
-    "v|ver|version|r|rev|revised|revision|corr|corrected|correction|fix|fixed|final|new|update|updated|amended|latest"
-    "|re-?sen[dt]|re-?run|re-?export|redo|retry|reissued?|replacement|copy|korrektur|korrigiert|neu|kopie|corrige|copie"
+# These words say that a file takes another's place.
+CORRECTION = (
+    "corr|corrected|corrections?|fix|fixed|final|revised|amended|re-?sen[dt]|re-?run|re-?export|redo|reissued?"
+    "|replacement|korrektur|korrigiert"
 )
+# These may also name a part, as in `_new` and `_updated`.
+_AGAIN = f"{CORRECTION}|v|ver|version|r|rev|revision|new|update|updated|latest|retry|copy|neu|kopie|corrige|copie"
+_CLAIM = re.compile(rf"(?i)(?<![a-z])(?:{CORRECTION})(?![a-z])")
 # At the end of a stem: a browser's ` (1)`, a counter or a time, or a word such as `_v2`.
 _MARK = re.compile(rf"(?i)[-_. ]*(?:\((?:[0-9]+|{_AGAIN})\)|(?<=[-_. ])[0-9]+|(?<![a-z])(?:{_AGAIN})[0-9]*)$")
 _DATA = re.compile(
@@ -74,6 +78,22 @@ def corrects(name: str) -> Iterator[str]:
     """Those of its first names beside which it has a mark such as `_v2` or ` (1)`, and not a mere number."""
     stem = stem_of(name)
     return (first for first in first_names(name) if re.search("[A-Za-z(]", stem[len(stem_of(first)) :]))
+
+
+def claims_to_correct(name: str, other: str) -> bool:
+    """Whether a path has a word such as `corrected` anywhere in it, and the other has none."""
+    return _CLAIM.search(name) is not None and _CLAIM.search(other) is None
+
+
+def without_claim(name: str) -> str:
+    """`orders.csv` for `corrected_orders.csv` and for `resend/orders.csv`."""
+    return re.sub(rf"{_CLAIM.pattern}[0-9]*[-_ /]+", "", name)
+
+
+def differ_at_random(name: str, other: str) -> bool:
+    """Whether the first difference between two names is in a random id, so that their order means nothing."""
+    first = next((found for found in RANDOM_ID.finditer(name) if not other.startswith(name[: found.end()])), None)
+    return bool(first and other.startswith(name[: first.start()]) and not first[0].isdigit())
 
 
 def is_mark(word: str) -> bool:

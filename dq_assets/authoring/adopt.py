@@ -95,18 +95,14 @@ def _anchored(root: Path, pattern: str) -> str:
 def _feeds(drop: Drop, opener: Opener, found: list[Series]) -> tuple[list[Series], list[str]]:
     """Series with the same columns are one feed if they share the day's folder, and copies if they share days."""
     headers: list[tuple[Series, frozenset[str]]] = []
-    left_out = []
-
-    def leave_out(series: Series, reason: str) -> None:
-        left_out.append(f"Left out {series.pattern} ({plural(len(series.days), 'file')}): {reason}")
-
+    left_out: list[tuple[Series, str]] = []
     for series in found:
         try:
             headers.append((series, _newest_header(drop, opener, series)))
         except DqError as error:
             if (series is found[-1] and not headers) or isinstance(error, Unavailable):
                 raise
-            leave_out(series, str(error))
+            left_out.append((series, str(error)))
     feeds: list[tuple[Series, frozenset[str]]] = []
     for series, header in headers:
         twins = [index for index, (_, columns) in enumerate(feeds) if columns == header]
@@ -117,12 +113,19 @@ def _feeds(drop: Drop, opener: Opener, found: list[Series]) -> tuple[list[Series
                 break
         else:
             if feeds and len(set(series.days.values())) == 1 < len(set(feeds[0][0].days.values())):
-                leave_out(series, "one day is no series.")
+                left_out.append((series, "one day is no series."))
             elif twins and _is_a_remnant(series, main := feeds[twins[0]][0]):
-                leave_out(series, f"they look like {main.pattern} again.")
+                left_out.append((series, f"they look like {main.pattern} again."))
             else:
                 feeds.append((series, header))
-    return [series for series, _ in feeds], left_out
+    patterns = [DayPattern(series.pattern) for series, _ in feeds]
+    # A pattern that was widened for one series may take in another.
+    said = [
+        f"Left out {series.pattern} ({plural(len(series.days), 'file')}): {reason}"
+        for series, reason in left_out
+        if not any(all(map(pattern.day_of, series.days)) for pattern in patterns)
+    ]
+    return [series for series, _ in feeds], said
 
 
 def _newest_header(drop: Drop, opener: Opener, series: Series) -> frozenset[str]:

@@ -120,6 +120,8 @@ class Day:
     comparison: "Comparison | None" = None
     # In a feed of `snapshots` that has an earlier one.
     churn: "Churn | None" = None
+    # The hashes of the files that the day's published rows came from.
+    published: frozenset[str] = frozenset()
 
 
 class DayCheck(Check[KeysT]):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dq_assets.checks.check import Day
 from dq_assets.engines import sql
-from dq_assets.file_names import corrects, stem_of
+from dq_assets.file_names import CORRECTION, corrects, stem_of, without_claim
 
 if TYPE_CHECKING:
     from dq_assets.contract import Contract
@@ -18,9 +18,7 @@ LEAST_ROWS, DISTINCT = 5, 0.9
 MOST_MEASURES, SAMPLE_ROWS = 4, 50_000
 # Marks that tell versions apart. Parts may be called `_new` and `_updated`, `_r1` and `_r2`, or ` (1)` and ` (2)`.
 _VERSION = re.compile(
-    r"(?i)[-_. ]*(?<![a-z])(?:(?:v|ver|version|rev|revision)[-_ ]?[0-9]{1,3}"
-    r"|(?:corr|corrected|correction|fix|fixed|final|revised|amended|re-?sen[dt]|re-?run|re-?export|redo|reissued?"
-    r"|replacement|korrektur|korrigiert)[0-9]?)(?![a-z0-9])"
+    rf"(?i)[-_. ]*(?<![a-z])(?:(?:v|ver|version|rev|revision)[-_ ]?[0-9]{{1,3}}|(?:{CORRECTION})[0-9]?)(?![a-z0-9])"
 )
 # As in `id`, `order_id`, `orderId` and `uuid`. A code such as `sku` lasts from one export to the next.
 _ID = re.compile(r"(?i:(?:^|[\W_]|uu|gu)id)$|[a-z]I[dD]$")
@@ -34,9 +32,15 @@ def by_name(files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     versions = dict(_versions(list(files)))
     for later, sha256 in files.items():
         if sha256 not in seen:
-            names = dict.fromkeys([*corrects(later), versions.get(later, "")])
-            yield from ((earlier, later) for earlier in names if earlier in files)
+            names = dict.fromkeys([*corrects(later), without_claim(later), versions.get(later, "")])
+            yield from (
+                (earlier, later) for earlier in names if earlier in files and not _are_one(files, earlier, later)
+            )
         seen |= {sha256} - {""}
+
+
+def _are_one(files: Mapping[str, str], name: str, other: str) -> bool:
+    return name == other or files[name] == files[other] != ""
 
 
 def _versions(names: list[str]) -> Iterator[tuple[str, str]]:

@@ -16,7 +16,7 @@ from dq_assets.findings import Finding
 from dq_assets.pipeline.cut_files import with_cut_files
 from dq_assets.pipeline.decimal_marks import with_decimal_marks
 from dq_assets.pipeline.file_order import doubtful_order
-from dq_assets.pipeline.history import History
+from dq_assets.pipeline.history import History, file_hashes
 from dq_assets.pipeline.known_keys import with_known_keys
 from dq_assets.pipeline.lost_files import lost_files
 from dq_assets.pipeline.metrics import measure_metrics
@@ -171,6 +171,7 @@ def _check_day(
     """Run the checks that look at the day's own rows, as far as they can say anything about it."""
     marks = [bytes_fingerprint(submission.in_force), measured.comparison.profile.fingerprint if measured else ""]
     known = frozenset(filter(None, marks))
+    own = history.snapshot.on(submission.day) if history else None
     day = Day(
         day=submission.day,
         as_of=submission.as_of,
@@ -183,6 +184,7 @@ def _check_day(
         neighbours=measured.neighbours(history, known) if history and measured else [] if history else None,
         comparison=measured.comparison if measured else None,
         churn=churn,
+        published=file_hashes(own.published) if own and own.published else frozenset(),
     )
     partial, empty = tested.ran_rules and _is_partial(submission, tested), not rows.counts.deduplicated
     asked: list[DayCheck[Any]] = checks.active(submission.contract, DayCheck) if tested.ran_rules or empty else []

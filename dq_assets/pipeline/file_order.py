@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.file_names import PART_OF, corrects, stem_of
+from dq_assets.file_names import PART_OF, claims_to_correct, corrects, differ_at_random, stem_of
 from dq_assets.findings import Finding, failed, warned
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.ledger.row_files import ALL
@@ -124,7 +124,9 @@ class _Order:
                 elif self._is_whole(file):
                     yield file, f"it is only a copy of {first.name}, and {file.name} came after that"
             elif _is_named_later(file.name, last.name):
-                yield file, f"{file.name} is named like a correction too"
+                yield file, f"{file.name} is named like a correction"
+            elif self.turn[file.sha256][0] == self.turn[last.sha256][0] and differ_at_random(file.name, last.name):
+                yield file, f"only a random id puts it after {file.name}"
 
     def _is_whole(self, file: Archived) -> bool:
         """After a file that was faulty or cut off, the earlier one may well be sent again."""
@@ -172,7 +174,8 @@ def _lacks(engine: Engine, old: Relation, new: Relation) -> int:
 
 def _is_named_later(name: str, last: str) -> bool:
     """Names that differ only in a counter or a time are in order."""
-    return any(corrects(name)) and not last.startswith(stem_of(name)) and _form(name) != _form(last)
+    is_marked = any(corrects(name)) or claims_to_correct(name, last)
+    return is_marked and not last.startswith(stem_of(name)) and _form(name) != _form(last)
 
 
 def _form(name: str) -> str:

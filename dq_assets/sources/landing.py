@@ -91,54 +91,85 @@ def days_found(root: Path, contract: Contract, besides: Container[date] = ()) ->
 
 def find(root: Path, contract: Contract, day: date) -> Landed:
     """What is there now. It never waits: `at_rest` says whether the files are still growing."""
-    began, (files_pattern, pattern) = time.time(), patterns_of(contract)
-    # The manifest is read first: it lands last, so the files listed after it are at least as new.
-    markers = list_day(root, pattern, day, markers=True) if pattern else Listing()
-    marker = max(markers.matches, key=lambda entry: str(entry.path), default=None)
-    content = read_manifest(marker.path) if marker else None
-    manifest = manifests.parse_manifest(content, marker.path.name) if marker and content is not None else None
-
-    folder = locations.locate(root, folder_of(pattern_of(files_pattern).on(day)))
-    listing = list_day(root, files_pattern, day)
-    _add_listed(listing, folder, manifest.names if manifest else [])
-    own = {entry.path for entry in markers.matches} | _ignored(contract, listing)
-    entries = {shown_name(e.path.relative_to(folder)): e for e in listing.matches if e.path not in own}
-    name = marker.path.name if marker else None
-    glob = pattern_of(pattern).steps(day)[-1].glob if pattern else ""
-    # A manifest that lists several files speaks for the day, whatever it is called.
-    sidecars = None if manifest and manifest.names[1:] else sidecars_of(entries, markers.matches, glob)
-    if sidecars and sidecars.found:
-        own |= {each.path for each in sidecars.found.values()}
-        entries = {shown: entry for shown, entry in entries.items() if entry.path not in own}
-        marker = max(sidecars.found.values(), key=lambda entry: entry.modified or 0)
-        several = WILDCARD.search(glob) or len(sidecars.found) > 1
-        if manifest and manifest.lists_files and several and (whole := gathered(sidecars, read_manifest)):
-            name, content = whole
-            manifest = manifests.parse_manifest(content, name)
-    files = in_order({shown: entry.path for shown, entry in entries.items()})
-    links = listing.links | markers.links
-    refused = dict(_refusal(path, folder, why) for path, why in links.items() if path not in own)
-    refused |= dict(_resent(path) for path in listing.resent if path not in own)
-
+    began, now = time.time(), _Folder(root, contract, day)
+    files, refused, marker = in_order({name: e.path for name, e in now.entries.items()}), now.refused(), now.marker
     waiting, uploads = None, []
-    if contract.manifest_pattern and not (marker or markers.links):
+    if contract.manifest_pattern and not (marker or now.markers.links):
         awaited = DayPattern(contract.manifest_pattern).on(day)
-        waiting = _awaiting_manifest(awaited, len(entries) + len(refused) + len(listing.uploads))
-    elif not (manifest and manifest.lists_files):
-        # A manifest that lists the files will itself hold a day that lacks one. One file's marker ends no other upload.
-        closing = None if sidecars and (sidecars.lacking or WILDCARD.search(glob)) else marker
-        uploads = [u for u, to in listing.uploads.items() if u.path not in own and not _is_leftover(u, to, closing)]
-        waiting = _awaiting_uploads(uploads, folder) or _awaiting_parts(entries)
-        if sidecars and not waiting:
-            absent = _announced(contract, sidecars, listing, pattern_of(files_pattern).steps(day)[-1].glob)
-            waiting = _awaiting_sidecars(contract, sidecars, list(files)) or _awaiting_files(contract, absent, files)
-    ready = not waiting and bool(marker or entries or refused)
+        waiting = _awaiting_manifest(awaited, len(files) + len(refused) + len(now.listing.uploads))
+    elif not (now.manifest and now.manifest.lists_files):
+        # A manifest that lists the files will itself hold a day that lacks one.
+        uploads = now.uploads()
+        waiting = _awaiting_uploads(uploads, now.path) or _awaiting_parts(now.entries) or now.awaiting_pairs(files)
+    ready = not waiting and bool(marker or files or refused)
+    look = _Look(began, frozenset(now.entries.values()), now.last_write(), partial(find, root, contract, day))
+    return Landed(files, now.manifest_name, now.content, ready, waiting, refused, look, uploading=bool(uploads))
 
-    last_write = max((entry.still_since or entry.modified or 0 for entry in entries.values()), default=None)
-    if marker and all((marker.modified or 0) >= (entry.modified or 0) for entry in entries.values()):
-        last_write = None
-    look = _Look(began, frozenset(entries.values()), last_write, partial(find, root, contract, day))
-    return Landed(files, name, content, ready, waiting, refused, look, uploading=bool(uploads))
+
+class _Folder:
+    """A day's listing, sorted into its data files, which are the `entries`, and all that is about them."""
+
+    def __init__(self, root: Path, contract: Contract, day: date) -> None:
+        self._contract, self._day, (self._pattern, marks) = contract, day, patterns_of(contract)
+        # The manifest is read first: it lands last, so the files listed after it are at least as new.
+        self.markers = list_day(root, marks, day, markers=True) if marks else Listing()
+        self.marker = max(self.markers.matches, key=lambda entry: str(entry.path), default=None)
+        self.manifest_name, self.content, self.manifest = self._read(self.marker)
+        self.path = locations.locate(root, folder_of(pattern_of(self._pattern).on(day)))
+        self.listing = list_day(root, self._pattern, day)
+        _add_listed(self.listing, self.path, self.manifest.names if self.manifest else [])
+        self._no_data = {entry.path for entry in self.markers.matches} | _ignored(contract, self.listing)
+        self.entries = {
+            shown_name(e.path.relative_to(self.path)): e for e in self.listing.matches if e.path not in self._no_data
+        }
+        glob = pattern_of(marks).steps(day)[-1].glob if marks else ""
+        self._has_many_markers = bool(WILDCARD.search(glob))
+        # A manifest that lists several files speaks for the day, whatever it is called.
+        is_whole = self.manifest and self.manifest.names[1:]
+        self._sidecars = None if is_whole else sidecars_of(self.entries, self.markers.matches, glob)
+        if self._sidecars and self._sidecars.found:
+            self._take_in(self._sidecars)
+
+    @staticmethod
+    def _read(marker: Entry | None) -> tuple[str | None, bytes | None, manifests.Manifest | None]:
+        if not marker:
+            return None, None, None
+        name, content = marker.path.name, read_manifest(marker.path)
+        return name, content, manifests.parse_manifest(content, name)
+
+    def _take_in(self, sidecars: Sidecars) -> None:
+        self._no_data |= {each.path for each in sidecars.found.values()}
+        self.entries = {name: entry for name, entry in self.entries.items() if entry.path not in self._no_data}
+        self.marker = max(sidecars.found.values(), key=lambda entry: entry.modified or 0)
+        several = self._has_many_markers or len(sidecars.found) > 1
+        if self.manifest and self.manifest.lists_files and several and (whole := gathered(sidecars, read_manifest)):
+            self.manifest_name, self.content = whole
+            self.manifest = manifests.parse_manifest(whole[1], whole[0])
+
+    def refused(self) -> dict[str, str]:
+        links = self.listing.links | self.markers.links
+        found = dict(_refusal(path, self.path, why) for path, why in links.items() if path not in self._no_data)
+        return found | dict(_resent(path) for path in self.listing.resent if path not in self._no_data)
+
+    def uploads(self) -> list[Entry]:
+        """One file's marker ends no other upload."""
+        closing = None if self._sidecars and (self._sidecars.lacking or self._has_many_markers) else self.marker
+        unfinished = self.listing.uploads.items()
+        return [u for u, to in unfinished if u.path not in self._no_data and not _is_leftover(u, to, closing)]
+
+    def awaiting_pairs(self, files: dict[str, Path]) -> str | None:
+        """Where each file has its own marker, a sentence on one of them that has come without the other."""
+        if not (sidecars := self._sidecars):
+            return None
+        contract, glob = self._contract, pattern_of(self._pattern).steps(self._day)[-1].glob
+        absent = _announced(contract, sidecars, self.listing, glob)
+        return _awaiting_sidecars(contract, sidecars, list(files)) or _awaiting_files(contract, absent, files)
+
+    def last_write(self) -> float | None:
+        entries, marker = self.entries.values(), self.marker
+        if marker and all((marker.modified or 0) >= (entry.modified or 0) for entry in entries):
+            return None
+        return max((entry.still_since or entry.modified or 0 for entry in entries), default=None)
 
 
 def at_rest(landed: Iterable[Landed], patient: bool) -> list[bool]:

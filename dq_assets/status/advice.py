@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dq_assets.checks import learns_from_release
 from dq_assets.findings import DayReport, Finding
+from dq_assets.sources.near_misses import BESIDE_THE_PATTERN
 
 _ADVICE = re.compile(r"Ask |Late rows in ")
 
@@ -26,7 +27,9 @@ def next_steps(report: DayReport) -> list[Step]:
     replay = Step("After changing the contract or a reference table", f"dq replay {feed} --day {day}")
     holding = {finding.check for finding in report.findings if finding.holds} if report.verdict == "held" else set()
     steps = []
-    if holding & {"schema", "readable", "overlap"}:
+    if holding and any(f.holds and BESIDE_THE_PATTERN in f.message for f in report.findings):
+        steps.append(Step("After moving the file, or changing the contract", run.command))
+    elif holding & {"schema", "readable", "overlap"}:
         steps += [replay, run]
     elif holding:
         steps.append(run)

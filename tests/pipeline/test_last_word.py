@@ -235,3 +235,21 @@ def test_final_figures_replace_preliminary_ones_without_a_key(lab):
         land(lab, name, "order_id,status,amount\n" + "".join(f"{n},{status},{n + more}\n" for n in range(10)))
         assert failed(send(lab)) == {}
     assert lab.sql("SELECT status, count(*) FROM accepted_orders GROUP BY 1") == [("final", 10)]
+
+
+@pytest.mark.parametrize("contract", [KEYED, replacing(KEYED)], ids=["add", "replace"])
+@pytest.mark.parametrize(
+    ("correction", "first"), [("corrected_o", "o"), ("o_final", "o_prelim"), ("o_1f0a9c3e", "o_b7d2c4a0")]
+)
+def test_a_cancellation_that_sorts_first_holds_the_day(lab, contract, correction, first):
+    lab.contract(contract)
+    report = send(lab, **{correction: A[1:], first: A})
+    assert (report.verdict, f"{correction}.csv" in report.failures[0].message, published(lab)) == ("held", True, [])
+
+
+def test_a_cancellation_that_lands_later_holds_the_day_and_a_file_that_grows_does_not(lab):
+    lab.contract(KEYED)
+    send(lab, o_9am=A[:-1])
+    assert (send(lab, o_9pm=A).verdict, published(lab)) == ("accepted", A)
+    assert failed(send(lab, o_11pm=A)).get("overlap") is None
+    assert failed(send(lab, o_2pm=A[1:]))["overlap"] == "hold"

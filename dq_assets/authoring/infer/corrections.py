@@ -11,6 +11,7 @@ from datetime import date
 from dq_assets.authoring.infer.times import names_arrival
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import duck
+from dq_assets.file_names import CORRECTION
 from dq_assets.findings import plural
 from dq_assets.readers import Source
 from dq_assets.sources.landing import in_order
@@ -19,7 +20,7 @@ from dq_assets.sources.landing import in_order
 COVERED = 0.8
 # Files that were copied together get their times of change in any order.
 COPYING_SECONDS = 600
-_RESENT = re.compile(r"v|rev|revised|fix(ed)?|[ck]orr.*|re(sent|send|run|issued?)|final|amended|updated?|new")
+_RESENT = re.compile(rf"{CORRECTION}|[ck]orr.*|v|rev|updated?|new")
 _PIECE = re.compile(r"[^\W_]+(?:[:-]\d\d)*")
 _TIME = re.compile(r"(?:\d{8}|[\d-]{10})?T?([01]\d|2[0-3])([:-]?[0-5]\d){1,2}Z?")
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from dq_assets.checks import corrected_files
 from dq_assets.checks.check import Day, DayCheck
 from dq_assets.engines import sql
+from dq_assets.file_names import claims_to_correct, differ_at_random
 from dq_assets.findings import Finding, failed, passed, portion
 from dq_assets.strict import Strict
 
@@ -37,6 +38,9 @@ class Overlap(DayCheck[Strict]):
                 goes_on = is_tail and equal == shared < later_rows
                 small = shared > MUCH * later_rows and not goes_on
                 corrects = equal < earlier_rows and (shared >= MUCH * earlier_rows or small)
+                lacks_some = equal < later_rows and shared > MUCH * earlier_rows
+                if not corrects and lacks_some and _may_be_newer(day, earlier, later):
+                    earlier, later, earlier_rows, corrects = later, earlier, later_rows, True
             else:
                 corrects = shared >= MUCH * min(earlier_rows, later_rows)
             if not (corrects or self.contract.key) and is_tail and is_head:
@@ -54,9 +58,9 @@ class Overlap(DayCheck[Strict]):
             return failed(
                 self.name, f"{later} has the rows of {earlier} again, with other values in {', '.join(names)}. {ADVICE}"
             )
-        settled = {
-            (earlier, later) for earlier, later, _, equal, rows, *_ in pairs if self.contract.key and equal == rows
-        }
+        settled = {(earlier, later) for earlier, later, _, equal, rows, *_ in pairs if equal == rows}
+        settled |= {(later, earlier) for earlier, later, _, equal, _, rows, *_ in pairs if equal == rows}
+        settled = settled if self.contract.key else set()
         for earlier, later in (pair for pair in corrected_files.by_name(day.files) if pair not in settled):
             return failed(self.name, f"{later} is named like a correction of {earlier}, and differs from it. {ADVICE}")
         near = corrected_files.with_other_figures(self.contract, day) if by_values else None
@@ -97,3 +101,11 @@ class Overlap(DayCheck[Strict]):
             JOIN {sizes} AS theirs ON theirs._file = earlier JOIN {sizes} AS mine ON mine._file = later
             WHERE shared >= {MUCH} * least(theirs.size, mine.size){runs_on} ORDER BY shared DESC, later
         """)
+
+
+def _may_be_newer(day: Day, earlier: str, later: str) -> bool:
+    """Whether the file that is first by name may have come last, so that the rows which it lacks are cancelled."""
+    is_published, other_is = (day.files[name] in day.published for name in (earlier, later))
+    if is_published != other_is:
+        return other_is or claims_to_correct(earlier, later)
+    return not is_published and (claims_to_correct(earlier, later) or differ_at_random(earlier, later))
