@@ -1,8 +1,10 @@
 """What a name says about a file: that it holds no rows, is still being uploaded, or is another one sent again."""
 
 import calendar
+import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 # Markers, and the litter of Spark, Hadoop, file managers and spreadsheets.
 _LITTER = re.compile(
@@ -62,6 +64,21 @@ CALENDAR_WORDS = frozenset(
 def stem_of(name: str) -> str:
     """The name without endings such as `.csv.gz`."""
     return match[1] if (match := _STEM.fullmatch(name)) else name
+
+
+def shown_name(path: Path) -> str:
+    """A name that can be stored and printed, even where its bytes are not UTF-8."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def in_order(files: dict[str, Path]) -> dict[str, Path]:
+    """`part-2` comes before `part-10`, and `orders.csv` before `orders (1).csv`."""
+
+    def natural(name: str) -> tuple[list[str], str]:
+        steps = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/")
+        return [part for step in steps for part in (stem_of(step), step)], name
+
+    return {name: files[name] for name in sorted(files, key=natural)}
 
 
 def first_names(name: str) -> Iterator[str]:

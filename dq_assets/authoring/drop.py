@@ -9,9 +9,9 @@ from dq_assets import locations
 from dq_assets.authoring.folder import files_under, is_searched
 from dq_assets.authoring.infer.contract import relative
 from dq_assets.errors import DqError
+from dq_assets.file_names import shown_name
 from dq_assets.locations import Entry
 from dq_assets.readers import Source
-from dq_assets.sources.landing import shown_name
 
 
 class LocalDrop:

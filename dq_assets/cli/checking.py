@@ -63,9 +63,9 @@ def _record(project: "Project", contract: "Contract", files: list[Path], report:
     from dq_assets.destinations import alerts
     from dq_assets.destinations.destination import catch_up
     from dq_assets.destinations.views import Views
+    from dq_assets.file_names import shown_name
     from dq_assets.ledger.records import RecordedCheck
     from dq_assets.ledger.store import Store
-    from dq_assets.sources.landing import shown_name
 
     with Store.open(project) as store:
         store.ledger.record_check(

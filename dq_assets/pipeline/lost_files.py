@@ -7,6 +7,7 @@ from typing import Any
 from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
+from dq_assets.file_names import in_order
 from dq_assets.findings import Finding, failed, portion
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline.corrections import (
@@ -20,7 +21,6 @@ from dq_assets.pipeline.corrections import (
 )
 from dq_assets.pipeline.held_parts import lost_part
 from dq_assets.pipeline.history import History
-from dq_assets.sources.landing import in_order
 from dq_assets.steps.losses import lost_rows
 from dq_assets.steps.read import Tested
 from dq_assets.steps.submission import File, Submission, files_read

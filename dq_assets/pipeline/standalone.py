@@ -20,7 +20,7 @@ from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.engines import duck
 from dq_assets.engines.duck import DuckEngine
 from dq_assets.errors import DqError
-from dq_assets.file_names import finished_name
+from dq_assets.file_names import finished_name, in_order, shown_name
 from dq_assets.findings import Counts, DayReport, Finding, Verdict
 from dq_assets.pipeline.assess import assess
 from dq_assets.readers.pgp import Keyring
@@ -218,8 +218,8 @@ def _named_files(paths: list[Path], manifest_path: Path | None) -> tuple[dict[st
     named = {}
     for path in data:
         listed = (name for name in (manifest.names if manifest else []) if path.as_posix().endswith(f"/{name}"))
-        named[max(listed, key=len, default=landing.shown_name(path.relative_to(folder)))] = path
-    return landing.in_order(named), manifest
+        named[max(listed, key=len, default=shown_name(path.relative_to(folder)))] = path
+    return in_order(named), manifest
 
 
 def _spooled(path: Path, folder: Path) -> Path:

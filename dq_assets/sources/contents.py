@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
+from dq_assets.file_names import in_order
 from dq_assets.readers import Source, limits
 from dq_assets.readers.bundles import Member, matches, some_names
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.pgp import Keyring, is_encrypted
 from dq_assets.readers.unpack import ENDINGS, PGP_ENDINGS, Allowance, members_of, unpack_fully
-from dq_assets.sources.landing import in_order
 
 
 @dataclass(frozen=True)

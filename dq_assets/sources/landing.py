@@ -1,23 +1,20 @@
 """Finding what a producer has landed, and whether it has finished. Nothing here changes or opens a data file."""
 
-import os
-import re
 import time
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.contract.day_pattern import DayPattern
-from dq_assets.file_names import PART_OF, is_litter, stem_of
-from dq_assets.findings import plural
+from dq_assets.file_names import in_order, is_litter, shown_name
 from dq_assets.locations import Entry
 from dq_assets.sftp.look import afresh, one_look
 from dq_assets.sources import manifest as manifests
+from dq_assets.sources import waits
 from dq_assets.sources.listing import (
     WILDCARD,
     Listing,
@@ -96,11 +93,11 @@ def find(root: Path, contract: Contract, day: date) -> Landed:
     waiting, uploads = None, []
     if contract.manifest_pattern and not (marker or now.markers.links):
         awaited = DayPattern(contract.manifest_pattern).on(day)
-        waiting = _awaiting_manifest(awaited, len(files) + len(refused) + len(now.listing.uploads))
+        waiting = waits.for_manifest(awaited, len(files) + len(refused) + len(now.listing.uploads))
     elif not (now.manifest and now.manifest.lists_files):
         # A manifest that lists the files will itself hold a day that lacks one.
         uploads = now.uploads()
-        waiting = _awaiting_uploads(uploads, now.path) or _awaiting_parts(now.entries) or now.awaiting_pairs(files)
+        waiting = waits.for_uploads(uploads, now.path) or waits.for_parts(now.entries) or now.awaiting_pairs(files)
     ready = not waiting and bool(marker or files or refused)
     look = _Look(began, frozenset(now.entries.values()), now.last_write(), partial(find, root, contract, day))
     return Landed(files, now.manifest_name, now.content, ready, waiting, refused, look, uploading=bool(uploads))
@@ -162,8 +159,8 @@ class _Folder:
         if not (sidecars := self._sidecars):
             return None
         contract, glob = self._contract, pattern_of(self._pattern).steps(self._day)[-1].glob
-        absent = _announced(contract, sidecars, self.listing, glob)
-        return _awaiting_sidecars(contract, sidecars, list(files)) or _awaiting_files(contract, absent, files)
+        absent = waits.announced(contract, sidecars, self.listing, glob)
+        return waits.for_sidecars(contract, sidecars, list(files)) or waits.for_files(contract, absent, files)
 
     def last_write(self) -> float | None:
         entries, marker = self.entries.values(), self.marker
@@ -199,21 +196,6 @@ def at_rest(landed: Iterable[Landed], patient: bool) -> list[bool]:
 
 def read_manifest(path: Path) -> bytes:
     return locations.start_of(path, manifests.MAX_BYTES + 1)
-
-
-def shown_name(path: Path) -> str:
-    """A name that can be stored and printed, even where its bytes are not UTF-8."""
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
-
-
-def in_order(files: dict[str, Path]) -> dict[str, Path]:
-    """`part-2` comes before `part-10`, and `orders.csv` before `orders (1).csv`."""
-
-    def natural(name: str) -> tuple[list[str], str]:
-        steps = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/")
-        return [part for step in steps for part in (stem_of(step), step)], name
-
-    return {name: files[name] for name in sorted(files, key=natural)}
 
 
 def is_data(path: Path) -> bool:
@@ -260,70 +242,3 @@ def _is_leftover(upload: Entry, finished: str, marker: Entry | None) -> bool:
     if not (whole and whole.kind == "file" and whole.modified and upload.modified):
         return False
     return whole.modified > upload.modified + QUIET_SECONDS and (not finished or whole.size >= upload.size)
-
-
-def _awaiting_manifest(manifest: str, files: int) -> str | None:
-    if not files:
-        return None
-    return (
-        f"{plural(files, 'file')} landed, but the manifest {manifest} has not. "
-        "If this producer sends none, set `manifest: none` under `delivery`."
-    )
-
-
-def _awaiting_sidecars(contract: Contract, sidecars: Sidecars, names: list[str]) -> str | None:
-    counted = names[-1:] if contract.delivery.later_files == "replace" else names
-    if not (lacking := [name for name in counted if name in sidecars.lacking]):
-        return None
-    others = f" (and {len(lacking) - 1:,} more)" if lacking[1:] else ""
-    return (
-        f"Each file comes with its own marker, and the day waits for {sidecars.lacking[lacking[0]]}{others}. "
-        f"If {lacking[0]} is whole, ask for its marker or write it. If it was given up, remove it."
-    )
-
-
-def _announced(contract: Contract, sidecars: Sidecars, listing: Listing, glob: str) -> list[str]:
-    """The names of the feed's files of which only the marker has come."""
-    there = {entry.path.name for entry in listing.matches}
-    absent = (name for name in sidecars.announced if fnmatchcase(name, glob) and name not in there)
-    return [name for name in absent if not contract.delivery.ignores(name)]
-
-
-def _awaiting_files(contract: Contract, names: list[str], files: dict[str, Path]) -> str | None:
-    """Under `later_files: replace`, a marker may outlast the file that a later one has replaced."""
-    if contract.delivery.later_files == "replace":
-        last = list(in_order({name: Path(name) for name in [*names, *(path.name for path in files.values())]}))[-1:]
-        names = [name for name in last if name in names]
-    if not names:
-        return None
-    return f"The marker of {names[0]} has come, but that file has not. Ask for it, or remove its marker."
-
-
-def _awaiting_parts(entries: dict[str, Entry]) -> str | None:
-    """Names such as `part3of8.csv` say how many files the day has. An empty CSV file has not been written yet."""
-    found: dict[tuple[str, int], set[int]] = {}
-    for name, entry in entries.items():
-        if part := PART_OF.search(name):
-            # Whatever else is numbered in a name, such as a time, may differ from part to part.
-            series = found.setdefault((re.sub("[0-9]+", "0", name[: part.start()]), int(part[2])), set())
-            series |= {int(part[1])} if entry.size or ".csv" not in name.lower() else set()
-    for (_, total), numbers in found.items():
-        first = 0 if 0 in numbers else 1
-        if lacking := next((f"{n:,}" for n in range(first, first + total) if n not in numbers), None):
-            return (
-                f"The files' names count {plural(total, 'part')}, and part {lacking} is missing or empty."
-                " If it will not come, take the count out of the other names."
-            )
-    return None
-
-
-def _awaiting_uploads(uploads: list[Entry], folder: Path) -> str | None:
-    if not uploads:
-        return None
-    first = min(shown_name(upload.path.relative_to(folder)) for upload in uploads)
-    others = f" (and {len(uploads) - 1:,} more)" if len(uploads) > 1 else ""
-    return (
-        f"The day waits for an unfinished upload, {first}{others}. "
-        "If it was given up, ask for the file again or remove what is left of it. "
-        "If it is whole, rename it, or spell its leading dot or its ending in `delivery.files`."
-    )

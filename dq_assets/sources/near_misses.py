@@ -26,10 +26,10 @@ from dq_assets.file_names import (
     is_data_name,
     is_litter,
     is_mark,
+    shown_name,
     stem_of,
 )
 from dq_assets.sources.first_lines import has_columns
-from dq_assets.sources.landing import shown_name
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
 from dq_assets.sources.surroundings import paths_around
 

@@ -19,10 +19,10 @@ from dq_assets.contract import parse_contract
 from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.engines import duck
 from dq_assets.errors import DqError
+from dq_assets.file_names import shown_name
 from dq_assets.readers import Source
 from dq_assets.readers.bundles import some_names
 from dq_assets.scratch import temporary_folder
-from dq_assets.sources.landing import shown_name
 from dq_assets.strict import WEEKDAYS
 
 

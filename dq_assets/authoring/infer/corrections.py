@@ -11,10 +11,9 @@ from datetime import date
 from dq_assets.authoring.infer.times import names_arrival
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import duck
-from dq_assets.file_names import CORRECTION
+from dq_assets.file_names import CORRECTION, in_order
 from dq_assets.findings import plural
 from dq_assets.readers import Source
-from dq_assets.sources.landing import in_order
 
 # A correction has most of the earlier file's rows, and this share of them unless it is about as long.
 COVERED = 0.8
