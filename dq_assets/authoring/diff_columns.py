@@ -33,6 +33,8 @@ def column_changes(old: Contract, new: Contract) -> Iterator[Change]:
 
 def _added(name: str, contract: Contract) -> Change:
     column = contract.columns[name]
+    if column.filled_with:
+        return Change(name, "column added", SAFE, "The gate fills it. Earlier days show null until they are replayed.")
     if column.nullable and column.since:
         return Change(name, "column added", SAFE, f"Files must have it from {column.since}; earlier days show null.")
     if column.nullable and contract.delivery.format in ("json", "jsonl"):
@@ -75,6 +77,10 @@ def _changed(name: str, was: Column, now: Column, contract: Contract) -> Iterato
     if was.since != now.since:
         earlier = (now.since or date.min) < (was.since or date.min)
         yield change("since", *((PRODUCER, "More days must have the column.") if earlier else (SAFE, "")))
+    if was.filled_with != now.filled_with:
+        yield change(
+            "filled_with", BOTH, "Its values now come from the gate." if now.filled_with else "Files must have it."
+        )
     if was.sensitive != now.sensitive:
         hidden = "Its values leave messages, samples and alerts, for earlier days too. The views keep them."
         yield change("sensitive", SAFE, hidden if now.sensitive else "Its values may now be shown, and sent in alerts.")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Whole columns are compared only in files of this many rows, of which the equal columns tell this share apart.
 LEAST_ROWS, DISTINCT = 5, 0.9
+CHANCE = 0.001
 # Rows are compared apart from each of so many columns, in a sample of about this size.
 MOST_MEASURES, SAMPLE_ROWS = 4, 50_000
 # Marks that tell versions apart. Parts may be called `_new` and `_updated`, `_r1` and `_r2`, or ` (1)` and ` (2)`.
@@ -83,6 +84,8 @@ def _but_for(contract: "Contract", day: Day, names: list[str], counted: str, siz
     """
     columns = contract.columns
     every = max(1, day.counts.delivered // SAMPLE_ROWS)
+    # Fewer rows count if the earlier file's own are so seldom alike that chance cannot explain them.
+    no_chance = f"power((2.0 * theirs.twins + 2) / theirs.size, renamed) < {CHANCE}"
     for name in names if len(columns) > 2 else []:
         rest = sql.hashed(other for other in columns if other != name)
         rows = day.engine.table(f"""
@@ -90,7 +93,7 @@ def _but_for(contract: "Contract", day: Day, names: list[str], counted: str, siz
             FROM {day.delivered} WHERE _malformed IS NULL AND {rest} % {every} = 0 GROUP BY 1, 2
         """)
         sound = f"""(
-            SELECT _file, count(*) AS size FROM {rows} GROUP BY 1
+            SELECT _file, count(*) AS size, sum(n) - count(*) AS twins FROM {rows} GROUP BY 1
             HAVING count(*) >= {DISTINCT} * sum(n) AND min(measure) < max(measure)
         )"""
         before = "OVER (PARTITION BY identity ORDER BY place)"
@@ -101,7 +104,7 @@ def _but_for(contract: "Contract", day: Day, names: list[str], counted: str, siz
                 FROM (SELECT _file, measure, lag(_file) {before} AS earlier, lag(measure) {before} AS was FROM {rows})
                 WHERE earlier IS NOT NULL GROUP BY 1, 2
             ) AS pairs JOIN {sound} AS theirs ON theirs._file = earlier JOIN {sound} AS mine ON mine._file = later
-            WHERE {counted} >= greatest({LEAST_ROWS}, {DISTINCT} * {size}) ORDER BY later LIMIT 1
+            WHERE {counted} >= {DISTINCT} * {size} AND ({counted} >= {LEAST_ROWS} OR {no_chance}) ORDER BY later LIMIT 1
         """):
             return earlier, later, name
     return None

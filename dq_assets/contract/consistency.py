@@ -35,6 +35,8 @@ def inconsistencies(contract: Contract, untyped: set[str]) -> list[Mistake]:
     for name, column in contract.columns.items():
         if name not in untyped:
             mistakes += _column(("columns", name), column)
+        if column.filled_with and not contract.delivery.header:
+            mistakes.append(Mistake(("columns", name), "Under `header: false`, every column must be in the files."))
     mistakes += expression_mistakes(contract, untyped)
     if contract.event_time not in contract.columns:
         contract = contract.model_copy(update={"event_time": None})
@@ -65,6 +67,8 @@ def _column(where: Where, column: Column) -> Iterator[Mistake]:
         yield Mistake((*where, "format"), f"The column's type is {column.type}, and this is for dates and times.")
     if column.null_values is not None and column.kind != "string":
         yield Mistake((*where, "null_values"), "Only a string has its own. Use `delivery.null_values` for the others.")
+    if column.filled_with and (column.kind != "date" or column.format or column.aliases or column.since):
+        yield Mistake((*where, "filled_with"), "This is for a `date` that has no `format`, `aliases` or `since`.")
     if column.currency and not column.numeric:
         yield Mistake((*where, "currency"), f"The column's type is {column.type}, and this is for numbers.")
     for rule in column_rules():

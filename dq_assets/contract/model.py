@@ -87,6 +87,9 @@ class Column(_RuleKeys):
     )
     aliases: Texts = Field(default=[], description="Other names that the producer uses for this column")
     since: Day | None = Field(default=None, description="The first day that must have this column")
+    filled_with: Literal["day"] | None = Field(
+        default=None, description="For a date that is in no file: every row gets the day of its delivery"
+    )
     sensitive: bool = Field(default=False, description="Its values are in the views, and in no message or sample")
     description: str | None = None
 
@@ -144,7 +147,7 @@ class Column(_RuleKeys):
 
     def due(self, day: date) -> bool:
         """Whether that day's files must have the column."""
-        return self.since is None or day >= self.since
+        return not self.filled_with and (self.since is None or day >= self.since)
 
 
 class Deduplicate(Strict):

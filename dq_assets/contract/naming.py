@@ -54,3 +54,8 @@ def names_the_sending(name: str) -> bool:
     """Whether a column may say how its row was sent, as `batch_id` and `source_file` may, but not `batch_size`."""
     said = words(name)
     return bool(said & _SENDING) and said <= _SENDING | _WHEN | _WHICH
+
+
+def names_a_state(name: str) -> bool:
+    """Whether a later sending may change it in every row, as from `pending` to `posted`."""
+    return bool(words(name) & {"status", "stage", "version", "revision", "currency", "unit", "flag", "final"})

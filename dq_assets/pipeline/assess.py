@@ -71,7 +71,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         if history:
             lost = lost_files(engine, submission, tested, history)
             lost = lost or doubtful_order(engine, submission, tested, history)
-            findings += lost or part_gaps(submission, tested, history)
+            findings += lost or part_gaps(engine, submission, tested, history)
 
     incomparable = _why_incomparable(submission, tested, rows)
     churn = measured = None

@@ -6,7 +6,7 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.checks.corrected_files import row_ids
 from dq_assets.contract import Contract
-from dq_assets.contract.naming import names_an_id, names_the_sending, words
+from dq_assets.contract.naming import names_a_state, names_an_id, names_the_sending
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
@@ -20,8 +20,6 @@ CORRECTED_SHARE, CORRECTED_ROWS = 0.25, 2
 # Two unrelated files of n rows, with d different values, differ in about sqrt(n * d) rows. This is well under that.
 NO_CHANCE = 0.3
 MOST_COLUMNS = 40
-# A correction may change such a column in every row, as from `preliminary` to `final`.
-_STATES = {"status", "stage", "version", "revision", "currency", "unit", "flag", "final"}
 _CHUNK = 1 << 20
 
 
@@ -63,7 +61,7 @@ def are_rewritten(engine: Engine, contract: Contract, old: Relation, new: Relati
     other = {name for name in names if had - lost[name] <= CORRECTED_SHARE * had and not names_the_sending(name)}
     # Other figures under other texts are another shop's or another hour's.
     refigured = any(name in lost and name not in kept for name in contract.measures)
-    if refigured and any(contract.columns[name].kind == "string" and not words(name) & _STATES for name in other):
+    if refigured and any(contract.columns[name].kind == "string" and not names_a_state(name) for name in other):
         return False
     # Figures that have all changed can still be spread as they were.
     labels = [name for name in kept if name not in contract.measures]

@@ -24,6 +24,7 @@ from dq_assets.pipeline.hindsight import doubted_by
 from dq_assets.pipeline.history import DAY, History, file_hashes, fingerprints
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.reconciling import wrong_sums
+from dq_assets.pipeline.rows_again import REMEMBERED_DAYS, SHARED_WITH
 from dq_assets.rows import columns
 
 
@@ -60,8 +61,8 @@ class ReferencedFeedChanged:
 
 
 Change = Replaced | KeysChanged | ReferencedFeedChanged
-# With `late_rows` alone, the day gets a new attempt only if that accepts it.
-Cause = Literal["keys", "references", "repeated", "baseline", "late_rows", "hindsight"]
+# With `late_rows` or `shared_rows` alone, the day gets a new attempt only if that accepts it.
+Cause = Literal["keys", "references", "repeated", "baseline", "late_rows", "shared_rows", "hindsight"]
 
 
 def follower(feed: str) -> str:
@@ -171,6 +172,12 @@ class Invalidation:
             for later in _held(list(following)):
                 if KeyChurn.key in holding(findings(later)):
                     yield later.day, "baseline"
+        if change.published and not self._contract.key:
+            near = self._snapshot.between(day - REMEMBERED_DAYS * DAY, day + min(REMEMBERED_DAYS * DAY, date.max - day))
+            for other in _held(list(near.values())):
+                apart = (day - other.day).days
+                if any(found.holds and found.evidence.get(SHARED_WITH) == apart for found in findings(other)):
+                    yield other.day, "shared_rows"
         if change.before and (gone := _marks(change.before.live) - _marks(change.after.live)):
             for twin in _held([*self._history.before(day), *self._history.after(day)]):
                 if gone & _marks([twin]) and "repeated" in holding(findings(twin)):

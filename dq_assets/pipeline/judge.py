@@ -170,9 +170,9 @@ class Judge:
         assert partition
         judgement = self.assess_archived(day, partition.latest.delivery)
         accepted = judgement.attempt.verdict == "accepted"
-        if causes == {"late_rows"}:
+        if causes <= {"late_rows", "shared_rows"}:
             if accepted:
-                self.add(judgement, "late_rows")
+                self.add(judgement, "late_rows" if "late_rows" in causes else "restate")
             return
         if "hindsight" in causes and "readable" in holding(judgement.findings) and not accepted:
             # Its last value may be wrong. The rows of a day that is only short are right, and stay.

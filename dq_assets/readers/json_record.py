@@ -142,6 +142,6 @@ class Keys:
         needed = self.names.required if met - {None} else self.names.due
         return Loaded(
             missing=[name for name in lacking if name in needed],
-            absent=[name for name in lacking if name not in needed],
+            absent=[name for name in lacking if name not in needed and name not in self.names.filled],
             extra=self.names.unexpected(key for key, column in self.columns.items() if column is None),
         )

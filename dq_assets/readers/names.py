@@ -32,13 +32,15 @@ class Names:
     def __init__(self, contract: Contract, day: date) -> None:
         self.columns, self.sensitive = list(contract.columns), contract.sensitive
         self.due = {name for name, column in contract.columns.items() if column.due(day)}
+        # The gate fills these, so no file's column is one of them.
+        self.filled = {name for name, column in contract.columns.items() if column.filled_with}
         self.required = {name for name in self.due if not contract.columns[name].nullable}
         if contract.updates and contract.updates.deleted:
             # A JSON file may have only versions that delete. `not_null` still asks the other records.
             self.required &= set(contract.key)
         self._unwanted = {fold(name) or name for name in contract.delivery.ignore_columns}
         aliases = [(alias, i) for i, column in enumerate(contract.columns.values()) for alias in column.aliases]
-        own = [(name, i) for i, name in enumerate(self.columns)]
+        own = [(name, i) for i, name in enumerate(self.columns) if name not in self.filled]
         self._spelled = {name.strip(): (i, ALIAS) for name, i in aliases}
         self._spelled |= {name.strip(): (i, EXACT) for name, i in own}
         self._folded: dict[str, set[int]] = {}
@@ -88,7 +90,7 @@ class Names:
         lacking = [name for name, position in zip(self.columns, match.positions, strict=True) if position is None]
         return Loaded(
             missing=[name for name in lacking if name in self.due],
-            absent=[name for name in lacking if name not in self.due],
+            absent=[name for name in lacking if name not in self.due and name not in self.filled],
             repeated=match.repeated,
             extra=self.unexpected(match.extra.values()),
             # A row may well have one cell that reads like a column's name.

@@ -155,6 +155,7 @@ def _cast(
     casts = casts_for(engine.connection, submission.contract, delivered, submission.day, split)
     # Writing a value as text again takes long, so it is put off, unless a correction may replace the value.
     later = split.plain.rewritten if split and not submission.decisions else {}
+    filled = {i for i, column in enumerate(submission.contract.columns.values()) if column.filled_with}
 
     def typed(rows: Relation, plain: bool, stored: str) -> str:
         values, cheap = [], True
@@ -164,6 +165,8 @@ def _cast(
                 "NULL::VARCHAR" if plain and i in later else f"c{i}",
                 cheap and (cast.cheap or value == f"v{i}"),
             )
+            if i in filled:
+                value, cell, text = f"DATE '{submission.day}'", f"'{submission.day}'", "''"
             values.append(f"{value} AS {sql.name(name)}, {cell} AS {columns.raw(name)}")
             values.append(f"({text}) IS NOT NULL AS {present(name)}")
         query = f"SELECT _row, _file, _line, _malformed, _text, _extra, {', '.join(values)} FROM {rows}"

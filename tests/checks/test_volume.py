@@ -3,7 +3,9 @@ from datetime import date, timedelta
 import pytest
 
 from dq_assets.checks.baseline.calendar import may_be_absent
+from dq_assets.checks.baseline.days import Baseline
 from dq_assets.checks.baseline.profile import PastDay, Profile
+from dq_assets.checks.day.volume import against_later_days
 from tests.checks.feeds import DAY, contract, days_from, finding, history, result, unattended
 
 FEED = contract()
@@ -147,3 +149,37 @@ def test_a_slow_leak_passes_volume_and_trend_warns():
     past += [PastDay(day, profile) for day, profile in leak.items()]
     results = [result("trend", FEED, each.profile, past[:index], each.day) for index, each in enumerate(past)][56:]
     assert results == ["passed"] * 18 + ["warn"] * 2
+
+
+def window(new, again=600):
+    return Profile(new, duplicates=again)
+
+
+def past(profiles):
+    days = days_from(DAY - timedelta(len(profiles)), len(profiles))
+    return [PastDay(day, profile) for day, profile in zip(days, profiles, strict=True)]
+
+
+def test_a_first_files_backlog_is_no_baseline():
+    assert result("volume", FEED, window(100), past([Profile(700), *[window(100)] * 13])) == "passed"
+
+
+@pytest.mark.parametrize(("again", "rows", "expected"), [(600, 300, "passed"), (600, 700, "hold"), (0, 300, "hold")])
+def test_a_file_that_reaches_back_may_bring_the_days_that_are_lacking(again, rows, expected):
+    assert result("volume", FEED, window(rows, again), past([window(100, again)] * 23)[:-2]) == expected
+
+
+def test_a_young_table_may_grow():
+    growing, table = past([Profile(25 * n) for n in range(1, 15)]), contract(deduplicate=None, snapshots={"key": "id"})
+    assert [result("volume", table, Profile(rows), growing) for rows in (375, 750)] == ["passed", "hold"]
+    assert against_later_days(Baseline(table, growing[0].day, growing[1:8]), 25) is None
+    assert against_later_days(Baseline(table, DAY - timedelta(8), past([Profile(400)] * 7)), 25).holds
+
+
+@pytest.mark.parametrize(
+    ("rows", "last", "expected"), [(500, 480, "warn"), (500, 500, "hold"), (500, 501, "passed"), (499, 499, "passed")]
+)
+def test_an_export_that_stops_at_a_round_number(rows, last, expected):
+    assert (
+        result("volume", FEED, Profile(rows), past([*(Profile(470 + n) for n in range(20)), Profile(last)])) == expected
+    )

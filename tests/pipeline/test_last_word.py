@@ -253,3 +253,25 @@ def test_a_cancellation_that_lands_later_holds_the_day_and_a_file_that_grows_doe
     assert (send(lab, o_9pm=A).verdict, published(lab)) == ("accepted", A)
     assert failed(send(lab, o_11pm=A)).get("overlap") is None
     assert failed(send(lab, o_2pm=A[1:]))["overlap"] == "hold"
+
+
+def test_a_few_corrected_rows_are_no_part_without_a_key(lab):
+    lab.contract(KEYLESS)
+    report = send(lab, o_0600=sales(1, 80), o_1400=repriced(sales(5, 3), 3))
+    assert (failed(report), published(lab)) == ({"overlap": "hold"}, [])
+
+
+def test_a_usual_part_is_not_missing_empty_or_old(lab):
+    def last(rows):
+        land(lab, "o_AT.csv", rows, 8)
+        return lab.run()[0]
+
+    lab.contract(KEYED)
+    for number in range(1, 9):
+        land(lab, "o_DE.csv", sales(100 * number), number)
+        if number < 8:
+            land(lab, "o_AT.csv", sales(100 * number + 50), number)
+    assert "no file like o_AT.csv" in why(lab.run()[-1])
+    assert "o_AT.csv has no rows" in why(last([]))
+    assert f"o_AT.csv is a file of {day(7)} again" in finding(last(sales(750)), "manifest").message
+    assert (failed(last(sales(850))), published(lab)[-20:]) == ({}, sales(800) + sales(850))

@@ -156,3 +156,55 @@ def test_a_contract_from_one_day_asks_before_it_publishes_a_row_twice(lab, rows,
     second, days = lab.run()[1], (10,) if is_held else (10, 11)
     assert lab.accepted() == sorted((number, row[0]) for number in days for row in rows(number))
     assert ("`ask_if_resent`" in finding(second, "repeated").message) == is_held
+
+
+def keyless(lab, more="", **columns):
+    columns = {"at": "datetime", "item": "string", "amount": "integer"} | columns
+    lab.contract(f"name: orders\ncolumns: {columns}\nvolume: none\n{more}")
+
+    def deliver(number, rows):
+        lab.deliver(number, [",".join(map(str, row)) for row in rows], header=",".join(columns))
+        return lab.run()[0]
+
+    return deliver
+
+
+def bought(number, count=30):
+    return [(f"{day(number)} 08:{at:02}:00", f"item {at}", 100 * number + at) for at in range(count)]
+
+
+def amounts(lab):
+    return [amount for (amount,) in lab.sql("SELECT amount FROM accepted_orders ORDER BY 1")]
+
+
+def test_a_day_made_whole_waits_until_the_later_one_gives_its_rows_up(lab):
+    deliver, every = keyless(lab), [row[2] for row in bought(1) + bought(2)]
+    deliver(1, bought(1)[:-3])
+    deliver(2, bought(1)[-3:] + bought(2))
+    assert f"{day(2)} has already published 3 of 30 rows" in finding(deliver(1, bought(1)), "repeated").message
+    assert amounts(lab) == every
+    deliver(2, bought(2)[::-1])
+    assert ([report.verdict for report in lab.status()[:2]], amounts(lab)) == (["accepted"] * 2, every)
+
+
+def test_a_file_that_starts_over_is_held_and_one_with_repeated_lines_is_not(lab):
+    deliver = keyless(lab)
+    assert "has 25 rows from line 2 on again" in finding(deliver(1, bought(1, 25) + bought(1)), "repeated").message
+    assert (failed(deliver(1, sorted(bought(1) * 2))), amounts(lab)) == ({}, sorted([*range(100, 130)] * 2))
+
+
+def test_rows_that_come_again_with_another_status_hold_and_late_ones_do_not(lab):
+    deliver = keyless(lab, status="string")
+    deliver(1, [(*row, "pending") for row in bought(1)])
+    posted = [(*row, "posted") for row in bought(1)[-6:] + bought(2)]
+    assert "with another status" in finding(deliver(2, posted), "repeated").message
+    assert failed(deliver(2, [(at, item, amount + 50, status) for at, item, amount, status in posted])) == {}
+
+
+def test_a_rows_number_in_the_key_hides_no_resent_row(lab):
+    deliver = keyless(lab, "deduplicate: {key: [n, at]}", n="integer")
+    reports = [
+        deliver(number, [(*row, n) for n, row in enumerate(rows, 1)])
+        for number, rows in [(1, bought(1)), (2, bought(1)[-2:] + bought(2)), (3, bought(3))]
+    ]
+    assert list(map(failed, reports)) == [{}, {"repeated": "hold"}, {}]

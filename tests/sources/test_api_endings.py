@@ -453,3 +453,9 @@ def test_a_refusal_after_a_short_page(api, more, answer, is_end):
         assert api.pull(PAGE, pages) == ALL
     else:
         api.refuses(PAGE, pages, f"answered {answer[0]} .*{answer[1]['error']['message']}")
+
+
+@pytest.mark.parametrize("state", [{"status": "IN_PROGRESS"}, {"percent_complete": 60}], ids=str)
+def test_a_report_that_is_still_being_made_does_not_land(api, state):
+    api.refuses(OFFSET, lambda at: rows(at, **state), "answered 200 with an error")
+    assert api.pull(OFFSET, lambda at: rows(at, status="DONE", percent_complete=100)) == ALL

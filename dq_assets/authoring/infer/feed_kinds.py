@@ -192,7 +192,8 @@ class FeedKinds:
             unproven = "order" not in words(key[0])
         elif key[1:] and not set(key) & {*self.facts.versions, *self.facts.positions}:
             question = f"The key is {names}. If two real rows can share them, remove `deduplicate`."
-            unproven = repeats > RETRIES
+            # An item can be rung up twice.
+            unproven = repeats > RETRIES or (self.facts.of_dealings and any(words(name) & GOODS for name in key))
         options = UNPROVEN if unproven and self.facts.count(key, self.table.file) == self.table.rows else {}
         reason = f"events, each accepted once; {repeats:.1%} of the samples repeat"
         return Key(key, "deduplicate", reason, question, options)

@@ -17,9 +17,10 @@ from dq_assets.authoring.infer.times import Times
 from dq_assets.authoring.infer.versions import STRAYS
 from dq_assets.authoring.infer.windows import grows, is_renumbered, slides
 from dq_assets.authoring.table import Table
-from dq_assets.contract.naming import names_the_record, words
+from dq_assets.contract.naming import names_a_state, names_the_record, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
+from dq_assets.pipeline.event_marks import labels
 
 # The share of rows that may lack an id.
 NULL_IDS = 0.05
@@ -30,6 +31,7 @@ LEAST_CHANCE_PAIRS = 10
 MOST_COLUMNS = 12
 MOST_PARTS = 4
 MOST_TRIES = 150
+DELIVERED_ON = "delivered_on"
 _PROSE = {"comment", "note", "notes", "description", "message", "text", "title", "body"}
 
 
@@ -82,6 +84,28 @@ class KeyFinder:
         )
         return Key(key, "deduplicate", "a window of the last days, each row accepted once", question, UNPROVEN)
 
+    def of_restated_days(self) -> Key | None:
+        """A report that gives its last few days again with newer figures. Only the file's day says which is newer."""
+        table, facts = self.table, self.facts
+        if not table.dated or table.days < 3 or DELIVERED_ON in map(str.lower, table.columns):
+            return None
+        named = [name for name in labels(table.columns) if not (words(name) & _PROSE or names_a_state(name))]
+        for moment in facts.moments:
+            key = [name for name in table.columns if name == moment or (name in named and table.always_filled(name))]
+            # A grid has most of its cells on every date. Sales that differ in their texts by chance do not.
+            is_grid = (
+                facts.count(key, None) >= table.distinct[moment] * facts.count([*{*key} - {moment}] or key, None) / 2
+            )
+            if not (is_grid or key == [moment]) or facts.count(key) < table.rows or not facts.conflicts(key, None):
+                continue
+            if slides(table, key, [moment]):
+                question = (
+                    f"Each file has the last days again with other figures, by {' and '.join(key)}. Every version is"
+                    " published, so query the view `current_…`, which has the latest file's."
+                )
+                return Key([*key, DELIVERED_ON], "updates", "a later file restates its days", question)
+        return None
+
     def why_none(self) -> str:
         """Words for a feed in which `find` found nothing."""
         table = self.table
@@ -92,6 +116,7 @@ class KeyFinder:
         near = max(self.facts.ids, key=table.distinct.__getitem__, default=None)
         if near and table.distinct[near] >= table.filled[near] / 2 and (changed := self.facts.conflicts([near], None)):
             said += f" {near} comes again with other values in {plural(changed, 'row')}. Are those updates?"
+            said += " A column with `filled_with: day` can be their version."
         return f"{said} If some columns do name a row, list them in `deduplicate.key`."
 
     def _tells_apart(self, key: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """What the typed columns are for: the key, the times and the categories."""
 
 from dq_assets.authoring.infer.categories import categories, shares
-from dq_assets.authoring.infer.keys import KeyFinder
+from dq_assets.authoring.infer.keys import DELIVERED_ON, KeyFinder
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import may_be_a_code
@@ -44,6 +44,12 @@ def _find_roles(table: Table, study: Study) -> None:
             study.times = Times(version, arrival, arrival or version)
     if not study.times.event and (not study.key or (study.key.kind == "deduplicate" and not study.key.snapshot)):
         study.times = times_of_overlap(table, study.times, study.key.columns if study.key else [])
+    if not study.key and study.delivery.get("header", True) and (restated := finder.of_restated_days()):
+        study.key = restated
+        study.columns[DELIVERED_ON] = {"type": "date", "filled_with": "day"}
+        study.remarks[DELIVERED_ON] = "not in the files; the gate fills it"
+        for name in restated.columns:
+            study.columns[name].pop("allowed", None)
     if study.key or table.dated or finder.facts.originals < table.rows:
         study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
     study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))
@@ -51,7 +57,7 @@ def _find_roles(table: Table, study: Study) -> None:
 
 def _flag_local_times(table: Table, study: Study) -> None:
     """Samples are read as UTC. If their times are local, one hour of the autumn stands for two."""
-    for position, name in enumerate(study.columns):
+    for position, name in enumerate(table.columns):
         if table.columns[name].kind != "datetime":
             continue
         hour = f"{table.relation} WHERE {repeated_hour(name)}"
@@ -64,7 +70,7 @@ def _flag_local_times(table: Table, study: Study) -> None:
             " set `timezone`, and `repeated_hour` to say which of the two hours they mean."
         )
         if study.key and name in study.key.columns:
-            key = ", ".join(map(sql.name, study.key.columns))
+            key = ", ".join((sql.name(part) for part in study.key.columns if part in table.columns))
             if table.all(f"SELECT 1 FROM {hour} GROUP BY _file, {key} HAVING count(*) > 1 LIMIT 1"):
                 study.doubts.append(f"No key is set, because {' and '.join(study.key.columns)} repeat in that hour.")
                 study.key = None

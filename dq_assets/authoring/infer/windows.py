@@ -7,7 +7,7 @@ from dq_assets.authoring.table import Table
 from dq_assets.contract.naming import names_the_export
 from dq_assets.engines import sql
 from dq_assets.pipeline.event_marks import labels, numbers_its_rows
-from dq_assets.pipeline.rows_again import SHARE
+from dq_assets.pipeline.same_events import SHARE
 
 LEAST_KEYS = 20
 # A file that reaches further back than a month to date may as well be a whole table.

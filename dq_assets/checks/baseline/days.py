@@ -23,6 +23,8 @@ MODEL_DAYS = 14
 LASTING_DAYS = 14
 # Fewer groups of rows than this are categories or batches, unless the feed is known to come in clumps.
 LEAST_CLUMPS = 8
+# A first day that is this much larger than every later one says nothing about its weekday.
+BACKLOG = 1.5
 NEW_NORMALS = ("new_normal", "new_weekday_normal")
 # A feed has a usual offset if one date holds at least this much of a typical delivery.
 USUAL_OFFSET_SHARE = 0.3
@@ -55,7 +57,15 @@ class Baseline:
             for past in reversed(self.history)
             if _counts(past) and (past.standing in NEW_NORMALS or self._is_typical(past.day))
         )
-        return list(islice(usable, WINDOW if isinstance(volume, str) else max(WINDOW, volume.window)))[::-1]
+        days = list(islice(usable, WINDOW if isinstance(volume, str) else max(WINDOW, volume.window)))[::-1]
+        return days[1:] if days and self._was_a_backlog(days[0], days[1:]) else days
+
+    def _was_a_backlog(self, first: PastDay, others: list[PastDay]) -> bool:
+        """A feed's first file may bring all that came before it. Its weekday must have come again to show that."""
+        if first is not next(filter(_counts, self.history)) or any(past.standing in NEW_NORMALS for past in others):
+            return False
+        recurred = any(past.day.weekday() == first.day.weekday() for past in others)
+        return recurred and first.profile.rows > BACKLOG * max(past.profile.rows for past in others)
 
     @cached_property
     def current(self) -> list[PastDay]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from math import sqrt
 from statistics import median
 from typing import TYPE_CHECKING
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 LATE_DAYS = 7
 # Late rows are believed while they leave their own day under this multiple of its usual size.
 FULLEST_DAY = 1.5
+# Files reach back over earlier days if this share of a usual one's rows has come before.
+REACHING_SHARE = 0.25
 
 
 def counts_late_rows(contract: "Contract") -> bool:
@@ -52,12 +55,36 @@ class Spill:
         self._usual: dict[tuple[int, int], float] = {}
 
     def whole(self, day: date, profile: Profile) -> int:
-        return profile.rows - sum(self._carried(day, profile).values()) + self._received(day, profile)
+        carried = self._caught_up(day, profile) or sum(self._carried(day, profile).values())
+        return profile.rows - carried + self._received(day, profile)
 
     def tally(self, day: date, profile: Profile) -> Tally:
+        if caught_up := self._caught_up(day, profile):
+            return Tally(profile.rows, caught_up, 0, self._received(day, profile))
         carried = self._carried(day, profile)
         surplus = sum(max(rows - self._room(day - timedelta(back)), 0) for back, rows in carried.items())
         return Tally(profile.rows, sum(carried.values()), surplus, self._received(day, profile))
+
+    def _caught_up(self, day: date, profile: Profile) -> int:
+        """Where each file reaches back, the rows of the days just before it that were held or never came."""
+        if not self._reaches_back or self._offset is not None:
+            return 0
+        last = max((then for then in self._published if then < day), default=None)
+        if not last or not (gap := (day - last).days - 1):
+            return 0
+        others = [past for past in self._baseline.days if past.day != day]
+        same = [past.profile.rows for past in others if past.day.weekday() == day.weekday()]
+        usual = [past.profile.rows for past in others] or [profile.rows]
+        return round(max(min(profile.rows - median(same or usual), gap * FULLEST_DAY * median(usual)), 0))
+
+    @cached_property
+    def _reaches_back(self) -> bool:
+        profiles = [past.profile for past in self._baseline.days]
+        return median([p.duplicates / (p.rows + p.duplicates) for p in profiles] or [0]) >= REACHING_SHARE
+
+    @cached_property
+    def _published(self) -> list[date]:
+        return [past.day for past in self._baseline.history if past.standing != "held"]
 
     def _carried(self, day: date, profile: Profile) -> dict[int, int]:
         if self._offset is None:

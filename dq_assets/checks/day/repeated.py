@@ -115,7 +115,8 @@ class Repeated(DayCheck[Strict]):
         """Where keys are remembered for ever, a day that comes again unchanged is all duplicates."""
         contract = self.contract
         keyless_rows = not contract.current and any(contract.columns[name].nullable for name in contract.key)
-        return contract.lookback_days is not None or keyless_rows
+        dated = any(contract.columns[name].filled_with for name in contract.key)
+        return contract.lookback_days is not None or keyless_rows or dated
 
 
 def old_file(name: str, then: date, rows: int) -> Finding:

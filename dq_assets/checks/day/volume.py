@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import ceil, exp, floor, log, sqrt
 from statistics import median
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, field_validator
 
 from dq_assets.checks.baseline.calendar import is_bridge, is_scheduled, precedes_holiday_monday, weekday_name
+from dq_assets.checks.baseline.caps import at_a_cap
 from dq_assets.checks.baseline.comparison import Comparison
 from dq_assets.checks.baseline.days import FIRST_DAYS, MODEL_DAYS, Baseline, enough, too_young
 from dq_assets.checks.baseline.forecast import Forecast, forecast, rebased, to_count, to_log
@@ -85,7 +87,8 @@ class Volume(BaselineCheck["Volume.Keys"]):
         unusual = erased and max(erased - median([past.profile.erased for past in day.baseline.days] or [0]), 0)
         if isinstance(band := self.keys.volume, Band):
             return _against_fixed_band(day.baseline, band, day.profile.rows, unusual)
-        return _against_forecast(day.baseline, day.counts, day.tally, unusual)
+        found = _against_forecast(day.baseline, day.counts, day.tally, unusual)
+        return found if found.holds else at_a_cap(day.baseline, day.profile) or found
 
 
 def _with_erased(tally: Tally, expect: Expectation, erased: float) -> Tally:
@@ -99,6 +102,7 @@ def _against_forecast(baseline: Baseline, counts: list[int], tally: Tally, erase
         return too_young("volume", baseline.days, FIRST_DAYS)
     values = [to_log(count) for count in counts]
     expect = _young(baseline, values) if len(values) < MODEL_DAYS else _modelled(baseline, values)
+    expect = _beside_the_last(baseline, expect) if baseline.contract.of_snapshots else expect
     finding = _compare(baseline, tally := _with_erased(tally, expect, erased), expect)
     if finding.holds and baseline.ordinary and not baseline.same_weekday(baseline.days):
         # Holding it would keep a quiet weekend out of the baseline for ever.
@@ -107,11 +111,26 @@ def _against_forecast(baseline: Baseline, counts: list[int], tally: Tally, erase
     return finding
 
 
+def _beside_the_last(baseline: Baseline, expect: Expectation) -> Expectation:
+    """A young table may grow faster than the weekly model follows, but it stays near its last size."""
+    last = baseline.days[-1].profile.rows
+    hold, warn = (
+        replace(bounds, upper=max(bounds.upper, last * (1 + tolerance.rise)))
+        for bounds, tolerance in [(expect.hold, HOLD), (expect.warn, WARN)]
+    )
+    return replace(expect, hold=hold, warn=warn)
+
+
 def against_later_days(later: Baseline, rows: int) -> Finding | None:
     """A failure if a day that had no baseline is far shorter than all that followed it, its own weekday among them."""
     if len(later.days) < FIRST_DAYS or not (later.ordinary and later.same_weekday(later.days)):
         return None
-    expect = _young(later, [to_log(past.profile.rows) for past in later.days])
+    counts = [past.profile.rows for past in later.days]
+    steps = [after - before for before, after in pairwise(counts)]
+    if min(steps) > 0 and counts[0] - rows <= 2 * max(steps):
+        # A feed that grows each day starts small.
+        return None
+    expect = _young(later, list(map(to_log, counts)))
     if rows >= (lower := _whole_numbers(expect.hold)[0]):
         return None
     seen = f"The day has {plural(rows, 'row')}; the {len(later.days)} days after it have about {expect.count:,.0f}"

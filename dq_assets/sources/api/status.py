@@ -22,6 +22,7 @@ _REMARK = re.compile(
 )
 # A search or a job that gave up, or has not ended, answers with what it has so far.
 _GAVE_UP = re.compile(r"timedout|terminatedearly|(is)?(partial(results?|data|response)?|throttled|ratelimited)")
+_UNDER_WAY = re.compile(r"partial(success|results?|content|failure)?|incomplete|inprogress|processing|queued")
 _FINISHED = re.compile(r"(job|query)complete")
 _TROUBLE = re.compile(
     r"^[45][0-9][0-9]$|error|fail|exceed|rate.?limit|too many|time.?out|timed out|denied|unavailable|try again"
@@ -43,6 +44,7 @@ class Status:
         self._ends = [words.casefold() for words in source.end_message if words.strip()]
         # What the API may call its records.
         segments = re.sub(r"\{[^}]*\}", "", source.url).partition("?")[0].split("/")[3:]
+        self._path = set(map(facts.word_of, segments)) - {""}
         self._names = wording.names_in(source.records or "", *[part for part in segments if part][-2:])
 
     @property
@@ -62,7 +64,7 @@ class Status:
             # `status: 0` is a success, as an exit code is.
             if _SUCCESS.fullmatch(fact.word) and fact.flag is False and _gist(fact) != _ZERO:
                 return fact.shown
-            if _is_unfinished(fact):
+            if _is_unfinished(fact) and facts.word_of(fact.text) not in self._path:
                 return fact.shown
             is_status = _STATUS.fullmatch(fact.word) and isinstance(fact.value, str) and fact.says_something
             if is_status and not self._has_records and _TROUBLE.search(fact.value):
@@ -192,5 +194,7 @@ def _is_unfinished(fact: Fact) -> bool:
     if word == "shards" and isinstance(value, dict):
         return bool(facts.number(value.get("failed")))
     if _STATUS.fullmatch(word) and isinstance(value, str):
-        return bool(re.fullmatch("partial(success|results?|content|failure)?|incomplete", facts.word_of(value)))
+        return bool(_UNDER_WAY.fullmatch(facts.word_of(value)))
+    if re.fullmatch("(percent(age)?|pct)(completed?|completion|done)", word) and isinstance(value, str):
+        return bool(re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)?%?", value))
     return bool(_GAVE_UP.fullmatch(word) and fact.flag) or bool(_FINISHED.fullmatch(word) and fact.flag is False)

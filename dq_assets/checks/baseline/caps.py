@@ -1,0 +1,31 @@
+"""Noticing an export that stops at a limit of rows."""
+
+import re
+
+from dq_assets.checks.baseline.days import FIRST_DAYS, NEW_NORMALS, Baseline
+from dq_assets.checks.baseline.profile import Profile
+from dq_assets.findings import Finding, failed, warned
+
+# Limits that a person might choose, from 500 up, and a sheet's rows in old and new Excel, with or without a header.
+_CHOSEN = re.compile(r"500|[125]0{3,}|250{2,}|9{3,}")
+_SHEETS = {65_535, 65_536, 1_048_575, 1_048_576}
+
+
+def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
+    """One such day may be chance, so it warns. The second holds."""
+    rows = profile.rows + profile.duplicates + profile.erased
+    if not (rows in _SHEETS or _CHOSEN.fullmatch(str(rows))):
+        return None
+    sizes = [(past.profile.rows + past.profile.duplicates + past.profile.erased, past) for past in baseline.days]
+    lower, same = {size for size, _ in sizes if size < rows}, [past for size, past in sizes if size == rows]
+    if len(lower) < FIRST_DAYS or max(size for size, _ in sizes) > rows or 2 * len(same) > len(sizes):
+        return None
+    if any(past.standing in NEW_NORMALS for past in same):
+        return None
+    again = f", as {same[-1].day} had" if same else ""
+    seen = f"The day has exactly {rows:,} rows{again}, and no recent day has had more."
+    advice = "Ask the producer whether the export stops at that number."
+    # A table may rightly stay at its size.
+    if rows in _SHEETS or (same and not baseline.contract.of_snapshots):
+        return failed("volume", f"{seen} {advice} {baseline.if_real}", observed=rows)
+    return warned("volume", f"{seen} {advice}", observed=rows)

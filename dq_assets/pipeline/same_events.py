@@ -1,0 +1,142 @@
+"""Finding the rows that are an earlier day's events again, or their own file's, where no key says so."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import NamedTuple
+
+from dq_assets.contract.naming import names_a_state
+from dq_assets.engines import sql
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.findings import portion
+from dq_assets.pipeline.event_marks import MANY_VALUES, MOST_COLUMNS, NEARLY_ALL, Events, labels
+
+# Fewer of the smaller day's rows may be late ones that happen to equal another, where events have only a date.
+SHARE = 0.25
+# Fewer rows may have the time and labels of earlier ones by chance.
+LEAST_RESTATED = 5
+# Fewer different rows may come twice in the same order when a customer buys the same things again.
+LEAST_BLOCK = 20
+
+
+class Earlier(NamedTuple):
+    day: date
+    size: int
+    rows: Callable[[], Relation]
+
+
+class Repeat(NamedTuple):
+    rows: int
+    seen: str
+    # The other day that has them.
+    day: date | None = None
+
+
+def repeat_of(events: Events, delivered: int, days: list[Earlier], restated: bool = True) -> Repeat | None:
+    """The latest of the `days` comes first. Unless `restated`, only equal rows count."""
+    if not days:
+        return None
+    if events.contract.event_time:
+        return _in_time(events, delivered, days, events.contract.event_time, restated)
+    if days[0].size < MANY_VALUES:
+        return None
+    if time := events.time(earlier := days[0].rows()):
+        return _in_time(events, delivered, days, time, restated)
+    found = events.again_by_id(earlier)
+    return _twice(found[1], delivered, days[0], found[0]) if found else None
+
+
+def repeated_block(events: Events, delivered: int) -> Repeat | None:
+    """A run of rows that one file has twice in the same order, as when an export starts over."""
+    if delivered < 2 * LEAST_BLOCK:
+        return None
+    pairs = f"""
+        SELECT _file, min(_line) AS line, max(_line) AS again FROM {events.rows} WHERE _malformed IS NULL
+        GROUP BY _file, {sql.CONTENT} HAVING count(*) = 2"""
+    for file, rows, line, again in events.engine.rows(f"""
+        SELECT _file, count(*), min(line), min(again) FROM ({pairs}) GROUP BY _file, again - line
+        HAVING count(*) >= {LEAST_BLOCK} AND 2 * count(*) > max(line) - min(line)
+            AND min(again) > max(line) ORDER BY 2 DESC, 1, 3 LIMIT 1
+    """):
+        seen = (
+            f"From line {again:,}, {file} has {rows:,} rows from line {line:,} on again, in the same order, as when an"
+            " export starts over. They would be published twice. Ask for the file again."
+        )
+        return Repeat(rows, seen)
+    return None
+
+
+def _in_time(events: Events, delivered: int, days: list[Earlier], event_time: str, restated: bool) -> Repeat | None:
+    """The search goes as far back as the rows do."""
+    engine, contract, time = events.engine, events.contract, sql.name(event_time)
+    timed = contract.columns[event_time].kind == "datetime"
+    for past in days:
+        earlier = past.rows()
+        old = f"{events.rows} WHERE {time} <= (SELECT max({time}) FROM {earlier})"
+        among = f"{old} AND {time} >= (SELECT min({time}) FROM {earlier})"
+        if not engine.scalar(f"SELECT count(*) FROM {old}"):
+            return None
+        if not (within := engine.scalar(f"SELECT count(*) FROM {among}")):
+            continue
+        # A late row is compared with the few rows of its own time, and not with the whole day.
+        of_its_time = f"{earlier} WHERE {time} IN (SELECT {time} FROM {among})"
+        alike = f"SELECT {events.digest} FROM {of_its_time}"
+        again = engine.scalar(f"SELECT count(*) FROM {among} AND {events.digest} IN ({alike})")
+        many = max(2, SHARE * min(delivered, past.size))
+        if again >= many or (again and _is_no_chance(events, earlier, time if timed else None, again, within)):
+            return _twice(again, delivered, past, event_time)
+        if not restated or within < LEAST_RESTATED:
+            continue
+        names = [event_time, *(name for name in labels(contract.columns) if name in events.columns)]
+        if within >= many and (rows := _restated(engine, names, among, earlier)) >= max(many, LEAST_RESTATED):
+            return _updated(
+                rows, delivered, past, f"have the {', '.join(names)} of rows of {past.day}, with other values"
+            )
+        states = [name for name in events.columns if name != event_time and names_a_state(name)]
+        for state in states[:MOST_COLUMNS] if len(events.columns) > 3 else []:
+            rows = _restated(engine, [name for name in events.columns if name != state], among, earlier)
+            if rows >= max(LEAST_RESTATED, NEARLY_ALL * within):
+                return _updated(rows, delivered, past, f"are rows of {past.day} with another {state}")
+    return None
+
+
+def _updated(rows: int, delivered: int, past: Earlier, how: str) -> Repeat:
+    seen = (
+        f"{portion(rows, delivered)} {how}, and both would be published. If they are updates, name their key and version"
+        " in `updates`. A column with `filled_with: day` serves as a version. If only a row number or an export's date"
+        " differs, move that column to `delivery.ignore_columns`, and name the key in `deduplicate`."
+    )
+    return Repeat(rows, seen, past.day)
+
+
+def _is_no_chance(events: Events, earlier: Relation, time: str | None, again: int, within: int) -> bool:
+    """For a few equal rows, of the day's `within` that are from the earlier day's span.
+
+    With only a date, most of those must be equal to an earlier row, and the earlier rows must differ among themselves.
+    """
+    if time and events.engine.scalar(f"SELECT count(DISTINCT {time}) FROM {earlier}") >= MANY_VALUES:
+        return True
+    if again < 2 or again < NEARLY_ALL * within:
+        return False
+    rows, different = events.engine.row(f"SELECT count(*), count(DISTINCT {events.digest}) FROM {earlier}")
+    return bool(different >= max(MANY_VALUES, NEARLY_ALL * rows))
+
+
+def _twice(again: int, delivered: int, past: Earlier, column: str) -> Repeat:
+    seen = (
+        f"The day repeats {portion(again, delivered)} from {past.day}, with the same {column}, and would"
+        " publish them twice. Name the rows' key in `deduplicate`, or in `snapshots` if each file is the whole table,"
+        " and replay the day."
+    )
+    return Repeat(again, seen, past.day)
+
+
+def _restated(engine: Engine, names: list[str], among: str, earlier: Relation) -> int:
+    """How many rows are earlier ones by those columns. Late rows may be so by chance, but most of them are not."""
+    name = sql.hashed(names)
+    ((rows, again),) = engine.rows(
+        f"SELECT count(*), count(theirs.name) FROM (SELECT {name} AS name FROM {among}) AS mine"
+        f" LEFT JOIN (SELECT {name} AS name FROM {earlier} GROUP BY 1) AS theirs ON mine.name = theirs.name"
+    )
+    if 2 * again <= rows:
+        return 0
+    return int(again) if engine.scalar(f"SELECT count(DISTINCT {name}) >= 0.9 * count(*) FROM {earlier}") else 0

@@ -1,0 +1,58 @@
+"""Reports that give their last days again with newer figures, and have no version of their own."""
+
+import io
+import json
+
+import pandas as pd
+import pytest
+
+from dq_assets.authoring.infer.contract import infer_contract
+from dq_assets.contract import parse_contract
+from dq_assets.errors import DqError
+from tests.lab import day, failed
+
+CONTRACT = """
+name: orders
+delivery: {manifest: none}
+columns: {sent: {type: date, filled_with: day, nullable: false}, date: date, campaign: string, clicks: integer}
+updates: {key: [date, campaign], version: sent}
+"""
+
+
+def report(number):
+    """Yesterday's final figures, and today's first ones."""
+    days = [(number - 1, 1_000), (number, 0)]
+    return [(str(day(on)), f"c{at}", more + 37 * on + at) for on, more in days for at in range(12)]
+
+
+def written(rows, ending):
+    frame, buffer = pd.DataFrame(rows, columns=["date", "campaign", "clicks"]), io.BytesIO()
+    if ending == "jsonl":
+        return "".join(f"{json.dumps(row | {'made': row['date']})}\n" for row in frame.to_dict("records"))
+    {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}[ending](buffer, index=False)
+    return buffer.getvalue()
+
+
+def test_the_latest_days_file_wins_in_any_format_and_order(lab):
+    lab.contract(CONTRACT)
+    for number, ending in [(4, "xlsx"), (1, "csv"), (3, "parquet"), (2, "jsonl")]:
+        lab.write(f"landing/orders/{day(number)}/a.{ending}", written(report(number), ending))
+        assert lab.run()[0].verdict == "accepted"
+    lab.write(f"landing/orders/{day(5)}/a.csv", written(report(1), "csv"))
+    assert failed(lab.run()[0])["repeated"] == "hold"
+    latest = {row[:2]: (*row, day(number)) for number in range(1, 5) for row in report(number)}
+    assert lab.sql("SELECT date::VARCHAR, campaign, clicks, sent FROM current_orders ORDER BY ALL") == sorted(
+        latest.values()
+    )
+
+
+def test_the_version_is_inferred(lab):
+    files = [lab.write(f"in/ads_{day(number)}.csv", written(report(number), "csv")) for number in range(1, 6)]
+    contract = parse_contract(infer_contract("ads", files, lab.root).text)
+    assert (contract.key, contract.columns["delivered_on"].filled_with) == (["date", "campaign", "delivered_on"], "day")
+
+
+@pytest.mark.parametrize("change", [("type: date, filled", "type: string, filled"), ("none}", "none, header: false}")])
+def test_a_column_that_cannot_be_filled_is_refused(change):
+    with pytest.raises(DqError, match="columns.sent"):
+        parse_contract(CONTRACT.replace(*change))
