@@ -101,9 +101,9 @@ def _in_time(events: Events, delivered: int, days: list[Earlier], event_time: st
 
 def _updated(rows: int, delivered: int, past: Earlier, how: str) -> Repeat:
     seen = (
-        f"{portion(rows, delivered)} {how}, and both would be published. If they are updates, name their key and version"
-        " in `updates`. A column with `filled_with: day` serves as a version. If only a row number or an export's date"
-        " differs, move that column to `delivery.ignore_columns`, and name the key in `deduplicate`."
+        f"{portion(rows, delivered)} {how}, and both would be published. If they are updates, name their key and"
+        " version in `updates`. A column with `filled_with: day` serves as a version. If only a row number or an"
+        " export's date differs, move that column to `delivery.ignore_columns`, and name the key in `deduplicate`."
     )
     return Repeat(rows, seen, past.day)
 

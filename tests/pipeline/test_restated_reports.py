@@ -54,5 +54,5 @@ def test_the_version_is_inferred(lab):
 
 @pytest.mark.parametrize("change", [("type: date, filled", "type: string, filled"), ("none}", "none, header: false}")])
 def test_a_column_that_cannot_be_filled_is_refused(change):
-    with pytest.raises(DqError, match="columns.sent"):
+    with pytest.raises(DqError, match=r"columns\.sent"):
         parse_contract(CONTRACT.replace(*change))

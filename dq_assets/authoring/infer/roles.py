@@ -70,7 +70,7 @@ def _flag_local_times(table: Table, study: Study) -> None:
             " set `timezone`, and `repeated_hour` to say which of the two hours they mean."
         )
         if study.key and name in study.key.columns:
-            key = ", ".join((sql.name(part) for part in study.key.columns if part in table.columns))
+            key = ", ".join(sql.name(part) for part in study.key.columns if part in table.columns)
             if table.all(f"SELECT 1 FROM {hour} GROUP BY _file, {key} HAVING count(*) > 1 LIMIT 1"):
                 study.doubts.append(f"No key is set, because {' and '.join(study.key.columns)} repeat in that hour.")
                 study.key = None
