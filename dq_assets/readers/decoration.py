@@ -10,10 +10,19 @@ COMMENT = f"The line starts with `# `, unlike the rows, so it seems to be a comm
 RULER = f"The line has only dashes, as below the column names of a printed table. {_IF_A_ROW}"
 # More lines than this that start alike are the column's values.
 MOST_LINES = 200
+# The pattern that `dq init` gives a column before it knows its type. Unlike a user's, it makes no line a row.
+UNTYPED = "(?:.*)"
+
+
+def is_unruled(part: Part) -> bool:
+    """Whether the contract leaves open what the first column's values look like."""
+    first = next(iter(part.contract.columns.values()))
+    return first.pattern in (None, UNTYPED) and not first.allowed
 
 
 def set_decoration_aside(part: Part, texts_at: TextsAt) -> None:
-    if 0 not in part.contract.free_text or len(part.contract.columns) < 2:
+    first, *others = part.contract.columns.values()
+    if first.kind != "string" or not is_unruled(part) or not others:
         return
     cells = ", ".join(f"c{at}" for at in range(len(part.contract.columns)))
     found = part.connection.execute(f"""

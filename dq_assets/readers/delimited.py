@@ -28,16 +28,19 @@ from dq_assets.readers.dialect_advice import (
     unclosed,
 )
 from dq_assets.readers.fields import ABOVE_HEADER, AROUND_NAMES, Record, describe, load_records, select_fields
+from dq_assets.readers.first_total import set_first_total_aside
 from dq_assets.readers.half_rows import read_last_row, set_broken_rows_aside
 from dq_assets.readers.header import FAR_LINES, SAMPLE_LINES, Layout, far_header, find_layout
 from dq_assets.readers.model import Edges, Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
 from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.csv_fields import last_row, plain_csv
+from dq_assets.readers.second_header import set_second_header_aside
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.text import UNUSED, Text
+from dq_assets.readers.top_rows import Top, numbered_records
 from dq_assets.readers.units_row import set_units_aside
 
 UNCLEAR_DELIMITER = "A value starts or ends with a part of the delimiter, so the line can be split in two ways."
@@ -62,7 +65,8 @@ def open_delimited(part: Part, text: Text, names: Names) -> Opened:
         lines = head[layout.line - 1 : layout.skip]
         if delivery.quote is None and swallows_rows(lines, layout.dialect, len(layout.header)):
             raise Unreadable(swallowed(layout.line, len(lines)))
-    file = _File(part, text, names, layout, match, advice, edges, outside, "".join(head[layout.skip :][:1]))
+    top = Top.of(layout.header, match.positions, numbered_records(head, layout.skip, layout.dialect))
+    file = _File(part, text, names, layout, match, advice, edges, outside, "".join(head[layout.skip :][:1]), top)
     return Opened(file.load, partial(plain_csv, text, layout, match))
 
 
@@ -80,13 +84,16 @@ class _File:
     # The lines of its declared records.
     outside: set[int]
     first_row: str
+    top: Top
 
     def load(self) -> Loaded:
         part, text, layout, match, delivery = self.part, self.text, self.layout, self.match, self.part.contract.delivery
         texts_at = partial(_records_at, text, layout.dialect)
         self._load_records()
         set_units_aside(part, texts_at, layout.skip + 1, self.first_row.split(layout.delimiter))
+        top = set_second_header_aside(part, texts_at, self.top) if layout.line else self.top
         ends = Frame(part, self.edges, texts_at, match, layout.line, layout.delimiter).read()
+        set_first_total_aside(part, texts_at, top)
         if text.has_comments or self.first_row.startswith("--"):
             set_decoration_aside(part, texts_at)
         set_broken_rows_aside(part, texts_at, layout, match)

@@ -14,6 +14,7 @@ from dq_assets.readers import limits
 from dq_assets.readers.dialect import Dialect
 from dq_assets.readers.names import Names
 from dq_assets.readers.spelling import outline
+from dq_assets.readers.summary_block import below_summary
 
 DELIMITERS = [",", ";", "\t", "|"]
 SAMPLE_LINES = limits.HEADER_LINES + 50
@@ -75,8 +76,11 @@ def locate_header(
     if names and (found := _by_names(lines, start, dialects, names)):
         at, dialect = found
     else:
-        dialect = max(dialects, key=lambda d: _steadiness(_rows(lines[start:], d)))
-        line = header_by_shape([_first_row(lines[i : i + 1], dialect)[0] for i in range(start, len(lines))])
+        split = {d: [_first_row([line], d)[0] for line in lines[start:]] for d in dialects}
+        # The decimal commas of a summary's balances say nothing of the table's delimiter.
+        table = start + min(filter(None, map(below_summary, split.values())), default=0)
+        dialect = max(dialects, key=lambda d: _steadiness(_rows(lines[table:], d)))
+        line = header_by_shape(split[dialect])
         if line is None:
             return None
         at = start + line
@@ -124,11 +128,11 @@ def header_by_names(rows: Sequence[Sequence[str]], names: Names) -> tuple[int, i
 
 
 def header_by_shape(rows: Sequence[Sequence[str]]) -> int | None:
-    """The first row that is about as full as most."""
+    """The first row that is about as full as most, unless it is in a summary above the table."""
     filled = [_filled(row) for row in rows]
     if not any(filled):
         return None
-    if (at := _below_titles(filled)) is not None:
+    if (at := below_summary(rows) or _below_titles(filled)) is not None:
         return at
     usual = Counter(filter(None, filled)).most_common(1)[0][0]
     at = next(index for index, count in enumerate(filled) if count > usual / 2)

@@ -12,6 +12,7 @@ from functools import cache, partial
 from itertools import islice
 
 from dq_assets.engines import sql
+from dq_assets.readers.envelope import with_envelope
 from dq_assets.readers.json_record import NUMBER_PATTERN, Keys, Malformed, Number, parse
 from dq_assets.readers.model import Ending, Loaded
 from dq_assets.readers.names import Names, like_names
@@ -80,6 +81,10 @@ def _load(part: Part, text: Text, keys: Keys, shape: Shape) -> Loaded | None:
     if shape.records > 1 and not loaded.unrecognised:
         # A key that only some records have may be a value, as in {"Ann Lee": 3}.
         loaded = replace(loaded, named=like_names(shape.constant.intersection(loaded.extra)))
+    if not shape.flat and (loaded.missing or loaded.absent):
+        loaded = with_envelope(loaded, keys.names, next(filter(None, (line.strip(BLANK) for line in text.lines())), ""))
+        if loaded.envelope is not None:
+            return loaded
     return with_renames(part, keys.names, loaded, cache(partial(_columns_in, text, keys)))
 
 

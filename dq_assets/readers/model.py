@@ -93,6 +93,8 @@ class Loaded:
     stand_ins: dict[str, list[str]] = field(default_factory=dict)
     # Keys in too few records to tell, each with a sparse column that those records leave out and that it would suit.
     suspects: dict[str, str] = field(default_factory=dict)
+    # The JSON key whose list has the records with the missing columns.
+    envelope: str | None = None
     repeated: list[str] = field(default_factory=list)
     extra: list[str] = field(default_factory=list)
     # Those of `extra` that surely are names. Any other may be a row's value, as a file without a header shows.

@@ -63,12 +63,15 @@ def _without_values(file: Loaded) -> Loaded:
         extra=[] if file.unrecognised and file.missing else list(map(shown, file.extra)),
         repeated=[] if file.unrecognised and file.missing else list(map(shown, file.repeated)),
         renamed={name: shown(key) for name, key in file.renamed.items()},
+        envelope=file.envelope and shown(file.envelope),
     )
 
 
 def _broken(file: Loaded) -> str:
     if file.settings:
         return f"has the contract's columns, but separates or quotes them in another way. Set {file.settings}."
+    if file.envelope is not None:
+        return f"has its records inside {_quoted(file.envelope)}. Ask for them alone, as JSON Lines or an array."
     if file.renamed:
         pairs = [f"{_quoted(key)} in place of `{name}`" for name, key in file.renamed.items()][:SHOWN_NAMES]
         return (

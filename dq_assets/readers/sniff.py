@@ -47,6 +47,9 @@ def _best_delimiter(lines: list[str]) -> Layout | None:
         other = locate_header(lines, Dialect(), [run])
         if other is None or len(other.header) < 2 or not all(map(str.strip, other.header[1:-1])):
             continue
+        # A summary above the table may have an empty cell in each line.
+        if other.skip < best.skip and not run.strip(best.delimiter):
+            continue
         gain = _fitting(lines, other) - _fitting(lines, best)
         # `a||b` splits as evenly at one bar as at two, and leaves a column without a name. `a,,b` means to.
         longer = best.delimiter in run and run.strip(",;\t") and best.delimiter not in "".join(other.header)

@@ -130,7 +130,7 @@ def _numbers(part: Part, positions: list[int]) -> tuple[dict[int, str], str]:
     return texts, "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
 
 
-def _was_added(part: Part, positions: list[int]) -> str:
+def was_added(part: Part, positions: list[int]) -> str:
     """A SQL condition for an erased row whose number in one of those columns is in the file's totals."""
     marked = "".join(f" OR (starts_with(c{at}, '{WAS_ADDED}') AND n{at} = 0)" for at in positions)
     return f"({part.is_erased} AND (false{marked}))"
@@ -151,8 +151,8 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     sums = (
         f"[max(n{at}) FILTER (_line = {line}),"
         # Where an erased row had a part in the sum, the sum is what the last row says.
-        f" if(bool_or({_was_added(part, [at])}), max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}),"
-        f" count(CASE WHEN n{at} <> 0 OR {_was_added(part, [at])} THEN 1 END) {above}, max(n{at}) {above}]"
+        f" if(bool_or({was_added(part, [at])}), max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}),"
+        f" count(CASE WHEN n{at} <> 0 OR {was_added(part, [at])} THEN 1 END) {above}, max(n{at}) {above}]"
         for at in filled
     )
     always, columns = duck.row(
@@ -161,7 +161,7 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
         f" (SELECT *{_numbers(part, [*filled])[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
     )
     lacking = set(always) - {None, *filled}
-    equal = [(n, count) for n, total, count, _ in columns if n and count and abs(n - total) <= _rounding(count)]
+    equal = [(n, count) for n, total, count, _ in columns if n and count and abs(n - total) <= rounding(count)]
     # Small whole numbers add up by chance. Below many rows, one sum is enough: the other numbers may be averages.
     telling = [count for n, count in equal if count > 1 and abs(n) >= (1 if n % 1 or count > 3 else 10)]
     if lacking and telling and (len(equal) == sum(n != 0 for n, *_ in columns) or max(telling) >= 10):
@@ -188,7 +188,7 @@ def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
     found = part.connection.execute(f"""
         SELECT _line, CASE WHEN labelled THEN [{_cells(part)}] END, count(*) OVER above, [{sums}],
             [{", ".join(f"n{at}" for at in positions)}], coalesce(false{unread}, false),
-            count(CASE WHEN {_was_added(part, positions)} THEN 1 END) OVER above
+            count(CASE WHEN {was_added(part, positions)} THEN 1 END) OVER above
         FROM (
             SELECT *{numbers}, {mentions} AS labelled FROM {part.table}
             WHERE {part.rows} AND _malformed IS DISTINCT FROM '{EMPTY}'
@@ -231,12 +231,12 @@ def _may_be_total(values: Values) -> bool:
 
 def _is_sum(row: _Labelled, count: int, sums: list[float]) -> bool:
     """One column may add up by chance. That is enough only under a plain label, and below several rows."""
-    rounding = _rounding(count)
-    equal = [math.isclose(n, total, abs_tol=rounding) for n, total in zip(row.numbers, sums, strict=True) if n]
+    margin = rounding(count)
+    equal = [math.isclose(n, total, abs_tol=margin) for n, total in zip(row.numbers, sums, strict=True) if n]
     return count > 0 and any(equal) and (all(equal) or (_is_plain(row.values) and count > 1))
 
 
-def _rounding(count: int) -> float:
+def rounding(count: int) -> float:
     """So many rows and their total may each have been rounded to cents."""
     return 0.005 * min(count + 1, 20)
 

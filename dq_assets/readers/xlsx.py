@@ -9,16 +9,19 @@ from dq_assets.readers import limits
 from dq_assets.readers.control_records import Frame, outside_table
 from dq_assets.readers.decoration import set_decoration_aside
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
+from dq_assets.readers.first_total import set_first_total_aside
 from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
 from dq_assets.readers.model import Edges, Line, Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.other_sheets import account_for_others
+from dq_assets.readers.second_header import set_second_header_aside
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
 from dq_assets.readers.sheet_dates import check_dates
 from dq_assets.readers.sheet_money import read_money
 from dq_assets.readers.sheets import Sheet, choose
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.table import Part
+from dq_assets.readers.top_rows import Top
 from dq_assets.readers.totals import LABEL
 from dq_assets.readers.typed import NOTHING, NUMBER
 from dq_assets.readers.units_row import set_units_aside
@@ -94,7 +97,11 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     )
     part.append(replace(select_fields(source, header, match, delivery.header), typed="kinds"), "line", count)
     set_units_aside(part, texts_at, at + 2, next(iter(head[at + 1 :]), []))
+    below = ([*indent, *row, *[""] * (len(header) - len(indent) - len(row))] for row in head[at + 1 :])
+    first_rows = Top.of(header, match.positions, enumerate(below, at + 2))
+    first_rows = set_second_header_aside(part, texts_at, first_rows) if at >= 0 else first_rows
     ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
+    set_first_total_aside(part, texts_at, first_rows)
     set_decoration_aside(part, texts_at)
     set_damaged_rows_aside(part, texts_at)
     places = [None if position is None else position - len(indent) + sheet.left for position in match.positions]

@@ -127,7 +127,7 @@ def test_an_array_nested_past_the_limit_holds(tmp_path):
 def test_an_object_around_the_records_holds(tmp_path):
     result = deliver(tmp_path, {"a.json": json.dumps({"data": RECORDS})}, {"id": {}, "amount": {}})
     assert result.schema.holds
-    assert "ask for them alone" in result.schema.message
+    assert "has its records inside `data`" in result.schema.message
 
 
 def test_an_empty_array_has_no_rows(tmp_path):
