@@ -9,8 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from charset_normalizer import from_bytes
-
+from dq_assets.authoring.infer.code_pages import guess_encoding
 from dq_assets.authoring.infer.first_row import starts_with_values
 from dq_assets.authoring.infer.records import find_records
 from dq_assets.authoring.infer.sheets import OtherSheet, survey
@@ -221,12 +220,5 @@ def _encoding(path: Path, scratch: Path) -> str:
         decode(path, "utf-8", scratch)
     except Unreadable:
         with path.open("rb") as file:
-            content = file.read(DETECTED_BYTES)
-        # In a table, the few lines with accents are all the evidence that there is.
-        telling = content if b"\0" in content else b"\n".join(x for x in content.splitlines() if not x.isascii())
-        matches = from_bytes(telling or content, threshold=0.5)
-        best = matches.best()
-        # Western text fits many code pages equally well, and cp1252 is by far the commonest of them.
-        fitting = [m for m in matches if best and m.chaos <= best.chaos + 0.1 and "cp1252" in m.could_be_from_charset]
-        return "cp1252" if fitting or not best or best.encoding == "ascii" else best.encoding.replace("_", "-")
+            return guess_encoding(file.read(DETECTED_BYTES))
     return "utf-8"

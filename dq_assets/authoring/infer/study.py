@@ -6,16 +6,24 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
+from dq_assets.authoring.infer.code_pages import encoding_doubt
 from dq_assets.authoring.infer.corrections import find_corrections
 from dq_assets.authoring.infer.ends import closing_line, unprovable_ends
 from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.lookalikes import TWO_MARKS
+from dq_assets.authoring.infer.oddities import oddities
 from dq_assets.authoring.infer.personal import personal_columns
 from dq_assets.authoring.infer.roles import study_roles
 from dq_assets.authoring.infer.samples import Sample, open_samples
 from dq_assets.authoring.infer.sheets import sheets_to_ignore
-from dq_assets.authoring.infer.texts import SURELY_NULL, null_words_in, own_null_words, padded_columns
+from dq_assets.authoring.infer.texts import (
+    SURELY_NULL,
+    compact_null_dates,
+    null_words_in,
+    own_null_words,
+    padded_columns,
+)
 from dq_assets.authoring.infer.types import NULL_WORDS, ZEROS, Typed, currencies_in, decimal_mark, type_of
 from dq_assets.authoring.table import RECENT_DAYS, Table
 from dq_assets.contract.consistency import is_reserved
@@ -27,6 +35,7 @@ from dq_assets.quotes import with_quotes
 from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.backslashes import escapes_in, has_two_readings
 from dq_assets.readers.casts import casts_for
+from dq_assets.readers.decoration import UNTYPED
 from dq_assets.readers.marks_shown import marks_shown
 from dq_assets.readers.sheet_titles import some_of
 from dq_assets.readers.table import drop_rows
@@ -63,6 +72,7 @@ def study_samples(
     oldest = min(filter(None, days.values()), default=date.today())
     _mark_personal_data(connection, study)
     _type_columns(connection, study, oldest)
+    _flag_guesses_and_oddities(connection, study, samples, stated)
     _flag_unsigned_numbers(connection, study, reading)
     _explain_records(connection, study, reading, days)
     _allow_empty_days(study, opened, reading)
@@ -114,6 +124,15 @@ def _declare_closing_line(connection: duck.Connection, study: Study, reading: Re
     study.delivery["footer"] = found
     study.rows -= drop_rows(connection, "delivered", f"trim(c0) = {sql.text(found)}")
     study.doubts.append("Every file ends with the same line of words, so `footer` says that it is no row.")
+
+
+def _flag_guesses_and_oddities(
+    connection: duck.Connection, study: Study, samples: list[Sample], stated: dict[str, Any]
+) -> None:
+    if (encoding := study.delivery.get("encoding")) and "encoding" not in stated:
+        study.doubts.append(encoding_doubt(connection, encoding, list(study.columns), study.contract().sensitive))
+    types = {name: keys["type"] for name, keys in study.columns.items()}
+    study.doubts += oddities(connection, types, from_json=all(sample.sparse for sample in samples))
 
 
 def _flag_unsigned_numbers(connection: duck.Connection, study: Study, reading: Reading) -> None:
@@ -175,7 +194,7 @@ def _load(
     sources = [sample.source for sample in samples]
     # No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may turn out to mean null.
     contract = study.contract()
-    lenient = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
+    lenient = {name: column.model_copy(update={"pattern": UNTYPED}) for name, column in contract.columns.items()}
     # A sheet that may be more of the table will hold its day. The table itself is a sample all the same.
     sheets = [sheet.title for sample in samples for sheet in sample.other_sheets]
     nulls = contract.delivery.model_copy(update={"null_values": SURELY_NULL, "ignore_sheets": sheets})
@@ -213,7 +232,7 @@ def _load(
     if not study.rows:
         raise DqError("The samples have no rows, so there is nothing to infer from.")
     if malformed:
-        study.doubts.append(f"{plural(malformed, 'record')} could not be split into fields, {place}")
+        study.doubts.append(f"Left out {plural(malformed, 'malformed record')}, {place}")
     recent = sorted({days[source] or date.max for source in sources})[-RECENT_DAYS:]
     connection.execute("CREATE OR REPLACE TABLE days (_file VARCHAR, _day DATE, recent BOOLEAN)")
     connection.executemany(
@@ -287,6 +306,7 @@ def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> No
         name: type_of(connection, at, name, mark, NULL_WORDS, oldest, money.get(at)) for name, at in places.items()
     }
     types |= {name: Typed(note=TWO_MARKS, doubtful=True) for name, at in places.items() if at in doubted}
+    types |= compact_null_dates(connection, places, mark, oldest)
     texts = {name: at for name, at in places.items() if types[name].keys["type"] == "string"}
     nulls = null_words_in(connection, texts, {word for typed in types.values() for word in typed.null_words})
     discreet = bool(study.contract().sensitive)

@@ -1,9 +1,10 @@
 """What the columns of text say about the settings that apply to all of them: `null_values` and `trim`."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from dq_assets.authoring.infer.categories import MOST_ALLOWED
-from dq_assets.authoring.infer.types import NULL_WORDS
+from dq_assets.authoring.infer.types import COMPACT_NO_DATE, NULL_WORDS, Typed, type_of
 from dq_assets.contract.naming import names_an_id
 from dq_assets.engines import duck, sql
 from dq_assets.readers.spelling import cell_text
@@ -43,7 +44,18 @@ def null_words_in(connection: duck.Connection, texts: dict[str, int], among_valu
                 )
             elif word in _LIKELY_NULL:
                 doubts.append(f"{name}: `{word}` is kept as text. If it means null, list it in `delivery.null_values`.")
-    return Nulls([word for word in NULL_WORDS if word in words], doubts)
+    return Nulls([word for word in [*NULL_WORDS, COMPACT_NO_DATE] if word in words], doubts)
+
+
+def compact_null_dates(
+    connection: duck.Connection, places: dict[str, int], mark: str | None, oldest: date
+) -> dict[str, Typed]:
+    """The types of the columns that have `00000000`, if they all are dates apart from it. Elsewhere it is a value."""
+    tests = ", ".join(f"bool_or(c{at} = '{COMPACT_NO_DATE}')" for at in places.values())
+    found = zip(places.items(), duck.row(connection, f"SELECT {tests} FROM delivered"), strict=True)
+    words = [*NULL_WORDS, COMPACT_NO_DATE]
+    types = {name: type_of(connection, at, name, mark, words, oldest, None) for (name, at), has in found if has}
+    return types if all(typed.keys["type"] == "date" for typed in types.values()) else {}
 
 
 def own_null_words(connection: duck.Connection, texts: dict[str, int], words: list[str]) -> dict[str, list[str]]:

@@ -21,6 +21,10 @@ from dq_assets.readers.casts.times import RECENT
 from dq_assets.readers.spelling import SHEET_ERRORS, cell_text, matches
 
 NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", "-", "?", "."]
+# SAP and MySQL write a missing date so.
+NULL_WORDS += [day + time for day in ("00.00.0000", "00/00/0000", "0000-00-00") for time in ("", " 00:00:00")]
+# It is one only among dates such as 20260304.
+COMPACT_NO_DATE = "00000000"
 # Below this share of a column's values, a type is not worth trying or mentioning.
 MOSTLY = 0.9
 ZEROS = "text, so that leading zeros are kept"
@@ -211,7 +215,7 @@ def _candidates(
 def _amounts(connection: duck.Connection, mark: str | None, currency: str) -> list[tuple[dict[str, Any], str]]:
     """Money is kept exactly, with at least its cents."""
     scale = max(2, duck.scalar(connection, f"SELECT max({_scale(mark)}) FROM probe"))
-    kinds = [f"decimal({16 + scale},{scale})"] * (scale <= 9) + ["number"]
+    kinds = [f"decimal({16 + scale},{scale})"] * (scale <= 9) + _fractional_types(connection, mark)
     guess = f"its amounts have {currency}, so `currency` allows that and fails any other"
     return [({"type": kind, "currency": currency}, guess) for kind in kinds]
 
@@ -234,10 +238,20 @@ def _has_fractions(connection: duck.Connection, mark: str | None) -> bool:
 
 
 def _fractional_types(connection: duck.Connection, mark: str | None) -> list[str]:
-    """A double keeps 15 digits. Values that are written with more, to a fixed scale, need a decimal."""
+    """A double keeps 15 digits, and is printed with up to 17. More, or over 15 to a fixed scale, need a decimal."""
     scale = _scale(mark)
-    digits = "length(ltrim(regexp_replace(c0, '[^0-9]', '', 'g'), '0'))"
-    most, low, high = duck.row(connection, f"SELECT max({digits}), min({scale}), max({scale}) FROM probe")
+    # NumPy prints a double as 1.000000000000000056e-01.
+    digits = "if(bare ILIKE '%e%', 0, length(ltrim(regexp_replace(bare, '[^0-9]', '', 'g'), '0')))"
+    most, low, high, values = duck.row(
+        connection,
+        f"SELECT max({digits}) FILTER ({matches('bare', _SHAPES['number'])}), min({scale}), max({scale}), count(*)"
+        " FROM probe",
+    )
+    most = most or 0
+    if most > 17 or (most > 15 and low == high >= 18 and values >= 10):
+        # Where the last zeros are left out, another day may have more places.
+        scales = dict.fromkeys([high if low == high else max(high, 18), high])
+        return [f"decimal(38,{places})" for places in scales if places < 38]
     return [f"decimal(38,{high})", "number"] if most > 15 and low == high <= 9 else ["number"]
 
 
