@@ -90,9 +90,9 @@ class Events:
             return True
         if recent >= NEARLY_ALL * total and not names_a_change(name):
             return bool(newer or self.engine.scalar(f"SELECT count(DISTINCT {time}) FROM {earlier}") >= MANY_VALUES)
-        return bool(newer) and self._lack_only_the_oldest(time, earlier)
+        return bool(newer) and self.lack_only_the_oldest(time, earlier)
 
-    def _lack_only_the_oldest(self, time: str, earlier: Relation) -> bool:
+    def lack_only_the_oldest(self, time: str, earlier: Relation) -> bool:
         """Whether most of the earlier rows that have not come again are older than all of the day's, as in a window."""
         gone, oldest = self.engine.row(f"""
             SELECT count(*), count(CASE WHEN theirs.moment <= earliest THEN 1 END)

@@ -44,7 +44,8 @@ def _named(engine: Engine, submission: Submission, tested: Tested, history: Hist
         return None
     own, always = {_shape(file.name) for file in submission.in_force}, f"each of the last {len(days)} published days"
     # With as many files as ever, one of them has a new name.
-    if (lacking := sorted(usual - own)) and len(own) < min(map(len, earlier)):
+    lacking = [shape for shape in sorted(usual - own) if _is_counted_alike(shape, earlier)]
+    if lacking and len(own) < min(map(len, earlier)):
         return (
             f"The day has no file like {earlier[-1][lacking[0]]}, which {always} had. Ask for that part. If the"
             " producer had nothing to send in it, release the day."
@@ -72,6 +73,12 @@ def _named(engine: Engine, submission: Submission, tested: Tested, history: Hist
                 " had nothing to send in it, release the day."
             )
     return None
+
+
+def _is_counted_alike(shape: str, days: list[dict[str, str]]) -> bool:
+    """Where the number of parts varies, the highest one that always came may still stay away."""
+    series = re.sub("[0-9]+", "0", shape)
+    return len({frozenset(other for other in day if re.sub("[0-9]+", "0", other) == series) for day in days}) == 1
 
 
 def _shape(name: str) -> str:

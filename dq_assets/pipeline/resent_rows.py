@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
 from dq_assets.pipeline.event_marks import NEARLY_ALL, Events
@@ -50,5 +51,6 @@ def _is_a_snapshot(events: Events, last: Relation) -> bool:
     """)
     if had - kept > max(1, (1 - NEARLY_ALL) * had) or 2 * kept <= had:
         return False
-    time = events.time(last)
-    return not time or (kept == had and time != events.contract.event_time)
+    if not (time := events.time(last)):
+        return True
+    return time != events.contract.event_time if kept == had else not events.lack_only_the_oldest(sql.name(time), last)

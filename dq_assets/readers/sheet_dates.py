@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
+from dq_assets.contract.naming import words
 from dq_assets.readers.number_formats import shows_part_of_a_date
 from dq_assets.readers.sheets import Sheet
 from dq_assets.readers.spelling import MAJORITY
@@ -19,6 +20,21 @@ CLOSE, FAR = timedelta(45), timedelta(14)
 JUST = timedelta(3)
 # Swapping leaves about six dates in ten as text. Below this share, they may as well have been typed in as text.
 FEW = 0.1
+# Under such a name, 3 April is a likely date in the file of 4 March.
+_AHEAD = {"due", "valid", "effective", "expires", "expiry", "expiration", "until", "from", "start", "end", "deadline"}
+_AHEAD |= {
+    "delivery",
+    "ship",
+    "eta",
+    "maturity",
+    "renewal",
+    "period",
+    "month",
+    "planned",
+    "scheduled",
+    "next",
+    "fällig",
+}
 _WRITTEN = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2((?:19|20)?[0-9]{2})(?:[ T,].*)?")
 _ISO = re.compile("(?:19|20)[0-9]{2}-[01][0-9](?![0-9])")
 _NO_DATE = re.compile("[-/.0]+")
@@ -37,6 +53,7 @@ def check_dates(part: Part, sheet: Sheet, places: list[int | None], texts_at: Te
     dates = [at for at in names if part.contract.columns[names[at]].temporal]
     # `clock` looks after an `event_time`.
     only_date = dates[0] if len(dates) == 1 and not part.contract.event_time else None
+    only_date = None if only_date is None or words(names[only_date]) & _AHEAD else only_date
     for at, cells in cells_of(part.connection, f"(FROM {rows})", [*names]).items() if names else ():
         if not (cells.has(TIME) and (cells.has(SPELLED) or at == only_date)):
             continue

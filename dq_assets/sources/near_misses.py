@@ -21,6 +21,7 @@ from dq_assets.errors import DqError
 from dq_assets.file_names import (
     CALENDAR_WORDS,
     RANDOM_ID,
+    claims_to_correct,
     finished_name,
     first_names,
     is_data_name,
@@ -71,6 +72,8 @@ class Miss:
     day: date | None
     # Whether it is surely the feed's, and its day has other files that would be published without it.
     holds: bool = False
+    # Of one that holds, so that a release does not cover a later version of it.
+    sha256: str = ""
 
     @property
     def shown(self) -> str:
@@ -78,7 +81,7 @@ class Miss:
 
     @property
     def refusal(self) -> str:
-        return self.shown + BESIDE_THE_PATTERN
+        return f"{self.shown} (SHA-256 {self.sha256[:8] or 'unknown'}){BESIDE_THE_PATTERN}"
 
 
 class Vicinity:
@@ -90,6 +93,7 @@ class Vicinity:
         self._pattern = pattern_of(self._files)
         self._start, steps = fixed_part(self._pattern.steps())
         self._top = locations.locate(root, self._start)
+        self._codes = _codes(WILDCARD.sub(" ", re.sub(r"\{[^}]*\}", " ", self._files)).rpartition("/")[2])
         self._paths = paths_around(self._top, steps, closed)
 
     def upload_days(self) -> set[date]:
@@ -126,18 +130,22 @@ class Vicinity:
             if own & _ASIDE or self._is_anothers(has, needed):
                 continue
             named = needed <= has and bool(needed or not own)
-            marked = named and any(is_mark(word) or word in _FURTHER for word in has - usual)
-            misses = [miss for miss in misses if miss.day or (marked and not own)]
-            is_sure = named and not own and ending in endings
-            if misses and not is_sure:
-                if _is_regular({miss.day for miss in misses if miss.day}, days):
-                    continue
-                opened += 1
-                alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
-                if not (named if alike is None else alike):
-                    continue
-                is_sure = (marked and own <= _FURTHER) or bool(alike and named and (marked or not own))
-            misses = [replace(miss, holds=is_sure and miss.day in days) for miss in misses]
+            marks = {word for word in has - usual if named and (is_mark(word) or word in _FURTHER)}
+            misses = [miss for miss in misses if miss.day or (marks and not own)]
+            theirs, is_ours = {miss.day for miss in misses if miss.day}, named and not own and ending in endings
+            if not misses or (_is_regular(theirs, days) and not is_ours):
+                continue
+            opened += 1
+            alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
+            if not (named if alike is None else alike) and (not is_ours or _is_routine(theirs, days)):
+                continue
+            is_sure = (bool(marks) and own <= _FURTHER) or is_ours
+            is_sure = (is_sure and alike is not False) or bool(alike and named and (marks or not own))
+            # A name such as `v2/orders` that comes day after day is another version of the feed.
+            if is_sure and (
+                marks & _FURTHER or claims_to_correct(" ".join(marks), "") or not _is_routine(theirs, days)
+            ):
+                misses = [replace(m, holds=m.day in days and self._codes <= _codes(m.below)) for m in misses]
             others = [miss for miss in misses if not miss.holds]
             new = [miss for miss in others[:OPENED] if not is_known(miss)]
             found += others if len(new) == OPENED else new
@@ -219,6 +227,11 @@ def _words(path: str) -> frozenset[str]:
     return frozenset(word for word in found if word[1:]) - CALENDAR_WORDS
 
 
+def _codes(name: str) -> set[str]:
+    """The numbers and single letters of a name, which may say whose file it is."""
+    return {code for code in re.findall(r"[0-9]+|[^\W\d_]+", stem_of(name).lower()) if code.isdigit() or not code[1:]}
+
+
 def _name_of(contract: Contract) -> frozenset[str]:
     """The words that tell a feed's files from others in the same place."""
     steps = [step.glob for step in fixed_part(pattern_of(patterns_of(contract)[0]).steps())[1]]
@@ -233,6 +246,11 @@ def _ending(path: str) -> str:
 
 def _is_regular(days: set[date], feeds: set[date]) -> bool:
     return len(both := days & feeds) > max(1, len(feeds) / 2) and min(both) == min(feeds)
+
+
+def _is_routine(days: set[date], feeds: set[date]) -> bool:
+    """Whether they have come on most of the feed's days since their own first."""
+    return len(both := days & feeds) >= 3 and 2 * len(both) > sum(day >= min(both) for day in feeds)
 
 
 def _age(miss: Miss) -> tuple[date, str]:

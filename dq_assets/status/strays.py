@@ -38,7 +38,13 @@ class Strays:
     @cached_property
     def misses(self) -> list[Miss]:
         """The newest come first."""
-        return self.vicinity.near_misses(self._is_known)
+        return [self._hashed(miss) if miss.holds else miss for miss in self.vicinity.near_misses(self._is_known)]
+
+    def _hashed(self, miss: Miss) -> Miss:
+        try:
+            return replace(miss, sha256=self._hash(miss.path))
+        except (DqError, OSError):
+            return miss
 
     @cached_property
     def refusals(self) -> dict[date, list[str]]:

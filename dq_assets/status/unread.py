@@ -1,5 +1,6 @@
 """Landed files that no run will read until a person acts. `dq status` and `dq run` both say these sentences."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -30,10 +31,17 @@ class Unread:
         return tuple(sorted({miss.day for miss in self.misses if miss.day}))
 
     def about_misses(self, contract: Contract) -> str:
-        return about_unread(contract, [miss.spelled for miss in self.misses], self.misses[0].shown)
+        return about_unread(contract, [miss.spelled for miss in self.misses], [m.shown for m in self.misses])
 
 
-def about_unread(contract: Contract, files: Sequence[str], example: str) -> str:
+def kind_of(path: str) -> str:
+    """A glob for the files that differ from it only in their day."""
+    return re.sub(r"[0-9]{1,4}([-_./])[0-9]{1,2}\1[0-9]{1,4}|[0-9]{6,}", "*", path)
+
+
+def about_unread(contract: Contract, files: Sequence[str], paths: Sequence[str]) -> str:
+    """`paths` are the same files from the folder that all days share."""
+    example = kind_of(paths[0]) if kind_of(paths[0]) in map(kind_of, paths[1:]) else paths[0]
     more = f" and {len(files) - SHOWN:,} more" if files[SHOWN:] else ""
     return (
         f"Files that only nearly match `{contract.files_pattern}` are not read: {', '.join(files[:SHOWN])}{more}."

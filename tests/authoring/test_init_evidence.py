@@ -182,15 +182,15 @@ def test_tickets_that_start_again_each_day_are_no_snapshot(tmp_path):
 
 
 @pytest.mark.parametrize("reach", [2, 9])
-def test_a_report_that_restates_its_last_days_is_held(tmp_path, reach):
+def test_a_report_that_restates_its_last_days_is_taken_as_updates(tmp_path, reach):
     def report(last):
         days = range(last - reach, last + 1)
         rows = (f"{FIRST + timedelta(day)},campaign {n},{100 + 7 * n + last}\n" for day in days for n in range(6))
         return f"date,campaign,clicks\n{''.join(rows)}"
 
     _, summary, doubts = started(tmp_path, *map(report, range(3)))
-    assert summary == f"tried on 3 days: {6 * reach + 6} of {18 * reach + 18} rows would be published"
-    assert f"have the date, campaign of rows of {FIRST}, with other values" in doubts
+    assert summary == f"tried on 3 days: {18 * reach + 18} of {18 * reach + 18} rows would be published"
+    assert "again with other figures, by date and campaign" in doubts
 
 
 def test_copies_in_a_month_to_date_may_differ_in_the_time_of_the_export(tmp_path):

@@ -181,5 +181,9 @@ def test_a_young_table_may_grow():
 )
 def test_an_export_that_stops_at_a_round_number(rows, last, expected):
     assert (
-        result("volume", FEED, Profile(rows), past([*(Profile(470 + n) for n in range(20)), Profile(last)])) == expected
+        result("volume", FEED, Profile(rows), past([*(Profile(450 + n) for n in range(20)), Profile(last)])) == expected
     )
+
+
+def test_a_full_count_of_meters_is_no_cap():
+    assert result("volume", FEED, Profile(500), past([Profile(497 + n % 4) for n in range(20)])) == "passed"

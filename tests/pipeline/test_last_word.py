@@ -275,3 +275,11 @@ def test_a_usual_part_is_not_missing_empty_or_old(lab):
     assert "o_AT.csv has no rows" in why(last([]))
     assert f"o_AT.csv is a file of {day(7)} again" in finding(last(sales(750)), "manifest").message
     assert (failed(last(sales(850))), published(lab)[-20:]) == ({}, sales(800) + sales(850))
+
+
+def test_a_number_of_parts_that_varies_may_fall(lab):
+    lab.contract(KEYED)
+    for number, parts in enumerate([3, 4, 3, 3, 3, 3, 3, 2], 1):
+        for part in range(parts):
+            land(lab, f"o_{part}.csv", sales(100 * number + 10 * part), number)
+    assert [failed(report) for report in lab.run()] == [{}] * 8

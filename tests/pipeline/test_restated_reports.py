@@ -52,6 +52,20 @@ def test_the_version_is_inferred(lab):
     assert (contract.key, contract.columns["delivered_on"].filled_with) == (["date", "campaign", "delivered_on"], "day")
 
 
+def inferred(lab, header, row):
+    def text(number):
+        return "\n".join([header, *(row(day(on), on < number, at) for on in (number - 1, number) for at in range(12))])
+
+    files = [lab.write(f"in/ads_{day(number)}.csv", text(number) + "\n") for number in range(1, 6)]
+    return parse_contract(infer_contract("ads", files, lab.root).text).key
+
+
+def test_a_name_beside_its_id_is_no_key_and_a_late_remainder_is_no_version(lab):
+    named = inferred(lab, "date,ad_id,ad,clicks", lambda on, late, at: f"{on},{at + 70},ad {at},{on.day + 90 + late}")
+    assert named == ["date", "ad_id", "delivered_on"]
+    assert inferred(lab, "date,shop,sales", lambda on, late, at: f"{on},s{at},{on.day + (9 if late else 900)}") == []
+
+
 @pytest.mark.parametrize("change", [("type: date, filled", "type: string, filled"), ("none}", "none, header: false}")])
 def test_a_column_that_cannot_be_filled_is_refused(change):
     with pytest.raises(DqError, match=r"columns\.sent"):

@@ -118,10 +118,30 @@ def test_a_correction_beside_the_pattern_holds_its_day_until_it_is_moved(lab, na
     stray = land(lab, f"in/{name.format(day(2))}", orders(7))
     first, second, third = lab.run()
     assert (failed(first), failed(second), failed(third)) == ({}, {"readable": "hold"}, {})
-    assert second.failures[0].message.startswith(f"{name.format(day(2))} looks like a correction")
+    assert second.failures[0].message.startswith(f"{name.format(day(2))} (SHA-256 ")
     assert (lab.pending(), needs(lab), told(lab)) == ([], [], [("day_held", str(day(2)))])
     stray.replace(lab.root / f"in/orders_{day(2)}.csv")
     assert ([failed(report) for report in lab.run()], lab.accepted()) == ([{}], [(1, 1), (2, 7), (3, 3)])
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "header"),
+    [
+        ("EXP010_{}", "EXP020_{}", "a,b"),
+        ("orders_{}", "orders_updates_{}", "a,b"),
+        ("orders_1001_{}", "orders_1002_{}", HEADER),
+        ("orders_{}", "v2/orders_{}", HEADER),
+    ],
+)
+def test_a_daily_neighbour_holds_nothing_and_alerts_once_at_most(lab, own, other, header):
+    history(lab, f"in/{own.format('{day}')}.csv")
+    for number in (1, 2, 3):
+        land(lab, f"in/{other.format(day(number))}.csv", orders(9), header)
+    assert [failed(report) for report in lab.run()] == [{}] * 3
+    before = told(lab)
+    land(lab, f"in/{other.format(day(4))}.csv", orders(9), header)
+    lab.run()
+    assert (told(lab), len(before)) == (before, header == HEADER)
 
 
 def test_a_copy_beside_the_pattern_holds_nothing(lab):
@@ -139,9 +159,9 @@ def test_a_release_waives_only_the_files_that_were_seen(lab):
     with lab.gate() as gate:
         release(gate, day(1), "not ours", who="me")
     assert (lab.run(), needs(lab), lab.accepted()) == ([], [], [(1, 1), (2, 2), (3, 3)])
-    land(lab, f"in/resend/orders_{day(1)}.csv", orders(8))
+    land(lab, f"in/fixed_orders_{day(1)}.csv", orders(8))
     assert [report.verdict for report in lab.run()] == ["held"]
-    configure(lab, "in/orders_{day}.csv", "ignore_files: [resend, fixed_*]")
+    configure(lab, "in/orders_{day}.csv", "ignore_files: [fixed_*]")
     assert [failed(report) for report in lab.run()] == [{}]
 
 

@@ -7,7 +7,7 @@ not by chance, and rows that share it must be copies of each other. Where that i
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 from math import prod
 
 from dq_assets.authoring.infer.change_log import find_change_log
@@ -15,9 +15,9 @@ from dq_assets.authoring.infer.feed_kinds import CHANGES, CONFLICTS, GOODS, RETR
 from dq_assets.authoring.infer.key_facts import LEAST_ROWS, MEASURES, KeyFacts
 from dq_assets.authoring.infer.times import Times
 from dq_assets.authoring.infer.versions import STRAYS
-from dq_assets.authoring.infer.windows import grows, is_renumbered, slides
+from dq_assets.authoring.infer.windows import grows, is_renumbered, restates, slides
 from dq_assets.authoring.table import Table
-from dq_assets.contract.naming import names_a_state, names_the_record, words
+from dq_assets.contract.naming import names_a_state, names_an_id, names_the_record, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 from dq_assets.pipeline.event_marks import labels
@@ -89,22 +89,30 @@ class KeyFinder:
         table, facts = self.table, self.facts
         if not table.dated or table.days < 3 or DELIVERED_ON in map(str.lower, table.columns):
             return None
-        named = [name for name in labels(table.columns) if not (words(name) & _PROSE or names_a_state(name))]
-        for moment in facts.moments:
-            key = [name for name in table.columns if name == moment or (name in named and table.always_filled(name))]
-            # A grid has most of its cells on every date. Sales that differ in their texts by chance do not.
-            is_grid = (
-                facts.count(key, None) >= table.distinct[moment] * facts.count([*{*key} - {moment}] or key, None) / 2
-            )
-            if not (is_grid or key == [moment]) or facts.count(key) < table.rows or not facts.conflicts(key, None):
+        named = [name for name in labels(table.columns) if table.always_filled(name) and not words(name) & _PROSE]
+        # A status that changes is no part of the key.
+        for moment, texts in product(facts.moments, [named, [name for name in named if not names_a_state(name)]]):
+            key = [name for name in table.columns if name == moment or name in texts]
+            if facts.count(key) < table.rows:
                 continue
-            if slides(table, key, [moment]):
+            # A campaign's name may change, unlike its id.
+            for name in [name for name in texts if not (names_an_id(name) or names_a_state(name))]:
+                rest = [other for other in key if other != name]
+                key = rest if any(map(names_an_id, rest)) and facts.count(rest) == table.rows else key
+            if self._is_a_grid(key, moment) and facts.conflicts(key, None) and restates(table, key, moment):
                 question = (
-                    f"Each file has the last days again with other figures, by {' and '.join(key)}. Every version is"
-                    " published, so query the view `current_…`, which has the latest file's."
+                    f"Each file has the last days again with other figures, by {' and '.join(key)}. They are taken for"
+                    " updates: every version is published, and the view `current_…` has the latest file's. If such"
+                    " rows add up, remove `updates`."
                 )
                 return Key([*key, DELIVERED_ON], "updates", "a later file restates its days", question)
         return None
+
+    def _is_a_grid(self, key: list[str], moment: str) -> bool:
+        """A report has most of its cells on every date. Sales that differ in their texts by chance do not."""
+        if not (rest := [name for name in key if name != moment]):
+            return self.table.columns[moment].kind == "date"
+        return self.facts.count(key, None) >= self.table.distinct[moment] * self.facts.count(rest, None) / 2
 
     def why_none(self) -> str:
         """Words for a feed in which `find` found nothing."""

@@ -46,6 +46,17 @@ def slides(table: Table, key: list[str], moments: list[str]) -> bool:
     return False
 
 
+def restates(table: Table, key: list[str], moment: str) -> bool:
+    """Whether the last days come again with figures that have not shrunk, as a late remainder's would."""
+    if not slides(table, key, [moment]):
+        return False
+    figures = [sql.name(name) for name, column in table.columns.items() if column.numeric and name not in key]
+    order = f"OVER (PARTITION BY {sql.hashed(key)} ORDER BY _day)"
+    shrunk = " OR ".join(f"2 * abs({name}::DOUBLE) < abs(lag({name}::DOUBLE) {order})" for name in figures) or "false"
+    rows = f"SELECT coalesce({shrunk}, false) AS shrunk, lag(_day) {order} AS before FROM {table.relation}"
+    return bool(table.all(f"SELECT avg(shrunk::INTEGER) < 0.25 FROM ({rows}) WHERE before NOTNULL")[0][0])
+
+
 def grows(table: Table, content: list[str], moments: list[str]) -> bool:
     """Whether each file is the last one unchanged with newer rows added, until a new period starts it afresh."""
     digest = sql.hashed(content)

@@ -1,6 +1,7 @@
 """Noticing an export that stops at a limit of rows."""
 
 import re
+from statistics import median
 
 from dq_assets.checks.baseline.days import FIRST_DAYS, NEW_NORMALS, Baseline
 from dq_assets.checks.baseline.profile import Profile
@@ -9,6 +10,7 @@ from dq_assets.findings import Finding, failed, warned
 # Limits that a person might choose, from 500 up, and a sheet's rows in old and new Excel, with or without a header.
 _CHOSEN = re.compile(r"500|[125]0{3,}|250{2,}|9{3,}")
 _SHEETS = {65_535, 65_536, 1_048_575, 1_048_576}
+FULL = 0.97
 
 
 def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
@@ -19,6 +21,9 @@ def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
     sizes = [(past.profile.rows + past.profile.duplicates + past.profile.erased, past) for past in baseline.days]
     lower, same = {size for size, _ in sizes if size < rows}, [past for size, past in sizes if size == rows]
     if len(lower) < FIRST_DAYS or max(size for size, _ in sizes) > rows or 2 * len(same) > len(sizes):
+        return None
+    # Where nearly all of 500 meters report each day, 500 is the whole.
+    if median(size for size, _ in sizes if size < rows) >= FULL * rows:
         return None
     if any(past.standing in NEW_NORMALS for past in same):
         return None

@@ -19,6 +19,8 @@ MAX_PAGES = 100_000
 MAX_EMPTY_PAGES = 200
 # After so many empty pages with a link, the pull asks whether every page has one, however far past the end.
 LONG_GAP_PAGES = 20
+_NO_ERROR = "If that is no error, set `strict: false` in `source`."
+_THE_END = "If the API says that on every last page, put its words in `source.end_message`."
 
 
 class Pager:
@@ -78,7 +80,7 @@ class Pager:
         if status.says_the_end:
             return None
         if (source.strict or not has_records) and (error := status.error(state.usual)):
-            return Objection("an error", error)
+            return Objection("an error", error, _NO_ERROR if has_records else "")
         # A last page may leave its list out, but then it says nothing that the other pages did not.
         is_over = paging.has_more(source, page) is False or (state.total is not None and state.is_counted)
         if has_records is None and state.fetched and not is_over and (stranger := status.stranger(state.usual)):
@@ -87,12 +89,7 @@ class Pager:
         good = state.statuses or ({} if has_records else self._statuses)
         is_due = not has_records and self._ending.is_due(page, response)
         if source.strict and not is_whole and (change := status.change(good, is_due)):
-            advice = "If that is no error, set `strict: false` in `source`."
-            advice = (
-                advice
-                if has_records
-                else "If the API says that on every last page, put its words in `source.end_message`."
-            )
+            advice = _NO_ERROR if has_records else _THE_END
             return Objection("a status or message that its good pages lack", change, advice)
         return None
 
@@ -172,4 +169,6 @@ class Pager:
         }
         if cause := next((cause for cause, happened in causes.items() if happened), None):
             advice = "Nothing landed. Check `next`, `cursor`, `page` or `offset` in `source`, and set `total`."
+            if self._empty_pages >= MAX_EMPTY_PAGES and (self._source.page or self._source.offset):
+                advice += f" With `strict: false`, {LONG_GAP_PAGES} empty pages are the end."
             raise NotWhole(f"Paging through {self._client.shown(url)} is in a loop: {cause}. {advice}")

@@ -22,7 +22,7 @@ _REMARK = re.compile(
 )
 # A search or a job that gave up, or has not ended, answers with what it has so far.
 _GAVE_UP = re.compile(r"timedout|terminatedearly|(is)?(partial(results?|data|response)?|throttled|ratelimited)")
-_UNDER_WAY = re.compile(r"partial(success|results?|content|failure)?|incomplete|inprogress|processing|queued")
+_UNDER_WAY = re.compile(r"partial(success|results?|content|failure)?|incomplete|inprogress")
 _FINISHED = re.compile(r"(job|query)complete")
 _TROUBLE = re.compile(
     r"^[45][0-9][0-9]$|error|fail|exceed|rate.?limit|too many|time.?out|timed out|denied|unavailable|try again"
