@@ -2,7 +2,7 @@
 
 The readers settle some things by a file's other rows: a decimal mark, the order of day and month, a total, a note, a
 broken line. None of that arises where each line is one row, each number and time has its one standard spelling, and
-the last line is a full row. Any other file is read before and after, by `Proof`.
+the first and last rows are full. Any other file is read before and after, by `Proof`.
 """
 
 import re
@@ -15,6 +15,7 @@ from dq_assets.contract import Column, Contract
 from dq_assets.engines import sql
 from dq_assets.readers.casts.times import CANONICAL
 from dq_assets.readers.control_records import usual_label
+from dq_assets.readers.first_total import may_be_a_total
 from dq_assets.readers.formats import stated_format, text_format
 from dq_assets.readers.header import SAMPLE_LINES, Layout, find_layout
 from dq_assets.readers.model import Unreadable
@@ -78,6 +79,8 @@ def _plain_layout(job: Job, text: Text) -> Layout | None:
         return None
     fields = [field.strip() for field in last.split(layout.delimiter)]
     if layout.dialect.spaced or len(fields) < 2 or not all(fields) or re.search(MENTION, last):
+        return None
+    if may_be_a_total(head[1].split(layout.delimiter), layout.header, delivery.null_values):
         return None
     labels = [usual_label("preamble", line.partition(layout.delimiter)[0].strip()) for line in head]
     return None if usual_label("footer", fields[0]) or any(label and label.sure for label in labels) else layout

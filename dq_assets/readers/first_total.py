@@ -44,7 +44,9 @@ class _Column(NamedTuple):
         over = self.number - self.total
         if self.erased and (over > 0 or self.least < 0):
             return True
-        # A platform's own total may have a few rows in it that the report leaves out.
+        # A platform's own total may count rows that the report leaves out, and each person only once.
+        if labelled and self.terms >= MANY_ROWS and self.least >= 0 and self.number > 2 * self.most:
+            return True
         slack = self.unread * self.most + labelled * 0.02 * abs(self.total) if self.terms >= MANY_ROWS else 0
         return -rounding(self.terms) <= over <= rounding(self.terms) + max(slack, 0)
 
@@ -79,6 +81,12 @@ def set_first_total_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
             if last:
                 set_totals_aside(part, texts_at)
             return
+
+
+def may_be_a_total(fields: list[str], header: list[str], nulls: list[str]) -> bool:
+    """For a first row, whatever the rows below it."""
+    cells = zip(map(str.strip, fields), header, strict=False)
+    return any(cell in _BLANK or cell in nulls or _is_label(cell, name) for cell, name in cells)
 
 
 def _is_label(cell: str, name: str) -> bool:

@@ -72,7 +72,12 @@ def test_typed_dates_beside_written_ones_pass(tmp_path):
 
 def test_dates_that_fit_the_delivery_as_stored_pass(tmp_path):
     today, january = date(2026, 9, 1), date(2026, 1, 9)
-    for columns in [{"day": [today]}, {"due_on": [january]}, {"day": [january, date(2026, 1, 13)]}, {"day": [today], "joined": [january]}]:
+    for columns in [
+        {"day": [today]},
+        {"due_on": [january]},
+        {"day": [january, date(2026, 1, 13)]},
+        {"day": [today], "joined": [january]},
+    ]:
         result = deliver(tmp_path, sheet(**columns), dict.fromkeys(columns, "date"))
         assert (result.failures, by_column(result)) == ({}, {name: [*map(str, own)] for name, own in columns.items()})
 

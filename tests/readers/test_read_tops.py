@@ -41,6 +41,13 @@ def test_a_total_at_both_ends(tmp_path, total):
     assert (result.rows, result.malformed) == (ROWS, [(2, total), (6, total)])
 
 
+@pytest.mark.parametrize(("clicks", "is_total"), [(900, True), (120, True), (25, False)])
+def test_a_first_total_of_more_rows_than_are_listed(tmp_path, clicks, is_total):
+    columns, lines = {"name": "string", "clicks": "integer"}, [f"Ad {n},{10 + n}" for n in range(12)]
+    result = deliver(tmp_path, table(columns, f"Total,{clicks}", *lines), columns)
+    assert result.rows == cells(*[f"Total,{clicks}"] * (not is_total), *lines)
+
+
 def test_a_first_total_in_a_sheet(tmp_path):
     sheet = [[*ADS], [None, None, 60, 6.75], *([day, name, int(n), float(spent)] for day, name, n, spent in ROWS)]
     result = deliver(tmp_path, {"a.xlsx": workbook(ads=sheet)}, ADS)
