@@ -107,6 +107,7 @@ def test_without_shares_or_volume_the_example_needs_the_line(example):
     assert (suggested["line"], suggested["accepted_days_held"]) == ("shares: [platform]", ["2026-09-21"])
 
 
+@pytest.mark.slow
 def test_the_command_repeats_itself_says_what_cannot_apply_and_changes_nothing(lab):
     lab.contract("name: orders\ndelivery: {header: false, encoding: cp1252}\ncolumns: {who: string}\n")
     lab.write("landing/orders/2026-03-01/a.csv", as_csv([{"Zoë": f"é{n}"} for n in range(99)]).encode("cp1252"))

@@ -95,6 +95,7 @@ def test_kills_at_random_moments(lab, calm):
 
 
 @pytest.mark.storage
+@pytest.mark.slow
 def test_racing_runs_take_turns(lab, calm):
     deliver_all(lab, 1)
     racers = [worker(lab, order) for order in ("forwards", "backwards", "forwards")]
@@ -113,6 +114,7 @@ def test_one_feed_does_not_wait_for_another(lab):
 
 
 @pytest.mark.parametrize("room", [1_000, 40_000, 150_000])
+@pytest.mark.slow
 def test_a_full_disk_changes_nothing_and_says_so(lab, room):
     lab.deliver(1, orders(1))
     lab.run()

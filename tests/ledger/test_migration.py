@@ -107,6 +107,7 @@ def test_its_rows_can_be_made_again_from_its_archive(old):
 
 @pytest.mark.storage
 @pytest.mark.parametrize("statement", ["DROP TABLE decisions", "INSERT INTO partitions", "UPDATE ledger_version"])
+@pytest.mark.slow
 def test_a_kill_during_the_migration_is_harmless(old, statement):
     script = f"""
 import os, sqlalchemy as sa

@@ -135,6 +135,7 @@ def rebuild(lab):
         assert [problem for problem in verify(store, repair=True) if not problem.mended] == []
 
 
+@pytest.mark.slow
 def test_no_byte_is_left_in_any_format_or_failure_and_no_other_row_changes(lab):
     lab.contract(PEOPLE + "on_failure: {repeated: ignore}")
     for number, (name, write) in enumerate(FORMATS.items(), 1):

@@ -193,6 +193,7 @@ def test_snapshots_keep_the_last_day_and_the_last_good_rows(lab):
     [(EVENTS, [1, 3, 5, 7]), (UPDATES, [1, 4, 5, 8]), (SNAPSHOTS, [1, 4, 8])],
     ids=["events", "updates", "snapshots"],
 )
+@pytest.mark.slow
 def test_rows_that_refer_to_expired_ones_or_add_up_with_them_fare_as_before(lab, contract, passing):
     def send_lines(number, lines):
         lab.deliver(number, lines.split(), "lines", "line,id,amount")

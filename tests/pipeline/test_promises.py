@@ -443,6 +443,7 @@ def explore(machine, examples, steps=16):
 
 @pytest.mark.storage
 @pytest.mark.parametrize("kind", [KINDS[0], *(pytest.param(kind, marks=pytest.mark.slow) for kind in KINDS[1:])])
+@pytest.mark.slow
 def test_promises_hold_after_every_step(new_lab, request, kind):
     # Hypothesis's first example is its simplest, and delivers nothing.
     explore(lambda: Promises(new_lab(), kind), examples=2, steps=6 if request.config.getoption("--scale") else 16)

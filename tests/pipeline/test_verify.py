@@ -38,6 +38,7 @@ def shop(lab):
 
 
 @pytest.mark.storage
+@pytest.mark.slow
 def test_the_ledger_and_the_archive_give_the_same_views_and_the_same_past(lab):
     lab.write("references/known.csv", "id\n1\n2\n3\n4\n")
     lab.contract(ORDERS + "referential_integrity: [{column: id, references: {table: known, column: id}}]")
@@ -67,6 +68,7 @@ def test_the_ledger_and_the_archive_give_the_same_views_and_the_same_past(lab):
 
 
 @pytest.mark.parametrize("damage", [cut, os.remove])
+@pytest.mark.slow
 def test_a_damaged_file_is_named_and_other_feeds_go_on(shop, damage):
     damage(next(shop.root.glob(f".dq/rows/orders/{day(1)}*")))
     shop.deliver(2, ["8"], feed="stock", header="id")

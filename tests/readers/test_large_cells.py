@@ -27,6 +27,7 @@ def write(path):
 
 
 @pytest.mark.parametrize(("name", "first_line"), [("a.csv", 2), ("a.jsonl", 1), ("a.parquet", 1)])
+@pytest.mark.slow
 def test_a_file_as_large_as_the_memory_limit_gives_every_cell_whole(tmp_path, name, first_line):
     write(tmp_path / name)
     with checking(CONTRACT, [tmp_path / name], memory_limit="120MB") as checked:

@@ -150,6 +150,7 @@ def as_parquet(r, contract, style):
 @pytest.mark.parametrize(
     ("ending", "write", "share"), [("csv", as_csv, 1), ("jsonl", as_json_lines, 3), ("parquet", as_parquet, 4)]
 )
+@pytest.mark.slow
 def test_both_paths_give_the_same_day(connection, tmp_path, monkeypatch, ending, write, share):
     short = 0
     for seed in SEEDS[::share]:
