@@ -102,3 +102,12 @@ def test_a_guessed_encoding_is_flagged_with_a_word_that_is_not_personal(tmp_path
 def test_a_common_code_page_is_preferred(encoding, towns):
     text = "".join(f"SO{n},web,2026-10-05,{town}\n" for n, town in enumerate(towns.split() * 10))
     assert guess_encoding(text.encode(encoding)) == encoding
+
+
+def test_polish_names_are_not_read_in_a_neighbouring_code_page():
+    first, last = (
+        ["Łukasz", "Małgorzata", "Paweł", "Grażyna", "Jędrzej"],
+        ["Wiśniewski", "Kamiński", "Dąbrowski", "Woźniak", "Zając"],
+    )
+    text = "".join(f"SO{n},web,2026-10-05,{first[n % 5]} {last[n // 5 % 5]}\n" for n in range(80))
+    assert guess_encoding(text.encode("cp1250")) == "cp1250"

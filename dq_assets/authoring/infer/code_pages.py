@@ -26,7 +26,9 @@ def guess_encoding(content: bytes) -> str:
     common = from_bytes(telling or content, threshold=0.5, cp_isolation=COMMON)
     near = [match for match in common if match.chaos <= best.chaos + 0.05 and b"\0" not in content]
     # Any bytes are valid in a code page of single bytes, so one of pairs that fits as well is the likelier.
-    best = max(near, key=lambda match: (match.multi_byte_usage > 0, match.coherence), default=best)
+    paired = [match for match in near if match.multi_byte_usage]
+    if paired or best.encoding not in COMMON:
+        best = max(paired or near, key=lambda match: match.coherence, default=best)
     return best.encoding.replace("_", "-")
 
 
