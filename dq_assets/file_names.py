@@ -66,6 +66,11 @@ def stem_of(name: str) -> str:
     return match[1] if (match := _STEM.fullmatch(name)) else name
 
 
+def uncounted(name: str) -> str:
+    """The same for names that differ only in their numbers."""
+    return re.sub("[0-9]+", "0", name)
+
+
 def shown_name(path: Path) -> str:
     """A name that can be stored and printed, even where its bytes are not UTF-8."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

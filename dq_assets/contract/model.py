@@ -145,9 +145,12 @@ class Column(_RuleKeys):
     def temporal(self) -> bool:
         return self.kind in ("date", "datetime")
 
+    def exists_on(self, day: date) -> bool:
+        return self.since is None or day >= self.since
+
     def due(self, day: date) -> bool:
         """Whether that day's files must have the column."""
-        return not self.filled_with and (self.since is None or day >= self.since)
+        return not self.filled_with and self.exists_on(day)
 
 
 class Deduplicate(Strict):

@@ -1,12 +1,11 @@
 """Holding a day whose file in force may not be the producer's last word on all of it."""
 
-import re
 from collections.abc import Iterator
 
 from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.file_names import PART_OF, claims_to_correct, corrects, differ_at_random, stem_of
+from dq_assets.file_names import PART_OF, claims_to_correct, corrects, differ_at_random, stem_of, uncounted
 from dq_assets.findings import Finding, failed, warned
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.ledger.row_files import ALL
@@ -179,4 +178,4 @@ def _is_named_later(name: str, last: str) -> bool:
 
 
 def _form(name: str) -> str:
-    return re.sub("[0-9]+", "0", stem_of(name))
+    return uncounted(stem_of(name))

@@ -32,7 +32,7 @@ def measure_metrics(
     values, findings = {}, []
     passing = f"(SELECT *, DATE '{day}' AS _day FROM {rows.deduplicated} WHERE _passes)"
     for metric in active(contract, Metric):
-        if late := [name for name in metric.columns if (contract.columns[name].since or day) > day]:
+        if late := [name for name in metric.columns if not contract.columns[name].exists_on(day)]:
             findings.append(skipped(metric.name, f"{late[0]} is not due until {contract.columns[late[0]].since}."))
             continue
         if not (history or metric.spec.bounds):
@@ -62,7 +62,7 @@ def _with_values(engine: Engine, metric: Metric, day: date, history: History, pa
         for attempt in (history.snapshot.published(lacking[0], lacking[-1]) if lacking else [])
         if attempt.day in lacking and attempt.counts.accepted and not attempt.expired
         if all(map(history.stored.lineage.formers(attempt.contract).get, read))
-        if all((contract.columns[name].since or attempt.day) <= attempt.day for name in read)
+        if all(contract.columns[name].exists_on(attempt.day) for name in read)
     ]
     if not attempts:
         return past

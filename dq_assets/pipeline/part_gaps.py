@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from dq_assets.checks.verdict import holding
 from dq_assets.engines.engine import Engine
-from dq_assets.file_names import RANDOM_ID, stem_of
+from dq_assets.file_names import RANDOM_ID, stem_of, uncounted
 from dq_assets.findings import Finding, failed, plural
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.history import History, file_hashes
@@ -50,10 +50,8 @@ def _named(engine: Engine, submission: Submission, tested: Tested, history: Hist
             f"The day has no file like {earlier[-1][lacking[0]]}, which {always} had. Ask for that part. If the"
             " producer had nothing to send in it, release the day."
         )
-    contract, filled = (
-        submission.contract,
-        {name for (name,) in engine.rows(f"SELECT DISTINCT _file FROM {tested.rows}")},
-    )
+    contract = submission.contract
+    filled = {name for (name,) in engine.rows(f"SELECT DISTINCT _file FROM {tested.rows}")}
     # Without a key, `repeated` finds an old file. A snapshot's part may stay the same.
     old = {
         sha256: past.day for past in days for sha256 in file_hashes(past) if contract.key and not contract.of_snapshots
@@ -77,8 +75,8 @@ def _named(engine: Engine, submission: Submission, tested: Tested, history: Hist
 
 def _is_counted_alike(shape: str, days: list[dict[str, str]]) -> bool:
     """Where the number of parts varies, the highest one that always came may still stay away."""
-    series = re.sub("[0-9]+", "0", shape)
-    return len({frozenset(other for other in day if re.sub("[0-9]+", "0", other) == series) for day in days}) == 1
+    series = uncounted(shape)
+    return len({frozenset(other for other in day if uncounted(other) == series) for day in days}) == 1
 
 
 def _shape(name: str) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import takewhile
 
 from dq_assets.checks.baseline.days import NEW_NORMALS
+from dq_assets.contract import Contract
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Counts, Finding, failed, portion
 from dq_assets.ledger.records import Attempt
@@ -24,7 +25,7 @@ def with_rows_again(
 ) -> list[Finding]:
     """Only a time or an id shows that an equal row on another day is the same event, and no second one like it."""
     before = next((found for found in findings if found.check == "repeated"), None)
-    if not before or before.holds or history.contract.of_snapshots or history.contract.updates:
+    if not before or before.holds or not _may_repeat(history.contract, counts):
         return findings
     published = [past for past in history.published_lately(day, REMEMBERED_DAYS) if past.counts.accepted]
     kept = list(takewhile(lambda past: not past.expired, reversed(published)))
@@ -40,6 +41,18 @@ def with_rows_again(
     return [after if found is before else found for found in findings]
 
 
+def _may_repeat(contract: Contract, counts: Counts) -> bool:
+    """Most keys rule it out, and no earlier day is then looked up."""
+    if not contract.key:
+        return True
+    if contract.of_snapshots or contract.updates:
+        return False
+    parts = [contract.columns[name] for name in contract.key]
+    if counts.duplicates:
+        return any(part.nullable for part in parts)
+    return len(parts) > 1 and contract.lookback_days is None and any(part.kind == "integer" for part in parts)
+
+
 def _repeat(events: Events, counts: Counts, history: History, kept: list[Attempt]) -> Repeat | None:
     """The latest of the `kept` days comes first."""
     contract, engine = events.contract, events.engine
@@ -50,11 +63,9 @@ def _repeat(events: Events, counts: Counts, history: History, kept: list[Attempt
     if not kept:
         return None
     if counts.duplicates:
-        may_lack_keys = any(contract.columns[name].nullable for name in contract.key)
-        return _repeat_beside_keys(events, counts, history, kept) if may_lack_keys else None
+        return _repeat_beside_keys(events, counts, history, kept)
     # A row that is sent again gets another number, and so another key.
-    may_number = contract.key[1:] and any(contract.columns[name].kind == "integer" for name in contract.key)
-    if may_number and contract.lookback_days is None and set(contract.key) - set(events.columns):
+    if set(contract.key) - set(events.columns):
         return repeat_of(events, counts.delivered, earlier, restated=False)
     return None
 
@@ -66,12 +77,10 @@ def _in_later_days(events: Events, counts: Counts, history: History) -> Repeat |
     own = now.published if later and (now := history.snapshot.on(day)) else None
     sound = Earlier(day, counts.delivered, lambda: f"(SELECT * FROM {events.rows} WHERE _failed IS NULL)")
     for other in (attempt for attempt in later if attempt.counts.accepted and not attempt.expired):
+        if other.standing in NEW_NORMALS or any(f.evidence.get(HABIT) for f in history.snapshot.findings(other)):
+            continue
         theirs = Events(engine, events.contract, other.day, history.accepted_rows(engine, [other]))
         if not (found := repeat_of(theirs, other.counts.accepted, [sound], restated=False)):
-            continue
-        if any(
-            finding.evidence.get(HABIT) or other.standing in NEW_NORMALS for finding in history.snapshot.findings(other)
-        ):
             continue
         was = [Earlier(day, own.counts.accepted, partial(history.accepted_rows, engine, [own]))] if own else []
         if (known := repeat_of(theirs, other.counts.accepted, was, restated=False)) and known.rows >= found.rows:

@@ -1,11 +1,10 @@
 """Why a day that has begun to land is not ready. Each function gives a sentence, or None if that is no reason."""
 
-import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from dq_assets.contract import Contract
-from dq_assets.file_names import PART_OF, in_order, shown_name
+from dq_assets.file_names import PART_OF, in_order, shown_name, uncounted
 from dq_assets.findings import plural
 from dq_assets.locations import Entry
 from dq_assets.sources.listing import Listing
@@ -55,7 +54,7 @@ def for_parts(entries: dict[str, Entry]) -> str | None:
     for name, entry in entries.items():
         if part := PART_OF.search(name):
             # Whatever else is numbered in a name, such as a time, may differ from part to part.
-            series = found.setdefault((re.sub("[0-9]+", "0", name[: part.start()]), int(part[2])), set())
+            series = found.setdefault((uncounted(name[: part.start()]), int(part[2])), set())
             series |= {int(part[1])} if entry.size or ".csv" not in name.lower() else set()
     for (_, total), numbers in found.items():
         first = 0 if 0 in numbers else 1

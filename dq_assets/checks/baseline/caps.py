@@ -15,10 +15,10 @@ FULL = 0.97
 
 def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
     """One such day may be chance, so it warns. The second holds."""
-    rows = profile.rows + profile.duplicates + profile.erased
+    rows = _delivered(profile)
     if not (rows in _SHEETS or _CHOSEN.fullmatch(str(rows))):
         return None
-    sizes = [(past.profile.rows + past.profile.duplicates + past.profile.erased, past) for past in baseline.days]
+    sizes = [(_delivered(past.profile), past) for past in baseline.days]
     lower, same = {size for size, _ in sizes if size < rows}, [past for size, past in sizes if size == rows]
     if len(lower) < FIRST_DAYS or max(size for size, _ in sizes) > rows or 2 * len(same) > len(sizes):
         return None
@@ -34,3 +34,7 @@ def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
     if rows in _SHEETS or (same and not baseline.contract.of_snapshots):
         return failed("volume", f"{seen} {advice} {baseline.if_real}", observed=rows)
     return warned("volume", f"{seen} {advice}", observed=rows)
+
+
+def _delivered(profile: Profile) -> int:
+    return profile.rows + profile.duplicates + profile.erased
