@@ -102,9 +102,10 @@ def _keys(old: Contract, new: Contract) -> tuple[Parties, str]:
     drops = bool(new.key) and (not old.key or not set(new.key) >= set(old.key) or reach(new) > reach(old))
     repeats = bool(old.key) and (not new.key or not set(new.key) <= set(old.key) or reach(new) < reach(old))
     notes = ["Rows that were accepted may now count as duplicates."] * drops + ["The old key may repeat."] * repeats
-    meanings = [spec and spec.model_dump(exclude={"max_lost"}) for spec in (old.current, new.current)]
+    meanings = [spec and spec.model_dump(exclude={"max_lost", "dropped"}) for spec in (old.current, new.current)]
     other_rows = old.current is not None and meanings[0] != meanings[1]
     notes += [f"current_{old.name} {'may have other rows' if new.current else 'goes'}."] * other_rows
+    notes += ["Rows that a later export drops are now discarded."] * (old.dropped != new.dropped == "discard")
     stricter = new.current is not None and old.current is None
     notes += ["A row without its key now fails."] * stricter
     return PRODUCER * (drops or stricter) + CONSUMERS * (repeats or other_rows), " ".join(notes)

@@ -122,6 +122,8 @@ class Day:
     churn: "Churn | None" = None
     # The hashes of the files that the day's published rows came from.
     published: frozenset[str] = frozenset()
+    # How many of the quarantined rows fail no rule, and are there because they were discarded.
+    taken_back: int = 0
 
 
 class DayCheck(Check[KeysT]):

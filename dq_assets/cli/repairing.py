@@ -26,11 +26,11 @@ from dq_assets.errors import DqError
 if TYPE_CHECKING:
     from dq_assets.findings import DayReport
     from dq_assets.pipeline.gate import Gate
-    from dq_assets.pipeline.quarantine import Selection
+    from dq_assets.pipeline.selection import Selection
 
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is recorded with your name and the time.")]
 Who = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Default: $DQ_USER, or your login name.")]
-Where = Annotated[str, typer.Option(metavar="SQL", help="A condition on quarantined_<feed>, whose values are text.")]
+WHERE = typer.Option(metavar="SQL", help="A condition on quarantined_<feed>, whose values are text.")
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be touched, and change nothing.")]
 
 
@@ -103,7 +103,7 @@ def withdraw(
 @app.command()
 def promote(
     feed: Feed,
-    where: Where,
+    where: Annotated[str, WHERE],
     reason: Reason,
     corrections: Annotated[
         list[str] | None, typer.Option("--set", metavar="COL=VALUE", help="Correct a value. The original is kept.")
@@ -122,9 +122,32 @@ def promote(
 
 
 @app.command()
-def discard(feed: Feed, where: Where, reason: Reason, dry_run: DryRun = False, who: Who = None) -> None:
-    """Give quarantined rows up. They stay on record, and in the day's sum."""
-    _decide(feed, "discard", where, reason, {}, dry_run, who)
+def discard(
+    feed: Feed,
+    reason: Reason,
+    where: Annotated[str | None, WHERE] = None,
+    dropped: Annotated[
+        bool, typer.Option("--dropped", help="Take back the published rows that a later export has dropped.")
+    ] = False,
+    day: OneDay = None,
+    dry_run: DryRun = False,
+    who: Who = None,
+) -> None:
+    """Give rows up. They stay on record, and in the day's sum."""
+    from dq_assets.pipeline.quarantine import discard_dropped
+
+    if dropped == (where is not None) or (day and not dropped):
+        raise DqError("Give --where for quarantined rows, or else --dropped, with --day for only that day's export.")
+    if where is not None:
+        _decide(feed, "discard", where, reason, {}, dry_run, who)
+        return
+    with _repairing(feed, as_json=False, dry_run=dry_run) as (gate, _, _):
+        if chosen := discard_dropped(gate, day, reason, dry_run, who):
+            _print_chosen(chosen, "Would discard" if dry_run else "Discarded", {})
+        elif day:
+            say(f"The files of {day} have dropped no published row, so nothing was changed.")
+        else:
+            say("No day is held for dropped rows alone, so nothing was changed. To choose a day, add --day.")
 
 
 def _decide(
@@ -160,8 +183,9 @@ def _print_chosen(chosen: list["Selection"], verb: str, values: dict[str, str]) 
     total = sum(len(rows.places) for rows in chosen)
     rules = sum((rows.rules for rows in chosen), Counter[str]())
     setting = "".join(f", setting {name} to {value}" for name, value in values.items())
-    say(f"{verb} {plural(total, 'row')} of {plural(len(chosen), 'day')}{setting}.")
-    say("Rules failed: " + ", ".join(f"{rule} ({count:,})" for rule, count in rules.most_common()))
+    say(f"{verb} {plural(total, 'row')} of {plural(len({rows.attempt.day for rows in chosen}), 'day')}{setting}.")
+    if rules:
+        say("Rules failed: " + ", ".join(f"{rule} ({count:,})" for rule, count in rules.most_common()))
     for rule, count in sum((rows.waiting for rows in chosen), Counter[str]()).items():
         say(f"Still in quarantine, with any correction, until the group adds up: {plural(count, 'row')} under {rule}.")
     samples = [sample for rows in chosen for sample in rows.samples][:10]

@@ -153,6 +153,12 @@ class Column(_RuleKeys):
         return not self.filled_with and self.exists_on(day)
 
 
+IfDropped = Annotated[
+    Literal["hold", "discard", "keep"],
+    Field(description="What to do when a published row drops out of the middle of an export of several days"),
+]
+
+
 class Deduplicate(Strict):
     key: Texts = Field(min_length=1)
     lookback_days: Annotated[int | None, WithJsonSchema({"anyOf": [{"const": "all"}, {"type": "integer"}]})] = Field(
@@ -164,6 +170,7 @@ class Deduplicate(Strict):
     ask_if_resent: bool = Field(
         default=False, description="With lookback_days: 0, hold a day that has earlier rows again and is no snapshot"
     )
+    dropped: IfDropped = "hold"
 
     @field_validator("lookback_days", mode="before")
     @classmethod
@@ -179,6 +186,7 @@ class Updates(Strict):
     key: Texts = Field(min_length=1)
     version: Texts = Field(min_length=1, description="A number or a time that rises with each change, or several")
     deleted: str | None = Field(default=None, min_length=1, description="SQL that is true for a version that deletes")
+    dropped: IfDropped = "hold"
 
 
 class Snapshots(Strict):
@@ -233,6 +241,12 @@ class Contract(_CheckKeys, _Named):
     def of_snapshots(self) -> bool:
         """Whether each day delivers every key again."""
         return bool(self.key) and self.lookback_days == 0
+
+    @property
+    def dropped(self) -> IfDropped:
+        """Each snapshot is published whole, and rows without a key cannot be followed from day to day."""
+        keyed = self.deduplicate or self.updates
+        return keyed.dropped if keyed and not self.of_snapshots else "keep"
 
     @property
     def free_text(self) -> dict[int, str]:

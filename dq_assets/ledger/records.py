@@ -188,8 +188,8 @@ class Decision:
     at: datetime
     reason: str
     # Always `sheet`. A release has `checks`, `standing` and `manifest`; a withdrawal `published`, `archived` and
-    # `to_attempt`; a promotion or discard `where` and `rows`; a promotion also `waived` and `values`; an erasure
-    # `erasure` and `rows`.
+    # `to_attempt`; a promotion or discard `rows`, and `where` or `missing_from`; a promotion also `waived` and
+    # `values`; an erasure `erasure` and `rows`.
     details: dict[str, Any]
     # The contract in whose names it was made.
     contract: Contract

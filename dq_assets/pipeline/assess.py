@@ -15,6 +15,7 @@ from dq_assets.engines.engine import Engine
 from dq_assets.findings import Finding
 from dq_assets.pipeline.cut_files import with_cut_files
 from dq_assets.pipeline.decimal_marks import with_decimal_marks
+from dq_assets.pipeline.dropped_rows import with_dropped_rows
 from dq_assets.pipeline.file_order import doubtful_order
 from dq_assets.pipeline.history import History, file_hashes
 from dq_assets.pipeline.known_keys import with_known_keys
@@ -95,6 +96,8 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
         findings = in_hindsight(findings, submission.day, profile, history)
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings
+    if history and tested.ran_rules and not _is_partial(submission, tested):
+        findings = with_dropped_rows(engine, findings, submission, tested, rows.counts.duplicates, history)
     findings = with_explanations(engine, contract, rows, findings)
     findings = _without_sensitive_totals(submission, findings)
     if contract.sensitive:
@@ -159,6 +162,11 @@ def _is_partial(submission: Submission, tested: Tested) -> bool:
     return "readable" in holding(apply_policy(submission.contract, tested.findings))
 
 
+def _taken_back(engine: Engine, rows: Sorted) -> int:
+    sound = "_outcome = 'quarantined' AND _failed IS NULL AND _clashes IS NULL"
+    return int(engine.scalar(f"SELECT count(*) FROM {rows.notable} WHERE _decision = 'discarded' AND {sound}"))
+
+
 def _check_day(
     engine: Engine,
     submission: Submission,
@@ -185,6 +193,7 @@ def _check_day(
         comparison=measured.comparison if measured else None,
         churn=churn,
         published=file_hashes(own.published) if own and own.published else frozenset(),
+        taken_back=_taken_back(engine, rows) if submission.decisions else 0,
     )
     partial, empty = tested.ran_rules and _is_partial(submission, tested), not rows.counts.deduplicated
     asked: list[DayCheck[Any]] = checks.active(submission.contract, DayCheck) if tested.ran_rules or empty else []

@@ -26,6 +26,7 @@ from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake
 from dq_assets.pipeline.invalidation import follower, outside_changes
 from dq_assets.pipeline.judge import Judge
+from dq_assets.pipeline.taking_back import take_back_as_told
 from dq_assets.project import Project
 from dq_assets.sources import landing
 from dq_assets.status.days import day_report
@@ -115,6 +116,7 @@ class Gate:
         changes, cursors = outside_changes(self.store, self.contract)
         judge.changes += changes
         judge.restate_invalidated()
+        take_back_as_told(judge)
 
         if draft.attempts or _contract_is_new(self.store, self.contract):
             kind = next((attempt.kind for attempt, _ in draft.attempts.values()), "contract")

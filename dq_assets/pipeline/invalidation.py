@@ -172,7 +172,7 @@ class Invalidation:
             for later in _held(list(following)):
                 if KeyChurn.key in holding(findings(later)):
                     yield later.day, "baseline"
-        if change.published and not self._contract.key:
+        if change.published:
             near = self._snapshot.between(day - REMEMBERED_DAYS * DAY, day + min(REMEMBERED_DAYS * DAY, date.max - day))
             for other in _held(list(near.values())):
                 apart = (day - other.day).days

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import partial
+from typing import Any, Literal
 
 from dq_assets.checks import checks_of
 from dq_assets.checks.verdict import holding
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import DayReport, Finding
 from dq_assets.ledger.quote_files import may_quote, texts_of
-from dq_assets.ledger.records import Attempt, Delivery
+from dq_assets.ledger.records import Attempt, Decision, Delivery, Lines
 from dq_assets.ledger.row_files import RowFiles
 from dq_assets.ledger.snapshot import Draft
 from dq_assets.ledger.values import marked_since
@@ -20,6 +21,7 @@ from dq_assets.pipeline.decide import decide
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.intake import Intake, Lost
 from dq_assets.pipeline.invalidation import Cause, Change, Invalidation, Replaced
+from dq_assets.pipeline.signature import signed
 from dq_assets.pipeline.trim import trim
 from dq_assets.rows.stages import Origin, finished
 from dq_assets.steps.deduplicate import Sorted
@@ -114,6 +116,22 @@ class Judge:
             replace(attempt, verdict=verdict, standing=standing, counts=found.sorted.counts.under(verdict)),
             findings,
             found,
+        )
+
+    def record(
+        self,
+        about: Attempt,
+        kind: Literal["release", "withdraw", "promote", "discard"],
+        reason: str,
+        who: str | None,
+        details: dict[str, Any],
+        rows: tuple[Lines, ...] = (),
+    ) -> None:
+        """Put a decision in the draft, where every assessment from now on sees it."""
+        details = details | {"sheet": self.contract.delivery.sheet}
+        (name, reason), now, seen = signed(who, reason), datetime.now(UTC), about.delivery.digest
+        self.draft.decided.append(
+            Decision(about.feed, about.day, seen, kind, name, now, reason, details, self.contract, rows)
         )
 
     def add(self, judgement: Judgement, kind: str) -> None:

@@ -1,9 +1,7 @@
 """Promoting and discarding quarantined rows. However many days they are on, it is one commit or none."""
 
 import json
-from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
@@ -16,47 +14,23 @@ from dq_assets.checks.rules.unique import Unique
 from dq_assets.engines import duck, sql
 from dq_assets.engines.engine import Relation
 from dq_assets.errors import DqError, did_you_mean, storable
-from dq_assets.findings import Finding, plural
-from dq_assets.ledger.records import Attempt, Lines
+from dq_assets.findings import plural
 from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.history import DAY
 from dq_assets.pipeline.judge import Judge, Judgement
 from dq_assets.pipeline.reconciling import set_aside_by_sums
-from dq_assets.pipeline.repair import record_decision
+from dq_assets.pipeline.repair import judged_day
+from dq_assets.pipeline.selection import SAMPLES, Selection
+from dq_assets.pipeline.taking_back import days_held_for_drops, take_back
 from dq_assets.readers import currencies
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.table import create_table
 from dq_assets.rows import columns
 from dq_assets.steps.deduplicate import sharers
-from dq_assets.steps.submission import files_read
 from dq_assets.steps.validate import TypedRow
 
-SAMPLES = 5
 # Besides the rules, these are the checks that a decision about rows has to face again on a day that was accepted.
 _ASKED_AGAIN = ("readable", "schema", "not_empty", "quarantine_rate")
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The chosen rows of one day."""
-
-    attempt: Attempt
-    # The rules that each row fails, under today's names, by its file and line.
-    places: dict[tuple[str, int], tuple[str, ...]] = field(default_factory=dict)
-    samples: list[dict[str, Any]] = field(default_factory=list)
-    # By rule, the promoted rows that stay in quarantine until their group adds up.
-    waiting: Counter[str] = field(default_factory=Counter)
-
-    @property
-    def rules(self) -> Counter[str]:
-        return Counter(rule for rules in self.places.values() for rule in rules)
-
-    @property
-    def lines(self) -> tuple[Lines, ...]:
-        hashes, groups = {file.name: file.sha256 for file in files_read(self.attempt)}, defaultdict(list)
-        for (file, line), rules in self.places.items():
-            groups[hashes[file], rules].append(line)
-        return tuple(Lines(sha256, lines, list(rules)) for (sha256, rules), lines in groups.items())
 
 
 def decide_rows(
@@ -86,6 +60,19 @@ def decide_rows(
     return chosen
 
 
+def discard_dropped(
+    gate: Gate, day: date | None, reason: str, dry_run: bool = False, who: str | None = None
+) -> list[Selection]:
+    """Discard the rows that a day's export has dropped. Without a `day`, it is each that is held for that alone."""
+    chosen = []
+    with gate.drafting(locally=True) as judge:
+        for each in [day] if day else days_held_for_drops(judge):
+            chosen += take_back(judge, judged_day(gate, judge, each).latest, reason, who)
+        if chosen and not dry_run:
+            gate.commit(judge)
+    return chosen
+
+
 def _decide_day(
     judge: Judge,
     rows: Selection,
@@ -95,31 +82,15 @@ def _decide_day(
     reason: str,
     who: str | None,
 ) -> None:
-    last, checks = rows.attempt, checks_of(judge.contract)
-    for part in ("sheet", "member"):
-        if getattr(last.contract.delivery, part) != getattr(judge.contract.delivery, part):
-            replay = f"dq replay {last.feed} --day {last.day}"
-            raise DqError(f"{last.feed} {last.day} was read from another {part}. Run `{replay}` first.")
-    keep: list[Finding] = []
-    if last.verdict == "accepted":
-        keep = [
-            f
-            for f in judge.findings_of(last)
-            if f.check in checks and checks[f.check].stage != "row" and f.check not in _ASKED_AGAIN
-        ]
+    rows.require_same_table(judge)
+    last, keep = rows.attempt, rows.settled_findings(judge, _ASKED_AGAIN)
     before = judge.assess(last.day, last.delivery, keep) if kind == "promote" else None
     details = details | ({"waived": sorted(rows.rules), "values": corrections} if before else {})
-    record_decision(judge, last, kind, reason, who, details, rows.lines)
+    judge.record(last, kind, reason, who, details, rows.lines)
     after = judge.assess(last.day, last.delivery, keep)
     if before and after.attempt.tested:
         _refuse_unsafe(judge, rows, corrections, before, after)
-    if not after.attempt.tested or (last.verdict, after.attempt.verdict) == ("accepted", "held"):
-        cause = after.report.failures[0]
-        raise DqError(
-            f"Under today's contract, {cause.check} would hold {last.feed} {last.day}: {cause.message} "
-            "Nothing was changed. "
-            f"Mend that, or run `dq replay {last.feed} --day {last.day}` first."
-        )
+    rows.require_verdict(after)
     judge.add(after, kind)
 
 

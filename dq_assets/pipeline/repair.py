@@ -1,7 +1,6 @@
 """Repairing a day: replay, release and withdraw. Each is a commit with a new attempt. Rows are in `quarantine.py`."""
 
-from datetime import UTC, date, datetime
-from typing import Any, Literal
+from datetime import date
 
 from dq_assets.checks.baseline.profile import Standing
 from dq_assets.checks.day.key_churn import KeyChurn
@@ -9,12 +8,12 @@ from dq_assets.checks.verdict import holding
 from dq_assets.engines import sql
 from dq_assets.errors import DqError
 from dq_assets.findings import DayReport, plural
-from dq_assets.ledger.records import Attempt, Decision, Lines, Partition
+from dq_assets.ledger.records import Attempt, Partition
 from dq_assets.ledger.store import Store
 from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.judge import Judge, Judgement
 from dq_assets.pipeline.rebuild import Rebuilder
-from dq_assets.pipeline.signature import name_of, signed
+from dq_assets.pipeline.signature import name_of
 from dq_assets.status.days import why_expired
 from dq_assets.status.hints import retyped_days
 from dq_assets.steps.losses import lost_rows
@@ -42,7 +41,7 @@ def days_to_replay(gate: Gate, span: tuple[date, date] | None = None) -> list[da
 def replay(gate: Gate, day: date, who: str | None = None) -> DayReport:
     """Judge the archived delivery again, under today's contract and references."""
     with gate.drafting() as judge:
-        judge.add(judge.assess(day, _judged(gate, judge, day).latest.delivery), "replay")
+        judge.add(judge.assess(day, judged_day(gate, judge, day).latest.delivery), "replay")
         gate.store.ledger.set_mark(f"replayed:{gate.run_id}", name_of(who))
         gate.commit(judge)
     return gate.report(day)
@@ -67,7 +66,7 @@ def release(
         raise DqError("--this-weekday narrows --new-normal. Give both.")
     standing: Standing = "new_weekday_normal" if this_weekday else "new_normal" if new_normal else "released"
     with gate.drafting() as judge:
-        partition = _judged(gate, judge, day)
+        partition = judged_day(gate, judge, day)
         last = partition.latest
         if last.verdict == "accepted" and not new_normal:
             raise DqError(f"{gate.feed} {day} is not held, so there is nothing to release.")
@@ -89,7 +88,7 @@ def release(
             manifest = last.delivery.manifest and last.delivery.manifest.sha256
             details = {"checks": holding(judgement.findings), "standing": standing, "manifest": manifest}
             details |= {"refused": list(last.delivery.refused)}
-            record_decision(judge, judgement.attempt, "release", reason, who, details)
+            judge.record(judgement.attempt, "release", reason, who, details)
             judge.add(judge.decide(judgement), "release")
         gate.commit(judge)
     return gate.report(day)
@@ -98,14 +97,14 @@ def release(
 def withdraw(gate: Gate, day: date, reason: str, to_attempt: int | None = None, who: str | None = None) -> DayReport:
     """Unpublish a day, or publish an earlier attempt in its place. The day is then held."""
     with gate.drafting() as judge:
-        partition = _judged(gate, judge, day)
+        partition = judged_day(gate, judge, day)
         last, published = partition.latest, partition.published
         if not (published or to_attempt):
             raise DqError(f"{gate.feed} {day} has no published rows, so there is nothing to withdraw.")
         details = {"published": published and published.delivery.digest, "to_attempt": to_attempt}
         details |= {"archived": last.delivery.archived_digest}
         earlier = None if to_attempt is None else _earlier_attempt(gate, partition, to_attempt)
-        record_decision(judge, last, "withdraw", reason, who, details)
+        judge.record(last, "withdraw", reason, who, details)
         judge.unpublish(day)
         if earlier:
             judge.fall_back_to(earlier, "withdraw", reassess=earlier.delivery != last.delivery, even_if_same=True)
@@ -114,35 +113,7 @@ def withdraw(gate: Gate, day: date, reason: str, to_attempt: int | None = None, 
     return gate.report(day)
 
 
-def record_decision(
-    judge: Judge,
-    about: Attempt,
-    kind: Literal["release", "withdraw", "promote", "discard"],
-    reason: str,
-    who: str | None,
-    details: dict[str, Any],
-    rows: tuple[Lines, ...] = (),
-) -> None:
-    """Put a decision in the draft, where every assessment from now on sees it."""
-    details = details | {"sheet": judge.contract.delivery.sheet}
-    (name, reason), now = signed(who, reason), datetime.now(UTC)
-    judge.draft.decided.append(
-        Decision(
-            about.feed,
-            about.day,
-            about.delivery.digest,
-            kind,
-            name,
-            now,
-            reason,
-            details,
-            judge.contract,
-            rows,
-        )
-    )
-
-
-def _judged(gate: Gate, judge: Judge, day: date) -> Partition:
+def judged_day(gate: Gate, judge: Judge, day: date) -> Partition:
     if partition := judge.draft.on(day):
         if partition.latest.expired:
             raise DqError(_has_expired(gate, day))

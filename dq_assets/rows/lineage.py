@@ -161,7 +161,7 @@ def comparable(rows: str, old: Contract, lineage: Lineage) -> str:
         value = retyped(old, former, today.columns[name])
         text = columns.as_delivered(old, former) if former else "NULL::VARCHAR"
         values.append(f"{value} AS {sql.name(name)}, {text} AS {columns.raw(name)}")
-    kept = "_day, _attempt, _row, _file, _malformed, _extra, _outcome, _failed, _warned, _decision"
+    kept = "_day, _attempt, _row, _file, _line, _malformed, _text, _extra, _outcome, _failed, _warned, _decision"
     digests = f"{columns.key_digest(today)} AS _key, {columns.content_digest(today)} AS {sql.CONTENT}"
     return f"SELECT *, {digests} FROM (SELECT {', '.join(values)}, {kept} FROM {rows})"
 

@@ -26,9 +26,11 @@ def next_steps(report: DayReport) -> list[Step]:
         return [run]
     replay = Step("After changing the contract or a reference table", f"dq replay {feed} --day {day}")
     holding = {finding.check for finding in report.findings if finding.holds} if report.verdict == "held" else set()
-    steps = []
+    steps, dropped = [], any(f.holds and f.evidence.get("dropped") for f in report.findings)
     if holding and any(f.holds and BESIDE_THE_PATTERN in f.message for f in report.findings):
         steps.append(Step("After moving the file, or changing the contract", run.command))
+    elif dropped and holding == {"repeated"}:
+        steps += [Step("If the rows were voided, take them back", f'dq discard {feed} --dropped --reason "…"'), run]
     elif holding & {"schema", "readable", "overlap"}:
         steps += [replay, run]
     elif holding:
@@ -43,7 +45,9 @@ def next_steps(report: DayReport) -> list[Step]:
             )
             release += " --replace" * (report.counts.held < report.published)
         steps.append(Step(why, release))
-        if learns_from_release(holding) or any(f.holds and f.evidence.get("learnt") for f in report.findings):
+        if learns_from_release(holding - {"repeated"} if dropped else holding) or any(
+            f.holds and f.evidence.get("learnt") for f in report.findings
+        ):
             steps.append(Step("If the feed has changed for good", f"{release} --new-normal"))
     # A rule's finding leaves out the rows that a person has settled.
     if report.counts.quarantined and any(f.sets_rows_aside for f in report.failures):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab import Lab, failed, kept_from
+from tests.pipeline import test_dropped_rows as dropping
 from tests.scale.twins import Twins
 
 pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("servers")]
@@ -55,3 +56,13 @@ def test_current_rows(tmp_path):
     assert (report.counts.accepted, report.counts.duplicates, report.counts.quarantined) == (1, 1, 1)
     assert twins.sql("SELECT count(*) FROM current_orders") == [(3,)]
     twins.agree("orders")
+
+
+def test_dropped_rows(tmp_path):
+    twins = Twins(Lab(tmp_path / "duckdb"), Lab(tmp_path / "spark"))
+    twins.contract(dropping.CONTRACT + "deduplicate: {key: [id], dropped: discard}")
+    twins.deliver(4, dropping.export(4), header=dropping.HEADER)
+    twins.deliver(5, [*dropping.export(5, 305, 412), "412,cut"], header=dropping.HEADER)
+    twins.run()
+    assert twins.sql("SELECT id FROM accepted_orders ORDER BY id") == [(n,) for n in dropping.ids(2, 5, 305)]
+    twins.agree()

@@ -12,6 +12,8 @@ from dq_assets.pipeline.same_events import SHARE
 LEAST_KEYS = 20
 # A file that reaches further back than a month to date may as well be a whole table.
 MONTH_DAYS = 31
+# The share of its rows that an export of events may drop from one day to the next, because they were voided.
+VOIDED = 0.02
 
 
 def rolls(table: Table, key: list[str]) -> bool:
@@ -28,19 +30,20 @@ def rolls(table: Table, key: list[str]) -> bool:
 
 
 def slides(table: Table, key: list[str], moments: list[str]) -> bool:
-    """Whether many rows come again on the next day, and those that do not are always the oldest."""
+    """Whether many rows come again on the next day, and nearly all that do not are the oldest."""
     for moment in map(sql.name, moments if table.days > 1 else []):
         digest = f"hash({moment}, {', '.join(map(sql.name, key))})"
         rows = f"SELECT DISTINCT {digest} AS digest, {moment} AS moment, _day FROM {table.relation}"
-        ((ordered, staying, leaving),) = table.all(f"""
+        ((voided, staying, leaving),) = table.all(f"""
             WITH days AS (SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({rows}))
-            SELECT bool_and(coalesce(gone < kept, true)), sum(stay), sum(leave) FROM (
-                SELECT max(days.moment) FILTER (next.n IS NULL) AS gone, min(next.moment) AS kept,
-                    count(next.n) AS stay, count(*) - count(next.n) AS leave
+            SELECT count(*) FILTER (NOT stays AND moment >= start), count(*) FILTER (stays), count(*) FILTER (NOT stays)
+            FROM (
+                SELECT days.moment, next.n NOTNULL AS stays, min(next.moment) OVER (PARTITION BY days.n) AS start
                 FROM days LEFT JOIN days AS next ON next.digest = days.digest AND next.n = days.n + 1
-                WHERE days.n < (SELECT max(n) FROM days) GROUP BY days.n
+                WHERE days.n < (SELECT max(n) FROM days)
             )
         """)
+        ordered = voided <= min(VOIDED * staying, leaving / 10)
         if ordered and leaving >= max(1, (table.days - 1) / 2) and 3 * staying >= leaving:
             return True
     return False
@@ -65,7 +68,9 @@ def grows(table: Table, content: list[str], moments: list[str]) -> bool:
         ((whole, grown),) = table.all(f"""
             WITH days AS (SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({rows})),
             sizes AS (SELECT n, count(*) AS size, max(happened) AS newest FROM days GROUP BY n)
-            SELECT bool_and(kept IN (0, size) AND newer >= 0.9 * added), avg((kept > 0 AND added > 0)::INTEGER) FROM (
+            SELECT bool_and((kept = 0 OR kept >= {1 - VOIDED} * size) AND newer >= 0.9 * added),
+                avg((kept > 0 AND added > 0)::INTEGER)
+            FROM (
                 SELECT size, count(last.n) AS kept, count(*) - count(last.n) AS added,
                     count(*) FILTER (last.n IS NULL AND days.happened >= newest) AS newer
                 FROM days JOIN sizes ON sizes.n = days.n - 1

@@ -36,7 +36,8 @@ class QuarantineRate(DayCheck["QuarantineRate.Keys"]):
         return "ignore" if off else super().action
 
     def judge(self, day: Day) -> Finding:
-        failing, rows, limit = day.counts.quarantined, day.counts.deduplicated + day.counts.erased, _limit(self.keys)
+        failing, rows = day.counts.quarantined - day.taken_back, day.counts.deduplicated + day.counts.erased
+        limit = _limit(self.keys)
         floor = MIN_FAILING if self.keys.max_quarantine_rate is None else 0
         seen = f"{portion(failing, rows)} failed a rule; the limit is {limit * 100:g}%"
         evidence = {"observed": failing / rows, "upper": limit}

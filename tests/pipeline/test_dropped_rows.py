@@ -1,0 +1,168 @@
+"""Rows that drop out of an export of the last few days, as voided orders do."""
+
+import random
+import shutil
+from datetime import datetime, time, timedelta
+
+import pytest
+
+from dq_assets.authoring.infer.contract import infer_contract
+from dq_assets.contract import parse_contract
+from dq_assets.pipeline import repair
+from dq_assets.pipeline.quarantine import decide_rows, discard_dropped
+from dq_assets.pipeline.verify import verify
+from tests.lab import day, failed, finding
+
+CONTRACT = """
+name: orders
+columns: {id: integer, at: datetime, amount: {type: integer, min: 0}}
+volume: none
+"""
+KEY = "deduplicate: {key: [id]}"
+HEADER = "id,at,amount"
+
+
+def ids(first, last, *voided):
+    return [100 * on + n for on in range(first, last + 1) for n in range(20) if 100 * on + n not in voided]
+
+
+def export(number, *voided, first=None):
+    """The last three days."""
+    return [f"{n},{day(n // 100)} 09:{n % 100:02}:00,{n % 97}" for n in ids(first or number - 2, number, *voided)]
+
+
+def send(lab, number, *voided, **options):
+    lab.deliver(number, export(number, *voided, **options), header=HEADER)
+    return lab.run(number)[0]
+
+
+def published(lab, view="accepted"):
+    return [number for (number,) in lab.sql(f"SELECT id FROM {view}_orders ORDER BY id")]
+
+
+def discard(lab, number=None, **options):
+    with lab.gate() as gate:
+        return discard_dropped(gate, number and day(number), "Voided", **options)
+
+
+def test_voided_rows_hold_their_days_until_one_command_takes_them_back(lab):
+    lab.contract(CONTRACT + KEY)
+    assert [send(lab, number).verdict for number in (3, 4)] == ["accepted"] * 2
+    report = send(lab, 5, 305, 419)
+    assert failed(report) == {"repeated": "hold"}
+    assert "those of 2026-03-04, but lack 2 rows of them" in finding(report, "repeated").message
+    assert send(lab, 6, 305, 419, 415).verdict == "held"
+
+    assert sum(len(rows.places) for rows in discard(lab, dry_run=True)) == 5
+    assert published(lab) == ids(1, 4)
+    done = lab.dq("discard", "orders", "--dropped", "--reason", "Voided")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "Discarded 5 rows of 3 days.")
+    assert published(lab) == ids(1, 6, 305, 415, 419)
+    assert lab.sql("SELECT DISTINCT id, _status FROM quarantined_orders ORDER BY id") == [
+        (number, "discarded") for number in ("305", "415", "419")
+    ]
+    assert [report.verdict for report in lab.run(3, 4, 5, 6)] == ["accepted"] * 4
+    assert published(lab) == ids(1, 6, 305, 415, 419)
+
+    with lab.gate() as gate:
+        decide_rows(gate, "promote", "id = '305' AND _day = '2026-03-03'", "It was real", discarded=True)
+    assert published(lab) == ids(1, 6, 415, 419)
+
+
+def test_a_release_keeps_the_rows_and_is_not_asked_for_again(lab):
+    lab.contract(CONTRACT + KEY)
+    send(lab, 4), send(lab, 5, 415)
+    with lab.gate() as gate:
+        repair.release(gate, day(5), "The export is at fault")
+    assert send(lab, 6, 415).verdict == "accepted"
+    assert published(lab) == ids(2, 6)
+    assert discard(lab) == []
+    discard(lab, 5)
+    assert published(lab) == ids(2, 6, 415)
+
+
+@pytest.mark.parametrize("order", [(3, 4, 5), (5, 4, 3), (3, 5, 4)])
+def test_the_contract_can_discard_them_whatever_the_order_of_days(lab, order):
+    lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
+    voided = (315, 316, 317, 318, 319)
+    assert {send(lab, number, *voided * (number == 5)).verdict for number in order} == {"accepted"}
+    assert published(lab) == ids(1, 5, *voided)
+    assert lab.run(3)[0].verdict == "accepted"
+    # A row that comes back was missing by mistake.
+    send(lab, 6, *voided[1:], first=3)
+    assert published(lab) == ids(1, 6, *voided[1:])
+    shutil.rmtree(lab.root / ".dq/rows")
+    with lab.store(adopt=True) as store:
+        verify(store, True)
+    assert published(lab) == ids(1, 6, *voided[1:])
+
+
+def test_a_day_that_comes_late_is_held_for_rows_that_the_next_has_dropped(lab):
+    lab.contract(CONTRACT + KEY)
+    send(lab, 5, 412)
+    assert failed(send(lab, 4)) == {"repeated": "hold"}
+    discard(lab)
+    assert published(lab) == ids(2, 5, 412)
+
+
+def test_a_day_with_another_fault_takes_nothing_back(lab):
+    lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
+    send(lab, 4)
+    lab.deliver(5, export(5, 412), header=HEADER, claim=60)
+    assert failed(lab.run(5)[0]) == {"manifest": "hold"}
+    assert (discard(lab), published(lab)) == ([], ids(2, 4))
+
+
+def test_every_version_of_a_dropped_row_leaves_the_current_rows(lab):
+    columns = CONTRACT.replace("{id:", "{sent: {type: date, filled_with: day}, id:")
+    lab.contract(columns + "updates: {key: [id], version: sent}")
+    send(lab, 3), send(lab, 4)
+    assert failed(send(lab, 5, 315)) == {"repeated": "hold"}
+    discard(lab)
+    assert published(lab, "current") == ids(1, 5, 315)
+
+
+@pytest.mark.parametrize("voided", [101, 419])
+def test_a_month_so_far_that_drops_an_old_or_a_new_row(lab, voided):
+    lab.contract(CONTRACT + KEY)
+    send(lab, 4, first=1)
+    assert failed(send(lab, 5, voided, first=1)) == {"repeated": "hold"}
+
+
+@pytest.mark.parametrize("spoilt", ["412,2026-03-04 09:12:00,-1", "412,2026-03-04", "x,2026-03-04 09:12:00,1"])
+def test_a_row_that_comes_again_spoilt_is_not_dropped(lab, spoilt):
+    lab.contract(CONTRACT + KEY)
+    send(lab, 4)
+    lab.deliver(5, [*export(5, 412), spoilt], header=HEADER)
+    assert lab.run(5)[0].verdict == "accepted"
+
+
+def test_keep_publishes_the_day_and_keeps_the_row(lab):
+    lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: keep}")
+    send(lab, 4), send(lab, 5, 412)
+    assert published(lab) == ids(2, 5)
+
+
+@pytest.mark.parametrize("chosen_by", ["arrival", "count", "chance"])
+def test_exports_that_choose_their_rows_otherwise_drop_none(lab, chosen_by):
+    lab.contract(CONTRACT + KEY)
+    rng, start = random.Random(1), datetime.combine(day(1), time())
+    events = [(n, start + timedelta(minutes=5 * n), timedelta(hours=rng.expovariate(0.2))) for n in range(288 * 5)]
+    for number in (3, 4, 5):
+        end = start + timedelta(days=number)
+        came = [(n, at, at + delay) for n, at, delay in events if at + delay < end]
+        rows = {
+            "arrival": [(n, at) for n, at, arrived in came if arrived >= end - timedelta(days=2)],
+            "count": [(n, at.date()) for n, at, _ in sorted(came, key=lambda row: row[2])[-600:]],
+            "chance": [(n, at) for n, at, arrived in came if arrived >= end - timedelta(days=1) or rng.random() < 0.4],
+        }[chosen_by]
+        lab.deliver(number, [f"{n},{at},1" for n, at in rows], header=HEADER)
+        assert "repeated" not in failed(lab.run(number)[0])
+
+
+@pytest.mark.parametrize("first", [None, 1])
+def test_an_export_with_a_voided_row_is_still_inferred_to_be_of_events(lab, first):
+    texts = {n: ["order_id,created_at,amount", *export(n, *[412] * (n > 4), first=first), ""] for n in (3, 4, 5)}
+    files = [lab.write(f"in/orders_{day(number)}.csv", "\n".join(lines)) for number, lines in texts.items()]
+    contract = parse_contract(infer_contract("orders", files, lab.root).text)
+    assert (contract.key, contract.of_snapshots) == (["order_id"], False)
