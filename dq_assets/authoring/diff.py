@@ -144,12 +144,14 @@ def _delivery(old: Contract, new: Contract) -> Iterator[Change]:
             breaks, note = (
                 (PRODUCER, "Files that are sent as before may be held.") if {*before} - {*value} else (SAFE, "")
             )
-        elif key in ("trim", "repeated_hour", "unquoted_escapes"):
+        elif key in ("trim", "repeated_hour", "unquoted_escapes", "outer_columns"):
             breaks, note = CONSUMERS, "The same files now give other values."
         elif key in ("preamble", "footer"):
             before, value = (c.delivery.model_dump(mode="json", exclude_defaults=True).get(key) for c in (old, new))
             if not (before and value and _only_drops_figures(before, value)):
                 breaks, note = PRODUCER, "Files that are sent as before may be held, or have a malformed line."
+        elif key == "ignore_lines":
+            breaks, note = (PRODUCER, "Such lines are now quarantined.") if {*before} - {*value} else (SAFE, "")
         elif key == "ignore_files":
             breaks, note = BOTH, "Other files may be read."
         elif key == "member":

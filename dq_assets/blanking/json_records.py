@@ -12,6 +12,7 @@ from dq_assets.blanking.proof import Proof
 from dq_assets.blanking.stand_ins import MALFORMED, Style, stand_in
 from dq_assets.blanking.text_file import TextFile, in_place_of, parts_of
 from dq_assets.readers import limits
+from dq_assets.readers.envelope import records_inside
 from dq_assets.readers.json_array import Cursor, records
 from dq_assets.readers.json_lines import BLANK
 from dq_assets.readers.json_record import Malformed, Number, parse
@@ -41,11 +42,17 @@ def blank_json(job: Job, piece: Piece, file: TextFile, proof: Proof) -> Path | N
     erased, found = job.erased(piece), set()
     # Where each erased record starts, and its length.
     spans: list[tuple[int, int]] = []
+
+    def search_beside(text: str) -> None:
+        if job.search.has(text):
+            job.say(piece.name, "still has a value beside its records, which is no row.")
+
     with file.open() as stream:
         if not (marked := stream.read(1) == "\ufeff"):
             stream.seek(0)
-        cursor = Cursor(stream)
-        placed = ((number, text, cursor.position) for number, text in enumerate(records(cursor), 1))
+        cursor, path = Cursor(stream), job.contract.delivery.records
+        texts = records_inside(cursor, path, [], search_beside) if path else records(cursor)
+        placed = ((number, text, cursor.position) for number, text in enumerate(texts, 1))
         while batch := list(islice(placed, 1000)):
             found |= {batch[at][0] for at in job.search.among([text for _, text, _ in batch])}
             spans += [(marked + end - len(text), len(text)) for number, text, end in batch if number in erased]

@@ -13,6 +13,7 @@ from dq_assets.blanking.job import Job, Piece
 from dq_assets.blanking.text_file import TextFile, parts_of
 from dq_assets.contract import Column, Contract
 from dq_assets.engines import sql
+from dq_assets.readers.balances import has_balance
 from dq_assets.readers.casts.times import CANONICAL
 from dq_assets.readers.control_records import usual_label
 from dq_assets.readers.first_total import may_be_a_total
@@ -81,6 +82,8 @@ def _plain_layout(job: Job, text: Text) -> Layout | None:
     if layout.dialect.spaced or len(fields) < 2 or not all(fields) or re.search(MENTION, last):
         return None
     if may_be_a_total(head[1].split(layout.delimiter), layout.header, delivery.null_values):
+        return None
+    if has_balance([*head[1].split(layout.delimiter), *fields]):
         return None
     labels = [usual_label("preamble", line.partition(layout.delimiter)[0].strip()) for line in head]
     return None if usual_label("footer", fields[0]) or any(label and label.sure for label in labels) else layout

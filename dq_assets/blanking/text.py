@@ -35,7 +35,9 @@ def blank_text(job: Job, piece: Piece) -> Path | None:
     form = text_format(text, stated_format(delivery, piece.name))
     if form == "csv":
         return blank_delimited(job, piece, file, text, found, proof)
-    return blank_json(job, piece, file, proof) if form == "json" else blank_json_lines(job, piece, file, found, proof)
+    if form == "json" or delivery.records:
+        return blank_json(job, piece, file, proof)
+    return blank_json_lines(job, piece, file, found, proof)
 
 
 def _overwrite(job: Job, piece: Piece, file: TextFile, found: set[int], proof: Proof) -> Path | None:
@@ -46,7 +48,7 @@ def _overwrite(job: Job, piece: Piece, file: TextFile, found: set[int], proof: P
     with file.open() as stream:
         start = parts_of(stream.read(4096))[1]
     # Lines that were read under an earlier contract. In a JSON document their numbers were those of records.
-    if not re.match(r"\s*(\[\s*[{[n]|\{\s*\n)", start):
+    if not (delivery.records or re.match(r"\s*(\[\s*[{[n]|\{\s*\n)", start)):
         found = found | job.erased(piece)
 
     def emptied(text: str) -> str:

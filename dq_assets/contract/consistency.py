@@ -133,6 +133,10 @@ def _records(contract: Contract, untyped: set[str]) -> Iterator[Mistake]:
     delivery, footer = contract.delivery, contract.delivery.footer
     if delivery.has_control_records and delivery.format in ("json", "jsonl", "parquet"):
         yield Mistake(("delivery", "format"), "Only CSV files and sheets have header and trailer records.")
+    if delivery.records and contract.source:
+        yield Mistake(("delivery", "records"), "A pull lands the records alone. Give their path in `source.records`.")
+    if delivery.outer_columns and not delivery.records:
+        yield Mistake(("delivery", "outer_columns"), "These lie beside a list of records. Give its path in `records`.")
     if footer is None:
         return
     if delivery.preamble and delivery.preamble.starts == footer.starts:

@@ -42,7 +42,7 @@ _REPAIRS = re.compile(
     r",? and replay (?:the day|it)"
     r"|, or (?:promote or discard them|discard these rows|release it if they are sound)"
     r"|, or give them the value with `dq promote --set`"
-    r"| (?:If they are real, release it|If its rows are right, release the day|Until then, discard it)\."
+    r"| (?:If they are real, release it|If its rows are right, release the day)\."
     r"|(?<=belong to the day, )release it; "
 )
 

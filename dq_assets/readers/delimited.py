@@ -16,6 +16,7 @@ import duckdb
 
 from dq_assets.engines import sql
 from dq_assets.readers import limits
+from dq_assets.readers.balances import set_balances_aside
 from dq_assets.readers.control_records import Frame, blanked, edges_of, outside_table
 from dq_assets.readers.decoration import set_decoration_aside
 from dq_assets.readers.dialect import Dialect, UnclearDelimiter
@@ -40,6 +41,7 @@ from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.text import UNUSED, Text
+from dq_assets.readers.text_formulas import as_shown, show_formulas
 from dq_assets.readers.top_rows import Top, numbered_records
 from dq_assets.readers.units_row import set_units_aside
 
@@ -59,6 +61,8 @@ def open_delimited(part: Part, text: Text, names: Names) -> Opened:
             return Opened(lambda: None)
         # On a day without rows, the records may be all that there is.
         layout = Layout(Dialect.of(delivery), names.columns, line=0, skip=0, strays={})
+    if text.has_formulas and layout.dialect.quote:
+        layout = replace(layout, header=[as_shown(name) for name in layout.header])
     match, advice = names.match(layout.header), advice_for_ragged(head, layout)
     if layout.line:
         _refuse_bad_header(text, layout, names, match)
@@ -67,7 +71,7 @@ def open_delimited(part: Part, text: Text, names: Names) -> Opened:
             raise Unreadable(swallowed(layout.line, len(lines)))
     top = Top.of(layout.header, match.positions, numbered_records(head, layout.skip, layout.dialect))
     file = _File(part, text, names, layout, match, advice, edges, outside, "".join(head[layout.skip :][:1]), top)
-    return Opened(file.load, partial(plain_csv, text, layout, match))
+    return Opened(file.load) if text.has_formulas else Opened(file.load, partial(plain_csv, text, layout, match))
 
 
 @dataclass(frozen=True)
@@ -90,10 +94,13 @@ class _File:
         part, text, layout, match, delivery = self.part, self.text, self.layout, self.match, self.part.contract.delivery
         texts_at = partial(_records_at, text, layout.dialect)
         self._load_records()
+        if text.has_formulas and layout.dialect.quote:
+            show_formulas(part)
         set_units_aside(part, texts_at, layout.skip + 1, self.first_row.split(layout.delimiter))
         top = set_second_header_aside(part, texts_at, self.top) if layout.line else self.top
         ends = Frame(part, self.edges, texts_at, match, layout.line, layout.delimiter).read()
         set_first_total_aside(part, texts_at, top)
+        set_balances_aside(part, texts_at, top, self.edges.last)
         if text.has_comments or self.first_row.startswith("--"):
             set_decoration_aside(part, texts_at)
         set_broken_rows_aside(part, texts_at, layout, match)

@@ -1,14 +1,107 @@
-"""Records inside one JSON object, such as `{"count": 2, "orders": […]}`, which would be read as a single row."""
+"""Records inside a JSON object, such as `{"count": 2, "orders": […]}`, as when an API's pages are saved."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
+from dq_assets.readers import limits
+from dq_assets.readers.json_array import Cursor, items, write_lines
 from dq_assets.readers.json_record import Malformed, Pairs, parse
-from dq_assets.readers.model import Loaded
+from dq_assets.readers.model import Loaded, Page, Unreadable
 from dq_assets.readers.names import Names, like_names
+from dq_assets.readers.text import Text, survey
 
 DEEPEST, SAMPLE_RECORDS = 3, 20
+# A longer value says nothing about its page.
+LONGEST_FACT = 4096
+
+
+class Member(NamedTuple):
+    """A value in an object, as JSON text. A list is given as `[]`, and then item by item."""
+
+    path: str
+    text: str
+    is_item: bool = False
+
+
+def members(cursor: Cursor, enters: Callable[[str], bool], prefix: str = "") -> Iterator[Member]:
+    """Of the object whose `{` was just taken, and of the objects in it whose paths it `enters`."""
+    goes_on = not cursor.take("}")
+    while goes_on:
+        key = cursor.value() if cursor.peek() == '"' else ""
+        if not (key and cursor.take(":")):
+            raise cursor.broken("is broken or cut off")
+        path = prefix + json.loads(key)
+        if cursor.take("["):
+            yield Member(path, "[]")
+            yield from (Member(path, text, True) for text in items(cursor))
+        elif enters(path) and cursor.take("{"):
+            yield from members(cursor, enters, f"{path}.")
+        else:
+            yield Member(path, cursor.value())
+        if not (goes_on := cursor.take(",")) and not cursor.take("}"):
+            raise cursor.broken("is cut off, or lacks a comma")
+
+
+def records_inside(cursor: Cursor, path: str, pages: list[Page], hear: Callable[[str], object] = id) -> Iterator[str]:
+    """Each object is added to `pages`, and its other values are told to `hear`. A bare array is its own list."""
+    while cursor.peek():
+        if cursor.take("["):
+            yield from items(cursor)
+            continue
+        if not cursor.take("{"):
+            raise cursor.broken("is neither an object nor an array")
+        count, beside, lists = 0, dict[str, str](), set[str]()
+        for member in members(cursor, lambda inner: path.startswith(f"{inner}.")):
+            if member.is_item and member.path == path:
+                count += 1
+                yield member.text
+                continue
+            hear(member.text)
+            if member.is_item:
+                lists |= {member.path} if member.text.startswith("{") else set()
+                beside[member.path] = f"[{member.text}]" if len(member.text) < LONGEST_FACT else "[1]"
+            elif len(member.text) < LONGEST_FACT:
+                beside[member.path] = member.text
+            if len(beside) > limits.COLUMNS:
+                raise Unreadable(f"has over {limits.COLUMNS:,} keys beside its records, which is the limit.")
+        if beside.pop(path, None) not in ("[]", "null"):
+            raise Unreadable(
+                f"has an object with no list at `{path}`, perhaps an error that was saved in a page's place. Ask for"
+                " the file again, or change `delivery.records`."
+            )
+        pages.append(Page(count, beside, sorted(lists)))
+
+
+def unwrapped(text: Text, path: str, outer: list[str], scratch: Path) -> tuple[Text, list[Page]]:
+    """Line n of the result is record n. It also has the values of the `outer` keys beside its list."""
+    pages: list[Page] = []
+    with text.open() as stream:
+        lines = write_lines(records_inside(Cursor(stream), path, pages), scratch)
+    shared = [{key: value for key, value in page.beside.items() if key in outer} for page in pages]
+    if not any(shared) or sum(page.records for page in pages) != lines.line_count:
+        return lines, pages
+    unread, target = lines.lines(), scratch / "widened"
+    with target.open("w", encoding="utf-8", newline="") as out:
+        for page, values in zip(pages, shared, strict=True):
+            pairs = {json.dumps(key): re.sub("[\r\n]", " ", value) for key, value in values.items()}
+            out.writelines(_widened(line, pairs) for line in islice(unread, page.records))
+    return survey(target), pages
+
+
+def _widened(line: str, pairs: dict[str, str]) -> str:
+    """A record's own value comes first."""
+    try:
+        own = {json.dumps(key) for key, _ in parse(line)}
+    except Malformed:
+        return line
+    added = "".join(f", {key}: {value}" for key, value in pairs.items() if key not in own)
+    return f"{line.rstrip()[:-1]}{added}}}\n" if own else line
 
 
 def with_envelope(loaded: Loaded, names: Names, first_line: str) -> Loaded:
@@ -16,19 +109,19 @@ def with_envelope(loaded: Loaded, names: Names, first_line: str) -> Loaded:
     lacking = {*loaded.missing, *loaded.absent}
     with suppress(Malformed):
         for key, value in parse(first_line):
-            for records in () if names.look_up(key) else _lists(value, DEEPEST):
+            for path, records in () if names.look_up(key) else _lists(key, value, DEEPEST):
                 inner = {
                     names.columns[found[0]] for pairs in records for own, _ in pairs if (found := names.look_up(own))
                 }
                 if len(inner) > len(names.columns) - len(lacking) and 2 * len(inner) > len(names.columns):
                     missing = [name for name in names.columns if name in lacking & {*inner, *loaded.missing}]
-                    return replace(loaded, missing=missing, envelope=key, named=loaded.named | like_names([key]))
+                    return replace(loaded, missing=missing, envelope=path, named=loaded.named | like_names([path]))
     return loaded
 
 
-def _lists(value: object, depth: int) -> Iterator[list[Pairs]]:
+def _lists(path: str, value: object, depth: int) -> Iterator[tuple[str, list[Pairs]]]:
     if isinstance(value, list):
-        yield [item for item in value[:SAMPLE_RECORDS] if isinstance(item, tuple)]
+        yield path, [item for item in value[:SAMPLE_RECORDS] if isinstance(item, tuple)]
     elif isinstance(value, tuple) and depth:
-        for _, inner in value:
-            yield from _lists(inner, depth - 1)
+        for key, inner in value:
+            yield from _lists(f"{path}.{key}", inner, depth - 1)

@@ -17,6 +17,7 @@ from dq_assets.readers.names import Names
 from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.rows import PlainFile, load_plain
 from dq_assets.readers.table import EMPTY, Part, create_table, create_view, set_erased_apart
+from dq_assets.readers.usual_lines import are_of
 
 
 def read_files(
@@ -66,6 +67,7 @@ def read_files(
                 part.drop_all()
             else:
                 blank = plain[part.number].blank if part.plain else 0
+                blank += part.drop(are_of(kinds)) if (kinds := contract.delivery.ignore_lines) else 0
                 empty_rows[part.file] = part.drop(f"_malformed = '{EMPTY}'") + blank
                 rows[part.file] = plain[part.number].count if part.spotless else part.count(f"NOT {part.is_erased}")
                 erased += [f"{part.rows} AND {part.is_erased}"] if part.erased else []

@@ -14,13 +14,11 @@ from dq_assets.readers.table import EMPTY, ERASED, Part
 from dq_assets.readers.top_rows import Top, has_letters, is_date
 from dq_assets.readers.totals import LABEL, TextsAt, rounding, set_totals_aside, was_added
 
+_ADVICE = "Ask for the rows alone, or set `delivery.ignore_lines: [first_total]`."
 FIRST_TOTAL = (
-    "The line is a total of the rows below it. Ask for the rows alone; if it is data, list its label in the column's"
-    " `allowed`."
+    f"The line is a total of the rows below it. {_ADVICE} If it is data, list its label in the column's `allowed`."
 )
-FIRST_UNLABELLED = (
-    "The line has no label, and holds the sum of the rows below it. Ask for the rows alone. Until then, discard it."
-)
+FIRST_UNLABELLED = f"The line has no label, and holds the sum of the rows below it. {_ADVICE}"
 # Below so many rows, a number that is only near their sum is no chance either.
 MANY_ROWS = 10
 _BLANK = {"", "-", "--", "–", "—"}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -17,9 +17,14 @@ DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 def as_lines(text: Text, scratch: Path) -> Text:
     """Line n of the result is record n."""
+    with text.open() as stream:
+        return write_lines(records(Cursor(stream)), scratch)
+
+
+def write_lines(texts: Iterable[str], scratch: Path) -> Text:
     target, starts = scratch / "records", set()
-    with text.open() as stream, target.open("w", encoding="utf-8", newline="") as out:
-        for record in records(Cursor(stream)):
+    with target.open("w", encoding="utf-8", newline="") as out:
+        for record in texts:
             # Valid JSON has line ends only between its tokens.
             out.write(record.replace("\n", " ").replace("\r", " ") + "\n")
             starts.add(record[0])
@@ -89,11 +94,18 @@ class Cursor:
 
 def records(cursor: Cursor) -> Iterator[str]:
     while cursor.peek():
-        if not cursor.take("["):
+        if cursor.take("["):
+            yield from items(cursor)
+        else:
             yield cursor.value()
-        elif not cursor.take("]"):
-            yield cursor.value()
-            while cursor.take(","):
-                yield cursor.value()
-            if not cursor.take("]"):
-                raise cursor.broken("is cut off, or lacks a comma")
+
+
+def items(cursor: Cursor) -> Iterator[str]:
+    """Of the array whose `[` was just taken."""
+    if cursor.take("]"):
+        return
+    yield cursor.value()
+    while cursor.take(","):
+        yield cursor.value()
+    if not cursor.take("]"):
+        raise cursor.broken("is cut off, or lacks a comma")

@@ -80,6 +80,17 @@ class Ending:
 
 
 @dataclass(frozen=True)
+class Page:
+    """A JSON object that has records at `delivery.records`."""
+
+    records: int
+    # Its other values as JSON text, by path. A list is cut down to one item.
+    beside: dict[str, str]
+    # The paths of its other lists of objects.
+    lists: list[str]
+
+
+@dataclass(frozen=True)
 class Loaded:
     """What a format's reader learnt about one file, beside its rows."""
 
@@ -93,7 +104,7 @@ class Loaded:
     stand_ins: dict[str, list[str]] = field(default_factory=dict)
     # Keys in too few records to tell, each with a sparse column that those records leave out and that it would suit.
     suspects: dict[str, str] = field(default_factory=dict)
-    # The JSON key whose list has the records with the missing columns.
+    # The JSON path whose list has the records with the missing columns.
     envelope: str | None = None
     repeated: list[str] = field(default_factory=list)
     extra: list[str] = field(default_factory=list)
@@ -112,6 +123,7 @@ class Loaded:
     ending: Ending | None = None
     # None in a format that has no such records.
     controls: Controls | None = None
+    pages: list[Page] = field(default_factory=list)
 
     @property
     def other_lines(self) -> list[Included]:

@@ -63,7 +63,7 @@ def _without_values(file: Loaded) -> Loaded:
         extra=[] if file.unrecognised and file.missing else list(map(shown, file.extra)),
         repeated=[] if file.unrecognised and file.missing else list(map(shown, file.repeated)),
         renamed={name: shown(key) for name, key in file.renamed.items()},
-        envelope=file.envelope and shown(file.envelope),
+        envelope=file.envelope and (file.envelope if file.envelope in file.named else UNNAMED),
     )
 
 
@@ -71,7 +71,7 @@ def _broken(file: Loaded) -> str:
     if file.settings:
         return f"has the contract's columns, but separates or quotes them in another way. Set {file.settings}."
     if file.envelope is not None:
-        return f"has its records inside {_quoted(file.envelope)}. Ask for them alone, as JSON Lines or an array."
+        return f"has its records inside {_quoted(file.envelope)}. Set `delivery.records` to that path."
     if file.renamed:
         pairs = [f"{_quoted(key)} in place of `{name}`" for name, key in file.renamed.items()][:SHOWN_NAMES]
         return (
@@ -93,7 +93,7 @@ def _broken(file: Loaded) -> str:
     if not advice and file.extra:
         advice = f" It has {_names(file.extra)} instead; if one is a new name, add it to that column's `aliases`."
     if len(file.missing) > 1 and WRAPPERS & set(file.extra):
-        advice += " If the records are inside one of those, ask for them alone, as JSON Lines or an array."
+        advice += " If the records are inside one of those, name it in `delivery.records`."
     advice = advice or " Ask for the file again, or set `since` on a column that older files lack."
     return f"lacks {_columns(file.missing)}.{advice}" + (f" It also {repeats}" if file.repeated else "")
 

@@ -9,8 +9,8 @@ from dq_assets.readers.top_rows import Top, has_letters, is_date
 from dq_assets.readers.totals import TextsAt
 
 SECOND_HEADER = (
-    "The line says more about the columns, and is no row. Ask for the file with one line of column names. Until then,"
-    " discard it."
+    "The line says more about the columns, and is no row. Ask for the file with one line of column names, or set"
+    " `delivery.ignore_lines: [headers]`."
 )
 MOST_LINES = 3
 

@@ -17,6 +17,7 @@ from dq_assets.engines.duck import VECTOR_ROWS, is_bulky
 from dq_assets.readers import limits
 from dq_assets.readers.encodings import true_encoding
 from dq_assets.readers.model import Unreadable
+from dq_assets.readers.text_formulas import may_have_formulas
 from dq_assets.readers.unpack import first_bytes
 
 # UTF-32's marks come first, because one of them begins with UTF-16's.
@@ -58,6 +59,8 @@ class Text:
     has_backslashes: bool
     # It has the likes of `#REF` or `E+1`, without which no cell is a spreadsheet's error or shortened number.
     has_sheet_signs: bool
+    # Whether a field may be written as `="…"`.
+    has_formulas: bool
     # Whether a line may start with `# `.
     has_comments: bool
     # DuckDB reads its lines faithfully: one kind of line end, no huge lines, and no NUL or `UNUSED`.
@@ -146,7 +149,7 @@ def marked_encoding(start: bytes) -> str | None:
 
 def decode(path: Path, encoding: str, scratch: Path) -> Text:
     """Read by the byte-order mark, else by `encoding`."""
-    encoding = marked_encoding(first_bytes(path)) or true_encoding(path, encoding)
+    stated, encoding = encoding, marked_encoding(first_bytes(path)) or true_encoding(path, encoding)
     if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
         path = _transcode(path, encoding, scratch / "decoded")
     start = first_bytes(path)
@@ -154,13 +157,19 @@ def decode(path: Path, encoding: str, scratch: Path) -> Text:
     if re.fullmatch(rb"(?s)([^\0]\0){2,}.?|(\0[^\0]){2,}.?|([^\0]\0{3})+|(\0{3}[^\0])+", start[:8]):
         wide = f"utf-{32 if start.count(bytes(2)) else 16}-{'le' if start[0] else 'be'}"
         raise Unreadable(f"is {wide} without a byte-order mark, not {encoding}. Set `delivery.encoding: {wide}`.")
-    return survey(path)
+    try:
+        return survey(path)
+    except Unreadable as reason:
+        if encoding == stated or not isinstance(reason.__cause__, UnicodeError):
+            raise
+        fault = str(reason).partition(". ")[0]
+        raise Unreadable(f"{fault}, unlike the rest of it. Ask for the file again, in one encoding.") from None
 
 
 def survey(path: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
     feeds = returns = pairs = 0
-    has_comments = False
+    has_comments = has_formulas = False
     tail, marks, blocks = b"", b"", list[Block]()
     has_quotes, has_backslashes, has_sheet_signs, regular, last = False, False, False, True, b"\n"
     with path.open("rb") as stream:
@@ -172,6 +181,7 @@ def survey(path: Path) -> Text:
             marks = marks or bytes([max(b",;\t|", key=chunk[:4096].count)]) + b"\r\n"
             quoted = b'"' in chunk
             has_comments = has_comments or (b"#" in chunk and b"# " in chunk)
+            has_formulas = has_formulas or (quoted and may_have_formulas(chunk))
             outlines = chunk if quoted else only(chunk, marks)
             found, whole = outlines.count(b"\n"), chunk.endswith(b"\n")
             outline = outlines[: outlines.find(b"\n") + 1] if whole and not quoted else None
@@ -206,6 +216,7 @@ def survey(path: Path) -> Text:
         has_quotes,
         has_backslashes,
         has_sheet_signs,
+        has_formulas,
         has_comments,
         regular,
         blocks,

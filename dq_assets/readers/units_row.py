@@ -7,7 +7,7 @@ from dq_assets.readers.totals import TextsAt
 
 UNITS = (
     "The line gives the columns' units, and is no row. Ask for the file without it, with the units in the column names"
-    " if they are needed. Until then, discard it."
+    " if they are needed, or set `delivery.ignore_lines: [headers]`."
 )
 
 _UNIT = re.compile(

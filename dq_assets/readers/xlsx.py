@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from dq_assets.readers import limits
+from dq_assets.readers.balances import set_balances_aside
 from dq_assets.readers.control_records import Frame, outside_table
 from dq_assets.readers.decoration import set_decoration_aside
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
@@ -102,6 +103,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     first_rows = set_second_header_aside(part, texts_at, first_rows) if at >= 0 else first_rows
     ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
     set_first_total_aside(part, texts_at, first_rows)
+    set_balances_aside(part, texts_at, first_rows, _line(*last))
     set_decoration_aside(part, texts_at)
     set_damaged_rows_aside(part, texts_at)
     places = [None if position is None else position - len(indent) + sheet.left for position in match.positions]

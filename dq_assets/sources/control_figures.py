@@ -57,6 +57,11 @@ def _problems(
     """Where each file differs from its records. Without a `day`, the header's date only has to be a date."""
     preamble, footer = contract.delivery.preamble, contract.delivery.footer
     problems: list[Problem] = []
+    if contract.delivery.records:
+        # Imported here, so that other feeds do not pay for the HTTP client.
+        from dq_assets.sources.saved_pages import page_problems
+
+        problems += page_problems(contract.delivery, reading)
     stated: dict[str, dict[str, Stated]] = {}
     for name, file in reading.loaded.items():
         if (controls := file.controls) is None:

@@ -41,7 +41,11 @@ def test_updates(tmp_path, steps, gone, deleted):
     for number in range(5):
         deliver(tmp_path, number, changing(steps, gone)(number))
     contract, doubts = inferred(tmp_path)
-    assert contract.updates.model_dump() == {"key": ["order_id"], "version": ["updated_at"], "deleted": deleted}
+    assert contract.updates.model_dump(exclude={"dropped"}) == {
+        "key": ["order_id"],
+        "version": ["updated_at"],
+        "deleted": deleted,
+    }
     assert "taken for updates" in doubts
 
 
@@ -52,7 +56,11 @@ def test_updates_whose_id_is_not_named_as_one(tmp_path):
             {"order": r["order_id"], "version": str(1 + (r["status"] == "paid")), "total": r["total"]} for r in rows
         ]
         deliver(tmp_path, number, versions)
-    assert inferred(tmp_path)[0].updates.model_dump() == {"key": ["order"], "version": ["version"], "deleted": None}
+    assert inferred(tmp_path)[0].updates.model_dump(exclude={"dropped"}) == {
+        "key": ["order"],
+        "version": ["version"],
+        "deleted": None,
+    }
 
 
 def places(number):
@@ -88,7 +96,7 @@ def test_updates_with_an_empty_part_in_their_key(tmp_path):
     for number in range(6):
         rows = Random(number).sample(places(number + 1), 25)
         deliver(tmp_path, number, [row | {"revision": str(number)} for row in rows])
-    assert inferred(tmp_path)[0].updates.model_dump() == {
+    assert inferred(tmp_path)[0].updates.model_dump(exclude={"dropped"}) == {
         "key": ["province", "country"],
         "version": ["revision"],
         "deleted": None,
@@ -129,4 +137,8 @@ def test_a_change_log_is_a_feed_of_updates(tmp_path, position, operations, versi
     for number in range(4):
         deliver(tmp_path, number, change_log(position, operations)(number))
     contract, _ = inferred(tmp_path)
-    assert contract.updates.model_dump() == {"key": ["account_id"], "version": [version], "deleted": deleted}
+    assert contract.updates.model_dump(exclude={"dropped"}) == {
+        "key": ["account_id"],
+        "version": [version],
+        "deleted": deleted,
+    }

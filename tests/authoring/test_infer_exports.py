@@ -1,15 +1,14 @@
 """Exports of banks, platforms and survey tools: inference learns from their rows alone, or says what is odd."""
 
-import json
 from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from dq_assets import check
-from dq_assets.authoring.infer.code_pages import guess_encoding
 from dq_assets.authoring.infer.contract import infer_contract
 from dq_assets.contract import parse_contract
+from dq_assets.errors import DqError
 from dq_assets.readers.header import find_layout
 from dq_assets.readers.sniff import sniff
 from tests.authoring.feeds import write
@@ -72,42 +71,52 @@ def test_no_digit_is_lost(tmp_path):
     assert accepted(tmp_path, contract) == [[Decimal(long), 0.1 + 0.2, 0.1, huge], [Decimal("2.5"), 0.1, 2.5, "1.5"]]
 
 
-def test_records_inside_an_object_are_flagged(tmp_path):
-    _, doubts = infer(tmp_path, json.dumps({"count": 1, "orders": [{"id": 1}]}), "a.json")
-    assert [doubt.partition(",")[0] for doubt in doubts] == ["The records seem to be inside `orders`"]
-    assert infer(tmp_path, json.dumps([{"id": n, "lines": [{"id": 1}]} for n in (1, 2)]), "a.json")[1] == []
-
-
-def test_balances_and_guarded_values_are_flagged(tmp_path):
-    text = 'ref,text,item\n="01",Opening balance,Balance transfer\n="02",Rent,Closing balance fee\n'
-    assert [doubt[:31] for doubt in infer(tmp_path, text)[1]] == [
-        'ref: values are written as `="…',
-        "text: some rows are opening or ",
-    ]
+def test_a_line_that_every_file_has_is_declared(tmp_path):
+    text = "on,text,amount\n2026-03-0{0},Opening balance,90\n2026-03-0{0},Rent,-{0}\n2026-03-0{0},Closing balance,80\n"
+    files = [write(tmp_path / f"a_2026-03-0{n}.csv", text.format(n)) for n in (1, 2, 3)]
+    contract = parse_contract(infer_contract("feed", files, tmp_path).text)
+    result = check(contract, files[2])
+    assert (contract.delivery.ignore_lines, result.counts.delivered) == (["balances"], 1)
+    assert result.accepted[["text", "amount"]].values.tolist() == [["Rent", -3]]
+    assert parse_contract(infer_contract("feed", files[:2], tmp_path).text).delivery.ignore_lines == []
 
 
 def test_a_guessed_encoding_is_flagged_with_a_word_that_is_not_personal(tmp_path):
-    _, doubts = infer(tmp_path, "surname,city\nMößläür,Kraków\nÄrgermüß,Wrocław\n".encode("cp1250"))
-    assert "`encoding: cp1252` is a guess. It reads `Wroc³aw`, where cp1250 reads `Wrocław`" in doubts[-1]
+    _, doubts = infer(tmp_path, "surname,city\nWiśniewski,Kraków\nDąbrowski,Wrocław\n".encode("cp1250"))
+    assert "`encoding: cp1250` is a guess. It reads `Kraków`" in doubts[-1]
 
 
 @pytest.mark.parametrize(
     ("encoding", "towns"),
     [
-        ("cp850", "Köln München Düsseldorf Gießen"),
-        ("cp932", "東京 大阪 名古屋 札幌"),
-        ("cp1251", "Москва Казань Самара Омск"),
+        ("cp1252", "Zoë,£12.50,20°C,O’Brien"),
+        ("cp1252", "12 €,Berlin"),
+        ("cp1252", "Köln,Núñez,José Müller,Søren,Åsa"),
+        ("cp1250", "Łódź,Kraków,Wrocław,Poznań,Gdańsk"),
+        ("cp1250", "Plzeň,České Budějovice,Přerov,Děčín"),
+        ("cp1250", "ALFA SPÓŁKA JAWNA,BETA SPÓŁKA AKCYJNA,Wrocław,Poznań,Gdańsk,Świętochłowice"),
+        ("cp1254", "İstanbul,Eskişehir,Muğla,Diyarbakır,Çanakkale"),
+        ("cp1257", "Šiauliai,Panevėžys,Klaipėda,Marijampolė"),
+        ("cp850", "Köln,München,Düsseldorf,Gießen"),
+        ("cp932", "東京,大阪,名古屋,札幌"),
+        ("cp1251", "Москва,Казань,Самара,Омск"),
+        ("utf-16-le", "Köln,Łódź"),
     ],
 )
-def test_a_common_code_page_is_preferred(encoding, towns):
-    text = "".join(f"SO{n},web,2026-10-05,{town}\n" for n, town in enumerate(towns.split() * 10))
-    assert guess_encoding(text.encode(encoding)) == encoding
+def test_text_is_read_as_it_was_written_with_one_word_in_each_file(tmp_path, encoding, towns):
+    towns = towns.split(",")
+    files = [write(tmp_path / f"{n}.csv", f"id,town\n{n},{town}\n".encode(encoding)) for n, town in enumerate(towns)]
+    contract = parse_contract(infer_contract("feed", files, tmp_path).text)
+    assert (contract.delivery.encoding, check(contract, files).accepted["town"].tolist()) == (encoding, towns)
 
 
-def test_polish_names_are_not_read_in_a_neighbouring_code_page():
-    first, last = (
-        ["Łukasz", "Małgorzata", "Paweł", "Grażyna", "Jędrzej"],
-        ["Wiśniewski", "Kamiński", "Dąbrowski", "Woźniak", "Zając"],
-    )
-    text = "".join(f"SO{n},web,2026-10-05,{first[n % 5]} {last[n // 5 % 5]}\n" for n in range(80))
-    assert guess_encoding(text.encode("cp1250")) == "cp1250"
+def test_an_encoding_in_doubt_is_asked_for(tmp_path):
+    with pytest.raises(DqError, match=r"fit several encodings: .* reads `.+` where .* Pass the producer's with --enc"):
+        infer(tmp_path, "id,land\n1,Königreich\n2,Grönland\n3,São Tomé\n".encode("cp850"))
+
+
+def test_a_damaged_byte_does_not_garble_a_file_in_utf_8(tmp_path):
+    damaged = "id,town\n1,Köln\n2,Gießen\n".encode() + b"3,Z\xfcrich\n"
+    contract = parse_contract("{name: feed, delivery: {encoding: cp1252}, columns: {id: integer, town: string}}")
+    (failure,) = check(contract, write(tmp_path / "a.csv", damaged)).report.failures[:1]
+    assert "has bytes on line 4 that are not utf-8, unlike the rest of it." in failure.message

@@ -119,16 +119,54 @@ ORDER = {"id": "integer", "status": "string", "amount": "number"}
 ORDERS = [{"id": 1, "status": "paid", "amount": 2.5}]
 
 
-@pytest.mark.parametrize("envelope", [{"count": 1, "orders": ORDERS}, {"status": "ok", "orders": {"items": ORDERS}}])
-def test_records_inside_an_object_hold_the_day(tmp_path, envelope):
+@pytest.mark.parametrize(
+    ("envelope", "path"),
+    [({"count": 1, "orders": ORDERS}, "orders"), ({"status": "ok", "orders": {"items": ORDERS}}, "orders.items")],
+)
+def test_records_inside_an_object_hold_the_day(tmp_path, envelope, path):
     result = deliver(tmp_path, {"a.json": json.dumps(envelope, indent=1)}, ORDER)
     assert result.failures == {"schema": "hold"}
-    assert (
-        result.schema.message
-        == "a.json has its records inside `orders`. Ask for them alone, as JSON Lines or an array."
-    )
+    assert result.schema.message == f"a.json has its records inside `{path}`. Set `delivery.records` to that path."
 
 
 def test_a_record_with_a_list_of_its_own_is_a_row(tmp_path):
     result = deliver(tmp_path, {"a.json": json.dumps({"id": 7, "amount": 5, "lines": [{"id": 1, "amount": 5}]})}, ORDER)
     assert (result.rows, result.failures) == ([("7", None, "5")], {"schema": "warn"})
+
+
+BANK = {"on": "date", "text": "string", "amount": "number"}
+PAID = [("2026-09-01", text, "-5") for text in ("Rent", "Balance transfer", "Closing balance fee")]
+OPENING, CLOSING = "2026-09-01,Opening Balance,90", "2026-09-01,Endsaldo am 01.09.2026,75"
+
+
+@pytest.mark.parametrize("as_sheet", [False, True])
+@pytest.mark.parametrize("lines", [[OPENING, *PAID, CLOSING], [*PAID, CLOSING], [OPENING, *PAID * 6, CLOSING] * 2])
+def test_balances_are_no_transactions(tmp_path, lines, as_sheet):
+    text = table(BANK, *lines)
+    content = {"a.xlsx": workbook(Sheet=[line.split(",") for line in text.splitlines()])} if as_sheet else text
+    result = deliver(tmp_path, content, BANK)
+    assert result.rows == [line for line in lines if line in PAID]
+    assert [text for _, text in result.malformed] == [line for line in lines if line not in PAID]
+
+
+def test_balances_that_are_data(tmp_path):
+    assert not deliver(tmp_path, table(BANK, *[OPENING, PAID[0], CLOSING] * 3), BANK).malformed
+    assert not deliver(tmp_path, table(BANK, OPENING, *PAID), BANK | {"text": {"pattern": ".*"}}).malformed
+
+
+@pytest.mark.parametrize(
+    ("kind", "line"),
+    [("first_total", ",Total,60,6.75"), ("headers", "---,----,---,---"), ("headers", "date,string,int,float")],
+)
+def test_a_declared_line_is_no_row(tmp_path, kind, line):
+    result = deliver(tmp_path, table(ADS, line, *ROWS), ADS, ignore_lines=[kind])
+    assert (result.rows, result.malformed, [*result.reading.rows.values()]) == (ROWS, [], [3])
+    assert deliver(tmp_path, table(ADS, line, *ROWS), ADS, ignore_lines=["balances"]).malformed == [(2, line)]
+
+
+def test_text_that_is_written_as_a_formula(tmp_path):
+    columns = {"id": "string", "n": "integer", "note": "string"}
+    text = '="id",n,note\n="007",="08",<a b="c">\n"=""0,1""",2,=""\n3,4,"=""a""&""b"""\n'
+    rows = [("007", "08", '<a b="c">'), ("0,1", "2", None), ("3", "4", '="a"&"b"')]
+    assert deliver(tmp_path, text, columns).rows == rows
+    assert deliver(tmp_path, 'id,n,note\n="1",2,x\n', columns, quote="none").rows == [('="1"', "2", "x")]

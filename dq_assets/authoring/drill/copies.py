@@ -118,7 +118,8 @@ class Copier:
     def _file(self, defect: Defect, number: int, name: str, like: str) -> tuple[File, Entry]:
         """Text in Parquet meets the same casts as text in any table. JSON stays JSON, whose columns may be absent."""
         delivery, path = self.contract.delivery, self.engine.scratch / f"copy-{number}"
-        as_json = delivery.encoding == "utf-8" and "json" in (delivery.format or "".join(Path(like).suffixes).lower())
+        is_json = "json" in (delivery.format or "".join(Path(like).suffixes).lower())
+        as_json = is_json and delivery.encoding == "utf-8" and not delivery.records
         header = [(own == defect.column and defect.new_name) or own for own in self.contract.columns]
         cells = ", ".join(f"{_cell(i)} AS {sql.name(own)}" for i, own in enumerate(header))
         selection = f"SELECT {cells} FROM planted WHERE _file = {sql.text(name)} ORDER BY _line"

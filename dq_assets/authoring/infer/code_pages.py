@@ -1,35 +1,60 @@
 """The encoding of a file that is not UTF-8. It is a guess, which only a person who reads the language can confirm."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import filterfalse, islice
+from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from dq_assets.contract.personal import has_personal_data
 from dq_assets.engines import duck
+from dq_assets.errors import DqError
+from dq_assets.readers.unpack import first_bytes
 
-COMMON = ["cp1252", "cp1250", "cp1251", "cp850", "cp932", "gb18030", "cp949", "big5", "euc_jp", "cp1253", "cp1254"]
-COMMON += ["cp1255", "cp1256", "cp1257", "cp874", "cp852", "cp866", "iso8859_2", "koi8_r"]
+COMMON = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp850", "cp852"]
+COMMON += ["cp866", "iso8859-2", "koi8-r", "mac-roman", "cp932", "euc-jp", "gb18030", "big5", "cp949"]
+COMMON += ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 _LATIN, _OTHER_SCRIPTS = ["cp1252", "cp1250", "cp850", "cp1254"], ["cp1251", "cp932", "gb18030", "cp949"]
-SAMPLE_VALUES = 200
+SAMPLE_VALUES, SAMPLE_LINES = 200, 2_000
+# cp1252 is by far the commonest, so it gets this much more confidence. Any other must lead by this factor.
+HEAD_START, LEAD = 0.02, 1.25
 
 
-def guess_encoding(content: bytes) -> str:
-    # In a table, the few lines with accents are all the evidence that there is.
-    telling = content if b"\0" in content else b"\n".join(x for x in content.splitlines() if not x.isascii())
-    matches = from_bytes(telling or content, threshold=0.5)
-    best = matches.best()
-    # Western text fits many code pages equally well, and cp1252 is by far the commonest of them.
-    fitting = [m for m in matches if best and m.chaos <= best.chaos + 0.1 and "cp1252" in m.could_be_from_charset]
-    if fitting or not best or best.encoding == "ascii":
-        return "cp1252"
-    common = from_bytes(telling or content, threshold=0.5, cp_isolation=COMMON)
-    near = [match for match in common if match.chaos <= best.chaos + 0.05 and b"\0" not in content]
-    # Any bytes are valid in a code page of single bytes, so one of pairs that fits as well is the likelier.
-    paired = [match for match in near if match.multi_byte_usage]
-    if paired or best.encoding not in COMMON:
-        best = max(paired or near, key=lambda match: match.coherence, default=best)
-    return best.encoding.replace("_", "-")
+def telling_cells(path: Path) -> list[bytes]:
+    """In a table, the few words with accents are all the evidence that there is. UTF-16 shows in any text."""
+    if b"\0" in first_bytes(path):
+        return [first_bytes(path, 4096)]
+    with path.open("rb") as file:
+        lines = b"".join(islice((line for line in file if not line.isascii()), SAMPLE_LINES))
+    cells = dict.fromkeys(filterfalse(bytes.isascii, re.split(rb'[,;\t\r\n"]', lines)))
+    return [cell for cell in cells if re.search(rb"[A-Za-z]{2}|[\x80-\xff]{2}", cell)][:SAMPLE_LINES]
+
+
+def guess_encoding(cells: Iterable[bytes], surely: bool = False) -> str:
+    """With `surely`, a guess that another reading comes close to is refused."""
+    distinct = list(dict.fromkeys(cells))
+    sample = next((cell for cell in distinct if b"\0" in cell[:8]), b" %b " % b" ".join(distinct))
+    scores = {"cp1252": 0.0}
+    for found in chardet.detect_all(sample, ignore_threshold=True, include_encodings=COMMON, compat_names=False):
+        scores[found["encoding"] or "cp1252"] = found["confidence"]
+    # Encodings that give the same text are one reading, which goes by the commonest. No text has control codes.
+    readings: dict[str, tuple[str, float]] = {}
+    for encoding in sorted(scores, key=lambda name: name != "cp1252"):
+        with suppress(UnicodeError):
+            name, score = readings.get(text := sample.decode(encoding), (encoding, 0))
+            if not re.search("[\x80-\x9f]", text):
+                readings[text] = name, max(score, scores[encoding] + HEAD_START * (name == "cp1252"))
+    ranked = sorted(readings.items(), key=lambda reading: -reading[1][1]) or [("", ("cp1252", 0))]
+    (text, (best, score)), (other, (rival, close)) = ranked[0], ranked[:2][-1]
+    if surely and best not in ("cp1252", rival) and score <= LEAD * close:
+        mine, theirs = (" ".join(sorted({*a} - {*b})[:6]) for a, b in [(text, other), (other, text)])
+        raise DqError(
+            f"The files are not UTF-8, and fit several encodings: {best} reads `{mine}` where {rival} reads"
+            f" `{theirs}`. Pass the producer's with --encoding."
+        )
+    return best.replace("_", "-")
 
 
 def encoding_doubt(connection: duck.Connection, encoding: str, names: list[str], sensitive: set[str]) -> str:

@@ -9,16 +9,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from dq_assets.authoring.infer.code_pages import guess_encoding
+from dq_assets.authoring.infer.code_pages import guess_encoding, telling_cells
+from dq_assets.authoring.infer.envelopes import Envelope, find_envelope
 from dq_assets.authoring.infer.first_row import starts_with_values
 from dq_assets.authoring.infer.records import find_records
 from dq_assets.authoring.infer.sheets import OtherSheet, survey
 from dq_assets.contract import Contract
 from dq_assets.contract.delivery import Delivery
+from dq_assets.contract.naming import fold
 from dq_assets.engines import duck
 from dq_assets.readers import Source
 from dq_assets.readers.backslashes import MOST_VALUES, is_text, outside_quotes
 from dq_assets.readers.control_records import blanked, edges_of, outside_table, usual_label
+from dq_assets.readers.encodings import true_encoding
 from dq_assets.readers.formats import open_file
 from dq_assets.readers.header import DELIMITERS, SAMPLE_LINES, find_layout
 from dq_assets.readers.model import Controls, Unreadable
@@ -28,7 +31,6 @@ from dq_assets.readers.table import EMPTY, Part, create_table
 from dq_assets.readers.text import decode
 from dq_assets.readers.unpack import first_bytes, unpack
 
-DETECTED_BYTES = 4 << 20
 # No file has this column, so the reader reports all of a file's own as extra.
 _NO_COLUMN = "\x01"
 
@@ -55,6 +57,10 @@ class Sample:
     unquoted: list[str] = field(default_factory=list)
     # Of a workbook, the sheets beside the table.
     other_sheets: list[OtherSheet] = field(default_factory=list)
+    # Of JSON whose records are inside an object.
+    envelope: Envelope | None = None
+    # Of a file that is not UTF-8, the cells that show its encoding.
+    foreign: list[bytes] = field(default_factory=list)
     # Why the file cannot be read at all.
     problem: str = ""
     # The ends of a CSV file or sheet.
@@ -75,6 +81,18 @@ def open_samples(
 ) -> tuple[list[Sample], dict[str, Any]]:
     """The files, opened with the one set of settings that suits them best, and those settings."""
     samples, settings = _open_alike(connection, sources, scratch, stated)
+    if guessed := [sample for sample in samples if sample.foreign]:
+        # One file has few words to go by.
+        encoding = guess_encoding((cell for sample in guessed for cell in sample.foreign), surely=True)
+        if any(sample.encoding != encoding for sample in samples if sample.encoding != "utf-8"):
+            return open_samples(connection, sources, scratch, stated | {"encoding": encoding})
+    paths = Counter(sample.envelope.records for sample in samples if sample.envelope)
+    if paths and "records" not in settings:
+        # The files of quiet days have an empty list, and so show none.
+        inside = {"records": paths.most_common(1)[0][0]}
+        pages, _ = _open_alike(connection, sources, scratch, inside | stated)
+        if 2 * sum(bool(sample.problem) for sample in pages) < len(pages):
+            return pages, inside
     if not (records := find_records([sample.controls for sample in samples if sample.controls])):
         return samples, settings
     framed, framed_settings = _open_alike(connection, sources, scratch, records | stated)
@@ -145,19 +163,22 @@ def _open(
 ) -> Sample:
     plain = unpack(source.path, scratch)
     binary = first_bytes(plain).startswith((b"PK\x03\x04", b"PAR1"))
-    encoding = stated.get("encoding") or ("utf-8" if binary else _encoding(plain, scratch))
+    foreign = None if binary or "encoding" in stated else _foreign_cells(plain, scratch)
+    encoding = stated.get("encoding") or ("utf-8" if foreign is None else guess_encoding(foreign))
     lines = [] if binary else _first_lines(plain, encoding, scratch)
     if lines and stated.keys() & {"preamble", "footer"}:
         lines = _without_records(lines, stated)
+    envelope = None if binary or lines else _envelope(plain, encoding, scratch)
     if settings is None:
         settings = {key: value for key, value in sniff(lines).items() if value not in DELIMITERS}
+        settings |= {"records": envelope.records} if envelope else {}
     delivery = settings | stated | {"encoding": encoding}
     ending = re.match(r"\W*(\w*)", "".join(lines[-3:]).strip().rpartition("\n")[2])
     start = repr((lines[:1], delivery, ending and usual_label("footer", ending[1])))
     has_paths = any(is_text(line, ",;|\t") for line in lines if "\\" in line)
     unquoted = _unquoted(lines, delivery)
     if start in known:
-        return replace(known[start], source=source, has_paths=has_paths, unquoted=unquoted)
+        return replace(known[start], source=source, has_paths=has_paths, unquoted=unquoted, foreign=foreign or [])
     # All the samples together settle these two, so neither must hold a single one.
     workbook = first_bytes(plain).startswith(b"PK\x03\x04")
     sheet, others = survey(plain) if workbook and "sheet" not in stated else (None, [])
@@ -167,8 +188,14 @@ def _open(
     part = Part(connection, blank, "opened", source.name, 0, scratch)
     loaded = open_file(part, Source(source.name, plain), Names(blank, date.max)).load()
     sample = Sample(source, [], encoding, settings=settings, has_paths=has_paths, unquoted=unquoted)
-    sample = replace(sample, other_sheets=others, controls=loaded.controls if loaded else None)
-    if loaded is None:
+    sample = replace(
+        sample,
+        foreign=foreign or [],
+        envelope=envelope,
+        other_sheets=others,
+        controls=loaded.controls if loaded else None,
+    )
+    if loaded is None or (loaded.pages and not loaded.extra):
         return sample
     if loaded.hold:
         raise Unreadable(loaded.hold)
@@ -182,6 +209,9 @@ def _open(
         return sample
     # The reader calls a sheet's unnamed column `column 3`.
     named = [name for name in loaded.extra if not (loaded.header_rows and re.fullmatch(r"column \d+", name))]
+    if envelope and envelope.records == delivery.get("records"):
+        outer = [path for path in envelope.shared if fold(path) not in map(fold, named)]
+        named, sample = named + outer, replace(sample, envelope=envelope._replace(shared=outer))
     return replace(sample, header=named, sparse=not binary)
 
 
@@ -214,11 +244,17 @@ def _first_lines(path: Path, encoding: str, scratch: Path) -> list[str]:
     return [] if re.match(r'\s*(\{\s*"|\[\s*[{\]])', "".join(lines[:3])) else lines
 
 
-def _encoding(path: Path, scratch: Path) -> str:
-    """`utf-8` also stands for a file whose byte-order mark tells the reader what it is."""
+def _envelope(path: Path, encoding: str, scratch: Path) -> Envelope | None:
+    try:
+        return find_envelope(decode(path, encoding, scratch))
+    except Unreadable:
+        return None
+
+
+def _foreign_cells(path: Path, scratch: Path) -> list[bytes] | None:
+    """None if the file is UTF-8, even with a damaged line, or has a byte-order mark that tells what it is."""
     try:
         decode(path, "utf-8", scratch)
     except Unreadable:
-        with path.open("rb") as file:
-            return guess_encoding(file.read(DETECTED_BYTES))
-    return "utf-8"
+        return None if true_encoding(path, "cp1252") == "utf-8" else telling_cells(path)
+    return None

@@ -12,7 +12,6 @@ from dq_assets.authoring.infer.ends import closing_line, unprovable_ends
 from dq_assets.authoring.infer.figures import guess_day, guess_figures
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.lookalikes import TWO_MARKS
-from dq_assets.authoring.infer.oddities import oddities
 from dq_assets.authoring.infer.personal import personal_columns
 from dq_assets.authoring.infer.roles import study_roles
 from dq_assets.authoring.infer.samples import Sample, open_samples
@@ -41,9 +40,12 @@ from dq_assets.readers.sheet_titles import some_of
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
+from dq_assets.readers.usual_lines import REASONS, are_of
 from dq_assets.sources.control_figures import count_in, field_of
 
 SHOWN_FILES = 3
+# Fewer files may have the same odd line by chance.
+LEAST_ALIKE = 3
 
 
 def study_samples(
@@ -65,6 +67,7 @@ def study_samples(
         study.doubts.append("Backslashes are read as escapes. If they are a part of the values, set `escape: none`.")
     _settle_unquoted_escapes(study, samples)
     _ignore_sheets(study, samples)
+    _explain_envelope(study, samples)
     samples = _name_columns(study, samples, days)
     reading = _load(connection, study, samples, days, scratch)
     _declare_closing_line(connection, study, reading)
@@ -72,7 +75,7 @@ def study_samples(
     oldest = min(filter(None, days.values()), default=date.today())
     _mark_personal_data(connection, study)
     _type_columns(connection, study, oldest)
-    _flag_guesses_and_oddities(connection, study, samples, stated)
+    _flag_encoding(connection, study, stated)
     _flag_unsigned_numbers(connection, study, reading)
     _explain_records(connection, study, reading, days)
     _allow_empty_days(study, opened, reading)
@@ -126,13 +129,22 @@ def _declare_closing_line(connection: duck.Connection, study: Study, reading: Re
     study.doubts.append("Every file ends with the same line of words, so `footer` says that it is no row.")
 
 
-def _flag_guesses_and_oddities(
-    connection: duck.Connection, study: Study, samples: list[Sample], stated: dict[str, Any]
-) -> None:
+def _flag_encoding(connection: duck.Connection, study: Study, stated: dict[str, Any]) -> None:
     if (encoding := study.delivery.get("encoding")) and "encoding" not in stated:
         study.doubts.append(encoding_doubt(connection, encoding, list(study.columns), study.contract().sensitive))
-    types = {name: keys["type"] for name, keys in study.columns.items()}
-    study.doubts += oddities(connection, types, from_json=all(sample.sparse for sample in samples))
+
+
+def _explain_envelope(study: Study, samples: list[Sample]) -> None:
+    if not (path := study.delivery.get("records")):
+        return
+    study.doubts.append(f"The records are inside `{path}`, so `records` makes each of them a row.")
+    found = [sample.envelope for sample in samples if sample.envelope and sample.envelope.records == path]
+    if outer := list({column: None for envelope in found for column in envelope.shared}):
+        study.delivery["outer_columns"] = outer
+    if others := [other for envelope in found for other in envelope.other_lists]:
+        study.doubts.append(
+            f"The files also have records in `{others[0]}`. To read them, give them a feed of their own."
+        )
 
 
 def _flag_unsigned_numbers(connection: duck.Connection, study: Study, reading: Reading) -> None:
@@ -221,6 +233,7 @@ def _load(
     ):
         study.delivery["footer"] = words.pop()
         drop_rows(connection, "delivered", f"_malformed = {sql.text(TOTAL)}")
+    _declare_usual_lines(connection, study, len(sources))
     first = connection.execute(
         "SELECT _file, _line, _malformed FROM delivered WHERE _malformed IS NOT NULL ORDER BY _row LIMIT 1"
     ).fetchall()
@@ -239,6 +252,21 @@ def _load(
         "INSERT INTO days VALUES (?, ?, ?)", [[s.name, days[s], (days[s] or date.max) in recent] for s in sources]
     )
     return replace(reading, loaded={n: file for n, file in reading.loaded.items() if n not in {*unfit, *joined}})
+
+
+def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:
+    """A trailer may count such lines, so beside one they stay rows, which are quarantined."""
+    for kind in REASONS if files >= LEAST_ALIKE and not isinstance(study.delivery.get("footer"), dict) else []:
+        lines, having, line = duck.row(
+            connection, f"SELECT count(*), count(DISTINCT _file), min(_line) FROM delivered WHERE {are_of([kind])}"
+        )
+        if having == files:
+            study.delivery.setdefault("ignore_lines", []).append(kind)
+            drop_rows(connection, "delivered", are_of([kind]))
+            study.doubts.append(
+                f"Every file has lines that are no rows, first on line {line:,}. `ignore_lines: [{kind}]` leaves out"
+                f" the samples' {lines:,}. Without it they are quarantined."
+            )
 
 
 def _explain_records(

@@ -21,11 +21,7 @@ _HEADER_TOKEN = re.compile(r"(?!.*prev).*(cursor|pagetoken|locator|continuation.
 
 class Envelope:
     def __init__(self, source: Source, page: Page, response: httpx.Response) -> None:
-        beside = page.beside(source.records)
-        # Where the records are `orders`, `total_orders` counts them.
-        name = facts.word_of((source.records or "").rpartition(".")[2])
-        words = {f"total{name}": "total", f"{name}count": "count", f"{name.removesuffix('s')}count": "count"}
-        self._body = [fact._replace(word=words.get(fact.word, fact.word)) for fact in facts.of_body(beside)]
+        self._body = [facts.as_count_of(source.records, fact) for fact in facts.of_body(page.beside(source.records))]
         self._headers, self._link = list(facts.of_headers(response.headers)), paging.next_link(response)
         self._facts = self._body + self._headers
         # Some APIs count on their first page alone, and give 0 on the others. Beside records, 0 is no count.

@@ -93,6 +93,13 @@ def of_headers(headers: httpx.Headers) -> Iterator[Fact]:
             yield Fact(name, rest if is_telling and not is_paging(word) else word, value)
 
 
+def as_count_of(records: str | None, fact: Fact) -> Fact:
+    """Where the records are `orders`, `total_orders` counts them."""
+    name = word_of((records or "").rpartition(".")[2])
+    words = {f"total{name}": "total", f"{name}count": "count", f"{name.removesuffix('s')}count": "count"}
+    return fact._replace(word=words.get(fact.word, fact.word))
+
+
 def is_paging(word: str) -> bool:
     return any(words.fullmatch(word) for words in (MORE, LAST, NEXT, TOKEN, TOTAL, COUNT, PAGES, SIZE))
 

@@ -1,0 +1,48 @@
+"""A statement's opening and closing balances, which are built like its transactions and would be in every sum."""
+
+import re
+from collections.abc import Iterable
+
+from dq_assets.engines import duck
+from dq_assets.readers.decoration import UNTYPED
+from dq_assets.readers.model import Line
+from dq_assets.readers.spelling import matches
+from dq_assets.readers.table import ERASED, Part
+from dq_assets.readers.top_rows import Top
+from dq_assets.readers.totals import TextsAt
+
+BALANCE = (
+    "The line is an opening or closing balance, and no transaction. Ask for the transactions alone, or set"
+    " `delivery.ignore_lines: [balances]`. If it is data, give the column of its label a `pattern`, even `.*`."
+)
+_LABEL = (
+    r"(?i)\W*(?:(?:opening|closing|beginning|starting|ending|previous) (?:\w+ )?balance|balance (?:b/?f|c/?f|b/d|c/d)"
+    r"|(?:balance )?(?:brought|carried) forward|balance forward|(?:anfangs|end|schluss|eröffnungs|begin|eind) ?saldo"
+    r"|(?:alter|neuer) (?:kontostand|saldo)|(?:ancien|nouveau) solde|sald?o (?:inicial|final|anterior|iniziale|finale)"
+    r"|solde (?:initial|final))(?:\W+(?:as of|as at|on|at|am|vom|au))?[\W\d]*"
+)
+# A table in which such labels recur, in a larger share of the rows, is about balances.
+MOST_BALANCES = 0.2
+
+
+def has_balance(fields: Iterable[str]) -> bool:
+    return any(len(field) < 80 and re.fullmatch(_LABEL, field) for field in fields)
+
+
+def set_balances_aside(part: Part, texts_at: TextsAt, top: Top, last: Line | None) -> None:
+    """If a file starts or ends with one. A list of two columns is a summary, in which a balance is a figure."""
+    first = next(iter(top.rows.values()), [])
+    if len(top.header) < 3 or not has_balance([*first, *(last.fields if last else [])]):
+        return
+    for at, column in enumerate(part.contract.columns.values()):
+        if column.kind != "string" or column.pattern not in (None, UNTYPED):
+            continue
+        lines, labels, rows = duck.row(
+            part.connection,
+            f"SELECT list(_line) FILTER (labelled), list(c{at}) FILTER (labelled), count(*) FROM ("
+            f" SELECT *, {matches(f'c{at}', _LABEL)} AS labelled FROM {part.table}"
+            f" WHERE {part.rows} AND (_malformed IS NULL OR _malformed = '{ERASED}'))",
+        )
+        recur = lines and len(lines) > max(2, MOST_BALANCES * rows)
+        if lines and not recur and {*labels}.isdisjoint(column.allowed or []):
+            part.set_malformed(dict.fromkeys(lines, BALANCE), texts_at(lines))

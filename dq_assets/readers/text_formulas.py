@@ -1,0 +1,26 @@
+"""CSV fields such as `="00042"`, which exports write so that a spreadsheet shows the text and keeps its zeros."""
+
+import re
+
+from dq_assets.engines import sql
+from dq_assets.readers.table import Part
+
+_FORMULA = '="([^"]*)"'
+
+
+def may_have_formulas(chunk: bytes) -> bool:
+    """Unlike an attribute in HTML, such a field follows no word."""
+    return b'="' in chunk and re.search(rb'="(?<![\w ]=")', chunk) is not None
+
+
+def as_shown(field: str) -> str:
+    return found[1] if (found := re.fullmatch(_FORMULA, field)) else field
+
+
+def show_formulas(part: Part) -> None:
+    """Put each one's text in its place."""
+    shown = (
+        f"c{at} = nullif(regexp_replace(c{at}, {sql.text(f'^{_FORMULA}$')}, '\\1'), '')"
+        for at in range(len(part.contract.columns))
+    )
+    part.connection.execute(f"UPDATE {part.table}_stored SET {', '.join(shown)} WHERE {part.rows}")

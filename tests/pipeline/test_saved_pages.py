@@ -1,0 +1,98 @@
+"""JSON files whose records are inside an object, as an API's saved pages are."""
+
+import json
+
+import pytest
+
+from dq_assets.authoring.infer.contract import infer_contract
+from dq_assets.contract import parse_contract
+from dq_assets.pipeline.standalone import check
+from tests.lab import day, failed, finding
+
+CONTRACT = """
+name: orders
+delivery: {manifest: none, records: data.orders, outer_columns: [store], ignore_columns: [meta.total]}
+columns: {id: integer, status: string, store: string}
+"""
+
+
+def page(*ids, **beside):
+    return json.dumps({"status": "ok", "data": {"orders": [{"id": n} for n in ids]}, "store": "Leeds"} | beside)
+
+
+def checked(lab, *texts, contract=CONTRACT):
+    return check(parse_contract(contract), [lab.write(f"in/{n}.json", text) for n, text in enumerate(texts)])
+
+
+def test_each_record_is_a_row_however_the_pages_are_saved(lab):
+    indented = json.dumps(json.loads(page(3, count=1, next="/3")), indent=2)
+    lines = f"{page(4, store='York', has_more=True)}\n{page(5, totalCount=6, next=None)}\n"
+    result = checked(lab, page(1, 2, count=2, meta={"total": 99}), indented, lines, '[{"id": 6, "status": "new"}]')
+    assert failed(result.report) == {}
+    assert result.accepted[["id", "status", "store", "_line"]].astype(object).fillna("").values.tolist() == [
+        [1, "", "Leeds", 1],
+        [2, "", "Leeds", 2],
+        [3, "", "Leeds", 1],
+        [4, "", "York", 1],
+        [5, "", "Leeds", 2],
+        [6, "new", "", 1],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "check", "said"),
+    [
+        (page(1, 2, count=3), "manifest", "counts 3 records, but the day has 2"),
+        (page(1, 2, paging={"total_pages": 2}), "manifest", "counts 2 pages, not 1"),
+        (page(1, 2, has_more=True), "manifest", "has a next page"),
+        (page(1, 2, links={"next": "/2"}), "manifest", "has a next page"),
+        (page(1, 2, errors=[{"code": 504}]), "manifest", "reports an error"),
+        (page(1, 2, status="PARTIAL"), "manifest", "reports an error"),
+        ('{"error": "Too many requests"}', "readable", "no list at `data.orders`"),
+        (page(1, 2)[:-20], "readable", "cut off"),
+    ],
+)
+def test_a_day_that_is_not_whole_is_held(lab, text, check, said):
+    report = checked(lab, text).report
+    assert (failed(report)[check], said in finding(report, check).message) == ("hold", True)
+
+
+def test_another_list_is_named(lab):
+    report = checked(lab, page(1, refunds=[{"id": 1}])).report
+    assert failed(report) == {"readable": "warn"}
+    assert "also has records at `refunds`" in finding(report, "readable").message
+
+
+def test_an_erased_record_leaves_the_archive_and_the_day_stays_whole(lab):
+    lab.contract(CONTRACT)
+    orders = [{"id": n, "status": f"{name}@example.com"} for n, name in enumerate(["ann", "bob", "cy"], 1)]
+    lab.write(f"landing/orders/{day(1)}/a.json", page(data={"orders": orders}, count=3, by="bob@example.com"))
+    lab.run()
+    lab.remove(1)
+    said = lab.dq("erase", "--match", "status=bob@example.com", "--reason", "Asked for").stdout
+    assert "still has a value beside its records" in said
+    (archived,) = (path for path in (lab.root / ".dq/archive/orders").rglob("*") if path.is_file())
+    assert json.loads(archived.read_text())["data"]["orders"] == [orders[0], None, orders[2]]
+    assert (lab.run(1)[0].verdict, lab.accepted()) == ("accepted", [(1, 1), (1, 3)])
+
+
+@pytest.mark.parametrize(
+    ("texts", "records", "columns"),
+    [
+        ([page(1, 2, count=2, generated_at="today"), page()], "data.orders", ["id", "store"]),
+        ([page(1, store=None).replace(', "store": null', "") * 2], "data.orders", ["id"]),
+        (
+            ['{"total": 1, "shop": {"name": "A"}, "links": [{"rel": "self"}], "sales": [{"n": 1}]}'],
+            "sales",
+            ["n", "shop"],
+        ),
+        (['{"order_id": 1, "lines": [{"sku": "a"}]}'], None, ["order_id", "lines"]),
+        (['{"name": "a", "tags": [{"n": 1}]}\n{"name": "b", "tags": []}\n'], None, ["name", "tags"]),
+        (['[{"id": 1, "lines": [{"id": 1}]}]'], None, ["id", "lines"]),
+    ],
+)
+def test_the_list_is_inferred(lab, texts, records, columns):
+    files = [lab.write(f"in/a_{day(n)}.json", text) for n, text in enumerate(texts, 1)]
+    contract = parse_contract(infer_contract("orders", files, lab.root).text)
+    assert (contract.delivery.records, list(contract.columns)) == (records, columns)
+    assert failed(check(contract, files[0]).report) == {}
