@@ -20,6 +20,8 @@ _ENDINGS = (
 PART_OF = re.compile(r"(?i)(?<![0-9])([0-9]{1,5})[-_ ]?of[-_ ]?([0-9]{1,5})(?![0-9])(?<!20[0-9]{2})")
 # A UUID, or a run of hexadecimal digits.
 RANDOM_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*[0-9])[0-9a-f]{8,}")
+# A date, or a stamp of six digits or more.
+DATED = re.compile(r"[0-9]{1,4}([-_./])[0-9]{1,2}\1[0-9]{1,4}|[0-9]{6,}")
 _PACKINGS = "gz|zst|bz2|xz|zip|pgp|gpg"
 # In each, the group is the name that the file will have, and is empty where the tool does not tell.
 _UPLOADS = [

@@ -1,6 +1,7 @@
 """Telling whether the rows that take a file's place correct it, or are a supplement or only its start."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 from dq_assets import locations
@@ -11,6 +12,7 @@ from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
 from dq_assets.readers.model import Ending
+from dq_assets.sources.manifest_formats import Entry
 from dq_assets.steps.losses import lost_rows
 
 # A correction may well take away fewer rows than this, however small the file.
@@ -120,8 +122,15 @@ def rest_after(new: str, old: str) -> bytes:
         return longer.read(_CHUNK)
 
 
-def is_between_rows(rest: bytes, ending: Ending | None) -> bool:
-    return ending is None or ending.line_end or rest.lstrip(b"\0").startswith((b"\r", b"\n"))
+def is_cut(entry: Entry, new: str, old: str, ending: Ending | None, is_whole: Callable[[], bool]) -> bool:
+    """Whether the file at `new` is only the start of that at `old`, and nothing vouches for it.
+
+    A manifest's count of rows does, or `is_whole`, but neither shows a cut within the last row.
+    """
+    if entry.proves_bytes or not (rest := rest_after(new, old)).strip():
+        return False
+    between_rows = ending is None or ending.line_end or rest.lstrip(b"\0").startswith((b"\r", b"\n"))
+    return not (between_rows and (entry.rows is not None or is_whole()))
 
 
 def shorter(seen: str) -> Finding:

@@ -1,6 +1,7 @@
 """Holding a day whose folder has lost a file that its published rows came from, or has a shorter one in its place."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,9 @@ from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline.corrections import (
     CORRECTED_ROWS,
     CORRECTED_SHARE,
-    is_between_rows,
+    is_cut,
     is_no_correction,
     only_cancels_the_last,
-    rest_after,
     shorter,
 )
 from dq_assets.pipeline.held_parts import lost_part
@@ -53,20 +53,19 @@ def _of_published(
     # Of a file that cannot be read, `readable` has more to say.
     successors = [] if "readable" in holding(tested.findings) else list(_successors(submission, published))
     contract, uncounted = submission.contract, []
+
+    def is_whole(old: Archived, new: File) -> bool:
+        # What follows may be nothing but erased records.
+        if published.counts.erased and not lost_rows(engine, rows_of([old.name]), tested.rows):
+            return True
+        return old.name != new.name and only_cancels_the_last(engine, contract, rows_of([old.name]), tested.rows)
+
     for old, new in successors:
-        # A count of rows shows no cut in the last row.
-        counted, renamed = submission.entry_for(new).rows is not None, old.name != new.name
-        rest = rest_after(new.location, copy) if (copy := submission.superseded.get(old.sha256)) else b""
-        if rest.strip() and not submission.entry_for(new).proves_bytes:
-            # What follows may be nothing but erased records.
-            whole = counted or (published.counts.erased and not lost_rows(engine, rows_of([old.name]), tested.rows))
-            whole = whole or (renamed and only_cancels_the_last(engine, contract, rows_of([old.name]), tested.rows))
-            if not (whole and is_between_rows(rest, tested.endings.get(new.name))):
-                return [
-                    shorter(f"{new.name} is only the start of the published {old.name}, as when an upload breaks off.")
-                ]
+        entry, copy = submission.entry_for(new), submission.superseded.get(old.sha256)
+        if copy and is_cut(entry, new.location, copy, tested.endings.get(new.name), partial(is_whole, old, new)):
+            return [shorter(f"{new.name} is only the start of the published {old.name}, as when an upload breaks off.")]
         # `later_files: replace` allows a shorter file.
-        uncounted += [] if counted or renamed else [new.name]
+        uncounted += [new.name] if entry.rows is None and old.name == new.name else []
     for name, had, has in _shrunk(engine, rows_of(uncounted), tested.rows) if uncounted else []:
         allowed = min(max(CORRECTED_SHARE * had, CORRECTED_ROWS), had / 2)
         # Rows that moved to another file are not lost.

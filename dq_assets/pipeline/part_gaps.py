@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from dq_assets.checks.verdict import holding
 from dq_assets.engines.engine import Engine
-from dq_assets.file_names import RANDOM_ID, stem_of, uncounted
+from dq_assets.file_names import DATED, RANDOM_ID, stem_of, uncounted
 from dq_assets.findings import Finding, failed, plural
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.history import History, file_hashes
@@ -21,7 +21,7 @@ EARLIER_DAYS, LEAST_DAYS = 28, 3
 STEADY_DAYS = 7
 # A part that always had this many rows is not empty by chance.
 LEAST_ROWS = 5
-_OF_THE_DAY = re.compile(rf"[0-9]{{1,4}}([-_.])[0-9]{{1,2}}\1[0-9]{{1,4}}|{RANDOM_ID.pattern}|[0-9]{{6,}}")
+_OF_THE_DAY = re.compile(f"{RANDOM_ID.pattern}|{DATED.pattern}")
 _PART = re.compile(r"(?i)(?<![a-z])part[-_]?(?:[mr]-)?([0-9]{1,5})(?![0-9a-z])")
 
 

@@ -77,15 +77,12 @@ def _was_wrong(attempt: Attempt, holds: list[Finding], overwritten: bool) -> boo
 
 def _cut(engine: Engine, submission: Submission, tested: Tested, old: Archived, rows: Relation) -> Finding | None:
     earlier = submission.replaced[old.sha256].in_force
-    if not len(submission.in_force) == len(earlier) == 1 or submission.entry_for(submission.in_force[0]).proves_bytes:
+    if not len(submission.in_force) == len(earlier) == 1:
         return None
     last = submission.in_force[0]
-    if not (rest := corrections.rest_after(last.location, earlier[0].location)).strip():
-        return None
-    if corrections.is_between_rows(rest, tested.endings.get(last.name)) and (
-        submission.entry_for(last).rows is not None
-        or corrections.only_cancels_the_last(engine, submission.contract, rows, tested.rows)
-    ):
+    is_whole = partial(corrections.only_cancels_the_last, engine, submission.contract, rows, tested.rows)
+    entry, ending = submission.entry_for(last), tested.endings.get(last.name)
+    if not corrections.is_cut(entry, last.location, earlier[0].location, ending, is_whole):
         return None
     return corrections.shorter(f"{last.name} is only the start of {old.name}, as when an upload breaks off.")
 

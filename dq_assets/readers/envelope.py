@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from dq_assets.contract.naming import words
 from dq_assets.readers import limits
 from dq_assets.readers.json_array import Cursor, items, write_lines
 from dq_assets.readers.json_record import Malformed, Pairs, parse
@@ -19,6 +20,10 @@ from dq_assets.readers.text import Text, survey
 DEEPEST, SAMPLE_RECORDS = 3, 20
 # A longer value says nothing about its page.
 LONGEST_FACT = 4096
+# A key with one of these words is about the answer, and not about its records.
+OF_THE_ANSWER = {"meta", "metadata", "links", "paging", "pagination", "page", "offset", "previous", "prev", "self"}
+OF_THE_ANSWER |= {"status", "success", "ok", "message", "code", "error", "errors", "warnings", "request", "response"}
+OF_THE_ANSWER |= {"object", "kind", "etag", "url", "api", "version", "schema", "odata", "took", "generated", "trace"}
 
 
 class Member(NamedTuple):
@@ -56,15 +61,16 @@ def records_inside(cursor: Cursor, path: str, pages: list[Page], hear: Callable[
             continue
         if not cursor.take("{"):
             raise cursor.broken("is neither an object nor an array")
-        count, beside, lists = 0, dict[str, str](), set[str]()
+        count, beside, lists = 0, dict[str, str](), dict[str, list[str]]()
         for member in members(cursor, lambda inner: path.startswith(f"{inner}.")):
             if member.is_item and member.path == path:
                 count += 1
                 yield member.text
                 continue
             hear(member.text)
+            if member.text.startswith("{") and member.path not in lists:
+                lists |= _lists_in(member)
             if member.is_item:
-                lists |= {member.path} if member.text.startswith("{") else set()
                 beside[member.path] = f"[{member.text}]" if len(member.text) < LONGEST_FACT else "[1]"
             elif len(member.text) < LONGEST_FACT:
                 beside[member.path] = member.text
@@ -75,7 +81,38 @@ def records_inside(cursor: Cursor, path: str, pages: list[Page], hear: Callable[
                 f"has an object with no list at `{path}`, perhaps an error that was saved in a page's place. Ask for"
                 " the file again, or change `delivery.records`."
             )
-        pages.append(Page(count, beside, sorted(lists)))
+        pages.append(Page(count, beside, lists))
+
+
+def _lists_in(member: Member) -> dict[str, list[str]]:
+    try:
+        pairs = parse(member.text)
+    except Malformed:
+        return {}
+    found = [(member.path, [pairs])] if member.is_item else _lists(member.path, pairs, DEEPEST)
+    return {path: [key for key, _ in records[0]] for path, records in found if records}
+
+
+def _is_about_the_answer(path: str) -> bool:
+    """`response` may as well be the object around everything."""
+    return bool(words(path.removeprefix("response.")) & OF_THE_ANSWER)
+
+
+def with_pages(loaded: Loaded, pages: list[Page], names: Names, outer: list[str]) -> Loaded:
+    """Another list with most of the contract's columns would be rows that are lost."""
+    lists = {path: keys for page in pages for path, keys in page.lists.items() if path.partition(".")[0] not in outer}
+    unread = names.unexpected(path for path in lists if path not in outer and not _is_about_the_answer(path))
+    alike = [path for path in unread if 2 * sum(bool(names.look_up(key)) for key in lists[path]) > len(names.columns)]
+    if not unread:
+        return replace(loaded, pages=pages)
+    where = next((f"at `{path}`" for path in (alike or unread)[:1] if like_names([path])), "in another list")
+    seen = (
+        f"also has records {where}, which are not read. Ask for them in one list, or give them a feed of their own"
+        " and add their path to `delivery.ignore_columns`."
+    )
+    if alike:
+        return replace(loaded, pages=pages, hold=loaded.hold or seen)
+    return replace(loaded, pages=pages, doubt=loaded.doubt or seen)
 
 
 def unwrapped(text: Text, path: str, outer: list[str], scratch: Path) -> tuple[Text, list[Page]]:

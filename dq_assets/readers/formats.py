@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -11,11 +10,11 @@ from dq_assets.contract.delivery import Delivery
 from dq_assets.readers import footer, pgp
 from dq_assets.readers.control_records import NO_PREAMBLE
 from dq_assets.readers.delimited import open_delimited
-from dq_assets.readers.envelope import unwrapped
+from dq_assets.readers.envelope import unwrapped, with_pages
 from dq_assets.readers.json_array import as_lines
 from dq_assets.readers.json_lines import open_json_lines
 from dq_assets.readers.model import Loaded, Source, Unreadable
-from dq_assets.readers.names import Names, like_names
+from dq_assets.readers.names import Names
 from dq_assets.readers.opened import Opened
 from dq_assets.readers.parquet import open_parquet
 from dq_assets.readers.table import Part
@@ -92,23 +91,11 @@ def _open(part: Part, path: Path, names: Names, stated: str | None) -> Opened:
 
 
 def _open_pages(part: Part, text: Text, names: Names, inside: str) -> Opened:
-    lines, pages = unwrapped(text, inside, part.contract.delivery.outer_columns, part.scratch)
+    outer = part.contract.delivery.outer_columns
+    lines, pages = unwrapped(text, inside, outer, part.scratch)
     part.row_size = lines.size // max(lines.line_count, 1)
     opened = open_json_lines(part, lines, names)
-    others = names.unexpected({path: None for page in pages for path in page.lists})
-    unread = [path for path in others if path in like_names(others) and path.rpartition(".")[2] != "links"]
-
-    def load() -> Loaded | None:
-        loaded = opened.load() or Loaded()
-        doubt = (
-            f"also has records at `{unread[0]}`, which are not read. Give them a feed of their own, and list that key"
-            " in `delivery.ignore_columns`."
-            if unread
-            else None
-        )
-        return replace(loaded, pages=pages, doubt=loaded.doubt or doubt)
-
-    return Opened(load, opened.plain)
+    return Opened(lambda: with_pages(opened.load() or Loaded(), pages, names, outer), opened.plain)
 
 
 def is_parquet(path: Path, stated: str | None) -> bool:

@@ -86,8 +86,8 @@ class Page:
     records: int
     # Its other values as JSON text, by path. A list is cut down to one item.
     beside: dict[str, str]
-    # The paths of its other lists of objects.
-    lists: list[str]
+    # The paths of its other lists of objects, each with the keys of its first one.
+    lists: dict[str, list[str]]
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ Otherwise it is in doubt, unless it has the feed's name and a mark too.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 from dq_assets import locations
 from dq_assets.contract import Contract
@@ -84,6 +85,37 @@ class Miss:
         return f"{self.shown} (SHA-256 {self.sha256[:8] or 'unknown'}){BESIDE_THE_PATTERN}"
 
 
+@dataclass(frozen=True)
+class _Name:
+    """What the words of a path say about a file."""
+
+    # Whether it has the feed's name.
+    is_feeds: bool
+    # Words that the feed's files lack, apart from marks.
+    own: frozenset[str]
+    # Beside the feed's name, the words for a correction or a further part.
+    marks: frozenset[str]
+    # It has the feed's name and ending, and no word of its own.
+    is_ours: bool
+
+    @classmethod
+    def of(cls, has: frozenset[str], usual: frozenset[str], needed: frozenset[str], usual_ending: bool) -> Self:
+        own = frozenset(word for word in has - usual if not is_mark(word))
+        is_feeds = needed <= has and bool(needed or not own)
+        marks = frozenset(word for word in has - usual if is_feeds and (is_mark(word) or word in _FURTHER))
+        return cls(is_feeds, own, marks, is_feeds and not own and usual_ending)
+
+    @property
+    def adds_or_corrects(self) -> bool:
+        return bool(self.marks & _FURTHER) or claims_to_correct(" ".join(self.marks), "")
+
+    def is_sure(self, alike: bool | None) -> bool:
+        """Whether the file is surely the feed's. `alike` says if it has the feed's columns, where that is known."""
+        if alike is None:
+            return self.is_ours or (bool(self.marks) and self.own <= _FURTHER)
+        return alike and self.is_feeds and (bool(self.marks) or not self.own)
+
+
 class Vicinity:
     """One look at the place where a feed lands. `feeds` are all those of the project."""
 
@@ -110,6 +142,17 @@ class Vicinity:
 
     def near_misses(self, is_known: Callable[[Miss], bool] = lambda miss: False) -> list[Miss]:
         """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not."""
+        read, unread = self._read_and_unread()
+        found: list[Miss] = []
+        for misses in self._likely(self._kinds(unread), read) if unread else []:
+            others = [miss for miss in misses if not miss.holds]
+            new = [miss for miss in others[:OPENED] if not is_known(miss)]
+            found += others if len(new) == OPENED else new
+            found += [miss for miss in misses if miss.holds and not is_known(miss)]
+        return sorted(found, key=_age, reverse=True)
+
+    def _read_and_unread(self) -> tuple[dict[str, date], list[str]]:
+        """The feed's files with their days, and the other files of data."""
         read, unread = dict[str, date](), list[str]()
         for below in self._not_anothers():
             if any(is_litter(step) or finished_name(step) is not None for step in below.split("/")):
@@ -118,39 +161,33 @@ class Vicinity:
                 read[below] = day
             elif is_data_name(below.rpartition("/")[2]) or _ending(below) == _ending(self._files):
                 unread.append(below)
-        if not (kinds := self._kinds(unread)):
-            return []
+        return read, unread
+
+    def _likely(
+        self, kinds: dict[tuple[frozenset[str], str], list[Miss]], read: dict[str, date]
+    ) -> Iterator[list[Miss]]:
+        """The files of each kind that may be the feed's."""
         days, endings = set(read.values()), set(map(_ending, read))
-        needed = _name_of(self._contract)
+        needed, opened = _name_of(self._contract), 0
         usual = _words(self._files).union(words(self._start), words(self._contract.name), *map(_words, read))
-        found, opened = list[Miss](), 0
         # Those with the feed's name are the first to be opened.
         for (has, ending), misses in sorted(kinds.items(), key=lambda kind: not needed <= kind[0][0]):
-            own = {word for word in has - usual if not is_mark(word)}
-            if own & _ASIDE or self._is_anothers(has, needed):
+            name = _Name.of(has, usual, needed, ending in endings)
+            if name.own & _ASIDE or self._is_anothers(has, needed):
                 continue
-            named = needed <= has and bool(needed or not own)
-            marks = {word for word in has - usual if named and (is_mark(word) or word in _FURTHER)}
-            misses = [miss for miss in misses if miss.day or (marks and not own)]
-            theirs, is_ours = {miss.day for miss in misses if miss.day}, named and not own and ending in endings
-            if not misses or (_is_regular(theirs, days) and not is_ours):
+            misses = [miss for miss in misses if miss.day or (name.marks and not name.own)]
+            theirs = {miss.day for miss in misses if miss.day}
+            if not misses or (_came_from_the_start(theirs, days) and not name.is_ours):
                 continue
             opened += 1
             alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
-            if not (named if alike is None else alike) and (not is_ours or _is_routine(theirs, days)):
+            routine = _has_become_routine(theirs, days)
+            if not (name.is_feeds if alike is None else alike) and (routine or not name.is_ours):
                 continue
-            is_sure = (bool(marks) and own <= _FURTHER) or is_ours
-            is_sure = (is_sure and alike is not False) or bool(alike and named and (marks or not own))
             # A name such as `v2/orders` that comes day after day is another version of the feed.
-            if is_sure and (
-                marks & _FURTHER or claims_to_correct(" ".join(marks), "") or not _is_routine(theirs, days)
-            ):
+            if name.is_sure(alike) and (name.adds_or_corrects or not routine):
                 misses = [replace(m, holds=m.day in days and self._codes <= _codes(m.below)) for m in misses]
-            others = [miss for miss in misses if not miss.holds]
-            new = [miss for miss in others[:OPENED] if not is_known(miss)]
-            found += others if len(new) == OPENED else new
-            found += [miss for miss in misses if miss.holds and not is_known(miss)]
-        return sorted(found, key=_age, reverse=True)
+            yield misses
 
     def _not_anothers(self) -> list[str]:
         """The paths, less those that plainly are only a neighbour's. Feeds in one folder would each try them all."""
@@ -244,11 +281,12 @@ def _ending(path: str) -> str:
     return name[len(stem_of(name)) :].lower()
 
 
-def _is_regular(days: set[date], feeds: set[date]) -> bool:
+def _came_from_the_start(days: set[date], feeds: set[date]) -> bool:
+    """Whether they came on the feed's first day, and on most of its days."""
     return len(both := days & feeds) > max(1, len(feeds) / 2) and min(both) == min(feeds)
 
 
-def _is_routine(days: set[date], feeds: set[date]) -> bool:
+def _has_become_routine(days: set[date], feeds: set[date]) -> bool:
     """Whether they have come on most of the feed's days since their own first."""
     return len(both := days & feeds) >= 3 and 2 * len(both) > sum(day >= min(both) for day in feeds)
 

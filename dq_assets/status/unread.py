@@ -1,12 +1,12 @@
 """Landed files that no run will read until a person acts. `dq status` and `dq run` both say these sentences."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
 
 from dq_assets.contract import Contract
+from dq_assets.file_names import DATED
 from dq_assets.ledger.overview import Overview
 from dq_assets.ledger.store import Store
 from dq_assets.sftp.look import one_look
@@ -36,7 +36,7 @@ class Unread:
 
 def kind_of(path: str) -> str:
     """A glob for the files that differ from it only in their day."""
-    return re.sub(r"[0-9]{1,4}([-_./])[0-9]{1,2}\1[0-9]{1,4}|[0-9]{6,}", "*", path)
+    return DATED.sub("*", path)
 
 
 def about_unread(contract: Contract, files: Sequence[str], paths: Sequence[str]) -> str:

@@ -185,5 +185,13 @@ def test_an_export_that_stops_at_a_round_number(rows, last, expected):
     )
 
 
+@pytest.mark.parametrize(("step", "expected"), [(3, "hold"), (5, "warn")])
+def test_the_first_day_at_a_large_round_number(step, expected):
+    assert (
+        result("volume", FEED, Profile(1_000), past([Profile(900 + step * (n * 7 % 15)) for n in range(20)]))
+        == expected
+    )
+
+
 def test_a_full_count_of_meters_is_no_cap():
     assert result("volume", FEED, Profile(500), past([Profile(497 + n % 4) for n in range(20)])) == "passed"

@@ -48,6 +48,8 @@ def test_each_record_is_a_row_however_the_pages_are_saved(lab):
         (page(1, 2, links={"next": "/2"}), "manifest", "has a next page"),
         (page(1, 2, errors=[{"code": 504}]), "manifest", "reports an error"),
         (page(1, 2, status="PARTIAL"), "manifest", "reports an error"),
+        (page(1, late=[{"id": 2, "status": "new"}]), "readable", "also has records at `late`"),
+        (page(1, eu={"orders": [{"id": 2, "status": "new"}]}), "readable", "also has records at `eu.orders`"),
         ('{"error": "Too many requests"}', "readable", "no list at `data.orders`"),
         (page(1, 2)[:-20], "readable", "cut off"),
     ],

@@ -5,16 +5,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from dq_assets.contract.naming import names_an_id, names_the_sending, words
-from dq_assets.readers.envelope import DEEPEST, members
+from dq_assets.readers.envelope import DEEPEST, OF_THE_ANSWER, members
 from dq_assets.readers.json_array import Cursor
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.text import Text
 from dq_assets.sources.api import facts
 
 SAMPLE_OBJECTS = 5
-_OF_THE_ANSWER = {"meta", "metadata", "links", "paging", "pagination", "page", "offset", "previous", "prev", "self"}
-_OF_THE_ANSWER |= {"status", "success", "ok", "message", "code", "error", "errors", "warnings", "request", "response"}
-_OF_THE_ANSWER |= {"object", "kind", "etag", "url", "api", "version", "schema", "odata", "took", "generated", "trace"}
 _LINES = re.compile("(order|line|invoice)?(lines|items)|positions|products")
 
 
@@ -63,7 +60,7 @@ def _is_of_the_answer(path: str, records: str) -> bool:
     fact = facts.as_count_of(records, facts.Fact(path, facts.word_of(path.rpartition(".")[2]), None))
     if path.startswith(f"{records.partition('.')[0]}."):
         path = path.partition(".")[2]
-    return bool(facts.is_paging(fact.word) or words(path) & _OF_THE_ANSWER or names_the_sending(path))
+    return bool(facts.is_paging(fact.word) or words(path) & OF_THE_ANSWER or names_the_sending(path))
 
 
 def _names_one_record(path: str, records: str) -> bool:

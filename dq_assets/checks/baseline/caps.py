@@ -14,7 +14,7 @@ FULL = 0.97
 
 
 def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
-    """One such day may be chance, so it warns. The second holds."""
+    """Where one such day may be chance, it warns, and the second holds."""
     rows = _delivered(profile)
     if not (rows in _SHEETS or _CHOSEN.fullmatch(str(rows))):
         return None
@@ -30,8 +30,9 @@ def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
     again = f", as {same[-1].day} had" if same else ""
     seen = f"The day has exactly {rows:,} rows{again}, and no recent day has had more."
     advice = "Ask the producer whether the export stops at that number."
-    # A table may rightly stay at its size.
-    if rows in _SHEETS or (same and not baseline.contract.of_snapshots):
+    # A producer whose sizes are all round may have chosen this one too. A table may rightly stay at its size.
+    no_chance = rows >= 1_000 and 2 * sum(size % 5 == 0 for size in lower) < len(lower)
+    if rows in _SHEETS or ((same or no_chance) and not baseline.contract.of_snapshots):
         return failed("volume", f"{seen} {advice} {baseline.if_real}", observed=rows)
     return warned("volume", f"{seen} {advice}", observed=rows)
 
