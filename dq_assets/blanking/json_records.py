@@ -51,7 +51,7 @@ def blank_json(job: Job, piece: Piece, file: TextFile, proof: Proof) -> Path | N
         if not (marked := stream.read(1) == "\ufeff"):
             stream.seek(0)
         cursor, path = Cursor(stream), job.contract.delivery.records
-        texts = records_inside(cursor, path, [], search_beside) if path else records(cursor)
+        texts = records_inside(cursor, path, [], hear=search_beside) if path else records(cursor)
         placed = ((number, text, cursor.position) for number, text in enumerate(texts, 1))
         while batch := list(islice(placed, 1000)):
             found |= {batch[at][0] for at in job.search.among([text for _, text, _ in batch])}

@@ -144,6 +144,7 @@ def discard(
     with _repairing(feed, as_json=False, dry_run=dry_run) as (gate, _, _):
         if chosen := discard_dropped(gate, day, reason, dry_run, who):
             _print_chosen(chosen, "Would discard" if dry_run else "Discarded", {})
+            say("That counts each day's copy of a row.")
         elif day:
             say(f"The files of {day} have dropped no published row, so nothing was changed.")
         else:

@@ -97,7 +97,7 @@ def assess(engine: Engine, submission: Submission, history: History | None) -> A
     elif not incomparable:
         findings += measure_metrics(engine, contract, submission.day, rows, None, []).findings
     if history and tested.ran_rules and not _is_partial(submission, tested):
-        findings = with_dropped_rows(engine, findings, submission, tested, rows.counts.duplicates, history)
+        findings = with_dropped_rows(engine, findings, submission.day, tested, rows.counts.duplicates, history)
     findings = with_explanations(engine, contract, rows, findings)
     findings = _without_sensitive_totals(submission, findings)
     if contract.sensitive:

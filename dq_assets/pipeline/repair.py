@@ -14,6 +14,7 @@ from dq_assets.pipeline.gate import Gate
 from dq_assets.pipeline.judge import Judge, Judgement
 from dq_assets.pipeline.rebuild import Rebuilder
 from dq_assets.pipeline.signature import name_of
+from dq_assets.pipeline.taking_back import give_back
 from dq_assets.status.days import why_expired
 from dq_assets.status.hints import retyped_days
 from dq_assets.steps.losses import lost_rows
@@ -106,6 +107,7 @@ def withdraw(gate: Gate, day: date, reason: str, to_attempt: int | None = None, 
         earlier = None if to_attempt is None else _earlier_attempt(gate, partition, to_attempt)
         judge.record(last, "withdraw", reason, who, details)
         judge.unpublish(day)
+        give_back(judge, day, reason, who)
         if earlier:
             judge.fall_back_to(earlier, "withdraw", reassess=earlier.delivery != last.delivery, even_if_same=True)
         judge.add(judge.assess_archived(day, last.delivery), "withdraw")

@@ -5,7 +5,9 @@ from datetime import date
 from dq_assets.checks.verdict import holding
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL
-from dq_assets.pipeline.dropped_rows import DROPPED, Dropped, dropped_rows, identity
+from dq_assets.pipeline.dropped_rows import DROPPED, Dropped, dropped_rows
+from dq_assets.pipeline.export_gaps import identity
+from dq_assets.pipeline.history import DAY
 from dq_assets.pipeline.judge import Judge
 from dq_assets.pipeline.selection import SAMPLES, Selection
 
@@ -39,10 +41,12 @@ def _is_held(attempt: Attempt) -> bool:
 def take_back(judge: Judge, attempt: Attempt, reason: str, who: str | None) -> list[Selection]:
     """The rows that this day's files have dropped, and those of its own that the next day's have."""
     chosen: list[Selection] = []
+    committed = judge.draft.ledger.snapshot(attempt.feed).on(attempt.day)
+    is_new = not (committed and committed.published)
     with judge.engine.scope():
         assessed = judge.assess(attempt.day, attempt.delivery).assessment
         duplicates = assessed.sorted.counts.duplicates
-        for found in list(dropped_rows(judge.engine, attempt.day, assessed.tested, duplicates, judge.history, True)):
+        for found in list(dropped_rows(judge.engine, attempt.day, assessed.tested, duplicates, judge.history, is_new)):
             for rows in _copies(judge, found):
                 with judge.engine.scope():
                     _discard(judge, rows, found.later, reason, who)
@@ -74,14 +78,32 @@ def _copies(judge: Judge, found: Dropped) -> list[Selection]:
 
 
 def _discard(judge: Judge, rows: Selection, later: date, reason: str, who: str | None) -> None:
+    rows.require_same_table(judge)
+    details = {"rows": len(rows.places), "missing_from": str(later)}
+    judge.record(rows.attempt, "discard", reason, who, details, rows.lines)
+    _judge_again(judge, rows, "discard")
+
+
+def give_back(judge: Judge, day: date, reason: str, who: str | None) -> None:
+    """Undo the discards that rest on a withdrawn day alone. A later day would have the rows again, or confirm them."""
+    if judge.draft.published(day + DAY):
+        return
+    about = [made for made in judge.draft.ledger.decisions(judge.draft.feed) if made.details.get("missing_from")]
+    last = {(made.day, made.details["missing_from"]): made for made in about}
+    for (own, missing_from), made in sorted(last.items()):
+        now = judge.draft.on(own) if (missing_from, made.kind) == (str(day), "discard") else None
+        if attempt := next((a for a in (now.live if now else []) if not a.expired and made.covers(a.delivery)), None):
+            judge.record(attempt, "promote", reason, who, made.details | {"waived": [], "values": {}}, made.rows)
+            with judge.engine.scope():
+                _judge_again(judge, Selection(attempt), "promote")
+
+
+def _judge_again(judge: Judge, rows: Selection, kind: str) -> None:
     last, before = rows.attempt, judge.draft.on(rows.attempt.day)
     assert before
-    rows.require_same_table(judge)
-    keep = rows.settled_findings(judge, ("readable", "schema"))
-    details = {"rows": len(rows.places), "missing_from": str(later)}
-    judge.record(last, "discard", reason, who, details, rows.lines)
-    rows.require_verdict(after := judge.assess(last.day, last.delivery, keep))
-    judge.add(after, "discard")
+    after = judge.assess(last.day, last.delivery, rows.settled_findings(judge, ("readable", "schema")))
+    rows.require_verdict(after)
+    judge.add(after, kind)
     # The day's latest delivery stays held.
     if before.latest.verdict == "held" and before.latest.delivery != last.delivery:
         judge.add(judge.assess_archived(last.day, before.latest.delivery), "restate")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from dq_assets.contract.naming import names_a_thing, names_an_id
 from dq_assets.engines import duck
 from dq_assets.readers.decoration import UNTYPED
 from dq_assets.readers.model import Line
@@ -21,6 +22,7 @@ _LABEL = (
     r"|(?:alter|neuer) (?:kontostand|saldo)|(?:ancien|nouveau) solde|sald?o (?:inicial|final|anterior|iniziale|finale)"
     r"|solde (?:initial|final))(?:\W+(?:as of|as at|on|at|am|vom|au))?[\W\d]*"
 )
+_CLOSING = re.compile("(?i)closing|end|eind|c/?[fd]|carried|schluss|neuer|nouveau|final")
 # A table in which such labels recur, in a larger share of the rows, is about balances.
 MOST_BALANCES = 0.2
 
@@ -34,15 +36,27 @@ def set_balances_aside(part: Part, texts_at: TextsAt, top: Top, last: Line | Non
     first = next(iter(top.rows.values()), [])
     if len(top.header) < 3 or not has_balance([*first, *(last.fields if last else [])]):
         return
+    is_declared = "balances" in part.contract.delivery.ignore_lines
     for at, column in enumerate(part.contract.columns.values()):
         if column.kind != "string" or column.pattern not in (None, UNTYPED):
             continue
-        lines, labels, rows = duck.row(
+        rows = f"SELECT *, {matches(f'c{at}', _LABEL)} AS labelled FROM {part.table} WHERE {part.rows}"
+        rows += f" AND (_malformed IS NULL OR _malformed = '{ERASED}')"
+        lines, labels, count = duck.row(
             part.connection,
-            f"SELECT list(_line) FILTER (labelled), list(c{at}) FILTER (labelled), count(*) FROM ("
-            f" SELECT *, {matches(f'c{at}', _LABEL)} AS labelled FROM {part.table}"
-            f" WHERE {part.rows} AND (_malformed IS NULL OR _malformed = '{ERASED}'))",
+            f"SELECT list(_line) FILTER (labelled), list(c{at}) FILTER (labelled), count(*) FROM ({rows})",
         )
-        recur = lines and len(lines) > max(2, MOST_BALANCES * rows)
-        if lines and not recur and {*labels}.isdisjoint(column.allowed or []):
+        if not lines or {*labels} & {*(column.allowed or [])}:
+            continue
+        are_the_table = len(lines) == count or len(lines) > max(2, MOST_BALANCES * count)
+        if is_declared or not (are_the_table or _are_entries(part, rows, labels)):
             part.set_malformed(dict.fromkeys(lines, BALANCE), texts_at(lines))
+
+
+def _are_entries(part: Part, rows: str, labels: list[str]) -> bool:
+    """A ledger books an opening balance like any other entry, with an id of its own. It books no closing one."""
+    ids = [f"c{at}" for at, name in enumerate(part.contract.columns) if names_an_id(name) and not names_a_thing(name)]
+    if not ids or any(map(_CLOSING.search, labels)):
+        return False
+    own = (f"bool_and({cell} IS NOT NULL) FILTER (labelled) AND count(DISTINCT {cell}) > 1" for cell in ids)
+    return any(duck.row(part.connection, f"SELECT {', '.join(own)} FROM ({rows})"))

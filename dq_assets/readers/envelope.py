@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -53,7 +53,9 @@ def members(cursor: Cursor, enters: Callable[[str], bool], prefix: str = "") -> 
             raise cursor.broken("is cut off, or lacks a comma")
 
 
-def records_inside(cursor: Cursor, path: str, pages: list[Page], hear: Callable[[str], object] = id) -> Iterator[str]:
+def records_inside(
+    cursor: Cursor, path: str, pages: list[Page], outer: Sequence[str] = (), hear: Callable[[str], object] = id
+) -> Iterator[str]:
     """Each object is added to `pages`, and its other values are told to `hear`. A bare array is its own list."""
     while cursor.peek():
         if cursor.take("["):
@@ -62,7 +64,7 @@ def records_inside(cursor: Cursor, path: str, pages: list[Page], hear: Callable[
         if not cursor.take("{"):
             raise cursor.broken("is neither an object nor an array")
         count, beside, lists = 0, dict[str, str](), dict[str, list[str]]()
-        for member in members(cursor, lambda inner: path.startswith(f"{inner}.")):
+        for member in members(cursor, lambda inner: any(each.startswith(f"{inner}.") for each in [path, *outer])):
             if member.is_item and member.path == path:
                 count += 1
                 yield member.text
@@ -119,7 +121,7 @@ def unwrapped(text: Text, path: str, outer: list[str], scratch: Path) -> tuple[T
     """Line n of the result is record n. It also has the values of the `outer` keys beside its list."""
     pages: list[Page] = []
     with text.open() as stream:
-        lines = write_lines(records_inside(Cursor(stream), path, pages), scratch)
+        lines = write_lines(records_inside(Cursor(stream), path, pages, outer), scratch)
     shared = [{key: value for key, value in page.beside.items() if key in outer} for page in pages]
     if not any(shared) or sum(page.records for page in pages) != lines.line_count:
         return lines, pages

@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from dq_assets.contract.delivery import Delivery
 from dq_assets.contract.naming import fold
@@ -15,17 +17,28 @@ from dq_assets.sources.api.facts import COUNT, LAST, MORE, NEXT, PAGES, TOTAL, F
 from dq_assets.sources.manifest_sums import Problem
 
 _ERROR = re.compile("errors?|errormessages?|exception")
+_TIME = re.compile("[0-9]:[0-9]{2}")
 _FAILED = re.compile("(?i)error|fail(ed|ure)?|partial.*|incomplete|in.?progress|pending|running|timeout")
 
 
 def page_problems(delivery: Delivery, reading: Reading) -> list[Problem]:
-    """A count may be of the file's records or of the day's. One page's sign of more is met by another without it."""
-    pages = [(name, page) for name, file in reading.loaded.items() for page in file.pages]
-    if reading.unreadable or not pages:
-        return []
-    records, problems, onward = sum(reading.rows.values()), [], []
-    # An erased record is counted by its page, but is no row.
-    records = max(records, sum(page.records for _, page in pages))
+    """Pages with the same `outer_columns`, such as one store's, must be whole together."""
+    sets = defaultdict(list)
+    for name, file in reading.loaded.items():
+        for page in file.pages:
+            values = (page.beside.get(path, "") for path in delivery.outer_columns)
+            sets[tuple(value for value in values if not _TIME.search(value))].append((name, page))
+    # The records of bare arrays and other formats may be any set's.
+    loose = sum(
+        rows for name, rows in reading.rows.items() if name in reading.loaded and not reading.loaded[name].pages
+    )
+    problems = (problem for pages in sets.values() for problem in _problems(delivery, pages, loose))
+    return [] if reading.unreadable else list(islice(problems, 1))
+
+
+def _problems(delivery: Delivery, pages: list[tuple[str, Page]], loose: int) -> Iterator[Problem]:
+    """A count may be of its page or of all. One page's sign of more is met by another without it."""
+    records, onward = loose + sum(page.records for _, page in pages), []
 
     def problem(name: str, fact: Fact, seen: str) -> Problem:
         advice = "Ask for the whole day. If that key means something else, list it in `delivery.ignore_columns`."
@@ -35,14 +48,14 @@ def page_problems(delivery: Delivery, reading: Reading) -> list[Problem]:
         said = list(_facts(delivery, page))
         for fact in said:
             if (TOTAL.fullmatch(fact.word) or COUNT.fullmatch(fact.word)) and (fact.number or 0) > records:
-                problems.append(problem(name, fact, f"counts {fact.number:,} records, but the day has {records:,}"))
+                yield problem(name, fact, f"counts {fact.number:,} records, but {records:,} came")
             elif PAGES.fullmatch(fact.word) and records and (fact.number or 0) > len(pages):
-                problems.append(problem(name, fact, f"counts {plural(fact.number or 0, 'page')}, not {len(pages):,}"))
+                yield problem(name, fact, f"counts {plural(fact.number or 0, 'page')}, not {len(pages):,}")
             elif _tells_of_failure(fact):
-                problems.append(problem(name, fact, "reports an error or an unfinished export"))
-        more = (problem(name, fact, "has a next page, and no file is a last one") for fact in said if _goes_on(fact))
-        onward.append(next(more, None) if page.records else None)
-    return problems[:1] or (list(filter(None, onward[-1:])) if all(onward) else [])
+                yield problem(name, fact, "reports an error or an unfinished export")
+        onward.append(_sign_of_more(said) if page.records else None)
+    if all(onward) and (last := onward[-1]):
+        yield problem(pages[-1][0], last, "has a next page, and no page is a last one")
 
 
 def _facts(delivery: Delivery, page: Page) -> Iterator[Fact]:
@@ -50,6 +63,8 @@ def _facts(delivery: Delivery, page: Page) -> Iterator[Fact]:
     for path, text in page.beside.items():
         with suppress(ValueError, RecursionError):
             values[path] = json.loads(text, parse_int=str, parse_float=str)
+    # Beside a currency, a bare `total` is money.
+    ignored |= {"total"} if any("currency" in path.lower() for path in values) else set()
     for fact in facts.of_body(values):
         if fold(fact.path) not in ignored:
             yield facts.as_count_of(delivery.records, fact)
@@ -63,7 +78,11 @@ def _tells_of_failure(fact: Fact) -> bool:
     return bool(_ERROR.fullmatch(fact.word)) and fact.says_something
 
 
-def _goes_on(fact: Fact) -> bool:
-    if LAST.fullmatch(fact.word):
-        return fact.value is False
-    return bool((MORE.fullmatch(fact.word) and fact.flag) or (NEXT.fullmatch(fact.word) and fact.says_something))
+def _sign_of_more(said: list[Fact]) -> Fact | None:
+    """A flag outranks a cursor, which a last page may have for the next day's changes."""
+    for fact in said:
+        if fact.flag is not None and MORE.fullmatch(fact.word):
+            return fact if fact.flag else None
+        if isinstance(fact.value, bool) and LAST.fullmatch(fact.word):
+            return None if fact.value else fact
+    return next((fact for fact in said if NEXT.fullmatch(fact.word) and fact.says_something), None)

@@ -90,6 +90,9 @@ def test_a_guessed_encoding_is_flagged_with_a_word_that_is_not_personal(tmp_path
     ("encoding", "towns"),
     [
         ("cp1252", "Zoë,£12.50,20°C,O’Brien"),
+        ("cp1252", "CAFÉ NERO,JOSÉ PIZARRO"),
+        ("cp1252", "Città,Quantità"),
+        ("cp1252", "NESTLÉ® KITKAT NESTLÉ® AERO Crème,NESTLÉ®,Köln"),
         ("cp1252", "12 €,Berlin"),
         ("cp1252", "Köln,Núñez,José Müller,Søren,Åsa"),
         ("cp1250", "Łódź,Kraków,Wrocław,Poznań,Gdańsk"),
@@ -110,9 +113,20 @@ def test_text_is_read_as_it_was_written_with_one_word_in_each_file(tmp_path, enc
     assert (contract.delivery.encoding, check(contract, files).accepted["town"].tolist()) == (encoding, towns)
 
 
-def test_an_encoding_in_doubt_is_asked_for(tmp_path):
+@pytest.mark.parametrize(
+    "words", ["Königreich\n2,Grönland\n3,São Tomé".encode("cp850"), "Tromsø\n2,Bodø".encode("cp1252")]
+)
+def test_an_encoding_in_doubt_is_asked_for(tmp_path, words):
     with pytest.raises(DqError, match=r"fit several encodings: .* reads `.+` where .* Pass the producer's with --enc"):
-        infer(tmp_path, "id,land\n1,Königreich\n2,Grönland\n3,São Tomé\n".encode("cp850"))
+        infer(tmp_path, b"id,land\n1,%b\n" % words)
+
+
+def test_names_and_values_that_are_written_as_formulas(tmp_path):
+    contract, _ = infer(tmp_path, '="code",="town"\n="007",="Leeds"\n="008",="York"\n')
+    assert (list(contract.columns), accepted(tmp_path, contract)) == (
+        ["code", "town"],
+        [["007", "Leeds"], ["008", "York"]],
+    )
 
 
 def test_a_damaged_byte_does_not_garble_a_file_in_utf_8(tmp_path):

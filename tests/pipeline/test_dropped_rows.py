@@ -45,6 +45,7 @@ def discard(lab, number=None, **options):
         return discard_dropped(gate, number and day(number), "Voided", **options)
 
 
+@pytest.mark.slow
 def test_voided_rows_hold_their_days_until_one_command_takes_them_back(lab):
     lab.contract(CONTRACT + KEY)
     assert [send(lab, number).verdict for number in (3, 4)] == ["accepted"] * 2
@@ -81,7 +82,9 @@ def test_a_release_keeps_the_rows_and_is_not_asked_for_again(lab):
     assert published(lab) == ids(2, 6, 415)
 
 
-@pytest.mark.parametrize("order", [(3, 4, 5), (5, 4, 3), (3, 5, 4)])
+@pytest.mark.parametrize(
+    "order", [(3, 4, 5), *(pytest.param(o, marks=pytest.mark.slow) for o in [(5, 4, 3), (3, 5, 4)])]
+)
 def test_the_contract_can_discard_them_whatever_the_order_of_days(lab, order):
     lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
     voided = (315, 316, 317, 318, 319)
@@ -103,6 +106,33 @@ def test_a_day_that_comes_late_is_held_for_rows_that_the_next_has_dropped(lab):
     assert failed(send(lab, 4)) == {"repeated": "hold"}
     discard(lab)
     assert published(lab) == ids(2, 5, 412)
+
+
+def test_withdrawing_a_faulty_export_brings_its_rows_back(lab):
+    lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
+    send(lab, 4), send(lab, 5, 412)
+    with lab.gate() as gate:
+        repair.withdraw(gate, day(5), "It lacks rows")
+    assert published(lab) == ids(2, 4)
+    send(lab, 5, 412, 413)
+    assert published(lab) == ids(2, 5, 412, 413)
+
+
+def test_a_row_that_a_correction_adds_is_not_dropped(lab):
+    lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
+    send(lab, 4, 412), send(lab, 5, 412), send(lab, 4)
+    assert published(lab) == ids(2, 5)
+
+
+@pytest.mark.parametrize("reach", [0, 30])
+def test_a_store_that_sends_fewer_hours_drops_nothing(lab, reach):
+    lab.contract(CONTRACT.replace("amount: {", "store: string, amount: {") + KEY)
+    for number in (4, 5):
+        hours = [(hour, store) for hour in range(24 * number - 72, 24 * number, 2) for store in range(8)]
+        rows = [(hour, store) for hour, store in hours if store or hour >= 24 * number - 24 - reach]
+        lines = [f"{10 * hour + store},{day(hour // 24 + 1)} {hour % 24}:00,s{store},1" for hour, store in rows]
+        lab.deliver(number, lines, header="id,at,store,amount")
+        assert "repeated" not in failed(lab.run(number)[0])
 
 
 def test_a_day_with_another_fault_takes_nothing_back(lab):

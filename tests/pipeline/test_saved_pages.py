@@ -26,7 +26,7 @@ def checked(lab, *texts, contract=CONTRACT):
 
 def test_each_record_is_a_row_however_the_pages_are_saved(lab):
     indented = json.dumps(json.loads(page(3, count=1, next="/3")), indent=2)
-    lines = f"{page(4, store='York', has_more=True)}\n{page(5, totalCount=6, next=None)}\n"
+    lines = f"{page(4, store='York')}\n{page(5, totalCount=5, has_more=False, next_cursor='a')}\n"
     result = checked(lab, page(1, 2, count=2, meta={"total": 99}), indented, lines, '[{"id": 6, "status": "new"}]')
     assert failed(result.report) == {}
     assert result.accepted[["id", "status", "store", "_line"]].astype(object).fillna("").values.tolist() == [
@@ -42,7 +42,7 @@ def test_each_record_is_a_row_however_the_pages_are_saved(lab):
 @pytest.mark.parametrize(
     ("text", "check", "said"),
     [
-        (page(1, 2, count=3), "manifest", "counts 3 records, but the day has 2"),
+        (page(1, 2, count=3), "manifest", "counts 3 records, but 2 came"),
         (page(1, 2, paging={"total_pages": 2}), "manifest", "counts 2 pages, not 1"),
         (page(1, 2, has_more=True), "manifest", "has a next page"),
         (page(1, 2, links={"next": "/2"}), "manifest", "has a next page"),
@@ -57,6 +57,18 @@ def test_each_record_is_a_row_however_the_pages_are_saved(lab):
 def test_a_day_that_is_not_whole_is_held(lab, text, check, said):
     report = checked(lab, text).report
     assert (failed(report)[check], said in finding(report, check).message) == ("hold", True)
+
+
+def test_each_stores_pages_must_be_whole(lab):
+    report = checked(lab, page(1, 2, total=2), page(3, store="York", total=2)).report
+    assert "1.json counts 2 records, but 1 came" in finding(report, "manifest").message
+    assert failed(checked(lab, page(1, total=900, currency="JPY")).report) == {}
+
+
+def test_a_nested_outer_column(lab):
+    contract = "{name: a, delivery: {records: sales, outer_columns: [store.id]}, columns: {n: integer, store.id: }}"
+    result = checked(lab, '{"sales": [{"n": 1}], "store": {"id": "L"}}', contract=contract)
+    assert result.accepted[["n", "store.id"]].values.tolist() == [[1, "L"]]
 
 
 def test_another_list_is_named(lab):
@@ -90,6 +102,11 @@ def test_an_erased_record_leaves_the_archive_and_the_day_stays_whole(lab):
         ),
         (['{"order_id": 1, "lines": [{"sku": "a"}]}'], None, ["order_id", "lines"]),
         (['{"name": "a", "tags": [{"n": 1}]}\n{"name": "b", "tags": []}\n'], None, ["name", "tags"]),
+        (['{"ticket_id": 1, "notes": [{"by": "a"}]}', '{"ticket_id": 2, "notes": []}'], None, ["ticket_id", "notes"]),
+        (['{"revenue": 9, "top": [{"sku": "a"}]}'], None, ["revenue", "top"]),
+        (['{"n": "a", "tags": [{"t": 1}]}\n' * 2, '{"n": "b", "tags": [{"t": 1}]}\n'], None, ["n", "tags"]),
+        (['{"request": {"a": 1}, "response": {"choices": [{"b": 1}]}}\n' * 2], None, ["request", "response"]),
+        (['{"links": [{"a": 1}, {"a": 2}], "data": [{"id": 1}]}'], "data", ["id"]),
         (['[{"id": 1, "lines": [{"id": 1}]}]'], None, ["id", "lines"]),
     ],
 )

@@ -39,15 +39,18 @@ def guess_encoding(cells: Iterable[bytes], surely: bool = False) -> str:
     scores = {"cp1252": 0.0}
     for found in chardet.detect_all(sample, ignore_threshold=True, include_encodings=COMMON, compat_names=False):
         scores[found["encoding"] or "cp1252"] = found["confidence"]
-    # Encodings that give the same text are one reading, which goes by the commonest. No text has control codes.
+    # Encodings that give the same text are one reading, which goes by the commonest.
     readings: dict[str, tuple[str, float]] = {}
     for encoding in sorted(scores, key=lambda name: name != "cp1252"):
         with suppress(UnicodeError):
             name, score = readings.get(text := sample.decode(encoding), (encoding, 0))
-            if not re.search("[\x80-\x9f]", text):
+            if _is_text(text):
                 readings[text] = name, max(score, scores[encoding] + HEAD_START * (name == "cp1252"))
     ranked = sorted(readings.items(), key=lambda reading: -reading[1][1]) or [("", ("cp1252", 0))]
     (text, (best, score)), (other, (rival, close)) = ranked[0], ranked[:2][-1]
+    western = next((text for text, (name, _) in ranked if name == "cp1252"), "")
+    if western and _differs_in_a_letter_or_two(western, text):
+        other, rival, close = western, "cp1252", score
     if surely and best not in ("cp1252", rival) and score <= LEAD * close:
         mine, theirs = (" ".join(sorted({*a} - {*b})[:6]) for a, b in [(text, other), (other, text)])
         raise DqError(
@@ -55,6 +58,18 @@ def guess_encoding(cells: Iterable[bytes], surely: bool = False) -> str:
             f" `{theirs}`. Pass the producer's with --encoding."
         )
     return best.replace("_", "-")
+
+
+def _is_text(reading: str) -> bool:
+    """It has no control codes, and its Greek, Cyrillic or Arabic letters do not just end Latin words."""
+    foreign, strays = (len(re.findall(f"{after}[\u0370-\u06ff]", reading)) for after in ("", "(?<=[A-Za-z])"))
+    return not re.search("[\x80-\x9f]", reading) and 2 * strays <= foreign
+
+
+def _differs_in_a_letter_or_two(reading: str, other: str) -> bool:
+    """That is too little to tell Norwegian Tromsø from a Lithuanian word."""
+    own = {*reading} - {*other}
+    return len(own) <= 2 and all(map(str.isalpha, own))
 
 
 def encoding_doubt(connection: duck.Connection, encoding: str, names: list[str], sensitive: set[str]) -> str:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dq_assets.authoring.infer.code_pages import guess_encoding, telling_cells
-from dq_assets.authoring.infer.envelopes import Envelope, find_envelope
+from dq_assets.authoring.infer.envelopes import Envelope, agreed_path, find_envelope
 from dq_assets.authoring.infer.first_row import starts_with_values
 from dq_assets.authoring.infer.records import find_records
 from dq_assets.authoring.infer.sheets import OtherSheet, survey
@@ -29,6 +29,7 @@ from dq_assets.readers.names import Names
 from dq_assets.readers.sniff import SNIFFED_LINES, sniff
 from dq_assets.readers.table import EMPTY, Part, create_table
 from dq_assets.readers.text import decode
+from dq_assets.readers.text_formulas import as_shown
 from dq_assets.readers.unpack import first_bytes, unpack
 
 # No file has this column, so the reader reports all of a file's own as extra.
@@ -86,13 +87,10 @@ def open_samples(
         encoding = guess_encoding((cell for sample in guessed for cell in sample.foreign), surely=True)
         if any(sample.encoding != encoding for sample in samples if sample.encoding != "utf-8"):
             return open_samples(connection, sources, scratch, stated | {"encoding": encoding})
-    paths = Counter(sample.envelope.records for sample in samples if sample.envelope)
-    if paths and "records" not in settings:
-        # The files of quiet days have an empty list, and so show none.
-        inside = {"records": paths.most_common(1)[0][0]}
-        pages, _ = _open_alike(connection, sources, scratch, inside | stated)
-        if 2 * sum(bool(sample.problem) for sample in pages) < len(pages):
-            return pages, inside
+    if any(sample.envelope and sample.envelope.records for sample in samples):
+        path = agreed_path([sample.envelope for sample in samples if sample.sparse or sample.envelope])
+        samples, settings = _open_alike(connection, sources, scratch, stated | {"records": path})
+        return samples, settings | ({"records": path} if path else {})
     if not (records := find_records([sample.controls for sample in samples if sample.controls])):
         return samples, settings
     framed, framed_settings = _open_alike(connection, sources, scratch, records | stated)
@@ -171,8 +169,7 @@ def _open(
     envelope = None if binary or lines else _envelope(plain, encoding, scratch)
     if settings is None:
         settings = {key: value for key, value in sniff(lines).items() if value not in DELIMITERS}
-        settings |= {"records": envelope.records} if envelope else {}
-    delivery = settings | stated | {"encoding": encoding}
+    delivery = {"records": (envelope and envelope.records) or None} | settings | stated | {"encoding": encoding}
     ending = re.match(r"\W*(\w*)", "".join(lines[-3:]).strip().rpartition("\n")[2])
     start = repr((lines[:1], delivery, ending and usual_label("footer", ending[1])))
     has_paths = any(is_text(line, ",;|\t") for line in lines if "\\" in line)
@@ -200,7 +197,7 @@ def _open(
     if loaded.hold:
         raise Unreadable(loaded.hold)
     if loaded.header_rows and (layout := find_layout(lines[:SAMPLE_LINES], None, blank.delivery)):
-        header = [name.strip() for name in layout.header]
+        header = [(as_shown(name) if layout.dialect.quote else name).strip() for name in layout.header]
         valued = starts_with_values(header, list(layout.dialect.read(lines[layout.skip : SAMPLE_LINES], False)))
         faults = part.count(f"_malformed <> '{EMPTY}'")
         sample = replace(sample, header=header, delimiter=layout.delimiter, starts_with_values=valued, faults=faults)

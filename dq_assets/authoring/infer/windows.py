@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dq_assets.authoring.infer.times import Times, names_arrival
 from dq_assets.authoring.table import Table
-from dq_assets.contract.naming import names_the_export
+from dq_assets.contract.naming import names_the_export, words
 from dq_assets.engines import sql
 from dq_assets.pipeline.event_marks import labels, numbers_its_rows
 from dq_assets.pipeline.same_events import SHARE
@@ -14,6 +14,7 @@ LEAST_KEYS = 20
 MONTH_DAYS = 31
 # The share of its rows that an export of events may drop from one day to the next, because they were voided.
 VOIDED = 0.02
+_OPEN = {"due", "open", "outstanding", "unpaid", "overdue", "aging", "ageing"}
 
 
 def rolls(table: Table, key: list[str]) -> bool:
@@ -43,10 +44,15 @@ def slides(table: Table, key: list[str], moments: list[str]) -> bool:
                 WHERE days.n < (SELECT max(n) FROM days)
             )
         """)
-        ordered = voided <= min(VOIDED * staying, leaving / 10)
+        ordered = voided <= min(_voidable(table) * staying, leaving / 10)
         if ordered and leaving >= max(1, (table.days - 1) / 2) and 3 * staying >= leaving:
             return True
     return False
+
+
+def _voidable(table: Table) -> float:
+    """Items also leave a list of open ones, whose days are snapshots."""
+    return 0 if any(words(name) & _OPEN for name in table.columns) else VOIDED
 
 
 def restates(table: Table, key: list[str], moment: str) -> bool:
@@ -68,7 +74,7 @@ def grows(table: Table, content: list[str], moments: list[str]) -> bool:
         ((whole, grown),) = table.all(f"""
             WITH days AS (SELECT *, dense_rank() OVER (ORDER BY _day) AS n FROM ({rows})),
             sizes AS (SELECT n, count(*) AS size, max(happened) AS newest FROM days GROUP BY n)
-            SELECT bool_and((kept = 0 OR kept >= {1 - VOIDED} * size) AND newer >= 0.9 * added),
+            SELECT bool_and((kept = 0 OR kept >= {1 - _voidable(table)} * size) AND newer >= 0.9 * added),
                 avg((kept > 0 AND added > 0)::INTEGER)
             FROM (
                 SELECT size, count(last.n) AS kept, count(*) - count(last.n) AS added,
