@@ -35,6 +35,12 @@ def names_a_thing(name: str) -> bool:
     return bool(words(name) & _THINGS)
 
 
+def names_a_source(name: str) -> bool:
+    """Whether it says whose a whole file's records are, as `store_id` and `country` do."""
+    places = {"store", "shop", "site", "branch", "location", "region", "country", "market"}
+    return bool(words(name) & {*places, "account", "merchant", "tenant", "company"})
+
+
 def names_the_record(name: str) -> bool:
     """Whether an id is the row's own by its name, as `id` and `event_id` are. `order_id` may be that of several."""
     return names_an_id(name) and (words(name) == {"id"} or bool(words(name) & _RECORDS))

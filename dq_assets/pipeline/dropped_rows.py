@@ -9,7 +9,7 @@ from dq_assets.findings import Finding, failed, passed, plural
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.event_marks import MANY_VALUES
-from dq_assets.pipeline.export_gaps import lacking, times_of
+from dq_assets.pipeline.export_gaps import identity, lacking, times_of
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.pipeline.rows_again import REMEMBERED_DAYS, SHARED_WITH
 from dq_assets.rows import columns
@@ -38,10 +38,8 @@ def with_dropped_rows(
     before = next((found for found in findings if found.check == "repeated"), None)
     if contract.dropped == "keep" or (before and before.holds):
         return findings
-    own = history.snapshot.on(day)
-    # A correction is a later word than the next day's files.
-    is_new = not (own and own.published)
-    if not (found := next(dropped_rows(engine, day, tested, duplicates, history, is_new), None)):
+    published = own.published if (own := history.snapshot.on(day)) else None
+    if not (found := next(dropped_rows(engine, day, tested, duplicates, history, published), None)):
         return findings
     seen = f"The files of {found.later} go back over those of {found.earlier}, but lack {plural(found.count, 'row')}"
     evidence = {
@@ -63,9 +61,13 @@ def with_dropped_rows(
 
 
 def dropped_rows(
-    engine: Engine, day: date, tested: Tested, duplicates: int, history: History, looks_ahead: bool
+    engine: Engine, day: date, tested: Tested, duplicates: int, history: History, published: Attempt | None
 ) -> Iterator[Dropped]:
-    """A day is compared with the last published one. If it comes after the next, it `looks_ahead` to that too."""
+    """A day is compared with the last published one. Its first files are compared with the next one too.
+
+    Files that take the place of `published` ones are a later word than the next day's, except on rows that were
+    discarded from those.
+    """
     contract = history.contract
     if not contract.key or contract.of_snapshots or not times_of(contract):
         return
@@ -77,14 +79,23 @@ def dropped_rows(
         if found := lacking(engine, contract, _stored(engine, history, past, standing), tested.rows):
             yield Dropped(past.day, day, *found)
     following = history.snapshot.published(day + DAY, day + min(REMEMBERED_DAYS * DAY, date.max - day))[:1]
-    for later in filter(_has_rows, following if looks_ahead else []):
+    for later in filter(
+        _has_rows, following if not published or (published.counts.quarantined and not published.expired) else []
+    ):
         # A person who released that day has chosen to keep them.
         if later.standing != "accepted" and any(DROPPED in f.evidence for f in history.snapshot.findings(later)):
             continue
         own = f"(SELECT * FROM {tested.rows} WHERE _failed IS NULL AND {_UNDISCARDED} AND {columns.NOT_DELETING})"
         theirs = _stored(engine, history, later, f"_failed IS NOT NULL OR {_UNDISCARDED}")
-        if found := lacking(engine, contract, own, theirs):
-            yield Dropped(day, later.day, *found)
+        if not (found := lacking(engine, contract, own, theirs)):
+            continue
+        count, ids = found
+        if published:
+            discarded = _stored(engine, history, published, f"_failed IS NULL AND NOT ({_UNDISCARDED})")
+            ids = engine.table(f"SELECT id FROM {ids} WHERE id IN (SELECT {identity(contract)} FROM {discarded})")
+            count = engine.scalar(f"SELECT count(*) FROM {ids}")
+        if count:
+            yield Dropped(day, later.day, count, ids)
 
 
 def _has_rows(attempt: Attempt) -> bool:

@@ -1,7 +1,7 @@
 """The rows of one export that the next lacks, although it covers their time."""
 
 from dq_assets.contract import Contract
-from dq_assets.contract.naming import names_a_state
+from dq_assets.contract.naming import names_a_change, names_a_state, words
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.pipeline.event_marks import MANY_VALUES, MOST_COLUMNS, labels
@@ -15,7 +15,11 @@ MOST_GROUPINGS = 12
 
 def identity(contract: Contract) -> str:
     """SQL for what all copies and versions of a row share."""
-    return sql.hashed(contract.updates.key) if contract.updates else "_key"
+    if contract.updates:
+        return sql.hashed(contract.updates.key)
+    # A key with a version in it gives way to the next version.
+    unversioned = [name for name in contract.key if not (names_a_change(name) or "version" in words(name))]
+    return sql.hashed(unversioned) if unversioned and unversioned != contract.key else "_key"
 
 
 def times_of(contract: Contract) -> list[str]:
@@ -37,6 +41,8 @@ def lacking(engine: Engine, contract: Contract, earlier: Relation, later: Relati
         LEFT JOIN (SELECT DISTINCT {same} AS again FROM {later}) AS mine ON id = again"""
     rows, again = engine.row(f"SELECT count(*), count(again) FROM {joined}")
     if again == rows or again < max(MANY_VALUES, LEAST_AGAIN * rows):
+        return None
+    if not _resends(engine, contract, earlier, later, again):
         return None
     marked = engine.table(f"SELECT * FROM {joined}")
 
@@ -66,6 +72,13 @@ def lacking(engine: Engine, contract: Contract, earlier: Relation, later: Relati
         ANTI JOIN ({unread}) AS unread ON gaps.{time} = unread.moment OR contains(unread._text, gaps.label)
     """)
     return (count, ids) if (count := engine.scalar(f"SELECT count(*) FROM {ids}")) else None
+
+
+def _resends(engine: Engine, contract: Contract, earlier: Relation, later: Relation, again: int) -> bool:
+    """A log of changes has many of the last day's keys too, but in new versions."""
+    if identity(contract) == "_key" or any(contract.columns[name].filled_with for name in contract.key):
+        return True
+    return bool(2 * engine.scalar(f"SELECT count(*) FROM {earlier} WHERE _key IN (SELECT _key FROM {later})") >= again)
 
 
 def _within_groups(engine: Engine, marked: Relation, gaps: Relation, time: str, group: str, goes_on: str) -> Relation:

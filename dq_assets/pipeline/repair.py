@@ -107,9 +107,10 @@ def withdraw(gate: Gate, day: date, reason: str, to_attempt: int | None = None, 
         earlier = None if to_attempt is None else _earlier_attempt(gate, partition, to_attempt)
         judge.record(last, "withdraw", reason, who, details)
         judge.unpublish(day)
-        give_back(judge, day, reason, who)
         if earlier:
             judge.fall_back_to(earlier, "withdraw", reassess=earlier.delivery != last.delivery, even_if_same=True)
+        else:
+            give_back(judge, reason, who)
         judge.add(judge.assess_archived(day, last.delivery), "withdraw")
         gate.commit(judge)
     return gate.report(day)

@@ -5,9 +5,9 @@ from datetime import date
 from dq_assets.checks.verdict import holding
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL
+from dq_assets.pipeline.decide import WITHDRAWAL
 from dq_assets.pipeline.dropped_rows import DROPPED, Dropped, dropped_rows
 from dq_assets.pipeline.export_gaps import identity
-from dq_assets.pipeline.history import DAY
 from dq_assets.pipeline.judge import Judge
 from dq_assets.pipeline.selection import SAMPLES, Selection
 
@@ -17,7 +17,8 @@ def take_back_as_told(judge: Judge) -> None:
     if judge.contract.dropped != "discard":
         return
     for attempt, findings in list(judge.draft.attempts.values()):
-        judged = attempt.kind in ("run", "replay", "restate", "late_rows") and attempt.standing == "accepted"
+        judged = attempt.kind not in ("discard", "promote") and attempt.verdict == "accepted"
+        judged = judged and {*holding(findings)} <= {WITHDRAWAL}
         if judged and any(DROPPED in finding.evidence for finding in findings):
             take_back(judge, attempt, "The contract has `dropped: discard`", "dq-assets")
 
@@ -42,11 +43,13 @@ def take_back(judge: Judge, attempt: Attempt, reason: str, who: str | None) -> l
     """The rows that this day's files have dropped, and those of its own that the next day's have."""
     chosen: list[Selection] = []
     committed = judge.draft.ledger.snapshot(attempt.feed).on(attempt.day)
-    is_new = not (committed and committed.published)
+    published = committed.published if committed else None
     with judge.engine.scope():
         assessed = judge.assess(attempt.day, attempt.delivery).assessment
         duplicates = assessed.sorted.counts.duplicates
-        for found in list(dropped_rows(judge.engine, attempt.day, assessed.tested, duplicates, judge.history, is_new)):
+        for found in list(
+            dropped_rows(judge.engine, attempt.day, assessed.tested, duplicates, judge.history, published)
+        ):
             for rows in _copies(judge, found):
                 with judge.engine.scope():
                     _discard(judge, rows, found.later, reason, who)
@@ -84,15 +87,16 @@ def _discard(judge: Judge, rows: Selection, later: date, reason: str, who: str |
     _judge_again(judge, rows, "discard")
 
 
-def give_back(judge: Judge, day: date, reason: str, who: str | None) -> None:
-    """Undo the discards that rest on a withdrawn day alone. A later day would have the rows again, or confirm them."""
-    if judge.draft.published(day + DAY):
-        return
+def give_back(judge: Judge, reason: str, who: str | None) -> None:
+    """Undo the discards that rest on withdrawn days alone. A later day would have the rows again, or confirm them."""
     about = [made for made in judge.draft.ledger.decisions(judge.draft.feed) if made.details.get("missing_from")]
     last = {(made.day, made.details["missing_from"]): made for made in about}
     for (own, missing_from), made in sorted(last.items()):
-        now = judge.draft.on(own) if (missing_from, made.kind) == (str(day), "discard") else None
-        if attempt := next((a for a in (now.live if now else []) if not a.expired and made.covers(a.delivery)), None):
+        is_unfounded = made.kind == "discard" and not judge.draft.published(date.fromisoformat(missing_from))
+        now = judge.draft.on(own) if is_unfounded else None
+        if attempt := next(
+            (a for a in (now.live if now and now.published else []) if not a.expired and made.covers(a.delivery)), None
+        ):
             judge.record(attempt, "promote", reason, who, made.details | {"waived": [], "values": {}}, made.rows)
             with judge.engine.scope():
                 _judge_again(judge, Selection(attempt), "promote")

@@ -16,13 +16,16 @@ BALANCE = (
     "The line is an opening or closing balance, and no transaction. Ask for the transactions alone, or set"
     " `delivery.ignore_lines: [balances]`. If it is data, give the column of its label a `pattern`, even `.*`."
 )
+_REST = r"(?:[\W\d]|gbp|eur|usd|chf|cad|aud|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\W)*"
 _LABEL = (
     r"(?i)\W*(?:(?:opening|closing|beginning|starting|ending|previous) (?:\w+ )?balance|balance (?:b/?f|c/?f|b/d|c/d)"
     r"|(?:balance )?(?:brought|carried) forward|balance forward|(?:anfangs|end|schluss|eröffnungs|begin|eind) ?saldo"
     r"|(?:alter|neuer) (?:kontostand|saldo)|(?:ancien|nouveau) solde|sald?o (?:inicial|final|anterior|iniziale|finale)"
-    r"|solde (?:initial|final))(?:\W+(?:as of|as at|on|at|am|vom|au))?[\W\d]*"
+    r"|solde (?:initial|final))(?:\W+(?:as of|as at|on|at|am|vom|au))?" + _REST
 )
-_CLOSING = re.compile("(?i)closing|end|eind|c/?[fd]|carried|schluss|neuer|nouveau|final")
+# These end a statement only below an opening balance. Alone, one may be a shop's name.
+_LAST = rf"(?i)\W*(?:(?:(?:new|current|final|account|statement) )?balance|saldo(?: ac?tual)?|solde){_REST}"
+_CLOSING = re.compile("(?i)closing|end|eind|c/?[fd]|carried|schluss|neuer|nouveau|final|new|current|ac?tual")
 # A table in which such labels recur, in a larger share of the rows, is about balances.
 MOST_BALANCES = 0.2
 
@@ -40,15 +43,16 @@ def set_balances_aside(part: Part, texts_at: TextsAt, top: Top, last: Line | Non
     for at, column in enumerate(part.contract.columns.values()):
         if column.kind != "string" or column.pattern not in (None, UNTYPED):
             continue
-        rows = f"SELECT *, {matches(f'c{at}', _LABEL)} AS labelled FROM {part.table} WHERE {part.rows}"
+        ends = f"_line = {last.number} AND {matches(f'c{at}', _LAST)}" if last else "false"
+        rows = f"SELECT *, {matches(f'c{at}', _LABEL)} OR ({ends}) AS labelled FROM {part.table} WHERE {part.rows}"
         rows += f" AND (_malformed IS NULL OR _malformed = '{ERASED}')"
         lines, labels, count = duck.row(
             part.connection,
             f"SELECT list(_line) FILTER (labelled), list(c{at}) FILTER (labelled), count(*) FROM ({rows})",
         )
-        if not lines or {*labels} & {*(column.allowed or [])}:
+        if not has_balance(labels or []) or {*labels} & {*(column.allowed or [])}:
             continue
-        are_the_table = len(lines) == count or len(lines) > max(2, MOST_BALANCES * count)
+        are_the_table = len(lines) > max(2, MOST_BALANCES * count)
         if is_declared or not (are_the_table or _are_entries(part, rows, labels)):
             part.set_malformed(dict.fromkeys(lines, BALANCE), texts_at(lines))
 

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from dq_assets.contract.naming import words
+from dq_assets.contract.naming import fold
 from dq_assets.readers import limits
 from dq_assets.readers.json_array import Cursor, items, write_lines
 from dq_assets.readers.json_record import Malformed, Pairs, parse
@@ -20,10 +20,9 @@ from dq_assets.readers.text import Text, survey
 DEEPEST, SAMPLE_RECORDS = 3, 20
 # A longer value says nothing about its page.
 LONGEST_FACT = 4096
-# A key with one of these words is about the answer, and not about its records.
-OF_THE_ANSWER = {"meta", "metadata", "links", "paging", "pagination", "page", "offset", "previous", "prev", "self"}
-OF_THE_ANSWER |= {"status", "success", "ok", "message", "code", "error", "errors", "warnings", "request", "response"}
-OF_THE_ANSWER |= {"object", "kind", "etag", "url", "api", "version", "schema", "odata", "took", "generated", "trace"}
+# What lies under such a key is about the answer, and not about its records.
+ABOUT_THE_ANSWER = {"meta", "metadata", "links", "paging", "pagination", "pageable", "pageinfo", "request", "schema"}
+ABOUT_THE_ANSWER |= {"error", "errors", "warnings", "extensions", "shards", "responsemetadata"}
 
 
 class Member(NamedTuple):
@@ -46,23 +45,31 @@ def members(cursor: Cursor, enters: Callable[[str], bool], prefix: str = "") -> 
             yield Member(path, "[]")
             yield from (Member(path, text, True) for text in items(cursor))
         elif enters(path) and cursor.take("{"):
-            yield from members(cursor, enters, f"{path}.")
+            yield from [Member(path, "{}")] if cursor.take("}") else members(cursor, enters, f"{path}.")
         else:
             yield Member(path, cursor.value())
         if not (goes_on := cursor.take(",")) and not cursor.take("}"):
             raise cursor.broken("is cut off, or lacks a comma")
 
 
+def objects(cursor: Cursor) -> Iterator[None]:
+    """Take the `{` of each object, which the caller reads to its end. They may be in an array."""
+    while cursor.peek():
+        listed = cursor.take("[")
+        goes_on = not (listed and cursor.take("]"))
+        while goes_on:
+            if not cursor.take("{"):
+                raise cursor.broken("is no object")
+            yield None
+            if not (goes_on := listed and cursor.take(",")) and listed and not cursor.take("]"):
+                raise cursor.broken("is cut off, or lacks a comma")
+
+
 def records_inside(
     cursor: Cursor, path: str, pages: list[Page], outer: Sequence[str] = (), hear: Callable[[str], object] = id
 ) -> Iterator[str]:
-    """Each object is added to `pages`, and its other values are told to `hear`. A bare array is its own list."""
-    while cursor.peek():
-        if cursor.take("["):
-            yield from items(cursor)
-            continue
-        if not cursor.take("{"):
-            raise cursor.broken("is neither an object nor an array")
+    """Each object is added to `pages`, and its other values are told to `hear`."""
+    for _ in objects(cursor):
         count, beside, lists = 0, dict[str, str](), dict[str, list[str]]()
         for member in members(cursor, lambda inner: any(each.startswith(f"{inner}.") for each in [path, *outer])):
             if member.is_item and member.path == path:
@@ -78,7 +85,8 @@ def records_inside(
                 beside[member.path] = member.text
             if len(beside) > limits.COLUMNS:
                 raise Unreadable(f"has over {limits.COLUMNS:,} keys beside its records, which is the limit.")
-        if beside.pop(path, None) not in ("[]", "null"):
+        # Some APIs leave an empty list out of the object that would have it.
+        if beside.pop(path, None) not in ("[]", "null") and beside.get(path.rpartition(".")[0]) != "{}":
             raise Unreadable(
                 f"has an object with no list at `{path}`, perhaps an error that was saved in a page's place. Ask for"
                 " the file again, or change `delivery.records`."
@@ -95,15 +103,14 @@ def _lists_in(member: Member) -> dict[str, list[str]]:
     return {path: [key for key, _ in records[0]] for path, records in found if records}
 
 
-def _is_about_the_answer(path: str) -> bool:
-    """`response` may as well be the object around everything."""
-    return bool(words(path.removeprefix("response.")) & OF_THE_ANSWER)
+def is_about_the_answer(path: str) -> bool:
+    return any(fold(step) in ABOUT_THE_ANSWER for step in path.split("."))
 
 
 def with_pages(loaded: Loaded, pages: list[Page], names: Names, outer: list[str]) -> Loaded:
     """Another list with most of the contract's columns would be rows that are lost."""
     lists = {path: keys for page in pages for path, keys in page.lists.items() if path.partition(".")[0] not in outer}
-    unread = names.unexpected(path for path in lists if path not in outer and not _is_about_the_answer(path))
+    unread = names.unexpected(path for path in lists if path not in outer and not is_about_the_answer(path))
     alike = [path for path in unread if 2 * sum(bool(names.look_up(key)) for key in lists[path]) > len(names.columns)]
     if not unread:
         return replace(loaded, pages=pages)

@@ -2,10 +2,10 @@
 
 import re
 
-from dq_assets.engines import sql
+from dq_assets.readers.spelling import matches
 from dq_assets.readers.table import Part
 
-_FORMULA = '="([^"]*)"'
+_FORMULA = '="((?:[^"]|"")*)"'
 
 
 def may_have_formulas(chunk: bytes) -> bool:
@@ -14,13 +14,14 @@ def may_have_formulas(chunk: bytes) -> bool:
 
 
 def as_shown(field: str) -> str:
-    return found[1] if (found := re.fullmatch(_FORMULA, field)) else field
+    return found[1].replace('""', '"') if (found := re.fullmatch(_FORMULA, field)) else field
 
 
 def show_formulas(part: Part) -> None:
     """Put each one's text in its place."""
+    text = """nullif(replace(c{0}[3:-2], '""', '"'), '')"""
     shown = (
-        f"c{at} = nullif(regexp_replace(c{at}, {sql.text(f'^{_FORMULA}$')}, '\\1'), '')"
+        f"c{at} = CASE WHEN {matches(f'c{at}', _FORMULA)} THEN {text.format(at)} ELSE c{at} END"
         for at in range(len(part.contract.columns))
     )
     part.connection.execute(f"UPDATE {part.table}_stored SET {', '.join(shown)} WHERE {part.rows}")

@@ -8,27 +8,26 @@ from contextlib import suppress
 from itertools import islice
 
 from dq_assets.contract.delivery import Delivery
-from dq_assets.contract.naming import fold
+from dq_assets.contract.naming import fold, names_a_source
 from dq_assets.findings import plural
 from dq_assets.readers import Reading
 from dq_assets.readers.model import Page
 from dq_assets.sources.api import facts
-from dq_assets.sources.api.facts import COUNT, LAST, MORE, NEXT, PAGES, TOTAL, Fact
+from dq_assets.sources.api.facts import COUNT, CUT_SHORT, LAST, MORE, NEXT, PAGES, TOTAL, Fact
 from dq_assets.sources.manifest_sums import Problem
 
 _ERROR = re.compile("errors?|errormessages?|exception")
-_TIME = re.compile("[0-9]:[0-9]{2}")
 _FAILED = re.compile("(?i)error|fail(ed|ure)?|partial.*|incomplete|in.?progress|pending|running|timeout")
 
 
 def page_problems(delivery: Delivery, reading: Reading) -> list[Problem]:
-    """Pages with the same `outer_columns`, such as one store's, must be whole together."""
+    """The pages of one store, or of the like in `outer_columns`, must be whole together."""
     sets = defaultdict(list)
     for name, file in reading.loaded.items():
         for page in file.pages:
-            values = (page.beside.get(path, "") for path in delivery.outer_columns)
-            sets[tuple(value for value in values if not _TIME.search(value))].append((name, page))
-    # The records of bare arrays and other formats may be any set's.
+            whose = tuple(page.beside.get(path) for path in delivery.outer_columns if names_a_source(path))
+            sets[whose].append((name, page))
+    # The records of other formats may be any set's.
     loose = sum(
         rows for name, rows in reading.rows.items() if name in reading.loaded and not reading.loaded[name].pages
     )
@@ -73,6 +72,8 @@ def _facts(delivery: Delivery, page: Page) -> Iterator[Fact]:
 def _tells_of_failure(fact: Fact) -> bool:
     if fact.word in ("success", "ok"):
         return fact.flag is False
+    if fact.word == "timedout":
+        return fact.flag is True
     if fact.word in ("status", "state", "result"):
         return bool(_FAILED.fullmatch(fact.text))
     return bool(_ERROR.fullmatch(fact.word)) and fact.says_something
@@ -81,8 +82,9 @@ def _tells_of_failure(fact: Fact) -> bool:
 def _sign_of_more(said: list[Fact]) -> Fact | None:
     """A flag outranks a cursor, which a last page may have for the next day's changes."""
     for fact in said:
-        if fact.flag is not None and MORE.fullmatch(fact.word):
+        if fact.flag is not None and (MORE.fullmatch(fact.word) or (fact.flag and CUT_SHORT.fullmatch(fact.word))):
             return fact if fact.flag else None
         if isinstance(fact.value, bool) and LAST.fullmatch(fact.word):
             return None if fact.value else fact
-    return next((fact for fact in said if NEXT.fullmatch(fact.word) and fact.says_something), None)
+    cursors = (fact for fact in said if NEXT.fullmatch(fact.word) or fact.word == "lastevaluatedkey")
+    return next((fact for fact in cursors if fact.says_something), None)

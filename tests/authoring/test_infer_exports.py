@@ -81,6 +81,11 @@ def test_a_line_that_every_file_has_is_declared(tmp_path):
     assert parse_contract(infer_contract("feed", files[:2], tmp_path).text).delivery.ignore_lines == []
 
 
+def test_a_feed_of_balances_alone(tmp_path):
+    contract, _ = infer(tmp_path, "account,kind,amount\nA,Opening balance,90\nA,Closing balance,80\n")
+    assert accepted(tmp_path, contract) == [["A", "Opening balance", 90], ["A", "Closing balance", 80]]
+
+
 def test_a_guessed_encoding_is_flagged_with_a_word_that_is_not_personal(tmp_path):
     _, doubts = infer(tmp_path, "surname,city\nWiśniewski,Kraków\nDąbrowski,Wrocław\n".encode("cp1250"))
     assert "`encoding: cp1250` is a guess. It reads `Kraków`" in doubts[-1]

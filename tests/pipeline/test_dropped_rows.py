@@ -118,6 +118,21 @@ def test_withdrawing_a_faulty_export_brings_its_rows_back(lab):
     assert published(lab) == ids(2, 5, 412, 413)
 
 
+def test_a_discarded_row_does_not_return_with_a_correction_of_its_day(lab):
+    lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
+    send(lab, 4, 205), send(lab, 5, 412), send(lab, 4)
+    assert published(lab) == ids(2, 5, 412)
+
+
+@pytest.mark.parametrize("key", ["updates: {key: [id], version: changed_at}", "deduplicate: {key: [id, changed_at]}"])
+def test_a_log_of_changes_drops_nothing(lab, key):
+    lab.contract(CONTRACT.replace("amount: {", "changed_at: date, amount: {") + key)
+    for number in (5, 4):
+        lines = [line.replace(":00,", f":00,{day(number)},") for line in export(number, *[412] * (number == 5))]
+        lab.deliver(number, [*lines, lines[0]], header="id,at,changed_at,amount")
+        assert "repeated" not in failed(lab.run(number)[0])
+
+
 def test_a_row_that_a_correction_adds_is_not_dropped(lab):
     lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
     send(lab, 4, 412), send(lab, 5, 412), send(lab, 4)

@@ -27,7 +27,7 @@ def checked(lab, *texts, contract=CONTRACT):
 def test_each_record_is_a_row_however_the_pages_are_saved(lab):
     indented = json.dumps(json.loads(page(3, count=1, next="/3")), indent=2)
     lines = f"{page(4, store='York')}\n{page(5, totalCount=5, has_more=False, next_cursor='a')}\n"
-    result = checked(lab, page(1, 2, count=2, meta={"total": 99}), indented, lines, '[{"id": 6, "status": "new"}]')
+    result = checked(lab, page(1, 2, count=2, meta={"total": 99}), indented, lines, f"[{page(6)}, {page(data={})}]")
     assert failed(result.report) == {}
     assert result.accepted[["id", "status", "store", "_line"]].astype(object).fillna("").values.tolist() == [
         [1, "", "Leeds", 1],
@@ -35,7 +35,7 @@ def test_each_record_is_a_row_however_the_pages_are_saved(lab):
         [3, "", "Leeds", 1],
         [4, "", "York", 1],
         [5, "", "Leeds", 2],
-        [6, "new", "", 1],
+        [6, "", "Leeds", 1],
     ]
 
 
@@ -46,6 +46,8 @@ def test_each_record_is_a_row_however_the_pages_are_saved(lab):
         (page(1, 2, paging={"total_pages": 2}), "manifest", "counts 2 pages, not 1"),
         (page(1, 2, has_more=True), "manifest", "has a next page"),
         (page(1, 2, links={"next": "/2"}), "manifest", "has a next page"),
+        (page(1, 2, LastEvaluatedKey={"id": 2}), "manifest", "has a next page"),
+        (page(1, 2, timed_out=True), "manifest", "reports an error"),
         (page(1, 2, errors=[{"code": 504}]), "manifest", "reports an error"),
         (page(1, 2, status="PARTIAL"), "manifest", "reports an error"),
         (page(1, late=[{"id": 2, "status": "new"}]), "readable", "also has records at `late`"),
@@ -103,6 +105,11 @@ def test_an_erased_record_leaves_the_archive_and_the_day_stays_whole(lab):
         (['{"order_id": 1, "lines": [{"sku": "a"}]}'], None, ["order_id", "lines"]),
         (['{"name": "a", "tags": [{"n": 1}]}\n{"name": "b", "tags": []}\n'], None, ["name", "tags"]),
         (['{"ticket_id": 1, "notes": [{"by": "a"}]}', '{"ticket_id": 2, "notes": []}'], None, ["ticket_id", "notes"]),
+        (['{"event": "paid", "data": {"id": 1, "refunds": [{"n": 1}]}}'], None, ["event", "data"]),
+        (['{"currency_code": "EUR", "sales": [{"n": 1}]}'], "sales", ["n", "currency_code"]),
+        (['{"startAt": 0, "maxResults": 5, "total": 1, "issues": [{"id": 1}]}'], "issues", ["id"]),
+        (['[{"has_more": true, "data": [{"id": 1}]}, {"has_more": false, "data": [{"id": 2}]}]'], "data", ["id"]),
+        ([json.dumps({"Items": [{"id": n} for n in range(10)], "Count": 10, "ScannedCount": 45})], "Items", ["id"]),
         (['{"revenue": 9, "top": [{"sku": "a"}]}'], None, ["revenue", "top"]),
         (['{"n": "a", "tags": [{"t": 1}]}\n' * 2, '{"n": "b", "tags": [{"t": 1}]}\n'], None, ["n", "tags"]),
         (['{"request": {"a": 1}, "response": {"choices": [{"b": 1}]}}\n' * 2], None, ["request", "response"]),

@@ -149,6 +149,14 @@ def test_balances_are_no_transactions(tmp_path, lines, as_sheet):
     assert [text for _, text in result.malformed] == [line for line in lines if line not in PAID]
 
 
+@pytest.mark.parametrize(
+    "labels", [("Previous balance", "New balance"), ("Opening balance as at 30 Dec 2026", "Closing balance GBP")]
+)
+def test_a_quiet_day_of_balances_alone(tmp_path, labels):
+    result = deliver(tmp_path, table(BANK, *(f"2026-09-01,{label},90" for label in labels)), BANK)
+    assert (result.rows, len(result.malformed)) == ([], 2)
+
+
 def test_declared_balances_go_however_few_the_transactions(tmp_path):
     result = deliver(tmp_path, table(BANK, *[OPENING, PAID[0], CLOSING] * 3), BANK, ignore_lines=["balances"])
     assert (result.rows, result.malformed) == ([PAID[0]] * 3, [])
@@ -158,7 +166,7 @@ def test_balances_that_are_data(tmp_path):
     journal = BANK | {"entry_id": "string"}
     entries = [f"{OPENING},1", *((*row, str(n)) for n, row in enumerate(PAID, 2))]
     assert not deliver(tmp_path, table(journal, *entries), journal).malformed
-    assert not deliver(tmp_path, table(BANK, OPENING, CLOSING), BANK).malformed
+    assert not deliver(tmp_path, table(BANK, *PAID, "2026-09-01,NEW BALANCE,-80"), BANK).malformed
     assert not deliver(tmp_path, table(BANK, *[OPENING, PAID[0], CLOSING] * 3), BANK).malformed
     assert not deliver(tmp_path, table(BANK, OPENING, *PAID), BANK | {"text": {"pattern": ".*"}}).malformed
 

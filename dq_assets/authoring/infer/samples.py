@@ -87,8 +87,9 @@ def open_samples(
         encoding = guess_encoding((cell for sample in guessed for cell in sample.foreign), surely=True)
         if any(sample.encoding != encoding for sample in samples if sample.encoding != "utf-8"):
             return open_samples(connection, sources, scratch, stated | {"encoding": encoding})
-    if any(sample.envelope and sample.envelope.records for sample in samples):
-        path = agreed_path([sample.envelope for sample in samples if sample.sparse or sample.envelope])
+    envelopes = [sample.envelope for sample in samples if sample.envelope]
+    if any(agreed_path([envelope]) for envelope in envelopes):
+        path = agreed_path(envelopes)
         samples, settings = _open_alike(connection, sources, scratch, stated | {"records": path})
         return samples, settings | ({"records": path} if path else {})
     if not (records := find_records([sample.controls for sample in samples if sample.controls])):
@@ -169,7 +170,7 @@ def _open(
     envelope = None if binary or lines else _envelope(plain, encoding, scratch)
     if settings is None:
         settings = {key: value for key, value in sniff(lines).items() if value not in DELIMITERS}
-    delivery = {"records": (envelope and envelope.records) or None} | settings | stated | {"encoding": encoding}
+    delivery = {"records": envelope and agreed_path([envelope])} | settings | stated | {"encoding": encoding}
     ending = re.match(r"\W*(\w*)", "".join(lines[-3:]).strip().rpartition("\n")[2])
     start = repr((lines[:1], delivery, ending and usual_label("footer", ending[1])))
     has_paths = any(is_text(line, ",;|\t") for line in lines if "\\" in line)
@@ -207,8 +208,8 @@ def _open(
     # The reader calls a sheet's unnamed column `column 3`.
     named = [name for name in loaded.extra if not (loaded.header_rows and re.fullmatch(r"column \d+", name))]
     if envelope and envelope.records == delivery.get("records"):
-        outer = [path for path in envelope.shared if fold(path) not in map(fold, named)]
-        named, sample = named + outer, replace(sample, envelope=envelope._replace(shared=outer))
+        outer = tuple(path for path in envelope.shared if fold(path) not in map(fold, named))
+        named, sample = [*named, *outer], replace(sample, envelope=envelope._replace(shared=outer))
     return replace(sample, header=named, sparse=not binary)
 
 

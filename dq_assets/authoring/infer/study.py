@@ -33,6 +33,7 @@ from dq_assets.findings import plural
 from dq_assets.quotes import with_quotes
 from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.backslashes import escapes_in, has_two_readings
+from dq_assets.readers.balances import has_balance
 from dq_assets.readers.casts import casts_for
 from dq_assets.readers.decoration import UNTYPED
 from dq_assets.readers.marks_shown import marks_shown
@@ -136,6 +137,12 @@ def _flag_encoding(connection: duck.Connection, study: Study, stated: dict[str, 
 
 def _explain_envelope(study: Study, samples: list[Sample]) -> None:
     if not (path := study.delivery.get("records")):
+        alone = [s.envelope.records for s in samples if s.envelope and s.envelope.records and s.envelope.objects == 1]
+        if 2 * len(alone) > len(samples):
+            study.doubts.append(
+                f"Each file is one object, and becomes one row. If the objects in `{alone[-1]}` are the rows, set"
+                " `delivery.records` to that path, and list their keys in `columns`."
+            )
         return
     study.doubts.append(f"The records are inside `{path}`, so `records` makes each of them a row.")
     found = [sample.envelope for sample in samples if sample.envelope and sample.envelope.records == path]
@@ -212,6 +219,16 @@ def _load(
     nulls = contract.delivery.model_copy(update={"null_values": SURELY_NULL, "ignore_sheets": sheets})
     contract = contract.model_copy(update={"columns": lenient, "delivery": nulls})
     reading = read_files(connection, contract, date.min, sources, scratch)
+    if _has_only_balances(connection):
+        # They are what the feed is about, and a pattern on their label says so.
+        plain = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
+        reading = read_files(connection, contract.model_copy(update={"columns": plain}), date.min, sources, scratch)
+        for at, keys in enumerate(study.columns.values()):
+            keys |= (
+                {"pattern": ".*"}
+                if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""])
+                else {}
+            )
     unfit = [
         *reading.unreadable,
         *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),
@@ -252,6 +269,10 @@ def _load(
         "INSERT INTO days VALUES (?, ?, ?)", [[s.name, days[s], (days[s] or date.max) in recent] for s in sources]
     )
     return replace(reading, loaded={n: file for n, file in reading.loaded.items() if n not in {*unfit, *joined}})
+
+
+def _has_only_balances(connection: duck.Connection) -> bool:
+    return bool(duck.scalar(connection, f"SELECT bool_and(coalesce({are_of(['balances'])}, false)) FROM delivered"))
 
 
 def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:

@@ -31,7 +31,8 @@ def at_a_cap(baseline: Baseline, profile: Profile) -> Finding | None:
     seen = f"The day has exactly {rows:,} rows{again}, and no recent day has had more."
     advice = "Ask the producer whether the export stops at that number."
     # A producer whose sizes are all round may have chosen this one too. A table may rightly stay at its size.
-    no_chance = rows >= 1_000 and 2 * sum(size % 5 == 0 for size in lower) < len(lower)
+    grew_into_it = median(size for size, _ in sizes[-FIRST_DAYS:]) >= FULL * rows
+    no_chance = rows >= 1_000 and not grew_into_it and 2 * sum(size % 5 == 0 for size in lower) < len(lower)
     if rows in _SHEETS or ((same or no_chance) and not baseline.contract.of_snapshots):
         return failed("volume", f"{seen} {advice} {baseline.if_real}", observed=rows)
     return warned("volume", f"{seen} {advice}", observed=rows)

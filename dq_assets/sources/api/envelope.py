@@ -12,7 +12,6 @@ from dq_assets.sources.api.facts import COUNT, LAST, MORE, NEXT, PAGES, SIZE, TO
 from dq_assets.sources.api.page import Page
 from dq_assets.sources.api.status import mark
 
-_CUT_SHORT = re.compile(r"(is)?truncated|incompleteresults|exceededtransferlimit")
 # These lead to later changes, and come only on a last page.
 _SYNC = re.compile(r"nextsync(token|url)|(odata)?deltalink|newstartpagetoken")
 _OTHER_TOKEN = re.compile(rf"{_SYNC.pattern}|.*(sync|delta|[cx]srf|access|refresh|auth)token")
@@ -46,7 +45,9 @@ class Envelope:
         """Whether more follows, by the path of each flag."""
         found = {}
         for fact in self._facts:
-            if fact.flag is not None and (MORE.fullmatch(fact.word) or (fact.flag and _CUT_SHORT.fullmatch(fact.word))):
+            if fact.flag is not None and (
+                MORE.fullmatch(fact.word) or (fact.flag and facts.CUT_SHORT.fullmatch(fact.word))
+            ):
                 found[fact.path] = fact.flag
             elif isinstance(fact.value, bool) and LAST.fullmatch(fact.word):
                 found[fact.path] = not fact.value

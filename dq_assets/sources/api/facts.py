@@ -12,6 +12,7 @@ NOUN = r"(record|result|item|element|entry|entrie|row|hit|matche?|doc|document|o
 
 # Each matches a key in lower case, with only its letters.
 MORE = re.compile(rf"(has|is)?more({NOUN}|data|pages?)?(available|exists?|incollection)?|hasnext(page)?")
+CUT_SHORT = re.compile(r"(is)?truncated|incompleteresults|exceededtransferlimit")
 LAST = re.compile(r"(is)?last(page)?|done|endofstream")
 NEXT = re.compile(
     rf"(odata)?(next|continuation)(page|batch|{NOUN})?"
