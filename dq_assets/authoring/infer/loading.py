@@ -1,0 +1,108 @@
+"""The samples' rows as texts in the view `delivered`, without the lines that are no rows."""
+
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from dq_assets.authoring.infer.learned import Study
+from dq_assets.authoring.infer.samples import Sample
+from dq_assets.authoring.infer.texts import (
+    SURELY_NULL,
+)
+from dq_assets.authoring.table import RECENT_DAYS
+from dq_assets.engines import duck, sql
+from dq_assets.errors import DqError
+from dq_assets.findings import plural
+from dq_assets.readers import Reading, Source, read_files
+from dq_assets.readers.balances import has_balance
+from dq_assets.readers.decoration import UNTYPED
+from dq_assets.readers.table import drop_rows
+from dq_assets.readers.totals import LABEL, first_words
+from dq_assets.readers.totals import REASON as TOTAL
+from dq_assets.readers.usual_lines import REASONS, are_of
+
+# Fewer files may have the same odd line by chance.
+LEAST_ALIKE = 3
+
+
+def load_samples(
+    connection: duck.Connection, study: Study, samples: list[Sample], days: dict[Source, date | None], scratch: Path
+) -> Reading:
+    sources = [sample.source for sample in samples]
+    # No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may turn out to mean null.
+    contract = study.contract()
+    lenient = {name: column.model_copy(update={"pattern": UNTYPED}) for name, column in contract.columns.items()}
+    # A sheet that may be more of the table will hold its day. The table itself is a sample all the same.
+    sheets = [sheet.title for sample in samples for sheet in sample.other_sheets]
+    nulls = contract.delivery.model_copy(update={"null_values": SURELY_NULL, "ignore_sheets": sheets})
+    contract = contract.model_copy(update={"columns": lenient, "delivery": nulls})
+    reading = read_files(connection, contract, date.min, sources, scratch)
+    if _has_only_balances(connection):
+        # They are what the feed is about, and a pattern on their label says so.
+        plain = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
+        reading = read_files(connection, contract.model_copy(update={"columns": plain}), date.min, sources, scratch)
+        for at, keys in enumerate(study.columns.values()):
+            keys |= (
+                {"pattern": ".*"}
+                if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""])
+                else {}
+            )
+    unfit = [
+        *reading.unreadable,
+        *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),
+    ]
+    joined = [name for name, file in reading.loaded.items() if file.controls and file.controls.inner]
+    if problem := next((finding for finding in reading.findings if finding.holds), None):
+        message = problem.message.replace("`delivery.encoding`", "--encoding")
+        if not (sources := [source for source in sources if source.name not in unfit]):
+            raise DqError(message)
+        drop_rows(connection, "delivered", f"_file NOT IN ({sql.texts([source.name for source in sources])})")
+        study.doubts.append(f"Left out, since {message}")
+    totals = f"FROM delivered WHERE _malformed = {sql.text(TOTAL)}"
+    labels = [LABEL.match(first_words(text)) for (text,) in connection.execute(f"SELECT _text {totals}").fetchall()]
+    if (
+        "footer" not in study.delivery
+        and len(labels) == len(sources)
+        and len(words := {label and label[1] for label in labels}) == 1
+        and None not in words
+    ):
+        study.delivery["footer"] = words.pop()
+        drop_rows(connection, "delivered", f"_malformed = {sql.text(TOTAL)}")
+    _declare_usual_lines(connection, study, len(sources))
+    first = connection.execute(
+        "SELECT _file, _line, _malformed FROM delivered WHERE _malformed IS NOT NULL ORDER BY _row LIMIT 1"
+    ).fetchall()
+    place = "".join(f"first at {file} line {line:,}: {reason}" for file, line, reason in first)
+    malformed = drop_rows(connection, "delivered", "_malformed IS NOT NULL")
+    study.files, study.rows = len(sources), duck.scalar(connection, "SELECT count(*) FROM delivered")
+    if not study.rows and malformed:
+        raise DqError(f"No record of the samples can be split into the header's fields, {place}")
+    if not study.rows:
+        raise DqError("The samples have no rows, so there is nothing to infer from.")
+    if malformed:
+        study.doubts.append(f"Left out {plural(malformed, 'malformed record')}, {place}")
+    recent = sorted({days[source] or date.max for source in sources})[-RECENT_DAYS:]
+    connection.execute("CREATE OR REPLACE TABLE days (_file VARCHAR, _day DATE, recent BOOLEAN)")
+    connection.executemany(
+        "INSERT INTO days VALUES (?, ?, ?)", [[s.name, days[s], (days[s] or date.max) in recent] for s in sources]
+    )
+    return replace(reading, loaded={n: file for n, file in reading.loaded.items() if n not in {*unfit, *joined}})
+
+
+def _has_only_balances(connection: duck.Connection) -> bool:
+    return bool(duck.scalar(connection, f"SELECT bool_and(coalesce({are_of(['balances'])}, false)) FROM delivered"))
+
+
+def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:
+    """A trailer may count such lines, so beside one they stay rows, which are quarantined."""
+    for kind in REASONS if files >= LEAST_ALIKE and not isinstance(study.delivery.get("footer"), dict) else []:
+        lines, having, line = duck.row(
+            connection, f"SELECT count(*), count(DISTINCT _file), min(_line) FROM delivered WHERE {are_of([kind])}"
+        )
+        if having == files:
+            study.delivery.setdefault("ignore_lines", []).append(kind)
+            drop_rows(connection, "delivered", are_of([kind]))
+            study.doubts.append(
+                f"Every file has lines that are no rows, first on line {line:,}. `ignore_lines: [{kind}]` leaves out"
+                f" the samples' {lines:,}. Without it they are quarantined."
+            )
