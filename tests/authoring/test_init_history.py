@@ -166,7 +166,7 @@ def test_keys_that_come_again(tmp_path, make, key, doubt):
 @pytest.fixture
 def short_memory(monkeypatch):
     """Three days count as recent, so that a few more are a long history."""
-    for module in ("adopt", "table", "infer.study"):
+    for module in ("adopt", "table", "infer.loading"):
         monkeypatch.setattr(f"dq_assets.authoring.{module}.RECENT_DAYS", 3)
 
 

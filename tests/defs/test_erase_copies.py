@@ -117,6 +117,7 @@ def test_the_next_command_goes_on_from_a_kill(shop):
     assert (waiting(shop), holding(shop.root / ".dq", "annmark")) == ([], [])
 
 
+@pytest.mark.slow
 def test_the_daemon_clears_a_users_own_instance_and_the_one_before_it(shop, tmp_path, monkeypatch):
     @dg.op(config_schema={"to": str}, out={})
     def write_letter(context):

@@ -65,6 +65,7 @@ def test_feeds_that_cannot_run_are_named_after_the_others_are_served(shop, dq):
     assert shop.colours() == {march(1): "green"}
 
 
+@pytest.mark.slow
 def test_a_day_released_later_in_its_batch_ends_green(shop, dq):
     contract = "name: orders\ncolumns: {id: string, at: datetime}\nevent_time: at\n"
     shop.write("contracts/orders.yml", contract + "deduplicate: {key: [id]}\n")
@@ -81,6 +82,7 @@ def test_a_day_released_later_in_its_batch_ends_green(shop, dq):
     assert (set(shop.colours().values()), shop.runs()) == ({"green"}, [("dq_run_orders", "SUCCESS")])
 
 
+@pytest.mark.slow
 def test_running_a_feed_goes_on_to_the_stale_days_of_its_dependents_alone(shop):
     shop.write("contracts/orders.yml", ORDERS + REFERENCE)
     shop.write("contracts/known.yml", "name: known\ncolumns: {id: string}\n")
@@ -106,6 +108,7 @@ def test_catch_up_records_what_was_done_outside_dagster(shop):
     assert (shop.colours(), len(shop.runs())) == ({march(1): "green", march(2): "red"}, 1)
 
 
+@pytest.mark.slow
 def test_a_users_dagster_home_is_used_and_brought_level(shop, tmp_path, monkeypatch):
     shop.land(march(1))
     shop.run()

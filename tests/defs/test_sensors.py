@@ -1,6 +1,7 @@
 from datetime import date
 
 import dagster as dg
+import pytest
 
 from dq_assets.defs import build_definitions
 from tests.defs.shop import ORDERS, march
@@ -19,6 +20,7 @@ def test_scattered_days_go_in_one_run_in_order_and_the_gaps_stay_blank(shop):
     assert shop.colours() == {march(1): "green", march(5): "red", march(9): "green"}
 
 
+@pytest.mark.slow
 def test_each_redelivery_runs_even_of_earlier_bytes(shop):
     for amount in (1, 2, 1):
         shop.land(march(1), f"id,amount\na,{amount}\n")
@@ -36,6 +38,7 @@ def test_a_half_written_manifest_waits_and_a_late_file_mends_its_day(shop, monke
     assert (shop.tick(SENSOR), shop.colours()) == (RAN, {march(1): "green"})
 
 
+@pytest.mark.slow
 def test_days_outside_the_loaded_partitions_are_judged_once(shop):
     shop.write("contracts/orders.yml", ORDERS.replace("{start: 2025-03-01}", "{}"))
     shop.land(march(5))
@@ -70,6 +73,7 @@ def test_a_run_that_could_not_be_made_waits_until_it_is_mended(shop):
     assert shop.runs() == [(RAN, "FAILURE"), (RAN, "SUCCESS")]
 
 
+@pytest.mark.slow
 def test_a_feed_runs_after_the_one_it_references_and_again_when_that_publishes(shop):
     shop.write("contracts/orders.yml", ORDERS + REFERENCE)
     shop.write("contracts/known.yml", "name: known\ndelivery: {timezone: Asia/Tokyo}\ncolumns: {id: string}\n")

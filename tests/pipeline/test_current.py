@@ -161,6 +161,7 @@ def test_an_empty_snapshot_is_held_until_a_person_says_that_it_is_real(lab):
 
 
 @pytest.mark.parametrize("keys", ['updates: {key: id, version: v, deleted: "amount = 0"}', "snapshots: {key: id}"])
+@pytest.mark.slow
 def test_references_and_totals_see_the_rows_that_were_current_on_the_day(lab, keys):
     def lines():
         lab.run(feed="lines")
@@ -189,6 +190,7 @@ reconcile: [{{name: adds_up, by: id, sql: sum(amount), equals: {{table: orders, 
     assert lab.sql("SELECT max(attempt) FROM days WHERE feed = 'lines' AND day = '2026-03-01'") == [(1,)]
 
 
+@pytest.mark.slow
 def test_the_changes_between_two_commits_turn_one_view_into_the_other(lab, monkeypatch):
     monkeypatch.setattr(key_index, "SEGMENT_DAYS", 3)
     lab.contract(UPDATES + "on_failure: {repeated: ignore}")

@@ -45,6 +45,7 @@ def test_a_withdrawn_day_stays_held_until_new_files_or_a_release(lab):
 
 
 @pytest.mark.parametrize("swept", [False, True])
+@pytest.mark.slow
 def test_a_withdrawal_goes_back_to_an_earlier_delivery_or_an_earlier_reading(lab, swept):
     lab.deliver(1, ["1,new,1", "2,odd,1"])
     lab.run()

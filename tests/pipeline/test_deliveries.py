@@ -121,6 +121,7 @@ def test_any_loss_of_published_rows_with_a_file_holds_the_day(lab, contract):
     assert "a.csv is no longer among the day's files, and they lack 1 of 11 rows" in report.failures[0].message
 
 
+@pytest.mark.slow
 def test_a_day_that_is_run_by_name_is_its_folder_or_says_that_it_is_not(lab):
     lab.contract(KEYED)
     land(lab, 1, "a.csv", orders(1))

@@ -70,6 +70,7 @@ def test_voided_rows_hold_their_days_until_one_command_takes_them_back(lab):
     assert published(lab) == ids(1, 6, 415, 419)
 
 
+@pytest.mark.slow
 def test_a_release_keeps_the_rows_and_is_not_asked_for_again(lab):
     lab.contract(CONTRACT + KEY)
     send(lab, 4), send(lab, 5, 415)
@@ -108,6 +109,7 @@ def test_a_day_that_comes_late_is_held_for_rows_that_the_next_has_dropped(lab):
     assert published(lab) == ids(2, 5, 412)
 
 
+@pytest.mark.slow
 def test_withdrawing_a_faulty_export_brings_its_rows_back(lab):
     lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
     send(lab, 4), send(lab, 5, 412)
@@ -118,6 +120,7 @@ def test_withdrawing_a_faulty_export_brings_its_rows_back(lab):
     assert published(lab) == ids(2, 5, 412, 413)
 
 
+@pytest.mark.slow
 def test_a_discarded_row_does_not_return_with_a_correction_of_its_day(lab):
     lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
     send(lab, 4, 205), send(lab, 5, 412), send(lab, 4)
@@ -133,6 +136,7 @@ def test_a_log_of_changes_drops_nothing(lab, key):
         assert "repeated" not in failed(lab.run(number)[0])
 
 
+@pytest.mark.slow
 def test_a_row_that_a_correction_adds_is_not_dropped(lab):
     lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
     send(lab, 4, 412), send(lab, 5, 412), send(lab, 4)
@@ -140,6 +144,7 @@ def test_a_row_that_a_correction_adds_is_not_dropped(lab):
 
 
 @pytest.mark.parametrize("reach", [0, 30])
+@pytest.mark.slow
 def test_a_store_that_sends_fewer_hours_drops_nothing(lab, reach):
     lab.contract(CONTRACT.replace("amount: {", "store: string, amount: {") + KEY)
     for number in (4, 5):
@@ -158,6 +163,7 @@ def test_a_day_with_another_fault_takes_nothing_back(lab):
     assert (discard(lab), published(lab)) == ([], ids(2, 4))
 
 
+@pytest.mark.slow
 def test_every_version_of_a_dropped_row_leaves_the_current_rows(lab):
     columns = CONTRACT.replace("{id:", "{sent: {type: date, filled_with: day}, id:")
     lab.contract(columns + "updates: {key: [id], version: sent}")
@@ -189,6 +195,7 @@ def test_keep_publishes_the_day_and_keeps_the_row(lab):
 
 
 @pytest.mark.parametrize("chosen_by", ["arrival", "count", "chance"])
+@pytest.mark.slow
 def test_exports_that_choose_their_rows_otherwise_drop_none(lab, chosen_by):
     lab.contract(CONTRACT + KEY)
     rng, start = random.Random(1), datetime.combine(day(1), time())

@@ -193,6 +193,7 @@ def test_no_byte_is_left_in_any_format_or_failure_and_no_other_row_changes(lab):
     assert lab.sql(*VIEWS) == without_ann(before) and verdicts(lab) == judged
 
 
+@pytest.mark.slow
 def test_a_row_that_was_taken_for_the_header_costs_the_other_rows_nothing(lab):
     lab.contract(PEOPLE)
     land(lab, 1, "a.csv", as_csv(people(1)[1:]).partition(b"\n")[2])
@@ -223,6 +224,7 @@ def test_a_later_delivery_is_compared_with_its_manifest_whole_and_then_loses_the
     assert left(lab) == [] and lab.accepted() == [(1, 10), (1, 14)]
 
 
+@pytest.mark.slow
 def test_rows_that_refer_to_an_erased_one_or_add_up_with_it_stay(lab):
     lab.contract(PEOPLE.replace("deduplicate", "snapshots") + "on_failure: {repeated: ignore}")
     lab.contract(
@@ -259,6 +261,7 @@ def test_an_earlier_version_does_not_take_the_place_of_an_erased_one(lab):
     assert left(lab) == []
 
 
+@pytest.mark.slow
 def test_a_bundle_loses_the_rows_of_each_feed_that_reads_it(lab):
     def write(stream):
         with zipfile.ZipFile(stream, "w") as bundle:
