@@ -26,7 +26,7 @@ _LABEL = (
 # These end a statement only below an opening balance. Alone, one may be a shop's name.
 _LAST = rf"(?i)\W*(?:(?:(?:new|current|final|account|statement) )?balance|saldo(?: ac?tual)?|solde){_REST}"
 _CLOSING = re.compile("(?i)closing|end|eind|c/?[fd]|carried|schluss|neuer|nouveau|final|new|current|ac?tual")
-# A table in which such labels recur, in a larger share of the rows, is about balances.
+# A table in which such labels recur, in a larger share of the rows, is about balances if its other labels recur too.
 MOST_BALANCES = 0.2
 
 
@@ -46,13 +46,14 @@ def set_balances_aside(part: Part, texts_at: TextsAt, top: Top, last: Line | Non
         ends = f"_line = {last.number} AND {matches(f'c{at}', _LAST)}" if last else "false"
         rows = f"SELECT *, {matches(f'c{at}', _LABEL)} OR ({ends}) AS labelled FROM {part.table} WHERE {part.rows}"
         rows += f" AND (_malformed IS NULL OR _malformed = '{ERASED}')"
-        lines, labels, count = duck.row(
+        lines, labels, count, texts = duck.row(
             part.connection,
-            f"SELECT list(_line) FILTER (labelled), list(c{at}) FILTER (labelled), count(*) FROM ({rows})",
+            f"SELECT list(_line) FILTER (labelled), list(c{at}) FILTER (labelled), count(*),"
+            f" count(DISTINCT c{at}) FILTER (NOT labelled) FROM ({rows})",
         )
         if not has_balance(labels or []) or {*labels} & {*(column.allowed or [])}:
             continue
-        are_the_table = len(lines) > max(2, MOST_BALANCES * count)
+        are_the_table = len(lines) > max(2, MOST_BALANCES * count) and 2 * texts <= count - len(lines)
         if is_declared or not (are_the_table or _are_entries(part, rows, labels)):
             part.set_malformed(dict.fromkeys(lines, BALANCE), texts_at(lines))
 

@@ -119,7 +119,12 @@ def test_text_is_read_as_it_was_written_with_one_word_in_each_file(tmp_path, enc
 
 
 @pytest.mark.parametrize(
-    "words", ["Königreich\n2,Grönland\n3,São Tomé".encode("cp850"), "Tromsø\n2,Bodø".encode("cp1252")]
+    "words",
+    [
+        "Königreich\n2,Grönland\n3,São Tomé".encode("cp850"),
+        "Tromsø\n2,Bodø".encode("cp1252"),
+        "Kambodża".encode("cp1250"),
+    ],
 )
 def test_an_encoding_in_doubt_is_asked_for(tmp_path, words):
     with pytest.raises(DqError, match=r"fit several encodings: .* reads `.+` where .* Pass the producer's with --enc"):

@@ -140,7 +140,15 @@ OPENING, CLOSING = "2026-09-01,Opening Balance,90", "2026-09-01,Endsaldo am 01.0
 
 
 @pytest.mark.parametrize("as_sheet", [False, True])
-@pytest.mark.parametrize("lines", [[OPENING, *PAID, CLOSING], [*PAID, CLOSING], [OPENING, *PAID * 6, CLOSING] * 2])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [OPENING, *PAID, CLOSING],
+        [*PAID, CLOSING],
+        [OPENING, *PAID * 6, CLOSING] * 2,
+        [OPENING, PAID[0], CLOSING, OPENING, PAID[1], CLOSING],
+    ],
+)
 def test_balances_are_no_transactions(tmp_path, lines, as_sheet):
     text = table(BANK, *lines)
     content = {"a.xlsx": workbook(Sheet=[line.split(",") for line in text.splitlines()])} if as_sheet else text

@@ -20,6 +20,8 @@ _LATIN, _OTHER_SCRIPTS = ["cp1252", "cp1250", "cp850", "cp1254"], ["cp1251", "cp
 SAMPLE_VALUES, SAMPLE_LINES = 200, 2_000
 # cp1252 is by far the commonest, so it gets this much more confidence. Any other must lead by this factor.
 HEAD_START, LEAD = 0.02, 1.25
+# As in `Wroc³aw`, or a capital as in `RŽunion`. Western text has neither.
+_SIGN_IN_A_WORD = re.compile("[A-Za-z][¡-¥¨ª¬¯±³¹¼-¿‚„†‡‰•™ŠŽŸ][a-z]")
 
 
 def telling_cells(path: Path) -> list[bytes]:
@@ -49,9 +51,10 @@ def guess_encoding(cells: Iterable[bytes], surely: bool = False) -> str:
     ranked = sorted(readings.items(), key=lambda reading: -reading[1][1]) or [("", ("cp1252", 0))]
     (text, (best, score)), (other, (rival, close)) = ranked[0], ranked[:2][-1]
     western = next((text for text, (name, _) in ranked if name == "cp1252"), "")
-    if western and _differs_in_a_letter_or_two(western, text):
+    if western not in ("", text) and _differs_in_a_letter_or_two(western, text):
         other, rival, close = western, "cp1252", score
-    if surely and best not in ("cp1252", rival) and score <= LEAD * close:
+    in_doubt = bool(_SIGN_IN_A_WORD.search(text)) if best == "cp1252" else score <= LEAD * close
+    if surely and in_doubt and best != rival:
         mine, theirs = (" ".join(sorted({*a} - {*b})[:6]) for a, b in [(text, other), (other, text)])
         raise DqError(
             f"The files are not UTF-8, and fit several encodings: {best} reads `{mine}` where {rival} reads"
