@@ -10,7 +10,7 @@ from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.event_marks import MANY_VALUES
 from dq_assets.pipeline.export_gaps import identity, lacking, times_of
-from dq_assets.pipeline.history import DAY, History
+from dq_assets.pipeline.history import History
 from dq_assets.pipeline.rows_again import REMEMBERED_DAYS, SHARED_WITH
 from dq_assets.rows import columns
 from dq_assets.steps.read import Tested
@@ -78,10 +78,9 @@ def dropped_rows(
         standing = f"_outcome IN ('accepted', 'duplicate') AND NOT {columns.deletes(contract)}"
         if found := lacking(engine, contract, _stored(engine, history, past, standing), tested.rows):
             yield Dropped(past.day, day, *found)
-    following = history.snapshot.published(day + DAY, day + min(REMEMBERED_DAYS * DAY, date.max - day))[:1]
-    for later in filter(
-        _has_rows, following if not published or (published.counts.quarantined and not published.expired) else []
-    ):
+    if published and (published.expired or not published.counts.quarantined):
+        return
+    for later in filter(_has_rows, history.published_soon(day, REMEMBERED_DAYS)[:1]):
         # A person who released that day has chosen to keep them.
         if later.standing != "accepted" and any(DROPPED in f.evidence for f in history.snapshot.findings(later)):
             continue

@@ -47,7 +47,7 @@ def lacking(engine: Engine, contract: Contract, earlier: Relation, later: Relati
     marked = engine.table(f"SELECT * FROM {joined}")
 
     def unexplained(time: str) -> int:
-        missing = f"{marked} WHERE again IS NULL AND ({time} IS NULL OR {_since_start(marked, time)})"
+        missing = f"{marked} WHERE again IS NULL AND ({time} IS NULL OR {time} >= {_start(marked, time)})"
         return int(engine.scalar(f"SELECT count(*) FROM {missing}"))
 
     # The export goes by the time that explains the most of the missing rows as too old.
@@ -93,13 +93,14 @@ def _within_groups(engine: Engine, marked: Relation, gaps: Relation, time: str, 
     """)
 
 
-def _since_start(marked: Relation, time: str) -> str:
-    return f"{time} >= (SELECT min({time}) FROM {marked} WHERE again IS NOT NULL)"
+def _start(marked: Relation, time: str) -> str:
+    """SQL for the time of the first row that came again."""
+    return f"(SELECT min({time}) FROM {marked} WHERE again IS NOT NULL)"
 
 
 def _starts_with_a_date(engine: Engine, marked: Relation, time: str) -> bool:
     """Whether the rows that came again start with the first of their date, as in an export of whole days."""
-    start = f"(SELECT min({time}) FROM {marked} WHERE again IS NOT NULL)"
+    start = _start(marked, time)
     cut = f"again IS NULL AND {time} <= {start} AND CAST({time} AS DATE) = CAST({start} AS DATE)"
     return not engine.scalar(f"SELECT count(*) FROM {marked} WHERE {cut}")
 
@@ -109,7 +110,7 @@ def _gaps(engine: Engine, marked: Relation, time: str, least: float) -> Relation
 
     That leaves out a blurred start, such as late events give to an export that goes by their arrival.
     """
-    period = f"{marked} WHERE {_since_start(marked, time)}"
+    period = f"{marked} WHERE {time} >= {_start(marked, time)}"
     older = f"OVER (ORDER BY {time} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
     gaps = engine.table(f"""
         SELECT * FROM {marked} WHERE again IS NULL AND {time} >= (

@@ -71,6 +71,10 @@ class History:
         recent = self.snapshot.between(last=day - DAY, most=days).values()
         return [partition.published for partition in recent if partition.published]
 
+    def published_soon(self, day: date, days: int) -> list[Attempt]:
+        """The published attempts of so many days after this one, oldest first."""
+        return self.snapshot.published(day + DAY, day + min(days * DAY, date.max - day))
+
     def after(self, day: date) -> list[Partition]:
         return list(self.snapshot.between(day + DAY, day + min(DAYS_BACK * DAY, date.max - day)).values())
 

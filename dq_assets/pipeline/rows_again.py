@@ -11,7 +11,7 @@ from dq_assets.engines.engine import Engine
 from dq_assets.findings import Counts, Finding, failed, portion
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.event_marks import Events
-from dq_assets.pipeline.history import DAY, History
+from dq_assets.pipeline.history import History
 from dq_assets.pipeline.same_events import SHARE, Earlier, Repeat, repeat_of, repeated_block
 from dq_assets.steps.read import Tested
 
@@ -73,7 +73,7 @@ def _repeat(events: Events, counts: Counts, history: History, kept: list[Attempt
 def _in_later_days(events: Events, counts: Counts, history: History) -> Repeat | None:
     """For a day that comes, or is made whole, after a later day has published its rows."""
     engine, day = events.engine, events.day
-    later = history.snapshot.published(day + DAY, day + min(REMEMBERED_DAYS * DAY, date.max - day))
+    later = history.published_soon(day, REMEMBERED_DAYS)
     own = now.published if later and (now := history.snapshot.on(day)) else None
     sound = Earlier(day, counts.delivered, lambda: f"(SELECT * FROM {events.rows} WHERE _failed IS NULL)")
     for other in (attempt for attempt in later if attempt.counts.accepted and not attempt.expired):

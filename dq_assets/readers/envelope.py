@@ -130,7 +130,7 @@ def unwrapped(text: Text, path: str, outer: list[str], scratch: Path) -> tuple[T
     with text.open() as stream:
         lines = write_lines(records_inside(Cursor(stream), path, pages, outer), scratch)
     shared = [{key: value for key, value in page.beside.items() if key in outer} for page in pages]
-    if not any(shared) or sum(page.records for page in pages) != lines.line_count:
+    if not any(shared):
         return lines, pages
     unread, target = lines.lines(), scratch / "widened"
     with target.open("w", encoding="utf-8", newline="") as out:

@@ -13,7 +13,7 @@ from dq_assets.findings import plural
 from dq_assets.readers import Reading
 from dq_assets.readers.model import Page
 from dq_assets.sources.api import facts
-from dq_assets.sources.api.facts import COUNT, CUT_SHORT, LAST, MORE, NEXT, PAGES, TOTAL, Fact
+from dq_assets.sources.api.facts import COUNT, NEXT, PAGES, TOTAL, Fact
 from dq_assets.sources.manifest_sums import Problem
 
 _ERROR = re.compile("errors?|errormessages?|exception")
@@ -82,9 +82,7 @@ def _tells_of_failure(fact: Fact) -> bool:
 def _sign_of_more(said: list[Fact]) -> Fact | None:
     """A flag outranks a cursor, which a last page may have for the next day's changes."""
     for fact in said:
-        if fact.flag is not None and (MORE.fullmatch(fact.word) or (fact.flag and CUT_SHORT.fullmatch(fact.word))):
-            return fact if fact.flag else None
-        if isinstance(fact.value, bool) and LAST.fullmatch(fact.word):
-            return None if fact.value else fact
+        if fact.says_more is not None:
+            return fact if fact.says_more else None
     cursors = (fact for fact in said if NEXT.fullmatch(fact.word) or fact.word == "lastevaluatedkey")
     return next((fact for fact in cursors if fact.says_something), None)

@@ -20,33 +20,9 @@ _ABOUT_RECORDS = {"included", "includes", "columns", "fields", "headers", "facet
 _STATUS = {"status", "success", "ok"}
 # A key that has only such words is about the answer.
 _OF_THE_ANSWER = _STATUS | {"message", "code", "object", "kind", "etag", "url", "uri", "path", "self", "api", "version"}
-_OF_THE_ANSWER |= {
-    "page",
-    "current",
-    "first",
-    "last",
-    "previous",
-    "prev",
-    "before",
-    "after",
-    "odata",
-    "context",
-    "link",
-}
-_OF_THE_ANSWER |= {
-    "delta",
-    "took",
-    "timed",
-    "out",
-    "generated",
-    "at",
-    "request",
-    "trace",
-    "id",
-    "expand",
-    "empty",
-    "relation",
-}
+_OF_THE_ANSWER |= {"page", "current", "first", "last", "previous", "prev", "before", "after", "link", "delta"}
+_OF_THE_ANSWER |= {"odata", "context", "took", "timed", "out", "generated", "at", "request", "trace", "id"}
+_OF_THE_ANSWER |= {"expand", "empty", "relation"}
 # Such a word alone may as well be an order's.
 _UNSURE = {"total", "count", "size", "first", "last", "done", "limit", "top", "token", "pages", "next"}
 

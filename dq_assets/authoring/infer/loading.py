@@ -6,9 +6,7 @@ from pathlib import Path
 
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.samples import Sample
-from dq_assets.authoring.infer.texts import (
-    SURELY_NULL,
-)
+from dq_assets.authoring.infer.texts import SURELY_NULL
 from dq_assets.authoring.table import RECENT_DAYS
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
@@ -42,11 +40,8 @@ def load_samples(
         plain = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
         reading = read_files(connection, contract.model_copy(update={"columns": plain}), date.min, sources, scratch)
         for at, keys in enumerate(study.columns.values()):
-            keys |= (
-                {"pattern": ".*"}
-                if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""])
-                else {}
-            )
+            if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""]):
+                keys["pattern"] = ".*"
     unfit = [
         *reading.unreadable,
         *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),

@@ -8,7 +8,7 @@ import httpx
 
 from dq_assets.contract.source import Source
 from dq_assets.sources.api import facts, paging
-from dq_assets.sources.api.facts import COUNT, LAST, MORE, NEXT, PAGES, SIZE, TOKEN, TOTAL, Fact
+from dq_assets.sources.api.facts import COUNT, NEXT, PAGES, SIZE, TOKEN, TOTAL, Fact
 from dq_assets.sources.api.page import Page
 from dq_assets.sources.api.status import mark
 
@@ -43,15 +43,7 @@ class Envelope:
     @property
     def flags(self) -> dict[str, bool]:
         """Whether more follows, by the path of each flag."""
-        found = {}
-        for fact in self._facts:
-            if fact.flag is not None and (
-                MORE.fullmatch(fact.word) or (fact.flag and facts.CUT_SHORT.fullmatch(fact.word))
-            ):
-                found[fact.path] = fact.flag
-            elif isinstance(fact.value, bool) and LAST.fullmatch(fact.word):
-                found[fact.path] = not fact.value
-        return found
+        return {fact.path: more for fact in self._facts if (more := fact.says_more) is not None}
 
     @property
     def flag_of_more(self) -> str | None:

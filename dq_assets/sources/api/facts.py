@@ -12,7 +12,7 @@ NOUN = r"(record|result|item|element|entry|entrie|row|hit|matche?|doc|document|o
 
 # Each matches a key in lower case, with only its letters.
 MORE = re.compile(rf"(has|is)?more({NOUN}|data|pages?)?(available|exists?|incollection)?|hasnext(page)?")
-CUT_SHORT = re.compile(r"(is)?truncated|incompleteresults|exceededtransferlimit")
+_CUT_SHORT = re.compile(r"(is)?truncated|incompleteresults|exceededtransferlimit")
 LAST = re.compile(r"(is)?last(page)?|done|endofstream")
 NEXT = re.compile(
     rf"(odata)?(next|continuation)(page|batch|{NOUN})?"
@@ -46,6 +46,13 @@ class Fact(NamedTuple):
     def flag(self) -> bool | None:
         words = {"true": True, "1": True, "false": False, "0": False}
         return words.get(str(self.value).lower()) if isinstance(self.value, bool | str) else None
+
+    @property
+    def says_more(self) -> bool | None:
+        """Whether more records follow, if it is a flag for that."""
+        if self.flag is not None and (MORE.fullmatch(self.word) or (self.flag and _CUT_SHORT.fullmatch(self.word))):
+            return self.flag
+        return not self.value if isinstance(self.value, bool) and LAST.fullmatch(self.word) else None
 
     @property
     def number(self) -> int | None:
