@@ -71,6 +71,7 @@ def records_inside(
     """Each object is added to `pages`, and its other values are told to `hear`."""
     for _ in objects(cursor):
         count, beside, lists = 0, dict[str, str](), dict[str, list[str]]()
+        listed: dict[str, list[str]] = {}
         for member in members(cursor, lambda inner: any(each.startswith(f"{inner}.") for each in [path, *outer])):
             if member.is_item and member.path == path:
                 count += 1
@@ -79,12 +80,15 @@ def records_inside(
             hear(member.text)
             if member.text.startswith("{") and member.path not in lists:
                 lists |= _lists_in(member)
-            if member.is_item:
+            if member.path in outer and member.is_item:
+                listed.setdefault(member.path, []).append(member.text)
+            elif member.is_item:
                 beside[member.path] = f"[{member.text}]" if len(member.text) < LONGEST_FACT else "[1]"
-            elif len(member.text) < LONGEST_FACT:
+            elif member.path in outer or len(member.text) < LONGEST_FACT:
                 beside[member.path] = member.text
             if len(beside) > limits.COLUMNS:
                 raise Unreadable(f"has over {limits.COLUMNS:,} keys beside its records, which is the limit.")
+        beside |= {key: f"[{', '.join(texts)}]" for key, texts in listed.items()}
         # Some APIs leave an empty list out of the object that would have it.
         if beside.pop(path, None) not in ("[]", "null") and beside.get(path.rpartition(".")[0]) != "{}":
             raise Unreadable(

@@ -67,6 +67,14 @@ def test_each_stores_pages_must_be_whole(lab):
     assert failed(checked(lab, page(1, total=900, currency="JPY")).report) == {}
 
 
+def test_an_outer_column_is_whole_however_long(lab):
+    contract = "name: a\ndelivery: {records: sales, outer_columns: [note, tags]}\n"
+    contract += "columns: {n: integer, note: string, tags: json}"
+    text = json.dumps({"sales": [{"n": 1}], "note": "x" * 5_000, "tags": ["a", "b"]})
+    ((note, tags),) = checked(lab, text, contract=contract).accepted[["note", "tags"]].values.tolist()
+    assert (note, json.loads(tags)) == ("x" * 5_000, ["a", "b"])
+
+
 def test_a_nested_outer_column(lab):
     contract = "{name: a, delivery: {records: sales, outer_columns: [store.id]}, columns: {n: integer, store.id: }}"
     result = checked(lab, '{"sales": [{"n": 1}], "store": {"id": "L"}}', contract=contract)
@@ -110,6 +118,8 @@ def test_an_erased_record_leaves_the_archive_and_the_day_stays_whole(lab):
         (['{"startAt": 0, "maxResults": 5, "total": 1, "issues": [{"id": 1}]}'], "issues", ["id"]),
         (['[{"has_more": true, "data": [{"id": 1}]}, {"has_more": false, "data": [{"id": 2}]}]'], "data", ["id"]),
         ([json.dumps({"Items": [{"id": n} for n in range(10)], "Count": 10, "ScannedCount": 45})], "Items", ["id"]),
+        (['{"id": 1, "cart_token": "a", "lines": [{"n": 1}]}'], None, ["id", "cart_token", "lines"]),
+        (['{"order_id": 1, "item_count": 1, "items": [{"n": 1}]}'], None, ["order_id", "item_count", "items"]),
         (['{"revenue": 9, "top": [{"sku": "a"}]}'], None, ["revenue", "top"]),
         (['{"n": "a", "tags": [{"t": 1}]}\n' * 2, '{"n": "b", "tags": [{"t": 1}]}\n'], None, ["n", "tags"]),
         (['{"request": {"a": 1}, "response": {"choices": [{"b": 1}]}}\n' * 2], None, ["request", "response"]),

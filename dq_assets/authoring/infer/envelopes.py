@@ -25,6 +25,7 @@ _OF_THE_ANSWER |= {"odata", "context", "took", "timed", "out", "generated", "at"
 _OF_THE_ANSWER |= {"expand", "empty", "relation"}
 # Such a word alone may as well be an order's.
 _UNSURE = {"total", "count", "size", "first", "last", "done", "limit", "top", "token", "pages", "next"}
+_OF_PAGES = (facts.MORE, facts.NEXT, facts.PAGES, facts.SIZE)
 
 
 class Envelope(NamedTuple):
@@ -59,7 +60,11 @@ def find_envelope(text: Text) -> Envelope:
     figures = [path for path in own if _is_a_records_own(path, values[path])]
     is_record = bool(figures) or (count > 1 and not (paging and not own) and not {*said} <= _STATUS)
     counts = {values[path] for path, word in said.items() if word in ("total", "count")}
-    if paging - _UNSURE or (lists[records] >= LEAST_COUNTED and str(lists[records]) in counts):
+    is_counted = bool(paging - _UNSURE) or (lists[records] >= LEAST_COUNTED and str(lists[records]) in counts)
+    # An order may have an `item_count` or a `cart_token`, so beside an id only a way to other pages counts.
+    has_id = any(names_an_id(path.rpartition(".")[2]) and _is_near(path, around) for path in figures)
+    leads_on = any(kind.fullmatch(word) for word in paging - _UNSURE for kind in _OF_PAGES)
+    if leads_on or (is_counted and not has_id):
         # On a page, those are its position or the answer's id.
         own, is_record = [path for path in own if path not in figures], count > 1 and len(own) > len(paging)
     # The gate takes a nested object whole.
