@@ -13,15 +13,14 @@ from dq_assets.blanking.job import Job, Piece
 from dq_assets.blanking.text_file import TextFile, parts_of
 from dq_assets.contract import Column, Contract
 from dq_assets.engines import sql
-from dq_assets.readers.balances import has_balance
 from dq_assets.readers.casts.times import CANONICAL
 from dq_assets.readers.control_records import usual_label
-from dq_assets.readers.first_total import may_be_a_total
 from dq_assets.readers.formats import stated_format, text_format
 from dq_assets.readers.header import SAMPLE_LINES, Layout, find_layout
 from dq_assets.readers.model import Unreadable
+from dq_assets.readers.summary_records import may_summarise
 from dq_assets.readers.text import Text, decode
-from dq_assets.readers.totals import MENTION
+from dq_assets.readers.top_rows import Top
 
 # With a semicolon between the fields, a number's comma may be decimal.
 _DELIMITERS = (",", "\t", "|")
@@ -79,11 +78,11 @@ def _plain_layout(job: Job, text: Text) -> Layout | None:
     if not layout or (layout.line, layout.skip) != (1, 1) or layout.delimiter not in _DELIMITERS:
         return None
     fields = [field.strip() for field in last.split(layout.delimiter)]
-    if layout.dialect.spaced or len(fields) < 2 or not all(fields) or re.search(MENTION, last):
+    below = (line.rstrip("\r\n").split(layout.delimiter) for line in head[1:])
+    top = [*Top.of(layout.header, [], enumerate(below)).rows.values()]
+    if layout.dialect.spaced or len(fields) < 2 or len(fields) != len(layout.header) or not top:
         return None
-    if may_be_a_total(head[1].split(layout.delimiter), layout.header, delivery.null_values):
-        return None
-    if has_balance([*head[1].split(layout.delimiter), *fields]):
+    if may_summarise(layout.header, top, fields, delivery.null_values):
         return None
     labels = [usual_label("preamble", line.partition(layout.delimiter)[0].strip()) for line in head]
     return None if usual_label("footer", fields[0]) or any(label and label.sure for label in labels) else layout

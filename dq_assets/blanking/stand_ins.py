@@ -8,7 +8,7 @@ the record's values.
 import re
 from enum import Enum, auto
 
-from dq_assets.readers.totals import WAS_ADDED
+from dq_assets.readers.adding import WAS_ADDED
 
 WORD = "erased"
 # A line that is no record in any format.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from dq_assets.contract.naming import names_a_thing, names_an_id
 from dq_assets.engines import duck
+from dq_assets.readers.balance_sums import set_aside_if_they_add_up
 from dq_assets.readers.decoration import UNTYPED
 from dq_assets.readers.model import Line
 from dq_assets.readers.spelling import matches
@@ -37,8 +38,17 @@ def has_balance(fields: Iterable[str]) -> bool:
 def set_balances_aside(part: Part, texts_at: TextsAt, top: Top, last: Line | None) -> None:
     """If a file starts or ends with one. A list of two columns is a summary, in which a balance is a figure."""
     first = next(iter(top.rows.values()), [])
-    if len(top.header) < 3 or not has_balance([*first, *(last.fields if last else [])]):
+    if len(top.header) < 3:
         return
+    ending = last.fields if last else []
+    closes = has_balance(ending) or any(len(cell) < 80 and re.fullmatch(_LAST, cell) for cell in ending)
+    if not (closes and has_balance(first)):
+        set_aside_if_they_add_up(part, texts_at, top)
+    if has_balance([*first, *ending]):
+        _set_labelled_aside(part, texts_at, last)
+
+
+def _set_labelled_aside(part: Part, texts_at: TextsAt, last: Line | None) -> None:
     is_declared = "balances" in part.contract.delivery.ignore_lines
     for at, column in enumerate(part.contract.columns.values()):
         if column.kind != "string" or column.pattern not in (None, UNTYPED):

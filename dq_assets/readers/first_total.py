@@ -9,10 +9,11 @@ from typing import NamedTuple
 from dq_assets.contract.naming import fold, names_an_id
 from dq_assets.engines import duck
 from dq_assets.readers import currencies, numerals
+from dq_assets.readers.adding import is_figure, rounding, was_added
 from dq_assets.readers.spelling import cell_text, matches
 from dq_assets.readers.table import EMPTY, ERASED, Part
 from dq_assets.readers.top_rows import Top, has_letters, is_date
-from dq_assets.readers.totals import LABEL, TextsAt, rounding, set_totals_aside, was_added
+from dq_assets.readers.totals import LABEL, TextsAt, set_totals_aside
 
 _ADVICE = "Ask for the rows alone, or set `delivery.ignore_lines: [first_total]`."
 FIRST_TOTAL = (
@@ -67,7 +68,7 @@ def set_first_total_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
     places = {at: position for position, at in enumerate(top.positions) if at is not None}
     if any(_is_a_value(part, line, places[at], cells[at]) for at in labels if at in places):
         return
-    numbers = {places[at]: cell for at, cell in cells.items() if at in places and _is_number(part, places[at], cell)}
+    numbers = {places[at]: cell for at, cell in cells.items() if at in places and is_figure(part, places[at], cell)}
     if not numbers or not part.records_between(line, line):
         return
     # What stands before the missing label names the row, unless it is a date or a sum.
@@ -110,13 +111,6 @@ def _is_a_value(part: Part, line: int, position: int, label: str) -> bool:
     again = f"SELECT count(*) FROM {part.table} WHERE {part.rows} AND trim(c{position}) = ? AND _line > ? AND _line < ?"
     last = part.last_record()
     return bool(part.connection.execute(again, [label, line, last[0] if last else 0]).fetchall()[0][0])
-
-
-def _is_number(part: Part, position: int, cell: str) -> bool:
-    """A contract of strings alone, as `dq init` starts with, does not say which columns are numbers."""
-    columns = list(part.contract.columns.values())
-    counts = columns[position].numeric or not any(column.numeric for column in columns)
-    return counts and bool(numerals.read(cell, ".", currencies.beside(cell)))
 
 
 def _columns(part: Part, line: int, numbers: dict[int, str], twin: int | None) -> dict[int, _Column]:

@@ -20,8 +20,10 @@ from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.json_fields import plain_json
 from dq_assets.readers.renamed_keys import with_renames
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
+from dq_assets.readers.summary_records import may_summarise, set_summaries_aside
 from dq_assets.readers.table import EMPTY, ERASED, Part, Select, extra_object
 from dq_assets.readers.text import Text
+from dq_assets.readers.top_rows import TOP_ROWS
 from dq_assets.readers.typed import NOTHING, NUMBER, SPELLED
 
 # `_malformed` of a line that waits for Python.
@@ -52,6 +54,7 @@ class Shape:
 def open_json_lines(part: Part, text: Text, names: Names) -> Opened:
     keys, shape = Keys(names), _shape(text.head(SAMPLE_LINES))
     keys.learn(shape.keys)
+    part.has_records = True
     load = partial(_load, part, text, keys, shape)
     if not (text.regular and _suits_sql(shape, keys)):
         return Opened(load)
@@ -72,6 +75,8 @@ def _load(part: Part, text: Text, keys: Keys, shape: Shape) -> Loaded | None:
         _load_exactly(part, keys, enumerate(text.lines(), 1))
     if not keys.columns:
         return None
+    if not part.spotless or _may_summarise(part, text, keys):
+        set_summaries_aside(part, partial(_lines_at, text), text.line_count)
     if text.has_sheet_signs:
         set_damaged_rows_aside(part, partial(_lines_at, text))
     # A record that parses is whole.
@@ -86,6 +91,17 @@ def _load(part: Part, text: Text, keys: Keys, shape: Shape) -> Loaded | None:
         if loaded.envelope is not None:
             return loaded
     return with_renames(part, keys.names, loaded, cache(partial(_columns_in, text, keys)))
+
+
+def _may_summarise(part: Part, text: Text, keys: Keys) -> bool:
+    """For a file of plain lines."""
+    names, nulls = [*keys.names.columns], part.contract.delivery.null_values
+    try:
+        lines = [*text.head(TOP_ROWS), next(text.tail(), (0, ""))[1]]
+        *first, last = ([cell or "" for cell in keys.cells(line.strip(BLANK))[: len(names)]] for line in lines)
+    except Malformed:
+        return True
+    return may_summarise(names, first, last, nulls)
 
 
 def _columns_in(text: Text, keys: Keys, number: int) -> set[int | None]:

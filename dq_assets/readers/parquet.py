@@ -16,6 +16,7 @@ from dq_assets.readers.names import Names, refuse_too_many
 from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.parquet_files import EXACT_BELOW, LOCAL_TIMES, WHOLE, Field, PlainParquet, kinds_of
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
+from dq_assets.readers.summary_records import set_summaries_aside
 from dq_assets.readers.table import Part, Select, extra_object
 from dq_assets.readers.typed import NOTHING, NUMBER, ROUNDED, SPELLED, TIME
 
@@ -31,6 +32,7 @@ def open_parquet(part: Part, path: Path, names: Names) -> Opened:
     found = tuple(lacking if position is None else fields[position].suited_to(column) for position, column in placed)
     extra = tuple((name, fields[position]) for name, position in extra_positions(match).items())
     (source, count), bulky = pieces[0], duck.is_bulky(part.row_size)
+    total, part.has_records = sum(count for _, count in pieces), True
 
     def load() -> Loaded:
         if part.plain:
@@ -42,6 +44,7 @@ def open_parquet(part: Part, path: Path, names: Names) -> Opened:
                 part.append_apart((replace(select, source=source), count) for source, count in pieces)
             else:
                 part.append_in_order(replace(select, source=source), count)
+        set_summaries_aside(part, part.as_json, total)
         set_damaged_rows_aside(part)
         return names.loaded(match)
 

@@ -163,6 +163,8 @@ class Part:
     last: LineCells | None = field(default=None, repr=False)
     # Roughly how many bytes a row has.
     row_size: int = 0
+    # It is JSON or Parquet, where a number has no spelling, and so the stand-in for an erased one can say nothing.
+    has_records: bool = False
 
     @property
     def rows(self) -> str:

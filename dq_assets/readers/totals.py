@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from dq_assets.engines import duck, sql
-from dq_assets.readers import numerals
-from dq_assets.readers.spelling import cell_text
+from dq_assets.readers.adding import numbers_at, rounding, was_added
 from dq_assets.readers.table import EMPTY, Part
 
 _WORDS = (
@@ -41,9 +40,6 @@ UNLABELLED_NO_SUM = (
     f" Ask for the rows alone. {_IF_ROW}"
 )
 NOTE = "The line is a note below the table's total."
-
-# How a number starts that stands on an erased line, in the place of one that the totals below it included.
-WAS_ADDED = "-00"
 
 # The text of each of the given lines of a file.
 TextsAt = Callable[[Collection[int]], dict[int, str]]
@@ -120,22 +116,6 @@ def _is_number(part: Part, position: int, value: str) -> bool:
     return re.fullmatch(r"[-+\d., ']+", value) is not None
 
 
-def _numbers(part: Part, positions: list[int]) -> tuple[dict[int, str], str]:
-    """SQL for the text at each position, and a select list's tail that has its number as `n0`, `n1`…"""
-    delivery = part.contract.delivery
-    marks = numerals.settle(
-        part.connection, part.table, positions, delivery.null_values, delivery.decimal, part.contract.currencies
-    )
-    texts = {position: cell_text(f"c{position}", delivery.null_values) for position in positions}
-    return texts, "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
-
-
-def was_added(part: Part, positions: list[int]) -> str:
-    """A SQL condition for an erased row whose number in one of those columns is in the file's totals."""
-    marked = "".join(f" OR (starts_with(c{at}, '{WAS_ADDED}') AND n{at} = 0)" for at in positions)
-    return f"({part.is_erased} AND (false{marked}))"
-
-
 def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     """The reason, if the last row has only numbers that could be totals, and lacks what every other row has.
 
@@ -158,7 +138,7 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     always, columns = duck.row(
         part.connection,
         f"SELECT [{full}], [{', '.join(sums)}] FROM"
-        f" (SELECT *{_numbers(part, [*filled])[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
+        f" (SELECT *{numbers_at(part, [*filled])[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
     )
     lacking = set(always) - {None, *filled}
     equal = [(n, count) for n, total, count, _ in columns if n and count and abs(n - total) <= rounding(count)]
@@ -174,7 +154,7 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
 
 def _labelled_rows(part: Part, positions: list[int]) -> list[_Labelled]:
     columns = part.contract.columns.values()
-    texts, numbers = _numbers(part, positions)
+    texts, numbers = numbers_at(part, positions)
     mentions = " OR ".join(
         f"(regexp_matches(c{at}, {sql.text(MENTION)})"
         f" AND c{at} NOT IN ({sql.texts(['', *map(str, column.allowed or [])])}))"
@@ -234,11 +214,6 @@ def _is_sum(row: _Labelled, count: int, sums: list[float]) -> bool:
     margin = rounding(count)
     equal = [math.isclose(n, total, abs_tol=margin) for n, total in zip(row.numbers, sums, strict=True) if n]
     return count > 0 and any(equal) and (all(equal) or (_is_plain(row.values) and count > 1))
-
-
-def rounding(count: int) -> float:
-    """So many rows and their total may each have been rounded to cents."""
-    return 0.005 * min(count + 1, 20)
 
 
 def _is_near(labelled: list[_Labelled], subtotals: Collection[int]) -> bool:

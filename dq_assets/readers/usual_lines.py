@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from dq_assets.engines import sql
+from dq_assets.readers.balance_sums import ADDS_UP
 from dq_assets.readers.balances import BALANCE
 from dq_assets.readers.decoration import RULER
 from dq_assets.readers.first_total import FIRST_TOTAL, FIRST_UNLABELLED
@@ -12,7 +13,7 @@ from dq_assets.readers.units_row import UNITS
 REASONS = {
     "headers": [SECOND_HEADER, UNITS, RULER],
     "first_total": [FIRST_TOTAL, FIRST_UNLABELLED],
-    "balances": [BALANCE],
+    "balances": [BALANCE, ADDS_UP],
 }
 
 

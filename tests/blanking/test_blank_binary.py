@@ -9,11 +9,13 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from openpyxl.comments import Comment
 
 from tests.blanking.erasing import ANNA, COLUMNS, CONNECTION, Erased
 from tests.parcels import zipped
 from tests.readers.delivering import parquet, workbook
+from tests.readers.test_read_balances import BANK, FORMATS, cells, statement, written
 
 HEADER = ["id", "email", "amount"]
 BASE = {"id": ["1", "2", "3"], "email": ["b", ANNA, "c"], "amount": [1.5, 2.5, 3.5]}
@@ -179,3 +181,12 @@ def test_what_stays_in_a_workbook_is_named(desk):
             "a.xlsx still has a value in xl/workbook.xml, perhaps as a name.",
         ],
     )
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("first", [[], ["Day start,90"]])
+def test_a_line_that_adds_up_stays_one_without_an_erased_row(desk, form, first):
+    rows = statement(*first, "b,1.25", f"{ANNA},2.25", "c,3.25")
+    ((name, content),) = written(form, BANK, rows + (statement("Day end,96.75") if first else cells(",,6.75"))).items()
+    assert desk.use(name, BANK).read(content)[1][-1][2] is not None
+    desk.erase(content, [2 + len(first) + (form == "csv")])

@@ -134,51 +134,6 @@ def test_a_record_with_a_list_of_its_own_is_a_row(tmp_path):
     assert (result.rows, result.failures) == ([("7", None, "5")], {"schema": "warn"})
 
 
-BANK = {"on": "date", "text": "string", "amount": "number"}
-PAID = [("2026-09-01", text, "-5") for text in ("Rent", "Balance transfer", "Closing balance fee")]
-OPENING, CLOSING = "2026-09-01,Opening Balance,90", "2026-09-01,Endsaldo am 01.09.2026,75"
-
-
-@pytest.mark.parametrize("as_sheet", [False, True])
-@pytest.mark.parametrize(
-    "lines",
-    [
-        [OPENING, *PAID, CLOSING],
-        [*PAID, CLOSING],
-        [OPENING, *PAID * 6, CLOSING] * 2,
-        [OPENING, PAID[0], CLOSING, OPENING, PAID[1], CLOSING],
-    ],
-)
-def test_balances_are_no_transactions(tmp_path, lines, as_sheet):
-    text = table(BANK, *lines)
-    content = {"a.xlsx": workbook(Sheet=[line.split(",") for line in text.splitlines()])} if as_sheet else text
-    result = deliver(tmp_path, content, BANK)
-    assert result.rows == [line for line in lines if line in PAID]
-    assert [text for _, text in result.malformed] == [line for line in lines if line not in PAID]
-
-
-@pytest.mark.parametrize(
-    "labels", [("Previous balance", "New balance"), ("Opening balance as at 30 Dec 2026", "Closing balance GBP")]
-)
-def test_a_quiet_day_of_balances_alone(tmp_path, labels):
-    result = deliver(tmp_path, table(BANK, *(f"2026-09-01,{label},90" for label in labels)), BANK)
-    assert (result.rows, len(result.malformed)) == ([], 2)
-
-
-def test_declared_balances_go_however_few_the_transactions(tmp_path):
-    result = deliver(tmp_path, table(BANK, *[OPENING, PAID[0], CLOSING] * 3), BANK, ignore_lines=["balances"])
-    assert (result.rows, result.malformed) == ([PAID[0]] * 3, [])
-
-
-def test_balances_that_are_data(tmp_path):
-    journal = BANK | {"entry_id": "string"}
-    entries = [f"{OPENING},1", *((*row, str(n)) for n, row in enumerate(PAID, 2))]
-    assert not deliver(tmp_path, table(journal, *entries), journal).malformed
-    assert not deliver(tmp_path, table(BANK, *PAID, "2026-09-01,NEW BALANCE,-80"), BANK).malformed
-    assert not deliver(tmp_path, table(BANK, *[OPENING, PAID[0], CLOSING] * 3), BANK).malformed
-    assert not deliver(tmp_path, table(BANK, OPENING, *PAID), BANK | {"text": {"pattern": ".*"}}).malformed
-
-
 @pytest.mark.parametrize(
     ("kind", "line"),
     [("first_total", ",Total,60,6.75"), ("headers", "---,----,---,---"), ("headers", "date,string,int,float")],

@@ -12,6 +12,7 @@ from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.readers import Reading, Source, read_files
+from dq_assets.readers.balance_sums import ADDS_UP
 from dq_assets.readers.balances import has_balance
 from dq_assets.readers.decoration import UNTYPED
 from dq_assets.readers.table import drop_rows
@@ -91,8 +92,10 @@ def _has_only_balances(connection: duck.Connection) -> bool:
 def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:
     """A trailer may count such lines, so beside one they stay rows, which are quarantined."""
     for kind in REASONS if files >= LEAST_ALIKE and not isinstance(study.delivery.get("footer"), dict) else []:
+        # Lines that only add up like balances may be a report's figures, so a person must declare them.
+        sure = f"{are_of([kind])} AND _malformed <> {sql.text(ADDS_UP)}"
         lines, having, line = duck.row(
-            connection, f"SELECT count(*), count(DISTINCT _file), min(_line) FROM delivered WHERE {are_of([kind])}"
+            connection, f"SELECT count(*), count(DISTINCT _file), min(_line) FROM delivered WHERE {sure}"
         )
         if having == files:
             study.delivery.setdefault("ignore_lines", []).append(kind)

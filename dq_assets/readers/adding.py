@@ -1,0 +1,34 @@
+"""Adding up a file's columns before they are typed, to tell whether one of its lines is a sum of the others."""
+
+from dq_assets.readers import currencies, numerals
+from dq_assets.readers.spelling import cell_text
+from dq_assets.readers.table import Part
+
+# How a number starts that stands on an erased line, in the place of one that the totals below it included.
+WAS_ADDED = "-00"
+
+
+def is_figure(part: Part, position: int, cell: str) -> bool:
+    """A contract of strings alone, as `dq init` starts with, does not say which columns are numbers."""
+    columns = list(part.contract.columns.values())
+    counts = columns[position].numeric or not any(column.numeric for column in columns)
+    return counts and bool(numerals.read(cell, ".", currencies.beside(cell)))
+
+
+def numbers_at(part: Part, positions: list[int], money: dict[int, str] | None = None) -> tuple[dict[int, str], str]:
+    """SQL for the text at each position, and a select list's tail that has its number as `n0`, `n1`…"""
+    delivery, money = part.contract.delivery, (money or {}) | part.contract.currencies
+    marks = numerals.settle(part.connection, part.table, positions, delivery.null_values, delivery.decimal, money)
+    texts = {position: cell_text(f"c{position}", delivery.null_values) for position in positions}
+    return texts, "".join(f", TRY_CAST({marks.plain(at, text)} AS DOUBLE) AS n{at}" for at, text in texts.items())
+
+
+def was_added(part: Part, positions: list[int]) -> str:
+    """A SQL condition for an erased row whose number in one of those columns is in the file's totals."""
+    mark = "coalesce(n{0}, 0) = 0" if part.has_records else f"(starts_with(c{{0}}, '{WAS_ADDED}') AND n{{0}} = 0)"
+    return f"({part.is_erased} AND (false{''.join(f' OR {mark.format(at)}' for at in positions)}))"
+
+
+def rounding(count: int) -> float:
+    """So many rows and their total may each have been rounded to cents."""
+    return 0.005 * min(count + 1, 20)

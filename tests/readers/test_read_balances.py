@@ -1,0 +1,130 @@
+"""A statement's balances, and totals, in every format."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+from tests.readers.delivering import deliver, parquet, workbook
+from tests.readers.test_read_tops import ADS, ROWS, cells, table
+
+BANK = {"on": "date", "text": "string", "amount": "number"}
+PAID = [("2026-09-01", text, "-5") for text in ("Rent", "Balance transfer", "Closing balance fee")]
+OPENING, CLOSING = "2026-09-01,Opening Balance,90", "2026-09-01,Endsaldo am 01.09.2026,75"
+
+
+@pytest.mark.parametrize("as_sheet", [False, True])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [OPENING, *PAID, CLOSING],
+        [*PAID, CLOSING],
+        [OPENING, *PAID * 6, CLOSING] * 2,
+        [OPENING, PAID[0], CLOSING, OPENING, PAID[1], CLOSING],
+    ],
+)
+def test_balances_are_no_transactions(tmp_path, lines, as_sheet):
+    text = table(BANK, *lines)
+    content = {"a.xlsx": workbook(Sheet=[line.split(",") for line in text.splitlines()])} if as_sheet else text
+    result = deliver(tmp_path, content, BANK)
+    assert result.rows == [line for line in lines if line in PAID]
+    assert [text for _, text in result.malformed] == [line for line in lines if line not in PAID]
+
+
+@pytest.mark.parametrize(
+    "labels", [("Previous balance", "New balance"), ("Opening balance as at 30 Dec 2026", "Closing balance GBP")]
+)
+def test_a_quiet_day_of_balances_alone(tmp_path, labels):
+    result = deliver(tmp_path, table(BANK, *(f"2026-09-01,{label},90" for label in labels)), BANK)
+    assert (result.rows, len(result.malformed)) == ([], 2)
+
+
+def test_declared_balances_go_however_few_the_transactions(tmp_path):
+    result = deliver(tmp_path, table(BANK, *[OPENING, PAID[0], CLOSING] * 3), BANK, ignore_lines=["balances"])
+    assert (result.rows, result.malformed) == ([PAID[0]] * 3, [])
+
+
+def test_balances_that_are_data(tmp_path):
+    journal = BANK | {"entry_id": "string"}
+    entries = [f"{OPENING},1", *((*row, str(n)) for n, row in enumerate(PAID, 2))]
+    assert not deliver(tmp_path, table(journal, *entries), journal).malformed
+    assert not deliver(tmp_path, table(BANK, *PAID, "2026-09-01,NEW BALANCE,-80"), BANK).malformed
+    assert not deliver(tmp_path, table(BANK, *[OPENING, PAID[0], CLOSING] * 3), BANK).malformed
+    assert not deliver(tmp_path, table(BANK, OPENING, *PAID), BANK | {"text": {"pattern": ".*"}}).malformed
+
+
+FORMATS = ["csv", "jsonl", "json", "parquet"]
+
+
+def written(form, columns, rows):
+    def typed(name, cell):
+        return cell and {"number": float, "integer": int}.get(columns[name], str)(cell)
+
+    records = [{name: typed(name, cell) for name, cell in zip(columns, row, strict=True)} for row in rows]
+    contents = {
+        "csv": lambda: table(columns, *rows),
+        "jsonl": lambda: "".join(json.dumps(record) + "\n" for record in records),
+        "json": lambda: json.dumps(records, indent=1),
+        "parquet": lambda: parquet(pa.Table.from_pylist(records)),
+    }
+    return {f"a.{form}": contents[form]()}
+
+
+def set_aside(tmp_path, form, columns, rows, **delivery):
+    """The positions of the rows that are malformed."""
+    result = deliver(tmp_path, written(form, columns, rows), columns, **delivery)
+    return [line - 1 - (form == "csv") for line, _ in result.malformed]
+
+
+@pytest.mark.parametrize("form", FORMATS[1:])
+def test_totals_and_balances_among_records(tmp_path, form):
+    assert set_aside(tmp_path, form, BANK, [*cells(OPENING), *PAID * 5, *cells(CLOSING)]) == [0, 16]
+    assert set_aside(tmp_path, form, BANK, cells(OPENING)) == [0]
+    for total in cells(",Total,60,6.75", ",,60,6.75"):
+        assert set_aside(tmp_path, form, ADS, [*ROWS, total]) == [3]
+        assert set_aside(tmp_path, form, ADS, [total, *ROWS]) == [0]
+    assert set_aside(tmp_path, form, ADS, [*ROWS, *cells("2026-09-01,Total Wine,7,1.5")]) == []
+    declared = deliver(tmp_path, written(form, BANK, [*cells(OPENING), *PAID]), BANK, ignore_lines=["balances"])
+    assert ([text for _, text, _ in declared.rows], declared.malformed) == ([text for _, text, _ in PAID], [])
+
+
+def statement(*lines):
+    return cells(*(f"2026-09-01,{line}" for line in lines))
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("Ing. saldo", "Utg. saldo"),
+        ("OPBD", "CLBD"),
+        ("期初余额", "期末余额"),
+        ("Opening balance", "End of day"),
+    ],
+)
+def test_balances_under_other_labels_are_known_by_their_sum(tmp_path, form, labels):
+    moves = ["Rent,-20.25", "Salary,100"] * 8
+    assert set_aside(tmp_path, form, BANK, statement(f"{labels[0]},90", *moves, f"{labels[1]},728")) == [0, 17]
+
+
+@pytest.mark.parametrize(
+    ("more", "lines", "expected"),
+    [
+        ({"out": "number"}, ["Day start,90,", "Rent,,20.25", "Sale,5,", "Day end,74.75,"], [0, 3]),
+        ({"side": "string"}, ["Day start,90,C", "Rent,20.25,D", "Sale,5,C", "Day end,74.75,C"], [0, 3]),
+        ({"txn_id": "string"}, ["IB,90,", "Rent,-20.25,1", "Sale,5,2", "UB,74.75,"], [0, 3]),
+        ({}, ["Alkusaldo,90", "Rent,-0.5", "Loppusaldo,89.5", "Alkusaldo,7", "Sale,2", "Loppusaldo,9"], [0, 2, 3, 5]),
+        ({}, ["Transfer in,90", "Rent,-20.25", "Transfer out,-69.75"], []),
+        ({}, ["Shop north,10", "Kiosk,20", "Shop south,30"], []),
+        ({}, ["Gross pay,90", "Tax,-20.25", "Net pay,69.75"], []),
+        ({"txn_id": "string"}, ["Acme sale,90,1", "Refund,-20.25,2", "Acme payout,69.75,3"], []),
+    ],
+)
+def test_the_ways_in_which_a_statement_adds_up(tmp_path, more, lines, expected):
+    assert set_aside(tmp_path, "csv", BANK | more, statement(*lines)) == expected
+
+
+def test_declared_balances_under_other_labels_go_on_a_quiet_day_too(tmp_path):
+    text = table(BANK, *statement("Day start,90", "Day end,90"))
+    assert len(deliver(tmp_path, text, BANK).rows) == 2
+    assert deliver(tmp_path, text, BANK, ignore_lines=["balances"]).lines == []
