@@ -1,6 +1,8 @@
 """Telling from the start of a file whether it holds a feed's table."""
 
+import html
 import re
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -11,26 +13,44 @@ from dq_assets.readers.text import marked_encoding
 
 _BYTES = 16 << 10
 _TEXT = re.compile(r"(?i).*\.([ctp]sv|txt|dat|jsonl?|ndjson)(\.gz)?(\.[0-9]+)?")
+_SHEET_TEXTS = ["xl/sharedStrings.xml", "xl/worksheets/sheet1.xml"]
 # A related table shares some columns, and a correction may lack a few.
 _SHARE = 2 / 3
 
 
 def has_columns(path: Path, contract: Contract) -> bool | None:
     """Whether it names most of the contract's columns. None if its start cannot tell."""
-    delivery, kind = contract.delivery, _TEXT.fullmatch(path.name)
-    if not (kind and delivery.header) or delivery.decrypt or delivery.member:
+    delivery = contract.delivery
+    if not delivery.header or delivery.decrypt or delivery.member:
         return None
     try:
-        start = locations.start_of(path, _BYTES)
-        start = zlib.decompressobj(wbits=31).decompress(start, _BYTES) if kind[2] else start
-    except (DqError, OSError, zlib.error):
+        text = _names_in(path, delivery.encoding)
+    except (DqError, OSError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile):
         return None
-    if not start:
+    if not text:
         return None
-    text = start.decode(marked_encoding(start) or delivery.encoding, errors="replace")
     cells = {_plain(cell) for cell in re.split(r'[,;:|"\t\r\n]', text.replace(delivery.delimiter or ",", ","))}
     named = sum(any(_plain(n) in cells for n in [name, *column.aliases]) for name, column in contract.columns.items())
     return named >= _SHARE * len(contract.columns)
+
+
+def _names_in(path: Path, encoding: str) -> str:
+    """A text that has the file's column names, among other things."""
+    if kind := _TEXT.fullmatch(path.name):
+        start = locations.start_of(path, _BYTES)
+        start = zlib.decompressobj(wbits=31).decompress(start, _BYTES) if kind[2] else start
+        return start.decode(marked_encoding(start) or encoding, errors="replace")
+    if (ending := path.suffix.lower()) not in (".parquet", ".xlsx"):
+        return ""
+    with path.open("rb") as file:
+        if ending == ".parquet":
+            # Imported here, so that other formats do not pay for pyarrow.
+            import pyarrow.parquet as pq
+
+            return ",".join(pq.read_schema(file).names)
+        with zipfile.ZipFile(file) as book:
+            starts = (book.open(name).read(4 * _BYTES) for name in _SHEET_TEXTS if name in book.namelist())
+            return html.unescape(re.sub("<[^>]*>", ",", b"".join(starts).decode(errors="replace")))
 
 
 def _plain(name: str) -> str:

@@ -1,8 +1,8 @@
 """Files that look like a feed's, and that no feed reads: a second part, or a correction under another name or folder.
 
-A file is taken for the feed's if its path has the feed's words and no others but marks such as `corrected`. One with
-other words may be another table. It is, if it has come on most days from the first on, or if it has other columns.
-Otherwise it is in doubt, unless it has the feed's name and a mark too.
+A file is taken for the feed's if its path has the feed's name, or only marks such as `corrected`. One with further
+words is another table if it has come on most days from the first on, or if it has other columns. One that has the
+feed's columns under another name is in doubt.
 """
 
 import re
@@ -75,6 +75,8 @@ class Miss:
     holds: bool = False
     # Of one that holds, so that a release does not cover a later version of it.
     sha256: str = ""
+    # Its words and ending, which it shares with its likes on other days.
+    kind: str = ""
 
     @property
     def shown(self) -> str:
@@ -93,27 +95,30 @@ class _Name:
     is_feeds: bool
     # Words that the feed's files lack, apart from marks.
     own: frozenset[str]
-    # Beside the feed's name, the words for a correction or a further part.
+    # The words for a correction or a further part.
     marks: frozenset[str]
-    # It has the feed's name and ending, and no word of its own.
-    is_ours: bool
+    has_usual_ending: bool
 
     @classmethod
     def of(cls, has: frozenset[str], usual: frozenset[str], needed: frozenset[str], usual_ending: bool) -> Self:
         own = frozenset(word for word in has - usual if not is_mark(word))
-        is_feeds = needed <= has and bool(needed or not own)
-        marks = frozenset(word for word in has - usual if is_feeds and (is_mark(word) or word in _FURTHER))
-        return cls(is_feeds, own, marks, is_feeds and not own and usual_ending)
+        marks = frozenset(word for word in has - usual if is_mark(word) or word in _FURTHER)
+        return cls(needed <= has and bool(needed or not own), own, marks, usual_ending)
+
+    @property
+    def is_ours(self) -> bool:
+        return self.is_feeds and not self.own and self.has_usual_ending
 
     @property
     def adds_or_corrects(self) -> bool:
         return bool(self.marks & _FURTHER) or claims_to_correct(" ".join(self.marks), "")
 
     def is_sure(self, alike: bool | None) -> bool:
-        """Whether the file is surely the feed's. `alike` says if it has the feed's columns, where that is known."""
+        """Whether its day is not whole without the file. `alike` says if it has the feed's columns, where known."""
+        only_marks = self.adds_or_corrects and self.own <= _FURTHER
         if alike is None:
-            return self.is_ours or (bool(self.marks) and self.own <= _FURTHER)
-        return alike and self.is_feeds and (bool(self.marks) or not self.own)
+            return self.is_feeds and (self.has_usual_ending or (bool(self.marks) and self.own <= _FURTHER))
+        return alike and (self.is_feeds or only_marks)
 
 
 class Vicinity:
@@ -140,11 +145,16 @@ class Vicinity:
                     days |= {self._pattern.day_around(folder + each) for each in names}
         return {day for day in days if day}
 
-    def near_misses(self, is_known: Callable[[Miss], bool] = lambda miss: False) -> list[Miss]:
-        """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not."""
+    def near_misses(
+        self, is_known: Callable[[Miss], bool] = lambda miss: False, holding: Container[str] = ()
+    ) -> list[Miss]:
+        """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not.
+
+        The kinds that were `holding` at the last look still do, although a clean-up may have hidden that they are new.
+        """
         read, unread = self._read_and_unread()
         found: list[Miss] = []
-        for misses in self._likely(self._kinds(unread), read) if unread else []:
+        for misses in self._likely(self._kinds(unread), read, holding) if unread else []:
             others = [miss for miss in misses if not miss.holds]
             new = [miss for miss in others[:OPENED] if not is_known(miss)]
             found += others if len(new) == OPENED else new
@@ -164,7 +174,7 @@ class Vicinity:
         return read, unread
 
     def _likely(
-        self, kinds: dict[tuple[frozenset[str], str], list[Miss]], read: dict[str, date]
+        self, kinds: dict[tuple[frozenset[str], str], list[Miss]], read: dict[str, date], holding: Container[str]
     ) -> Iterator[list[Miss]]:
         """The files of each kind that may be the feed's."""
         days, endings = set(read.values()), set(map(_ending, read))
@@ -175,9 +185,10 @@ class Vicinity:
             name = _Name.of(has, usual, needed, ending in endings)
             if name.own & _ASIDE or self._is_anothers(has, needed):
                 continue
-            misses = [miss for miss in misses if miss.day or (name.marks and not name.own)]
+            misses = [miss for miss in misses if miss.day or (name.is_feeds and name.marks and not name.own)]
             theirs = {miss.day for miss in misses if miss.day}
-            if not misses or (_came_from_the_start(theirs, days) and not name.is_ours):
+            kind = " ".join([*sorted(has), ending])
+            if not misses or (_came_from_the_start(theirs, days) and not (name.is_ours or kind in holding)):
                 continue
             opened += 1
             alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
@@ -185,8 +196,9 @@ class Vicinity:
             if not (name.is_feeds if alike is None else alike) and (routine or not name.is_ours):
                 continue
             # A name such as `v2/orders` that comes day after day is another version of the feed.
-            if name.is_sure(alike) and (name.adds_or_corrects or not routine):
-                misses = [replace(m, holds=m.day in days and self._codes <= _codes(m.below)) for m in misses]
+            is_version = routine and not (name.own or name.adds_or_corrects)
+            if name.is_sure(alike) and not is_version:
+                misses = [replace(m, holds=m.day in days and self._codes <= _codes(m.below), kind=kind) for m in misses]
             yield misses
 
     def _not_anothers(self) -> list[str]:

@@ -38,7 +38,12 @@ class Strays:
     @cached_property
     def misses(self) -> list[Miss]:
         """The newest come first."""
-        return [self._hashed(miss) if miss.holds else miss for miss in self.vicinity.near_misses(self._is_known)]
+        found = self.vicinity.near_misses(self._is_known, self._holding)
+        return [self._hashed(miss) if miss.holds else miss for miss in found]
+
+    @cached_property
+    def _holding(self) -> list[str]:
+        return list(json.loads(self._store.ledger.mark(_noted(self._contract, "holding")) or "[]"))
 
     def _hashed(self, miss: Miss) -> Miss:
         try:
@@ -56,6 +61,8 @@ class Strays:
         others = [miss.shown for miss in self.misses if not miss.holds]
         if self._may_write and others != noted_strays(self._store, self._contract):
             self._store.ledger.set_mark(_noted(self._contract), json.dumps(others))
+        if self._may_write and (kinds := sorted({miss.kind for miss in self.misses if miss.holds})) != self._holding:
+            self._store.ledger.set_mark(_noted(self._contract, "holding"), json.dumps(kinds))
         return found
 
     def _is_known(self, miss: Miss) -> bool:
@@ -106,5 +113,5 @@ def noted_strays(store: Store, contract: Contract) -> list[str]:
     return list(json.loads(store.ledger.mark(_noted(contract)) or "[]"))
 
 
-def _noted(contract: Contract) -> str:
-    return f"unread:{contract.name}:files"
+def _noted(contract: Contract, what: str = "files") -> str:
+    return f"unread:{contract.name}:{what}"

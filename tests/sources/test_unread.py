@@ -6,6 +6,7 @@ import json
 import os
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 
 from dq_assets.cli.running import _waiting
@@ -15,6 +16,7 @@ from dq_assets.sources import landing
 from dq_assets.sources.near_misses import Vicinity
 from dq_assets.status.needs import survey
 from tests.lab import HEADER, ORDERS, day, failed, orders
+from tests.readers.delivering import parquet, workbook
 
 FLAT, NESTED = "in/orders_{day:%Y%m%d}*.csv", "in/{day}/orders*.csv"
 
@@ -89,16 +91,16 @@ def told(lab):
 
 def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored_or_a_copy(lab):
     history(lab, NESTED)
-    land(lab, f"in/{day(2)}/eu_orders.csv", orders(7))
+    land(lab, f"in/{day(2)}/bestellungen.csv", orders(7))
     land(lab, f"in/sent/{day(1)}/orders.csv", orders(1))
-    land(lab, f"in/anna/{day(3)}/orders.csv", orders(8))
+    land(lab, f"in/anna/{day(3)}/sales.csv", orders(8))
     assert [report.verdict for report in lab.run()] == ["accepted"] * 3
     (need,) = needs(lab)
     assert (need.kind, need.days) == ("unread", (day(2), day(3)))
     assert _waiting(lab.project, ["orders"]) == [f"orders: {need.cause}"]
-    assert need.cause.endswith('`["anna/2026-03-03/orders.csv"]`.')
-    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/orders.csv", f"{day(2)}/eu_orders.csv"])]
-    configure(lab, "in/{day}/*orders*.csv", "ignore_files: [anna/2026-03-03/orders.csv]")
+    assert need.cause.endswith('`["anna/2026-03-03/sales.csv"]`.')
+    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/sales.csv", f"{day(2)}/bestellungen.csv"])]
+    configure(lab, "in/{day}/*.csv", "ignore_files: [anna/2026-03-03/sales.csv]")
     lab.run()
     assert (needs(lab), lab.accepted()) == ([], [(1, 1), (2, 2), (2, 7), (3, 3)])
 
@@ -111,6 +113,9 @@ def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored
         "orders_{}_part2.csv",
         "orders_{}_price_fix.csv",
         "ORDERS_{}.txt",
+        "eu_orders_{}.csv",
+        "anna/orders_{}.csv",
+        "corrected_{}.csv",
     ],
 )
 def test_a_correction_beside_the_pattern_holds_its_day_until_it_is_moved(lab, name):
@@ -271,3 +276,26 @@ def test_a_files_own_checksum_does_not_make_it_a_correction(lab):
         [{"manifest": "hold"}],
         [(1, n) for n in range(5)],
     )
+
+
+def test_a_new_daily_file_holds_its_days_even_when_older_days_are_cleaned_up(lab):
+    history(lab, "in/orders_{day}.csv")
+    for number in (4, 5, 6):
+        land(lab, f"in/orders_{day(number)}.csv", orders(number))
+        land(lab, f"in/eu_orders_{day(number)}.csv", orders(10 + number))
+    lab.run()
+    for number in (1, 2, 3):
+        (lab.root / f"in/orders_{day(number)}.csv").unlink()
+    assert (lab.run(), lab.accepted()) == ([], [(1, 1), (2, 2), (3, 3)])
+    configure(lab, "in/*orders_{day}.csv")
+    lab.run()
+    assert lab.accepted()[3:] == [(number, n) for number in (4, 5, 6) for n in (number, 10 + number)]
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_the_columns_of_a_workbook_or_parquet_file_tell_a_part_from_another_table(lab, ending):
+    history(lab, "in/orders_{day}.csv")
+    for number, names in [(1, ["item", "price"]), (2, HEADER.split(","))]:
+        content = workbook(S=[names]) if ending == "xlsx" else parquet(pa.table({name: [1] for name in names}))
+        os.utime(lab.write(f"in/orders_{names[0]}s_{day(number)}.{ending}", content), (1e9, 1e9))
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
