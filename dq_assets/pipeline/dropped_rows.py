@@ -9,7 +9,7 @@ from dq_assets.findings import Finding, failed, passed, plural
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.event_marks import MANY_VALUES
-from dq_assets.pipeline.export_gaps import identity, lacking, times_of
+from dq_assets.pipeline.export_gaps import Exports, Gaps, identity
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.rows_again import REMEMBERED_DAYS, SHARED_WITH
 from dq_assets.rows import columns
@@ -26,9 +26,7 @@ class Dropped:
 
     earlier: date
     later: date
-    count: int
-    # The `id` of each, as `identity` gives it.
-    ids: Relation
+    gaps: Gaps
 
 
 def with_dropped_rows(
@@ -39,21 +37,29 @@ def with_dropped_rows(
     if contract.dropped == "keep" or (before and before.holds):
         return findings
     published = own.published if (own := history.snapshot.on(day)) else None
-    if not (found := next(dropped_rows(engine, day, tested, duplicates, history, published), None)):
+    if not (both := [*dropped_rows(engine, day, tested, duplicates, history, published)]):
         return findings
-    seen = f"The files of {found.later} go back over those of {found.earlier}, but lack {plural(found.count, 'row')}"
+    found = max(both, key=lambda dropped: dropped.gaps.are_many)
+    count = found.gaps.count
+    seen = f"The files of {found.later} go back over those of {found.earlier}, but lack {plural(count, 'row')}"
     evidence = {
-        DROPPED: found.count,
+        DROPPED: count,
         SHARED_WITH: ((found.later if found.earlier == day else found.earlier) - day).days,
     }
-    if contract.dropped == "discard":
+    if contract.dropped == "discard" and not found.gaps.are_many:
         after = passed("repeated", f"{seen} of them. The contract discards such rows.", **evidence)
     else:
         setting = f"`{'updates' if contract.updates else 'deduplicate'}.dropped`"
+        always = (
+            "That is over a fifth of the period's rows, so they are never discarded unasked. To keep all such rows, set"
+            f" {setting} to `keep`."
+            if found.gaps.are_many
+            else f"To decide for every day, set {setting} to `discard` or `keep`."
+        )
         advice = (
             f'If they were voided, run `dq discard {contract.name} --dropped --reason "…"`. If they are real, ask for'
-            f" {found.later} again, or release this day. To decide for every day, set {setting} to `discard` or `keep`."
-            " If each file is a whole list, such as of open items, use `snapshots`."
+            f" {found.later} again, or release this day. {always} If each file is a whole list, such as of open items,"
+            " use `snapshots`."
         )
         after = failed("repeated", f"{seen} of them, which would stay published. {advice}", **evidence)
     after = replace(after, evidence=before.evidence | after.evidence) if before else after
@@ -69,15 +75,14 @@ def dropped_rows(
     discarded from those.
     """
     contract = history.contract
-    if not contract.key or contract.of_snapshots or not times_of(contract):
+    if not contract.key or contract.of_snapshots:
         return
     # A row that comes again is no duplicate if its version is the file's day.
     may_repeat = duplicates or any(contract.columns[name].filled_with for name in contract.key)
     last = history.published_lately(day, REMEMBERED_DAYS)[-1:] if may_repeat else []
     for past in filter(_has_rows, last):
-        standing = f"_outcome IN ('accepted', 'duplicate') AND NOT {columns.deletes(contract)}"
-        if found := lacking(engine, contract, _stored(engine, history, past, standing), tested.rows):
-            yield Dropped(past.day, day, *found)
+        if gaps := _exports(engine, history, past.day, _standing(engine, history, past), tested.rows).gaps():
+            yield Dropped(past.day, day, gaps)
     if published and (published.expired or not published.counts.quarantined):
         return
     for later in filter(_has_rows, history.published_soon(day, REMEMBERED_DAYS)[:1]):
@@ -86,15 +91,29 @@ def dropped_rows(
             continue
         own = f"(SELECT * FROM {tested.rows} WHERE _failed IS NULL AND {_UNDISCARDED} AND {columns.NOT_DELETING})"
         theirs = _stored(engine, history, later, f"_failed IS NOT NULL OR {_UNDISCARDED}")
-        if not (found := lacking(engine, contract, own, theirs)):
+        if not (gaps := _exports(engine, history, day, own, theirs).gaps()):
             continue
-        count, ids = found
         if published:
             discarded = _stored(engine, history, published, f"_failed IS NULL AND NOT ({_UNDISCARDED})")
-            ids = engine.table(f"SELECT id FROM {ids} WHERE id IN (SELECT {identity(contract)} FROM {discarded})")
-            count = engine.scalar(f"SELECT count(*) FROM {ids}")
-        if count:
-            yield Dropped(day, later.day, count, ids)
+            ids = engine.table(f"SELECT id FROM {gaps.ids} WHERE id IN (SELECT {identity(contract)} FROM {discarded})")
+            gaps = Gaps(engine.scalar(f"SELECT count(*) FROM {ids}"), ids, gaps.are_many)
+        if gaps.count:
+            yield Dropped(day, later.day, gaps)
+
+
+def _exports(engine: Engine, history: History, day: date, earlier: Relation, later: Relation) -> Exports:
+    """`earlier` has the rows of `day`."""
+
+    def previous() -> Exports | None:
+        last = next(filter(_has_rows, history.published_lately(day, REMEMBERED_DAYS)[-1:]), None)
+        return Exports(engine, history.contract, _standing(engine, history, last), earlier) if last else None
+
+    return Exports(engine, history.contract, earlier, later, previous)
+
+
+def _standing(engine: Engine, history: History, attempt: Attempt) -> Relation:
+    condition = f"_outcome IN ('accepted', 'duplicate') AND NOT {columns.deletes(history.contract)}"
+    return _stored(engine, history, attempt, condition)
 
 
 def _has_rows(attempt: Attempt) -> bool:

@@ -1,15 +1,20 @@
 """The rows of one export that the next lacks, although it covers their time."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 from dq_assets.contract import Contract
 from dq_assets.contract.naming import names_a_change, names_a_state, words
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.pipeline.event_marks import MANY_VALUES, MOST_COLUMNS, labels
+from dq_assets.pipeline.export_period import MOST_MISSING, Period
 
 # Files that have a smaller share of the last day's rows again are retries.
 LEAST_AGAIN = 0.1
-# Where a larger share of some period's rows is missing, the files do not cover that period.
-MOST_MISSING = 0.2
+# An export of two days or more has at least this share of the last one's rows again.
+LEAST_IN_AN_EXPORT = 1 / 3
 MOST_GROUPINGS = 12
 
 
@@ -22,56 +27,129 @@ def identity(contract: Contract) -> str:
     return sql.hashed(unversioned) if unversioned and unversioned != contract.key else "_key"
 
 
-def times_of(contract: Contract) -> list[str]:
-    """The columns by which an export may choose its rows."""
+@dataclass(frozen=True)
+class Gaps:
+    count: int
+    # The `id` of each, as `identity` gives it.
+    ids: Relation
+    # They are so many that the export is more likely at fault than the rows.
+    are_many: bool = False
+
+
+class Exports:
+    """The rows of two days' files. `previous` gives the earlier of them with those of the day before, if any."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        contract: Contract,
+        earlier: Relation,
+        later: Relation,
+        previous: Callable[[], "Exports | None"] = lambda: None,
+    ) -> None:
+        self._engine, self._contract, self._later, self._earlier = engine, contract, later, earlier
+        self._previous, self._times = previous, _times_of(contract)
+        same, label = identity(contract), sql.name((contract.updates.key if contract.updates else contract.key)[0])
+        # Without a date or a time, old rows leave in the order of their keys, or from either end of the file.
+        self._orders = {f"t{at}": order for at, order in enumerate(self._times or [label, "_line", "-_line"])}
+        names = [name for name in labels(contract.columns) if not names_a_state(name)][:MOST_GROUPINGS]
+        self._groups = {f"g{at}": sql.hashed([name]) for at, name in enumerate(names)}
+        others = ", ".join(f"{value} AS {alias}" for alias, value in (self._orders | self._groups).items())
+        self._joined = f"""
+            (SELECT {same} AS id, CAST({label} AS STRING) AS label, _file, _line, {others}
+                FROM {earlier} WHERE _key IS NOT NULL) AS theirs
+            LEFT JOIN (SELECT DISTINCT {same} AS again FROM {later}) AS mine ON id = again"""
+        self._rows, self._again = engine.row(f"SELECT count(*), count(again) FROM {self._joined}")
+
+    @cached_property
+    def _period(self) -> Period:
+        """The export goes by the order that explains the most of the missing rows as too old."""
+        marked = self._engine.table(f"SELECT * FROM {self._joined}")
+        return min((Period(self._engine, marked, time) for time in self._orders), key=lambda own: own.unexplained)
+
+    @cached_property
+    def _usual(self) -> Period | None:
+        """The period of the two exports before, if it shows that the producer sends all of a period again."""
+        previous = self._previous()
+        if previous and previous._goes_back(LEAST_IN_AN_EXPORT) and previous._period.is_nearly_whole():
+            return previous._period
+        return None
+
+    @property
+    def _was_whole(self) -> bool:
+        return bool(self._usual and not self._usual.unexplained)
+
+    def _goes_back(self, share: float) -> bool:
+        enough = self._again >= max(MANY_VALUES, share * self._rows)
+        return enough and _resends(self._engine, self._contract, self._earlier, self._later, self._again)
+
+    def gaps(self) -> Gaps | None:
+        """The earlier rows that are missing from the period that the later ones cover."""
+        if self._again == self._rows or not self._goes_back(LEAST_AGAIN) or not self._period.unexplained:
+            return None
+        period, again = self._period, self._again
+        least: float = 1 if self._times and period.starts_with_a_date() else MANY_VALUES
+        # If about a day's rows are left unexplained, the oldest may be leaving by a time that the files do not show.
+        new = self._engine.scalar(f"SELECT count(DISTINCT {identity(self._contract)}) FROM {self._later}") - again
+        is_unordered = 2 * period.unexplained > self._rows - again and period.unexplained > MOST_MISSING * new
+        if is_unordered:
+            least = max(least, MOST_MISSING * again)
+        if many := self._many_gaps():
+            return many
+        if is_unordered and not (self._times or self._was_whole):
+            return None
+        chosen = period.past_the_blur(least)
+        if period.count(f"again IS NULL AND {chosen}") > MOST_MISSING * period.count(
+            f"{period.time} >= {period.start}"
+        ):
+            return None
+        # With dates alone, only the last exports show whether the first date is sent whole.
+        if (amid := period.amid_the_first_date()) and self._was_whole:
+            chosen = f"{period.past_the_blur(1)} OR {amid}"
+        return self._confirmed(chosen)
+
+    def _many_gaps(self) -> Gaps | None:
+        """Retries leave out most rows too, so the files must show that they are exports."""
+        period = self._period
+        if period.unexplained <= MOST_MISSING * (period.unexplained + self._again):
+            return None
+        if self._usual:
+            chosen = f"{period.time} {'>=' if self._was_whole else '>'} {period.bulk_start}"
+        elif self._times and period.spans_days():
+            chosen = period.past_the_blur(max(MANY_VALUES, MOST_MISSING * self._again))
+        else:
+            return None
+        found = self._confirmed(chosen)
+        rows = period.count(f"{period.time} >= {period.bulk_start}")
+        if not found or found.count <= MOST_MISSING * max(rows, self._again):
+            return None
+        return replace(found, are_many=found.count >= MANY_VALUES)
+
+    def _confirmed(self, chosen: str) -> Gaps | None:
+        """The missing rows that meet a condition, and that nothing else explains."""
+        engine, marked, time, later = self._engine, self._period.rows, self._period.time, self._later
+        gaps = engine.table(f"SELECT * FROM {marked} WHERE again IS NULL AND ({chosen})")
+        if not engine.scalar(f"SELECT count(*) FROM {gaps}"):
+            return None
+        # Each store may send its own last days, in its own zone. Unlike a voided order, it has rows in the later files.
+        for alias, value in self._groups.items():
+            gaps = _within_groups(engine, marked, gaps, time, alias, f"{alias} IN (SELECT {value} FROM {later})")
+        gaps = _within_groups(engine, marked, gaps, time, "_file", "true")
+        # A record whose key cannot be read is still there.
+        unread = f"SELECT {self._orders[time]} AS moment, _text FROM {later} WHERE _key IS NULL AND _failed IS NOT NULL"
+        at_once = f"gaps.{time} = unread.moment OR " * bool(self._times)
+        ids = engine.table(f"""
+            SELECT DISTINCT id FROM {gaps} AS gaps
+            ANTI JOIN ({unread}) AS unread ON {at_once}contains(unread._text, gaps.label)
+        """)
+        return Gaps(count, ids) if (count := engine.scalar(f"SELECT count(*) FROM {ids}")) else None
+
+
+def _times_of(contract: Contract) -> list[str]:
+    """SQL for the columns by which an export may choose its rows."""
     times = [name for name, column in contract.columns.items() if column.temporal and not column.filled_with]
-    return sorted(times, key=lambda name: name not in (contract.event_time, contract.arrival_time))[:MOST_COLUMNS]
-
-
-def lacking(engine: Engine, contract: Contract, earlier: Relation, later: Relation) -> tuple[int, Relation] | None:
-    """How many `earlier` rows are missing from the period that the `later` ones cover, and their ids."""
-    same, times = identity(contract), {f"t{at}": sql.name(name) for at, name in enumerate(times_of(contract))}
-    label = sql.name((contract.updates.key if contract.updates else contract.key)[0])
-    names = [name for name in labels(contract.columns) if not names_a_state(name)][:MOST_GROUPINGS]
-    groups = {f"g{at}": sql.hashed([name]) for at, name in enumerate(names)}
-    others = ", ".join(f"{value} AS {alias}" for alias, value in (times | groups).items())
-    joined = f"""
-        (SELECT {same} AS id, CAST({label} AS STRING) AS label, _file, {others}
-            FROM {earlier} WHERE _key IS NOT NULL) AS theirs
-        LEFT JOIN (SELECT DISTINCT {same} AS again FROM {later}) AS mine ON id = again"""
-    rows, again = engine.row(f"SELECT count(*), count(again) FROM {joined}")
-    if again == rows or again < max(MANY_VALUES, LEAST_AGAIN * rows):
-        return None
-    if not _resends(engine, contract, earlier, later, again):
-        return None
-    marked = engine.table(f"SELECT * FROM {joined}")
-
-    def unexplained(time: str) -> int:
-        missing = f"{marked} WHERE again IS NULL AND ({time} IS NULL OR {time} >= {_start(marked, time)})"
-        return int(engine.scalar(f"SELECT count(*) FROM {missing}"))
-
-    # The export goes by the time that explains the most of the missing rows as too old.
-    within, time = min((unexplained(time), time) for time in times)
-    if not within:
-        return None
-    least: float = 1 if _starts_with_a_date(engine, marked, time) else MANY_VALUES
-    # If about a day's rows are left unexplained, the oldest may be leaving by a time that the files do not show.
-    new = engine.scalar(f"SELECT count(DISTINCT {same}) FROM {later}") - again
-    if 2 * within > rows - again and within > MOST_MISSING * new:
-        least = max(least, MOST_MISSING * again)
-    if not (gaps := _gaps(engine, marked, time, least)):
-        return None
-    # Each store may send its own last days, in its own zone. Unlike a voided order, it has rows in the later files.
-    for alias, value in groups.items():
-        gaps = _within_groups(engine, marked, gaps, time, alias, f"{alias} IN (SELECT {value} FROM {later})")
-    gaps = _within_groups(engine, marked, gaps, time, "_file", "true")
-    # A record whose key cannot be read is still there.
-    unread = f"SELECT {times[time]} AS moment, _text FROM {later} WHERE _key IS NULL AND _failed IS NOT NULL"
-    ids = engine.table(f"""
-        SELECT DISTINCT id FROM {gaps} AS gaps
-        ANTI JOIN ({unread}) AS unread ON gaps.{time} = unread.moment OR contains(unread._text, gaps.label)
-    """)
-    return (count, ids) if (count := engine.scalar(f"SELECT count(*) FROM {ids}")) else None
+    times.sort(key=lambda name: name not in (contract.event_time, contract.arrival_time))
+    return [*map(sql.name, times[:MOST_COLUMNS])]
 
 
 def _resends(engine: Engine, contract: Contract, earlier: Relation, later: Relation, again: int) -> bool:
@@ -91,35 +169,3 @@ def _within_groups(engine: Engine, marked: Relation, gaps: Relation, time: str, 
         SELECT * FROM {gaps} AS gaps ANTI JOIN ({starts}) AS starts
             ON gaps.{group} = starts.own AND (starts.since IS NULL OR gaps.{time} < starts.since)
     """)
-
-
-def _start(marked: Relation, time: str) -> str:
-    """SQL for the time of the first row that came again."""
-    return f"(SELECT min({time}) FROM {marked} WHERE again IS NOT NULL)"
-
-
-def _starts_with_a_date(engine: Engine, marked: Relation, time: str) -> bool:
-    """Whether the rows that came again start with the first of their date, as in an export of whole days."""
-    start = _start(marked, time)
-    cut = f"again IS NULL AND {time} <= {start} AND CAST({time} AS DATE) = CAST({start} AS DATE)"
-    return not engine.scalar(f"SELECT count(*) FROM {marked} WHERE {cut}")
-
-
-def _gaps(engine: Engine, marked: Relation, time: str, least: float) -> Relation | None:
-    """The missing rows, from the first before which nearly all came again, and at `least` so many.
-
-    That leaves out a blurred start, such as late events give to an export that goes by their arrival.
-    """
-    period = f"{marked} WHERE {time} >= {_start(marked, time)}"
-    older = f"OVER (ORDER BY {time} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
-    gaps = engine.table(f"""
-        SELECT * FROM {marked} WHERE again IS NULL AND {time} >= (
-            SELECT min({time}) FROM (
-                SELECT {time}, missing, sum(total) {older} AS before, sum(missing) {older} AS missed FROM (
-                    SELECT {time}, count(*) AS total, count(*) - count(again) AS missing FROM {period} GROUP BY {time}
-                ) AS moments
-            ) AS running WHERE missing > 0 AND before - missed >= {least} AND missed <= {MOST_MISSING} * before
-        )
-    """)
-    missing, rows = (engine.scalar(f"SELECT count(*) FROM {some}") for some in (gaps, period))
-    return gaps if 0 < missing <= MOST_MISSING * rows else None

@@ -70,7 +70,7 @@ def _copies(judge: Judge, found: Dropped) -> list[Selection]:
     chosen: dict[tuple[date, int], Selection] = {}
     for day, number, file, line in judge.engine.rows(f"""
         SELECT _day, _attempt, _file, _line FROM {stored}
-        WHERE {identity(judge.contract)} IN (SELECT id FROM {found.ids}) AND _decision IS DISTINCT FROM 'discarded'
+        WHERE {identity(judge.contract)} IN (SELECT id FROM {found.gaps.ids}) AND _decision IS DISTINCT FROM 'discarded'
         ORDER BY 1, 2, 3, 4
     """):
         rows = chosen.setdefault((day, number), Selection(attempts[day, number]))

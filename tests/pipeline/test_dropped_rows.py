@@ -218,3 +218,58 @@ def test_an_export_with_a_voided_row_is_still_inferred_to_be_of_events(lab, firs
     files = [lab.write(f"in/orders_{day(number)}.csv", "\n".join(lines)) for number, lines in texts.items()]
     contract = parse_contract(infer_contract("orders", files, lab.root).text)
     assert (contract.key, contract.of_snapshots) == (["order_id"], False)
+
+
+SCATTERED = [n for n in ids(3, 4) if n % 3 == 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", ["hold", "discard"])
+@pytest.mark.parametrize(("days", "voided"), [((3, 4), SCATTERED), ((3, 4), ids(4, 4)), ((4,), ids(4, 4)[5:])])
+def test_a_large_share_that_is_missing_always_needs_a_person(lab, days, voided, setting):
+    lab.contract(CONTRACT + f"deduplicate: {{key: [id], dropped: {setting}}}")
+    assert {send(lab, number).verdict for number in days} == {"accepted"}
+    assert f"lack {len(voided)} rows" in finding(send(lab, 5, *voided), "repeated").message
+    assert published(lab) == ids(days[0] - 2, 4)
+    discard(lab)
+    assert published(lab) == ids(days[0] - 2, 5, *voided)
+
+
+def verdicts(lab, files, header=HEADER):
+    for number, lines in files.items():
+        lab.deliver(number, lines, header=header)
+    return [lab.run(number)[0].verdict for number in files]
+
+
+@pytest.mark.slow
+def test_a_batch_that_is_sent_again_and_an_old_row_that_lingers_drop_nothing(lab):
+    lab.contract(CONTRACT + KEY)
+    batches = {n: [*export(n - 1, first=n - 1)[2:13], *export(n, first=n)] for n in (2, 3, 4)}
+    assert verdicts(lab, batches) == ["accepted"] * 3
+    old = ["1,2026-02-01 09:00:00,1"]
+    assert verdicts(lab, {n: old * (n > 13) + export(n) for n in (13, 14, 15)}) == ["accepted"] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", ["oldest first", "newest first", "by key", "none"])
+def test_an_export_without_dates(lab, order):
+    def lines(number, *voided):
+        rows = ids(number - 2, number, *voided)
+        rows = {"oldest first": rows, "newest first": rows[::-1]}.get(order, sorted(rows, key=lambda n: n * 7 % 31))
+        return [f"{n if order == 'by key' else n * 7919 % 10007},1" for n in rows]
+
+    lab.contract(CONTRACT.replace("at: datetime, ", "") + KEY)
+    found = verdicts(lab, {3: lines(3), 4: lines(4), 5: lines(5, 412)}, "id,amount")
+    assert found == ["accepted", "accepted", "accepted" if order == "none" else "held"]
+    assert sum(len(rows.places) for rows in discard(lab)) == (order != "none")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("too_old", "verdict"), [(0, "held"), (2, "accepted")])
+def test_the_first_date_counts_if_the_last_export_had_it_whole(lab, too_old, verdict):
+    def lines(number, *voided):
+        early = ids(number - 1, number - 1)[5 : 5 + too_old]
+        return [f"{n},{day(n // 100)},1" for n in ids(number - 1, number, *voided, *early)]
+
+    lab.contract(CONTRACT.replace("datetime", "date") + KEY)
+    assert verdicts(lab, {3: lines(3), 4: lines(4), 5: lines(5, 412)}) == ["accepted", "accepted", verdict]

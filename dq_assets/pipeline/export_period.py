@@ -1,0 +1,90 @@
+"""The period that two exports both cover, from the earlier one's rows and whether each came again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.engines.engine import Engine, Relation
+from dq_assets.pipeline.event_marks import MANY_VALUES
+
+# A larger share of a period's rows is not voided in the normal course of business.
+MOST_MISSING = 0.2
+# Where the rows that did not come again are at most this share, the export still has all of its period.
+MOST_BLURRED = 0.05
+
+
+@dataclass(frozen=True)
+class Period:
+    """`rows` has `again`, which is null in a missing row, and the column `time`, in whose order old rows leave."""
+
+    engine: Engine
+    rows: Relation
+    time: str
+
+    @property
+    def start(self) -> str:
+        """SQL for the time of the first row that came again."""
+        return f"(SELECT min({self.time}) FROM {self.rows} WHERE again IS NOT NULL)"
+
+    @cached_property
+    def bulk_start(self) -> str:
+        """SQL for the time before which nearly all rows are missing. One old row that came again does not move it."""
+        moments = f"SELECT {self.time}, count(*) - count(again) / {MOST_MISSING} AS gone FROM {self.rows}"
+        before = f"coalesce(sum(gone) {self._older}, 0)"
+        first = self.engine.table(f"""
+            SELECT {self.time} FROM (
+                SELECT {self.time}, {before} AS gone
+                FROM ({moments} WHERE {self.time} IS NOT NULL GROUP BY {self.time}) AS moments
+            ) AS running ORDER BY gone DESC, {self.time} LIMIT 1
+        """)
+        return f"(SELECT min({self.time}) FROM {first})"
+
+    @property
+    def _older(self) -> str:
+        return f"OVER (ORDER BY {self.time} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+
+    def count(self, condition: str) -> int:
+        return int(self.engine.scalar(f"SELECT count(*) FROM {self.rows} WHERE {condition}"))
+
+    @cached_property
+    def unexplained(self) -> int:
+        """How many of the missing rows are not too old."""
+        return self.count(f"again IS NULL AND ({self.time} IS NULL OR {self.time} >= {self.start})")
+
+    def is_nearly_whole(self) -> bool:
+        period = f"{self.time} > {self.bulk_start}"
+        return self.count(f"again IS NULL AND {period}") <= MOST_BLURRED * self.count(period)
+
+    def starts_with_a_date(self) -> bool:
+        """Whether the rows that came again start with the first of their date, as in an export of whole days."""
+        same_date = f"CAST({self.time} AS DATE) = CAST({self.start} AS DATE)"
+        return not self.count(f"again IS NULL AND {self.time} <= {self.start} AND {same_date}")
+
+    def spans_days(self) -> bool:
+        """Whether the rows are those of three days or more. One day's may have two dates, and a few late ones."""
+        dates = f"SELECT count(*) AS own FROM {self.rows} GROUP BY CAST({self.time} AS DATE) ORDER BY own DESC LIMIT 2"
+        return bool(self.engine.scalar(f"SELECT sum(own) FROM ({dates}) AS dates") < 0.9 * self.count("true"))
+
+    def past_the_blur(self, least: float) -> str:
+        """SQL for the rows from the first missing one before which nearly all came again, and at `least` so many.
+
+        That leaves out a blurred start, such as late events give to an export that goes by their arrival.
+        """
+        time, period = self.time, f"{self.rows} WHERE {self.time} >= {self.start}"
+        first = self.engine.table(f"""
+            SELECT min({time}) AS {time} FROM (
+                SELECT {time}, missing, sum(total) {self._older} AS before, sum(missing) {self._older} AS missed FROM (
+                    SELECT {time}, count(*) AS total, count(*) - count(again) AS missing FROM {period} GROUP BY {time}
+                ) AS moments
+            ) AS running WHERE missing > 0 AND before - missed >= {least} AND missed <= {MOST_MISSING} * before
+        """)
+        return f"{time} >= (SELECT min({time}) FROM {first})"
+
+    def amid_the_first_date(self) -> str | None:
+        """SQL for the rows of the first moment that stand between others of it, if only a few of those are missing."""
+        first = f"{self.time} = {self.start}"
+        low, high, rows, again = self.engine.row(
+            "SELECT min(CASE WHEN again IS NOT NULL THEN _line END), max(CASE WHEN again IS NOT NULL THEN _line END),"
+            f" count(*), count(again) FROM {self.rows} WHERE {first}"
+        )
+        is_few = rows >= MANY_VALUES and 0 < rows - again <= MOST_MISSING * rows
+        return f"({first} AND _line BETWEEN {low} AND {high})" if is_few else None
