@@ -279,6 +279,17 @@ class DayReport:
         }
 
 
+def finding_of(check: str, findings: list[Finding]) -> Finding | None:
+    return next((finding for finding in findings if finding.check == check), None)
+
+
+def revised(findings: list[Finding], new: Finding) -> list[Finding]:
+    """The findings with `new` in the place of its check's, or after them all if there is none."""
+    if not (old := finding_of(new.check, findings)):
+        return [*findings, new]
+    return [new if finding is old else finding for finding in findings]
+
+
 def plural(count: int, noun: str) -> str:
     """`1 row`, `2,854 rows`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

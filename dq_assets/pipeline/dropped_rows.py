@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.findings import Finding, failed, passed, plural
+from dq_assets.findings import Finding, failed, finding_of, passed, plural, revised
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.event_marks import MANY_VALUES
@@ -33,7 +33,7 @@ def with_dropped_rows(
     engine: Engine, findings: list[Finding], day: date, tested: Tested, duplicates: int, history: History
 ) -> list[Finding]:
     contract = history.contract
-    before = next((found for found in findings if found.check == "repeated"), None)
+    before = finding_of("repeated", findings)
     if contract.dropped == "keep" or (before and before.holds):
         return findings
     published = own.published if (own := history.snapshot.on(day)) else None
@@ -63,7 +63,7 @@ def with_dropped_rows(
         )
         after = failed("repeated", f"{seen} of them, which would stay published. {advice}", **evidence)
     after = replace(after, evidence=before.evidence | after.evidence) if before else after
-    return [*(finding for finding in findings if finding is not before), after]
+    return revised(findings, after)
 
 
 def dropped_rows(

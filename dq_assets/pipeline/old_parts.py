@@ -6,7 +6,7 @@ from dq_assets.checks.baseline.days import NEW_NORMALS
 from dq_assets.checks.day.repeated import old_file
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.findings import Finding
+from dq_assets.findings import Finding, finding_of, revised
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.history import DAYS_BACK, History
 from dq_assets.pipeline.rows_again import HABIT
@@ -22,7 +22,7 @@ def with_old_parts(
     engine: Engine, findings: list[Finding], day: date, tested: Tested, history: History
 ) -> list[Finding]:
     """With a key, such rows are duplicates. A day that is another one whole has been judged by `repeated` itself."""
-    before = next((found for found in findings if found.check == "repeated"), None)
+    before = finding_of("repeated", findings)
     if history.contract.key or not before or before.outcome != "passed":
         return findings
     recent = [a for a in _kept(history, day, REMEMBERED_DAYS) if len(files_read(a)) > 1 or len(tested.loaded) > 1]
@@ -55,7 +55,7 @@ def with_old_parts(
         if (size, total) not in usual:
             # One release with `--new-normal` then also answers the search for repeated events.
             after = old_file(name, known[size, total], size).with_evidence({HABIT: False})
-            return [after if found is before else found for found in findings]
+            return revised(findings, after)
     return findings
 
 

@@ -4,7 +4,7 @@ from datetime import date
 
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
-from dq_assets.findings import Finding, failed, portion
+from dq_assets.findings import Finding, failed, finding_of, portion, revised
 from dq_assets.pipeline.event_marks import NEARLY_ALL, Events
 from dq_assets.pipeline.history import DAY, History
 from dq_assets.pipeline.rows_again import REMEMBERED_DAYS
@@ -14,7 +14,7 @@ from dq_assets.steps.read import Tested
 def with_resent_rows(
     engine: Engine, findings: list[Finding], day: date, tested: Tested, history: History
 ) -> list[Finding]:
-    contract, before = history.contract, next((found for found in findings if found.check == "repeated"), None)
+    contract, before = history.contract, finding_of("repeated", findings)
     if not (contract.deduplicate and contract.deduplicate.ask_if_resent and contract.of_snapshots):
         return findings
     lately = history.published_lately(day, REMEMBERED_DAYS)
@@ -40,7 +40,7 @@ def with_resent_rows(
         " `ask_if_resent` if each day should be published whole. Then replay the day."
     )
     after = failed("repeated", message, observed=again, rows=tested.delivered)
-    return [after if found is before else found for found in findings]
+    return revised(findings, after)
 
 
 def _is_a_snapshot(events: Events, last: Relation) -> bool:

@@ -8,7 +8,7 @@ from itertools import takewhile
 from dq_assets.checks.baseline.days import NEW_NORMALS
 from dq_assets.contract import Contract
 from dq_assets.engines.engine import Engine
-from dq_assets.findings import Counts, Finding, failed, portion
+from dq_assets.findings import Counts, Finding, failed, finding_of, portion, revised
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.event_marks import Events
 from dq_assets.pipeline.history import History
@@ -24,7 +24,7 @@ def with_rows_again(
     engine: Engine, findings: list[Finding], day: date, tested: Tested, counts: Counts, history: History
 ) -> list[Finding]:
     """Only a time or an id shows that an equal row on another day is the same event, and no second one like it."""
-    before = next((found for found in findings if found.check == "repeated"), None)
+    before = finding_of("repeated", findings)
     if not before or before.holds or not _may_repeat(history.contract, counts):
         return findings
     published = [past for past in history.published_lately(day, REMEMBERED_DAYS) if past.counts.accepted]
@@ -38,7 +38,7 @@ def with_rows_again(
         message = f"{repeat.seen} If rows should be published each time, release it with `--new-normal`."
         evidence = {HABIT: False} | ({SHARED_WITH: (repeat.day - day).days} if repeat.day else {})
         after = failed("repeated", message, observed=repeat.rows, rows=tested.delivered, **evidence)
-    return [after if found is before else found for found in findings]
+    return revised(findings, after)
 
 
 def _may_repeat(contract: Contract, counts: Counts) -> bool:

@@ -124,6 +124,7 @@ def test_text_is_read_as_it_was_written_with_one_word_in_each_file(tmp_path, enc
         "Königreich\n2,Grönland\n3,São Tomé".encode("cp850"),
         "Tromsø\n2,Bodø".encode("cp1252"),
         "Kambodża".encode("cp1250"),
+        "Tekirdağ".encode("cp1254"),
     ],
 )
 def test_an_encoding_in_doubt_is_asked_for(tmp_path, words):

@@ -120,6 +120,8 @@ def test_an_erased_record_leaves_the_archive_and_the_day_stays_whole(lab):
         ([json.dumps({"Items": [{"id": n} for n in range(10)], "Count": 10, "ScannedCount": 45})], "Items", ["id"]),
         (['{"id": 1, "cart_token": "a", "lines": [{"n": 1}]}'], None, ["id", "cart_token", "lines"]),
         (['{"order_id": 1, "item_count": 1, "items": [{"n": 1}]}'], None, ["order_id", "item_count", "items"]),
+        (['{"Id": "7f-a", "Status": "OK", "Invoices": [{"n": 1}]}'], "Invoices", ["n"]),
+        (['{"id": 7, "status": "ok", "readings": [{"n": 1}]}'], None, ["id", "status", "readings"]),
         (['{"revenue": 9, "top": [{"sku": "a"}]}'], None, ["revenue", "top"]),
         (['{"n": "a", "tags": [{"t": 1}]}\n' * 2, '{"n": "b", "tags": [{"t": 1}]}\n'], None, ["n", "tags"]),
         (['{"request": {"a": 1}, "response": {"choices": [{"b": 1}]}}\n' * 2], None, ["request", "response"]),

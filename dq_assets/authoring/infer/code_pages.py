@@ -22,6 +22,8 @@ SAMPLE_VALUES, SAMPLE_LINES = 200, 2_000
 HEAD_START, LEAD = 0.02, 1.25
 # As in `Wroc³aw`, or a capital as in `RŽunion`. Western text has neither.
 _SIGN_IN_A_WORD = re.compile("[A-Za-z][¡-¥¨ª¬¯±³¹¼-¿‚„†‡‰•™ŠŽŸ][a-z]")
+# As in `Tekirdað`, `Gyõr` and `Èad`. In a few words, these are more often another code page's letters than Icelandic.
+_SELDOM_WESTERN, FEW_WORDS = re.compile("[ðþýÐÞÝ]|õ(?!e)|È[a-z]"), 5
 
 
 def telling_cells(path: Path) -> list[bytes]:
@@ -53,7 +55,8 @@ def guess_encoding(cells: Iterable[bytes], surely: bool = False) -> str:
     western = next((text for text, (name, _) in ranked if name == "cp1252"), "")
     if western not in ("", text) and _differs_in_a_letter_or_two(western, text):
         other, rival, close = western, "cp1252", score
-    in_doubt = bool(_SIGN_IN_A_WORD.search(text)) if best == "cp1252" else score <= LEAD * close
+    is_odd = _SIGN_IN_A_WORD.search(text) or (len(distinct) <= FEW_WORDS and _SELDOM_WESTERN.search(text))
+    in_doubt = bool(is_odd) if best == "cp1252" else score <= LEAD * close
     if surely and in_doubt and best != rival:
         mine, theirs = (" ".join(sorted({*a} - {*b})[:6]) for a, b in [(text, other), (other, text)])
         raise DqError(

@@ -64,7 +64,9 @@ def find_envelope(text: Text) -> Envelope:
     # An order may have an `item_count` or a `cart_token`, so beside an id only a way to other pages counts.
     has_id = any(names_an_id(path.rpartition(".")[2]) and _is_near(path, around) for path in figures)
     leads_on = any(kind.fullmatch(word) for word in paging - _UNSURE for kind in _OF_PAGES)
-    if leads_on or (is_counted and not has_id):
+    # An order may be `paid` or a `success`, but only an answer is `OK`.
+    is_answer = count == 1 and any(said[path] == "status" and values[path].upper() == '"OK"' for path in said)
+    if leads_on or (is_counted and not has_id) or (is_answer and all(values[path][0] == '"' for path in figures)):
         # On a page, those are its position or the answer's id.
         own, is_record = [path for path in own if path not in figures], count > 1 and len(own) > len(paging)
     # The gate takes a nested object whole.
