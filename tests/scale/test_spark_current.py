@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab import Lab, failed, kept_from
+from tests.lab import Lab, day, failed, kept_from
 from tests.pipeline import test_dropped_rows as dropping
 from tests.scale.twins import Twins
 
@@ -65,4 +65,15 @@ def test_dropped_rows(tmp_path):
     twins.deliver(5, [*dropping.export(5, 305, 412), "412,cut"], header=dropping.HEADER)
     twins.run()
     assert twins.sql("SELECT id FROM accepted_orders ORDER BY id") == [(n,) for n in dropping.ids(2, 5, 305)]
+    twins.agree()
+
+
+@pytest.mark.parametrize(("kind", "voided"), [("date", [305]), ("date", dropping.SCATTERED), ("string", [412])])
+def test_dropped_rows_that_only_the_exports_before_show(tmp_path, kind, voided):
+    twins = Twins(Lab(tmp_path / "duckdb"), Lab(tmp_path / "spark"))
+    twins.contract(dropping.CONTRACT.replace("datetime", kind) + dropping.KEY)
+    for number in (3, 4, 5):
+        lines = [f"{n},{day(n // 100)},1" for n in dropping.ids(number - 2, number, *voided * (number == 5))]
+        twins.deliver(number, lines, header=dropping.HEADER)
+    assert [failed(report) for report in twins.run()] == [{}, {}, {"repeated": "hold"}]
     twins.agree()
