@@ -19,7 +19,8 @@ BALANCE = (
 )
 _REST = r"(?:[\W\d]|gbp|eur|usd|chf|cad|aud|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\W)*"
 _LABEL = (
-    r"(?i)\W*(?:(?:opening|closing|beginning|starting|ending|previous) (?:\w+ )?balance|balance (?:b/?f|c/?f|b/d|c/d)"
+    r"(?i)\W*(?:(?:opening|closing|beginning|start(?:ing)?|end(?:ing)?|previous) (?:\w+ )?balance"
+    r"|balance (?:b/?f|c/?f|b/d|c/d)"
     r"|(?:balance )?(?:brought|carried) forward|balance forward|(?:anfangs|end|schluss|eröffnungs|begin|eind) ?saldo"
     r"|(?:alter|neuer) (?:kontostand|saldo)|(?:ancien|nouveau) solde|sald?o (?:inicial|final|anterior|iniziale|finale)"
     r"|solde (?:initial|final))(?:\W+(?:as of|as at|on|at|am|vom|au))?" + _REST

@@ -36,6 +36,7 @@ from dq_assets.readers.model import Edges, Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
 from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.csv_fields import last_row, plain_csv
+from dq_assets.readers.rollups import set_rollup_aside
 from dq_assets.readers.second_header import set_second_header_aside
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
@@ -98,6 +99,7 @@ class _File:
             show_formulas(part)
         set_units_aside(part, texts_at, layout.skip + 1, self.first_row.split(layout.delimiter))
         top = set_second_header_aside(part, texts_at, self.top) if layout.line else self.top
+        set_rollup_aside(part, texts_at, top)
         ends = Frame(part, self.edges, texts_at, match, layout.line, layout.delimiter).read()
         set_first_total_aside(part, texts_at, top)
         set_balances_aside(part, texts_at, top, self.edges.last)

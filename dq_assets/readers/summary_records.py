@@ -7,6 +7,7 @@ from dq_assets.readers.balance_sums import paired_labels
 from dq_assets.readers.balances import has_balance, set_balances_aside
 from dq_assets.readers.first_total import may_be_a_total, set_first_total_aside
 from dq_assets.readers.model import Line
+from dq_assets.readers.rollups import set_rollup_aside
 from dq_assets.readers.table import Part
 from dq_assets.readers.top_rows import TOP_ROWS, Top
 from dq_assets.readers.totals import MENTION, TextsAt, set_totals_aside
@@ -16,7 +17,7 @@ def may_summarise(header: list[str], first: list[list[str]], last: list[str], nu
     """Whether the first or the last row may be no row. For most files, this shows without a query that neither is."""
     return (
         may_be_a_total(first[0], header, nulls)
-        or not all(last)
+        or may_be_a_total(last, header, nulls)
         or any(re.search(MENTION, cell[:200]) for cell in last)
         or has_balance([*first[0], *last])
         or bool(paired_labels(first[0], last, first[1:]))
@@ -42,6 +43,7 @@ def set_summaries_aside(part: Part, texts_at: TextsAt, count: int) -> None:
         if line <= TOP_ROWS
     )
     top = Top.of([*names, *others], [*range(len(names))], rows)
+    set_rollup_aside(part, texts_at, top)
     set_totals_aside(part, texts_at)
     set_first_total_aside(part, texts_at, top)
     last = part.last_record()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from dq_assets.engines import duck, sql
 from dq_assets.readers.adding import numbers_at, rounding, was_added
 from dq_assets.readers.table import EMPTY, Part
+from dq_assets.readers.top_rows import is_date
 
 _WORDS = (
     "(?:grand |sub-?)?totals?|sum|summe|gesamt|gesamtsumme|gesamtergebnis|zwischensumme|totaal|totale|totalt|somme"
@@ -80,6 +81,9 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
     alone = [at for at, value in enumerate(values) if value and LABEL.fullmatch(value) and value not in others]
     if last in reasons or (alone and (_is_bare(values) or labelled[-1].unread or _is_near(labelled, reasons))):
         reasons[last] = REASON
+    elif part.has_records:
+        # Only a spreadsheet leaves a total out of date.
+        return
     elif labelled[-1].count and part.contract.free_text.keys() & alone and not _is_full_row(values, alone[0]):
         reasons[last] = NO_SUM
     else:
@@ -122,12 +126,17 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     A number in the first column or in a key is an id, and the third id is often the sum of the first two.
     """
     filled = {at: value for at, value in enumerate(values) if value and value.strip()}
+    # A total may keep the day's date, or say `All`.
+    dates = {at for at, value in filled.items() if is_date(value)}
+    kept = dates | {at for at, value in filled.items() if value.strip().lower() == "all"}
+    filled = {at: value for at, value in filled.items() if at not in kept}
     if not filled or 0 in filled or not all(_is_number(part, at, value) for at, value in filled.items()):
         return None
     if part.contract.identifiers & {name for at, name in enumerate(part.contract.columns) if at in filled}:
         return None
     above = f"FILTER (_line < {line})"
-    full = ", ".join(f"CASE WHEN bool_and(c{at} IS NOT NULL) {above} THEN {at} END" for at in range(len(values)))
+    named = (f"bool_and(coalesce(lower(trim(c{at})), 'all') <> 'all') {above}" for at in range(len(values)))
+    full = ", ".join(f"CASE WHEN {has_label} THEN {at} END" for at, has_label in enumerate(named))
     sums = (
         f"[max(n{at}) FILTER (_line = {line}),"
         # Where an erased row had a part in the sum, the sum is what the last row says.
@@ -140,12 +149,15 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
         f"SELECT [{full}], [{', '.join(sums)}] FROM"
         f" (SELECT *{numbers_at(part, [*filled])[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
     )
-    lacking = set(always) - {None, *filled}
+    lacking = set(always) - {None, *filled, *dates}
     equal = [(n, count) for n, total, count, _ in columns if n and count and abs(n - total) <= rounding(count)]
     # Small whole numbers add up by chance. Below many rows, one sum is enough: the other numbers may be averages.
-    telling = [count for n, count in equal if count > 1 and abs(n) >= (1 if n % 1 or count > 3 else 10)]
+    least = 3 if kept else 2
+    telling = [count for n, count in equal if count >= least and abs(n) >= (1 if n % 1 or count > 3 else 10)]
     if lacking and telling and (len(equal) == sum(n != 0 for n, *_ in columns) or max(telling) >= 10):
         return UNLABELLED
+    if kept or part.has_records:
+        return None
     # A stale total is still above each of its rows. A label with a rule of its own is left to that rule.
     largest = all(n and count > 1 and n > most and n >= 10 for n, _, count, most in columns)
     labels = [at for at in lacking & part.contract.free_text.keys() if [*part.contract.columns.values()][at].nullable]

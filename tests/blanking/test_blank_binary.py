@@ -15,7 +15,7 @@ from openpyxl.comments import Comment
 from tests.blanking.erasing import ANNA, COLUMNS, CONNECTION, Erased
 from tests.parcels import zipped
 from tests.readers.delivering import parquet, workbook
-from tests.readers.test_read_balances import BANK, FORMATS, cells, statement, written
+from tests.readers.test_read_balances import BANK, FORMATS, ROLLED_UP, SALES, cells, statement, written
 
 HEADER = ["id", "email", "amount"]
 BASE = {"id": ["1", "2", "3"], "email": ["b", ANNA, "c"], "amount": [1.5, 2.5, 3.5]}
@@ -190,3 +190,9 @@ def test_a_line_that_adds_up_stays_one_without_an_erased_row(desk, form, first):
     ((name, content),) = written(form, BANK, rows + (statement("Day end,96.75") if first else cells(",,6.75"))).items()
     assert desk.use(name, BANK).read(content)[1][-1][2] is not None
     desk.erase(content, [2 + len(first) + (form == "csv")])
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_rollup_keeps_its_totals_without_an_erased_row(desk, form):
+    ((name, content),) = written(form, SALES, [("N", ANNA, "1.25"), *ROLLED_UP[1:]]).items()
+    desk.use(name, SALES).erase(content, [1 + (form == "csv")])

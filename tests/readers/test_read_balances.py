@@ -114,6 +114,12 @@ def test_balances_under_other_labels_are_known_by_their_sum(tmp_path, form, labe
         ({"side": "string"}, ["Day start,90,C", "Rent,20.25,D", "Sale,5,C", "Day end,74.75,C"], [0, 3]),
         ({"txn_id": "string"}, ["IB,90,", "Rent,-20.25,1", "Sale,5,2", "UB,74.75,"], [0, 3]),
         ({}, ["Alkusaldo,90", "Rent,-0.5", "Loppusaldo,89.5", "Alkusaldo,7", "Sale,2", "Loppusaldo,9"], [0, 2, 3, 5]),
+        ({}, ["Saldo 31.08.,90", "Rent,-20", "Saldo 01.09.,70"], [0, 2]),
+        ({}, ["Day end,69.75", "Rent,-20.25", "Day start,90"], [0, 2]),
+        ({"side": "string"}, ["Day start,10,D", "Rent,20.25,D", "Sale,50,C", "Day end,19.75,C"], [0, 3]),
+        ({"rest": "number"}, ["Day start,,90", "Rent,-20.25,69.75", "Day end,,69.75"], [0, 2]),
+        ({"rest": "number"}, ["Trip start,0,90", "Stop,20.25,110.25", "Trip end,0,110.25"], []),
+        ({"side": "string"}, ["Wages expense,90,D", "Tax,20.25,C", "Wages payable,69.75,C"], []),
         ({}, ["Transfer in,90", "Rent,-20.25", "Transfer out,-69.75"], []),
         ({}, ["Shop north,10", "Kiosk,20", "Shop south,30"], []),
         ({}, ["Gross pay,90", "Tax,-20.25", "Net pay,69.75"], []),
@@ -128,3 +134,23 @@ def test_declared_balances_under_other_labels_go_on_a_quiet_day_too(tmp_path):
     text = table(BANK, *statement("Day start,90", "Day end,90"))
     assert len(deliver(tmp_path, text, BANK).rows) == 2
     assert deliver(tmp_path, text, BANK, ignore_lines=["balances"]).lines == []
+
+
+SALES = {"region": "string", "town": "string", "amount": "number"}
+ROLLED_UP = cells("N,a,1.25", "N,b,2", "N,,3.25", "S,c,4", "S,d,5", "S,,9", ",,12.25")
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_the_totals_of_a_rollup(tmp_path, form):
+    assert set_aside(tmp_path, form, SALES, ROLLED_UP) == [2, 5, 6]
+    assert set_aside(tmp_path, form, SALES, ROLLED_UP[::-1]) == [0, 1, 4]
+    assert set_aside(tmp_path, form, SALES, [*ROLLED_UP[:2], *cells("S,,9", ",,1.5")]) == []
+    assert set_aside(tmp_path, form, ADS, [*ROWS, *cells("2026-09-01,,60,6.75", ",,60,6.75")]) == [3, 4]
+    for total in cells("2026-09-01,,60,6.75", "2026-09-01,All,60,6.75"):
+        assert set_aside(tmp_path, form, ADS, [*ROWS, total]) == [3]
+
+
+@pytest.mark.parametrize("form", FORMATS[1:])
+def test_only_a_true_sum_is_a_total_among_records(tmp_path, form):
+    for last in cells(",,400,90", ",TOTAL,400,90"):
+        assert set_aside(tmp_path, form, ADS, [*ROWS, last]) == []
