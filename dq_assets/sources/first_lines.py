@@ -14,34 +14,36 @@ from dq_assets.readers.text import marked_encoding
 _BYTES = 16 << 10
 _TEXT = re.compile(r"(?i).*\.([ctp]sv|txt|dat|jsonl?|ndjson)(\.gz)?(\.[0-9]+)?")
 _SHEET_TEXTS = ["xl/sharedStrings.xml", "xl/worksheets/sheet1.xml"]
-# A related table shares some columns, and a correction may lack a few.
-_SHARE = 2 / 3
 
 
-def has_columns(path: Path, contract: Contract) -> bool | None:
-    """Whether it names most of the contract's columns. None if its start cannot tell."""
+def share_of_columns(path: Path, contract: Contract) -> float | None:
+    """The share of the contract's columns that the file has. None if its start cannot tell."""
     delivery = contract.delivery
-    if not delivery.header or delivery.decrypt or delivery.member:
+    if delivery.decrypt or delivery.member:
         return None
     try:
         text = _names_in(path, delivery.encoding)
     except (DqError, OSError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile):
         return None
-    if not text:
+    if text is None:
         return None
-    cells = {_plain(cell) for cell in re.split(r'[,;:|"\t\r\n]', text.replace(delivery.delimiter or ",", ","))}
-    named = sum(any(_plain(n) in cells for n in [name, *column.aliases]) for name, column in contract.columns.items())
-    return named >= _SHARE * len(contract.columns)
+    columns = {name: column for name, column in contract.columns.items() if not column.filled_with}
+    text = text.replace(delivery.delimiter or ",", ",")
+    if not delivery.header:
+        widest = max((len(re.split("[,;|\t]", line)) for line in text.splitlines()), default=0)
+        return 0 if widest < len(columns) else None
+    cells = {_plain(cell) for cell in re.split(r'[,;:|"\t\r\n]', text)}
+    return sum(any(_plain(n) in cells for n in [name, *c.aliases]) for name, c in columns.items()) / len(columns)
 
 
-def _names_in(path: Path, encoding: str) -> str:
+def _names_in(path: Path, encoding: str) -> str | None:
     """A text that has the file's column names, among other things."""
     if kind := _TEXT.fullmatch(path.name):
         start = locations.start_of(path, _BYTES)
         start = zlib.decompressobj(wbits=31).decompress(start, _BYTES) if kind[2] else start
         return start.decode(marked_encoding(start) or encoding, errors="replace")
     if (ending := path.suffix.lower()) not in (".parquet", ".xlsx"):
-        return ""
+        return None
     with path.open("rb") as file:
         if ending == ".parquet":
             # Imported here, so that other formats do not pay for pyarrow.

@@ -8,7 +8,7 @@ feed's columns under another name is in doubt.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -31,7 +31,7 @@ from dq_assets.file_names import (
     shown_name,
     stem_of,
 )
-from dq_assets.sources.first_lines import has_columns
+from dq_assets.sources.first_lines import share_of_columns
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
 from dq_assets.sources.surroundings import paths_around
 
@@ -42,9 +42,12 @@ BESIDE_THE_PATTERN = (
 )
 # So many kinds of name have a file opened, and so many files of a kind are compared with what was read.
 OPENED = 20
+# A correction may lack a few of the feed's columns. A file under a name of its own that does is a related table.
+MOST_COLUMNS, ALL_COLUMNS = 2 / 3, 0.9
 # These mark what was put aside on purpose, or is about the data.
 _ASIDE = {"old", "bak", "backup", "backups", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test"}
 _ASIDE |= {"archive", "archives", "archived", "processed", "done", "tmp", "temp", "trash", "manifest", "manifests"}
+_ASIDE |= {"sample", "rejected", "rejects", "error", "errors", "clean", "cleaned", "summary", "output"}
 _GENERIC = {"dt", "ds", "date", "year", "month", "day", "hour", "part", "data"}
 # These say that a file adds to its day.
 _FURTHER = {
@@ -75,8 +78,6 @@ class Miss:
     holds: bool = False
     # Of one that holds, so that a release does not cover a later version of it.
     sha256: str = ""
-    # Its words and ending, which it shares with its likes on other days.
-    kind: str = ""
 
     @property
     def shown(self) -> str:
@@ -85,6 +86,15 @@ class Miss:
     @property
     def refusal(self) -> str:
         return f"{self.shown} (SHA-256 {self.sha256[:8] or 'unknown'}){BESIDE_THE_PATTERN}"
+
+
+@dataclass
+class Beginning:
+    """What lay beside a feed's first day. The caller keeps it, since a clean-up would make new files look as old."""
+
+    day: date | None = None
+    # Each by its words and its ending.
+    kinds: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,8 @@ class _Name:
     def of(cls, has: frozenset[str], usual: frozenset[str], needed: frozenset[str], usual_ending: bool) -> Self:
         own = frozenset(word for word in has - usual if not is_mark(word))
         marks = frozenset(word for word in has - usual if is_mark(word) or word in _FURTHER)
-        return cls(needed <= has and bool(needed or not own), own, marks, usual_ending)
+        has_name = all(any(word.removesuffix("s") in mine for mine in has) for word in needed)
+        return cls(has_name and bool(needed or not own), own, marks, usual_ending)
 
     @property
     def is_ours(self) -> bool:
@@ -113,12 +124,12 @@ class _Name:
     def adds_or_corrects(self) -> bool:
         return bool(self.marks & _FURTHER) or claims_to_correct(" ".join(self.marks), "")
 
-    def is_sure(self, alike: bool | None) -> bool:
-        """Whether its day is not whole without the file. `alike` says if it has the feed's columns, where known."""
-        only_marks = self.adds_or_corrects and self.own <= _FURTHER
-        if alike is None:
+    def is_sure(self, columns: float | None) -> bool:
+        """Whether its day is not whole without the file, which has that share of the feed's `columns`, if known."""
+        if columns is None:
             return self.is_feeds and (self.has_usual_ending or (bool(self.marks) and self.own <= _FURTHER))
-        return alike and (self.is_feeds or only_marks)
+        is_named = self.is_feeds or (self.adds_or_corrects and self.own <= _FURTHER)
+        return is_named and columns >= (ALL_COLUMNS if self.own and not self.marks else MOST_COLUMNS)
 
 
 class Vicinity:
@@ -146,15 +157,17 @@ class Vicinity:
         return {day for day in days if day}
 
     def near_misses(
-        self, is_known: Callable[[Miss], bool] = lambda miss: False, holding: Container[str] = ()
+        self, is_known: Callable[[Miss], bool] = lambda miss: False, beginning: Beginning | None = None
     ) -> list[Miss]:
         """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not.
 
-        The kinds that were `holding` at the last look still do, although a clean-up may have hidden that they are new.
+        `beginning` is brought up to date.
         """
         read, unread = self._read_and_unread()
+        beginning = beginning or Beginning()
+        beginning.day = beginning.day or min(read.values(), default=None)
         found: list[Miss] = []
-        for misses in self._likely(self._kinds(unread), read, holding) if unread else []:
+        for misses in self._likely(self._kinds(unread), read, beginning) if unread else []:
             others = [miss for miss in misses if not miss.holds]
             new = [miss for miss in others[:OPENED] if not is_known(miss)]
             found += others if len(new) == OPENED else new
@@ -174,7 +187,7 @@ class Vicinity:
         return read, unread
 
     def _likely(
-        self, kinds: dict[tuple[frozenset[str], str], list[Miss]], read: dict[str, date], holding: Container[str]
+        self, kinds: dict[tuple[frozenset[str], str], list[Miss]], read: dict[str, date], beginning: Beginning
     ) -> Iterator[list[Miss]]:
         """The files of each kind that may be the feed's."""
         days, endings = set(read.values()), set(map(_ending, read))
@@ -188,17 +201,23 @@ class Vicinity:
             misses = [miss for miss in misses if miss.day or (name.is_feeds and name.marks and not name.own)]
             theirs = {miss.day for miss in misses if miss.day}
             kind = " ".join([*sorted(has), ending])
-            if not misses or (_came_from_the_start(theirs, days) and not (name.is_ours or kind in holding)):
+            if beginning.day and theirs and min(theirs) <= beginning.day:
+                beginning.kinds.add(kind)
+            is_old = kind in beginning.kinds and not name.is_ours
+            if not misses or (is_old and len(theirs & days) > max(1, len(days) / 2)):
                 continue
             opened += 1
-            alike = has_columns(misses[0].path, self._contract) if opened <= OPENED else None
+            columns = share_of_columns(misses[0].path, self._contract) if opened <= OPENED else None
             routine = _has_become_routine(theirs, days)
-            if not (name.is_feeds if alike is None else alike) and (routine or not name.is_ours):
+            if not (name.is_feeds if columns is None else columns >= MOST_COLUMNS) and (routine or not name.is_ours):
                 continue
             # A name such as `v2/orders` that comes day after day is another version of the feed.
-            is_version = routine and not (name.own or name.adds_or_corrects)
-            if name.is_sure(alike) and not is_version:
-                misses = [replace(m, holds=m.day in days and self._codes <= _codes(m.below), kind=kind) for m in misses]
+            is_new_part = name.is_ours and not name.marks and kind not in beginning.kinds
+            is_version = routine and not (name.own or name.adds_or_corrects or is_new_part)
+            # Two days cannot show that a file which was there from the start comes daily.
+            may_be_daily = is_old and len(days) <= 2 and bool(name.own) and not name.marks
+            if name.is_sure(columns) and not (is_version or may_be_daily):
+                misses = [replace(m, holds=m.day in days and self._codes <= _codes(m.below)) for m in misses]
             yield misses
 
     def _not_anothers(self) -> list[str]:
@@ -291,11 +310,6 @@ def _ending(path: str) -> str:
     """As in `.csv.gz`."""
     name = _COUNTED.sub("", path.rpartition("/")[2])
     return name[len(stem_of(name)) :].lower()
-
-
-def _came_from_the_start(days: set[date], feeds: set[date]) -> bool:
-    """Whether they came on the feed's first day, and on most of its days."""
-    return len(both := days & feeds) > max(1, len(feeds) / 2) and min(both) == min(feeds)
 
 
 def _has_become_routine(days: set[date], feeds: set[date]) -> bool:

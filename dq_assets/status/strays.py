@@ -17,7 +17,7 @@ from dq_assets.ledger.store import Store
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import hash_of
-from dq_assets.sources.near_misses import Miss, Vicinity
+from dq_assets.sources.near_misses import Beginning, Miss, Vicinity
 
 _NOT_DELIVERIES = ["contracts", "references", "dbt_project", "node_modules", "venv"]
 
@@ -38,12 +38,13 @@ class Strays:
     @cached_property
     def misses(self) -> list[Miss]:
         """The newest come first."""
-        found = self.vicinity.near_misses(self._is_known, self._holding)
+        ledger, mark = self._store.ledger, _noted(self._contract, "beginning")
+        day, *kinds = json.loads(noted := ledger.mark(mark) or "[null]")
+        beginning = Beginning(day and date.fromisoformat(day), {*kinds})
+        found = self.vicinity.near_misses(self._is_known, beginning)
+        if self._may_write and (now := json.dumps([beginning.day, *sorted(beginning.kinds)], default=str)) != noted:
+            ledger.set_mark(mark, now)
         return [self._hashed(miss) if miss.holds else miss for miss in found]
-
-    @cached_property
-    def _holding(self) -> list[str]:
-        return list(json.loads(self._store.ledger.mark(_noted(self._contract, "holding")) or "[]"))
 
     def _hashed(self, miss: Miss) -> Miss:
         try:
@@ -61,8 +62,6 @@ class Strays:
         others = [miss.shown for miss in self.misses if not miss.holds]
         if self._may_write and others != noted_strays(self._store, self._contract):
             self._store.ledger.set_mark(_noted(self._contract), json.dumps(others))
-        if self._may_write and (kinds := sorted({miss.kind for miss in self.misses if miss.holds})) != self._holding:
-            self._store.ledger.set_mark(_noted(self._contract, "holding"), json.dumps(kinds))
         return found
 
     def _is_known(self, miss: Miss) -> bool:

@@ -278,16 +278,17 @@ def test_a_files_own_checksum_does_not_make_it_a_correction(lab):
     )
 
 
-def test_a_new_daily_file_holds_its_days_even_when_older_days_are_cleaned_up(lab):
+@pytest.mark.parametrize("name", ["eu_orders_{}", "orders_2_{}"])
+def test_a_new_daily_file_holds_its_days_even_when_older_days_are_cleaned_up(lab, name):
     history(lab, "in/orders_{day}.csv")
     for number in (4, 5, 6):
         land(lab, f"in/orders_{day(number)}.csv", orders(number))
-        land(lab, f"in/eu_orders_{day(number)}.csv", orders(10 + number))
+        land(lab, f"in/{name.format(day(number))}.csv", orders(10 + number))
     lab.run()
     for number in (1, 2, 3):
         (lab.root / f"in/orders_{day(number)}.csv").unlink()
     assert (lab.run(), lab.accepted()) == ([], [(1, 1), (2, 2), (3, 3)])
-    configure(lab, "in/*orders_{day}.csv")
+    configure(lab, "in/*_{day}.csv")
     lab.run()
     assert lab.accepted()[3:] == [(number, n) for number in (4, 5, 6) for n in (number, 10 + number)]
 
@@ -299,3 +300,15 @@ def test_the_columns_of_a_workbook_or_parquet_file_tell_a_part_from_another_tabl
         content = workbook(S=[names]) if ending == "xlsx" else parquet(pa.table({name: [1] for name in names}))
         os.utime(lab.write(f"in/orders_{names[0]}s_{day(number)}.{ending}", content), (1e9, 1e9))
     assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
+
+
+def test_a_table_that_was_beside_the_feed_from_its_first_day_holds_nothing(lab):
+    configure(lab, "in/orders_{day}.csv")
+    for number in (1, 2, 3):
+        for old in lab.root.glob("in/*"):
+            old.unlink()
+        land(lab, f"in/orders_{day(number)}.csv", orders(number))
+        land(lab, f"in/open_orders_{day(number)}.csv", orders(9))
+        assert [failed(report) for report in lab.run()] == [{}]
+    land(lab, f"in/eu_orders_{day(3)}.csv", orders(8))
+    assert [failed(report) for report in lab.run()] == [{"readable": "hold"}]
