@@ -39,23 +39,20 @@ def with_dropped_rows(
     published = own.published if (own := history.snapshot.on(day)) else None
     if not (both := [*dropped_rows(engine, day, tested, duplicates, history, published)]):
         return findings
-    found = max(both, key=lambda dropped: dropped.gaps.are_many)
+    found = max(both, key=lambda dropped: dropped.gaps.doubt)
     count = found.gaps.count
     seen = f"The files of {found.later} go back over those of {found.earlier}, but lack {plural(count, 'row')}"
     evidence = {
         DROPPED: count,
         SHARED_WITH: ((found.later if found.earlier == day else found.earlier) - day).days,
     }
-    if contract.dropped == "discard" and not found.gaps.are_many:
+    if contract.dropped == "discard" and not found.gaps.doubt:
         after = passed("repeated", f"{seen} of them. The contract discards such rows.", **evidence)
     else:
         setting = f"`{'updates' if contract.updates else 'deduplicate'}.dropped`"
-        always = (
-            "That is over a fifth of the period's rows, so they are never discarded unasked. To keep all such rows, set"
-            f" {setting} to `keep`."
-            if found.gaps.are_many
-            else f"To decide for every day, set {setting} to `discard` or `keep`."
-        )
+        always = f"To decide for every day, set {setting} to `discard` or `keep`."
+        if doubt := found.gaps.doubt:
+            always = f"{doubt}, so they are never discarded unasked. To keep all such rows, set {setting} to `keep`."
         advice = (
             f'If they were voided, run `dq discard {contract.name} --dropped --reason "…"`. If they are real, ask for'
             f" {found.later} again, or release this day. {always} If each file is a whole list, such as of open items,"
@@ -96,7 +93,7 @@ def dropped_rows(
         if published:
             discarded = _stored(engine, history, published, f"_failed IS NULL AND NOT ({_UNDISCARDED})")
             ids = engine.table(f"SELECT id FROM {gaps.ids} WHERE id IN (SELECT {identity(contract)} FROM {discarded})")
-            gaps = Gaps(engine.scalar(f"SELECT count(*) FROM {ids}"), ids, gaps.are_many)
+            gaps = replace(gaps, count=engine.scalar(f"SELECT count(*) FROM {ids}"), ids=ids)
         if gaps.count:
             yield Dropped(day, later.day, gaps)
 

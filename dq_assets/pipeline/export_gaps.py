@@ -16,6 +16,8 @@ LEAST_AGAIN = 0.1
 # An export of two days or more has at least this share of the last one's rows again.
 LEAST_IN_AN_EXPORT = 1 / 3
 MOST_GROUPINGS = 12
+TOO_MANY = "That is over a fifth of the period's rows"
+MAY_BE_OLD = "They may only have been too old"
 
 
 def identity(contract: Contract) -> str:
@@ -32,8 +34,8 @@ class Gaps:
     count: int
     # The `id` of each, as `identity` gives it.
     ids: Relation
-    # They are so many that the export is more likely at fault than the rows.
-    are_many: bool = False
+    # Why only a person may discard them, if so.
+    doubt: str = ""
 
 
 class Exports:
@@ -50,13 +52,16 @@ class Exports:
         self._engine, self._contract, self._later, self._earlier = engine, contract, later, earlier
         self._previous, self._times = previous, _times_of(contract)
         same, label = identity(contract), sql.name((contract.updates.key if contract.updates else contract.key)[0])
+        text = f"CAST({label} AS STRING)"
+        number = f"TRY_CAST(regexp_extract({text}, '([0-9]+)[^0-9]*$', 1) AS BIGINT)"
         # Without a date or a time, old rows leave in the order of their keys, or from either end of the file.
-        self._orders = {f"t{at}": order for at, order in enumerate(self._times or [label, "_line", "-_line"])}
+        self._orders = {f"t{at}": order for at, order in enumerate(self._times or [number, "_line", "-_line"])}
         names = [name for name in labels(contract.columns) if not names_a_state(name)][:MOST_GROUPINGS]
         self._groups = {f"g{at}": sql.hashed([name]) for at, name in enumerate(names)}
+        self._groups |= {} if self._times else {"series": f"regexp_extract({text}, '^([^0-9]*)', 1)"}
         others = ", ".join(f"{value} AS {alias}" for alias, value in (self._orders | self._groups).items())
         self._joined = f"""
-            (SELECT {same} AS id, CAST({label} AS STRING) AS label, _file, _line, {others}
+            (SELECT {same} AS id, {text} AS label, {number} AS number, _file, _line, {others}
                 FROM {earlier} WHERE _key IS NOT NULL) AS theirs
             LEFT JOIN (SELECT DISTINCT {same} AS again FROM {later}) AS mine ON id = again"""
         self._rows, self._again = engine.row(f"SELECT count(*), count(again) FROM {self._joined}")
@@ -68,16 +73,17 @@ class Exports:
         return min((Period(self._engine, marked, time) for time in self._orders), key=lambda own: own.unexplained)
 
     @cached_property
-    def _usual(self) -> Period | None:
-        """The period of the two exports before, if it shows that the producer sends all of a period again."""
+    def _before(self) -> Period | None:
+        """The period of the two exports before."""
         previous = self._previous()
-        if previous and previous._goes_back(LEAST_IN_AN_EXPORT) and previous._period.is_nearly_whole():
-            return previous._period
-        return None
+        return previous._period if previous and previous._goes_back(LEAST_AGAIN) else None
 
-    @property
+    @cached_property
     def _was_whole(self) -> bool:
-        return bool(self._usual and not self._usual.unexplained)
+        """Whether those show that the producer sends every row of a period again."""
+        if not (before := self._before) or before.unexplained:
+            return False
+        return before.count("again IS NOT NULL") >= LEAST_IN_AN_EXPORT * before.count("true")
 
     def _goes_back(self, share: float) -> bool:
         enough = self._again >= max(MANY_VALUES, share * self._rows)
@@ -103,19 +109,26 @@ class Exports:
             f"{period.time} >= {period.start}"
         ):
             return None
-        # With dates alone, only the last exports show whether the first date is sent whole.
-        if (amid := period.amid_the_first_date()) and self._was_whole:
-            chosen = f"{period.past_the_blur(1)} OR {amid}"
-        return self._confirmed(chosen)
+        found = self._confirmed(chosen)
+        if not self._times:
+            return found if not found or self._was_whole else replace(found, doubt=MAY_BE_OLD)
+        # With dates alone, the order within the first date must show that its missing rows are not its oldest.
+        by_id = period.amid_the_first_date("number")
+        if not (amid := by_id or (self._was_whole and period.amid_the_first_date("_line"))):
+            return found
+        more = self._confirmed(f"{chosen} OR {amid}")
+        if not more or (found and found.count == more.count):
+            return found
+        return more if by_id and self._was_whole else replace(more, doubt=MAY_BE_OLD)
 
     def _many_gaps(self) -> Gaps | None:
         """Retries leave out most rows too, so the files must show that they are exports."""
         period = self._period
         if period.unexplained <= MOST_MISSING * (period.unexplained + self._again):
             return None
-        if self._usual:
-            chosen = f"{period.time} {'>=' if self._was_whole else '>'} {period.bulk_start}"
-        elif self._times and period.spans_days():
+        if self._was_whole:
+            chosen = f"{period.time} >= {period.bulk_start}"
+        elif self._times and period.spans_days() and not self._lacks_as_usual():
             chosen = period.past_the_blur(max(MANY_VALUES, MOST_MISSING * self._again))
         else:
             return None
@@ -123,7 +136,11 @@ class Exports:
         rows = period.count(f"{period.time} >= {period.bulk_start}")
         if not found or found.count <= MOST_MISSING * max(rows, self._again):
             return None
-        return replace(found, are_many=found.count >= MANY_VALUES)
+        at_the_start = period.count(f"again IS NULL AND {period.time} = {period.bulk_start}")
+        return found if found.count < MANY_VALUES and not at_the_start else replace(found, doubt=TOO_MANY)
+
+    def _lacks_as_usual(self) -> bool:
+        return bool(self._before and 2 * self._before.unexplained > self._period.unexplained)
 
     def _confirmed(self, chosen: str) -> Gaps | None:
         """The missing rows that meet a condition, and that nothing else explains."""
@@ -131,9 +148,11 @@ class Exports:
         gaps = engine.table(f"SELECT * FROM {marked} WHERE again IS NULL AND ({chosen})")
         if not engine.scalar(f"SELECT count(*) FROM {gaps}"):
             return None
-        # Each store may send its own last days, in its own zone. Unlike a voided order, it has rows in the later files.
+        # Each store may send its own last days. Unlike a voided order, it has later rows, or rows of several dates.
         for alias, value in self._groups.items():
-            gaps = _within_groups(engine, marked, gaps, time, alias, f"{alias} IN (SELECT {value} FROM {later})")
+            lasting = f"SELECT {alias} FROM {marked} GROUP BY {alias} HAVING count(DISTINCT CAST({time} AS DATE)) > 1"
+            goes_on = f"{alias} IN (SELECT {value} FROM {later})" + f" OR {alias} IN ({lasting})" * bool(self._times)
+            gaps = _within_groups(engine, marked, gaps, time, alias, goes_on)
         gaps = _within_groups(engine, marked, gaps, time, "_file", "true")
         # A record whose key cannot be read is still there.
         unread = f"SELECT {self._orders[time]} AS moment, _text FROM {later} WHERE _key IS NULL AND _failed IS NOT NULL"

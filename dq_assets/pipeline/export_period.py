@@ -8,8 +8,8 @@ from dq_assets.pipeline.event_marks import MANY_VALUES
 
 # A larger share of a period's rows is not voided in the normal course of business.
 MOST_MISSING = 0.2
-# Where the rows that did not come again are at most this share, the export still has all of its period.
-MOST_BLURRED = 0.05
+# From one date to the next, ids that count up take a step of at most so many usual ones.
+MOST_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,6 @@ class Period:
         """How many of the missing rows are not too old."""
         return self.count(f"again IS NULL AND ({self.time} IS NULL OR {self.time} >= {self.start})")
 
-    def is_nearly_whole(self) -> bool:
-        period = f"{self.time} > {self.bulk_start}"
-        return self.count(f"again IS NULL AND {period}") <= MOST_BLURRED * self.count(period)
-
     def starts_with_a_date(self) -> bool:
         """Whether the rows that came again start with the first of their date, as in an export of whole days."""
         same_date = f"CAST({self.time} AS DATE) = CAST({self.start} AS DATE)"
@@ -79,12 +75,22 @@ class Period:
         """)
         return f"{time} >= (SELECT min({time}) FROM {first})"
 
-    def amid_the_first_date(self) -> str | None:
-        """SQL for the rows of the first moment that stand between others of it, if only a few of those are missing."""
-        first = f"{self.time} = {self.start}"
-        low, high, rows, again = self.engine.row(
-            "SELECT min(CASE WHEN again IS NOT NULL THEN _line END), max(CASE WHEN again IS NOT NULL THEN _line END),"
-            f" count(*), count(again) FROM {self.rows} WHERE {first}"
-        )
-        is_few = rows >= MANY_VALUES and 0 < rows - again <= MOST_MISSING * rows
-        return f"({first} AND _line BETWEEN {low} AND {high})" if is_few else None
+    def amid_the_first_date(self, order: str) -> str | None:
+        """SQL for the first date's rows that came after one that was sent again, if that `order` follows the dates."""
+        first, later = f"{self.time} = {self.start}", f"{self.time} > {self.start}"
+        missing, rows = self.count(f"{first} AND again IS NULL"), self.count(first)
+        # Where more is missing, the export goes by arrival, and has only the late ones of that date.
+        if rows < MANY_VALUES or not 0 < missing <= 2 * MOST_MISSING * rows:
+            return None
+        low, high, kept, following = self.engine.row(f"""
+            SELECT min(CASE WHEN {first} THEN {order} END), max(CASE WHEN {first} THEN {order} END),
+                min(CASE WHEN {first} AND again IS NOT NULL THEN {order} END), min(CASE WHEN {later} THEN {order} END)
+            FROM {self.rows}
+        """)
+        if kept is None:
+            return None
+        # In an export of two days, the rows before the first date are all that show the order.
+        before = self.engine.scalar(f"SELECT max({order}) FROM {self.rows} WHERE {self.time} < {self.start}")
+        steps = [after - until for until, after in [(before, low), (high, following)] if None not in (until, after)]
+        in_order = steps and all(0 < step <= MOST_STEPS * (high - low) / rows for step in steps)
+        return f"({first} AND {order} > {kept})" if in_order else None

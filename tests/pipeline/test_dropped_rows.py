@@ -265,11 +265,35 @@ def test_an_export_without_dates(lab, order):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("too_old", "verdict"), [(0, "held"), (2, "accepted")])
-def test_the_first_date_counts_if_the_last_export_had_it_whole(lab, too_old, verdict):
-    def lines(number, *voided):
-        early = ids(number - 1, number - 1)[5 : 5 + too_old]
-        return [f"{n},{day(n // 100)},1" for n in ids(number - 1, number, *voided, *early)]
+@pytest.mark.parametrize(
+    ("ids_count_up", "missing", "verdict", "gone"),
+    [(True, [412], "accepted", 1), (False, [412], "held", 0), (True, [400, 401], "accepted", 0)],
+)
+def test_the_first_date_counts_where_an_order_shows_its_oldest_rows(lab, ids_count_up, missing, verdict, gone):
+    def lines(number, *missing):
+        own = {n: n // 100 * 20 + n % 100 if ids_count_up else n * 7919 % 10007 for n in ids(2, 5)}
+        return [f"{own[n]},{day(n // 100)},1" for n in ids(number - 1, number, *missing)]
 
-    lab.contract(CONTRACT.replace("datetime", "date") + KEY)
-    assert verdicts(lab, {3: lines(3), 4: lines(4), 5: lines(5, 412)}) == ["accepted", "accepted", verdict]
+    lab.contract(CONTRACT.replace("datetime", "date") + "deduplicate: {key: [id], dropped: discard}")
+    assert verdicts(lab, {3: lines(3), 4: lines(4), 5: lines(5, *missing)}) == ["accepted", "accepted", verdict]
+    assert len(published(lab, "quarantined")) == gone
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("style", ["late events", "two series", "closed store"])
+def test_other_sound_exports_lose_nothing(lab, style):
+    rng = random.Random(2)
+    events = [(n, n // 40 + 1, n // 40 + 1 + (rng.random() < 0.2)) for n in range(240)]
+
+    def lines(number):
+        if style == "late events":
+            return [f"{n},{day(on)},1" for n, on, came in events if number - 2 < came <= number]
+        window = [(n, on) for n, on, _ in events if number - 3 < on <= number]
+        if style == "two series":
+            return sorted(f"{'INV' if n % 8 else 'RET'}-{n + 880},x,1" for n, _ in window)
+        return [f"{n},{day(on)},s{n % 6}" for n, on in window if n % 6 or number != 5]
+
+    columns = "{id: string, at: string, store: string}".replace("at: string", "at: date", style != "two series")
+    lab.contract(f"name: orders\ncolumns: {columns}\nvolume: none\ndeduplicate: {{key: [id], dropped: discard}}")
+    assert verdicts(lab, {number: lines(number) for number in (3, 4, 5, 6)}, "id,at,store") == ["accepted"] * 4
+    assert published(lab, "quarantined") == []
