@@ -12,12 +12,13 @@ from dq_assets.blanking.proof import Proof
 from dq_assets.blanking.stand_ins import MALFORMED, Style, stand_in
 from dq_assets.blanking.text_file import TextFile, in_place_of, parts_of
 from dq_assets.readers import limits
+from dq_assets.readers.adding import WAS_ADDED
 from dq_assets.readers.envelope import records_inside
 from dq_assets.readers.json_array import Cursor, records
 from dq_assets.readers.json_lines import BLANK
 from dq_assets.readers.json_record import Malformed, Number, parse
 
-_STYLES = (Style.EMPTY, Style.SPELLED)
+_STYLES = (Style.EMPTY, Style.SPELLED, Style.ADDED)
 
 
 def blank_json_lines(job: Job, piece: Piece, file: TextFile, found: set[int], proof: Proof) -> Path | None:
@@ -32,7 +33,7 @@ def blank_json_lines(job: Job, piece: Piece, file: TextFile, found: set[int], pr
             return line
         if style is Style.EMPTY:
             return in_place_of(line, "")
-        made_up = _made_up(job, proof, record)
+        made_up = _made_up(job, proof, record, style)
         return in_place_of(line, MALFORMED if made_up is None else json.dumps(made_up))
 
     return proof.best(file.copy(job.new_path(), erased, partial(edit, style)) for style in _STYLES)
@@ -65,7 +66,7 @@ def blank_json(job: Job, piece: Piece, file: TextFile, proof: Proof) -> Path | N
                 _copy(stream, out, start - done)
                 record, done = stream.read(length), start + length
                 # The first record's opening shows the readers that records span lines.
-                made_up = None if style is Style.EMPTY else _made_up(job, proof, record)
+                made_up = None if style is Style.EMPTY else _made_up(job, proof, record, style)
                 out.write(json.dumps(made_up, indent=1))
             out.writelines(iter(partial(stream.read, limits.MIB), ""))
         return target
@@ -78,17 +79,19 @@ def _copy(stream: TextIO, out: TextIO, count: int) -> None:
         count -= out.write(text)
 
 
-def _made_up(job: Job, proof: Proof, record: str) -> dict[str, object] | None:
+def _made_up(job: Job, proof: Proof, record: str, style: Style) -> dict[str, object] | None:
     """It has those of the record's keys that are the contract's, or another record's. None if it is no object."""
     try:
         pairs = parse(record)
     except Malformed:
         return None
     kept = [(key, value) for key, value in pairs if job.names.look_up(key) or key in proof.other_keys]
-    return {key: _value(value) for key, value in kept if not job.search.has(key)}
+    return {key: _value(value, style) for key, value in kept if not job.search.has(key)}
 
 
-def _value(value: object) -> object:
+def _value(value: object, style: Style) -> object:
+    if style is Style.ADDED:
+        return WAS_ADDED
     if isinstance(value, Number):
         return 0
     return stand_in(value, Style.SPELLED) if isinstance(value, str) else None

@@ -15,6 +15,7 @@ from dq_assets.blanking.proof import Proof
 from dq_assets.blanking.search import Search
 from dq_assets.blanking.stand_ins import Style, stand_in
 from dq_assets.readers import limits
+from dq_assets.readers.adding import WAS_ADDED
 from dq_assets.readers.parquet_pages import decoding
 
 GROUP_ROWS = 65_536
@@ -58,9 +59,8 @@ def blank_parquet(job: Job, piece: Piece) -> Path | None:
     job.left(piece, found - erased, "row")
     if not (hidden or (filled and spelled)):
         return None
-    return proof.best(
-        _write(piece.path, file, schema, erased, style, job.new_path()) for style in (Style.EMPTY, Style.SPELLED)
-    )
+    styles = Style.EMPTY, Style.SPELLED, Style.ADDED
+    return proof.best(_write(piece.path, file, schema, erased, style, job.new_path()) for style in styles)
 
 
 def _open(path: Path) -> Any:
@@ -197,7 +197,10 @@ def _spliced(field: Any, column: Any, places: list[int], style: Style) -> Any:
 
 def _placeholder(field: Any, cell: Any, style: Style) -> Any:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-    if style is Style.SPELLED and "string" in str(kind) and not pa.types.is_nested(kind) and cell[0].is_valid:
+    is_text = "string" in str(kind) and not pa.types.is_nested(kind)
+    if is_text and style is Style.ADDED:
+        return _encoded(pa.array([WAS_ADDED], kind), field.type)
+    if is_text and style is Style.SPELLED and cell[0].is_valid:
         return _encoded(pa.array([stand_in(cell[0].as_py(), style)], kind), field.type)
     return _nothing(field, 1)
 

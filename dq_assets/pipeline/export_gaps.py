@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dq_assets.contract import Contract
-from dq_assets.contract.naming import names_a_change, names_a_state, words
+from dq_assets.contract.naming import names_a_change, names_a_source, names_a_state, names_an_id, words
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.pipeline.event_marks import MANY_VALUES, MOST_COLUMNS, labels
@@ -51,7 +51,7 @@ class Exports:
     ) -> None:
         self._engine, self._contract, self._later, self._earlier = engine, contract, later, earlier
         self._previous, self._times = previous, _times_of(contract)
-        same, label = identity(contract), sql.name((contract.updates.key if contract.updates else contract.key)[0])
+        same, label = identity(contract), sql.name(_own_id(contract))
         text = f"CAST({label} AS STRING)"
         number = f"TRY_CAST(regexp_extract({text}, '([0-9]+)[^0-9]*$', 1) AS BIGINT)"
         # Without a date or a time, old rows leave in the order of their keys, or from either end of the file.
@@ -162,6 +162,12 @@ class Exports:
             ANTI JOIN ({unread}) AS unread ON {at_once}contains(unread._text, gaps.label)
         """)
         return Gaps(count, ids) if (count := engine.scalar(f"SELECT count(*) FROM {ids}")) else None
+
+
+def _own_id(contract: Contract) -> str:
+    """The column of the key that is most the row's own, such as `id` in `[store, id]`."""
+    key = contract.updates.key if contract.updates else contract.key
+    return min(key, key=lambda name: (names_a_source(name), not names_an_id(name)))
 
 
 def _times_of(contract: Contract) -> list[str]:

@@ -6,6 +6,8 @@ from dq_assets.readers.table import Part
 
 # How a number starts that stands on an erased line, in the place of one that the totals below it included.
 WAS_ADDED = "-00"
+# In a wider table, so many columns show whether a line is a sum.
+MOST_SUMS = 12
 
 
 def is_figure(part: Part, position: int, cell: str) -> bool:
@@ -25,8 +27,11 @@ def numbers_at(part: Part, positions: list[int], money: dict[int, str] | None = 
 
 def was_added(part: Part, positions: list[int]) -> str:
     """A SQL condition for an erased row whose number in one of those columns is in the file's totals."""
-    mark = "coalesce(n{0}, 0) = 0" if part.has_records else f"(starts_with(c{{0}}, '{WAS_ADDED}') AND n{{0}} = 0)"
-    return f"({part.is_erased} AND (false{''.join(f' OR {mark.format(at)}' for at in positions)}))"
+    marks = [f"(starts_with(c{at}, '{WAS_ADDED}') AND n{at} = 0)" for at in positions]
+    # A typed number has no spelling, so its record's strings have the mark.
+    texts = [at for at, column in enumerate(part.contract.columns.values()) if column.kind == "string"]
+    marks += [f"c{at} = '{WAS_ADDED}'" for at in texts if part.has_records]
+    return f"({part.is_erased} AND ({' OR '.join(['false', *marks])}))" if part.erased else "false"
 
 
 def rounding(count: int) -> float:

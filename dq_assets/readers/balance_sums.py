@@ -22,8 +22,8 @@ ADDS_UP = (
 # So many columns are tried for the amounts, and for the one that says debit or credit.
 MOST_COLUMNS = 6
 _WORD = re.compile(r"[^\W\d_]+")
-_OPENS = re.compile("open(?:ing)?|start(?:ing)?|begin(?:ning)?|initial|opbd|prcd")
-_CLOSES = re.compile("close|closing|end(?:ing)?|final|clbd")
+_OPENS = re.compile("open(?:ing)?|start(?:ing)?|begin(?:ning)?|opbd|prcd")
+_CLOSES = re.compile("close|closing|end(?:ing)?|clbd")
 _BALANCE = re.compile(
     r"\bbal(?:ances?)?\b(?! transfer)|sald|solde|kontostand|bakiye|egyenleg|z[ůo]stat[eo]k|stanje|atlikums|likutis"
     "|остаток|залишок|баланс|υπόλοιπο|余额|餘額|残高|잔액|ยอด|رصيد|יתר[הת]"

@@ -4,12 +4,13 @@ Nothing sets such a row apart but its numbers, so it must add up, and say nothin
 """
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from dq_assets.contract.naming import fold, names_an_id
 from dq_assets.engines import duck
 from dq_assets.readers import currencies, numerals
-from dq_assets.readers.adding import is_figure, rounding, was_added
+from dq_assets.readers.adding import MOST_SUMS, is_figure, rounding, was_added
 from dq_assets.readers.spelling import cell_text, matches
 from dq_assets.readers.table import EMPTY, ERASED, Part
 from dq_assets.readers.top_rows import Top, has_letters, is_date
@@ -74,7 +75,7 @@ def set_first_total_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
     # What stands before the missing label names the row, unless it is a date or a sum.
     leading = [] if labels else [places.get(at) for at, cell in cells.items() if at < gaps[0] and not is_date(cell)]
     for last in (None, part.last_record()):
-        columns = _columns(part, line, numbers, last and last[0])
+        columns = _columns(part, line, dict(islice(numbers.items(), MOST_SUMS)), last and last[0])
         if _is_total(columns, bool(labels), leading):
             part.set_malformed({line: FIRST_TOTAL if labels else FIRST_UNLABELLED}, texts_at([line]))
             if last:

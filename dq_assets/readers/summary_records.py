@@ -20,7 +20,7 @@ def may_summarise(header: list[str], first: list[list[str]], last: list[str], nu
         or may_be_a_total(last, header, nulls)
         or any(re.search(MENTION, cell[:200]) for cell in last)
         or has_balance([*first[0], *last])
-        or bool(paired_labels(first[0], last, first[1:]))
+        or bool(paired_labels(first[0], last, [row for row in first[1:] if row != last]))
     )
 
 

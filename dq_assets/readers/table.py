@@ -163,7 +163,7 @@ class Part:
     last: LineCells | None = field(default=None, repr=False)
     # Roughly how many bytes a row has.
     row_size: int = 0
-    # It is JSON or Parquet, where a number has no spelling, and so the stand-in for an erased one can say nothing.
+    # It is JSON or Parquet, which a program wrote.
     has_records: bool = False
 
     @property

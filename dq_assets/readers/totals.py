@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from dq_assets.engines import duck, sql
-from dq_assets.readers.adding import numbers_at, rounding, was_added
+from dq_assets.readers.adding import MOST_SUMS, numbers_at, rounding, was_added
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.top_rows import is_date
 
@@ -71,7 +71,8 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
             reasons = {last: reason} | {line: NOTE for line, _ in notes}
             part.set_malformed(reasons, texts_at(reasons))
         return
-    labelled = _labelled_rows(part, [at for at, value in enumerate(values) if value and _is_number(part, at, value)])
+    numbers = [at for at, value in enumerate(values) if value and _is_number(part, at, value)]
+    labelled = _labelled_rows(part, numbers[:MOST_SUMS])
     if not labelled or labelled[-1].line != last or _is_category(labelled):
         return
     if labelled[-1].count == 1 and not _is_plain(values):
@@ -134,7 +135,7 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
         return None
     if part.contract.identifiers & {name for at, name in enumerate(part.contract.columns) if at in filled}:
         return None
-    above = f"FILTER (_line < {line})"
+    above, added = f"FILTER (_line < {line})", [*filled][:MOST_SUMS]
     named = (f"bool_and(coalesce(lower(trim(c{at})), 'all') <> 'all') {above}" for at in range(len(values)))
     full = ", ".join(f"CASE WHEN {has_label} THEN {at} END" for at, has_label in enumerate(named))
     sums = (
@@ -142,12 +143,12 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
         # Where an erased row had a part in the sum, the sum is what the last row says.
         f" if(bool_or({was_added(part, [at])}), max(n{at}) FILTER (_line = {line}), sum(n{at}) {above}),"
         f" count(CASE WHEN n{at} <> 0 OR {was_added(part, [at])} THEN 1 END) {above}, max(n{at}) {above}]"
-        for at in filled
+        for at in added
     )
     always, columns = duck.row(
         part.connection,
         f"SELECT [{full}], [{', '.join(sums)}] FROM"
-        f" (SELECT *{numbers_at(part, [*filled])[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
+        f" (SELECT *{numbers_at(part, added)[1]} FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)",
     )
     lacking = set(always) - {None, *filled, *dates}
     equal = [(n, count) for n, total, count, _ in columns if n and count and abs(n - total) <= rounding(count)]

@@ -25,7 +25,7 @@ def share_of_columns(path: Path, contract: Contract) -> float | None:
         text = _names_in(path, delivery.encoding)
     except (DqError, OSError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile):
         return None
-    if text is None:
+    if not text:
         return None
     columns = {name: column for name, column in contract.columns.items() if not column.filled_with}
     text = text.replace(delivery.delimiter or ",", ",")
@@ -36,14 +36,14 @@ def share_of_columns(path: Path, contract: Contract) -> float | None:
     return sum(any(_plain(n) in cells for n in [name, *c.aliases]) for name, c in columns.items()) / len(columns)
 
 
-def _names_in(path: Path, encoding: str) -> str | None:
+def _names_in(path: Path, encoding: str) -> str:
     """A text that has the file's column names, among other things."""
     if kind := _TEXT.fullmatch(path.name):
         start = locations.start_of(path, _BYTES)
         start = zlib.decompressobj(wbits=31).decompress(start, _BYTES) if kind[2] else start
         return start.decode(marked_encoding(start) or encoding, errors="replace")
     if (ending := path.suffix.lower()) not in (".parquet", ".xlsx"):
-        return None
+        return ""
     with path.open("rb") as file:
         if ending == ".parquet":
             # Imported here, so that other formats do not pay for pyarrow.

@@ -47,7 +47,8 @@ MOST_COLUMNS, ALL_COLUMNS = 2 / 3, 0.9
 # These mark what was put aside on purpose, or is about the data.
 _ASIDE = {"old", "bak", "backup", "backups", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test"}
 _ASIDE |= {"archive", "archives", "archived", "processed", "done", "tmp", "temp", "trash", "manifest", "manifests"}
-_ASIDE |= {"sample", "rejected", "rejects", "error", "errors", "clean", "cleaned", "summary", "output"}
+# These mark what was made from a day's file, unless the name also says that it corrects it.
+_DERIVED = {"sample", "rejected", "rejects", "error", "errors", "clean", "cleaned", "summary", "output"}
 _GENERIC = {"dt", "ds", "date", "year", "month", "day", "hour", "part", "data"}
 # These say that a file adds to its day.
 _FURTHER = {
@@ -196,7 +197,8 @@ class Vicinity:
         # Those with the feed's name are the first to be opened.
         for (has, ending), misses in sorted(kinds.items(), key=lambda kind: not needed <= kind[0][0]):
             name = _Name.of(has, usual, needed, ending in endings)
-            if name.own & _ASIDE or self._is_anothers(has, needed):
+            is_aside = name.own & (_ASIDE if name.adds_or_corrects else _ASIDE | _DERIVED)
+            if is_aside or self._is_anothers(has, needed):
                 continue
             misses = [miss for miss in misses if miss.day or (name.is_feeds and name.marks and not name.own)]
             theirs = {miss.day for miss in misses if miss.day}

@@ -196,3 +196,10 @@ def test_a_line_that_adds_up_stays_one_without_an_erased_row(desk, form, first):
 def test_a_rollup_keeps_its_totals_without_an_erased_row(desk, form):
     ((name, content),) = written(form, SALES, [("N", ANNA, "1.25"), *ROLLED_UP[1:]]).items()
     desk.use(name, SALES).erase(content, [1 + (form == "csv")])
+
+
+@pytest.mark.parametrize("form", FORMATS[1:])
+def test_an_erasure_makes_no_total_of_a_row(desk, form):
+    rows = [("N", ANNA, "1.25"), *ROLLED_UP[1:-1], (None, None, "7")]
+    ((name, content),) = written(form, SALES, rows).items()
+    desk.use(name, SALES).erase(content, [1])

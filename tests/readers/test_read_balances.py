@@ -146,6 +146,12 @@ def test_the_totals_of_a_rollup(tmp_path, form):
     assert set_aside(tmp_path, form, SALES, ROLLED_UP[::-1]) == [0, 1, 4]
     assert set_aside(tmp_path, form, SALES, [*ROLLED_UP[:2], *cells("S,,9", ",,1.5")]) == []
     assert set_aside(tmp_path, form, ADS, [*ROWS, *cells("2026-09-01,,60,6.75", ",,60,6.75")]) == [3, 4]
+    assert set_aside(tmp_path, form, SALES, [ROLLED_UP[0], ("N", None, "2"), *ROLLED_UP[2:]]) == [1, 2, 5, 6]
+    coded = SALES | {"region": "integer", "currency": "string"}
+    rows = [({"N": "1", "S": "2"}.get(region), *rest, "EUR") for region, *rest in ROLLED_UP]
+    assert set_aside(tmp_path, form, coded, rows) == [2, 5, 6]
+    assert set_aside(tmp_path, form, coded, [row for row in rows if row[1] or not row[0]]) == [4]
+    assert set_aside(tmp_path, form, SALES, cells("N,a,9.99", "N,,9.99", ",,9.99")) == []
     for total in cells("2026-09-01,,60,6.75", "2026-09-01,All,60,6.75"):
         assert set_aside(tmp_path, form, ADS, [*ROWS, total]) == [3]
 

@@ -112,6 +112,7 @@ def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored
         "resend/orders_{}.csv",
         "orders_{}_part2.csv",
         "orders_{}_price_fix.csv",
+        "orders_{}_error_fix.csv",
         "ORDERS_{}.txt",
         "eu_orders_{}.csv",
         "anna/orders_{}.csv",
