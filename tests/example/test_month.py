@@ -44,6 +44,7 @@ def test_a_producer_a_day_behind_with_quiet_weekends():
     assert {day.weekday() for day in DAYS if len(rows[day]) < 1_000} == {6, 0}
 
 
+@pytest.mark.slow
 def test_writing_again_touches_nothing_and_keeps_an_edited_contract(tmp_path):
     def times():
         return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*") if path.is_file()}

@@ -26,6 +26,7 @@ def test_volume_on_flights_is_as_documented():
 
 
 @pytest.mark.skipif(not SERIES.is_dir(), reason="The real daily series are not beside this checkout.")
+@pytest.mark.slow
 def test_volume_on_transit_is_as_documented():
     assert_documented(read_series(SERIES / "cta.csv"))
 

@@ -83,6 +83,7 @@ def test_a_row_that_clashed_with_an_erased_one_is_rebuilt_as_it_was(lab):
     assert lab.sql(*views) == before and lab.accepted() == [(1, 4), (2, 5)]
 
 
+@pytest.mark.slow
 def test_a_later_erased_row_costs_those_that_refer_to_it_or_add_up_with_it_nothing(lab):
     lab.contract(PEOPLE), lab.contract(LINES, "lines")
     erase(lab, {"email": [ANN], "payer": [ANN]})
@@ -95,6 +96,7 @@ def test_a_later_erased_row_costs_those_that_refer_to_it_or_add_up_with_it_nothi
     assert lab.sql("SELECT line FROM accepted_lines ORDER BY 1") == [(1,), (3,)]
 
 
+@pytest.mark.slow
 def test_a_group_that_lost_a_row_must_still_add_up_on_other_days(lab):
     lab.contract(PEOPLE), lab.contract(LINES, "lines")
     lab.deliver(1, ["2,bob@example.com,Bob,5"], header=HEADER)
@@ -118,6 +120,7 @@ def test_a_file_that_comes_again_without_its_erased_last_row_is_not_cut_off(lab)
     assert failed(lab.run(1)[0]) == {}
 
 
+@pytest.mark.slow
 def test_a_group_of_erased_rows_leaves_the_profiles_and_is_not_missed(lab):
     lab.contract(PEOPLE + "shares: [email, name]\nmetrics: [{name: spent, sql: sum(amount), by: [email, name]}]")
     who = [f"{ANN},annname", "bob@example.com,Bob", "cy@example.com,Cy"]
@@ -132,6 +135,7 @@ def test_a_group_of_erased_rows_leaves_the_profiles_and_is_not_missed(lab):
     assert holding(lab.root / ".dq", Label.of("Bob"))
 
 
+@pytest.mark.slow
 def test_a_trailer_a_withdrawn_day_a_second_erasure_and_a_feed_without_its_contract(lab):
     lab.contract(PEOPLE + "delivery: {manifest: none, footer: {starts: TRL, rows: 2, sums: {amount: 3}}}")
     for number in (1, 2):

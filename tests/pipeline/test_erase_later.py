@@ -22,6 +22,7 @@ def current(lab):
     return lab.sql("SELECT id, name FROM current_orders ORDER BY 1")
 
 
+@pytest.mark.slow
 def test_a_key_goes_when_a_later_delivery_gives_its_newest_version_an_erased_value(lab):
     lab.contract(UPDATES)
     send(lab, 1, "1,old@a,annname,9", "2,bob@a,Bob,5", "3,cy@a,Cy,1")
@@ -95,6 +96,7 @@ def test_erasing_a_large_share_holds_no_later_day_and_a_real_loss_still_holds(la
     assert failed(send(lab, 10, *rows(10, 60, 80 * still_sent)))["volume"] == "hold"
 
 
+@pytest.mark.slow
 def test_rows_that_failed_for_a_value_which_is_now_spared_are_rebuilt_as_they_were(lab):
     lab.contract(PEOPLE), lab.contract(LINES, "lines")
     send(lab, 1, f"1,{ANN},annname,5", "4,di@a,Di,3")

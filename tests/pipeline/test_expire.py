@@ -75,6 +75,7 @@ def rebuild(lab):
         assert [problem for problem in verify(store, repair=True) if not problem.mended] == []
 
 
+@pytest.mark.slow
 def test_rows_and_files_go_and_verdicts_and_counts_stay(lab, monkeypatch):
     contract = EVENTS + "referential_integrity: [{column: name, references: {table: names, column: name}}]\n"
     lab.contract(contract)
@@ -119,6 +120,7 @@ def test_rows_and_files_go_and_verdicts_and_counts_stay(lab, monkeypatch):
     assert rows(lab, "accepted") == ["3,Bob,1", "6,Bob,1", "oldmark4,Bob,1"]
 
 
+@pytest.mark.slow
 def test_keys_still_deduplicate_after_a_rebuild_another_duckdb_and_other_types(lab, monkeypatch):
     monkeypatch.setattr(outliving, "MERGED_FILES", 2)
     lab.contract(EVENTS)
@@ -137,6 +139,7 @@ def test_keys_still_deduplicate_after_a_rebuild_another_duckdb_and_other_types(l
     assert lab.sql("SELECT id, day(_day) FROM accepted_orders ORDER BY 1") == [("a", 4), ("b", 3), ("d", 3), ("e", 4)]
 
 
+@pytest.mark.slow
 def test_keys_count_only_within_the_lookback_and_not_against_their_own_day(lab):
     contract = EVENTS.replace("key: id", "key: id, lookback_days: 2")
     lab.contract(contract)
@@ -153,6 +156,7 @@ def test_keys_count_only_within_the_lookback_and_not_against_their_own_day(lab):
     assert list((lab.root / ".dq/archive/_expired/orders").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_updates_keep_each_newest_version_and_no_value_of_a_deleted_row(lab):
     lab.contract(UPDATES)
     send(lab, {1: "a,Ann,1 b,oldmark,1 oldmark,oldmark,1 d,Di,1", 2: "b,Bob,2 oldmark,oldmark_gone,5", 4: "d,Dee,2"})
@@ -174,6 +178,7 @@ def test_updates_keep_each_newest_version_and_no_value_of_a_deleted_row(lab):
     assert rows(lab, "current") == ["b,Bob,2", "d,Di,1", "oldmark,back,6"]
 
 
+@pytest.mark.slow
 def test_snapshots_keep_the_last_day_and_the_last_good_rows(lab):
     lab.contract(SNAPSHOTS)
     send(lab, {1: "a,Ann,1 b,oldmark,1 c,oldmark,1", 2: "a,oldmark,-1 b,Bob,2", 3: "a,Ann,-1 b,Bob,-1 d,Di,3"})

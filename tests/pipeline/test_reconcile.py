@@ -132,6 +132,7 @@ def decide(lab, kind, where, **values):
         return decide_rows(gate, kind, where, "checked", values)
 
 
+@pytest.mark.slow
 def test_a_change_of_the_other_feed_reaches_the_days_whose_rows_it_changes(shop):
     totals(shop, 1, "1,3", "2,9", "3,5", "4,1", "5,1")
     deliver(shop, 1, "1,1,1", "2,1,2")
@@ -148,6 +149,7 @@ def test_a_change_of_the_other_feed_reaches_the_days_whose_rows_it_changes(shop)
     assert (published(shop), shop.pending("lines")) == ([1, 2, 3, 4, 6], [])
 
 
+@pytest.mark.slow
 def test_a_day_that_is_held_keeps_only_the_rows_that_still_add_up_and_can_be_rebuilt(shop):
     totals(shop, 1, "1,5", "2,1")
     deliver(shop, 1, *(f"{id},1,1" for id in range(1, 6)), "6,2,1")
@@ -173,6 +175,7 @@ def test_a_line_that_loses_its_key_takes_its_group_out_of_a_held_day(shop):
     assert shop.accepted("lines") == [(1, 1), (2, 6)]
 
 
+@pytest.mark.slow
 def test_a_group_comes_back_when_its_rows_are_settled(shop):
     shop.contract(LINES + "max_quarantine_rate: 1", feed="lines")
     totals(shop, 1, "1,201", "2,6", "3,1", "4,9", "5,1")

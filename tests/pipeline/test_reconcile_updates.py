@@ -59,6 +59,7 @@ def test_a_line_adds_up_with_the_current_lines_of_earlier_days(shop, total, rows
     assert (lines(shop, 2, *rows).counts.quarantined, current(shop)) == (quarantined, amounts)
 
 
+@pytest.mark.slow
 def test_a_change_of_an_earlier_day_or_of_the_total_reaches_the_later_line(shop):
     orders(shop, 3, "1,2,12")
     assert lines(shop, 3, "1,2,1,5,", "3,2,2,7,").counts.quarantined == 1

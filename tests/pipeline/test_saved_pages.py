@@ -87,6 +87,7 @@ def test_another_list_is_named(lab):
     assert "also has records at `refunds`" in finding(report, "readable").message
 
 
+@pytest.mark.slow
 def test_an_erased_record_leaves_the_archive_and_the_day_stays_whole(lab):
     lab.contract(CONTRACT)
     orders = [{"id": n, "status": f"{name}@example.com"} for n, name in enumerate(["ann", "bob", "cy"], 1)]
