@@ -8,8 +8,7 @@ from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, finding_of, passed, plural, revised
 from dq_assets.ledger.records import Attempt
 from dq_assets.ledger.row_files import ALL
-from dq_assets.pipeline.event_marks import MANY_VALUES
-from dq_assets.pipeline.export_gaps import Exports, Gaps, identity
+from dq_assets.pipeline.export_gaps import LEAST_ROWS, Exports, Gaps, identity
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.rows_again import REMEMBERED_DAYS, SHARED_WITH
 from dq_assets.rows import columns
@@ -114,7 +113,7 @@ def _standing(engine: Engine, history: History, attempt: Attempt) -> Relation:
 
 
 def _has_rows(attempt: Attempt) -> bool:
-    return attempt.tested and attempt.counts.stored >= MANY_VALUES and not attempt.expired
+    return attempt.tested and attempt.counts.stored >= LEAST_ROWS and not attempt.expired
 
 
 def _stored(engine: Engine, history: History, attempt: Attempt, condition: str) -> Relation:

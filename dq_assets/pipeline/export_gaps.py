@@ -13,10 +13,12 @@ from dq_assets.pipeline.export_period import MOST_MISSING, Period
 
 # Files that have a smaller share of the last day's rows again are retries.
 LEAST_AGAIN = 0.1
+LEAST_ROWS = 4
 # An export of two days or more has at least this share of the last one's rows again.
 LEAST_IN_AN_EXPORT = 1 / 3
 MOST_GROUPINGS = 12
 TOO_MANY = "That is over a fifth of the period's rows"
+TOO_FEW = "So few rows may only be retries"
 MAY_BE_OLD = "They may only have been too old"
 
 
@@ -86,13 +88,19 @@ class Exports:
         return before.count("again IS NOT NULL") >= LEAST_IN_AN_EXPORT * before.count("true")
 
     def _goes_back(self, share: float) -> bool:
-        enough = self._again >= max(MANY_VALUES, share * self._rows)
+        enough = self._again >= max(LEAST_ROWS if self._times else MANY_VALUES, share * self._rows)
         return enough and _resends(self._engine, self._contract, self._earlier, self._later, self._again)
 
     def gaps(self) -> Gaps | None:
         """The earlier rows that are missing from the period that the later ones cover."""
         if self._again == self._rows or not self._goes_back(LEAST_AGAIN) or not self._period.unexplained:
             return None
+        if self._again >= MANY_VALUES:
+            return self._gaps()
+        found = self._gaps() if self._was_whole else None
+        return found and replace(found, doubt=TOO_FEW)
+
+    def _gaps(self) -> Gaps | None:
         period, again = self._period, self._again
         least: float = 1 if self._times and period.starts_with_a_date() else MANY_VALUES
         # If about a day's rows are left unexplained, the oldest may be leaving by a time that the files do not show.

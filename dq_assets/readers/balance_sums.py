@@ -126,6 +126,9 @@ def _balances(part: Part, label: int, opening: Cells, closing: Cells, between: l
     summed = {move: _Sums(*(figure or 0 for figure in own)) for move, own in zip(moves, found, strict=True)}
     is_declared = "balances" in part.contract.delivery.ignore_lines
     is_named = _say_balance(opening[label], closing[label])
+    # As in `Opening stock` and `Closing stock`.
+    mine, theirs = _words(opening[label]), _words(closing[label])
+    is_named |= terms > 1 and (mine[0], theirs[0]) == ("opening", "closing") and mine[1:] == theirs[1:]
     both = [at for at in amounts if opening[at] and closing[at]]
     for move, own in summed.items():
         used = moves[move]

@@ -297,3 +297,13 @@ def test_other_sound_exports_lose_nothing(lab, style):
     lab.contract(f"name: orders\ncolumns: {columns}\nvolume: none\ndeduplicate: {{key: [id], dropped: discard}}")
     assert verdicts(lab, {number: lines(number) for number in (3, 4, 5, 6)}, "id,at,store") == ["accepted"] * 4
     assert published(lab, "quarantined") == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("voided", "verdict"), [(None, "accepted"), (401, "held")])
+def test_a_small_export_needs_a_person(lab, voided, verdict):
+    def lines(number, *missing):
+        return [line for line in export(number, *missing) if int(line.split(",")[0]) % 100 < 3]
+
+    lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
+    assert verdicts(lab, {3: lines(3), 4: lines(4), 5: lines(5, voided)}) == ["accepted", "accepted", verdict]

@@ -115,6 +115,7 @@ def test_balances_under_other_labels_are_known_by_their_sum(tmp_path, form, labe
         ({"txn_id": "string"}, ["IB,90,", "Rent,-20.25,1", "Sale,5,2", "UB,74.75,"], [0, 3]),
         ({}, ["Alkusaldo,90", "Rent,-0.5", "Loppusaldo,89.5", "Alkusaldo,7", "Sale,2", "Loppusaldo,9"], [0, 2, 3, 5]),
         ({}, ["Saldo 31.08.,90", "Rent,-20", "Saldo 01.09.,70"], [0, 2]),
+        ({}, ["Opening stock,100", "Received,30", "Sold,-5", "Closing stock,125"], [0, 3]),
         ({}, ["Day end,69.75", "Rent,-20.25", "Day start,90"], [0, 2]),
         ({"side": "string"}, ["Day start,10,D", "Rent,20.25,D", "Sale,50,C", "Day end,19.75,C"], [0, 3]),
         ({"rest": "number"}, ["Day start,,90", "Rent,-20.25,69.75", "Day end,,69.75"], [0, 2]),
