@@ -13,6 +13,7 @@ from tests.lab import ORDERS, day, orders
 WIDER = ORDERS.replace("[new, paid]", "[new, paid, sent]")
 
 
+@pytest.mark.slow
 def test_archived_days_are_judged_again_and_nothing_changes(lab):
     lab.deliver(1, orders(1, 2))
     lab.deliver(3, [*orders(2, 3), *orders(4, status="sent")])

@@ -102,6 +102,7 @@ def test_other_encodings_are_detected(tmp_path, encoding, text):
     assert check(contract, tmp_path / "a.csv").accepted["place"][0] == text
 
 
+@pytest.mark.slow
 def test_every_format_gives_the_same_columns(tmp_path):
     rows, book = parcels(0), io.BytesIO()
     pd.DataFrame(rows).to_excel(book, index=False)
@@ -235,6 +236,7 @@ def test_two_weeks_of_the_example_pass_the_rest_of_august(tmp_path):
     assert [(day.report.verdict, day.report.counts.quarantined) for day in days] == [("accepted", 0)] * 31
 
 
+@pytest.mark.slow
 def test_six_days_of_covid_hold_the_day_that_lost_the_us(tmp_path):
     for path in sorted(shared("covid").glob("daily/*"))[3:12]:
         write(tmp_path / "daily" / path.name, path.read_bytes())

@@ -73,6 +73,7 @@ def test_an_empty_project_works_and_is_never_overwritten(tmp_path):
     assert snapshot(root) == before
 
 
+@pytest.mark.slow
 def test_a_folder_of_two_feeds_becomes_a_project_around_them(tmp_path):
     for number in range(3):
         day, rows = FIRST + timedelta(number), parcels(number)
@@ -104,6 +105,7 @@ def test_a_broken_file_is_named_and_does_not_stop_the_start(tmp_path):
     assert [day.report.verdict for day in backtest(Project.load(tmp_path), "a")] == ["accepted", "held"]
 
 
+@pytest.mark.slow
 def test_files_outside_the_project_and_a_weekday_feed(tmp_path):
     for day in (FIRST + timedelta(n) for n in range(12) if n % 7 < 5):
         write(tmp_path / f"drop/{day}.csv", f"id\n{day.toordinal()}\n")

@@ -253,6 +253,7 @@ def test_two_weeks_of_a_real_shop_lose_no_line(lab):
     assert (len(counts), sum(c.delivered for c in counts), sum(c.accepted for c in counts)) == (13, 20_514, 20_514)
 
 
+@pytest.mark.slow
 def test_a_check_that_ordinary_days_fail_becomes_a_warning(tmp_path):
     for week in range(8):
         blank = {"customer": ""} if week in (3, 5, 7) else {}

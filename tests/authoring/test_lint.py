@@ -37,6 +37,7 @@ def test_every_mistake_is_found_without_running_a_day(tmp_path):
     assert not (tmp_path / ".dq").exists()
 
 
+@pytest.mark.slow
 def test_exit_codes(tmp_path):
     assert dq(tmp_path, "lint").returncode == 2
     write(tmp_path / "contracts/a.yml", "name: a\ncolumns: {id: string}\n")

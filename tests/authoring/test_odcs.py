@@ -116,6 +116,7 @@ def test_a_foreign_document_is_enforced(tmp_path):
     assert load_contract(tmp_path / "c.yaml").retention_days == 1096
 
 
+@pytest.mark.slow
 def test_what_is_not_enforced_is_listed(tmp_path):
     write(tmp_path / "contracts/orders.odcs.yaml", FOREIGN)
     done = dq(tmp_path, "status", "orders", "--json")

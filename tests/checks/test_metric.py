@@ -148,6 +148,7 @@ def test_fixed_bounds_see_a_group_vanish_unless_it_is_small():
     assert found.message.startswith("revenue for shop `NL` is 0, since it has no rows; it must be at least 1.")
 
 
+@pytest.mark.slow
 def test_sixty_small_groups_are_held_by_chance_on_one_day_in_a_hundred():
     def holds(groups, seed):
         chance, check = random.Random(seed), metric(by="shop")

@@ -11,6 +11,7 @@ import json, sys
 import dq_assets.checks.rules
 
 dq_assets.checks.rules.__path__.append("rules")
+import pytest
 from dq_assets.authoring.diff import diff
 from dq_assets.authoring.json_schema import contract_schema
 from dq_assets.contract import parse_contract
@@ -33,6 +34,7 @@ print(json.dumps([
 """
 
 
+@pytest.mark.slow
 def test_one_file_teaches_everything_a_rule(lab):
     guide = (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text()
     lab.write("rules/multiple.py", re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1])

@@ -155,6 +155,7 @@ def test_one_bad_row_among_many_is_reported_as_one(check):
     assert "'x'" not in finding(result, "v.type").without_values().message
 
 
+@pytest.mark.slow
 def test_a_wide_contract(check):
     names = [f"c{number}" for number in range(400)]
     columns = "\n".join(f"  {name}: {{type: integer, nullable: false, min: 0}}" for name in reversed(names))

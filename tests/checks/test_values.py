@@ -161,6 +161,7 @@ def test_a_profile_is_stored_whole_and_without_rare_values(engine):
     assert (Profile.from_json(json.loads(text)), "A0010007" in text, len(text) < 6_000) == (profile, False, True)
 
 
+@pytest.mark.slow
 def test_the_gate_shows_the_odd_rows_and_one_release_teaches_it(lab):
     lab.contract(CONTRACT)
     for number in range(1, 10):
@@ -176,6 +177,7 @@ def test_the_gate_shows_the_odd_rows_and_one_release_teaches_it(lab):
     assert lab.sql("SELECT count(DISTINCT _day) FROM accepted_orders") == [(9,)]
 
 
+@pytest.mark.slow
 def test_the_finding_names_what_the_odd_rows_share_and_says_if_it_counted_a_sample(lab):
     lab.contract(CONTRACT)
     made = {number: sales(number, {9: 200, 10: 3_000}.get(number, 100)) for number in range(1, 12)}

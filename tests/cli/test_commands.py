@@ -23,6 +23,7 @@ def judged(new_lab):
     return lab
 
 
+@pytest.mark.slow
 def test_status(judged):
     table = judged.dq("status").stdout.splitlines()
     assert [line.split()[:2] for line in table[-6:-2]] == [
@@ -68,6 +69,7 @@ def test_show_gives_rows_and_next_steps_as_text(judged):
     assert "dq replay orders --day 2026-03-01" in shown
 
 
+@pytest.mark.slow
 def test_sql(judged):
     values = "status, amount, 0.10::decimal(38,20) as d, timestamptz '2026-03-01 10:00+01' as t"
     query = f"select {values} from quarantined_orders where id = '2'"
@@ -103,6 +105,7 @@ def test_what_cannot_run_exits_2_with_one_message(judged, arguments, message):
     assert message in done.stderr
 
 
+@pytest.mark.slow
 def test_the_orders_example_as_a_ci_step(lab):
     shutil.copytree(EXAMPLE, lab.root / "example")
     check = ["check", "example/orders.yml", "--as-of", "2026-09-01"]
@@ -127,6 +130,7 @@ def test_the_orders_example_as_a_ci_step(lab):
     assert rows("held", "*") + rows("duplicates", "*") == []
 
 
+@pytest.mark.slow
 def test_a_recorded_check_joins_history_and_alerts_but_publishes_nothing(lab):
     lab.write("a.csv", "id,status,amount\n1,new,1\n2,odd,1\n")
     for _ in range(2):
@@ -171,6 +175,7 @@ def test_a_footer_in_every_sample_is_inferred(lab):
     assert (contract.delivery.footer.starts, contract.columns["item"].nullable) == ("Summe", False)
 
 
+@pytest.mark.slow
 def test_a_run_with_nothing_new_points_to_replay_after_a_change(lab):
     lab.deliver(1, orders(1))
     lab.deliver(2, ["2,new,1", "3,odd,1"])

@@ -156,6 +156,7 @@ def test_a_broken_contract_is_a_red_asset_beside_the_other_feeds(shop):
     assert shop.runs() == [("dq_report_broken_contract_refunds", "FAILURE"), ("dq_run_orders", "SUCCESS")]
 
 
+@pytest.mark.slow
 def test_release_replay_and_withdraw_are_jobs(shop):
     shop.land(march(1), short=True)
     shop.land(march(2), "id,sum\nc,1\n")

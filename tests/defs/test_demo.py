@@ -42,6 +42,7 @@ def test_the_demo_gates_two_months_builds_dbt_and_can_be_run_again(shop):
 
 
 @pytest.mark.parametrize("name", ["contracts/clicks.yml", "landing/events/2026-08-01/part-0.csv"])
+@pytest.mark.slow
 def test_it_refuses_a_folder_with_a_real_events_feed(shop, name):
     shop.write(name, "name: events\ncolumns: {id: string}\n")
     before = set(shop.root.rglob("*"))

@@ -71,6 +71,7 @@ def unanswered(shop):
         return [key.name for key in keys for record in history(key, 100) if record.status.value == "PLANNED"]
 
 
+@pytest.mark.slow
 def test_a_red_day_gives_every_cause_and_a_link_that_releases_it(shop):
     shop.write("contracts/orders.yml", ORDERS + "on_failure: {amount.range: hold}\n")
     shop.land(march(1), "id,amount\na,1\nb,-1\n", short=True)

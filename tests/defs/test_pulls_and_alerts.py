@@ -2,6 +2,7 @@ import json
 from datetime import UTC, datetime
 
 import dagster as dg
+import pytest
 
 from dq_assets.defs import build_definitions
 from tests.defs.shop import ORDERS, march
@@ -12,6 +13,7 @@ def events(shop):
     return [(alert["event"], alert["day"]) for alert in map(json.loads, lines)]
 
 
+@pytest.mark.slow
 def test_the_schedule_pulls_the_days_that_lack_and_the_sensor_gates_them(shop, web):
     web.answer = lambda request: [{"id": request.query["d"], "amount": 1}] if request.query["d"] < "2025-03-03" else []
     shop.write("contracts/orders.yml", ORDERS + f"source: {{url: '{web.url}/?d={{day}}'}}")

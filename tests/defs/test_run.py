@@ -22,6 +22,7 @@ def dq(shop):
     return lambda *arguments: CliRunner().invoke(app, arguments, env={"DQ_PROJECT": str(shop.root)})
 
 
+@pytest.mark.slow
 def test_a_held_day_exits_1_and_later_days_go_on(shop):
     for day in (1, 2, 3):
         shop.land(march(day), short=day == 2)

@@ -28,6 +28,7 @@ def test_each_redelivery_runs_even_of_earlier_bytes(shop):
         assert shop.sql("select amount from accepted_orders") == [(amount,)]
 
 
+@pytest.mark.slow
 def test_a_half_written_manifest_waits_and_a_late_file_mends_its_day(shop, monkeypatch):
     monkeypatch.setattr("dq_assets.sources.landing.PATIENT_QUIET_SECONDS", 0)
     shop.write("manifests/orders/2025-03-01.json", '{"files": [{"na')
@@ -63,6 +64,7 @@ def test_a_contract_edited_after_loading_is_the_one_that_counts(shop):
     assert shop.sql("select _failed_rules from quarantined_orders") == [(["small"],)]
 
 
+@pytest.mark.slow
 def test_a_run_that_could_not_be_made_waits_until_it_is_mended(shop):
     shop.write("contracts/orders.yml", ORDERS + REFERENCE)
     shop.land(march(1), "id,amount\na,1\n")
@@ -101,6 +103,7 @@ def test_without_manifests_the_schedule_takes_every_pending_day(shop):
     assert shop.tick("orders_daily_schedule") == "Nothing new has landed at landing/orders/{day}/*."
 
 
+@pytest.mark.slow
 def test_a_scheduled_run_that_could_not_be_made_is_retried_once_mended(shop):
     shop.write("contracts/orders.yml", NO_MANIFEST + REFERENCE)
     shop.land(march(1), "id,amount\na,1\n", manifest=False)

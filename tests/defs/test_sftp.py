@@ -17,6 +17,7 @@ def contract(**delivery):
     return ORDERS.replace("{start: 2025-03-01}", json.dumps(delivery))
 
 
+@pytest.mark.slow
 def test_the_sensor_runs_an_encrypted_zip_unaided_through_a_cut_connection(shop, sftp, producer, monkeypatch):
     monkeypatch.setenv("PGP_PASSPHRASE", PASSPHRASE)
     shop.write("keys/ours.asc", producer.private["ours"].decode())

@@ -33,6 +33,7 @@ def hooked(lab, web, monkeypatch):
 
 
 @pytest.mark.storage
+@pytest.mark.slow
 def test_an_incident_alerts_once_and_so_does_its_recovery(lab):
     lab.deliver(1, orders(1), claim=9)
     lab.run()

@@ -110,6 +110,7 @@ def test_a_part_of_the_key_may_be_empty_but_not_unreadable(lab):
     assert orders(lab) == [(1, 1, "new"), (1, 2, "paid"), (None, 1, "new")]
 
 
+@pytest.mark.slow
 def test_an_absent_key_is_gone_and_a_quarantined_one_keeps_its_last_good_row(lab):
     lab.contract(PLACES)
     snap(lab, 1, "DE,,1", "DE,1,2", "DE,2,3", '"Korea, South",,4', "FR,,5", "IT,,6", "ES,7,77")
@@ -132,6 +133,7 @@ def test_an_absent_key_is_gone_and_a_quarantined_one_keeps_its_last_good_row(lab
     assert places(lab) == [("DE", 2, 23), ("DE", None, 21), ("FR", None, 25)]
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_loses_or_replaces_many_keys_is_held(lab):
     def keys(numbers, cases=1):
         return [f"DE,{n},{cases}" for n in numbers]
@@ -256,6 +258,7 @@ reconcile: [{{name: adds_up, by: order, sql: sum(amount), equals: {{table: order
 {QUIET}"""
 
 
+@pytest.mark.slow
 def test_a_deleting_version_needs_only_its_key_and_version(lab):
     lab.contract(UPDATES.replace(" id", " order"))
     lab.contract(LINES, "lines")

@@ -20,6 +20,7 @@ def do(lab, action, *arguments, **options):
 
 
 @pytest.mark.storage
+@pytest.mark.slow
 def test_a_withdrawn_day_stays_held_until_new_files_or_a_release(lab):
     lab.deliver(1, orders(1, 2))
     lab.deliver(2, orders(2, 3))
@@ -132,6 +133,7 @@ def test_a_promotion_is_judged_under_todays_contract_and_waives_row_by_row(lab):
     assert lab.accepted() == [(1, 1), (1, 3)]
 
 
+@pytest.mark.slow
 def test_a_decision_lasts_while_its_own_file_is_unchanged(lab):
     lab.contract(UNLISTED)
     first = lab.write(f"landing/orders/{day(1)}/b.csv", f"{HEADER}\n1,new,1\n2,odd,1\n")
@@ -154,6 +156,7 @@ def test_a_corrected_row_is_compared_with_its_copies_as_delivered(lab):
     assert [finding(report, "duplicate_conflict").outcome for report in lab.status()] == ["passed"] * 2
 
 
+@pytest.mark.slow
 def test_a_promotion_of_several_days_is_one_commit_or_none(lab, monkeypatch):
     for number in (1, 2):
         lab.deliver(number, [f"{number},new,1", f"{number + 10},odd,1"])

@@ -85,6 +85,7 @@ def test_a_copy_that_differs_is_quarantined_and_says_how(lab):
     ]
 
 
+@pytest.mark.slow
 def test_another_days_rows_are_held_in_any_order_and_spelling(lab):
     lab.contract(KEYLESS)
     land(lab, 2, "a.csv", orders(1, 2))

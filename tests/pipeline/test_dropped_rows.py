@@ -86,6 +86,7 @@ def test_a_release_keeps_the_rows_and_is_not_asked_for_again(lab):
 @pytest.mark.parametrize(
     "order", [(3, 4, 5), *(pytest.param(o, marks=pytest.mark.slow) for o in [(5, 4, 3), (3, 5, 4)])]
 )
+@pytest.mark.slow
 def test_the_contract_can_discard_them_whatever_the_order_of_days(lab, order):
     lab.contract(CONTRACT + "deduplicate: {key: [id], dropped: discard}")
     voided = (315, 316, 317, 318, 319)

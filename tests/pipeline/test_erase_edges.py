@@ -25,6 +25,7 @@ def deliver_lines(lab, number, *rows):
     lab.run(feed="lines")
 
 
+@pytest.mark.slow
 def test_a_value_is_found_with_tabs_around_it_and_with_its_quotes_and_backslashes_escaped(lab):
     lab.contract(PEOPLE)
     rows = [f"1,{ANN}\t,A,1", '2,a@b,"annname ""Q"" Lee",1,more', "3,a@c,annname O'Neil,-1", "4,a@d,Bob,-1"]
@@ -56,6 +57,7 @@ def test_an_id_is_taken_for_a_number_only_in_the_feeds_that_have_it_as_one(lab):
     assert (lab.accepted(), lab.accepted("cards")) == ([(1, 8)], [(1, "7")])
 
 
+@pytest.mark.slow
 def test_an_old_contract_and_another_rows_correction_keep_their_meaning(lab):
     rules = "rules: [{name: no_tests, sql: \"id <> 654321 AND name <> 'annname'\"}]\n"
     lab.contract(PEOPLE + rules + "delivery: {timezone: Europe/London}")

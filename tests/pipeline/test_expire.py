@@ -216,6 +216,7 @@ def test_rows_that_refer_to_expired_ones_or_add_up_with_them_fare_as_before(lab,
     assert lab.sql("SELECT _messages[1] FROM quarantined_lines WHERE line = '2'")[0][0].endswith("the total is 2")
 
 
+@pytest.mark.slow
 def test_a_file_stays_while_any_day_of_any_feed_uses_it(lab):
     delivery = 'delivery: {{files: "in/{{day}}.zip", manifest: none, member: {}.csv}}\n'
     visits = "name: visits\ncolumns: {page: string}\n" + delivery.format("visits")

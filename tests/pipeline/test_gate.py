@@ -147,6 +147,7 @@ def test_a_sensor_waits_for_half_a_manifest_and_a_run_holds_it(lab):
     assert failed(lab.run()[0]) == {"manifest": "hold"}
 
 
+@pytest.mark.slow
 def test_what_counts_as_a_new_delivery(lab, monkeypatch):
     monkeypatch.setattr("dq_assets.locations.SETTLED_SECONDS", -1)
     folder = f"landing/orders/{day(1)}"

@@ -250,6 +250,7 @@ def test_a_query_for_one_day_opens_only_its_files(week):
     # With a daemon, the first warehouse has every feed, and the second takes only the days that it lacks.
     [(False, ["north", "orders", "south"]), (True, ["north", "orders", "south", "south", "south"])],
 )
+@pytest.mark.slow
 def test_a_run_builds_the_views_once_unless_a_daemon_may_start_their_readers(lab, calls, daemon, shown):
     feeds = {"north": "Pacific/Auckland", "south": "America/Santiago"}
     for feed, zone in feeds.items():

@@ -114,6 +114,7 @@ def test_a_correction_turns_a_later_conflict_into_a_duplicate(lab):
 @pytest.mark.parametrize(
     ("left", "verdict", "rows"), [((1, 3), "accepted", [(2, 1), (3, 3)]), ((3,), "held", [(3, 3)])]
 )
+@pytest.mark.slow
 def test_rows_leave_with_the_key_that_they_reference(lab, left, verdict, rows):
     lab.contract(ORDERS + STOCK)
     stock(lab, 1, 1, 2, 3)

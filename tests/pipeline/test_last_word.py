@@ -261,6 +261,7 @@ def test_a_few_corrected_rows_are_no_part_without_a_key(lab):
     assert (failed(report), published(lab)) == ({"overlap": "hold"}, [])
 
 
+@pytest.mark.slow
 def test_a_usual_part_is_not_missing_empty_or_old(lab):
     def last(rows):
         land(lab, "o_AT.csv", rows, 8)

@@ -92,6 +92,7 @@ def test_fixed_bounds_need_no_project_and_see_only_passing_rows(tmp_path, keys, 
     assert "NL" not in repr(found.without_values())
 
 
+@pytest.mark.slow
 def test_a_metric_that_is_added_later_holds_learns_and_plots(lab):
     lab.contract(SALES)
     for number in range(1, 8):

@@ -18,6 +18,7 @@ def give_name(lab, old, new):
 
 
 @pytest.mark.storage
+@pytest.mark.slow
 def test_a_feed_takes_its_history_decisions_and_references_along(lab):
     lab.contract(f"# Ours.{ORDERS}")
     lab.contract(LINES, feed="lines")

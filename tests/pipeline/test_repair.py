@@ -74,6 +74,7 @@ def test_a_day_without_passing_rows_cannot_be_released(lab, content, advice):
 
 
 @pytest.mark.parametrize(("new_normal", "later"), [(True, "accepted"), (False, "held")])
+@pytest.mark.slow
 def test_only_a_new_normal_moves_the_baseline(lab, new_normal, later):
     lab.contract(ORDERS.replace("volume: none", ""))
     for number in range(1, 20):
@@ -88,6 +89,7 @@ def test_only_a_new_normal_moves_the_baseline(lab, new_normal, later):
 
 
 @pytest.mark.storage
+@pytest.mark.slow
 def test_promote_corrects_a_value_and_keeps_the_original(lab):
     lab.deliver(1, ["1,new,1", "2,odd,twelve", "3,odd,1"])
     lab.run()
@@ -205,6 +207,7 @@ def test_discarding_the_rows_that_block_a_day_frees_it(lab):
     assert astuple(lab.status()[0].counts) == (2, 1, 0, 1, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_decision_does_not_reach_another_sheet(lab):
     import openpyxl
 

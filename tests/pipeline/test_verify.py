@@ -126,6 +126,7 @@ def test_a_day_that_is_lost_everywhere_is_held_and_can_be_sent_again(shop):
     assert shop.accepted() == [(1, 1), (1, 2), (2, 3)]
 
 
+@pytest.mark.slow
 def test_any_command_mends_a_cut_or_moved_warehouse(shop):
     cut(shop.root / ".dq/warehouse.duckdb")
     assert [problem.what for problem in check(shop)] == ["warehouse.duckdb does not show the ledger."]
@@ -174,6 +175,7 @@ def test_a_day_whose_files_are_lost_blocks_no_other_and_can_be_withdrawn(shop):
         assert repair.withdraw(gate, day(1), "wrong").published == 0
 
 
+@pytest.mark.slow
 def test_a_destination_that_fails_stops_no_verdict_and_says_that_it_is_behind(shop):
     shutil.rmtree(shop.root / ".dq/warehouses")
     blocked = shop.write(".dq/warehouses", "a file, where a folder should be")

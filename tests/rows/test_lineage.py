@@ -83,6 +83,7 @@ def test_an_integer_that_became_a_number_keeps_every_digit(lab, old, new, kind, 
     ]
 
 
+@pytest.mark.slow
 def test_a_narrower_type_says_which_days_to_replay(lab):
     judge(lab, 1, "v: number", "v", "1.5")
     judge(lab, 2, "v: 'decimal(12,2)'", "v", "2.25")

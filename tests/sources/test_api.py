@@ -81,6 +81,7 @@ def test_ways_to_page(lab, web, pull, source, answer):
     assert [astuple(report.counts) for report in lab.run()] == [(5, 5, 0, 0, 0, 0)]
 
 
+@pytest.mark.slow
 def test_it_waits_out_a_misbehaving_server(lab, web, pull, waits):
     later = formatdate(time() + 600, usegmt=True)
     troubles = [(429, b"", {"Retry-After": 70}), (503, b"", {"Retry-After": later}), None, b'{"data": [{"id"']
@@ -101,6 +102,7 @@ def test_a_refused_token_stops_at_once(lab, web, pull, status):
     assert (len(web.requests), lab.pending()) == (1, [])
 
 
+@pytest.mark.slow
 def test_a_killed_pull_resumes_and_has_stored_no_token(lab, web, pull):
     reached = threading.Event()
 

@@ -123,6 +123,7 @@ def test_a_changed_host_key_is_refused_as_such(lab, sftp, kind):
         (None, "out", "out cannot be read: the server refused it"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_fails_the_run_and_never_shortens_the_day(lab, sftp, monkeypatch, fault, refused, words):
     lab.contract(served(sftp, "out/{day}/*"))
     sftp.put(f"out/{day(1)}/a.csv", table(1))

@@ -1,5 +1,7 @@
 """A small day's rows are copied into tables, and a large day's stay queries. Both must give the same."""
 
+import pytest
+
 from dq_assets.pipeline.quarantine import decide_rows
 from dq_assets.steps import read
 from tests.lab import ORDERS
@@ -30,6 +32,7 @@ def judged(lab):
     return [(report.counts, report.findings) for report in reports], profiles, rows
 
 
+@pytest.mark.slow
 def test_the_size_of_a_day_changes_no_row_finding_or_profile(new_lab, monkeypatch):
     small = judged(new_lab())
     monkeypatch.setattr(read, "SMALL_DAY_CELLS", 0)
