@@ -19,13 +19,7 @@ _SHEET_TEXTS = ["xl/sharedStrings.xml", "xl/worksheets/sheet1.xml"]
 def share_of_columns(path: Path, contract: Contract) -> float | None:
     """The share of the contract's columns that the file has. None if its start cannot tell."""
     delivery = contract.delivery
-    if delivery.decrypt or delivery.member:
-        return None
-    try:
-        text = _names_in(path, delivery.encoding)
-    except (DqError, OSError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile):
-        return None
-    if not text:
+    if not (text := _start(path, contract)):
         return None
     columns = {name: column for name, column in contract.columns.items() if not column.filled_with}
     text = text.replace(delivery.delimiter or ",", ",")
@@ -34,6 +28,25 @@ def share_of_columns(path: Path, contract: Contract) -> float | None:
         return 0 if widest < len(columns) else None
     cells = {_plain(cell) for cell in re.split(r'[,;:|"\t\r\n]', text)}
     return sum(any(_plain(n) in cells for n in [name, *c.aliases]) for name, c in columns.items()) / len(columns)
+
+
+def is_wider(path: Path, other: Path, contract: Contract) -> bool:
+    """Whether a file has more columns than another, by their keys or their first lines."""
+
+    def width(text: str) -> int:
+        first = text.replace(contract.delivery.delimiter or ",", ",").partition("\n")[0]
+        return len({*re.findall(r'"([^"]*)"\s*:', text)} or re.split("[,;|\t]", first))
+
+    return width(_start(path, contract)) > width(_start(other, contract))
+
+
+def _start(path: Path, contract: Contract) -> str:
+    """It is empty for a file that cannot be looked into."""
+    delivery = contract.delivery
+    try:
+        return "" if delivery.decrypt or delivery.member else _names_in(path, delivery.encoding)
+    except (DqError, OSError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile):
+        return ""
 
 
 def _names_in(path: Path, encoding: str) -> str:

@@ -1,8 +1,7 @@
 """Files that look like a feed's, and that no feed reads: a second part, or a correction under another name or folder.
 
-A file is taken for the feed's if its path has the feed's name, or only marks such as `corrected`. One with further
-words is another table if it has come on most days from the first on, or if it has other columns. One that has the
-feed's columns under another name is in doubt.
+A file is taken for the feed's if it has the feed's columns, or a path with the feed's name. One with further words is
+another table if it has come on most days from the first on, or if it has other columns.
 """
 
 import re
@@ -12,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import Self
 
 from dq_assets import locations
 from dq_assets.contract import Contract
@@ -20,19 +18,15 @@ from dq_assets.contract.day_pattern import DayPattern
 from dq_assets.contract.naming import words
 from dq_assets.errors import DqError
 from dq_assets.file_names import (
-    CALENDAR_WORDS,
-    RANDOM_ID,
-    claims_to_correct,
     finished_name,
     first_names,
     is_data_name,
     is_litter,
-    is_mark,
     shown_name,
-    stem_of,
 )
-from dq_assets.sources.first_lines import share_of_columns
+from dq_assets.sources.first_lines import is_wider, share_of_columns
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
+from dq_assets.sources.stray_names import MOST_COLUMNS, Name, codes_of, ending_of, name_of, words_of
 from dq_assets.sources.surroundings import paths_around
 
 BESIDE_THE_PATTERN = (
@@ -42,29 +36,6 @@ BESIDE_THE_PATTERN = (
 )
 # So many kinds of name have a file opened, and so many files of a kind are compared with what was read.
 OPENED = 20
-# A correction may lack a few of the feed's columns. A file under a name of its own that does is a related table.
-MOST_COLUMNS, ALL_COLUMNS = 2 / 3, 0.9
-# These mark what was put aside on purpose, or is about the data.
-_ASIDE = {"old", "bak", "backup", "backups", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test"}
-_ASIDE |= {"archive", "archives", "archived", "processed", "done", "tmp", "temp", "trash", "manifest", "manifests"}
-# These mark what was made from a day's file, unless the name also says that it corrects it.
-_DERIVED = {"sample", "rejected", "rejects", "error", "errors", "clean", "cleaned", "summary", "output"}
-_GENERIC = {"dt", "ds", "date", "year", "month", "day", "hour", "part", "data"}
-# These say that a file adds to its day.
-_FURTHER = {
-    "part",
-    "teil",
-    "supplement",
-    "supplemental",
-    "addendum",
-    "additional",
-    "extra",
-    "rest",
-    "nachtrag",
-    "missing",
-}
-# What a downloader or a `*` puts after the ending, as in `orders.csv.1`.
-_COUNTED = re.compile(r"(?<=\.[A-Za-z]{3})\.?[0-9]+$")
 _USUAL_DAYS = [DayPattern(f"{{day:%Y{gap}%m{gap}%d}}") for gap in ["-", "", "_", ".", "/"]]
 
 
@@ -97,40 +68,47 @@ class Beginning:
     # Each by its words and its ending.
     kinds: set[str] = field(default_factory=set)
 
+    def had(self, kind: str, days: set[date]) -> bool:
+        """Whether it had that kind, of which there now are files for those days."""
+        if self.day and days and min(days) <= self.day:
+            self.kinds.add(kind)
+        return kind in self.kinds
+
 
 @dataclass(frozen=True)
-class _Name:
-    """What the words of a path say about a file."""
+class _Kind:
+    """The unread files that have the same words and ending."""
 
-    # Whether it has the feed's name.
-    is_feeds: bool
-    # Words that the feed's files lack, apart from marks.
-    own: frozenset[str]
-    # The words for a correction or a further part.
-    marks: frozenset[str]
-    has_usual_ending: bool
-
-    @classmethod
-    def of(cls, has: frozenset[str], usual: frozenset[str], needed: frozenset[str], usual_ending: bool) -> Self:
-        own = frozenset(word for word in has - usual if not is_mark(word))
-        marks = frozenset(word for word in has - usual if is_mark(word) or word in _FURTHER)
-        has_name = all(any(word.removesuffix("s") in mine for mine in has) for word in needed)
-        return cls(has_name and bool(needed or not own), own, marks, usual_ending)
+    name: Name
+    days: set[date]
+    feeds_days: set[date]
+    # Whether one lay beside the feed's first day.
+    is_old: bool
 
     @property
-    def is_ours(self) -> bool:
-        return self.is_feeds and not self.own and self.has_usual_ending
+    def is_a_daily_neighbour(self) -> bool:
+        is_daily = len(self.days & self.feeds_days) > max(1, len(self.feeds_days) / 2)
+        return self.is_old and is_daily and not self.name.is_ours
 
     @property
-    def adds_or_corrects(self) -> bool:
-        return bool(self.marks & _FURTHER) or claims_to_correct(" ".join(self.marks), "")
+    def _has_become_routine(self) -> bool:
+        """Whether they have come on most of the feed's days since their own first."""
+        both = self.days & self.feeds_days
+        return len(both) >= 3 and 2 * len(both) > sum(day >= min(both) for day in self.feeds_days)
 
-    def is_sure(self, columns: float | None) -> bool:
-        """Whether its day is not whole without the file, which has that share of the feed's `columns`, if known."""
-        if columns is None:
-            return self.is_feeds and (self.has_usual_ending or (bool(self.marks) and self.own <= _FURTHER))
-        is_named = self.is_feeds or (self.adds_or_corrects and self.own <= _FURTHER)
-        return is_named and columns >= (ALL_COLUMNS if self.own and not self.marks else MOST_COLUMNS)
+    def is_another_table(self, columns: float | None) -> bool:
+        is_alike = self.name.is_feeds if columns is None else columns >= MOST_COLUMNS
+        return not is_alike and (self._has_become_routine or not self.name.is_ours)
+
+    @property
+    def may_be_routine(self) -> bool:
+        name = self.name
+        if name.own:
+            # Two days cannot show that a file which was there from the start comes daily.
+            return self.is_old and len(self.feeds_days) <= 2 and not name.marks
+        # A name such as `v2/orders` that comes day after day is another version of the feed.
+        is_new_part = name.is_ours and not name.marks and not self.is_old
+        return self._has_become_routine and not (name.adds_or_corrects or is_new_part)
 
 
 class Vicinity:
@@ -142,7 +120,7 @@ class Vicinity:
         self._pattern = pattern_of(self._files)
         self._start, steps = fixed_part(self._pattern.steps())
         self._top = locations.locate(root, self._start)
-        self._codes = _codes(WILDCARD.sub(" ", re.sub(r"\{[^}]*\}", " ", self._files)).rpartition("/")[2])
+        self._codes = codes_of(WILDCARD.sub(" ", re.sub(r"\{[^}]*\}", " ", self._files)).rpartition("/")[2])
         self._paths = paths_around(self._top, steps, closed)
 
     def upload_days(self) -> set[date]:
@@ -183,7 +161,7 @@ class Vicinity:
                 continue
             if day := self._day_read(self._files, below):
                 read[below] = day
-            elif is_data_name(below.rpartition("/")[2]) or _ending(below) == _ending(self._files):
+            elif is_data_name(below.rpartition("/")[2]) or ending_of(below) == ending_of(self._files):
                 unread.append(below)
         return read, unread
 
@@ -191,36 +169,31 @@ class Vicinity:
         self, kinds: dict[tuple[frozenset[str], str], list[Miss]], read: dict[str, date], beginning: Beginning
     ) -> Iterator[list[Miss]]:
         """The files of each kind that may be the feed's."""
-        days, endings = set(read.values()), set(map(_ending, read))
-        needed, opened = _name_of(self._contract), 0
-        usual = _words(self._files).union(words(self._start), words(self._contract.name), *map(_words, read))
+        days, endings = set(read.values()), set(map(ending_of, read))
+        needed, opened = name_of(self._contract), 0
+        usual = words_of(self._files).union(words(self._start), words(self._contract.name), *map(words_of, read))
         # Those with the feed's name are the first to be opened.
         for (has, ending), misses in sorted(kinds.items(), key=lambda kind: not needed <= kind[0][0]):
-            name = _Name.of(has, usual, needed, ending in endings)
-            is_aside = name.own & (_ASIDE if name.adds_or_corrects else _ASIDE | _DERIVED)
-            if is_aside or self._is_anothers(has, needed):
+            name = Name.of(has, usual, needed, ending in endings)
+            if name.is_aside or self._is_anothers(has, needed):
                 continue
             misses = [miss for miss in misses if miss.day or (name.is_feeds and name.marks and not name.own)]
             theirs = {miss.day for miss in misses if miss.day}
-            kind = " ".join([*sorted(has), ending])
-            if beginning.day and theirs and min(theirs) <= beginning.day:
-                beginning.kinds.add(kind)
-            is_old = kind in beginning.kinds and not name.is_ours
-            if not misses or (is_old and len(theirs & days) > max(1, len(days) / 2)):
+            kind = _Kind(name, theirs, days, beginning.had(" ".join([*sorted(has), ending]), theirs))
+            if not misses or kind.is_a_daily_neighbour:
                 continue
             opened += 1
             columns = share_of_columns(misses[0].path, self._contract) if opened <= OPENED else None
-            routine = _has_become_routine(theirs, days)
-            if not (name.is_feeds if columns is None else columns >= MOST_COLUMNS) and (routine or not name.is_ours):
+            if kind.is_another_table(columns):
                 continue
-            # A name such as `v2/orders` that comes day after day is another version of the feed.
-            is_new_part = name.is_ours and not name.marks and kind not in beginning.kinds
-            is_version = routine and not (name.own or name.adds_or_corrects or is_new_part)
-            # Two days cannot show that a file which was there from the start comes daily.
-            may_be_daily = is_old and len(days) <= 2 and bool(name.own) and not name.marks
-            if name.is_sure(columns) and not (is_version or may_be_daily):
-                misses = [replace(m, holds=m.day in days and self._codes <= _codes(m.below)) for m in misses]
+            is_twin = bool(columns and read) and not is_wider(misses[0].path, self._top / max(read), self._contract)
+            if name.is_sure(columns, is_twin) and not kind.may_be_routine:
+                misses = [replace(miss, holds=miss.day in days and self._is_about_us(miss, kind)) for miss in misses]
             yield misses
+
+    def _is_about_us(self, miss: Miss, kind: _Kind) -> bool:
+        """Files with another number than the pattern's are someone else's, if there were such from the start."""
+        return not kind.is_old or self._codes <= codes_of(miss.below)
 
     def _not_anothers(self) -> list[str]:
         """The paths, less those that plainly are only a neighbour's. Feeds in one folder would each try them all."""
@@ -242,7 +215,9 @@ class Vicinity:
                 continue
             ignored = any(map(contract.delivery.ignores, [below, *below.split("/")]))
             if not (ignored or any(self._day_read(text, below) for text in patterns)):
-                kinds[_words(below), _ending(below)].append(Miss(self._start + below, below, self._top / below, day))
+                kinds[words_of(below), ending_of(below)].append(
+                    Miss(self._start + below, below, self._top / below, day)
+                )
         return {kind: sorted(misses, key=_age, reverse=True) for kind, misses in kinds.items()}
 
     def _day_read(self, text: str, below: str) -> date | None:
@@ -271,7 +246,7 @@ class Vicinity:
 
     def _is_anothers(self, has: frozenset[str], needed: frozenset[str]) -> bool:
         """Whether the words are more like those of another feed that lands here."""
-        names = (_name_of(other) for other in self._others if patterns_of(other)[0].startswith(self._start))
+        names = (name_of(other) for other in self._others if patterns_of(other)[0].startswith(self._start))
         return any(name and name <= has and (needed < name or not needed <= has) for name in names)
 
 
@@ -288,35 +263,6 @@ def _is_located(contract: Contract) -> bool:
         return bool(patterns_of(contract))
     except DqError:
         return False
-
-
-def _words(path: str) -> frozenset[str]:
-    """Those of a path or a pattern, without endings, ids, single letters and the names of days and months."""
-    plain = _COUNTED.sub("", WILDCARD.sub("0", re.sub(r"\{[^}]*\}", "0", path)))
-    found = words(RANDOM_ID.sub(" ", plain[: len(plain) - len(_ending(plain))]))
-    return frozenset(word for word in found if word[1:]) - CALENDAR_WORDS
-
-
-def _codes(name: str) -> set[str]:
-    """The numbers and single letters of a name, which may say whose file it is."""
-    return {code for code in re.findall(r"[0-9]+|[^\W\d_]+", stem_of(name).lower()) if code.isdigit() or not code[1:]}
-
-
-def _name_of(contract: Contract) -> frozenset[str]:
-    """The words that tell a feed's files from others in the same place."""
-    steps = [step.glob for step in fixed_part(pattern_of(patterns_of(contract)[0]).steps())[1]]
-    return _words(steps[-1]) - _GENERIC or _words("/".join(steps)) - _GENERIC
-
-
-def _ending(path: str) -> str:
-    """As in `.csv.gz`."""
-    name = _COUNTED.sub("", path.rpartition("/")[2])
-    return name[len(stem_of(name)) :].lower()
-
-
-def _has_become_routine(days: set[date], feeds: set[date]) -> bool:
-    """Whether they have come on most of the feed's days since their own first."""
-    return len(both := days & feeds) >= 3 and 2 * len(both) > sum(day >= min(both) for day in feeds)
 
 
 def _age(miss: Miss) -> tuple[date, str]:

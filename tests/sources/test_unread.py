@@ -91,15 +91,15 @@ def told(lab):
 
 def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored_or_a_copy(lab):
     history(lab, NESTED)
-    land(lab, f"in/{day(2)}/bestellungen.csv", orders(7))
+    land(lab, f"in/{day(2)}/rejected_orders.csv", orders(7))
     land(lab, f"in/sent/{day(1)}/orders.csv", orders(1))
-    land(lab, f"in/anna/{day(3)}/sales.csv", orders(8))
+    land(lab, f"in/anna/{day(3)}/sales.csv", ["8,new,1,x"], f"{HEADER},shop")
     assert [report.verdict for report in lab.run()] == ["accepted"] * 3
     (need,) = needs(lab)
     assert (need.kind, need.days) == ("unread", (day(2), day(3)))
     assert _waiting(lab.project, ["orders"]) == [f"orders: {need.cause}"]
     assert need.cause.endswith('`["anna/2026-03-03/sales.csv"]`.')
-    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/sales.csv", f"{day(2)}/bestellungen.csv"])]
+    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/sales.csv", f"{day(2)}/rejected_orders.csv"])]
     configure(lab, "in/{day}/*.csv", "ignore_files: [anna/2026-03-03/sales.csv]")
     lab.run()
     assert (needs(lab), lab.accepted()) == ([], [(1, 1), (2, 2), (2, 7), (3, 3)])
@@ -117,6 +117,8 @@ def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored
         "eu_orders_{}.csv",
         "anna/orders_{}.csv",
         "corrected_{}.csv",
+        "orders_{}_clean.csv",
+        "bestellungen_{}.csv",
     ],
 )
 def test_a_correction_beside_the_pattern_holds_its_day_until_it_is_moved(lab, name):
@@ -148,6 +150,12 @@ def test_a_daily_neighbour_holds_nothing_and_alerts_once_at_most(lab, own, other
     land(lab, f"in/{other.format(day(4))}.csv", orders(9), header)
     lab.run()
     assert (told(lab), len(before)) == (before, header == HEADER)
+
+
+def test_a_new_file_with_another_number_holds_its_day(lab):
+    history(lab, "in/orders_001_{day}.csv")
+    land(lab, f"in/orders_002_{day(2)}.csv", orders(7))
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
 
 
 def test_a_copy_beside_the_pattern_holds_nothing(lab):
