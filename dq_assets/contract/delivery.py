@@ -88,7 +88,9 @@ class Delivery(Strict):
         default=None, min_length=1, description="The dotted path to the list of records in a JSON file's object"
     )
     outer_columns: Texts = Field(default=[], description="Paths beside `records` whose value each record gets")
-    ignore_lines: Annotated[list[Literal["headers", "first_total", "balances"]], BeforeValidator(listed)] = Field(
+    ignore_lines: Annotated[
+        list[Literal["headers", "first_total", "subtotals", "balances"]], BeforeValidator(listed)
+    ] = Field(
         default=[], description="Kinds of line that every file has and that are no rows. They are not quarantined"
     )
     delimiter: str | None = Field(default=None, description="Of any length. Default: a comma, semicolon, tab or bar")

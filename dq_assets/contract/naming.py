@@ -35,6 +35,11 @@ def names_a_thing(name: str) -> bool:
     return bool(words(name) & _THINGS)
 
 
+def names_an_entry(name: str) -> bool:
+    """Whether it is the id of something that happens once, as `order_id` is."""
+    return names_an_id(name) and not names_a_thing(name)
+
+
 def names_a_source(name: str) -> bool:
     """Whether it says whose a whole file's records are, as `store_id` and `country` do."""
     places = {"store", "shop", "site", "branch", "location", "region", "country", "market"}

@@ -1,5 +1,6 @@
 """Adding up a file's columns before they are typed, to tell whether one of its lines is a sum of the others."""
 
+from dq_assets.contract import Contract
 from dq_assets.readers import currencies, numerals
 from dq_assets.readers.spelling import cell_text
 from dq_assets.readers.table import Part
@@ -8,6 +9,15 @@ from dq_assets.readers.table import Part
 WAS_ADDED = "-00"
 # In a wider table, so many columns show whether a line is a sum.
 MOST_SUMS = 12
+# The pattern that `dq init` gives a column before it knows its type. Unlike a user's, it makes no line a row.
+UNTYPED = "(?:.*)"
+
+
+def label_columns(contract: Contract) -> dict[int, list[str]]:
+    """By position, the columns of strings without a `pattern`, each with the labels that `allowed` says are data."""
+    columns = enumerate(contract.columns.values())
+    free = ((at, column) for at, column in columns if column.kind == "string" and column.pattern in (None, UNTYPED))
+    return {at: [*map(str, column.allowed or [])] for at, column in free}
 
 
 def is_figure(part: Part, position: int, cell: str) -> bool:

@@ -5,13 +5,12 @@ from collections.abc import Container, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from dq_assets.contract.naming import names_a_thing, names_an_id
+from dq_assets.contract.naming import names_an_entry, names_an_id
 from dq_assets.engines import duck, sql
 from dq_assets.readers import currencies
-from dq_assets.readers.adding import is_figure, numbers_at, rounding, was_added
-from dq_assets.readers.decoration import UNTYPED
+from dq_assets.readers.adding import is_figure, label_columns, numbers_at, rounding, was_added
 from dq_assets.readers.table import EMPTY, Part
-from dq_assets.readers.top_rows import Top, is_date
+from dq_assets.readers.top_rows import Cells, Top, is_date, tidied
 from dq_assets.readers.totals import TextsAt
 
 ADDS_UP = (
@@ -28,8 +27,6 @@ _BALANCE = re.compile(
     r"\bbal(?:ances?)?\b(?! transfer)|sald|solde|kontostand|bakiye|egyenleg|z[ůo]stat[eo]k|stanje|atlikums|likutis"
     "|остаток|залишок|баланс|υπόλοιπο|余额|餘額|残高|잔액|ยอด|رصيد|יתר[הת]"
 )
-
-Cells = list[str]
 
 
 class _Sums(NamedTuple):
@@ -74,21 +71,18 @@ def _say_balance(*labels: str) -> bool:
 def set_aside_if_they_add_up(part: Part, texts_at: TextsAt, top: Top) -> None:
     if len(top.rows) < 2 or not (last := part.last_record()):
         return
-    nulls, columns = part.contract.delivery.null_values, [*part.contract.columns.values()]
-    rows = {n: ["" if at is None else fields[at] for at in top.positions] for n, fields in top.rows.items()}
-    rows = {n: ["" if cell in nulls else cell.strip() for cell in row] for n, row in rows.items() if n < last[0]}
-    closing = ["" if cell is None or cell in nulls else cell.strip() for cell in last[1]]
+    nulls, free = part.contract.delivery.null_values, label_columns(part.contract)
+    rows = [cells for line, cells in top.in_contracts_order(nulls).items() if line < last[0]]
     if not rows:
         return
-    opening, *between = rows.values()
-    free = [at for at, column in enumerate(columns) if column.kind == "string" and column.pattern in (None, UNTYPED)]
-    ids = [at for at, name in enumerate(part.contract.columns) if names_an_id(name) and not names_a_thing(name)]
+    opening, *between, closing = [*rows, tidied(last[1], nulls)]
+    ids = [at for at, name in enumerate(part.contract.columns) if names_an_entry(name)]
     naming = [*ids, *(at for at, cell in enumerate(between[0] if between else []) if is_date(cell))]
     # Entries that happen to add up, as a deposit and its repayment do, have ids as the others have.
     has_ids = any(opening[at] and closing[at] and opening[at] != closing[at] for at in ids)
     for at in [at for at in paired_labels(opening, closing, between, naming) if at in free][:MOST_COLUMNS]:
         labels = opening[at], closing[at]
-        if {*labels} & {*(columns[at].allowed or [])} or (has_ids and not _say_balance(*labels)):
+        if {*labels} & {*free[at]} or (has_ids and not _say_balance(*labels)):
             continue
         if lines := _balances(part, at, opening, closing, between):
             part.set_malformed(dict.fromkeys(lines, ADDS_UP), texts_at(lines))

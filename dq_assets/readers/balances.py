@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from dq_assets.contract.naming import names_a_thing, names_an_id
+from dq_assets.contract.naming import names_an_entry
 from dq_assets.engines import duck
+from dq_assets.readers.adding import label_columns
 from dq_assets.readers.balance_sums import set_aside_if_they_add_up
-from dq_assets.readers.decoration import UNTYPED
 from dq_assets.readers.model import Line
 from dq_assets.readers.spelling import matches
 from dq_assets.readers.table import ERASED, Part
@@ -51,9 +51,7 @@ def set_balances_aside(part: Part, texts_at: TextsAt, top: Top, last: Line | Non
 
 def _set_labelled_aside(part: Part, texts_at: TextsAt, last: Line | None) -> None:
     is_declared = "balances" in part.contract.delivery.ignore_lines
-    for at, column in enumerate(part.contract.columns.values()):
-        if column.kind != "string" or column.pattern not in (None, UNTYPED):
-            continue
+    for at, allowed in label_columns(part.contract).items():
         ends = f"_line = {last.number} AND {matches(f'c{at}', _LAST)}" if last else "false"
         rows = f"SELECT *, {matches(f'c{at}', _LABEL)} OR ({ends}) AS labelled FROM {part.table} WHERE {part.rows}"
         rows += f" AND (_malformed IS NULL OR _malformed = '{ERASED}')"
@@ -62,7 +60,7 @@ def _set_labelled_aside(part: Part, texts_at: TextsAt, last: Line | None) -> Non
             f"SELECT list(_line) FILTER (labelled), list(c{at}) FILTER (labelled), count(*),"
             f" count(DISTINCT c{at}) FILTER (NOT labelled) FROM ({rows})",
         )
-        if not has_balance(labels or []) or {*labels} & {*(column.allowed or [])}:
+        if not has_balance(labels or []) or {*labels} & {*allowed}:
             continue
         are_the_table = len(lines) > max(2, MOST_BALANCES * count) and 2 * texts <= count - len(lines)
         if is_declared or not (are_the_table or _are_entries(part, rows, labels)):
@@ -71,7 +69,7 @@ def _set_labelled_aside(part: Part, texts_at: TextsAt, last: Line | None) -> Non
 
 def _are_entries(part: Part, rows: str, labels: list[str]) -> bool:
     """A ledger books an opening balance like any other entry, with an id of its own. It books no closing one."""
-    ids = [f"c{at}" for at, name in enumerate(part.contract.columns) if names_an_id(name) and not names_a_thing(name)]
+    ids = [f"c{at}" for at, name in enumerate(part.contract.columns) if names_an_entry(name)]
     if not ids or any(map(_CLOSING.search, labels)):
         return False
     own = (f"bool_and({cell} IS NOT NULL) FILTER (labelled) AND count(DISTINCT {cell}) > 1" for cell in ids)

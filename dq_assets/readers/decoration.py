@@ -2,6 +2,7 @@
 
 import re
 
+from dq_assets.readers.adding import UNTYPED
 from dq_assets.readers.table import Part
 from dq_assets.readers.totals import TextsAt
 
@@ -10,8 +11,6 @@ COMMENT = f"The line starts with `# `, unlike the rows, so it seems to be a comm
 RULER = f"The line has only dashes, as below the column names of a printed table. {_IF_A_ROW}"
 # More lines than this that start alike are the column's values.
 MOST_LINES = 200
-# The pattern that `dq init` gives a column before it knows its type. Unlike a user's, it makes no line a row.
-UNTYPED = "(?:.*)"
 
 
 def is_unruled(part: Part) -> bool:

@@ -91,7 +91,7 @@ def may_be_a_total(fields: list[str], header: list[str], nulls: list[str]) -> bo
 
 def _is_label(cell: str, name: str) -> bool:
     """`All campaigns` is one below `Campaign name`. `All Saints` and `Total Wine` are not."""
-    found = _ALL.fullmatch(cell[:100])
+    found = _ALL.fullmatch(cell[:100].strip("()<>[]* ").replace("_", " "))
     return bool(LABEL.fullmatch(cell[:100]) or (found and fold(found[1] or "") in fold(name)))
 
 

@@ -10,6 +10,8 @@ from operator import length_hint
 
 from dq_assets.readers.dialect import Dialect, UnclearDelimiter
 
+Cells = list[str]
+
 TOP_ROWS = 12
 _DATE = re.compile(r"[0-9]{1,4}([-./])(?:[0-9]{1,2}|[A-Za-z]{3})\1[0-9]{1,4}(?:[ T].{0,30})?")
 
@@ -27,8 +29,17 @@ class Top:
         fitting = ((line, fields) for line, fields in records if len(fields) == len(header) and any(fields))
         return cls(header, positions, dict(islice(fitting, TOP_ROWS)))
 
+    def in_contracts_order(self, nulls: list[str]) -> dict[int, Cells]:
+        rows = self.rows.items()
+        return {n: tidied([None if at is None else fields[at] for at in self.positions], nulls) for n, fields in rows}
+
     def without(self, lines: Iterable[int]) -> "Top":
         return Top(self.header, self.positions, {n: self.rows[n] for n in sorted(self.rows.keys() - lines)})
+
+
+def tidied(cells: Iterable[str | None], nulls: list[str]) -> Cells:
+    """Without padding, and with an empty text for a null."""
+    return ["" if cell is None or cell in nulls else cell.strip() for cell in cells]
 
 
 def numbered_records(lines: list[str], skip: int, dialect: Dialect) -> Iterable[tuple[int, list[str]]]:

@@ -9,17 +9,17 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from dq_assets.engines import duck, sql
-from dq_assets.readers.adding import MOST_SUMS, numbers_at, rounding, was_added
+from dq_assets.readers.adding import MOST_SUMS, is_figure, numbers_at, rounding, was_added
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.top_rows import is_date
 
-_WORDS = (
+WORDS = (
     "(?:grand |sub-?)?totals?|sum|summe|gesamt|gesamtsumme|gesamtergebnis|zwischensumme|totaal|totale|totalt|somme"
     "|suma|summa|razem"
 )
 # A cell that is such a word, and one that has it among others, as `North Total` and `Total Wine` do.
-LABEL = re.compile(rf"(?i)\s*({_WORDS})\b( ?\(.*\))?:?\s*")
-MENTION = rf"(?i)\b(?:{_WORDS})\b"
+LABEL = re.compile(rf"(?i)\s*({WORDS})\b( ?\(.*\))?:?\s*")
+MENTION = rf"(?i)\b(?:{WORDS})\b"
 
 _IF_DATA = "if it is data, list its label in the column's `allowed`."
 REASON = (
@@ -71,7 +71,7 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
             reasons = {last: reason} | {line: NOTE for line, _ in notes}
             part.set_malformed(reasons, texts_at(reasons))
         return
-    numbers = [at for at, value in enumerate(values) if value and _is_number(part, at, value)]
+    numbers = [at for at, value in enumerate(values) if value and is_figure(part, at, value)]
     labelled = _labelled_rows(part, numbers[:MOST_SUMS])
     if not labelled or labelled[-1].line != last or _is_category(labelled):
         return
@@ -113,14 +113,6 @@ def _is_note(values: Values) -> bool:
     return len(filled) == 1 < len(values) and " " in filled[0].strip() and not LABEL.fullmatch(filled[0])
 
 
-def _is_number(part: Part, position: int, value: str) -> bool:
-    """A contract of strings alone, as `dq init` starts with, does not say which columns are numbers."""
-    columns = list(part.contract.columns.values())
-    if any(column.numeric for column in columns):
-        return columns[position].numeric
-    return re.fullmatch(r"[-+\d., ']+", value) is not None
-
-
 def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     """The reason, if the last row has only numbers that could be totals, and lacks what every other row has.
 
@@ -131,7 +123,7 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     dates = {at for at, value in filled.items() if is_date(value)}
     kept = dates | {at for at, value in filled.items() if value.strip().lower() == "all"}
     filled = {at: value for at, value in filled.items() if at not in kept}
-    if not filled or 0 in filled or not all(_is_number(part, at, value) for at, value in filled.items()):
+    if not filled or 0 in filled or not all(is_figure(part, at, value) for at, value in filled.items()):
         return None
     if part.contract.identifiers & {name for at, name in enumerate(part.contract.columns) if at in filled}:
         return None

@@ -81,6 +81,17 @@ def test_a_line_that_every_file_has_is_declared(tmp_path):
     assert parse_contract(infer_contract("feed", files[:2], tmp_path).text).delivery.ignore_lines == []
 
 
+def test_subtotals_are_left_out_and_a_category_of_statistics_is_kept(tmp_path):
+    def inferred(*lines):
+        files = [write(tmp_path / f"a_2026-03-0{n}.csv", "\n".join(["area,kind,n", *lines, ""])) for n in (1, 2, 3)]
+        text = infer_contract("feed", files, tmp_path).text
+        return parse_contract(text).delivery.ignore_lines, check(parse_contract(text), files[0]).accepted["n"].tolist()
+
+    lines = ["N,F,10", "N,M,20", "N,All,30", "S,F,40", "S,M,50", "S,All,90"]
+    assert inferred(*lines, "All,All,120") == (["subtotals"], [10, 20, 40, 50])
+    assert inferred(*lines) == ([], [10, 20, 30, 40, 50, 90])
+
+
 def test_a_feed_of_balances_alone(tmp_path):
     contract, _ = infer(tmp_path, "account,kind,amount\nA,Opening balance,90\nA,Closing balance,80\n")
     assert accepted(tmp_path, contract) == [["A", "Opening balance", 90], ["A", "Closing balance", 80]]

@@ -193,8 +193,10 @@ def test_a_line_that_adds_up_stays_one_without_an_erased_row(desk, form, first):
 
 
 @pytest.mark.parametrize("form", FORMATS)
-def test_a_rollup_keeps_its_totals_without_an_erased_row(desk, form):
-    ((name, content),) = written(form, SALES, [("N", ANNA, "1.25"), *ROLLED_UP[1:]]).items()
+@pytest.mark.parametrize("label", [None, "All"])
+def test_a_rollup_keeps_its_totals_without_an_erased_row(desk, form, label):
+    rows = [(region or label, town or label, amount) for region, town, amount in ROLLED_UP]
+    ((name, content),) = written(form, SALES, [("N", ANNA, "1.25"), *rows[-1:0:-1]]).items()
     desk.use(name, SALES).erase(content, [1 + (form == "csv")])
 
 

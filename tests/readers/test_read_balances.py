@@ -2,9 +2,11 @@
 
 import json
 
+import duckdb
 import pyarrow as pa
 import pytest
 
+from dq_assets.readers import rollups
 from tests.readers.delivering import deliver, parquet, workbook
 from tests.readers.test_read_tops import ADS, ROWS, cells, table
 
@@ -161,3 +163,59 @@ def test_the_totals_of_a_rollup(tmp_path, form):
 def test_only_a_true_sum_is_a_total_among_records(tmp_path, form):
     for last in cells(",,400,90", ",TOTAL,400,90"):
         assert set_aside(tmp_path, form, ADS, [*ROWS, last]) == []
+
+
+def grouped(groups, label, order):
+    """What DuckDB gives for the grouping, and the positions of its totals."""
+    region, town = (f"coalesce({name}, {label}) AS {name}" for name in ("region", "town"))
+    rows = duckdb.sql(f"""
+        FROM (
+            SELECT {region}, {town}, sum(amount)::VARCHAR AS amount, grouping(t.region, t.town) AS level
+            FROM (SELECT ['Adria', 'North', 'West'][n % 3 + 1] AS region, 'town ' || n AS town, n * 1.25 + 7 AS amount
+                FROM range(45) AS r(n)) AS t
+            GROUP BY {groups}
+        ) ORDER BY {order}""").fetchall()
+    return [row[:-1] for row in rows], [at for at, row in enumerate(rows) if row[-1]]
+
+
+@pytest.mark.parametrize("label", ["NULL", "'All'", "'Total'", "'(all)'", "'All places'"])
+@pytest.mark.parametrize("groups", ["ROLLUP(t.region, t.town)", "t.region, ROLLUP(t.town)"])
+def test_subtotals_under_any_label_and_in_any_order(tmp_path, groups, label):
+    for form, order in [("csv", "ALL"), ("parquet", "amount DESC"), ("jsonl", "md5(amount)")]:
+        rows, totals = grouped(groups, label, order)
+        assert set_aside(tmp_path, form, SALES, rows) == totals
+    declared = deliver(tmp_path, written("csv", SALES, rows), SALES, ignore_lines=["subtotals"])
+    assert (declared.rows, declared.malformed) == ([row for at, row in enumerate(rows) if at not in totals], [])
+
+
+def test_a_grand_total_past_the_searched_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr(rollups, "SEARCHED_LINES", 20)
+    rows, totals = grouped("ROLLUP(t.region, t.town)", "'Total'", "ALL")
+    assert set_aside(tmp_path, "csv", SALES, rows) == totals
+
+
+PEOPLE = cells("N,F,1", "N,M,2", "N,Total,3", "S,F,4", "S,M,5", "S,Total,9")
+
+
+def test_a_category_that_is_a_total_is_data_where_the_contract_says_so(tmp_path):
+    assert set_aside(tmp_path, "csv", SALES, PEOPLE) == [2, 5]
+    for rule in ({"allowed": ["F", "M", "Total"]}, {"pattern": ".*"}):
+        assert deliver(tmp_path, table(SALES, *PEOPLE), SALES | {"town": rule}).rows == PEOPLE
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["N,F,1", "N,M,2", "N,All,7", "S,F,4", "S,M,5", "S,All,1"],
+        ["N,Acme,10", "N,Cog,20", "S,All Saints,60", "S,Dyn,30"],
+        ["N,a,10", "N,,15", "S,b,10", "S,,15", "W,c,10"],
+        ["N,a,10", "N,,10", "S,b,20", "S,,20", "W,c,30", "W,,30"],
+    ],
+)
+def test_rows_that_only_look_like_subtotals(tmp_path, lines):
+    assert set_aside(tmp_path, "csv", SALES, cells(*lines)) == []
+
+
+def test_a_row_that_cannot_be_told_from_a_subtotal_is_never_left_out(tmp_path):
+    rows = [ROLLED_UP[0], ("N", None, "2"), *ROLLED_UP[2:]]
+    assert set_aside(tmp_path, "csv", SALES, rows, ignore_lines=["subtotals"]) == [1, 2, 5, 6]

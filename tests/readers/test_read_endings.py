@@ -89,11 +89,6 @@ def test_a_total_of_one_row_is_set_aside(tmp_path):
     assert deliver(tmp_path, "firm,amount\nAcme,5\nTotal,5\n", COLUMNS).rows == [("Acme", "5")]
 
 
-def test_a_category_called_total_is_data(tmp_path):
-    content = "region,sex,n\nN,F,1\nN,M,2\nN,Total,3\nS,F,4\nS,M,5\nS,Total,9\n"
-    assert len(deliver(tmp_path, content, {"region": {}, "sex": {}, "n": "integer"}).rows) == 6
-
-
 @pytest.mark.parametrize(
     ("above", "aside"),
     [

@@ -1,5 +1,6 @@
 """The samples' rows as texts in the view `delivered`, without the lines that are no rows."""
 
+from collections.abc import Container
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -12,9 +13,11 @@ from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.readers import Reading, Source, read_files
+from dq_assets.readers.adding import UNTYPED
 from dq_assets.readers.balance_sums import ADDS_UP
 from dq_assets.readers.balances import has_balance
-from dq_assets.readers.decoration import UNTYPED
+from dq_assets.readers.rollups import MARGIN, TOTAL_LABEL
+from dq_assets.readers.spelling import matches
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
@@ -28,21 +31,30 @@ def load_samples(
     connection: duck.Connection, study: Study, samples: list[Sample], days: dict[Source, date | None], scratch: Path
 ) -> Reading:
     sources = [sample.source for sample in samples]
-    # No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may turn out to mean null.
     contract = study.contract()
-    lenient = {name: column.model_copy(update={"pattern": UNTYPED}) for name, column in contract.columns.items()}
     # A sheet that may be more of the table will hold its day. The table itself is a sample all the same.
     sheets = [sheet.title for sample in samples for sheet in sample.other_sheets]
     nulls = contract.delivery.model_copy(update={"null_values": SURELY_NULL, "ignore_sheets": sheets})
-    contract = contract.model_copy(update={"columns": lenient, "delivery": nulls})
-    reading = read_files(connection, contract, date.min, sources, scratch)
+    contract = contract.model_copy(update={"delivery": nulls})
+
+    def read(as_data: Container[str] = ()) -> Reading:
+        """No column has its type yet. With a pattern, the reader keeps a cell such as #N/A, which may mean null."""
+        columns = {
+            name: column.model_copy(update={"pattern": ".*" if name in as_data else UNTYPED})
+            for name, column in contract.columns.items()
+        }
+        return read_files(connection, contract.model_copy(update={"columns": columns}), date.min, sources, scratch)
+
+    reading = read()
     if _has_only_balances(connection):
         # They are what the feed is about, and a pattern on their label says so.
-        plain = {name: column.model_copy(update={"pattern": ".*"}) for name, column in contract.columns.items()}
-        reading = read_files(connection, contract.model_copy(update={"columns": plain}), date.min, sources, scratch)
+        reading = read(contract.columns)
         for at, keys in enumerate(study.columns.values()):
             if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""]):
                 keys["pattern"] = ".*"
+    elif margins := duck.scalar(connection, f"SELECT count(*) FROM delivered WHERE _malformed = {sql.text(MARGIN)}"):
+        read(contract.columns)
+        reading = read(_keep_margins(connection, study, margins))
     unfit = [
         *reading.unreadable,
         *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),
@@ -87,6 +99,21 @@ def load_samples(
 
 def _has_only_balances(connection: duck.Connection) -> bool:
     return bool(duck.scalar(connection, f"SELECT bool_and(coalesce({are_of(['balances'])}, false)) FROM delivered"))
+
+
+def _keep_margins(connection: duck.Connection, study: Study, count: int) -> list[str]:
+    """A category such as `Total` is a figure of a table of statistics. Gives the columns that have one."""
+    tests = (f"bool_or({matches(f'trim(c{at})', TOTAL_LABEL)})" for at in range(len(study.columns)))
+    found = duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")
+    names = [name for name, has_one in zip(study.columns, found, strict=True) if has_one]
+    for name in names:
+        study.columns[name]["pattern"] = ".*"
+    study.doubts.append(
+        f"{plural(count, 'row')} are totals of the other categories of {', '.join(f'`{name}`' for name in names)}, so"
+        " a sum over the table counts twice. They are kept as data. To leave them out, remove `pattern` and `allowed`"
+        " there, and set `delivery.ignore_lines: [subtotals]`."
+    )
+    return names
 
 
 def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:
