@@ -21,6 +21,7 @@ from dq_assets.readers.model import Unreadable
 from dq_assets.readers.summary_records import may_summarise
 from dq_assets.readers.text import Text, decode
 from dq_assets.readers.top_rows import Top
+from dq_assets.readers.total_labels import may_be_grouped
 
 # With a semicolon between the fields, a number's comma may be decimal.
 _DELIMITERS = (",", "\t", "|")
@@ -82,7 +83,8 @@ def _plain_layout(job: Job, text: Text) -> Layout | None:
     top = [*Top.of(layout.header, [], enumerate(below)).rows.values()]
     if layout.dialect.spaced or len(fields) < 2 or len(fields) != len(layout.header) or not top:
         return None
-    if may_summarise(layout.header, top, fields, delivery.null_values):
+    may_have_totals = "subtotals" in delivery.ignore_lines or may_be_grouped(layout.header, top)
+    if may_have_totals or may_summarise(layout.header, top, fields, delivery.null_values):
         return None
     labels = [usual_label("preamble", line.partition(layout.delimiter)[0].strip()) for line in head]
     return None if usual_label("footer", fields[0]) or any(label and label.sure for label in labels) else layout

@@ -48,8 +48,9 @@ def read_files(
     loaded: dict[str, Loaded] = {}
     erased, size = list[str](), 0
     with TemporaryDirectory(dir=scratch) as folder:
+        new_part = partial(Part, connection, contract, table, day=day, without_totals=set())
         parts = [
-            Part(connection, contract, table, source.name, number, Path(folder, str(number)), source.erased, day)
+            new_part(source.name, number, Path(folder, str(number)), source.erased)
             for number, source in enumerate(sources, first)
         ]
         opened: Iterable[Opened] = map(partial(_open, names), parts, sources)

@@ -19,6 +19,7 @@ from dq_assets.readers.names import Names, like_names
 from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.json_fields import plain_json
 from dq_assets.readers.renamed_keys import with_renames
+from dq_assets.readers.rollups import is_worth_a_search
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.summary_records import may_summarise, set_summaries_aside
 from dq_assets.readers.table import EMPTY, ERASED, Part, Select, extra_object
@@ -101,7 +102,7 @@ def _may_summarise(part: Part, text: Text, keys: Keys) -> bool:
         *first, last = ([cell or "" for cell in keys.cells(line.strip(BLANK))[: len(names)]] for line in lines)
     except Malformed:
         return True
-    return may_summarise(names, first, last, nulls)
+    return may_summarise(names, first, last, nulls) or is_worth_a_search(part, names, first)
 
 
 def _columns_in(text: Text, keys: Keys, number: int) -> set[int | None]:

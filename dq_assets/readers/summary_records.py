@@ -7,19 +7,18 @@ from dq_assets.readers.balance_sums import paired_labels
 from dq_assets.readers.balances import has_balance, set_balances_aside
 from dq_assets.readers.first_total import may_be_a_total, set_first_total_aside
 from dq_assets.readers.model import Line
-from dq_assets.readers.rollups import may_be_grouped, set_rollup_aside
+from dq_assets.readers.rollups import set_rollup_aside
 from dq_assets.readers.table import Part
 from dq_assets.readers.top_rows import TOP_ROWS, Top
 from dq_assets.readers.totals import MENTION, TextsAt, set_totals_aside
 
 
 def may_summarise(header: list[str], first: list[list[str]], last: list[str], nulls: list[str]) -> bool:
-    """Whether the file may have totals or balances. For most files, this shows without a query that it has none."""
+    """Whether the first or the last row may be no row. For most files, this shows without a query that neither is."""
     return (
         may_be_a_total(first[0], header, nulls)
         or may_be_a_total(last, header, nulls)
         or any(re.search(MENTION, cell[:200]) for cell in last)
-        or may_be_grouped(header, first)
         or has_balance([*first[0], *last])
         or bool(paired_labels(first[0], last, [row for row in first[1:] if row != last]))
     )

@@ -165,6 +165,8 @@ class Part:
     row_size: int = 0
     # It is JSON or Parquet, which a program wrote.
     has_records: bool = False
+    # The files before it that were searched for subtotals in vain. The parts of one reading share it.
+    without_totals: set[str] = field(default_factory=set)
 
     @property
     def rows(self) -> str:

@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from dq_assets.readers import rollups
+from dq_assets.readers import total_labels
 from tests.readers.delivering import deliver, parquet, workbook
 from tests.readers.test_read_tops import ADS, ROWS, cells, table
 
@@ -189,7 +189,7 @@ def test_subtotals_under_any_label_and_in_any_order(tmp_path, groups, label):
 
 
 def test_a_grand_total_past_the_searched_lines(tmp_path, monkeypatch):
-    monkeypatch.setattr(rollups, "SEARCHED_LINES", 20)
+    monkeypatch.setattr(total_labels, "SEARCHED_LINES", 20)
     rows, totals = grouped("ROLLUP(t.region, t.town)", "'Total'", "ALL")
     assert set_aside(tmp_path, "csv", SALES, rows) == totals
 

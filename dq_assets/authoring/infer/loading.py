@@ -16,9 +16,10 @@ from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.adding import UNTYPED
 from dq_assets.readers.balance_sums import ADDS_UP
 from dq_assets.readers.balances import has_balance
-from dq_assets.readers.rollups import MARGIN, TOTAL_LABEL
+from dq_assets.readers.rollups import MARGIN
 from dq_assets.readers.spelling import matches
 from dq_assets.readers.table import drop_rows
+from dq_assets.readers.total_labels import TOTAL_LABEL
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
 from dq_assets.readers.usual_lines import REASONS, are_of
