@@ -43,14 +43,14 @@ def paired_labels(first: Cells, last: Cells, between: list[Cells], naming: Conta
     The labels must say so, or both rows must lack what the others have in one of the `naming` columns, such as an id.
     """
     found = []
+    empty = [at for at, (a, b) in enumerate(zip(first, last, strict=False)) if not (a or b)]
+    empty = [at for at in empty if naming is None or at in naming]
     for at, (opening, closing) in enumerate(zip(map(_words, first), map(_words, last), strict=False)):
         others = [row for row in between if _words(row[at]) not in (opening, closing)] if opening and closing else []
         if not (opening and closing) or (between and not others):
             continue
         opposite = _are_opposites(opening, closing) or _are_opposites(closing, opening)
-        cells = enumerate(zip(first, last, *others, strict=False))
-        gaps = [place for place, (a, b, *rest) in cells if not (a or b) and len(rest) > 1 and all(rest)]
-        is_unnamed = opening != closing and any(naming is None or place in naming for place in gaps)
+        is_unnamed = opening != closing and len(others) > 1 and any(all(row[gap] for row in others) for gap in empty)
         if _say_balance(first[at], last[at]) or opposite or is_unnamed:
             found.append(at)
     return found
@@ -119,10 +119,7 @@ def _balances(part: Part, label: int, opening: Cells, closing: Cells, between: l
         return list(lines) if pairs else []
     summed = {move: _Sums(*(figure or 0 for figure in own)) for move, own in zip(moves, found, strict=True)}
     is_declared = "balances" in part.contract.delivery.ignore_lines
-    is_named = _say_balance(opening[label], closing[label])
-    # As in `Opening stock` and `Closing stock`.
-    mine, theirs = _words(opening[label]), _words(closing[label])
-    is_named |= terms > 1 and (mine[0], theirs[0]) == ("opening", "closing") and mine[1:] == theirs[1:]
+    is_named = _are_named(opening[label], closing[label], terms)
     both = [at for at in amounts if opening[at] and closing[at]]
     for move, own in summed.items():
         used = moves[move]
@@ -137,6 +134,13 @@ def _balances(part: Part, label: int, opening: Cells, closing: Cells, between: l
             if is_sure or (terms > 0 and change >= 1 and (has_cents or (terms > 2 and change >= 50))):
                 return list(lines)
     return []
+
+
+def _are_named(opening: str, closing: str, terms: int) -> bool:
+    """Whether the labels have a word for a balance, or are a pair such as `Opening stock` around several `terms`."""
+    mine, theirs = _words(opening), _words(closing)
+    is_pair = (mine[0], theirs[0]) == ("opening", "closing") and mine[1:] == theirs[1:]
+    return _say_balance(opening, closing) or (is_pair and terms > 1)
 
 
 def _movements(amounts: list[int], between: list[Cells]) -> Iterator[tuple[str, set[int]]]:

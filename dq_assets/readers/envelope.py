@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dq_assets.contract.naming import fold
 from dq_assets.readers import limits
-from dq_assets.readers.json_array import Cursor, items, write_lines
+from dq_assets.readers.json_array import Cursor, items, outer_places, write_lines
 from dq_assets.readers.json_record import Malformed, Pairs, parse
 from dq_assets.readers.model import Loaded, Page, Unreadable
 from dq_assets.readers.names import Names, like_names
@@ -54,15 +54,10 @@ def members(cursor: Cursor, enters: Callable[[str], bool], prefix: str = "") -> 
 
 def objects(cursor: Cursor) -> Iterator[None]:
     """Take the `{` of each object, which the caller reads to its end. They may be in an array."""
-    while cursor.peek():
-        listed = cursor.take("[")
-        goes_on = not (listed and cursor.take("]"))
-        while goes_on:
-            if not cursor.take("{"):
-                raise cursor.broken("is no object")
-            yield None
-            if not (goes_on := listed and cursor.take(",")) and listed and not cursor.take("]"):
-                raise cursor.broken("is cut off, or lacks a comma")
+    for _ in outer_places(cursor):
+        if not cursor.take("{"):
+            raise cursor.broken("is no object")
+        yield None
 
 
 def records_inside(

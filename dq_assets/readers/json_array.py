@@ -93,19 +93,25 @@ class Cursor:
 
 
 def records(cursor: Cursor) -> Iterator[str]:
-    while cursor.peek():
-        if cursor.take("["):
-            yield from items(cursor)
-        else:
-            yield cursor.value()
+    return (cursor.value() for _ in outer_places(cursor))
 
 
 def items(cursor: Cursor) -> Iterator[str]:
     """Of the array whose `[` was just taken."""
+    return (cursor.value() for _ in _places(cursor))
+
+
+def outer_places(cursor: Cursor) -> Iterator[None]:
+    """Stop before each value of a file, or each item of its arrays. The caller reads it."""
+    while cursor.peek():
+        yield from _places(cursor) if cursor.take("[") else [None]
+
+
+def _places(cursor: Cursor) -> Iterator[None]:
     if cursor.take("]"):
         return
-    yield cursor.value()
+    yield None
     while cursor.take(","):
-        yield cursor.value()
+        yield None
     if not cursor.take("]"):
         raise cursor.broken("is cut off, or lacks a comma")
