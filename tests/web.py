@@ -14,6 +14,7 @@ class Request:
     query: dict
     headers: dict
     body: bytes
+    method: str
 
 
 class Web:
@@ -31,7 +32,7 @@ def serving():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             parts, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
-            request = Request(parts.path, dict(parse_qsl(parts.query)), dict(self.headers), body)
+            request = Request(parts.path, dict(parse_qsl(parts.query)), dict(self.headers), body, self.command)
             web.requests.append(request)
             if (answer := web.answer(request)) is None:
                 stopping.wait(60)

@@ -10,7 +10,7 @@ from dq_assets.authoring.adopt import adopt
 from dq_assets.authoring.start import start_project
 from dq_assets.contract import parse_contract
 from dq_assets.project import Project
-from tests.authoring.feeds import FIRST, as_csv, orders, shared, write
+from tests.authoring.feeds import FIRST, as_csv, dq, orders, shared, write
 
 
 def deliver(root, number, rows, mark="_060000"):
@@ -247,8 +247,8 @@ def test_two_weeks_of_a_real_shop_lose_no_line(lab):
     for path in shared("retail").glob("2011-01-*"):
         if path.name < "2011-01-19":
             lab.write(path.name, path.read_bytes())
-    doubts = start_project(lab.root, None, "retail", {}).doubts
-    assert [doubt[:26] for doubt in doubts if "key" in doubt or "hold" in doubt] == ["retail: No key was found, "]
+    doubts = dq(lab.root, "init", "--name", "retail").stdout.partition("Worth a look")[2]
+    assert "retail: No key was found" in doubts and "would hold" not in doubts
     counts = [day.counts for day in lab.run(feed="retail")]
     assert (len(counts), sum(c.delivered for c in counts), sum(c.accepted for c in counts)) == (13, 20_514, 20_514)
 

@@ -2,7 +2,9 @@ from datetime import date
 
 import pytest
 
-from dq_assets.contract import Contract, load_contract, parse_contract
+from dq_assets.contract import Column, Contract, load_contract, parse_contract
+from dq_assets.contract.delivery import Delivery
+from dq_assets.contract.model import Deduplicate
 from dq_assets.errors import DqError
 from dq_assets.holiday_entries import days_of
 
@@ -192,3 +194,14 @@ def test_limits(text):
 @pytest.mark.parametrize("text", ["", "just words", "- a\n- b", "name: f\ncolumns: [a, b]", "name: f\ncolumns: {}"])
 def test_what_is_no_contract(text):
     assert all(message.startswith("c.yml:") for message in mistakes(text))
+
+
+@pytest.mark.parametrize(
+    ("model", "place"),
+    [(Contract, "@"), (Column, "columns: {a: {@}}"), (Delivery, "delivery: {@}"), (Deduplicate, "deduplicate: {@}")],
+)
+def test_no_key_may_be_left_blank(model, place):
+    for name, field in model.model_fields.items():
+        text = place.replace("@", f"{field.alias or name}: ")
+        others = [line for line in BASE.splitlines() if line.partition(":")[0] != text.partition(":")[0]]
+        assert any("Nothing follows this key" in line for line in mistakes("\n".join([*others, text]))), name

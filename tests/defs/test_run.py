@@ -54,6 +54,15 @@ def test_named_days(shop, dq):
     assert "orders has no such days" in str(dq("run", "orders", "--day", "2024-01-01").exception)
 
 
+@pytest.mark.slow
+def test_a_range_over_a_missing_day_fails_in_the_terminal_and_in_dagster(shop, dq):
+    shop.land(march(1))
+    shop.land(march(3))
+    assert dq("run", "--from", "2025-03-01", "--to", "2025-03-03").exit_code == 1
+    assert shop.runs() == [("dq_run_orders", "FAILURE")]
+    assert shop.sql("select count(*) from accepted_orders") == [(4,)]
+
+
 def test_feeds_that_cannot_run_are_named_after_the_others_are_served(shop, dq):
     shop.write("contracts/broken.yml", "name: broken\ncolums: {}\n")
     shop.write("contracts/a_refunds.yml", "name: refunds\ncolumns: {id: string}\n" + REFERENCE)

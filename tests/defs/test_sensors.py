@@ -1,3 +1,5 @@
+import os
+import time
 from datetime import date
 
 import dagster as dg
@@ -52,6 +54,19 @@ def test_days_outside_the_loaded_partitions_are_judged_once(shop):
     assert [shop.tick(SENSOR, loaded), shop.tick(SENSOR, loaded)] == [CAUGHT_UP, IDLE]
     assert shop.sql("select count(*) from days") == [(4,)]
     assert shop.colours() == {march(1): "red", march(2): "green", march(5): "green"}
+
+
+@pytest.mark.slow
+def test_a_sensor_waits_longer_than_a_run_for_a_file_that_may_still_grow(shop):
+    def age(name, seconds):
+        os.utime(shop.root / name, (time.time() - seconds,) * 2)
+
+    shop.land(march(1))
+    age("manifests/orders/2025-03-01.json", 7200)
+    age("landing/orders/2025-03-01/part.csv", 2)
+    assert (shop.tick(SENSOR) != RAN, shop.runs()) == (True, [])
+    age("landing/orders/2025-03-01/part.csv", 3600)
+    assert (shop.tick(SENSOR), shop.colours()) == (RAN, {march(1): "green"})
 
 
 def test_a_contract_edited_after_loading_is_the_one_that_counts(shop):

@@ -42,7 +42,8 @@ def test_every_stream_is_read(tmp_path, kind, padding):
 def test_a_damaged_second_stream_holds(tmp_path, kind):
     first, second = PACKERS[kind](FIRST), PACKERS[kind](SECOND)
     for damaged in (b"?" + second[1:], second[:1], second[:-2], second[:4] + b"\xff" * 20, bytes(4) + SECOND):
-        assert f"is a cut, corrupt or encrypted {kind} file" in deliver(tmp_path, first + damaged).readable.message
+        found = deliver(tmp_path, first + damaged).readable
+        assert found.holds and f"is a cut, corrupt or encrypted {kind} file" in found.message
 
 
 @pytest.mark.parametrize("kind", ["bzip2", "xz"])

@@ -131,9 +131,8 @@ def test_rows_between_stray_quotes_hold_the_file_until_the_quote_is_stated(tmp_p
     ids=["padded cells", "quoted header", "from the header"],
 )
 def test_other_stray_quotes_hold_too(tmp_path, content):
-    assert (
-        "3 lines that look like rows" in deliver(tmp_path, content, dict.fromkeys(COLUMNS, "string")).readable.message
-    )
+    found = deliver(tmp_path, content, dict.fromkeys(COLUMNS, "string")).readable
+    assert found.holds and "3 lines that look like rows" in found.message and "delivery.quote" in found.message
 
 
 def test_a_file_of_many_values_that_span_lines_is_trusted(tmp_path):

@@ -101,6 +101,7 @@ def test_an_uncalculated_formula_fails_its_type(tmp_path, replacements):
     content = rewritten(workbook(data=[TABLE[0], [0, "a", "=A2*2"], ["=A2+1", "=b", "=A3*2"]]), *replacements)
     result = deliver(tmp_path, content, COLUMNS)
     assert result.rows == [("0", "a", "=A2*2"), ("=A2+1", "=b", "=A3*2")]
+    assert result.values == [("0", "a", None), (None, "=b", None)]
     assert "no spreadsheet has calculated" in result.advice["qty"]
 
 

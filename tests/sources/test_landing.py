@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+import s3fs
 
 from dq_assets import locations
 from dq_assets.errors import DqError
@@ -185,8 +186,7 @@ def test_a_local_error_is_not_an_absent_file(lab, feed, monkeypatch, code, owner
 
 @pytest.fixture
 def bucket(web, monkeypatch):
-    """A stand-in for S3 that lists one name to a page. `failing` maps a key or a prefix to its status."""
-    s3fs = pytest.importorskip("s3fs")
+    """A stand-in for S3 that lists one name to a page. `failing` maps a key, `GET key` or a prefix to its status."""
     options = {"endpoint_url": web.url, "key": "a", "secret": "b", "config_kwargs": {"retries": {"max_attempts": 0}}}
     monkeypatch.setattr(locations, "S3_OPTIONS", locations.S3_OPTIONS | options)
     monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
@@ -196,7 +196,7 @@ def bucket(web, monkeypatch):
 
     def answer(request):
         key = request.query.get("prefix", unquote(request.path).removeprefix("/lake/"))
-        if status := web.failing.get(key):
+        if status := web.failing.get(key) or web.failing.get(f"{request.method} {key}"):
             code = {403: "AccessDenied", 503: "ServiceUnavailable"}[status]
             return status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode(), {}
         if "list-type" not in request.query:
@@ -208,7 +208,7 @@ def bucket(web, monkeypatch):
         listed = "".join(
             f"<CommonPrefixes><Prefix>{name}</Prefix></CommonPrefixes>"
             if name.endswith("/")
-            else f"<Contents><Key>{name}</Key><Size>5</Size>{modified}</Contents>"
+            else f"<Contents><Key>{name}</Key><Size>5</Size><ETag>1</ETag>{modified}</Contents>"
             for name in names[at : at + 1]
         )
         more = f"<IsTruncated>true</IsTruncated><NextContinuationToken>{at + 1}</NextContinuationToken>"
@@ -218,6 +218,17 @@ def bucket(web, monkeypatch):
     locations.s3.cache_clear()
     yield web
     locations.s3.cache_clear()
+
+
+@pytest.mark.parametrize("status", [403, 503])
+def test_a_part_that_s3_lists_and_does_not_send_fails_the_run(lab, feed, bucket, status):
+    feed("s3://lake/in/{day}/**/*.csv", "none")
+    bucket.failing = {"GET in/2026-03-01/sub/b.csv": status}
+    with pytest.raises(DqError, match=f"b.csv cannot be read: S3 answered {status}"):
+        lab.run()
+    assert lab.pending() == [day(1)]
+    bucket.failing, bucket.objects["in/2026-03-01/sub/b.csv"] = {}, b"id\n2\n"
+    assert [report.counts.delivered for report in lab.run()] == [2]
 
 
 def test_an_s3_error_is_not_an_absent_file(lab, feed, bucket):
