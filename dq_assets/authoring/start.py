@@ -11,9 +11,10 @@ from dq_assets.authoring import scaffold
 from dq_assets.authoring.adopt import Adopted, adopt
 from dq_assets.authoring.infer.contract import check_settings
 from dq_assets.authoring.trial import Progress, Trial, try_contract
+from dq_assets.contract import Contract, parse_contract
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
-from dq_assets.project import contract_files
+from dq_assets.project import Project, contract_files
 from dq_assets.sftp.address import typed_password, without_password
 from dq_assets.strict import listed
 
@@ -65,7 +66,9 @@ def start_project(
         raise DqError(f"The project has a contract for `{min(taken)}` already. Give the feed another name with --name.")
     # The patterns of files elsewhere lead through the project's folder.
     root.mkdir(parents=True, exist_ok=True)
-    tried = [(one, _try(root, one, progress)) for one in adopted]
+    feeds = [*Project.load(root).feeds.values()] if existing else []
+    feeds += [parse_contract(one.inferred.text) for one in adopted]
+    tried = [(one, _try(root, one, feeds, progress)) for one in adopted]
     made = [line for one, trial in tried for line in [_add(root, one), f"  {trial.summary}"]]
     steps = [f"Read contracts/{adopted[0].feed}.yml, and add what you know", "dq run", f"dq drill {adopted[0].feed}"]
     steps[1:1] = [step for one in adopted for step in _if_ended(one)]
@@ -95,9 +98,10 @@ def _ignore_keys(root: Path, adopted: list[Adopted]) -> list[str]:
     return [line for key in sorted(keys) if not Path(key).is_absolute() for line in scaffold.ignore(root, key)]
 
 
-def _try(root: Path, adopted: Adopted, progress: Progress) -> Trial:
+def _try(root: Path, adopted: Adopted, feeds: list[Contract], progress: Progress) -> Trial:
+    days = len(set(adopted.series.days.values()))
     try:
-        return try_contract(root, adopted.inferred, adopted.spans, len(set(adopted.series.days.values())), progress)
+        return try_contract(root, adopted.inferred, adopted.spans, days, progress, feeds)
     except DqError as error:
         return Trial("not tried", [f"The contract could not be tried on the folder's days. {error}"])
 

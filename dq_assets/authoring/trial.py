@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from statistics import median
@@ -14,7 +15,7 @@ from dq_assets.authoring.infer.contract import Inferred
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.checks.baseline.days import FIRST_DAYS
 from dq_assets.checks.verdict import holding
-from dq_assets.contract import parse_contract
+from dq_assets.contract import Contract, parse_contract
 from dq_assets.findings import DayReport, plural
 from dq_assets.project import Project
 from dq_assets.settings import Settings
@@ -39,10 +40,15 @@ class Trial:
     doubts: list[str]
 
 
-def try_contract(root: Path, inferred: Inferred, spans: list[list[date]], days: int, progress: Progress) -> Trial:
-    """Each of `spans` is a run of the folder's `days` to judge. This may change `inferred`, and writes nothing."""
-    study = inferred.study
-    reports = _judge(root, inferred, spans, progress)
+def try_contract(
+    root: Path, inferred: Inferred, spans: list[list[date]], days: int, progress: Progress, beside: list[Contract]
+) -> Trial:
+    """Each of `spans` is a run of the folder's `days` to judge. This may change `inferred`, and writes nothing.
+
+    The files of the feeds `beside` it are not taken for its own.
+    """
+    study, judge = inferred.study, partial(_judge, root, inferred, progress, beside)
+    reports = judge(spans)
     loosened: list[str] = []
     for _ in range(RETRIALS):
         warnings, quiet = _restless_checks(study, reports), _quiet_days(study, reports)
@@ -51,7 +57,7 @@ def try_contract(root: Path, inferred: Inferred, spans: list[list[date]], days: 
         loosened += warnings + [_as_holiday(study, day) for day in quiet]
         # A holiday stays out of the baseline as a held day does, so it changes nothing after it.
         last = date.max if warnings else max(quiet)
-        again = _judge(root, inferred, [[day for day in span if day <= last] for span in spans], progress)
+        again = judge([[day for day in span if day <= last] for span in spans])
         reports = again + [report for report in reports if report.day > last]
 
     judged = [report for report in reports if report.verdict != "missing"]
@@ -78,13 +84,16 @@ def try_contract(root: Path, inferred: Inferred, spans: list[list[date]], days: 
     return Trial(summary, loosened + reasons)
 
 
-def _judge(root: Path, inferred: Inferred, spans: list[list[date]], progress: Progress) -> list[DayReport]:
+def _judge(
+    root: Path, inferred: Inferred, progress: Progress, beside: list[Contract], spans: list[list[date]]
+) -> list[DayReport]:
     whole, reports = parse_contract(inferred.text, "the inferred contract"), []
     for span in filter(None, spans):
         delivery = whole.delivery.model_copy(update={"start": span[0], "end": span[-1]})
         contract = whole.model_copy(update={"delivery": delivery})
         with TemporaryDirectory(prefix="dq-") as state:
-            project = Project(root, Settings(state=f"{state}/none"), {contract.name: contract}, {}, {})
+            feeds = {feed.name: feed for feed in [*beside, contract]}
+            project = Project(root, Settings(state=f"{state}/none"), feeds, {}, {})
             reports += [day.report for day in backtest(project, contract.name, contract, progress)]
     return reports
 

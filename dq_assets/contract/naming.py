@@ -40,6 +40,12 @@ def names_an_entry(name: str) -> bool:
     return names_an_id(name) and not names_a_thing(name)
 
 
+def names_a_period(name: str) -> bool:
+    """Whether a number in it says when, as in `fiscal_year`, and not how much, as in `sales_this_year`."""
+    periods = {"year", "yr", "quarter", "qtr", "month", "mon", "week", "wk", "period", "hour"}
+    return bool(words(name) & periods) and words(name) <= {*periods, "fiscal", "calendar", "iso", "report", "of", "day"}
+
+
 def names_a_source(name: str) -> bool:
     """Whether it says whose a whole file's records are, as `store_id` and `country` do."""
     places = {"store", "shop", "site", "branch", "location", "region", "country", "market"}

@@ -5,37 +5,27 @@ each level of totals has the same sum as the rows that lack none.
 """
 
 import re
-from typing import NamedTuple
 
-from dq_assets.contract.naming import names_an_entry, names_an_id
-from dq_assets.readers.adding import MOST_SUMS, is_figure, numbers_at, rounding, was_added
+from dq_assets.contract.naming import names_a_period, names_an_id, words
+from dq_assets.readers import currencies
+from dq_assets.readers.adding import MOST_SUMS, is_figure, numbers_at
+from dq_assets.readers.levels import Levels
+from dq_assets.readers.outlines import outline_totals
 from dq_assets.readers.table import Part
-from dq_assets.readers.top_rows import Cells, Top, tidied
-from dq_assets.readers.total_labels import Labels, may_be_grouped
-from dq_assets.readers.totals import MENTION, TextsAt
+from dq_assets.readers.top_rows import Cells, Top, is_date, tidied
+from dq_assets.readers.total_labels import NULLS, Labels, may_be_grouped
+from dq_assets.readers.totals import MENTION, SUBTOTAL, TextsAt
 
 _IF_DATA = "If such lines are data, give the columns of the labels a `pattern`, even `.*`."
 _ADVICE = f"To leave totals out, set `delivery.ignore_lines: [subtotals]`. {_IF_DATA}"
 ROLLUP = f"The line is a total of other rows, as `GROUP BY ROLLUP` or a pivot table writes it. {_ADVICE}"
-MARGIN = f"The line's category is the sum of the other categories, so a sum over the table counts it twice. {_ADVICE}"
+MARGIN = f"The line is the sum of the other rows of its group, so a sum over the table counts them twice. {_ADVICE}"
 MIXED = (
     "The line lacks a label, as the file's subtotals do. Some such lines are rows, and cannot be told from the totals."
     f" Ask for the rows alone. {_IF_DATA}"
 )
-LEAST_ROWS = 3
 FILES_SEARCHED = 8
-
-
-class _Level(NamedTuple):
-    lacks: list[bool]
-    size: int
-    sums: list[float]
-    # How many groups its rows are of, by their other words, and a digest of those.
-    groups: int
-    digest: int
-    # How many different labels its rows have.
-    labels: int
-    has_erased: bool
+_DOCUMENTS = {"order", "invoice", "receipt", "voucher", "document", "bill", "entry", "journal", "transaction", "txn"}
 
 
 def is_worth_a_search(part: Part, header: list[str], rows: list[Cells]) -> bool:
@@ -45,14 +35,14 @@ def is_worth_a_search(part: Part, header: list[str], rows: list[Cells]) -> bool:
 
 
 def set_rollup_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
-    nulls = part.contract.delivery.null_values
-    if len(top.rows) < LEAST_ROWS or not (last := part.last_record()):
+    nulls = [*part.contract.delivery.null_values, *NULLS]
+    if len(top.rows) < 3 or not (last := part.last_record()):
         return
     rows = top.in_contracts_order(nulls)
     is_searched = is_worth_a_search(part, [*part.contract.columns], [*rows.values()])
     labels = Labels(part, rows, last[0], tidied(last[1], nulls), is_searched)
     for line, cells in labels.candidates():
-        if found := _totals_like(labels, line, cells):
+        if found := _Candidate(labels, line, cells).totals():
             part.set_malformed(found, texts_at(found))
             part.without_totals.clear()
             return
@@ -60,82 +50,73 @@ def set_rollup_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
         part.without_totals.add(part.file)
 
 
-def _totals_like(labels: Labels, line: int, cells: Cells) -> dict[int, str]:
-    """By line, why each total is one, if that row is among the grandest."""
-    part, lacking, names = labels.part, labels.lacking(cells), [*labels.part.contract.columns]
-    rest = [at for at, cell in enumerate(cells) if cell and at not in lacking]
-    ids = [at for at in rest if names_an_id(names[at]) or names[at] in part.contract.identifiers]
-    figures = [at for at in rest if at not in ids and is_figure(part, at, cells[at])]
-    keys = [at for at in rest if at not in figures]
-    own = [at for at in keys if any(row[at] != cells[at] for row in labels.top.values())]
-    has_words = any(cells[at] for at in lacking)
-    # An order's header has the sum of its lines too, and their id.
-    may_be_a_row = any(names_an_entry(names[at]) for at in ids) or bool(own and not labels.is_searched)
-    if not (figures and (has_words or (not may_be_a_row and labels.is_alone_in_its_group(cells, own)))):
+class _Candidate:
+    """A row that may be among the grandest totals."""
+
+    def __init__(self, labels: Labels, line: int, cells: Cells) -> None:
+        self._labels, self._part, self._line, self._cells = labels, labels.part, line, cells
+        self._names = names = [*self._part.contract.columns]
+        self._is_declared = "subtotals" in self._part.contract.delivery.ignore_lines
+        self._lacking = labels.lacking(cells)
+        self._has_words = any(cells[at] for at in self._lacking)
+        # What SQL's `GROUPING` gives differs from level to level.
+        rest = [at for at, name in enumerate(names) if cells[at] and "grouping" not in words(name)]
+        rest = [at for at in rest if at not in self._lacking]
+        # The cells that name its group, and those of them that the first rows do not all share.
+        self._keys = [at for at in rest if self._is_a_key(at)]
+        self._own = [at for at in self._keys if any(row[at] != cells[at] for row in labels.top.values())]
+        self._figures = [at for at in rest if at not in self._keys][:MOST_SUMS]
+
+    def _is_a_key(self, at: int) -> bool:
+        name, cell = self._names[at], self._cells[at]
+        is_named = names_an_id(name) or names_a_period(name) or name in self._part.contract.identifiers
+        return is_named or not is_figure(self._part, at, cell)
+
+    def totals(self) -> dict[int, str]:
+        """By line, why each total is one."""
+        labels, cells = self._labels, self._cells
+        if not self._figures or (self._own and not (self._has_words or labels.is_searched)):
+            return {}
+        if not (self._has_words or labels.is_rare_in_its_group(cells, self._own)):
+            return {}
+        money = {at: sign for at in self._figures if (sign := currencies.beside(cells[at]))}
+        numbers = numbers_at(self._part, self._figures, money)[1]
+        # `Total Wine` is a row, unless the totals add up only with labels such as `Region total`.
+        for loosely in [False, True] if any(re.search(MENTION, cells[at]) for at in self._lacking) else [False]:
+            lacks = {at: labels.lacks(at, cells[at], loosely) for at in self._lacking}
+            levels = Levels(self._part, numbers, lacks, self._keys, self._figures)
+            if found := self._verdict(levels):
+                return found
+        if self._line == labels.last_line and self._has_words and not self._own:
+            return dict.fromkeys(outline_totals(levels), SUBTOTAL)
         return {}
-    level = ", ".join(labels.lacks(at, cells[at]) for at in lacking)
-    rows = f"""(
-        SELECT *{numbers_at(part, figures[:MOST_SUMS])[1]}, [{level}] AS level
-        FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)"""
-    levels = _levels(part, rows, lacking, keys, figures[:MOST_SUMS])
-    if len(levels) < 2 or not _covers(levels[-1], levels[0], bool(own), has_words):
+
+    def _verdict(self, levels: Levels) -> dict[int, str]:
+        if not levels.cover_the_rows(bool(self._own)) or (levels.is_one_row and self._is_an_ordinary_total()):
+            return {}
+        may_head_lines = len(levels.totals) == 1 and bool(self._own) and not self._has_words and self._has_names()
+        if may_head_lines and not self._may_be_subtotals():
+            return {}
+        is_sure = not levels.is_one_row and (self._has_words or self._is_declared)
+        exact = levels.exact(is_sure, in_every_column=may_head_lines)
+        if exact and not levels.have_twins:
+            is_margin = may_head_lines or (all(self._cells[at] for at in self._lacking) and levels.are_categories)
+            return dict.fromkeys(levels.lines(exact), MARGIN if is_margin else ROLLUP)
+        if exact or levels.add_up_together(in_every_column=may_head_lines):
+            return dict.fromkeys(levels.lines(levels.totals), MIXED)
         return {}
-    is_alone = len(levels) == 2 and levels[1].size == 1
-    # A single total in the first or the last row has rules and a setting of its own.
-    is_ordinary = any(re.search(MENTION, cell) for cell in cells) or not (keys or has_words)
-    if is_alone and (line == min(labels.top) or (line == labels.last_line and is_ordinary)):
-        return {}
-    is_sure = not is_alone and (has_words or "subtotals" in part.contract.delivery.ignore_lines)
-    reason, chosen = _verdict(levels, is_sure, all(cells[at] for at in lacking))
-    query = f"SELECT _line FROM {rows} WHERE list_contains(?, level) AND NOT {part.is_erased}"
-    found = part.connection.execute(query, [[level.lacks for level in chosen]]).fetchall() if chosen else []
-    return {line: reason for (line,) in found}
 
+    def _is_an_ordinary_total(self) -> bool:
+        """A single total in the first or the last row has rules and a setting of its own."""
+        is_plain = any(re.search(MENTION, cell) for cell in self._cells) or not (self._keys or self._has_words)
+        return self._line == min(self._labels.top) or (self._line == self._labels.last_line and is_plain)
 
-def _levels(part: Part, rows: str, labels: list[int], keys: list[int], figures: list[int]) -> list[_Level]:
-    """Those that lack the fewest labels come first."""
-    key, label = (f"hash({', '.join(['0', *(f'c{at}' for at in each)])})" for each in (keys, labels))
-    found = part.connection.execute(f"""
-        SELECT level, count(*), [{", ".join(f"coalesce(sum(n{at}), 0)" for at in figures)}], count(DISTINCT {key}),
-            bit_xor(DISTINCT {key}), count(DISTINCT {label}), bool_or(bool_or({was_added(part, figures)})) OVER ()
-        FROM {rows} GROUP BY 1 ORDER BY list_sum(level::INTEGER[]), level
-    """)
-    return [_Level(*level) for level in found.fetchall()]
+    def _has_names(self) -> bool:
+        """Whether it lacks more than a date or a month."""
+        rows = [*self._labels.top.values()]
+        return not all(names_a_period(self._names[at]) or any(is_date(row[at]) for row in rows) for at in self._lacking)
 
-
-def _covers(grand: _Level, rows: _Level, has_own_words: bool, has_words: bool) -> bool:
-    """Whether there is one grand total, or one for each group of the rows, such as each day."""
-    if any(rows.lacks) or not all(grand.lacks):
-        return False
-    if grand.size == 1 and (grand.has_erased or not has_own_words):
-        return True
-    is_same = grand.has_erased or (grand.digest == rows.digest and grand.size <= rows.size)
-    return is_same and (has_words or grand.groups == grand.size)
-
-
-def _verdict(levels: list[_Level], is_sure: bool, has_only_words: bool) -> tuple[str, list[_Level]]:
-    """A reason, and the levels that are totals. Few rows and small whole numbers add up by chance, unless `is_sure`."""
-    rows, *totals = levels
-    grand = totals[-1]
-
-    def adds_up(sums: list[float]) -> bool:
-        pairs = zip(sums, grand.sums, strict=True)
-        telling = [(n, whole) for n, whole in pairs if whole % 1 or abs(whole) >= (1 if is_sure else 10)]
-        return grand.has_erased or any(abs(n - whole) <= rounding(rows.size) for n, whole in telling)
-
-    if not is_sure and (rows.size < LEAST_ROWS or grand.size == rows.size):
-        return ROLLUP, []
-    if adds_up(rows.sums):
-        reason = MARGIN if has_only_words and _are_categories(levels) else ROLLUP
-        return reason, [level for level in totals if adds_up(level.sums)]
-    # A row whose own label is null is on a level of totals, which then has as much too much as the rows lack.
-    mean = [sum(column) / len(levels) for column in zip(*(level.sums for level in levels), strict=True)]
-    return MIXED, totals if len(totals) > 1 and adds_up(mean) else []
-
-
-def _are_categories(levels: list[_Level]) -> bool:
-    """Statistics list `Total` beside `Female` and `Male` for each region, and often each sex for all regions too."""
-    rows, grand = levels[0], levels[-1]
-    if len(grand.lacks) == 1:
-        return grand.size > 1 and 2 * rows.labels <= rows.size
-    return sum(sum(level.lacks) == 1 for level in levels) > 1
+    def _may_be_subtotals(self) -> bool:
+        """An order's header has its lines' sum too. Only a text can be declared to be data."""
+        is_an_order = any(words(self._names[at]) & _DOCUMENTS for at in self._own)
+        return self._is_declared or (not is_an_order and self._labels.are_texts(self._lacking))

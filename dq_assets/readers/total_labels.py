@@ -13,9 +13,13 @@ from dq_assets.readers.table import Part
 from dq_assets.readers.top_rows import Cells, is_date, tidied
 from dq_assets.readers.totals import WORDS
 
-_PLAIN = rf"(?i)\W*(?:{WORDS}|all|alle|overall|insgesamt|tous|todos|tutti)\W*|\*"
+_TOTAL = rf"(?i)\W*(?:{WORDS})\W*"
+_PLAIN = rf"{_TOTAL}|\W*(?:all|alle|overall|insgesamt|tous|todos|tutti)\W*|\*"
 # Such as `All regions`. It is a total's label only if a total has it, since `All Saints` is built alike.
-TOTAL_LABEL = rf"{_PLAIN}|\W*(?:all|alle|total|both)[ _][a-z_ ]{{3,30}}\W*"
+TOTAL_LABEL = rf"{_PLAIN}|\W*(?:all|alle|total|both)[ _][a-z_ ]{{3,30}}\W*|[a-z]{{3,20}} total"
+_LOOSE = rf"(?i)\W*(?:{WORDS})\b.*|.*\b(?:{WORDS})\W*"
+# Databases write these for a null, whether or not a contract lists them.
+NULLS = ["NULL", "\\N"]
 MOST_LABELS = 12
 # A longer file is searched to its end only if a total's word is among so many lines.
 SEARCHED_LINES = 100_000
@@ -25,7 +29,7 @@ def may_be_grouped(header: list[str], rows: list[Cells]) -> bool:
     """Whether the first rows may be a query's groups. Those have no id or time of their own, and no two are alike."""
     for name, cells in zip(header, zip(*rows, strict=False), strict=False):
         is_time = all(is_date(cell) and ":" in cell for cell in cells)
-        if all(cells) and (names_an_entry(name) or is_time) and len({*cells}) > len(cells) / 2:
+        if all(cells) and (is_time or names_an_entry(name)) and len({*cells}) > len(cells) / 2:
             return False
     return len({*map(tuple, rows)}) == len(rows)
 
@@ -50,9 +54,20 @@ class Labels:
     def _groupings(self) -> list[int]:
         """The columns that may hold labels, with words and dates before whole numbers."""
         kinds, rows = [column.kind for column in self.part.contract.columns.values()], [*self.top.values(), self.last]
-        possible = (at for at, kind in enumerate(kinds) if at in self._texts or kind in ("date", "integer"))
+        possible = (
+            at
+            for at, kind in enumerate(kinds)
+            if at in self._texts or kind in ("date", "datetime", "boolean", "integer")
+        )
         used = [at for at in possible if any(row[at] and not self._is_word(at, row[at]) for row in rows)]
         return sorted(used, key=lambda at: kinds[at] == "integer")[:MOST_LABELS]
+
+    @property
+    def _nulls(self) -> list[str]:
+        return [*self.part.contract.delivery.null_values, *NULLS]
+
+    def are_texts(self, positions: list[int]) -> bool:
+        return self._texts.keys() >= {*positions}
 
     def _is_word(self, at: int, cell: str) -> bool:
         return at in self._texts and cell not in self._texts[at] and bool(re.fullmatch(TOTAL_LABEL, cell[:50]))
@@ -78,15 +93,15 @@ class Labels:
     def _search(self, lines: int | None = None) -> dict[int, Cells]:
         """The rows that lack the most labels, among the first `lines`."""
         part, lines, texts = self.part, lines or SEARCHED_LINES, [at for at in self._groupings if at in self._texts]
-        words, plain = ([self._has_word(at, pattern) for at in texts] for pattern in (TOTAL_LABEL, _PLAIN))
-        signs = [*words, *(self.lacks(at, "", words=False) for at in self._groupings)]
+        worded, plain = ([self._has_word(at, pattern) for at in texts] for pattern in (TOTAL_LABEL, _PLAIN))
+        signs = [*worded, *(self.lacks(at, "") for at in self._groupings)]
         lacking, surely = (f"list_sum([{', '.join(each)}]::INTEGER[])" for each in (signs, plain))
         found = part.connection.execute(f"""
             SELECT _line, [{", ".join(f"c{at}" for at in range(len(self.last)))}] FROM {part.table}
             WHERE {part.rows} AND _malformed IS NULL AND CASE WHEN _line <= {lines} THEN {" OR ".join(signs)} END
             ORDER BY {lacking} DESC, {surely} DESC, _line DESC LIMIT 3
         """)
-        rows = {line: tidied(cells, part.contract.delivery.null_values) for line, cells in found.fetchall()}
+        rows = {line: tidied(cells, self._nulls) for line, cells in found.fetchall()}
         has_word = any(self._is_word(at, cells[at]) for cells in rows.values() for at in texts)
         return self._search(self.last_line) if has_word and lines < self.last_line else rows
 
@@ -94,16 +109,19 @@ class Labels:
         text = f"trim(c{at})"
         return f"coalesce({matches(text, pattern)} AND {text} NOT IN ({sql.texts(['', *self._texts[at]])}), false)"
 
-    def lacks(self, at: int, label: str, words: bool = True) -> str:
-        """A SQL condition for the rows that have that `label` in the column, or one of the plain `words` of a total."""
-        text = cell_text(f"c{at}", self.part.contract.delivery.null_values, as_written=True)
+    def lacks(self, at: int, label: str, loosely: bool = False) -> str:
+        """A SQL condition for the rows that have that `label` in the column, or a word for a total."""
+        text = cell_text(f"c{at}", self._nulls, as_written=True)
         like = f"{text} IS NOT DISTINCT FROM {sql.text(label) if label else 'NULL'}"
-        return f"({like} OR {self._has_word(at, _PLAIN)})" if words and at in self._texts else like
+        has_words = at in self._texts and (label or loosely)
+        return f"({like} OR {self._has_word(at, _LOOSE if loosely else _TOTAL)})" if has_words else like
 
-    def is_alone_in_its_group(self, cells: Cells, own: list[int]) -> bool:
-        """Whether the other rows that have its `own` words have labels. Where nulls are ordinary, they do not."""
-        part, bare = self.part, " AND ".join(self.lacks(at, cells[at]) for at in self.lacking(cells))
+    def is_rare_in_its_group(self, cells: Cells, own: list[int]) -> bool:
+        """Whether nearly all other rows with its `own` words have labels. Where nulls are ordinary, they do not."""
+        part, lacking = self.part, self.lacking(cells)
+        bare = " AND ".join(self.lacks(at, "") for at in lacking)
         group = "".join(f" AND trim(c{at}) = {sql.text(cells[at])}" for at in own)
         rows = f"FROM {part.table} WHERE {part.rows} AND _malformed IS NULL{group}"
-        size, lacking = duck.row(part.connection, f"SELECT count(*), count(*) FILTER ({bare}) {rows}")
-        return bool(lacking == 1 and (size > 1 or part.erased))
+        size, alike = duck.row(part.connection, f"SELECT count(*), count(*) FILTER ({bare}) {rows}")
+        # A row whose own labels are null is like the total, and so is each of its subtotals.
+        return bool(alike <= len(lacking) + 1 and (size > alike or part.erased))

@@ -14,7 +14,7 @@ from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.top_rows import is_date
 
 WORDS = (
-    "(?:grand |sub-?)?totals?|sum|summe|gesamt|gesamtsumme|gesamtergebnis|zwischensumme|totaal|totale|totalt|somme"
+    "(?:grand |sub[- ]?)?totals?|sum|summe|gesamt|gesamtsumme|gesamtergebnis|zwischensumme|totaal|totale|totalt|somme"
     "|suma|summa|razem"
 )
 # A cell that is such a word, and one that has it among others, as `North Total` and `Total Wine` do.

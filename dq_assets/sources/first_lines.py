@@ -13,6 +13,8 @@ from dq_assets.readers.text import marked_encoding
 
 _BYTES = 16 << 10
 _TEXT = re.compile(r"(?i).*\.([ctp]sv|txt|dat|jsonl?|ndjson)(\.gz)?(\.[0-9]+)?")
+# What stands for the start of a row and of a cell in a sheet's text.
+_ROW, _CELL = "\0", "\1"
 _SHEET_TEXTS = ["xl/sharedStrings.xml", "xl/worksheets/sheet1.xml"]
 
 
@@ -30,14 +32,22 @@ def share_of_columns(path: Path, contract: Contract) -> float | None:
     return sum(any(_plain(n) in cells for n in [name, *c.aliases]) for name, c in columns.items()) / len(columns)
 
 
-def is_wider(path: Path, other: Path, contract: Contract) -> bool:
-    """Whether a file has more columns than another, by their keys or their first lines."""
+def has_rows_no_wider(path: Path, other: Path, contract: Contract) -> bool:
+    """Whether a file has more than a header, and no more columns than another."""
+    names = {_plain(each) for name, column in contract.columns.items() for each in [name, *column.aliases]}
 
-    def width(text: str) -> int:
-        first = text.replace(contract.delivery.delimiter or ",", ",").partition("\n")[0]
-        return len({*re.findall(r'"([^"]*)"\s*:', text)} or re.split("[,;|\t]", first))
+    def shape(path: Path) -> tuple[int, bool]:
+        text = _start(path, contract).replace(contract.delivery.delimiter or ",", ",")
+        if keys := {*re.findall(r'"([^"]*)"\s*:', text)}:
+            return len(keys), True
+        if path.suffix.lower() == ".xlsx":
+            return max(row.count(_CELL) for row in text.split(_ROW)), text.count(_ROW) > 1
+        lines = [re.split("[,;|\t]", line) for line in text.splitlines() if line] or [[]]
+        header = max(lines, key=lambda cells: len(names.intersection(map(_plain, cells))))
+        return len(header), header is not lines[-1] or not _TEXT.fullmatch(path.name)
 
-    return width(_start(path, contract)) > width(_start(other, contract))
+    width, has_rows = shape(path)
+    return has_rows and width <= shape(other)[0]
 
 
 def _start(path: Path, contract: Contract) -> str:
@@ -65,7 +75,9 @@ def _names_in(path: Path, encoding: str) -> str:
             return ",".join(pq.read_schema(file).names)
         with zipfile.ZipFile(file) as book:
             starts = (book.open(name).read(4 * _BYTES) for name in _SHEET_TEXTS if name in book.namelist())
-            return html.unescape(re.sub("<[^>]*>", ",", b"".join(starts).decode(errors="replace")))
+            xml = b"".join(starts).decode(errors="replace")
+            marked = re.sub(r"<c\b", f"{_CELL}<c", re.sub(r"<row\b", f"{_ROW}<row", xml))
+            return html.unescape(re.sub("<[^>]*>", ",", marked))
 
 
 def _plain(name: str) -> str:

@@ -24,7 +24,7 @@ from dq_assets.file_names import (
     is_litter,
     shown_name,
 )
-from dq_assets.sources.first_lines import is_wider, share_of_columns
+from dq_assets.sources.first_lines import has_rows_no_wider, share_of_columns
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
 from dq_assets.sources.stray_names import MOST_COLUMNS, Name, codes_of, ending_of, name_of, words_of
 from dq_assets.sources.surroundings import paths_around
@@ -186,7 +186,8 @@ class Vicinity:
             columns = share_of_columns(misses[0].path, self._contract) if opened <= OPENED else None
             if kind.is_another_table(columns):
                 continue
-            is_twin = bool(columns and read) and not is_wider(misses[0].path, self._top / max(read), self._contract)
+            is_twin = bool(columns and read and not kind.is_old)
+            is_twin = is_twin and has_rows_no_wider(misses[0].path, self._top / max(read), self._contract)
             if name.is_sure(columns, is_twin) and not kind.may_be_routine:
                 misses = [replace(miss, holds=miss.day in days and self._is_about_us(miss, kind)) for miss in misses]
             yield misses

@@ -15,7 +15,8 @@ MOST_COLUMNS, ALL_COLUMNS = 2 / 3, 0.9
 _ASIDE = {"old", "bak", "backup", "backups", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test"}
 _ASIDE |= {"archive", "archives", "archived", "processed", "done", "tmp", "temp", "trash", "manifest", "manifests"}
 # These mark what was made from a day's file, unless the name also says that it corrects it.
-_DERIVED = {"sample", "rejected", "rejects", "error", "errors", "summary", "output"}
+_DERIVED = {"sample", "rejected", "rejects", "error", "errors", "summary", "output", "clean", "cleaned"}
+_DERIVED |= {"failed", "invalid", "quarantine", "quarantined", "duplicates", "exceptions"}
 _GENERIC = {"dt", "ds", "date", "year", "month", "day", "hour", "part", "data"}
 # These say that a file adds to its day.
 _FURTHER = {
@@ -72,7 +73,7 @@ class Name:
     def is_sure(self, columns: float | None, is_twin: bool) -> bool:
         """Whether its day is not whole without the file, which has that share of the feed's `columns`, if known.
 
-        A twin has no more columns than the feed's own files have.
+        A twin is new to the folder, has rows, and has no more columns than the feed's own files have.
         """
         if self.is_derived:
             return False

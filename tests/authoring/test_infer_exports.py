@@ -90,6 +90,10 @@ def test_subtotals_are_left_out_and_a_category_of_statistics_is_kept(tmp_path):
     lines = ["N,F,10", "N,M,20", "N,All,30", "S,F,40", "S,M,50", "S,All,90"]
     assert inferred(*lines, "All,All,120") == (["subtotals"], [10, 20, 40, 50])
     assert inferred(*lines) == ([], [10, 20, 30, 40, 50, 90])
+    # These may be the headers of invoices.
+    assert inferred(*(line.replace("All", "") for line in lines)) == ([], [10, 20, 30, 40, 50, 90])
+    nulls = [line.replace("All", "\\N") for line in [*lines, "All,All,120"]]
+    assert inferred(*nulls) == (["subtotals"], [10, 20, 40, 50])
 
 
 def test_a_feed_of_balances_alone(tmp_path):

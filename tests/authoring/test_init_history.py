@@ -263,3 +263,13 @@ def test_a_check_that_ordinary_days_fail_becomes_a_warning(tmp_path):
     assert doubts[0].startswith(
         "orders: `customer.all_null` would hold 3 of 8 days, so `on_failure` makes it a warning"
     )
+
+
+@pytest.mark.slow
+def test_a_second_feed_with_the_same_columns_is_no_part_of_the_first(tmp_path):
+    for number in range(4):
+        deliver(tmp_path, number, orders(number))
+    for number in (1, 2, 3):
+        write(tmp_path / f"refunds_{FIRST + timedelta(number)}.csv", as_csv(orders(number + 50)))
+    summaries = [line[-34:] for line in start_project(tmp_path, None, None, {}).made if "tried" in line]
+    assert summaries == ["160 of 160 rows would be published", "120 of 120 rows would be published"]

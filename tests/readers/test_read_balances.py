@@ -219,3 +219,49 @@ def test_rows_that_only_look_like_subtotals(tmp_path, lines):
 def test_a_row_that_cannot_be_told_from_a_subtotal_is_never_left_out(tmp_path):
     rows = [ROLLED_UP[0], ("N", None, "2"), *ROLLED_UP[2:]]
     assert set_aside(tmp_path, "csv", SALES, rows, ignore_lines=["subtotals"]) == [1, 2, 5, 6]
+
+
+REPORT = SALES | {"clicks": "integer"}
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["N,All visitors,500,3", "N,Lookalike,500,8", "S,All visitors,700,5", "S,Lookalike,700,6"], []),
+        (["N,a,1.25,20", "N,b,2,20", "N,,3.25,21", "S,a,4,20", "S,b,5,20", "S,,9,21"], []),
+        (["N,ALL,1.25,1", "N,EUR,2,1", "N,,3.25,2", "S,ALL,4,1", "S,,4,1", ",,7.25,3"], [2, 4, 5]),
+        (["N,a,1001,1", "N,b,2001,1", "N,NULL,3001,1", "S,c,4001,1", "S,NULL,4001,1", "NULL,NULL,7002,1"], [2, 4, 5]),
+        (
+            ["Firm total,Firm total,12.25,1", "N,Area total,3.25,1", "N,a,3.25,1", "S,Area total,9,1", "S,b,9,1"],
+            [0, 1, 3],
+        ),
+        (["N,,3.25,1", "a,,1.25,1", "b,,2,1", "S,,9,1", "c,,9,1", "Grand Total,,12.25,1"], [0, 3, 5]),
+    ],
+    ids=["a shared budget", "a journal's accounts", "the lek", "rounded", "labels with names", "a compact pivot"],
+)
+def test_what_shows_subtotals_and_what_does_not(tmp_path, lines, expected):
+    assert set_aside(tmp_path, "csv", REPORT, cells(*lines)) == expected
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["N,a,1.25,1", "N,b,2,1", "N,,0,90", "N,,3.25,92", "S,c,4,1", "S,,4,1", ",,7.25,93"], [2, 3, 5, 6]),
+        (["N,a,1.25,1", "N,b,2,1", "N,c,4,1", "N,,7.25,3", ",d,5,1", ",,5,1", ",,12.25,4"], [3, 4, 5, 6]),
+    ],
+    ids=["no cost", "no region"],
+)
+def test_rows_without_a_label_stay_in_the_quarantine_with_the_subtotals(tmp_path, lines, expected):
+    assert set_aside(tmp_path, "csv", REPORT, cells(*lines), ignore_lines=["subtotals"]) == expected
+
+
+def test_subtotals_of_each_year(tmp_path):
+    columns = {"year": "integer", "month": "integer", "amount": "number"}
+    rows = cells("2025,11,1.25", "2025,12,2", "2025,,3.25", "2026,1,4", "2026,2,5", "2026,,9")
+    assert set_aside(tmp_path, "csv", columns, rows) == [2, 5]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("campaign_id", [0, 3]), ("order_no", []), ("invoice", [])])
+def test_the_header_of_a_document_is_no_subtotal(tmp_path, name, expected):
+    columns = {name: "string", "item": "string", "amount": "number"}
+    assert set_aside(tmp_path, "csv", columns, ROLLED_UP[-2::-1]) == expected

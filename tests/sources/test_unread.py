@@ -91,7 +91,7 @@ def told(lab):
 
 def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored_or_a_copy(lab):
     history(lab, NESTED)
-    land(lab, f"in/{day(2)}/rejected_orders.csv", orders(7))
+    land(lab, f"in/{day(2)}/clean_orders.csv", orders(7))
     land(lab, f"in/sent/{day(1)}/orders.csv", orders(1))
     land(lab, f"in/anna/{day(3)}/sales.csv", ["8,new,1,x"], f"{HEADER},shop")
     assert [report.verdict for report in lab.run()] == ["accepted"] * 3
@@ -99,7 +99,7 @@ def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored
     assert (need.kind, need.days) == ("unread", (day(2), day(3)))
     assert _waiting(lab.project, ["orders"]) == [f"orders: {need.cause}"]
     assert need.cause.endswith('`["anna/2026-03-03/sales.csv"]`.')
-    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/sales.csv", f"{day(2)}/rejected_orders.csv"])]
+    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/sales.csv", f"{day(2)}/clean_orders.csv"])]
     configure(lab, "in/{day}/*.csv", "ignore_files: [anna/2026-03-03/sales.csv]")
     lab.run()
     assert (needs(lab), lab.accepted()) == ([], [(1, 1), (2, 2), (2, 7), (3, 3)])
@@ -117,7 +117,6 @@ def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored
         "eu_orders_{}.csv",
         "anna/orders_{}.csv",
         "corrected_{}.csv",
-        "orders_{}_clean.csv",
         "bestellungen_{}.csv",
     ],
 )
@@ -156,6 +155,24 @@ def test_a_new_file_with_another_number_holds_its_day(lab):
     history(lab, "in/orders_001_{day}.csv")
     land(lab, f"in/orders_002_{day(2)}.csv", orders(7))
     assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
+
+
+@pytest.mark.parametrize(
+    ("number", "ending", "rows"),
+    [
+        (1, "csv", [HEADER, *orders(7)]),
+        (2, "csv", [HEADER]),
+        (2, "csv", ["Shipments", f"{HEADER},van", "7,new,1,a"]),
+        (2, "xlsx", [f"{HEADER},van", "7,new,1,a"]),
+    ],
+    ids=["from the first day", "without rows", "wider", "a wider sheet"],
+)
+def test_a_related_table_under_another_name_only_alerts(lab, number, ending, rows):
+    history(lab, "in/orders_{day}.csv")
+    name = f"shipments_{day(number)}.{ending}"
+    content = workbook(S=[row.split(",") for row in rows]) if ending == "xlsx" else "\n".join([*rows, ""])
+    os.utime(lab.write(f"in/{name}", content), (1e9, 1e9))
+    assert ([failed(report) for report in lab.run()], told(lab)) == ([{}] * 3, [("files_unread", [name])])
 
 
 def test_a_copy_beside_the_pattern_holds_nothing(lab):

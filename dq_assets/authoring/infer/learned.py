@@ -29,6 +29,8 @@ class Study:
     unprovable: list[str] = field(default_factory=list)
     # What the user should hear at once, and not only find in a comment.
     doubts: list[str] = field(default_factory=list)
+    # Words for null on lines that were left out of the samples.
+    null_words: set[str] = field(default_factory=set)
 
     def contract(self) -> Contract:
         return Contract.model_validate({"name": "sample", "delivery": self.delivery, "columns": self.columns})

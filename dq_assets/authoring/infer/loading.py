@@ -16,10 +16,10 @@ from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.adding import UNTYPED
 from dq_assets.readers.balance_sums import ADDS_UP
 from dq_assets.readers.balances import has_balance
-from dq_assets.readers.rollups import MARGIN
-from dq_assets.readers.spelling import matches
+from dq_assets.readers.rollups import MARGIN, MIXED, ROLLUP
+from dq_assets.readers.spelling import cell_text, matches
 from dq_assets.readers.table import drop_rows
-from dq_assets.readers.total_labels import TOTAL_LABEL
+from dq_assets.readers.total_labels import NULLS, TOTAL_LABEL
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
 from dq_assets.readers.usual_lines import REASONS, are_of
@@ -53,9 +53,15 @@ def load_samples(
         for at, keys in enumerate(study.columns.values()):
             if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""]):
                 keys["pattern"] = ".*"
-    elif margins := duck.scalar(connection, f"SELECT count(*) FROM delivered WHERE _malformed = {sql.text(MARGIN)}"):
+    elif duck.scalar(connection, f"SELECT count(*) FROM delivered WHERE _malformed = {sql.text(MARGIN)}"):
+        connection.execute(
+            f"CREATE OR REPLACE TABLE margins AS SELECT _row FROM delivered WHERE _malformed = {sql.text(MARGIN)}"
+        )
         read(contract.columns)
-        reading = read(_keep_margins(connection, study, margins))
+        reading = read(_keep_margins(connection, study))
+    # The subtotals may be the only lines with a null.
+    subtotals = f"FROM delivered WHERE _malformed IN ({sql.texts([ROLLUP, MIXED])}) AND contains(_text, '\\N')"
+    study.null_words |= {"\\N"} if duck.scalar(connection, f"SELECT count(*) {subtotals}") else set()
     unfit = [
         *reading.unreadable,
         *(n for n, file in reading.loaded.items() if file.missing or file.repeated or file.hold),
@@ -102,17 +108,21 @@ def _has_only_balances(connection: duck.Connection) -> bool:
     return bool(duck.scalar(connection, f"SELECT bool_and(coalesce({are_of(['balances'])}, false)) FROM delivered"))
 
 
-def _keep_margins(connection: duck.Connection, study: Study, count: int) -> list[str]:
-    """A category such as `Total` is a figure of a table of statistics. Gives the columns that have one."""
-    tests = (f"bool_or({matches(f'trim(c{at})', TOTAL_LABEL)})" for at in range(len(study.columns)))
-    found = duck.row(connection, f"SELECT {', '.join(tests)} FROM delivered")
+def _keep_margins(connection: duck.Connection, study: Study) -> list[str]:
+    """A category such as `Total` in statistics is data, and so may be an invoice's header. Gives their columns."""
+    cells = [cell_text(f"c{at}", NULLS) for at in range(len(study.columns))]
+    tests = (
+        f"count({cell}) > 0 AND bool_or(_row IN (FROM margins) AND coalesce({matches(cell, TOTAL_LABEL)}, true))"
+        for cell in cells
+    )
+    count, *found = duck.row(connection, f"SELECT (SELECT count(*) FROM margins), {', '.join(tests)} FROM delivered")
     names = [name for name, has_one in zip(study.columns, found, strict=True) if has_one]
     for name in names:
         study.columns[name]["pattern"] = ".*"
     study.doubts.append(
-        f"{plural(count, 'row')} are totals of the other categories of {', '.join(f'`{name}`' for name in names)}, so"
-        " a sum over the table counts twice. They are kept as data. To leave them out, remove `pattern` and `allowed`"
-        " there, and set `delivery.ignore_lines: [subtotals]`."
+        f"Totals over {', '.join(f'`{name}`' for name in names)} stand in {plural(count, 'row')}, so a sum over the"
+        " table counts twice. They are kept as data. To leave them out, remove `pattern` and `allowed` there, and set"
+        " `delivery.ignore_lines: [subtotals]`."
     )
     return names
 

@@ -266,12 +266,14 @@ def _type_columns(connection: duck.Connection, study: Study, oldest: date) -> No
     types |= {name: Typed(note=TWO_MARKS, doubtful=True) for name, at in places.items() if at in doubted}
     types |= compact_null_dates(connection, places, mark, oldest)
     texts = {name: at for name, at in places.items() if types[name].keys["type"] == "string"}
-    nulls = null_words_in(connection, texts, {word for typed in types.values() for word in typed.null_words})
+    nulls = null_words_in(connection, texts, study.null_words.union(*(typed.null_words for typed in types.values())))
     discreet = bool(study.contract().sensitive)
     for name, typed in types.items():
         if not set(typed.null_words) <= set(nulls.words):
             typed = type_of(connection, places[name], name, mark, ["", *nulls.words], oldest, money.get(places[name]))
         study.columns[name] = typed.keys | study.columns[name]
+        if typed.keys["type"] != "string":
+            study.columns[name].pop("pattern", None)
         # A value that does not fit its column may have slipped there from a sensitive one.
         note = str(typed.note) if discreet else with_quotes([typed.note])
         if note:
