@@ -9,6 +9,8 @@ from dq_assets.readers.table import Part
 
 # Fewer rows and smaller whole numbers add up by chance.
 LEAST_ROWS, LEAST_SUM = 3, 10
+# A smaller whole sum counts only if every level has it, and the other whole numbers add up too.
+PLAIN_SUM = 100
 # Figures that were rounded to whole units or tenths may be off by this share of their total.
 MOST_ROUNDED = 0.001
 
@@ -78,7 +80,13 @@ class Levels:
         def adds_up(level: Level) -> bool:
             return grand.has_erased or self._agree(level.sums, grand.sums, least, strict)
 
-        return [level for level in self.totals if adds_up(level)] if adds_up(rows) else []
+        found = [level for level in self.totals if adds_up(level)] if adds_up(rows) else []
+        is_plain = grand.has_erased or self._agree(rows.sums, grand.sums, PLAIN_SUM, False)
+        return found if is_plain or (found == self.totals and self._whole_numbers_agree()) else []
+
+    def _whole_numbers_agree(self) -> bool:
+        columns = zip(*(level.sums for level in [self.rows, *self.totals]), strict=True)
+        return all(len({*sums}) == 1 for sums in columns if not any(n % 1 for n in sums))
 
     def add_up_together(self, in_every_column: bool) -> bool:
         """Whether the file has its grand total several times over, as it does even if some rows lack a label."""

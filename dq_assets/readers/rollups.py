@@ -25,6 +25,7 @@ MIXED = (
     f" Ask for the rows alone. {_IF_DATA}"
 )
 FILES_SEARCHED = 8
+_RATIO = re.compile(r"(?i)-?(?:[0-9]+\.[0-9]+%?|[0-9]+%|nan|inf|infinity)")
 _DOCUMENTS = {"order", "invoice", "receipt", "voucher", "document", "bill", "entry", "journal", "transaction", "txn"}
 
 
@@ -61,7 +62,9 @@ class _Candidate:
         self._has_words = any(cells[at] for at in self._lacking)
         # What SQL's `GROUPING` gives differs from level to level.
         rest = [at for at, name in enumerate(names) if cells[at] and "grouping" not in words(name)]
-        rest = [at for at in rest if at not in self._lacking]
+        # A ratio names no group, even in a column of strings.
+        ratios = [at for at in rest if _RATIO.fullmatch(cells[at]) and not is_figure(self._part, at, cells[at])]
+        rest = [at for at in rest if at not in [*self._lacking, *ratios]]
         # The cells that name its group, and those of them that the first rows do not all share.
         self._keys = [at for at in rest if self._is_a_key(at)]
         self._own = [at for at in self._keys if any(row[at] != cells[at] for row in labels.top.values())]

@@ -229,6 +229,7 @@ REPORT = SALES | {"clicks": "integer"}
     [
         (["N,All visitors,500,3", "N,Lookalike,500,8", "S,All visitors,700,5", "S,Lookalike,700,6"], []),
         (["N,a,1.25,20", "N,b,2,20", "N,,3.25,21", "S,a,4,20", "S,b,5,20", "S,,9,21"], []),
+        (["N,All,6,0", "N,a,2,1", "N,b,1,0", "S,All,3,2", "S,a,6,0"], []),
         (["N,ALL,1.25,1", "N,EUR,2,1", "N,,3.25,2", "S,ALL,4,1", "S,,4,1", ",,7.25,3"], [2, 4, 5]),
         (["N,a,1001,1", "N,b,2001,1", "N,NULL,3001,1", "S,c,4001,1", "S,NULL,4001,1", "NULL,NULL,7002,1"], [2, 4, 5]),
         (
@@ -237,7 +238,15 @@ REPORT = SALES | {"clicks": "integer"}
         ),
         (["N,,3.25,1", "a,,1.25,1", "b,,2,1", "S,,9,1", "c,,9,1", "Grand Total,,12.25,1"], [0, 3, 5]),
     ],
-    ids=["a shared budget", "a journal's accounts", "the lek", "rounded", "labels with names", "a compact pivot"],
+    ids=[
+        "a shared budget",
+        "a journal's accounts",
+        "small numbers",
+        "the lek",
+        "rounded",
+        "labels with names",
+        "a compact pivot",
+    ],
 )
 def test_what_shows_subtotals_and_what_does_not(tmp_path, lines, expected):
     assert set_aside(tmp_path, "csv", REPORT, cells(*lines)) == expected
@@ -265,3 +274,8 @@ def test_subtotals_of_each_year(tmp_path):
 def test_the_header_of_a_document_is_no_subtotal(tmp_path, name, expected):
     columns = {name: "string", "item": "string", "amount": "number"}
     assert set_aside(tmp_path, "csv", columns, ROLLED_UP[-2::-1]) == expected
+
+
+def test_a_ratio_in_a_column_of_strings_hides_no_subtotal(tmp_path):
+    rows = [(*row, f"{at}.5%") for at, row in enumerate(ROLLED_UP)]
+    assert set_aside(tmp_path, "csv", SALES | {"margin": "string"}, rows) == [2, 5, 6]
