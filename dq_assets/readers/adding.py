@@ -24,7 +24,7 @@ def is_figure(part: Part, position: int, cell: str) -> bool:
     """A contract of strings alone, as `dq init` starts with, does not say which columns are numbers."""
     columns = list(part.contract.columns.values())
     counts = columns[position].numeric or not any(column.numeric for column in columns)
-    return counts and bool(numerals.read(cell, ".", currencies.beside(cell)))
+    return counts and numerals.read(cell, ".", currencies.beside(cell)) is not None
 
 
 def numbers_at(part: Part, positions: list[int], money: dict[int, str] | None = None) -> tuple[dict[int, str], str]:

@@ -19,6 +19,8 @@ class Level(NamedTuple):
     lacks: list[bool]
     size: int
     sums: list[float]
+    # How many numbers other than zero are in each sum.
+    terms: list[int]
     # A digest of the groups that its rows are of.
     groups: int
     # How many different labels its rows have, and how many different pairs of group and labels.
@@ -32,12 +34,15 @@ class Levels:
 
     def __init__(self, part: Part, numbers: str, lacks: dict[int, str], keys: list[int], figures: list[int]) -> None:
         self.part, self.figures = part, figures
-        key, label = (f"hash({', '.join(['0', *(f'c{at}' for at in each)])})" for each in (keys, lacks))
+        labels = [f"CASE WHEN NOT ({lacking}) THEN c{at} END" for at, lacking in lacks.items()]
+        key, label = (f"hash({', '.join(['0', *each])})" for each in ([f"c{at}" for at in keys], labels))
+        sums = ", ".join(f"coalesce(sum(n{at}), 0)" for at in figures)
+        terms = ", ".join(f"count(nullif(n{at}, 0))" for at in figures)
         self.relation = f"""(
             SELECT *{numbers}, [{", ".join(lacks.values())}] AS level, {key} AS key, {label} AS label
             FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)"""
         found = part.connection.execute(f"""
-            SELECT level, count(*), [{", ".join(f"coalesce(sum(n{at}), 0)" for at in figures)}], bit_xor(DISTINCT key),
+            SELECT level, count(*), [{sums}], [{terms}], bit_xor(DISTINCT key),
                 count(DISTINCT label), count(DISTINCT hash(key, label)),
                 bool_or(bool_or({was_added(part, figures)})) OVER ()
             FROM {self.relation} GROUP BY 1 ORDER BY list_sum(level::INTEGER[]), level
@@ -54,7 +59,7 @@ class Levels:
         if not self.totals or any(self.rows.lacks) or not all((grand := self.totals[-1]).lacks):
             return False
         # Above subtotals, a word of its own may be that of `max(name)`.
-        is_of_all = grand.different == 1 and (not has_groups or len(self.totals) > 1)
+        is_of_all = grand.different == 1 and (not has_groups or (len(self.totals) > 1 and not self.have_twins))
         return grand.has_erased or is_of_all or grand.groups == self.rows.groups
 
     @property
@@ -88,9 +93,10 @@ class Levels:
         columns = zip(*(level.sums for level in [self.rows, *self.totals]), strict=True)
         return all(len({*sums}) == 1 for sums in columns if not any(n % 1 for n in sums))
 
-    def add_up_together(self, in_every_column: bool) -> bool:
+    def add_up_together(self, is_declared: bool, in_every_column: bool) -> bool:
         """Whether the file has its grand total several times over, as it does even if some rows lack a label."""
-        if not self.have_twins or self.rows.size < LEAST_ROWS or self.rows.size <= self.totals[-1].different:
+        is_small = self.rows.size < LEAST_ROWS or self.rows.size <= self.totals[-1].different
+        if not self.have_twins or (is_small and not is_declared):
             return False
         largest = ", ".join(f"arg_max(n{at}, abs(n{at})) AS n{at}" for at in self.figures)
         grand = duck.row(
@@ -111,8 +117,11 @@ class Levels:
             rounded = 0 if self.is_one_row else min(unit * math.sqrt(size), MOST_ROUNDED * abs(total))
             return abs(own - total) <= max(rounding(size), rounded)
 
-        telling = any(is_equal(own, total) for own, total in pairs if total % 1 or abs(total) >= least)
-        return telling and (not in_every_column or all(is_equal(*pair) for pair in pairs))
+        if in_every_column and not all(is_equal(*pair) for pair in pairs):
+            return False
+        # In a sparse column, one fee equals another.
+        dense = [pair for pair, terms in zip(pairs, self.rows.terms, strict=True) if terms >= min(size, LEAST_ROWS)]
+        return any(is_equal(own, total) for own, total in dense if total % 1 or abs(total) >= least)
 
     def lines(self, levels: list[Level]) -> list[int]:
         query = f"SELECT _line FROM {self.relation} WHERE list_contains(?, level) AND NOT {self.part.is_erased}"

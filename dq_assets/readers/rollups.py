@@ -6,14 +6,14 @@ each level of totals has the same sum as the rows that lack none.
 
 import re
 
-from dq_assets.contract.naming import names_a_period, names_an_id, words
+from dq_assets.contract.naming import names_a_period, names_an_entry, names_an_id, words
 from dq_assets.readers import currencies
 from dq_assets.readers.adding import MOST_SUMS, is_figure, numbers_at
 from dq_assets.readers.levels import Levels
 from dq_assets.readers.outlines import outline_totals
 from dq_assets.readers.table import Part
 from dq_assets.readers.top_rows import Cells, Top, is_date, tidied
-from dq_assets.readers.total_labels import NULLS, Labels, may_be_grouped
+from dq_assets.readers.total_labels import NULLS, OTHER_LABELS, Labels, may_be_grouped
 from dq_assets.readers.totals import MENTION, SUBTOTAL, TextsAt
 
 _IF_DATA = "If such lines are data, give the columns of the labels a `pattern`, even `.*`."
@@ -26,7 +26,7 @@ MIXED = (
 )
 FILES_SEARCHED = 8
 _RATIO = re.compile(r"(?i)-?(?:[0-9]+\.[0-9]+%?|[0-9]+%|nan|inf|infinity)")
-_DOCUMENTS = {"order", "invoice", "receipt", "voucher", "document", "bill", "entry", "journal", "transaction", "txn"}
+_DOCUMENTS = {"order", "invoice", "receipt", "voucher", "document", "bill", "entry", "journal", "invoiceno", "orderno"}
 
 
 def is_worth_a_search(part: Part, header: list[str], rows: list[Cells]) -> bool:
@@ -37,7 +37,9 @@ def is_worth_a_search(part: Part, header: list[str], rows: list[Cells]) -> bool:
 
 def set_rollup_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
     nulls = [*part.contract.delivery.null_values, *NULLS]
-    if len(top.rows) < 3 or not (last := part.last_record()):
+    if len(top.rows) < (2 if "subtotals" in part.contract.delivery.ignore_lines else 3) or not (
+        last := part.last_record()
+    ):
         return
     rows = top.in_contracts_order(nulls)
     is_searched = is_worth_a_search(part, [*part.contract.columns], [*rows.values()])
@@ -62,13 +64,16 @@ class _Candidate:
         self._has_words = any(cells[at] for at in self._lacking)
         # What SQL's `GROUPING` gives differs from level to level.
         rest = [at for at, name in enumerate(names) if cells[at] and "grouping" not in words(name)]
-        # A ratio names no group, even in a column of strings.
-        ratios = [at for at in rest if _RATIO.fullmatch(cells[at]) and not is_figure(self._part, at, cells[at])]
-        rest = [at for at in rest if at not in [*self._lacking, *ratios]]
+        rest = [at for at in rest if at not in self._lacking and not self._says_nothing(at)]
         # The cells that name its group, and those of them that the first rows do not all share.
         self._keys = [at for at in rest if self._is_a_key(at)]
         self._own = [at for at in self._keys if any(row[at] != cells[at] for row in labels.top.values())]
         self._figures = [at for at in rest if at not in self._keys][:MOST_SUMS]
+
+    def _says_nothing(self, at: int) -> bool:
+        """A ratio in a column of strings, or a dash in one of numbers, is neither a sum nor the name of a group."""
+        cell, column = self._cells[at], self._part.contract.columns[self._names[at]]
+        return bool(column.numeric or _RATIO.fullmatch(cell)) and not is_figure(self._part, at, cell)
 
     def _is_a_key(self, at: int) -> bool:
         name, cell = self._names[at], self._cells[at]
@@ -84,9 +89,8 @@ class _Candidate:
             return {}
         money = {at: sign for at in self._figures if (sign := currencies.beside(cells[at]))}
         numbers = numbers_at(self._part, self._figures, money)[1]
-        # `Total Wine` is a row, unless the totals add up only with labels such as `Region total`.
-        for loosely in [False, True] if any(re.search(MENTION, cells[at]) for at in self._lacking) else [False]:
-            lacks = {at: labels.lacks(at, cells[at], loosely) for at in self._lacking}
+        for also in OTHER_LABELS if self._has_words else [None]:
+            lacks = {at: labels.lacks(at, cells[at], also) for at in self._lacking}
             levels = Levels(self._part, numbers, lacks, self._keys, self._figures)
             if found := self._verdict(levels):
                 return found
@@ -97,15 +101,18 @@ class _Candidate:
     def _verdict(self, levels: Levels) -> dict[int, str]:
         if not levels.cover_the_rows(bool(self._own)) or (levels.is_one_row and self._is_an_ordinary_total()):
             return {}
-        may_head_lines = len(levels.totals) == 1 and bool(self._own) and not self._has_words and self._has_names()
-        if may_head_lines and not self._may_be_subtotals():
+        if self._is_a_documents_own(levels):
             return {}
-        is_sure = not levels.is_one_row and (self._has_words or self._is_declared)
+        may_head_lines = len(levels.totals) == 1 and bool(self._own) and not self._has_words and self._has_names()
+        # Only a text has a `pattern` with which to say that such lines are data.
+        if may_head_lines and not (self._is_declared or self._labels.are_texts(self._lacking)):
+            return {}
+        is_sure = self._is_declared or (self._has_words and not levels.is_one_row)
         exact = levels.exact(is_sure, in_every_column=may_head_lines)
         if exact and not levels.have_twins:
             is_margin = may_head_lines or (all(self._cells[at] for at in self._lacking) and levels.are_categories)
             return dict.fromkeys(levels.lines(exact), MARGIN if is_margin else ROLLUP)
-        if exact or levels.add_up_together(in_every_column=may_head_lines):
+        if exact or levels.add_up_together(self._is_declared, in_every_column=may_head_lines):
             return dict.fromkeys(levels.lines(levels.totals), MIXED)
         return {}
 
@@ -119,7 +126,9 @@ class _Candidate:
         rows = [*self._labels.top.values()]
         return not all(names_a_period(self._names[at]) or any(is_date(row[at]) for row in rows) for at in self._lacking)
 
-    def _may_be_subtotals(self) -> bool:
-        """An order's header has its lines' sum too. Only a text can be declared to be data."""
-        is_an_order = any(words(self._names[at]) & _DOCUMENTS for at in self._own)
-        return self._is_declared or (not is_an_order and self._labels.are_texts(self._lacking))
+    def _is_a_documents_own(self, levels: Levels) -> bool:
+        """An order's header has the sum of its lines too, and their id. A subtotal may come after them."""
+        names = [self._names[at] for at in self._own]
+        is_a_document = any(names_an_entry(name) or words(name) & _DOCUMENTS for name in names)
+        is_below = self._line == self._labels.last_line and len(levels.totals) == 1
+        return is_a_document and not (self._has_words or self._is_declared or is_below)

@@ -18,6 +18,9 @@ _PLAIN = rf"{_TOTAL}|\W*(?:all|alle|overall|insgesamt|tous|todos|tutti)\W*|\*"
 # Such as `All regions`. It is a total's label only if a total has it, since `All Saints` is built alike.
 TOTAL_LABEL = rf"{_PLAIN}|\W*(?:all|alle|total|both)[ _][a-z_ ]{{3,30}}\W*|[a-z]{{3,20}} total"
 _LOOSE = rf"(?i)\W*(?:{WORDS})\b.*|.*\b(?:{WORDS})\W*"
+# Beside one total's own labels, the others may have none, plain words, or the likes of `Region total`. They are tried
+# in that order, so that `Total Wine` is a row wherever the sums allow it.
+OTHER_LABELS = [None, _TOTAL, _LOOSE]
 # Databases write these for a null, whether or not a contract lists them.
 NULLS = ["NULL", "\\N"]
 MOST_LABELS = 12
@@ -109,12 +112,11 @@ class Labels:
         text = f"trim(c{at})"
         return f"coalesce({matches(text, pattern)} AND {text} NOT IN ({sql.texts(['', *self._texts[at]])}), false)"
 
-    def lacks(self, at: int, label: str, loosely: bool = False) -> str:
-        """A SQL condition for the rows that have that `label` in the column, or a word for a total."""
+    def lacks(self, at: int, label: str, also: str | None = None) -> str:
+        """A SQL condition for the rows that have that `label` in the column, or one that matches the pattern `also`."""
         text = cell_text(f"c{at}", self._nulls, as_written=True)
         like = f"{text} IS NOT DISTINCT FROM {sql.text(label) if label else 'NULL'}"
-        has_words = at in self._texts and (label or loosely)
-        return f"({like} OR {self._has_word(at, _LOOSE if loosely else _TOTAL)})" if has_words else like
+        return f"({like} OR {self._has_word(at, also)})" if also and at in self._texts else like
 
     def is_rare_in_its_group(self, cells: Cells, own: list[int]) -> bool:
         """Whether nearly all other rows with its `own` words have labels. Where nulls are ordinary, they do not."""

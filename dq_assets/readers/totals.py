@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from dq_assets.engines import duck, sql
-from dq_assets.readers.adding import MOST_SUMS, is_figure, numbers_at, rounding, was_added
+from dq_assets.readers.adding import MOST_SUMS, numbers_at, rounding, was_added
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.top_rows import is_date
 
@@ -71,7 +71,7 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
             reasons = {last: reason} | {line: NOTE for line, _ in notes}
             part.set_malformed(reasons, texts_at(reasons))
         return
-    numbers = [at for at, value in enumerate(values) if value and is_figure(part, at, value)]
+    numbers = [at for at, value in enumerate(values) if value and _may_be_a_sum(part, at, value)]
     labelled = _labelled_rows(part, numbers[:MOST_SUMS])
     if not labelled or labelled[-1].line != last or _is_category(labelled):
         return
@@ -113,6 +113,14 @@ def _is_note(values: Values) -> bool:
     return len(filled) == 1 < len(values) and " " in filled[0].strip() and not LABEL.fullmatch(filled[0])
 
 
+def _may_be_a_sum(part: Part, position: int, value: str) -> bool:
+    """Unlike a figure, it need not be readable: a total may have a dash or an error where nothing adds up."""
+    columns = list(part.contract.columns.values())
+    if any(column.numeric for column in columns):
+        return columns[position].numeric
+    return re.fullmatch(r"[-+\d., ']+", value) is not None
+
+
 def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     """The reason, if the last row has only numbers that could be totals, and lacks what every other row has.
 
@@ -123,7 +131,7 @@ def _why_unlabelled_total(part: Part, line: int, values: Values) -> str | None:
     dates = {at for at, value in filled.items() if is_date(value)}
     kept = dates | {at for at, value in filled.items() if value.strip().lower() == "all"}
     filled = {at: value for at, value in filled.items() if at not in kept}
-    if not filled or 0 in filled or not all(is_figure(part, at, value) for at, value in filled.items()):
+    if not filled or 0 in filled or not all(_may_be_a_sum(part, at, value) for at, value in filled.items()):
         return None
     if part.contract.identifiers & {name for at, name in enumerate(part.contract.columns) if at in filled}:
         return None

@@ -270,10 +270,25 @@ def test_subtotals_of_each_year(tmp_path):
     assert set_aside(tmp_path, "csv", columns, rows) == [2, 5]
 
 
-@pytest.mark.parametrize(("name", "expected"), [("campaign_id", [0, 3]), ("order_no", []), ("invoice", [])])
+@pytest.mark.parametrize(("name", "expected"), [("region", [0, 3]), ("claim_id", []), ("invoice", [])])
 def test_the_header_of_a_document_is_no_subtotal(tmp_path, name, expected):
     columns = {name: "string", "item": "string", "amount": "number"}
     assert set_aside(tmp_path, "csv", columns, ROLLED_UP[-2::-1]) == expected
+    assert set_aside(tmp_path, "csv", columns, ROLLED_UP[:-1]) == [2, 5]
+
+
+@pytest.mark.parametrize(("label", "aside"), [("Total Wine", []), ("", [3, 4, 6, 7])])
+def test_no_row_leaves_with_the_subtotals_because_one_of_its_numbers_is_zero(tmp_path, label, aside):
+    lines = ["N,a,1,10", "N,b,2,20", "N,c,3,30", f"N,{label},7.25,0", "N,Subtotal,13.25,60", "S,d,4,40"]
+    rows = cells(*lines, "S,Subtotal,4,40", "Grand Total,,17.25,100")
+    result = deliver(tmp_path, table(REPORT, *rows), REPORT, ignore_lines=["subtotals"])
+    assert ([line - 2 for line, _ in result.malformed], rows[3] in result.rows) == (aside, not aside)
+
+
+@pytest.mark.parametrize("nothing", ["0", "0.00"])
+def test_a_total_with_nothing_in_one_column(tmp_path, nothing):
+    rows = cells("N,a,1.25,0", "N,,2,0", "S,c,4,0", f",,7.25,{nothing}")
+    assert deliver(tmp_path, table(REPORT, *rows), REPORT).rows == rows[:3]
 
 
 def test_a_ratio_in_a_column_of_strings_hides_no_subtotal(tmp_path):
