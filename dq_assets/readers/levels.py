@@ -93,11 +93,11 @@ class Levels:
         columns = zip(*(level.sums for level in [self.rows, *self.totals]), strict=True)
         return all(len({*sums}) == 1 for sums in columns if not any(n % 1 for n in sums))
 
-    def add_up_together(self, is_declared: bool, in_every_column: bool) -> bool:
-        """Whether the file has its grand total several times over, as it does even if some rows lack a label."""
+    def mixed(self, is_declared: bool, in_every_column: bool) -> list[Level]:
+        """The levels with totals, if the file has its grand total several times over although rows lack labels too."""
         is_small = self.rows.size < LEAST_ROWS or self.rows.size <= self.totals[-1].different
-        if not self.have_twins or (is_small and not is_declared):
-            return False
+        if not is_declared and (is_small or not self.have_twins):
+            return []
         largest = ", ".join(f"arg_max(n{at}, abs(n{at})) AS n{at}" for at in self.figures)
         grand = duck.row(
             self.part.connection,
@@ -105,10 +105,15 @@ class Levels:
             f" FROM (SELECT {largest} FROM {self.relation} WHERE list_bool_and(level) GROUP BY key)",
         )
         whole = [sum(column) for column in zip(*(level.sums for level in [self.rows, *self.totals]), strict=True)]
-        counts = range(min(3, len(self.totals) + 1), len(self.totals) + 2)
-        return any(self._agree([n / count for n in whole], [*grand], LEAST_SUM, in_every_column) for count in counts)
+        terms = 2 if is_declared else LEAST_ROWS
+        for count in range(2 if is_declared else min(3, len(self.totals) + 1), len(self.totals) + 2):
+            if self._agree([n / count for n in whole], [*grand], LEAST_SUM, in_every_column, terms):
+                return self.totals[-1:] if count == 2 else self.totals
+        return []
 
-    def _agree(self, sums: list[float], totals: list[float], least: int, in_every_column: bool) -> bool:
+    def _agree(
+        self, sums: list[float], totals: list[float], least: int, in_every_column: bool, terms: int = LEAST_ROWS
+    ) -> bool:
         """Beside the sums there may be averages, and counts of distinct people."""
         size, pairs = self.rows.size, [*zip(sums, totals, strict=True)]
 
@@ -120,7 +125,7 @@ class Levels:
         if in_every_column and not all(is_equal(*pair) for pair in pairs):
             return False
         # In a sparse column, one fee equals another.
-        dense = [pair for pair, terms in zip(pairs, self.rows.terms, strict=True) if terms >= min(size, LEAST_ROWS)]
+        dense = [pair for pair, own in zip(pairs, self.rows.terms, strict=True) if own >= min(size, terms)]
         return any(is_equal(own, total) for own, total in dense if total % 1 or abs(total) >= least)
 
     def lines(self, levels: list[Level]) -> list[int]:

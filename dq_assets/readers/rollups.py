@@ -26,7 +26,8 @@ MIXED = (
 )
 FILES_SEARCHED = 8
 _RATIO = re.compile(r"(?i)-?(?:[0-9]+\.[0-9]+%?|[0-9]+%|nan|inf|infinity)")
-_DOCUMENTS = {"order", "invoice", "receipt", "voucher", "document", "bill", "entry", "journal", "invoiceno", "orderno"}
+_DOCUMENTS = {"order", "invoice", "receipt", "voucher", "document", "bill", "entry", "journal", "ref"}
+_DOCUMENTS |= {"invoiceno", "orderno"}
 
 
 def is_worth_a_search(part: Part, header: list[str], rows: list[Cells]) -> bool:
@@ -36,10 +37,9 @@ def is_worth_a_search(part: Part, header: list[str], rows: list[Cells]) -> bool:
 
 
 def set_rollup_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
-    nulls = [*part.contract.delivery.null_values, *NULLS]
-    if len(top.rows) < (2 if "subtotals" in part.contract.delivery.ignore_lines else 3) or not (
-        last := part.last_record()
-    ):
+    delivery = part.contract.delivery
+    nulls, least = [*delivery.null_values, *NULLS], 2 if "subtotals" in delivery.ignore_lines else 3
+    if len(top.rows) < least or not (last := part.last_record()):
         return
     rows = top.in_contracts_order(nulls)
     is_searched = is_worth_a_search(part, [*part.contract.columns], [*rows.values()])
@@ -112,9 +112,8 @@ class _Candidate:
         if exact and not levels.have_twins:
             is_margin = may_head_lines or (all(self._cells[at] for at in self._lacking) and levels.are_categories)
             return dict.fromkeys(levels.lines(exact), MARGIN if is_margin else ROLLUP)
-        if exact or levels.add_up_together(self._is_declared, in_every_column=may_head_lines):
-            return dict.fromkeys(levels.lines(levels.totals), MIXED)
-        return {}
+        mixed = levels.totals if exact else levels.mixed(self._is_declared, in_every_column=may_head_lines)
+        return dict.fromkeys(levels.lines(mixed), MIXED) if mixed else {}
 
     def _is_an_ordinary_total(self) -> bool:
         """A single total in the first or the last row has rules and a setting of its own."""
@@ -129,6 +128,6 @@ class _Candidate:
     def _is_a_documents_own(self, levels: Levels) -> bool:
         """An order's header has the sum of its lines too, and their id. A subtotal may come after them."""
         names = [self._names[at] for at in self._own]
-        is_a_document = any(names_an_entry(name) or words(name) & _DOCUMENTS for name in names)
+        is_a_document = any(names_an_entry(name) or words(name) <= _DOCUMENTS for name in names)
         is_below = self._line == self._labels.last_line and len(levels.totals) == 1
         return is_a_document and not (self._has_words or self._is_declared or is_below)

@@ -257,8 +257,9 @@ def test_what_shows_subtotals_and_what_does_not(tmp_path, lines, expected):
     [
         (["N,a,1.25,1", "N,b,2,1", "N,,0,90", "N,,3.25,92", "S,c,4,1", "S,,4,1", ",,7.25,93"], [2, 3, 5, 6]),
         (["N,a,1.25,1", "N,b,2,1", "N,c,4,1", "N,,7.25,3", ",d,5,1", ",,5,1", ",,12.25,4"], [3, 4, 5, 6]),
+        (["N,a,1.25,10", "N,,2,10", "All,,3.25,20"], [2]),
     ],
-    ids=["no cost", "no region"],
+    ids=["no cost", "no region", "a quiet day"],
 )
 def test_rows_without_a_label_stay_in_the_quarantine_with_the_subtotals(tmp_path, lines, expected):
     assert set_aside(tmp_path, "csv", REPORT, cells(*lines), ignore_lines=["subtotals"]) == expected
@@ -270,7 +271,7 @@ def test_subtotals_of_each_year(tmp_path):
     assert set_aside(tmp_path, "csv", columns, rows) == [2, 5]
 
 
-@pytest.mark.parametrize(("name", "expected"), [("region", [0, 3]), ("claim_id", []), ("invoice", [])])
+@pytest.mark.parametrize(("name", "expected"), [("order_status", [0, 3]), ("claim_id", []), ("invoice", [])])
 def test_the_header_of_a_document_is_no_subtotal(tmp_path, name, expected):
     columns = {name: "string", "item": "string", "amount": "number"}
     assert set_aside(tmp_path, "csv", columns, ROLLED_UP[-2::-1]) == expected
