@@ -17,12 +17,12 @@ from dq_assets.readers.model import Loaded, Page, Unreadable
 from dq_assets.readers.names import Names, like_names
 from dq_assets.readers.text import Text, survey
 
-DEEPEST, SAMPLE_RECORDS = 3, 20
+DEEPEST, SAMPLE_RECORDS, MOST_LINKS = 3, 20, 20
 # A longer value says nothing about its page.
 LONGEST_FACT = 4096
 # What lies under such a key is about the answer, and not about its records.
 ABOUT_THE_ANSWER = {"meta", "metadata", "links", "paging", "pagination", "pageable", "pageinfo", "request", "schema"}
-ABOUT_THE_ANSWER |= {"error", "errors", "warnings", "extensions", "shards", "responsemetadata"}
+ABOUT_THE_ANSWER |= {"error", "errors", "warnings", "extensions", "shards", "responsemetadata", "link"}
 
 
 class Member(NamedTuple):
@@ -75,7 +75,7 @@ def records_inside(
             hear(member.text)
             if member.text.startswith("{") and member.path not in lists:
                 lists |= _lists_in(member)
-            if member.path in outer and member.is_item:
+            if member.is_item and (member.path in outer or _is_a_link(member, listed)):
                 listed.setdefault(member.path, []).append(member.text)
             elif member.is_item:
                 beside[member.path] = f"[{member.text}]" if len(member.text) < LONGEST_FACT else "[1]"
@@ -91,6 +91,12 @@ def records_inside(
                 " the file again, or change `delivery.records`."
             )
         pages.append(Page(count, beside, lists))
+
+
+def _is_a_link(member: Member, listed: dict[str, list[str]]) -> bool:
+    """Any one of a page's few links may be that to the next page."""
+    is_few = len(listed.get(member.path, [])) < MOST_LINKS and len(member.text) < LONGEST_FACT
+    return is_few and fold(member.path.rpartition(".")[2]) in ("link", "links")
 
 
 def _lists_in(member: Member) -> dict[str, list[str]]:

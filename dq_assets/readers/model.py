@@ -84,7 +84,7 @@ class Page:
     """A JSON object that has records at `delivery.records`."""
 
     records: int
-    # Its other values as JSON text, by path. A list is cut down to one item, unless it is an outer column.
+    # Its other values as JSON text, by path. A list is cut down to one item, unless it has links or is an outer column.
     beside: dict[str, str]
     # The paths of its other lists of objects, each with the keys of its first one.
     lists: dict[str, list[str]]

@@ -12,7 +12,7 @@ from dq_assets.contract.naming import fold, names_a_source
 from dq_assets.findings import plural
 from dq_assets.readers import Reading
 from dq_assets.readers.model import Page
-from dq_assets.sources.api import facts
+from dq_assets.sources.api import facts, hints
 from dq_assets.sources.api.facts import COUNT, NEXT, PAGES, TOTAL, Fact
 from dq_assets.sources.manifest_sums import Problem
 
@@ -52,7 +52,7 @@ def _problems(delivery: Delivery, pages: list[tuple[str, Page]], loose: int) -> 
                 yield problem(name, fact, f"counts {plural(fact.number or 0, 'page')}, not {len(pages):,}")
             elif _tells_of_failure(fact):
                 yield problem(name, fact, "reports an error or an unfinished export")
-        onward.append(_sign_of_more(said) if page.records else None)
+        onward.append(_sign_of_more(said, records, delivery.outer_columns) if page.records else None)
     if all(onward) and (last := onward[-1]):
         yield problem(pages[-1][0], last, "has a next page, and no page is a last one")
 
@@ -79,10 +79,13 @@ def _tells_of_failure(fact: Fact) -> bool:
     return bool(_ERROR.fullmatch(fact.word)) and fact.says_something
 
 
-def _sign_of_more(said: list[Fact]) -> Fact | None:
-    """A flag outranks a cursor, which a last page may have for the next day's changes."""
+def _sign_of_more(said: list[Fact], records: int, columns: list[str]) -> Fact | None:
+    """A flag outranks a cursor, which a last page may have for the next day's changes. A total outranks a hint."""
     for fact in said:
         if fact.says_more is not None:
             return fact if fact.says_more else None
-    cursors = (fact for fact in said if NEXT.fullmatch(fact.word) or fact.word == "lastevaluatedkey")
-    return next((fact for fact in cursors if fact.says_something), None)
+    for fact in said:
+        if fact.listed_next or ((NEXT.fullmatch(fact.word) or fact.word == "lastevaluatedkey") and fact.says_something):
+            return fact
+    is_counted = any(TOTAL.fullmatch(fact.word) and fact.number == records for fact in said)
+    return None if is_counted else hints.first_hint((fact for fact in said if fact.path not in columns), records)

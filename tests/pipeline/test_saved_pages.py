@@ -47,6 +47,9 @@ def test_each_record_is_a_row_however_the_pages_are_saved(lab):
         (page(1, 2, has_more=True), "manifest", "has a next page"),
         (page(1, 2, links={"next": "/2"}), "manifest", "has a next page"),
         (page(1, 2, LastEvaluatedKey={"id": 2}), "manifest", "has a next page"),
+        (page(1, 2, link=[{"relation": "next", "url": "/2"}, {"relation": "self"}]), "manifest", "has a next page"),
+        (page(1, 2, cursor="abc"), "manifest", "has a next page"),
+        (page(1, 2, complete=False), "manifest", "has a next page"),
         (page(1, 2, timed_out=True), "manifest", "reports an error"),
         (page(1, 2, errors=[{"code": 504}]), "manifest", "reports an error"),
         (page(1, 2, status="PARTIAL"), "manifest", "reports an error"),
@@ -59,6 +62,11 @@ def test_each_record_is_a_row_however_the_pages_are_saved(lab):
 def test_a_day_that_is_not_whole_is_held(lab, text, check, said):
     report = checked(lab, text).report
     assert (failed(report)[check], said in finding(report, check).message) == ("hold", True)
+
+
+def test_a_total_that_is_met_outranks_a_cursor(lab):
+    assert failed(checked(lab, page(1, 2, cursor="abc", total=2)).report) == {}
+    assert failed(checked(lab, page(1, cursor="abc"), page(2)).report) == {}
 
 
 def test_each_stores_pages_must_be_whole(lab):

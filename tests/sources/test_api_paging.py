@@ -153,6 +153,73 @@ def test_unfamiliar_paging_is_not_the_last_page(pull, source, answer, message):
         pull(source, answer)
 
 
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        ({"link": [{"relation": "self", "url": "a"}, {"relation": "next", "url": "b"}]}, {}),
+        ({"HasMoreOrders": True}, {}),
+        ({"moreData": "Y"}, {}),
+        ({"queryLocator": "01g-2000"}, {}),
+        ({"scroll_param": "abc"}, {}),
+        ({"search_after": [1]}, {}),
+        ({"pageState": "abc"}, {}),
+        ({"pagination": {"older_url": "/o?id=1"}}, {}),
+        ({"weiter": "/o?page=2"}, {}),
+        ({"page": "1 of 3"}, {}),
+        ({"remaining": 4}, {}),
+        ({"complete": False}, {}),
+        ({"limit_reached": True}, {}),
+        ({"resultSetMetaData": {"numRows": 6}}, {}),
+        ({"recordsFiltered": 6}, {}),
+        ({}, {"X-Pagination": '{"TotalCount": 6}'}),
+        ({}, {"CB-AFTER": "1"}),
+    ],
+    ids=str,
+)
+def test_a_sign_of_more_needs_no_usual_name(pull, body, headers):
+    with pytest.raises(DqError, match=f"(?i)`{next(iter(body | headers))}.*Nothing landed"):
+        pull("records: data", lambda at: (200, page(at, **body), headers))
+
+
+def test_what_only_resembles_a_sign_of_more_is_none(pull):
+    body = {"data": SIX, "next_update": "6h", "next_report": "2026-09-02", "next_steps": "Call us", "complete": True}
+    body |= {"self": "/o?page=1&offset=0&per_page=50", "quota_remaining": 90, "page": "1 of 1", "sent_after": "x1"}
+    body |= {"more_info": True, "remaining": 0, "account": {"cursor_colour": "red"}}
+    headers = {"X-Middleware-Next-Id": "", "X-RateLimit-Reset-After": "9"}
+    assert pull("records: data", lambda at: (200, body, headers), "from=x1") == SIX
+    assert pull("records: data, single_page: true", lambda at: {"data": SIX, "scroll_param": "abc"}) == SIX
+    assert pull("records: data", lambda at: {"data": SIX, "scroll_param": "abc", "total": 6}) == SIX
+
+
+@pytest.mark.parametrize("source", [NEXT, PAGE])
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        ({"issues": [{"severity": "error"}]}, {}),
+        ({"extensions": {"errors": ["x"]}}, {}),
+        ({"authenticated": False}, {}),
+        ({"backoff": 10}, {}),
+        ({"overloaded": True}, {}),
+        ({"data": [{"errorCode": "INVALID_SESSION_ID", "message": "Expired"}]}, {}),
+        ({}, {"X-Error": "timeout"}),
+        ({}, {"Retry-After": "3"}),
+    ],
+    ids=str,
+)
+def test_a_failure_needs_no_usual_name(pull, source, body, headers):
+    with pytest.raises(DqError, match="answered 200 with an error, 6 times running"):
+        pull(source, until(2, (200, {"data": [], "code": 0} | body, headers)))
+
+
+def test_a_last_page_may_say_what_the_others_did_and_that_it_is_the_last(pull):
+    def answer(at):
+        end = {"empty": True, "has_previous": True, "endOfData": True} if at == 6 else {}
+        return 200, page(at, stats={"failed": 3}, cached=at == 6, **end), {"Retry-After": "1"}
+
+    assert pull(OFFSET, answer) == SIX
+    assert pull("records: data", lambda at: {"data": [{"id": 1, "error": "x"}]}) == [{"id": 1, "error": "x"}]
+
+
 def test_a_first_page_that_fills_the_limit_of_the_query_needs_a_way_onward(pull):
     with pytest.raises(DqError, match="looks full, and has no `Link` header"):
         pull("records: data", page, "per_page=2")

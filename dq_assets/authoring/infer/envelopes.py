@@ -10,7 +10,7 @@ from dq_assets.readers.envelope import DEEPEST, Member, is_about_the_answer, mem
 from dq_assets.readers.json_array import Cursor
 from dq_assets.readers.model import Unreadable
 from dq_assets.readers.text import Text
-from dq_assets.sources.api import facts
+from dq_assets.sources.api import facts, hints
 
 SAMPLE_OBJECTS = 5
 # A smaller number may equal the length of a list by chance, or count an order's lines.
@@ -116,6 +116,6 @@ def _outermost(path: str, around: set[str]) -> str:
 
 def _is_of_the_answer(path: str) -> bool:
     key = path.rpartition(".")[2]
-    if is_about_the_answer(path) or names_the_sending(key):
+    if is_about_the_answer(path) or names_the_sending(key) or hints.names_a_cursor(key):
         return True
     return words(key) <= _OF_THE_ANSWER and words(key) != {"id"} and not names_a_source(path)

@@ -112,6 +112,17 @@ class Ending:
                 f"`has_more` in `source`. If that is the whole day, set {'' if source.total else '`total`, or '}"
                 "`strict: false`."
             )
+        if hint := self._hint(answer, count):
+            is_paged = source.next or source.cursor
+            raise NotWhole(
+                f"{self._client.shown(answer.url)} gave {fetched} in one page, but `{self._client.secrets.hide(hint)}`"
+                " suggests that there are more. Nothing landed. Check `next`, `cursor`, `page` and `offset` in"
+                f" `source`. If that is the whole day, set `{'strict: false' if is_paged else 'single_page: true'}`."
+            )
+
+    def _hint(self, answer: Answer, count: int) -> str | None:
+        is_open = self._state.unproven and count and not (self._state.pages or self._source.single_page)
+        return answer.envelope.hint_of_more(count, answer.url) if is_open else None
 
     def _is_anonymous(self, answer: Answer) -> bool:
         """Whether the page may be empty only because its host does not know who asks."""

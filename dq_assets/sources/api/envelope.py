@@ -1,13 +1,12 @@
 """What a page's body and headers say about the pages that follow it."""
 
-import json
 import re
 from collections.abc import Container, Iterator
 
 import httpx
 
 from dq_assets.contract.source import Source
-from dq_assets.sources.api import facts, paging
+from dq_assets.sources.api import facts, hints, paging
 from dq_assets.sources.api.facts import COUNT, NEXT, PAGES, SIZE, TOKEN, TOTAL, Fact
 from dq_assets.sources.api.page import Page
 from dq_assets.sources.api.status import mark
@@ -88,8 +87,7 @@ class Envelope:
             if _OTHER_TOKEN.fullmatch(fact.word):
                 continue
             named = NEXT.fullmatch(fact.word) or (any_token and (opaque or TOKEN.fullmatch(fact.word)))
-            listed = fact.word == "links" and re.search(r'(?i)"rel(ation)?": "next"', json.dumps(fact.value))
-            if listed or (named and _leads_on(fact)):
+            if fact.listed_next or (named and _leads_on(fact)):
                 return fact.path
         return None
 
@@ -100,15 +98,23 @@ class Envelope:
                 return fact.path
         return "Link" if self._link else None
 
+    def hint_of_more(self, count: int, url: httpx.URL) -> str | None:
+        """The path of a weaker sign that a first page with `count` records is not the last."""
+        totals = (facts.as_count_of(url.path.rstrip("/").rpartition("/")[2].partition(".")[0], f) for f in self._body)
+        above = (fact for fact in totals if fact.word in ("total", "count") and (fact.number or 0) > count)
+        # A web framework's headers may have its name, which is Next.
+        headers = [fact for fact in self._headers if "next" not in fact.path]
+        named = hints.first_hint([*self._body, *headers], count, [*url.params.values()])
+        found = named or next(above, None) or hints.link_to_a_later_page(self._body)
+        return found.path if found else None
+
     def links(self) -> Iterator[str]:
         """All that it gives for a next page: URLs, numbers and cursors."""
         yield from filter(None, [self._link])
         for fact in self._facts:
             if NEXT.fullmatch(fact.word) and _leads_on(fact):
                 yield str(fact.value.get("href", "")) if isinstance(fact.value, dict) else fact.text
-            elif fact.word == "links" and isinstance(fact.value, list):
-                listed = (link for link in fact.value if isinstance(link, dict))
-                yield from (str(link.get("href", "")) for link in listed if link.get("rel") == "next")
+            yield from fact.listed_next
 
     def page_sizes(self, asked: httpx.QueryParams) -> set[int]:
         """How many records a full page has, by the query and by the page's own account."""

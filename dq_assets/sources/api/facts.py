@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import httpx
@@ -11,7 +12,10 @@ import httpx
 NOUN = r"(record|result|item|element|entry|entrie|row|hit|matche?|doc|document|object)s?"
 
 # Each matches a key in lower case, with only its letters.
-MORE = re.compile(rf"(has|is)?more({NOUN}|data|pages?)?(available|exists?|incollection)?|hasnext(page)?")
+MORE = re.compile(
+    rf"(has|is)?more(?!detail|option)([a-z]+s|{NOUN}|data|page)?(available|exists?|incollection)?"
+    r"|hasnext(page)?|nextpage(available|exists)"
+)
 _CUT_SHORT = re.compile(r"(is)?truncated|incompleteresults|exceededtransferlimit")
 LAST = re.compile(r"(is)?last(page)?|done|endofstream")
 NEXT = re.compile(
@@ -28,12 +32,13 @@ PAGES = re.compile(r"total(num(ber)?(of)?)?page(s|count)|pages?(count|total)|(nu
 SIZE = re.compile(r"(page)?(limit|size)|(items|results)?perpage|max(results|records|items)|top|take|first")
 _POSITION = re.compile(r"(current)?page(number|no|index)?|offset")
 _WRAPPER = re.compile(
-    r"(response)?meta(data)?|pag(e[sr]?|ing|ination|inator)(info|context|meta(data)?|details)?|links|cursors?"
+    r"(response|result(set)?|search|query)?meta(data)?|pag(e[sr]?|ing|ination|inator)(info|context|meta(data)?|details)?|links|cursors?"
     r"|(result)?info|additionaldata|(response)?(header|status)"
 )
 # A header that has one of these is about what the caller may use.
 _METER = re.compile(r"rate|limit|quota|usage|credit")
 
+YES_OR_NO = dict.fromkeys(["true", "1", "y", "yes"], True) | dict.fromkeys(["false", "0", "n", "no"], False)
 _HARMLESS = ("", "0", "200", "false", "none", "null", "ok", "success", "no error", "no errors")
 
 
@@ -50,9 +55,22 @@ class Fact(NamedTuple):
     @property
     def says_more(self) -> bool | None:
         """Whether more records follow, if it is a flag for that."""
-        if self.flag is not None and (MORE.fullmatch(self.word) or (self.flag and _CUT_SHORT.fullmatch(self.word))):
-            return self.flag
+        if MORE.fullmatch(self.word):
+            return YES_OR_NO.get(self.text.lower())
+        if self.flag and _CUT_SHORT.fullmatch(self.word):
+            return True
         return not self.value if isinstance(self.value, bool) and LAST.fullmatch(self.word) else None
+
+    @property
+    def listed_next(self) -> list[str]:
+        """The URLs for a next page, if it is a list of links as in HATEOAS and FHIR."""
+        links = self.value if self.word in ("link", "links") and isinstance(self.value, list) else []
+        onward = (
+            link
+            for link in links
+            if isinstance(link, dict) and str(link.get("rel", link.get("relation"))).lower() == "next"
+        )
+        return [str(url) for link in onward if (url := link.get("href", link.get("url", link.get("uri", "?"))))]
 
     @property
     def number(self) -> int | None:
@@ -97,6 +115,9 @@ def of_headers(headers: httpx.Headers) -> Iterator[Fact]:
         )
         if name == "content-range" and "bytes" not in value:
             yield Fact("Content-Range", "total", value.rpartition("/")[2])
+        elif _WRAPPER.fullmatch(word_of(name.removeprefix("x-"))) and value.startswith("{"):
+            with suppress(ValueError, RecursionError):
+                yield from of_body({name: json.loads(value, parse_int=str, parse_float=str)}, everywhere=True)
         elif not _METER.search(name):
             yield Fact(name, rest if is_telling and not is_paging(word) else word, value)
 

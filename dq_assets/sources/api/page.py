@@ -21,7 +21,7 @@ class BrokenPage(Exception):
 class Page:
     def __init__(self, body: bytes) -> None:
         self._text = body.decode("utf-8-sig", errors="surrogateescape").strip()
-        self._parts = _split(self._text)
+        self._parts, self.size = _split(self._text), len(body)
 
     def records(self, path: str | None) -> list[bytes] | None:
         """One line for each record, or None if no list is at that path. `null` is an empty list."""

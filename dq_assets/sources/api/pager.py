@@ -6,6 +6,7 @@ import httpx
 
 from dq_assets.contract.source import Source
 from dq_assets.sources.api import paging
+from dq_assets.sources.api.alarms import Alarms
 from dq_assets.sources.api.client import Client, Objection, Refused
 from dq_assets.sources.api.ending import Answer, Ending
 from dq_assets.sources.api.envelope import Envelope
@@ -91,7 +92,11 @@ class Pager:
         if source.strict and not is_whole and (change := status.change(good, is_due)):
             advice = _NO_ERROR if has_records else _THE_END
             return Objection("a status or message that its good pages lack", change, advice)
-        return None
+        if not source.strict or is_whole:
+            return None
+        alarms = Alarms(source, page, response)
+        said = alarms.error_as_a_record() if has_records else alarms.on_an_empty_page(state, is_due)
+        return Objection("an error", said, _NO_ERROR) if said else None
 
     def _past_a_gap(self, answer: Answer) -> httpx.URL | None:
         """An API that filters a page after cutting it may leave it empty. Such a page still links to the next."""
@@ -134,7 +139,8 @@ class Pager:
         state.size += len(content)
         if records:
             if not state.first_page:
-                state.first_page, state.page_size, state.usual = digest, len(records), answer.status.marks
+                state.first_page, state.page_size = digest, len(records)
+                state.usual = answer.status.marks + Alarms(self._source, answer.page, answer.response).marks
             state.last_page, state.last_record = digest, digest_of(records[-1:])
             answer.status.learn(state.statuses)
         self._ending.remember(answer, len(records))

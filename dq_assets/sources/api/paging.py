@@ -71,9 +71,9 @@ def has_more(source: Source, page: Page) -> bool | None:
     value = page.value(source.has_more) if source.has_more else None
     if value is None:
         return None
-    if (word := str(value).lower()) not in ("true", "false", "1", "0"):
+    if (word := str(value).lower()) not in facts.YES_OR_NO:
         raise DqError(f"The API's page has neither true nor false at `{source.has_more}`. Check `source.has_more`.")
-    return word in ("true", "1")
+    return facts.YES_OR_NO[word]
 
 
 def next_link(response: httpx.Response) -> str | None:
