@@ -126,7 +126,25 @@ def receipts(d):
     return [{"receipt_no": 100 * d + n + 1, "item": f"item {n % 4}", "price": 2.5} for n in range(25)]
 
 
-@pytest.mark.parametrize("make", [statement, receipts])
+def baskets(item):
+    def make(d):
+        lines = ((n, code) for n in range(30) for code in Random(100 * d + n).sample(range(12), 3))
+        return [{"transaction_id": 100 * d + n + 1, item: f"X{code}", "price": code + 0.5} for n, code in lines]
+
+    return make
+
+
+@pytest.mark.parametrize("item", ["item", "product_id"])
+def test_sales_from_a_short_menu_have_no_key(tmp_path, item):
+    def make(d):
+        draw = Random(d).randrange
+        sales = ((draw(4), ["card", "cash"][draw(2)]) for _ in range(60))
+        return [{"date": FIRST + timedelta(d), item: f"X{n}", "price": n + 0.5, "paid_by": way} for n, way in sales]
+
+    assert not infer(tmp_path, make)[0].key
+
+
+@pytest.mark.parametrize("make", [statement, receipts, baskets("item"), baskets("dish")])
 def test_equal_lines_are_not_dropped_under_a_key_that_is_not_proven(tmp_path, make):
     assert infer(tmp_path, make)[0].deduplicate.within_file == "quarantine"
 
@@ -143,3 +161,11 @@ def test_one_days_balances_are_published_whole_with_a_question(tmp_path):
         tmp_path, lambda d: [{"loan_id": n, "on": FIRST, "amount": n % 7} for n in range(30)], days=1
     )
     assert (contract.lookback_days, "remove `lookback_days: 0`" in doubts) == (0, True)
+
+
+def test_headings_among_the_rows_are_named(tmp_path):
+    def make(d):
+        rows = ({"item": f"Item {n}", "sku": f"S{n}", "amount": n + d} for n in range(12))
+        return [row | {"sku": "", "amount": ""} if n % 6 == 0 else row for n, row in enumerate(rows)]
+
+    assert "10 rows have only their `item`, and may be headings" in infer(tmp_path, make)[1]

@@ -192,11 +192,17 @@ class FeedKinds:
             unproven = "order" not in words(key[0])
         elif key[1:] and not set(key) & {*self.facts.versions, *self.facts.positions}:
             question = f"The key is {names}. If two real rows can share them, remove `deduplicate`."
-            # An item can be rung up twice.
-            unproven = repeats > RETRIES or (self.facts.of_dealings and any(words(name) & GOODS for name in key))
+            unproven = repeats > RETRIES or self._may_be_rung_twice(key)
         options = UNPROVEN if unproven and self.facts.count(key, self.table.file) == self.table.rows else {}
         reason = f"events, each accepted once; {repeats:.1%} of the samples repeat"
         return Key(key, "deduplicate", reason, question, options)
+
+    def _may_be_rung_twice(self, key: list[str]) -> bool:
+        """Whether the key is of sales and has their item, or is a receipt's number and anything but a time."""
+        has_item = any(words(name) & GOODS for name in key)
+        baskets = [name for name in key if words(name) & (_BASKETS | _DEALINGS) and not names_a_thing(name)]
+        rest = [name for name in key if name not in [*baskets, *self.facts.moments]]
+        return (has_item and self.facts.has_money) or bool(baskets and rest)
 
     def _with_a_version(self, key: list[str], keys: int, changed: int) -> Key | None:
         """Only its name excuses a version that sometimes falls. Another time may also be that of a further payment."""

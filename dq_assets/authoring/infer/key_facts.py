@@ -90,6 +90,10 @@ class KeyFacts:
         """Whether the rows look like payments or sales. The same customer then comes again, if only next month."""
         return any(words(name) & DEALT for name in self.table.columns)
 
+    @cached_property
+    def has_money(self) -> bool:
+        return self.of_dealings or any(words(name) & MONEY for name in self.table.columns)
+
     @property
     def moments(self) -> list[str]:
         times = self.table.of_kind("datetime") + self.table.of_kind("date")

@@ -147,18 +147,28 @@ class KeyFinder:
 
         Such rows name goods, or many ids have three of them and more. Retries seldom go so far.
         """
-        table, value = self.table, sql.name(name)
+        table = self.table
         if table.rows < LEAST_ROWS or names_the_record(name):
             return False
-        groups = f"SELECT {table.file} AS file, count(*) AS n FROM {table.relation} WHERE {value} NOTNULL"
-        shares = f"SELECT 1 - count(*) / sum(n) AS again, avg((n > 2)::INTEGER) AS thrice FROM ({groups}"
-        shares += f" GROUP BY {table.file}, {value}) GROUP BY file"
-        ((again, thrice),) = table.all(f"SELECT median(again), median(thrice) FROM ({shares})")
+        again, thrice = self._usual_repeats([name])
         of_goods = any(words(other) & (GOODS | {"ticket", "seat"}) for other in table.columns if other != name)
-        return bool(again and again > RETRIES and (of_goods or thrice > RETRIES / 2))
+        is_bought = bool(words(name) & GOODS) and self.facts.has_money
+        return again > RETRIES and (of_goods or is_bought or thrice > RETRIES / 2)
+
+    def _usual_repeats(self, key: list[str]) -> tuple[float, float]:
+        """In a usual file, the share of rows that repeat a key, and that of keys with three rows or more."""
+        table, values = self.table, [*map(sql.name, key)]
+        groups = f"SELECT {table.file} AS file, count(*) AS n FROM {table.relation}"
+        groups += f" WHERE {' AND '.join(f'{value} NOTNULL' for value in values)} GROUP BY 1, {', '.join(values)}"
+        shares = f"SELECT 1 - count(*) / sum(n) AS again, avg((n > 2)::INTEGER) AS thrice FROM ({groups}) GROUP BY file"
+        ((again, thrice),) = table.all(f"SELECT median(again), median(thrice) FROM ({shares})")
+        return again or 0, thrice or 0
 
     def _repeats_are_copies(self, key: list[str]) -> bool:
-        """Two equal lines of a receipt are two sales. Two equal cells of a grid, or numbered lines, are one."""
+        """Two equal lines of a receipt are two sales. Two equal cells of a grid, or numbered lines, are one.
+
+        Sales from a short menu fill a grid too, but only by repeating far more often than retries do.
+        """
         table = self.table
         if self.facts.count(key, table.file) + table.rows - min(map(table.filled.__getitem__, key)) >= table.rows:
             return True
@@ -166,7 +176,7 @@ class KeyFinder:
             return True
         cells = " * ".join(f"count(DISTINCT {sql.name(name)})::DOUBLE" for name in key)
         ((room,),) = table.all(f"SELECT sum(cells) FROM (SELECT {cells} AS cells FROM {table.relation} GROUP BY _day)")
-        return bool(self.facts.originals >= 0.8 * room)
+        return bool(self.facts.originals >= 0.8 * room) and self._usual_repeats(key)[0] <= RETRIES
 
     def _candidates(self) -> Iterator[list[str]]:
         """The likeliest first: fewer columns, ids before other texts, and those before times and numbers."""

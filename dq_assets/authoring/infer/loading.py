@@ -96,6 +96,7 @@ def load_samples(
         raise DqError("The samples have no rows, so there is nothing to infer from.")
     if malformed:
         study.doubts.append(f"Left out {plural(malformed, 'malformed record')}, {place}")
+    _tell_of_headings(connection, study)
     recent = sorted({days[source] or date.max for source in sources})[-RECENT_DAYS:]
     connection.execute("CREATE OR REPLACE TABLE days (_file VARCHAR, _day DATE, recent BOOLEAN)")
     connection.executemany(
@@ -106,6 +107,20 @@ def load_samples(
 
 def _has_only_balances(connection: duck.Connection) -> bool:
     return bool(duck.scalar(connection, f"SELECT bool_and(coalesce({are_of(['balances'])}, false)) FROM delivered"))
+
+
+def _tell_of_headings(connection: duck.Connection, study: Study) -> None:
+    """A line such as `Drinks,,,` may say what no row below it does, so it is kept."""
+    if len(names := [*study.columns]) < 3:
+        return
+    alone = f"regexp_matches(c0, '\\pL') AND coalesce({', '.join(f'c{at}' for at in range(1, len(names)))}) IS NULL"
+    query = f"SELECT count(*) FILTER ({alone}) AS n, arg_min({alone}, _row) AS is_first FROM delivered GROUP BY _file"
+    count, heads_each = duck.row(connection, f"SELECT sum(n), bool_and(is_first AND n > 1) FROM ({query})")
+    if heads_each and count < study.rows / 2:
+        study.doubts.append(
+            f"{plural(count, 'row')} have only their `{names[0]}`, and may be headings. They are published. To"
+            " quarantine them, set `nullable: false` on a column that every real row has."
+        )
 
 
 def _keep_margins(connection: duck.Connection, study: Study) -> list[str]:
