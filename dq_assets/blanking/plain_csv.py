@@ -83,7 +83,7 @@ def _plain_layout(job: Job, text: Text) -> Layout | None:
     top = [*Top.of(layout.header, [], enumerate(below)).rows.values()]
     if layout.dialect.spaced or len(fields) < 2 or len(fields) != len(layout.header) or not top:
         return None
-    may_have_totals = "subtotals" in delivery.ignore_lines or may_be_grouped(layout.header, top)
+    may_have_totals = "subtotals" in delivery.ignore_lines or may_be_grouped(layout.header, top, fields)
     if may_have_totals or may_summarise(layout.header, top, fields, delivery.null_values):
         return None
     labels = [usual_label("preamble", line.partition(layout.delimiter)[0].strip()) for line in head]

@@ -102,7 +102,7 @@ def _may_summarise(part: Part, text: Text, keys: Keys) -> bool:
         *first, last = ([cell or "" for cell in keys.cells(line.strip(BLANK))[: len(names)]] for line in lines)
     except Malformed:
         return True
-    return may_summarise(names, first, last, nulls) or is_worth_a_search(part, names, first)
+    return may_summarise(names, first, last, nulls) or is_worth_a_search(part, names, first, last)
 
 
 def _columns_in(text: Text, keys: Keys, number: int) -> set[int | None]:

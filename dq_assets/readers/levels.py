@@ -26,6 +26,8 @@ class Level(NamedTuple):
     # How many different labels its rows have, and how many different pairs of group and labels.
     labels: int
     different: int
+    # The same where a total's own words count too, as in `Total for Acme`.
+    distinct: int
     has_erased: bool
 
 
@@ -36,6 +38,7 @@ class Levels:
         self.part, self.figures = part, figures
         labels = [f"CASE WHEN NOT ({lacking}) THEN c{at} END" for at, lacking in lacks.items()]
         key, label = (f"hash({', '.join(['0', *each])})" for each in ([f"c{at}" for at in keys], labels))
+        words = ", ".join(f"CASE WHEN contains(trim(c{at}), ' ') THEN c{at} END" for at in lacks)
         sums = ", ".join(f"coalesce(sum(n{at}), 0)" for at in figures)
         terms = ", ".join(f"count(nullif(n{at}, 0))" for at in figures)
         self.relation = f"""(
@@ -43,7 +46,7 @@ class Levels:
             FROM {part.table} WHERE {part.rows} AND _malformed IS NULL)"""
         found = part.connection.execute(f"""
             SELECT level, count(*), [{sums}], [{terms}], bit_xor(DISTINCT key),
-                count(DISTINCT label), count(DISTINCT hash(key, label)),
+                count(DISTINCT label), count(DISTINCT hash(key, label)), count(DISTINCT hash(key, label, {words})),
                 bool_or(bool_or({was_added(part, figures)})) OVER ()
             FROM {self.relation} GROUP BY 1 ORDER BY list_sum(level::INTEGER[]), level
         """)
@@ -65,7 +68,7 @@ class Levels:
     @property
     def have_twins(self) -> bool:
         """A row whose own label is null has the very labels of its subtotal."""
-        return any(level.different < level.size for level in self.totals)
+        return any(level.distinct < level.size for level in self.totals)
 
     @property
     def are_categories(self) -> bool:

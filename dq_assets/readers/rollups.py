@@ -14,7 +14,7 @@ from dq_assets.readers.outlines import outline_totals
 from dq_assets.readers.table import Part
 from dq_assets.readers.top_rows import Cells, Top, is_date, tidied
 from dq_assets.readers.total_labels import NULLS, OTHER_LABELS, Labels, may_be_grouped
-from dq_assets.readers.totals import MENTION, SUBTOTAL, TextsAt
+from dq_assets.readers.totals import MENTION, TextsAt
 
 _IF_DATA = "If such lines are data, give the columns of the labels a `pattern`, even `.*`."
 _ADVICE = f"To leave totals out, set `delivery.ignore_lines: [subtotals]`. {_IF_DATA}"
@@ -24,16 +24,17 @@ MIXED = (
     "The line lacks a label, as the file's subtotals do. Some such lines are rows, and cannot be told from the totals."
     f" Ask for the rows alone. {_IF_DATA}"
 )
+OUTLINE = f"The line is the sum of the rows next to it, as in a compact pivot table. Ask for the rows alone. {_IF_DATA}"
 FILES_SEARCHED = 8
 _RATIO = re.compile(r"(?i)-?(?:[0-9]+\.[0-9]+%?|[0-9]+%|nan|inf|infinity)")
 _DOCUMENTS = {"order", "invoice", "receipt", "voucher", "document", "bill", "entry", "journal", "ref"}
 _DOCUMENTS |= {"invoiceno", "orderno"}
 
 
-def is_worth_a_search(part: Part, header: list[str], rows: list[Cells]) -> bool:
+def is_worth_a_search(part: Part, header: list[str], first: list[Cells], last: Cells) -> bool:
     """A day's files are alike, so after a few that had no totals, only the ends of the others are looked at."""
     is_declared = "subtotals" in part.contract.delivery.ignore_lines
-    return is_declared or (len(part.without_totals) < FILES_SEARCHED and may_be_grouped(header, rows))
+    return is_declared or (len(part.without_totals) < FILES_SEARCHED and may_be_grouped(header, first, last))
 
 
 def set_rollup_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
@@ -41,9 +42,9 @@ def set_rollup_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
     nulls, least = [*delivery.null_values, *NULLS], 2 if "subtotals" in delivery.ignore_lines else 3
     if len(top.rows) < least or not (last := part.last_record()):
         return
-    rows = top.in_contracts_order(nulls)
-    is_searched = is_worth_a_search(part, [*part.contract.columns], [*rows.values()])
-    labels = Labels(part, rows, last[0], tidied(last[1], nulls), is_searched)
+    rows, closing = top.in_contracts_order(nulls), tidied(last[1], nulls)
+    is_searched = is_worth_a_search(part, [*part.contract.columns], [*rows.values()], closing)
+    labels = Labels(part, rows, last[0], closing, is_searched)
     for line, cells in labels.candidates():
         if found := _Candidate(labels, line, cells).totals():
             part.set_malformed(found, texts_at(found))
@@ -95,15 +96,16 @@ class _Candidate:
             if found := self._verdict(levels):
                 return found
         if self._line == labels.last_line and self._has_words and not self._own:
-            return dict.fromkeys(outline_totals(levels), SUBTOTAL)
+            return dict.fromkeys(outline_totals(levels), OUTLINE)
         return {}
 
     def _verdict(self, levels: Levels) -> dict[int, str]:
         if not levels.cover_the_rows(bool(self._own)) or (levels.is_one_row and self._is_an_ordinary_total()):
             return {}
-        if self._is_a_documents_own(levels):
+        if self._is_a_documents_own(levels) or self._is_said_to_be_data():
             return {}
         may_head_lines = len(levels.totals) == 1 and bool(self._own) and not self._has_words and self._has_names()
+        may_head_lines = may_head_lines and not self._closes_a_list()
         # Only a text has a `pattern` with which to say that such lines are data.
         if may_head_lines and not (self._is_declared or self._labels.are_texts(self._lacking)):
             return {}
@@ -120,6 +122,20 @@ class _Candidate:
         is_plain = any(re.search(MENTION, cell) for cell in self._cells) or not (self._keys or self._has_words)
         return self._line == min(self._labels.top) or (self._line == self._labels.last_line and is_plain)
 
+    def _is_said_to_be_data(self) -> bool:
+        """Whether it lacks a label that most rows have, in a column with the pattern `.*`."""
+        rows, columns = self._labels.top.values(), enumerate(self._part.contract.columns.values())
+        lacked = (at for at, column in columns if column.pattern == ".*" and not self._cells[at])
+        return not self._is_declared and any(2 * sum(bool(row[at]) for row in rows) >= len(rows) for at in lacked)
+
+    def _closes_a_list(self) -> bool:
+        """Whether it is the last row, and lacks the id or the time that makes each of the others an entry."""
+        rows = self._labels.top.values()
+        return self._line == self._labels.last_line and any(
+            _names_a_document(self._names[at]) or any(is_date(row[at]) and ":" in row[at] for row in rows)
+            for at in self._lacking
+        )
+
     def _has_names(self) -> bool:
         """Whether it lacks more than a date or a month."""
         rows = [*self._labels.top.values()]
@@ -127,7 +143,10 @@ class _Candidate:
 
     def _is_a_documents_own(self, levels: Levels) -> bool:
         """An order's header has the sum of its lines too, and their id. A subtotal may come after them."""
-        names = [self._names[at] for at in self._own]
-        is_a_document = any(names_an_entry(name) or words(name) <= _DOCUMENTS for name in names)
+        is_a_document = any(_names_a_document(self._names[at]) for at in self._own)
         is_below = self._line == self._labels.last_line and len(levels.totals) == 1
         return is_a_document and not (self._has_words or self._is_declared or is_below)
+
+
+def _names_a_document(name: str) -> bool:
+    return names_an_entry(name) or words(name) <= _DOCUMENTS

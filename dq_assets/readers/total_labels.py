@@ -15,8 +15,9 @@ from dq_assets.readers.totals import WORDS
 
 _TOTAL = rf"(?i)\W*(?:{WORDS})\W*"
 _PLAIN = rf"{_TOTAL}|\W*(?:all|alle|overall|insgesamt|tous|todos|tutti)\W*|\*"
+_SURE = "(?:sub[- ]?)?total|(?:zwischen)?summe|gesamt|totaal|totale"
 # Such as `All regions`. It is a total's label only if a total has it, since `All Saints` is built alike.
-TOTAL_LABEL = rf"{_PLAIN}|\W*(?:all|alle|total|both)[ _][a-z_ ]{{3,30}}\W*|[a-z]{{3,20}} total"
+TOTAL_LABEL = rf"{_PLAIN}|\W*(?:all|alle|total|both)[ _][a-z_ ]{{3,30}}\W*|(?:{_SURE})[ :].+|.+ (?:{_SURE})\W?"
 _LOOSE = rf"(?i)\W*(?:{WORDS})\b.*|.*\b(?:{WORDS})\W*"
 # Beside one total's own labels, the others may have none, plain words, or the likes of `Region total`. They are tried
 # in that order, so that `Total Wine` is a row wherever the sums allow it.
@@ -28,8 +29,9 @@ MOST_LABELS = 12
 SEARCHED_LINES = 100_000
 
 
-def may_be_grouped(header: list[str], rows: list[Cells]) -> bool:
-    """Whether the first rows may be a query's groups. Those have no id or time of their own, and no two are alike."""
+def may_be_grouped(header: list[str], first: list[Cells], last: Cells) -> bool:
+    """Whether some rows may be a query's groups. Those do not all have ids or times, and no two are alike."""
+    rows = first if last in first else [*first, last]
     for name, cells in zip(header, zip(*rows, strict=False), strict=False):
         is_time = all(is_date(cell) and ":" in cell for cell in cells)
         if all(cells) and (is_time or names_an_entry(name)) and len({*cells}) > len(cells) / 2:
@@ -73,7 +75,7 @@ class Labels:
         return self._texts.keys() >= {*positions}
 
     def _is_word(self, at: int, cell: str) -> bool:
-        return at in self._texts and cell not in self._texts[at] and bool(re.fullmatch(TOTAL_LABEL, cell[:50]))
+        return at in self._texts and cell not in self._texts[at] and bool(re.fullmatch(TOTAL_LABEL, cell[:200]))
 
     def lacking(self, cells: Cells) -> list[int]:
         """The columns in which the row has what a total has for a label."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from dq_assets.engines import duck, sql
-from dq_assets.readers.adding import MOST_SUMS, numbers_at, rounding, was_added
+from dq_assets.readers.adding import MOST_SUMS, label_columns, numbers_at, rounding, was_added
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.top_rows import is_date
 
@@ -20,13 +20,19 @@ WORDS = (
 # A cell that is such a word, and one that has it among others, as `North Total` and `Total Wine` do.
 LABEL = re.compile(rf"(?i)\s*({WORDS})\b( ?\(.*\))?:?\s*")
 MENTION = rf"(?i)\b(?:{WORDS})\b"
+# No firm is named like `Total: Search` or `Total for Acme`.
+_OF_A_GROUP = re.compile(rf"(?i)\s*(?:{WORDS})(?: ?:| for | für | -)")
 
 _IF_DATA = "if it is data, list its label in the column's `allowed`."
 REASON = (
     "The line is a total of the rows above it. If every file ends so, set `delivery.footer` to its first word;"
     f" {_IF_DATA}"
 )
-SUBTOTAL = f"The line is a total of some rows above it. Ask for the rows alone; {_IF_DATA}"
+SUBTOTAL = (
+    "The line is a total of some rows above it. To leave totals out, set `delivery.ignore_lines: [subtotals]`;"
+    f" {_IF_DATA}"
+)
+MAY_BE_SUBTOTAL = f"The line seems to be a total of some rows above it. Ask for the rows alone; {_IF_DATA}"
 UNLABELLED = (
     "The line has no label, and holds the sum of the rows above it. Ask for the rows alone, or for a label such as"
     " `Total`, which `delivery.footer` can declare."
@@ -77,10 +83,16 @@ def set_totals_aside(part: Part, texts_at: TextsAt) -> None:
         return
     if labelled[-1].count == 1 and not _is_plain(values):
         return
-    reasons = dict.fromkeys(_adding_up(labelled), SUBTOTAL)
+    adding = _adding_up(labelled)
+    # A row such as `Total Wine,10` may equal the one above it by chance, so no setting leaves it out.
+    reasons = {row.line: SUBTOTAL if _is_no_row(row.values) else MAY_BE_SUBTOTAL for row in adding}
+    reasons |= dict.fromkeys(_closing_block(part, labelled, reasons), SUBTOTAL)
     others = {value for row in labelled[:-1] if row.line not in reasons for value in row.values}
     alone = [at for at, value in enumerate(values) if value and LABEL.fullmatch(value) and value not in others]
-    if last in reasons or (alone and (_is_bare(values) or labelled[-1].unread or _is_near(labelled, reasons))):
+    if last in reasons:
+        has_subtotals = len(reasons) > 1 or "subtotals" in part.contract.delivery.ignore_lines
+        reasons[last] = SUBTOTAL if has_subtotals and _is_no_row(values) else REASON
+    elif alone and (_is_bare(values) or labelled[-1].unread or _is_near(labelled, reasons)):
         reasons[last] = REASON
     elif part.has_records:
         # Only a spreadsheet leaves a total out of date.
@@ -199,27 +211,45 @@ def _is_category(labelled: list[_Labelled]) -> bool:
     return None not in last and any(row.values[at] == value for row in labelled[:-1] for at, value in labels)
 
 
-def _adding_up(labelled: list[_Labelled]) -> list[int]:
-    """The lines of those that hold the sum of the rows since the top of the file, or since an earlier total."""
-    lines: list[int] = []
+def _adding_up(labelled: list[_Labelled]) -> list[_Labelled]:
+    """Those that hold the sum of the rows since the top of the file, or since an earlier total."""
+    found: list[_Labelled] = []
     # The totals found so far are no part of a sum. `starts` has the count and the sums at each of them.
     left_out = [0.0] * len(labelled[0].sums)
     starts, erased = [(0, left_out)], 0
     for row in labelled:
-        count, sums = row.count - len(lines), [total - out for total, out in zip(row.sums, left_out, strict=True)]
+        count, sums = row.count - len(found), [total - out for total, out in zip(row.sums, left_out, strict=True)]
         spans = ((count - n, [a - b for a, b in zip(sums, at, strict=True)]) for n, at in [starts[0], *starts[-50:]])
         # A sum that had an erased row in it can no longer be checked. A total of totals follows one, or comes last.
         reaches = row.erased > erased or (row.erased and (count == starts[-1][0] or row is labelled[-1]))
         if (reaches and _may_be_total(row.values)) or any(_is_sum(row, *span) for span in spans):
             erased = row.erased
-            lines.append(row.line)
+            found.append(row)
             left_out = [out + (number or 0) for out, number in zip(left_out, row.numbers, strict=True)]
             starts.append((count, sums))
-    return lines
+    return found
+
+
+def _closing_block(part: Part, labelled: list[_Labelled], adding: Collection[int]) -> list[int]:
+    """A report may end with its total and then those of parts, such as `Total: Search`, whose rows are scattered."""
+    block, free = list[_Labelled](), label_columns(part.contract)
+    for row in reversed(labelled):
+        if row.count != labelled[-1].count - len(block) or not _is_plain([row.values[at] for at in free]):
+            break
+        block.append(row)
+    if len(block) < 2:
+        return []
+    first = block[-1]
+    has_sum = any(row.line in adding or _is_sum(row, first.count, first.sums) for row in block)
+    return [row.line for row in block] if has_sum and first.count > 2 else []
+
+
+def _is_no_row(values: Values) -> bool:
+    return None in values or _is_plain(values)
 
 
 def _may_be_total(values: Values) -> bool:
-    return None in values or _is_plain(values) or not _is_full_row(values, 0)
+    return _is_no_row(values) or not _is_full_row(values, 0)
 
 
 def _is_sum(row: _Labelled, count: int, sums: list[float]) -> bool:
@@ -241,7 +271,7 @@ def _is_near(labelled: list[_Labelled], subtotals: Collection[int]) -> bool:
 
 
 def _is_plain(values: Values) -> bool:
-    return any(value and LABEL.fullmatch(value) for value in values)
+    return any(value and (LABEL.fullmatch(value) or _OF_A_GROUP.match(value)) for value in values)
 
 
 def _is_full_row(values: Values, label: int) -> bool:

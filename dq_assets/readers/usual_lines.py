@@ -9,12 +9,13 @@ from dq_assets.readers.decoration import RULER
 from dq_assets.readers.first_total import FIRST_TOTAL, FIRST_UNLABELLED
 from dq_assets.readers.rollups import MARGIN, ROLLUP
 from dq_assets.readers.second_header import SECOND_HEADER
+from dq_assets.readers.totals import SUBTOTAL
 from dq_assets.readers.units_row import UNITS
 
 REASONS = {
     "headers": [SECOND_HEADER, UNITS, RULER],
     "first_total": [FIRST_TOTAL, FIRST_UNLABELLED],
-    "subtotals": [ROLLUP, MARGIN],
+    "subtotals": [ROLLUP, MARGIN, SUBTOTAL],
     "balances": [BALANCE, ADDS_UP],
 }
 

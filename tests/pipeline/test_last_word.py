@@ -193,6 +193,26 @@ def test_a_rerun_under_new_ids_is_no_part(tmp_path, contract):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "row", "verdict"),
+    [
+        ("z", "Total,9.75", "held"),
+        ("z_totals", ",9.75", "held"),
+        ("z", "All,9.5", "accepted"),
+        ("z", ",9.75", "accepted"),
+    ],
+)
+def test_a_file_of_the_others_totals(lab, name, row, verdict):
+    contract = "name: orders\ndelivery: {manifest: none%s}\ncolumns: {store: string, amount: number}"
+    lab.contract(contract % "")
+    for file, rows in {"north": "a,1.25\nb,2", "south": "c,6.5", name: row}.items():
+        lab.write(f"landing/orders/{day(1)}/{file}.csv", f"store,amount\n{rows}\n")
+    assert lab.run()[0].verdict == verdict
+    if verdict == "held":
+        lab.contract(contract % ", ignore_files: ['z*']")
+        assert lab.run(1)[0].counts.accepted == 3
+
+
 def test_yesterdays_part_is_known_when_it_is_packed_again(lab):
     lab.contract(KEYLESS)
     for number, own in [(1, sales(1, 3)), (2, sales(11, 3))]:

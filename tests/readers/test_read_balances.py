@@ -278,7 +278,7 @@ def test_the_header_of_a_document_is_no_subtotal(tmp_path, name, expected):
     assert set_aside(tmp_path, "csv", columns, ROLLED_UP[:-1]) == [2, 5]
 
 
-@pytest.mark.parametrize(("label", "aside"), [("Total Wine", []), ("", [3, 4, 6, 7])])
+@pytest.mark.parametrize(("label", "aside"), [("Total Wine", []), ("", [3, 7])])
 def test_no_row_leaves_with_the_subtotals_because_one_of_its_numbers_is_zero(tmp_path, label, aside):
     lines = ["N,a,1,10", "N,b,2,20", "N,c,3,30", f"N,{label},7.25,0", "N,Subtotal,13.25,60", "S,d,4,40"]
     rows = cells(*lines, "S,Subtotal,4,40", "Grand Total,,17.25,100")
@@ -295,3 +295,42 @@ def test_a_total_with_nothing_in_one_column(tmp_path, nothing):
 def test_a_ratio_in_a_column_of_strings_hides_no_subtotal(tmp_path):
     rows = [(*row, f"{at}.5%") for at, row in enumerate(ROLLED_UP)]
     assert set_aside(tmp_path, "csv", SALES | {"margin": "string"}, rows) == [2, 5, 6]
+
+
+GROUPS = ["N,a,1.25,1", "N,b,2,1", "N,c,4,5", "S,d,3,2", "S,e,5,2"]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([*GROUPS[:3], "Total for N & Co.,,7.25,7", *GROUPS[3:], "Total for S2,,8,4"], [3, 6]),
+        ([*GROUPS[:3], "Area N Total,,7.25,7", *GROUPS[3:], "Area S Total,,8,4"], [3, 6]),
+        ([*GROUPS, "Total: Campaigns,--,15.25,2", "Total: Account,--,99,3", "Total: Search,--,4.25,1"], [5, 6, 7]),
+        ([*GROUPS, "Total: Search,--,4.25,1", "Total: Account,--,15.25,2"], [5, 6]),
+        ([*GROUPS, "Total: Account,--,15.25,2"], [5]),
+        ([*GROUPS, "Total: Search,x,4.25,1", "Total: Display,y,3,2"], []),
+    ],
+    ids=["total for", "a name first", "a block", "a block that ends with the sum", "beside an average", "no sum"],
+)
+def test_totals_that_name_their_group(tmp_path, form, lines, expected):
+    rows = cells(*lines)
+    assert set_aside(tmp_path, form, REPORT, rows) == expected
+    declared = deliver(tmp_path, written("csv", REPORT, rows), REPORT, ignore_lines=["subtotals"])
+    assert (declared.rows, declared.malformed) == ([row for at, row in enumerate(rows) if at not in expected], [])
+
+
+def test_a_row_that_equals_the_one_above_is_never_left_out(tmp_path):
+    rows = cells("N,Soap,3.5,1", "N,Colgate Total,3.5,1", "N,b,2,1", "S,Total,5.5,2")
+    assert deliver(tmp_path, table(REPORT, *rows), REPORT, ignore_lines=["subtotals"]).malformed[0][0] == 3
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_subtotals_among_rows_with_ids_and_times(tmp_path, form):
+    columns, rows = {"cashier": "string", "receipt": "string", "at": "datetime", "amount": "number"}, []
+    for name in ("Ann", "Bob"):
+        rows += [(name, f"{name}{n}", f"2026-09-01 10:{n:02}", f"{n}.25") for n in range(16)]
+        rows.append((name, None, None, "124"))
+    assert set_aside(tmp_path, form, columns, rows) == [16, 33]
+    as_data = columns | {"receipt": {"pattern": ".*"}}
+    assert deliver(tmp_path, table(columns, *rows), as_data).rows == rows

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from dq_assets.checks import corrected_files
+from dq_assets.checks import corrected_files, summary_files
 from dq_assets.checks.check import Day, DayCheck
 from dq_assets.engines import sql
 from dq_assets.file_names import claims_to_correct, differ_at_random
@@ -67,6 +67,14 @@ class Overlap(DayCheck[Strict]):
         if near := near or (corrected_files.with_other_ids(self.contract, day) if len(day.files) > 1 else None):
             earlier, later, name = near
             return failed(self.name, f"{later} has rows of {earlier} again, with other values in {name}. {ADVICE}")
+        if len(day.files) > 1 and (totals := summary_files.of_totals(self.contract, day)):
+            file, label, measure = totals
+            return failed(
+                self.name,
+                f"{file} has the sum of the other files' {measure}, and no {label} of its own, so its rows seem to be"
+                " their totals. To leave it out, list it in `delivery.ignore_files` and run the day again. If totals"
+                " are wanted, release the day, or set `on_failure: {overlap: warn}`.",
+            )
         return passed(self.name, "No file repeats much of another.")
 
     def _pairs(self, day: Day) -> list[tuple[Any, ...]]:
