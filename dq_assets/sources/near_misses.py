@@ -26,6 +26,7 @@ from dq_assets.file_names import (
 )
 from dq_assets.sources.first_lines import has_rows_no_wider, share_of_columns
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
+from dq_assets.sources.named_days import days_named
 from dq_assets.sources.stray_names import MOST_COLUMNS, Name, codes_of, ending_of, name_of, words_of
 from dq_assets.sources.surroundings import paths_around
 
@@ -117,7 +118,7 @@ class Vicinity:
     def __init__(self, root: Path, contract: Contract, feeds: Iterable[Contract], closed: Container[Path] = ()) -> None:
         self._root, self._contract, self._files = root, contract, patterns_of(contract)[0]
         self._others = [other for other in feeds if other.name != contract.name and _is_located(other)]
-        self._pattern = pattern_of(self._files)
+        self._pattern, self._kept_from = pattern_of(self._files), contract.kept_from()
         self._start, steps = fixed_part(self._pattern.steps())
         self._top = locations.locate(root, self._start)
         self._codes = codes_of(WILDCARD.sub(" ", re.sub(r"\{[^}]*\}", " ", self._files)).rpartition("/")[2])
@@ -177,6 +178,7 @@ class Vicinity:
             name = Name.of(has, usual, needed, ending in endings)
             if name.is_aside or self._is_anothers(has, needed):
                 continue
+            misses = self._with_other_spellings(misses, days)
             misses = [miss for miss in misses if miss.day or (name.is_feeds and name.marks and not name.own)]
             theirs = {miss.day for miss in misses if miss.day}
             kind = _Kind(name, theirs, days, beginning.had(" ".join([*sorted(has), ending]), theirs))
@@ -191,6 +193,17 @@ class Vicinity:
             if name.is_sure(columns, is_twin) and not kind.may_be_routine:
                 misses = [replace(miss, holds=miss.day in days and self._is_about_us(miss, kind)) for miss in misses]
             yield misses
+
+    def _with_other_spellings(self, misses: list[Miss], days: set[date]) -> list[Miss]:
+        """A file that names its day in a way of its own comes once for each day that it can mean."""
+        named = days_named((miss.below for miss in misses if not miss.day), days)
+        if not any(named.values()):
+            return misses
+        dated = [replace(miss, day=day) for miss in misses for day in named.get(miss.below) or [miss.day]]
+        return sorted(filter(lambda miss: self._is_kept(miss.day), dated), key=_age, reverse=True)
+
+    def _is_kept(self, day: date | None) -> bool:
+        return not day or (self._contract.covers(day) and day >= self._kept_from)
 
     def _is_about_us(self, miss: Miss, kind: _Kind) -> bool:
         """Files with another number than the pattern's are someone else's, if there were such from the start."""
@@ -207,12 +220,12 @@ class Vicinity:
 
     def _kinds(self, unread: list[str]) -> dict[tuple[frozenset[str], str], list[Miss]]:
         """By their words and ending, the newest first, the files that nothing in the project accounts for."""
-        contract, kept_from = self._contract, self._contract.kept_from()
+        contract = self._contract
         patterns = [text for feed in [contract, *self._others] for text in patterns_of(feed) if text]
         kinds = defaultdict(list)
         for below in unread:
             day = self._day_named(below)
-            if day and not (contract.covers(day) and day >= kept_from):
+            if not self._is_kept(day):
                 continue
             ignored = any(map(contract.delivery.ignores, [below, *below.split("/")]))
             if not (ignored or any(self._day_read(text, below) for text in patterns)):

@@ -70,6 +70,45 @@ def test_a_file_beside_the_pattern_is_named_with_its_day(lab, files, names):
     assert misses(lab) == [(name, day(2)) for name in sorted(names, reverse=True)]
 
 
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        "02-03-2026",
+        "03-02-2026",
+        "2.3.2026",
+        "02032026",
+        "03022026",
+        "2026-3-2",
+        "02-03-26",
+        "260302",
+        "020326",
+        "2Mar2026",
+        "2-mar-26",
+        "March_2,_2026",
+        "2026-Mar-02",
+        "2nd_March",
+        "Mar2",
+        "02.03",
+        "02-03-2026_corrected",
+    ],
+)
+def test_a_correction_that_spells_its_day_another_way_holds_it(lab, spelled):
+    history(lab, FLAT)
+    land(lab, f"in/orders_{spelled}.csv", orders(7))
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
+
+
+def test_a_name_that_can_mean_two_days_is_of_both_until_another_shows_the_order(lab):
+    history(lab, FLAT)
+    land(lab, "in/orders_20260403.csv", orders(4))
+    land(lab, "in/orders_20260304.csv", orders(5))
+    land(lab, "in/orders_03-04-2026.csv")
+    land(lab, "in/orders_123456.csv")
+    assert misses(lab) == [("orders_03-04-2026.csv", day(34)), ("orders_03-04-2026.csv", day(4))]
+    land(lab, "in/orders_03-02-2026.csv")
+    assert misses(lab) == [("orders_03-04-2026.csv", day(4)), ("orders_03-02-2026.csv", day(2))]
+
+
 def test_neighbours_are_not_named(lab):
     history(lab, FLAT)
     configure(lab, "in/eu_orders_{day}.csv", feed="eu")
