@@ -31,6 +31,10 @@ TRIED_BYTES = 400 << 20
 FILE_BYTES = 400 << 10
 TRIED_DAYS = 120
 _EARLIER = {"old", "bak", "backup", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test", "tmp"}
+_REMNANT = (
+    "they have the columns of {}, on a few of its days. If they are no part of that feed, list them in its"
+    " `delivery.ignore_files`."
+)
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ def _feeds(drop: Drop, opener: Opener, found: list[Series]) -> tuple[list[Series
             if feeds and len(set(series.days.values())) == 1 < len(set(feeds[0][0].days.values())):
                 left_out.append((series, "one day is no series."))
             elif twins and _is_a_remnant(series, main := feeds[twins[0]][0]):
-                left_out.append((series, f"they look like {main.pattern} again."))
+                left_out.append((series, _REMNANT.format(main.pattern)))
             else:
                 feeds.append((series, header))
     patterns = [DayPattern(series.pattern) for series, _ in feeds]

@@ -199,3 +199,22 @@ def test_copies_in_a_month_to_date_may_differ_in_the_time_of_the_export(tmp_path
         return f"sold_at,shop,amount,exported_at\n{''.join(rows)}"
 
     assert started(tmp_path, *map(so_far, range(4)))[1] == "tried on 4 days: 390 of 1,380 rows would be published"
+
+
+def zips(number, spell=str):
+    return "id,zip\n" + "".join(f"{number}{at:02},{spell(f'{at * 701 + number:05}')}\n" for at in range(30))
+
+
+@pytest.mark.parametrize("damaged_sample", [False, True])
+def test_codes_that_have_lost_their_zeros_are_not_published(tmp_path, damaged_sample):
+    started(tmp_path, zips(1), zips(2, int if damaged_sample else str), zips(3))
+    write(tmp_path / "new.csv", "id,zip\n1,1648\n2,01648\n3,01648-1234\n4,SW1A 1AA\n")
+    result = dq_assets.check(tmp_path / "contracts/orders.yml", tmp_path / "new.csv")
+    assert [*result.quarantined["zip"]] == ["1648"]
+    assert any("may have lost zeros in front" in finding.message for finding in result.findings)
+
+
+@pytest.mark.parametrize("other", ["1010", "0171234567", "N/K"])
+def test_codes_of_several_lengths_get_no_length(tmp_path, other):
+    started(tmp_path, zips(1), f"{zips(2)}9,{other}\n")
+    assert Project.load(tmp_path).contract("orders").columns["zip"].min_length is None

@@ -4,7 +4,7 @@ from dq_assets.authoring.infer.categories import categories, shares
 from dq_assets.authoring.infer.keys import DELIVERED_ON, KeyFinder
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
-from dq_assets.authoring.infer.types import may_be_a_code
+from dq_assets.authoring.infer.types import may_be_a_code, padded_length
 from dq_assets.authoring.infer.windows import numbers_each_file, times_of_overlap
 from dq_assets.authoring.table import Table
 from dq_assets.engines import sql
@@ -23,8 +23,12 @@ def _find_roles(table: Table, study: Study) -> None:
     found = categories(table)
     closed = {c.column: [value for value in c.values if value not in SHEET_ERRORS] or None for c in found if c.closed}
     for name, keys in study.columns.items():
-        settings = {"nullable": False if table.always_filled(name) else None, "allowed": closed.get(name)}
-        settings |= {"leading_zeros": False} if may_be_a_code(table, name) else {}
+        settings = {
+            "nullable": False if table.always_filled(name) else None,
+            "allowed": closed.get(name),
+            "leading_zeros": False if may_be_a_code(table, name) else None,
+            "min_length": None if closed.get(name) else padded_length(table, name),
+        }
         study.columns[name] = {"type": keys["type"]} | {k: v for k, v in settings.items() if v is not None} | keys
         if not table.always_filled(name):
             study.remarks.setdefault(name, f"null in {plural(table.rows - table.filled[name], 'sample row')}")

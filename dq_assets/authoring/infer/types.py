@@ -27,6 +27,8 @@ NULL_WORDS += [day + time for day in ("00.00.0000", "00/00/0000", "0000-00-00") 
 COMPACT_NO_DATE = "00000000"
 # Below this share of a column's values, a type is not worth trying or mentioning.
 MOSTLY = 0.9
+# Fewer codes may have one length by chance.
+LEAST_CODES = 20
 ZEROS = "text, so that leading zeros are kept"
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
 _COUNTED = MONEY | {"count", "qty", "quantity", "cents", "year", "size", "bytes", "ms", "seconds", "units", "score"}
@@ -172,6 +174,22 @@ def may_be_a_code(table: Table, name: str) -> bool:
         return False
     least, most = table.row(f"min({sql.name(name)}), max({sql.name(name)})")
     return bool(least >= 100 and len(str(least)) == len(str(most)))
+
+
+def padded_length(table: Table, name: str) -> int | None:
+    """The length to which zeros pad a column of codes. Any shorter value is in a file that has lost all its zeros."""
+    if table.columns[name].kind != "string":
+        return None
+    code = sql.name(name)
+    is_padded, is_whole = matches(code, "0[0-9]+"), matches(code, "[0-9]+")
+    files = f"""
+        SELECT count(*) FILTER ({is_padded}) AS padded, max(length({code})) FILTER ({is_padded}) AS longest,
+            min(length({code})) AS shortest, min(length({code})) FILTER (NOT {is_whole}) AS other, count({code}) AS n
+        FROM {table.relation} GROUP BY {table.file}
+    """
+    lengths = "max(longest), min(shortest) FILTER (padded > 0), min(other), sum(n) FILTER (padded > 0)"
+    ((longest, shortest, other, values),) = table.all(f"SELECT {lengths} FROM ({files})")
+    return int(longest) if longest and longest == shortest <= (other or longest) and values >= LEAST_CODES else None
 
 
 def _such_as(words: str, example: str) -> Piece:

@@ -1,7 +1,6 @@
 """`<column>.length`: a text that is too short or too long."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -9,9 +8,6 @@ from dq_assets.checks.bounds import between, moved, outside
 from dq_assets.checks.check import Effect
 from dq_assets.checks.rule import ColumnRule, Row
 from dq_assets.strict import Strict
-
-if TYPE_CHECKING:
-    pass
 
 
 class Length(ColumnRule["Length.Keys"]):
@@ -30,6 +26,11 @@ class Length(ColumnRule["Length.Keys"]):
 
     def fails(self, row: Row) -> str:
         return outside(f"length({self.value})", self.keys.min_length, self.keys.max_length)
+
+    def advice(self, found: list[str]) -> str:
+        if not (found and all(text.isdigit() and len(text) < (self.keys.min_length or 0) for text in found)):
+            return ""
+        return "They may have lost zeros in front, as codes do in a spreadsheet. If so, ask for the file again."
 
     @classmethod
     def mistakes(cls, column: Keys) -> Iterator[tuple[str, str]]:

@@ -1,14 +1,10 @@
 """`<column>.not_null`: a required value is empty."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from dq_assets.checks.check import CONSUMERS, PRODUCER, Effect
 from dq_assets.checks.rule import ColumnRule, Row
 from dq_assets.strict import Strict
-
-if TYPE_CHECKING:
-    pass
 
 
 class NotNull(ColumnRule["NotNull.Keys"]):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -10,9 +9,6 @@ from dq_assets.checks.check import Effect
 from dq_assets.checks.rule import ColumnRule, Row
 from dq_assets.engines import sql
 from dq_assets.strict import Strict
-
-if TYPE_CHECKING:
-    pass
 
 
 class Pattern(ColumnRule["Pattern.Keys"]):

@@ -1,7 +1,6 @@
 """`<column>.unique`: rows of one day that share a value. Deduplication finds them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -9,9 +8,6 @@ from dq_assets.checks.check import CONSUMERS, PRODUCER, Effect
 from dq_assets.checks.rule import ColumnRule
 from dq_assets.engines import sql
 from dq_assets.strict import Strict
-
-if TYPE_CHECKING:
-    pass
 
 
 class Unique(ColumnRule["Unique.Keys"]):
