@@ -20,6 +20,7 @@ from dq_assets.pipeline.file_order import doubtful_order
 from dq_assets.pipeline.history import History, file_hashes
 from dq_assets.pipeline.known_keys import with_known_keys
 from dq_assets.pipeline.lost_files import lost_files
+from dq_assets.pipeline.lost_offsets import with_offsets
 from dq_assets.pipeline.metrics import measure_metrics
 from dq_assets.pipeline.part_gaps import part_gaps
 from dq_assets.pipeline.resent_rows import with_resent_rows
@@ -123,6 +124,7 @@ def sort_rows(engine: Engine, submission: Submission, history: History | None) -
 def _readable(finding: Finding, submission: Submission, tested: Tested, history: History | None) -> Finding:
     """The readers' finding, once each file has been compared with the habits of the feed's other files."""
     finding = with_cut_files(finding, submission, tested.endings, history)
+    finding = with_offsets(finding, submission.day, tested.offsets, history)
     return with_decimal_marks(finding, submission.day, tested.marks, history)
 
 

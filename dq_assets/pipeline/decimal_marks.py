@@ -8,12 +8,10 @@ from dataclasses import replace
 from datetime import date
 
 from dq_assets.findings import Finding, failed
-from dq_assets.pipeline.history import DAY, History
+from dq_assets.pipeline.history import History
 from dq_assets.readers.marks_shown import Shown
 
 HABIT = "decimal_mark"
-# So many days on each side are asked.
-REMEMBERED_DAYS = 14
 _SETTING = 'Set `delivery.decimal` to "," if that is a thousand, or to "." if it is a little over one'
 
 
@@ -48,10 +46,5 @@ def _contradiction(first: Mapping[Shown, str], day: date, history: History | Non
 
 def _day_with(sign: Shown, day: date, history: History) -> str | None:
     """The words for a published day nearby whose files showed that."""
-    snapshot = history.snapshot
-    near = snapshot.between(last=day - DAY, most=REMEMBERED_DAYS)
-    near |= snapshot.between(day + DAY, day + min(REMEMBERED_DAYS * DAY, date.max - day))
-    for attempt in filter(None, (partition.published for partition in near.values())):
-        if any(found.evidence.get(HABIT) == sign for found in snapshot.findings(attempt)):
-            return f"the delivery of {attempt.day}"
-    return None
+    days = (other for other, theirs in history.habits_near(day, HABIT) if theirs == sign)
+    return next((f"the delivery of {other}" for other in days), None)

@@ -1,6 +1,8 @@
 """What a feed's other days mean for the one that is assessed."""
 
+from collections.abc import Iterator
 from datetime import date, timedelta
+from typing import Any
 
 from dq_assets.checks.baseline.days import NEW_NORMALS
 from dq_assets.checks.baseline.profile import PastDay
@@ -19,6 +21,8 @@ from dq_assets.steps.submission import bytes_fingerprint, files_read
 # A day is compared with at most this many days before it.
 DAYS_BACK = 400
 DAY = timedelta(days=1)
+# So many days on each side are asked how they wrote their values.
+HABIT_DAYS = 14
 
 
 class History:
@@ -74,6 +78,12 @@ class History:
     def published_soon(self, day: date, days: int) -> list[Attempt]:
         """The published attempts of so many days after this one, oldest first."""
         return self.snapshot.published(day + DAY, day + min(days * DAY, date.max - day))
+
+    def habits_near(self, day: date, habit: str) -> Iterator[tuple[date, Any]]:
+        """What the findings of published days recorded under that key: those before, newest first, then those after."""
+        for attempt in [*reversed(self.published_lately(day, HABIT_DAYS)), *self.published_soon(day, HABIT_DAYS)]:
+            findings = self.snapshot.findings(attempt)
+            yield from ((attempt.day, found.evidence[habit]) for found in findings if habit in found.evidence)
 
     def after(self, day: date) -> list[Partition]:
         return list(self.snapshot.between(day + DAY, day + min(DAYS_BACK * DAY, date.max - day)).values())

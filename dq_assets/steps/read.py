@@ -14,6 +14,7 @@ from dq_assets.readers import Reading, read_files, report
 from dq_assets.readers.files import merged
 from dq_assets.readers.marks_shown import Shown, marks_shown
 from dq_assets.readers.model import Ending, Loaded
+from dq_assets.readers.offsets_shown import NO_OFFSET, offsets_shown
 from dq_assets.readers.renamed_keys import without_stand_ins
 from dq_assets.rows import columns
 from dq_assets.rows.erased import Mark
@@ -55,6 +56,8 @@ class Tested:
     versions: list[Version]
     # What each file shows of its decimal mark, by its name.
     marks: dict[str, Shown]
+    # What each column of times shows of its offsets, by its name.
+    offsets: dict[str, str]
     # The query behind `rows`, where that is on this process's DuckDB and leaves no erased row out.
     query: Validated | None = None
 
@@ -97,6 +100,7 @@ class _Share:
     spared: list[Mark]
     versions: list[Version]
     marks: dict[str, Shown]
+    offsets: dict[str, str]
     query: Validated
 
 
@@ -123,6 +127,7 @@ def read(engine: Engine, submission: Submission) -> Tested:
     delivered, spared = sum(reading.rows.values()) + unread, [mark for share in found for mark in share.spared]
     versions = [version for share in found for version in share.versions]
     marks = {name: sign for share in found for name, sign in share.marks.items()}
+    offsets = sorted((pair for share in found for pair in share.offsets.items()), key=lambda pair: pair[1] == NO_OFFSET)
     return Tested(
         rows,
         delivered,
@@ -134,6 +139,7 @@ def read(engine: Engine, submission: Submission) -> Tested:
         spared,
         versions,
         marks,
+        dict(offsets),
         query,
     )
 
@@ -169,13 +175,16 @@ def _read_share(
     sizes = {name: path.stat().st_size for name, path in paths.items()}
 
     marks = marks_shown(engine.connection, contract, delivered, reading.rows)
+    offsets = offsets_shown(engine.connection, contract, delivered, submission.day)
     run_rules = run_rules and _has_the_columns(contract, reading)
     small = is_small(engine, contract, sum(reading.rows.values()))
     query, advice = validate(engine, submission, delivered, reading.split, references, run_rules, small)
     rows, erased, spared, versions = without_erased(
         engine, submission, [f for _, f in share if f.name in reading.rows], query.where(), run_rules
     )
-    return rows, _Share(reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions, marks, query)
+    return rows, _Share(
+        reading, run_rules, advice, sizes, hashes, totals, erased, spared, versions, marks, offsets, query
+    )
 
 
 def is_small(engine: Engine, contract: Contract, rows: int) -> bool:

@@ -1,0 +1,46 @@
+"""Whether a file's times have offsets. If they come and go, a time without one may not be in `delivery.timezone`."""
+
+import re
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from dq_assets.contract.model import Contract
+from dq_assets.engines import sql
+from dq_assets.engines.duck import Connection, scalar
+from dq_assets.readers.marks_shown import FIRST_LINES
+
+# Any other entry is an offset that `delivery.timezone` does not have, in a column whose times all have offsets.
+NO_OFFSET = "none"
+_TIME = r"[0-9]:[0-9]{2}(?::[0-9]{2})?(?:[.,][0-9]+)?(?: ?[AaPp][Mm])?"
+_LOCAL = rf"^[^:]*{_TIME} *$"
+_ZONED = re.compile(rf"{_TIME} ?(?:(?:UTC|GMT)?([+-])([0-9]{{2}}):?([0-9]{{2}})?|Z|UTC|GMT) *$")
+
+
+def offsets_shown(connection: Connection, contract: Contract, table: str, day: date) -> dict[str, str]:
+    """By column. One whose offsets are those of `delivery.timezone` is left out, as it would do without them."""
+    timed = {name: at for at, (name, column) in enumerate(contract.columns.items()) if column.kind == "datetime"}
+    if not timed:
+        return {}
+    zone = ZoneInfo(contract.delivery.timezone)
+    usual, *seasons = (zone.utcoffset(datetime(day.year, *on, 12)) for on in [(day.month, day.day), (1, 1), (7, 1)])
+    cells = ", ".join(f"list(DISTINCT c{at}) FILTER (c{at} NOTNULL)" for at in timed.values())
+    (tops,) = connection.execute(f"SELECT {cells} FROM {table} WHERE _line <= {FIRST_LINES}").fetchall()
+    found = {}
+    for (name, at), texts in zip(timed.items(), tops, strict=True):
+        seen = {_offset(match) for text in texts or [] if (match := _ZONED.search(text))}
+        if any(re.search(_LOCAL, text) for text in texts or []):
+            found[name] = NO_OFFSET
+        elif foreign := seen - {usual, *seasons} if usual in seen else seen:
+            query = f"SELECT bool_or(regexp_matches(c{at}, {sql.text(_LOCAL)})) FROM {table}"
+            found[name] = NO_OFFSET if scalar(connection, query) else _spelled(min(foreign))
+    return found
+
+
+def _offset(match: re.Match[str]) -> timedelta:
+    sign, hours, minutes = match.groups()
+    return (-1 if sign == "-" else 1) * timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+
+
+def _spelled(offset: timedelta) -> str:
+    hours, minutes = divmod(abs(offset) // timedelta(minutes=1), 60)
+    return f"{'-' if offset < timedelta() else '+'}{hours:02}:{minutes:02}"

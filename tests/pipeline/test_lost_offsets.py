@@ -1,0 +1,66 @@
+"""Times whose offset comes or goes from one day to the next."""
+
+import pytest
+
+from dq_assets.pipeline.repair import release
+from tests.lab import day, failed
+
+HELD = {"readable": "hold"}
+
+
+def configure(lab, zone="UTC"):
+    lab.contract(f"name: orders\ncolumns: {{id: integer, at: datetime}}\nvolume: none\ndelivery: {{timezone: {zone}}}")
+
+
+def run(lab, number, *offsets):
+    lines = [f"{100 * number + at},{day(number)}T10:{at:02}:00{offset}" for at, offset in enumerate(offsets)]
+    lab.deliver(number, lines, header="id,at")
+    return lab.run(number)[0]
+
+
+def hours(lab):
+    return lab.sql(
+        f"SELECT DISTINCT _day - DATE '{day(0)}', epoch(\"at\") // 3600 % 24 >= 15 FROM accepted_orders ORDER BY 1"
+    )
+
+
+@pytest.mark.parametrize("offsets", [[""], ["-05:00"] * 40 + [""]], ids=["all", "from some hour on"])
+def test_a_day_that_loses_its_offset_is_held_until_the_zone_is_set(lab, offsets):
+    configure(lab)
+    run(lab, 1, "-05:00")
+    report = run(lab, 2, *offsets)
+    assert failed(report) == HELD
+    assert f"on {day(1)} its times had -05:00. Set `delivery.timezone`" in report.failures[0].message
+    configure(lab, "America/New_York")
+    assert (failed(lab.run(2)[0]), hours(lab)) == ({}, [(1, True), (2, True)])
+
+
+def test_one_release_settles_a_lasting_change(lab):
+    configure(lab)
+    assert [failed(run(lab, *case)) for case in [(1, "+0530"), (2, "")]] == [{}, HELD]
+    with lab.gate() as gate:
+        release(gate, day(2), "They write UTC now.")
+    assert failed(run(lab, 3, "")) == {}
+
+
+@pytest.mark.parametrize(
+    ("zone", "first", "second", "expected"),
+    [
+        ("UTC", "Z", "", {}),
+        ("UTC", "", "+00:00", {}),
+        ("UTC", "+01:00", "+02:00", {}),
+        ("Europe/Berlin", "+01:00", "", {}),
+        ("Europe/Berlin", "Z", "", HELD),
+        ("Europe/Berlin", "+02:00", "", HELD),
+        ("UTC", "", "-05:00", HELD),
+        ("Europe/Berlin", "", "Z", {}),
+    ],
+)
+def test_only_an_offset_of_another_zone_counts(lab, zone, first, second, expected):
+    configure(lab, zone)
+    assert [failed(run(lab, 1, first)), failed(run(lab, 2, second))] == [{}, expected]
+
+
+def test_a_feed_that_always_mixes_them_is_read_by_its_contract(lab):
+    configure(lab)
+    assert [failed(run(lab, number, "-05:00", "", "Z")) for number in (1, 2)] == [{}, {}]
