@@ -212,6 +212,10 @@ def test_codes_that_have_lost_their_zeros_are_not_published(tmp_path, damaged_sa
     result = dq_assets.check(tmp_path / "contracts/orders.yml", tmp_path / "new.csv")
     assert [*result.quarantined["zip"]] == ["1648"]
     assert any("may have lost zeros in front" in finding.message for finding in result.findings)
+    write(tmp_path / "new.csv", "id,zip\n1,0164\n")
+    result = dq_assets.check(tmp_path / "contracts/orders.yml", tmp_path / "new.csv")
+    assert [*result.quarantined["zip"]] == ["0164"]
+    assert not any("zeros" in finding.message for finding in result.findings)
 
 
 @pytest.mark.parametrize("other", ["1010", "0171234567", "N/K"])

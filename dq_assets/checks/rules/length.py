@@ -1,5 +1,6 @@
 """`<column>.length`: a text that is too short or too long."""
 
+import re
 from collections.abc import Iterator
 
 from pydantic import Field
@@ -28,7 +29,8 @@ class Length(ColumnRule["Length.Keys"]):
         return outside(f"length({self.value})", self.keys.min_length, self.keys.max_length)
 
     def advice(self, found: list[str]) -> str:
-        if not (found and all(text.isdigit() and len(text) < (self.keys.min_length or 0) for text in found)):
+        least = self.keys.min_length or 0
+        if not (found and all(re.fullmatch("0|[1-9][0-9]*", text) and len(text) < least for text in found)):
             return ""
         return "They may have lost zeros in front, as codes do in a spreadsheet. If so, ask for the file again."
 
