@@ -50,6 +50,14 @@ def has_rows_no_wider(path: Path, other: Path, contract: Contract) -> bool:
     return has_rows and width <= shape(other)[0]
 
 
+def first_values(path: Path, contract: Contract) -> list[str]:
+    """Roughly the cells of the file's first rows. A time is apart from its date."""
+    names = {_plain(each) for name, column in contract.columns.items() for each in [name, *column.aliases]}
+    text = _start(path, contract).replace(contract.delivery.delimiter or ",", ",")
+    cells = re.split(rf'[,;|"\t\r\n{_ROW}{_CELL}]|(?<=[0-9])[T ](?=[0-9]{{1,2}}:)', text)
+    return [value for cell in cells if (value := cell.strip(" :{}")) and _plain(value) not in names]
+
+
 def _start(path: Path, contract: Contract) -> str:
     """It is empty for a file that cannot be looked into."""
     delivery = contract.delivery

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 
 from dq_assets import locations
@@ -24,6 +24,7 @@ from dq_assets.file_names import (
     is_litter,
     shown_name,
 )
+from dq_assets.sources.days_by_values import DaysByValues
 from dq_assets.sources.first_lines import has_rows_no_wider, share_of_columns
 from dq_assets.sources.listing import WILDCARD, fixed_part, list_day, pattern_of, patterns_of
 from dq_assets.sources.named_days import days_named
@@ -173,13 +174,17 @@ class Vicinity:
         days, endings = set(read.values()), set(map(ending_of, read))
         needed, opened = name_of(self._contract), 0
         usual = words_of(self._files).union(words(self._start), words(self._contract.name), *map(words_of, read))
+        by_values = cache(lambda: DaysByValues({self._top / below: day for below, day in read.items()}, self._contract))
         # Those with the feed's name are the first to be opened.
         for (has, ending), misses in sorted(kinds.items(), key=lambda kind: not needed <= kind[0][0]):
             name = Name.of(has, usual, needed, ending in endings)
             if name.is_aside or self._is_anothers(has, needed):
                 continue
-            misses = self._with_other_spellings(misses, days)
-            misses = [miss for miss in misses if miss.day or (name.is_feeds and name.marks and not name.own)]
+            misses = self._dated(misses, days_named((miss.below for miss in misses if not miss.day), days))
+            undated = [miss for miss in misses if not miss.day and name.may_correct(miss.below)][:OPENED]
+            if undated and opened < OPENED and self._may_have_columns(undated[0]):
+                misses = self._dated(misses, {miss.below: by_values().days_of(miss.path) for miss in undated})
+            misses = [miss for miss in misses if miss.day or name.is_only_marked]
             theirs = {miss.day for miss in misses if miss.day}
             kind = _Kind(name, theirs, days, beginning.had(" ".join([*sorted(has), ending]), theirs))
             if not misses or kind.is_a_daily_neighbour:
@@ -194,13 +199,17 @@ class Vicinity:
                 misses = [replace(miss, holds=miss.day in days and self._is_about_us(miss, kind)) for miss in misses]
             yield misses
 
-    def _with_other_spellings(self, misses: list[Miss], days: set[date]) -> list[Miss]:
-        """A file that names its day in a way of its own comes once for each day that it can mean."""
-        named = days_named((miss.below for miss in misses if not miss.day), days)
+    def _dated(self, misses: list[Miss], named: dict[str, set[date]]) -> list[Miss]:
+        """A file whose path is in `named` comes once for each day that it can mean."""
         if not any(named.values()):
             return misses
         dated = [replace(miss, day=day) for miss in misses for day in named.get(miss.below) or [miss.day]]
         return sorted(filter(lambda miss: self._is_kept(miss.day), dated), key=_age, reverse=True)
+
+    def _may_have_columns(self, miss: Miss) -> bool:
+        """`fixed_assets.csv` is not worth opening the feed's files for."""
+        share = share_of_columns(miss.path, self._contract)
+        return share is None or share >= MOST_COLUMNS
 
     def _is_kept(self, day: date | None) -> bool:
         return not day or (self._contract.covers(day) and day >= self._kept_from)

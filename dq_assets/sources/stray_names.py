@@ -33,6 +33,7 @@ _FURTHER = {
 }
 # What a downloader or a `*` puts after the ending, as in `orders.csv.1`.
 _COUNTED = re.compile(r"(?<=\.[A-Za-z]{3})\.?[0-9]+$")
+_VERSION = re.compile(r"(?i)(?:(?<![a-z])v[0-9]+|\([0-9]+\))$")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ class Name:
         return self.is_feeds and not self.own and self.has_usual_ending
 
     @property
+    def is_only_marked(self) -> bool:
+        """Whether it is the feed's name with no other word than such as `v2` or `corrected`."""
+        return self.is_feeds and bool(self.marks) and not self.own
+
+    @property
     def adds_or_corrects(self) -> bool:
         return bool(self.marks & _FURTHER) or claims_to_correct(" ".join(self.marks), "")
 
@@ -69,6 +75,11 @@ class Name:
     @property
     def is_derived(self) -> bool:
         return bool(self.own & _DERIVED) and not self.adds_or_corrects
+
+    def may_correct(self, path: str) -> bool:
+        """Whether a path with these words says so. `orders.csv` or `orders_2026.csv` may gather many days."""
+        is_version = self.is_feeds and not self.own and _VERSION.search(stem_of(path.rpartition("/")[2])) is not None
+        return is_version or self.is_only_marked or self.adds_or_corrects
 
     def is_sure(self, columns: float | None, is_twin: bool) -> bool:
         """Whether its day is not whole without the file, which has that share of the feed's `columns`, if known.

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import random
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -107,6 +108,59 @@ def test_a_name_that_can_mean_two_days_is_of_both_until_another_shows_the_order(
     assert misses(lab) == [("orders_03-04-2026.csv", day(34)), ("orders_03-04-2026.csv", day(4))]
     land(lab, "in/orders_03-02-2026.csv")
     assert misses(lab) == [("orders_03-04-2026.csv", day(4)), ("orders_03-02-2026.csv", day(2))]
+
+
+def sales(number, seed=0):
+    amounts = random.Random(10 * seed + number)
+    return [f"{1000 * number + at},new,{amounts.randrange(200) / 4}" for at in range(30)]
+
+
+def history_of_sales(lab):
+    for number in range(1, 6):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", sales(number))
+    configure(lab, FLAT)
+
+
+@pytest.mark.parametrize(
+    "name", ["orders_corrected.csv", "corrected.csv", "orders_v2.csv", "resend/orders.csv", "Fixed orders for Anna.csv"]
+)
+def test_a_correction_that_names_no_day_holds_the_one_whose_rows_it_has_until_it_is_moved(lab, name):
+    history_of_sales(lab)
+    path = land(lab, f"in/{name}", sales(2, seed=1)[:-1])
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}, {}, {}]
+    path.replace(lab.root / "in/orders_20260302.csv")
+    lab.run()
+    assert [key for number, key in lab.accepted() if number == 2] == [*range(2000, 2029)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (sales(2)[:3], [2]),
+        ([line.replace(",", '","').join('""') for line in reversed(sales(5))], [5]),
+        (sales(2) + sales(4), [4, 2]),
+        ([f"{9000 + at},new,{2000 + at if at % 2 else 5000.5 + at}" for at in range(30)], [None]),
+        *((sales(9, seed), [None]) for seed in range(3)),
+    ],
+)
+def test_only_values_that_one_day_has_give_a_file_its_day(lab, lines, expected):
+    history_of_sales(lab)
+    land(lab, "in/orders_corrected.csv", lines)
+    assert misses(lab) == [("orders_corrected.csv", number and day(number)) for number in expected]
+
+
+def test_a_file_that_gathers_the_days_holds_none(lab):
+    history_of_sales(lab)
+    for name in ["orders.csv", "orders_2026.csv", "orders_202603.csv", "orders_latest.csv", "all_orders.csv"]:
+        land(lab, f"in/{name}", sales(1) + sales(2))
+    assert misses(lab) == []
+
+
+def test_a_correction_saved_as_a_workbook_is_given_its_day(lab):
+    history_of_sales(lab)
+    rows = [[int(key), status, 7] for key, status, _ in (line.split(",") for line in sales(3))]
+    (lab.root / "in/orders_corrected.xlsx").write_bytes(workbook(orders=[HEADER.split(","), *rows]))
+    assert misses(lab) == [("orders_corrected.xlsx", day(3))]
 
 
 def test_neighbours_are_not_named(lab):
