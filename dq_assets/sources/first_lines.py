@@ -24,7 +24,6 @@ def share_of_columns(path: Path, contract: Contract) -> float | None:
     if not (text := _start(path, contract)):
         return None
     columns = {name: column for name, column in contract.columns.items() if not column.filled_with}
-    text = text.replace(delivery.delimiter or ",", ",")
     if not delivery.header:
         widest = max((len(re.split("[,;|\t]", line)) for line in text.splitlines()), default=0)
         return 0 if widest < len(columns) else None
@@ -34,10 +33,10 @@ def share_of_columns(path: Path, contract: Contract) -> float | None:
 
 def has_rows_no_wider(path: Path, other: Path, contract: Contract) -> bool:
     """Whether a file has more than a header, and no more columns than another."""
-    names = {_plain(each) for name, column in contract.columns.items() for each in [name, *column.aliases]}
+    names = _names(contract)
 
     def shape(path: Path) -> tuple[int, bool]:
-        text = _start(path, contract).replace(contract.delivery.delimiter or ",", ",")
+        text = _start(path, contract)
         if keys := {*re.findall(r'"([^"]*)"\s*:', text)}:
             return len(keys), True
         if path.suffix.lower() == ".xlsx":
@@ -52,17 +51,18 @@ def has_rows_no_wider(path: Path, other: Path, contract: Contract) -> bool:
 
 def first_values(path: Path, contract: Contract) -> list[str]:
     """Roughly the cells of the file's first rows. A time is apart from its date."""
-    names = {_plain(each) for name, column in contract.columns.items() for each in [name, *column.aliases]}
-    text = _start(path, contract).replace(contract.delivery.delimiter or ",", ",")
+    names = _names(contract)
+    text = _start(path, contract)
     cells = re.split(rf'[,;|"\t\r\n{_ROW}{_CELL}]|(?<=[0-9])[T ](?=[0-9]{{1,2}}:)', text)
     return [value for cell in cells if (value := cell.strip(" :{}")) and _plain(value) not in names]
 
 
 def _start(path: Path, contract: Contract) -> str:
-    """It is empty for a file that cannot be looked into."""
+    """With commas for the contract's delimiter. It is empty for a file that cannot be looked into."""
     delivery = contract.delivery
     try:
-        return "" if delivery.decrypt or delivery.member else _names_in(path, delivery.encoding)
+        text = "" if delivery.decrypt or delivery.member else _names_in(path, delivery.encoding)
+        return text.replace(delivery.delimiter or ",", ",")
     except (DqError, OSError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile):
         return ""
 
@@ -86,6 +86,10 @@ def _names_in(path: Path, encoding: str) -> str:
             xml = b"".join(starts).decode(errors="replace")
             marked = re.sub(r"<c\b", f"{_CELL}<c", re.sub(r"<row\b", f"{_ROW}<row", xml))
             return html.unescape(re.sub("<[^>]*>", ",", marked))
+
+
+def _names(contract: Contract) -> set[str]:
+    return {_plain(each) for name, column in contract.columns.items() for each in [name, *column.aliases]}
 
 
 def _plain(name: str) -> str:

@@ -181,9 +181,8 @@ class Vicinity:
             if name.is_aside or self._is_anothers(has, needed):
                 continue
             misses = self._dated(misses, days_named((miss.below for miss in misses if not miss.day), days))
-            undated = [miss for miss in misses if not miss.day and name.may_correct(miss.below)][:OPENED]
-            if undated and opened < OPENED and self._may_have_columns(undated[0]):
-                misses = self._dated(misses, {miss.below: by_values().days_of(miss.path) for miss in undated})
+            if opened < OPENED:
+                misses = self._dated_by_values(misses, name, by_values)
             misses = [miss for miss in misses if miss.day or name.is_only_marked]
             theirs = {miss.day for miss in misses if miss.day}
             kind = _Kind(name, theirs, days, beginning.had(" ".join([*sorted(has), ending]), theirs))
@@ -206,10 +205,13 @@ class Vicinity:
         dated = [replace(miss, day=day) for miss in misses for day in named.get(miss.below) or [miss.day]]
         return sorted(filter(lambda miss: self._is_kept(miss.day), dated), key=_age, reverse=True)
 
-    def _may_have_columns(self, miss: Miss) -> bool:
-        """`fixed_assets.csv` is not worth opening the feed's files for."""
-        share = share_of_columns(miss.path, self._contract)
-        return share is None or share >= MOST_COLUMNS
+    def _dated_by_values(self, misses: list[Miss], name: Name, by_values: Callable[[], DaysByValues]) -> list[Miss]:
+        """The columns are looked at first, since `fixed_assets.csv` is not worth opening the feed's files for."""
+        if not (undated := [miss for miss in misses if not miss.day and name.may_correct(miss.below)][:OPENED]):
+            return misses
+        if (share := share_of_columns(undated[0].path, self._contract)) is not None and share < MOST_COLUMNS:
+            return misses
+        return self._dated(misses, {miss.below: by_values().days_of(miss.path) for miss in undated})
 
     def _is_kept(self, day: date | None) -> bool:
         return not day or (self._contract.covers(day) and day >= self._kept_from)

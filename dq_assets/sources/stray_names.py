@@ -61,7 +61,7 @@ class Name:
 
     @property
     def is_only_marked(self) -> bool:
-        """Whether it is the feed's name with no other word than such as `v2` or `corrected`."""
+        """Whether it is the feed's name with only marks, such as `final` or `corrected`."""
         return self.is_feeds and bool(self.marks) and not self.own
 
     @property
