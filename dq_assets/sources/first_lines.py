@@ -12,6 +12,8 @@ from dq_assets.errors import DqError
 from dq_assets.readers.text import marked_encoding
 
 _BYTES = 16 << 10
+# About as many rows of Parquet as those bytes of text have.
+_ROWS = 200
 _TEXT = re.compile(r"(?i).*\.([ctp]sv|txt|dat|jsonl?|ndjson)(\.gz)?(\.[0-9]+)?")
 # What stands for the start of a row and of a cell in a sheet's text.
 _ROW, _CELL = "\0", "\1"
@@ -52,23 +54,23 @@ def has_rows_no_wider(path: Path, other: Path, contract: Contract) -> bool:
 def first_values(path: Path, contract: Contract) -> list[str]:
     """Roughly the cells of the file's first rows. A time is apart from its date."""
     names = _names(contract)
-    text = _start(path, contract)
+    text = _start(path, contract, with_rows=True)
     cells = re.split(rf'[,;|"\t\r\n{_ROW}{_CELL}]|(?<=[0-9])[T ](?=[0-9]{{1,2}}:)', text)
     return [value for cell in cells if (value := cell.strip(" :{}")) and _plain(value) not in names]
 
 
-def _start(path: Path, contract: Contract) -> str:
+def _start(path: Path, contract: Contract, with_rows: bool = False) -> str:
     """With commas for the contract's delimiter. It is empty for a file that cannot be looked into."""
     delivery = contract.delivery
     try:
-        text = "" if delivery.decrypt or delivery.member else _names_in(path, delivery.encoding)
+        text = "" if delivery.decrypt or delivery.member else _names_in(path, delivery.encoding, with_rows)
         return text.replace(delivery.delimiter or ",", ",")
-    except (DqError, OSError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile):
+    except (DqError, OSError, ValueError, OverflowError, RuntimeError, zlib.error, zipfile.BadZipFile):
         return ""
 
 
-def _names_in(path: Path, encoding: str) -> str:
-    """A text that has the file's column names, among other things."""
+def _names_in(path: Path, encoding: str, with_rows: bool) -> str:
+    """A text that has the file's column names and its first rows. Those of Parquet are read only if asked for."""
     if kind := _TEXT.fullmatch(path.name):
         start = locations.start_of(path, _BYTES)
         start = zlib.decompressobj(wbits=31).decompress(start, _BYTES) if kind[2] else start
@@ -80,7 +82,11 @@ def _names_in(path: Path, encoding: str) -> str:
             # Imported here, so that other formats do not pay for pyarrow.
             import pyarrow.parquet as pq
 
-            return ",".join(pq.read_schema(file).names)
+            table = pq.ParquetFile(file, buffer_size=_BYTES, pre_buffer=False)
+            first = next(table.iter_batches(_ROWS), None) if with_rows else None
+            columns = first.columns if first else []
+            values = [str(value)[:100] for column in columns for value in column.to_pylist() if value is not None]
+            return ",".join([*table.schema_arrow.names, *values])
         with zipfile.ZipFile(file) as book:
             starts = (book.open(name).read(4 * _BYTES) for name in _SHEET_TEXTS if name in book.namelist())
             xml = b"".join(starts).decode(errors="replace")

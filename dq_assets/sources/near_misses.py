@@ -183,7 +183,7 @@ class Vicinity:
             misses = self._dated(misses, days_named((miss.below for miss in misses if not miss.day), days))
             if opened < OPENED:
                 misses = self._dated_by_values(misses, name, by_values)
-            misses = [miss for miss in misses if miss.day or name.is_only_marked]
+            misses = [miss for miss in misses if miss.day or name.may_correct(miss.below)]
             theirs = {miss.day for miss in misses if miss.day}
             kind = _Kind(name, theirs, days, beginning.had(" ".join([*sorted(has), ending]), theirs))
             if not misses or kind.is_a_daily_neighbour:

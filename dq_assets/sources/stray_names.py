@@ -60,11 +60,6 @@ class Name:
         return self.is_feeds and not self.own and self.has_usual_ending
 
     @property
-    def is_only_marked(self) -> bool:
-        """Whether it is the feed's name with only marks, such as `final` or `corrected`."""
-        return self.is_feeds and bool(self.marks) and not self.own
-
-    @property
     def adds_or_corrects(self) -> bool:
         return bool(self.marks & _FURTHER) or claims_to_correct(" ".join(self.marks), "")
 
@@ -78,8 +73,8 @@ class Name:
 
     def may_correct(self, path: str) -> bool:
         """Whether a path with these words says so. `orders.csv` or `orders_2026.csv` may gather many days."""
-        is_version = self.is_feeds and not self.own and _VERSION.search(stem_of(path.rpartition("/")[2])) is not None
-        return is_version or self.is_only_marked or self.adds_or_corrects
+        is_marked = bool(self.marks or _VERSION.search(stem_of(path.rpartition("/")[2])))
+        return self.adds_or_corrects or (self.is_feeds and not self.own and is_marked)
 
     def is_sure(self, columns: float | None, is_twin: bool) -> bool:
         """Whether its day is not whole without the file, which has that share of the feed's `columns`, if known.

@@ -149,6 +149,27 @@ def test_only_values_that_one_day_has_give_a_file_its_day(lab, lines, expected):
     assert misses(lab) == [("orders_corrected.csv", number and day(number)) for number in expected]
 
 
+@pytest.mark.parametrize("name", ["orders_v2.csv", "orders (1).csv", "corrected.csv", "Fixed orders for Anna.csv"])
+def test_a_correction_whose_day_cannot_be_told_is_still_named(lab, name):
+    history_of_sales(lab)
+    land(lab, f"in/{name}", sales(9))
+    land(lab, "in/fixed_assets.csv", ["2001,van"], "asset,kind")
+    assert misses(lab) == [(name, None)]
+
+
+def test_a_correction_in_parquet_is_given_its_day(lab):
+    def write(name, number, amount):
+        ids = [*range(1000 * number, 1000 * number + 30)]
+        (lab.root / name).write_bytes(parquet(pa.table({"id": ids, "status": ["new"] * 30, "amount": [amount] * 30})))
+
+    (lab.root / "in").mkdir()
+    for number in (1, 2, 3):
+        write(f"in/orders_{day(number)}.parquet", number, 1.5)
+    write("in/orders_corrected.parquet", 2, 2.5)
+    configure(lab, "in/orders_{day}.parquet")
+    assert misses(lab) == [("orders_corrected.parquet", day(2))]
+
+
 def test_a_file_that_gathers_the_days_holds_none(lab):
     history_of_sales(lab)
     for name in ["orders.csv", "orders_2026.csv", "orders_202603.csv", "orders_latest.csv", "all_orders.csv"]:
