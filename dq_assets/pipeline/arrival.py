@@ -19,7 +19,7 @@ from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
-from dq_assets.sources.near_misses import BESIDE_THE_PATTERN
+from dq_assets.sources.stray_kinds import BESIDE_THE_PATTERN
 from dq_assets.sources.survey import Survey
 from dq_assets.status.strays import Strays, with_strays
 from dq_assets.status.unread import note_stalls

@@ -1,43 +1,83 @@
-"""The days that a file such as `orders_corrected.csv` is about, when only its rows can say."""
+"""The days that a file such as `orders_corrected.csv` or `orders.csv` is about, when only its rows can say."""
 
 import statistics
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import date
-from pathlib import Path
 
-from dq_assets.contract import Contract
-from dq_assets.sources.first_lines import first_values
+from dq_assets.sources.first_lines import DEEP, START
+from dq_assets.sources.glances import Glances, Overlap
 
-# So many of the feed's newest files are opened.
-COMPARED = 200
 # Amounts meet those of every day by chance, so a day must have so many times the matches of a usual other day.
 ABOVE_CHANCE = 4
+# A file that is so many times as long as a day gathers several.
+GATHERING = 1.5
+# A file that the producer keeps replacing, such as `orders_latest.csv`, is compared with only so many days.
+RECENT_DAYS = 31
 
 
-class DaysByValues:
-    """The ids, times and other values that only one day has at the start of its files."""
+class Likeness:
+    """How the first rows of a file compare with those of each day's `files`."""
 
-    def __init__(self, files: Mapping[Path, date], contract: Contract) -> None:
-        self._contract, holders = contract, defaultdict(set)
-        newest = sorted(files, key=lambda path: (files[path], path.name))[-COMPARED:]
-        for path in newest:
-            for value in first_values(path, contract):
-                holders[value].add(files[path])
-        self._days = {files[path] for path in newest}
-        self._day_of = {value: days.pop() if len(days) == 1 else None for value, days in holders.items()}
+    def __init__(self, glances: Glances, below: str, files: Mapping[date, list[str]], columns: int) -> None:
+        self._glances, self._below, self._files = glances, below, files
+        self._shape, self._overlaps = glances.shape(below), dict[date, Overlap]()
+        self._rows = self._shape.values / columns
 
-    def days_of(self, path: Path) -> set[date]:
-        """Those whose own values are in a third of its first rows, or in nearly all if much else in them is new.
+    def days_corrected(self) -> set[date]:
+        """For a file that is named as a correction. It may have a few rows, or those of several days."""
+        return self._search(None, START) or self._search(None, DEEP)
+
+    def day_delivered(self, has_own_name: bool) -> list[date | None]:
+        """For any other file. It has none if it gathers days, or is only an extract under a name of its own."""
+        reach = RECENT_DAYS if self._glances.has_been_replaced(self._below) else None
+        days = self._search(reach, START, by_own_values=has_own_name)
+        cells, sizes = self._shape.cells, [overlap.cells for overlap in self._overlaps.values()] or [0]
+        if cells > GATHERING * max(sizes):
+            return []
+        day, *others = days or self._search(reach, DEEP, by_own_values=has_own_name) or [None]
+        if day is None:
+            return [] if has_own_name else [None]
+        its = self._overlaps[day].cells
+        gathers = others or cells > GATHERING * max(statistics.median(sizes), its)
+        return [] if gathers or (has_own_name and 2 * cells < its) else [day]
+
+    def _search(self, reach: int | None, depth: int, by_own_values: bool = False) -> set[date]:
+        """A file that was sorted anew starts with rows from anywhere in its day, which takes the greater `depth`."""
+        if depth == START or any(overlap.has_more for overlap in self._overlaps.values()):
+            self._compare(reach, depth)
+        return self._by_own_values() or (set() if by_own_values else self._most_alike())
+
+    def _compare(self, reach: int | None, depth: int) -> None:
+        """The newest days first, and no further than one of which it seems to be a copy."""
+        self._overlaps = {}
+        for day in sorted(self._files, reverse=True)[:reach]:
+            self._overlaps[day] = overlap = self._glances.overlap(self._below, self._files[day], depth)
+            if overlap.has_its_size and overlap.bits.bit_count() == self._shape.values:
+                self._overlaps = {day: overlap}
+                return
+
+    def _by_own_values(self) -> set[date]:
+        """The days whose own values are in a third of its first rows, or in nearly all if much else in them is new.
 
         The rows of a day that has no file yet share some products or customers with another day.
         """
-        values = first_values(path, self._contract)
-        matches = Counter(day for value in values if (day := self._day_of.get(value)))
-        rows, new = len(values) / len(self._contract.columns), sum(value not in self._day_of for value in values)
+        known = shared = 0
+        for overlap in self._overlaps.values():
+            known, shared = known | overlap.bits, shared | (known & overlap.bits)
+        matches = {day: (overlap.bits & ~shared).bit_count() for day, overlap in self._overlaps.items()}
+        new, rows = self._shape.values - known.bit_count(), self._rows
         least = max(2, rows / 3, min(0.9 * rows, new / 2))
 
         def by_chance(day: date) -> float:
-            return statistics.median([matches[other] for other in self._days - {day}] or [0])
+            return statistics.median([count for other, count in matches.items() if other != day] or [0])
 
-        return {day for day, count in matches.items() if count >= max(least, ABOVE_CHANCE * by_chance(day))}
+        return {day for day, count in matches.items() if count >= least and count >= ABOVE_CHANCE * by_chance(day)}
+
+    def _most_alike(self) -> set[date]:
+        """In snapshots no value is one day's own. Of the days that are equally close, the newest counts."""
+
+        def closeness(day: date) -> tuple[int, bool, date]:
+            return self._overlaps[day].bits.bit_count(), self._overlaps[day].has_its_size, day
+
+        day = max(self._overlaps, key=closeness, default=None)
+        return {day} if day and closeness(day)[0] >= 0.9 * self._shape.values else set()

@@ -15,7 +15,7 @@ MOST_COLUMNS, ALL_COLUMNS = 2 / 3, 0.9
 _ASIDE = {"old", "bak", "backup", "backups", "orig", "original", "prev", "previous", "draft", "wrong", "bad", "test"}
 _ASIDE |= {"archive", "archives", "archived", "processed", "done", "tmp", "temp", "trash", "manifest", "manifests"}
 # These mark what was made from a day's file, unless the name also says that it corrects it.
-_DERIVED = {"sample", "rejected", "rejects", "error", "errors", "summary", "output", "clean", "cleaned"}
+_DERIVED = {"sample", "rejected", "rejects", "error", "errors", "summary", "output"}
 _DERIVED |= {"failed", "invalid", "quarantine", "quarantined", "duplicates", "exceptions"}
 _GENERIC = {"dt", "ds", "date", "year", "month", "day", "hour", "part", "data"}
 # These say that a file adds to its day.
@@ -72,7 +72,7 @@ class Name:
         return bool(self.own & _DERIVED) and not self.adds_or_corrects
 
     def may_correct(self, path: str) -> bool:
-        """Whether a path with these words says so. `orders.csv` or `orders_2026.csv` may gather many days."""
+        """Whether a path with these words says so."""
         is_marked = bool(self.marks or _VERSION.search(stem_of(path.rpartition("/")[2])))
         return self.adds_or_corrects or (self.is_feeds and not self.own and is_marked)
 

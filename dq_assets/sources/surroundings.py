@@ -16,9 +16,9 @@ from dq_assets.sources.listing import EVERYTHING
 DETOURS = 50
 
 
-def paths_around(top: Path, steps: list[Step], closed: Container[Path] = ()) -> list[str]:
-    """The paths from `top` of files and unfinished uploads. Folders that are `closed` are not looked into."""
-    return sorted(_Tour(top, closed).paths(steps))
+def paths_around(top: Path, steps: list[Step], closed: Container[Path] = ()) -> dict[str, str]:
+    """The stamps of files and unfinished uploads, by path from `top`. Folders that are `closed` are not looked into."""
+    return dict(sorted(_Tour(top, closed).paths(steps)))
 
 
 class _Tour:
@@ -28,7 +28,7 @@ class _Tour:
         self._detours: list[tuple[int, int, int, str]] = []
         self._met = 0
 
-    def paths(self, steps: list[Step]) -> Iterator[str]:
+    def paths(self, steps: list[Step]) -> Iterator[tuple[str, str]]:
         yield from self._visit("", steps, 0)
         for _ in range(DETOURS):
             if not self._detours:
@@ -36,11 +36,11 @@ class _Tour:
             depth, _, _, below = heappop(self._detours)
             yield from self._visit(below, [], depth)
 
-    def _visit(self, below: str, steps: list[Step], depth: int) -> Iterator[str]:
+    def _visit(self, below: str, steps: list[Step], depth: int) -> Iterator[tuple[str, str]]:
         folder, onward, aside = self._top / below, list[str](), list[str]()
-        for name, kind, _ in _listed(folder):
+        for name, kind, stamp in _listed(folder):
             if kind == "file" or finished_name(name) is not None:
-                yield below + name
+                yield below + name, stamp
             elif is_litter(name) or kind == "other":
                 continue
             elif steps and _is_on_the_way(name, steps):
@@ -54,7 +54,7 @@ class _Tour:
         if onward[1:] and locations.is_on_s3(folder):
             with suppress(DqError):
                 if (found := locations.stamps_below(folder, onward, most_requests=len(onward))) is not None:
-                    yield from (below + path for path in found if not path.endswith("/"))
+                    yield from ((below + path, stamp) for path, stamp in found.items() if not path.endswith("/"))
                     return
         for name in onward:
             rest = steps if steps[0].glob == "**" else steps[1:] or [EVERYTHING]

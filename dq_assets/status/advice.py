@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dq_assets.checks import learns_from_release
 from dq_assets.findings import DayReport, Finding
-from dq_assets.sources.near_misses import BESIDE_THE_PATTERN
+from dq_assets.sources.stray_kinds import BESIDE_THE_PATTERN
 
 _ADVICE = re.compile(r"Ask |Late rows in ")
 

@@ -15,9 +15,11 @@ from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.store import Store
 from dq_assets.sources import landing
+from dq_assets.sources.glances import Memo
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import hash_of
-from dq_assets.sources.near_misses import Beginning, Miss, Vicinity
+from dq_assets.sources.near_misses import Vicinity
+from dq_assets.sources.stray_kinds import Beginning, Miss
 
 _NOT_DELIVERIES = ["contracts", "references", "dbt_project", "node_modules", "venv"]
 
@@ -41,7 +43,10 @@ class Strays:
         ledger, mark = self._store.ledger, _noted(self._contract, "beginning")
         day, *kinds = json.loads(noted := ledger.mark(mark) or "[null]")
         beginning = Beginning(day and date.fromisoformat(day), {*kinds})
-        found = self.vicinity.near_misses(self._is_known, beginning)
+        memo = Memo(json.loads(ledger.mark(_noted(self._contract, "opened")) or "{}"))
+        found = self.vicinity.near_misses(self._is_known, beginning, memo)
+        if self._may_write and memo.kept != memo.earlier:
+            ledger.set_mark(_noted(self._contract, "opened"), json.dumps(memo.kept))
         if self._may_write and (now := json.dumps([beginning.day, *sorted(beginning.kinds)], default=str)) != noted:
             ledger.set_mark(mark, now)
         return [self._hashed(miss) if miss.holds else miss for miss in found]

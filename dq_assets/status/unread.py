@@ -11,7 +11,7 @@ from dq_assets.ledger.overview import Overview
 from dq_assets.ledger.store import Store
 from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
-from dq_assets.sources.near_misses import Miss
+from dq_assets.sources.stray_kinds import Miss
 from dq_assets.status.strays import Strays
 
 SHOWN = 5

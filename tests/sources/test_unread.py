@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import json
 import os
-import random
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -110,89 +109,16 @@ def test_a_name_that_can_mean_two_days_is_of_both_until_another_shows_the_order(
     assert misses(lab) == [("orders_03-04-2026.csv", day(4)), ("orders_03-02-2026.csv", day(2))]
 
 
-def sales(number, seed=0):
-    amounts = random.Random(10 * seed + number)
-    return [f"{1000 * number + at},new,{amounts.randrange(200) / 4}" for at in range(30)]
-
-
-def history_of_sales(lab):
-    for number in range(1, 6):
-        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", sales(number))
-    configure(lab, FLAT)
-
-
-@pytest.mark.parametrize(
-    "name", ["orders_corrected.csv", "corrected.csv", "orders_v2.csv", "resend/orders.csv", "Fixed orders for Anna.csv"]
-)
-def test_a_correction_that_names_no_day_holds_the_one_whose_rows_it_has_until_it_is_moved(lab, name):
-    history_of_sales(lab)
-    path = land(lab, f"in/{name}", sales(2, seed=1)[:-1])
-    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}, {}, {}]
-    path.replace(lab.root / "in/orders_20260302.csv")
-    lab.run()
-    assert [key for number, key in lab.accepted() if number == 2] == [*range(2000, 2029)]
-
-
-@pytest.mark.parametrize(
-    ("lines", "expected"),
-    [
-        (sales(2)[:3], [2]),
-        ([line.replace(",", '","').join('""') for line in reversed(sales(5))], [5]),
-        (sales(2) + sales(4), [4, 2]),
-        ([f"{9000 + at},new,{2000 + at if at % 2 else 5000.5 + at}" for at in range(30)], [None]),
-        *((sales(9, seed), [None]) for seed in range(3)),
-    ],
-)
-def test_only_values_that_one_day_has_give_a_file_its_day(lab, lines, expected):
-    history_of_sales(lab)
-    land(lab, "in/orders_corrected.csv", lines)
-    assert misses(lab) == [("orders_corrected.csv", number and day(number)) for number in expected]
-
-
-@pytest.mark.parametrize("name", ["orders_v2.csv", "orders (1).csv", "corrected.csv", "Fixed orders for Anna.csv"])
-def test_a_correction_whose_day_cannot_be_told_is_still_named(lab, name):
-    history_of_sales(lab)
-    land(lab, f"in/{name}", sales(9))
-    land(lab, "in/fixed_assets.csv", ["2001,van"], "asset,kind")
-    assert misses(lab) == [(name, None)]
-
-
-def test_a_correction_in_parquet_is_given_its_day(lab):
-    def write(name, number, amount):
-        ids = [*range(1000 * number, 1000 * number + 30)]
-        (lab.root / name).write_bytes(parquet(pa.table({"id": ids, "status": ["new"] * 30, "amount": [amount] * 30})))
-
-    (lab.root / "in").mkdir()
-    for number in (1, 2, 3):
-        write(f"in/orders_{day(number)}.parquet", number, 1.5)
-    write("in/orders_corrected.parquet", 2, 2.5)
-    configure(lab, "in/orders_{day}.parquet")
-    assert misses(lab) == [("orders_corrected.parquet", day(2))]
-
-
-def test_a_file_that_gathers_the_days_holds_none(lab):
-    history_of_sales(lab)
-    for name in ["orders.csv", "orders_2026.csv", "orders_202603.csv", "orders_latest.csv", "all_orders.csv"]:
-        land(lab, f"in/{name}", sales(1) + sales(2))
-    assert misses(lab) == []
-
-
-def test_a_correction_saved_as_a_workbook_is_given_its_day(lab):
-    history_of_sales(lab)
-    rows = [[int(key), status, 7] for key, status, _ in (line.split(",") for line in sales(3))]
-    (lab.root / "in/orders_corrected.xlsx").write_bytes(workbook(orders=[HEADER.split(","), *rows]))
-    assert misses(lab) == [("orders_corrected.xlsx", day(3))]
-
-
 def test_neighbours_are_not_named(lab):
     history(lab, FLAT)
     configure(lab, "in/eu_orders_{day}.csv", feed="eu")
     for number in (1, 2, 3):
         for name in ["test/orders_{}.csv", "archive/orders_{}.csv", "us_orders_{}.csv", "orders_{}.xlsx"]:
             land(lab, "in/" + name.format(day(number)))
-    for name in ["eu_orders_{}.csv", "fixed_eu_orders_{}.csv", "orders_{}.csv.md5", "orders_{}.pdf", "vans_{}.xlsx"]:
+    for name in ["eu_orders_{}.csv", "fixed_eu_orders_{}.csv", "orders_{}.csv.md5", "orders_{}.pdf"]:
         land(lab, "in/" + name.format(day(2)))
     land(lab, "in/orders_latest.csv")
+    lab.write(f"in/vans_{day(2)}.xlsx", workbook(S=[["van", "driver"], [1, "Ann"]]))
     land(lab, f"in/orders_items_{day(3)}.csv", header="id,item,price")
     assert misses(lab) == []
 
@@ -205,7 +131,7 @@ def told(lab):
 
 def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored_or_a_copy(lab):
     history(lab, NESTED)
-    land(lab, f"in/{day(2)}/clean_orders.csv", orders(7))
+    land(lab, f"in/{day(2)}/sample_orders.csv", orders(7))
     land(lab, f"in/sent/{day(1)}/orders.csv", orders(1))
     land(lab, f"in/anna/{day(3)}/sales.csv", ["8,new,1,x"], f"{HEADER},shop")
     assert [report.verdict for report in lab.run()] == ["accepted"] * 3
@@ -213,7 +139,7 @@ def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored
     assert (need.kind, need.days) == ("unread", (day(2), day(3)))
     assert _waiting(lab.project, ["orders"]) == [f"orders: {need.cause}"]
     assert need.cause.endswith('`["anna/2026-03-03/sales.csv"]`.')
-    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/sales.csv", f"{day(2)}/clean_orders.csv"])]
+    assert told(lab) == told(lab) == [("files_unread", [f"anna/{day(3)}/sales.csv", f"{day(2)}/sample_orders.csv"])]
     configure(lab, "in/{day}/*.csv", "ignore_files: [anna/2026-03-03/sales.csv]")
     lab.run()
     assert (needs(lab), lab.accepted()) == ([], [(1, 1), (2, 2), (2, 7), (3, 3)])
@@ -232,6 +158,7 @@ def test_a_file_in_doubt_alerts_once_and_needs_a_person_until_it_is_read_ignored
         "anna/orders_{}.csv",
         "corrected_{}.csv",
         "bestellungen_{}.csv",
+        "orders_{}_clean.csv",
     ],
 )
 def test_a_correction_beside_the_pattern_holds_its_day_until_it_is_moved(lab, name):

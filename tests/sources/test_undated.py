@@ -1,0 +1,254 @@
+"""Files beside a feed's whose day only their rows can tell."""
+
+import bz2
+import gzip
+import lzma
+import random
+
+import pyarrow as pa
+import pytest
+import zstandard
+
+from dq_assets import locations
+from dq_assets.sources import days_by_values, glances
+from dq_assets.sources.first_lines import Opener
+from tests.lab import HEADER, day, failed
+from tests.parcels import PASSPHRASE, tarred, zipped
+from tests.readers.delivering import parquet, workbook
+from tests.sources.test_unread import FLAT, configure, land, misses, needs
+
+
+def sales(number, seed=0):
+    amounts = random.Random(10 * seed + number)
+    return [f"{1000 * number + at},new,{amounts.randrange(200) / 4}" for at in range(30)]
+
+
+def history_of_sales(lab):
+    for number in range(1, 6):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", sales(number))
+    configure(lab, FLAT)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "orders_corrected.csv",
+        "corrected.csv",
+        "orders_v2.csv",
+        "resend/orders.csv",
+        "Fixed orders for Anna.csv",
+        "orders.csv",
+        "export.csv",
+    ],
+)
+def test_a_correction_that_names_no_day_holds_the_one_whose_rows_it_has_until_it_is_moved(lab, name):
+    history_of_sales(lab)
+    path = land(lab, f"in/{name}", sales(2, seed=1)[:-1])
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}, {}, {}]
+    path.replace(lab.root / "in/orders_20260302.csv")
+    lab.run()
+    assert [key for number, key in lab.accepted() if number == 2] == [*range(2000, 2029)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (sales(2)[:3], [2]),
+        ([line.replace(",", '","').join('""') for line in reversed(sales(5))], [5]),
+        (sales(2) + sales(4), [4, 2]),
+        ([f"{9000 + at},new,{2000 + at if at % 2 else 5000.5 + at}" for at in range(30)], [None]),
+        *((sales(9, seed), [None]) for seed in range(3)),
+    ],
+)
+def test_only_values_that_one_day_has_give_a_file_its_day(lab, lines, expected):
+    history_of_sales(lab)
+    land(lab, "in/orders_corrected.csv", lines)
+    assert misses(lab) == [("orders_corrected.csv", number and day(number)) for number in expected]
+
+
+@pytest.mark.parametrize(
+    "name", ["orders.csv", "orders_v2.csv", "orders (1).csv", "corrected.csv", "Fixed orders for Anna.csv"]
+)
+def test_a_correction_whose_day_cannot_be_told_is_still_named(lab, name):
+    history_of_sales(lab)
+    land(lab, f"in/{name}", sales(9))
+    land(lab, "in/fixed_assets.csv", ["2001,van"], "asset,kind")
+    assert misses(lab) == [(name, None)]
+
+
+def test_a_correction_in_parquet_is_given_its_day(lab):
+    def write(name, number, amount):
+        ids = [*range(1000 * number, 1000 * number + 30)]
+        (lab.root / name).write_bytes(parquet(pa.table({"id": ids, "status": ["new"] * 30, "amount": [amount] * 30})))
+
+    (lab.root / "in").mkdir()
+    for number in (1, 2, 3):
+        write(f"in/orders_{day(number)}.parquet", number, 1.5)
+    write("in/orders_corrected.parquet", 2, 2.5)
+    configure(lab, "in/orders_{day}.parquet")
+    assert misses(lab) == [("orders_corrected.parquet", day(2))]
+
+
+def test_a_file_that_gathers_the_days_holds_none(lab):
+    history_of_sales(lab)
+    for name in ["orders.csv", "orders_2026.csv", "orders_202603.csv", "orders_latest.csv", "all_orders.csv"]:
+        land(lab, f"in/{name}", sales(1) + sales(2))
+    assert misses(lab) == []
+
+
+def test_a_correction_saved_as_a_workbook_is_given_its_day(lab):
+    history_of_sales(lab)
+    rows = [[int(key), status, 7] for key, status, _ in (line.split(",") for line in sales(3))]
+    (lab.root / "in/orders_corrected.xlsx").write_bytes(workbook(orders=[HEADER.split(","), *rows]))
+    assert misses(lab) == [("orders_corrected.xlsx", day(3))]
+
+
+def text(lines):
+    return "\n".join([HEADER, *lines, ""]).encode()
+
+
+def test_long_days_that_are_gathered_hold_none(lab):
+    days = [[f"{100_000 * number + at},new,1" for at in range(3000)] for number in (1, 2, 3)]
+    for number, lines in enumerate(days, 1):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", lines)
+    configure(lab, FLAT)
+    land(lab, "in/orders.csv", days[0] + days[1])
+    lab.write("in/orders.csv.gz", gzip.compress(text(days[0] + days[1])))
+    lab.write("in/orders.zip", zipped({"a.csv": text(days[0] + days[1])}))
+    assert misses(lab) == []
+    land(lab, "in/orders.csv", days[1][:-1])
+    assert misses(lab) == [("orders.csv", day(2))]
+
+
+def test_a_copy_and_an_extract_need_nobody(lab):
+    history_of_sales(lab)
+    land(lab, "in/orders.csv", sales(5))
+    land(lab, "in/orders_latest.csv", sales(5))
+    land(lab, "in/largest_orders.csv", sales(2)[:5])
+    land(lab, "in/orders_rejected.csv", sales(2, seed=1))
+    land(lab, "in/returns.csv", sales(9))
+    assert ([failed(report) for report in lab.run()], needs(lab)) == ([{}] * 5, [])
+
+
+def test_a_snapshot_is_of_the_day_that_is_most_like_it(lab):
+    def snapshot(number):
+        return [f"{100 + at},new,{7000 + at + 100 * (at < number)}" for at in range(30)]
+
+    for number in range(1, 6):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", snapshot(number))
+    configure(lab, FLAT)
+    land(lab, "in/orders_corrected.csv", [*snapshot(3)[:-1], "129,new,1"])
+    land(lab, "in/budget.csv", snapshot(2)[:-1])
+    assert misses(lab) == [("orders_corrected.csv", day(3))]
+
+
+PACKINGS = {
+    "csv.zst": zstandard.compress,
+    "csv.bz2": bz2.compress,
+    "csv.xz": lzma.compress,
+    "zip": lambda table: zipped({"out/orders.csv": table}),
+    "tar.gz": lambda table: gzip.compress(tarred({"orders.csv": table})),
+}
+
+
+@pytest.mark.parametrize("ending", PACKINGS)
+def test_a_packed_correction_is_given_its_day(lab, ending):
+    for name, lines in [*((day(n), sales(n)) for n in (1, 2, 3)), ("v2", sales(2, seed=1))]:
+        lab.write(f"in/orders_{name}.{ending}", PACKINGS[ending](text(lines)))
+    lab.write(f"in/fixed_assets.{ending}", PACKINGS[ending](b"asset,kind\n2001,van\n"))
+    lab.write(f"in/corrected_{day(3)}.{ending}", PACKINGS[ending](text(sales(3, seed=1))))
+    configure(lab, f"in/orders_{{day}}.{ending}")
+    assert misses(lab) == [(f"corrected_{day(3)}.{ending}", day(3)), (f"orders_v2.{ending}", day(2))]
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "expected"),
+    [
+        ("export_corrected.zip", ["vans.csv", "orders.csv"], [2]),
+        ("export_corrected.zip", ["vans.csv", "fixed.csv"], [2]),
+        ("orders_corrected.csv", None, [2]),
+        ("export_corrected.zip", ["vans.csv"], []),
+    ],
+)
+def test_a_correction_of_a_bundles_member(lab, name, members, expected):
+    def bundle(names, lines):
+        return zipped({name: "van,driver\n1,Ann\n" if "van" in name else text(lines) for name in names})
+
+    for number in (1, 2, 3):
+        lab.write(f"in/export_{day(number)}.zip", bundle(["vans.csv", "orders.csv"], sales(number)))
+    lab.write(f"in/{name}", bundle(members, sales(2, seed=1)) if members else text(sales(2, seed=1)))
+    configure(lab, "in/export_{day}.zip", "member: orders.csv")
+    assert [found for _, found in misses(lab) if found] == [day(number) for number in expected]
+
+
+def test_an_encrypted_correction_holds_its_day_once_the_key_is_there(lab, producer, monkeypatch):
+    monkeypatch.setattr("dq_assets.sources.landing.QUIET_SECONDS", 0)
+    monkeypatch.setattr(locations, "SETTLED_SECONDS", -1)
+    for name, lines in [*((day(n), sales(n)) for n in (1, 2, 3)), ("corrected", sales(2, seed=1))]:
+        lab.write(f"in/orders_{name}.csv.pgp", producer.encrypt(text(lines)))
+    monkeypatch.setenv("PGP_PASSPHRASE", PASSPHRASE)
+    configure(lab, "in/orders_{day}.csv.pgp", 'decrypt: {key: ours.asc, passphrase: "${PGP_PASSPHRASE}"}')
+    assert misses(lab) == [("orders_corrected.csv.pgp", None)]
+    lab.write("ours.asc", producer.private["ours"])
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
+
+
+def test_a_correction_of_a_day_long_ago(lab):
+    for number in range(1, 260):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", sales(number))
+    configure(lab, FLAT)
+    land(lab, "in/orders.csv", sales(2, seed=1))
+    assert misses(lab) == [("orders.csv", day(2))]
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    names, start_of = [], Opener.start_of
+    monkeypatch.setattr(locations, "SETTLED_SECONDS", -1)
+    monkeypatch.setattr(
+        Opener, "start_of", lambda self, path, *rest: names.append(path.name) or start_of(self, path, *rest)
+    )
+    return names
+
+
+def test_a_file_is_opened_once_and_none_of_its_values_is_kept(lab, opened):
+    history_of_sales(lab)
+    land(lab, "in/orders_corrected.csv", [line.replace("new", "secret") for line in sales(6, seed=1)])
+    lab.run()
+    assert sorted(opened) == sorted(path.name for path in lab.root.glob("in/*"))
+    opened.clear()
+    assert (lab.run(), opened) == ([], [])
+    land(lab, "in/orders_20260306.csv", sales(6))
+    assert [failed(report) for report in lab.run()] == [{"readable": "hold"}]
+    assert sorted(opened) == ["orders_20260306.csv", "orders_corrected.csv"]
+    with lab.store() as store:
+        assert "secret" not in store.ledger.mark("unread:orders:opened")
+
+
+def test_a_file_that_keeps_being_replaced_is_compared_with_the_newest_days(lab, opened, monkeypatch):
+    monkeypatch.setattr(days_by_values, "RECENT_DAYS", 2)
+    history_of_sales(lab)
+    land(lab, "in/orders.csv", sales(8))
+    lab.run()
+    opened.clear()
+    land(lab, "in/orders.csv", sales(10))
+    lab.run()
+    assert sorted(opened) == ["orders.csv", "orders_20260304.csv", "orders_20260305.csv"]
+
+
+def test_a_neighbour_far_larger_than_a_day_is_not_unpacked(lab, monkeypatch):
+    monkeypatch.setattr(glances, "SMALL", 0)
+    history_of_sales(lab)
+    lab.write("in/orders_v2.zip", zipped({"orders.csv": text(sales(2))}))
+    lab.write("in/orders_v3.zip", zipped({"orders.csv": text(sales(2)), "photo": random.Random(1).randbytes(9000)}))
+    assert misses(lab) == [("orders_v3.zip", None), ("orders_v2.zip", day(2))]
+
+
+@pytest.mark.parametrize("name", ["orders.csv", "orders_corrected.csv"])
+def test_a_long_correction_that_was_sorted_anew(lab, name):
+    days = [[f"{100_000 * number + at},new,{at % 97}" for at in range(9000)] for number in (1, 2, 3)]
+    for number, lines in enumerate(days, 1):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", lines)
+    configure(lab, FLAT)
+    land(lab, f"in/{name}", days[1][::-1])
+    assert misses(lab) == [(name, day(2))]
