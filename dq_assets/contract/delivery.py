@@ -89,7 +89,8 @@ class Delivery(Strict):
     )
     outer_columns: Texts = Field(default=[], description="Paths beside `records` whose value each record gets")
     ignore_lines: Annotated[
-        list[Literal["headers", "first_total", "subtotals", "balances"]], BeforeValidator(listed)
+        list[Literal["headers", "first_total", "subtotals", "averages", "balances", "headings"]],
+        BeforeValidator(listed),
     ] = Field(
         default=[], description="Kinds of line that every file has and that are no rows. They are not quarantined"
     )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 IDENTIFIER = {"id", "uuid", "guid", "key", "ref", "reference", "no", "nr", "number", "code", "sku", "serial"}
 _EXPORTING = {"export", "exported", "extract", "extracted", "ingested", "ingestion", "synced", "etl"}
@@ -12,6 +13,9 @@ _THINGS |= {"pupil", "student", "staff", "worker", "driver", "tenant", "subscrib
 _RECORDS = {"event", "message", "transaction", "txn", "request", "record", "uuid", "guid"}
 _CHANGING = ("upd", "modif", "modstamp", "lastmod", "chang", "edit", "amend", "revis", "geaendert", "geändert")
 _WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
+_OF_STATISTICS = {"sex", "gender", "age", "ethnicity", "race", "nationality", "citizenship", "education", "marital"}
+_OF_STATISTICS |= {"population", "geo", "ob", "indicator", "geschlecht", "alter", "altersgruppe", "sexe", "sexo"}
+_OF_TRADE = {"sale", "revenue", "amount", "click", "impression", "spend", "cost", "qty", "quantity", "order", "umsatz"}
 _WHICH = {"id", "no", "nr", "number", "name", "source"}
 
 
@@ -76,3 +80,9 @@ def names_the_sending(name: str) -> bool:
 def names_a_state(name: str) -> bool:
     """Whether a later sending may change it in every row, as from `pending` to `posted`."""
     return bool(words(name) & {"status", "stage", "version", "revision", "currency", "unit", "flag", "final"})
+
+
+def name_statistics(names: Iterable[str]) -> bool:
+    """Whether these are the columns of official statistics, which list `Total` as a category, and not of a report."""
+    said = {word.removesuffix("s") for name in names for word in words(name)}
+    return bool(said & _OF_STATISTICS) and not said & _OF_TRADE

@@ -57,7 +57,7 @@ def set_first_total_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
     line, *others = top.rows
     blank = {*_BLANK, *part.contract.delivery.null_values}
     cells = {at: cell for at, field in enumerate(top.rows[line]) if (cell := field.strip()) not in blank}
-    labels = [at for at, cell in cells.items() if _is_label(cell, top.header[at])]
+    labels = [at for at, cell in cells.items() if is_label_of_all(cell, top.header[at])]
     if not labels and len(cells) == len(top.header):
         return
     # The last row may be the total again.
@@ -86,10 +86,10 @@ def set_first_total_aside(part: Part, texts_at: TextsAt, top: Top) -> None:
 def may_be_a_total(fields: list[str], header: list[str], nulls: list[str]) -> bool:
     """For a first row, whatever the rows below it."""
     cells = zip(map(str.strip, fields), header, strict=False)
-    return any(cell in _BLANK or cell in nulls or _is_label(cell, name) for cell, name in cells)
+    return any(cell in _BLANK or cell in nulls or is_label_of_all(cell, name) for cell, name in cells)
 
 
-def _is_label(cell: str, name: str) -> bool:
+def is_label_of_all(cell: str, name: str) -> bool:
     """`All campaigns` is one below `Campaign name`. `All Saints` and `Total Wine` are not."""
     found = _ALL.fullmatch(cell[:100].strip("()<>[]* ").replace("_", " "))
     return bool(LABEL.fullmatch(cell[:100]) or (found and fold(found[1] or "") in fold(name)))

@@ -20,6 +20,7 @@ _IF_DATA = "If such lines are data, give the columns of the labels a `pattern`, 
 _ADVICE = f"To leave totals out, set `delivery.ignore_lines: [subtotals]`. {_IF_DATA}"
 ROLLUP = f"The line is a total of other rows, as `GROUP BY ROLLUP` or a pivot table writes it. {_ADVICE}"
 MARGIN = f"The line is the sum of the other rows of its group, so a sum over the table counts them twice. {_ADVICE}"
+HEAD = f"The line has no label and is the sum of its group's other rows, as a subtotal or a header is. {_ADVICE}"
 MIXED = (
     "The line lacks a label, as the file's subtotals do. Some such lines are rows, and cannot be told from the totals."
     f" Ask for the rows alone. {_IF_DATA}"
@@ -112,8 +113,8 @@ class _Candidate:
         is_sure = self._is_declared or (self._has_words and not levels.is_one_row)
         exact = levels.exact(is_sure, in_every_column=may_head_lines)
         if exact and not levels.have_twins:
-            is_margin = may_head_lines or (all(self._cells[at] for at in self._lacking) and levels.are_categories)
-            return dict.fromkeys(levels.lines(exact), MARGIN if is_margin else ROLLUP)
+            is_margin = all(self._cells[at] for at in self._lacking) and levels.are_categories
+            return dict.fromkeys(levels.lines(exact), HEAD if may_head_lines else MARGIN if is_margin else ROLLUP)
         mixed = levels.totals if exact else levels.mixed(self._is_declared, in_every_column=may_head_lines)
         return dict.fromkeys(levels.lines(mixed), MIXED) if mixed else {}
 

@@ -3,9 +3,11 @@
 import json
 import re
 
+from dq_assets.readers.averages import may_have_averages, set_averages_aside
 from dq_assets.readers.balance_sums import paired_labels
 from dq_assets.readers.balances import has_balance, set_balances_aside
 from dq_assets.readers.first_total import may_be_a_total, set_first_total_aside
+from dq_assets.readers.headings import lone_cell, set_headings_aside
 from dq_assets.readers.model import Line
 from dq_assets.readers.rollups import set_rollup_aside
 from dq_assets.readers.table import Part
@@ -14,11 +16,13 @@ from dq_assets.readers.totals import MENTION, TextsAt, set_totals_aside
 
 
 def may_summarise(header: list[str], first: list[list[str]], last: list[str], nulls: list[str]) -> bool:
-    """Whether the first or the last row may be no row. For most files, this shows without a query that neither is."""
+    """Whether one of these rows may be no row. For most files, this shows without a query that none is."""
     return (
         may_be_a_total(first[0], header, nulls)
         or may_be_a_total(last, header, nulls)
         or any(re.search(MENTION, cell[:200]) for cell in last)
+        or may_have_averages(first, last)
+        or any(lone_cell(row) is not None for row in first)
         or has_balance([*first[0], *last])
         or bool(paired_labels(first[0], last, [row for row in first[1:] if row != last]))
     )
@@ -43,6 +47,8 @@ def set_summaries_aside(part: Part, texts_at: TextsAt, count: int) -> None:
         if line <= TOP_ROWS
     )
     top = Top.of([*names, *others], [*range(len(names))], rows)
+    top = set_headings_aside(part, texts_at, top)
+    top = set_averages_aside(part, texts_at, top)
     set_rollup_aside(part, texts_at, top)
     set_totals_aside(part, texts_at)
     set_first_total_aside(part, texts_at, top)

@@ -168,4 +168,6 @@ def test_headings_among_the_rows_are_named(tmp_path):
         rows = ({"item": f"Item {n}", "sku": f"S{n}", "amount": n + d} for n in range(12))
         return [row | {"sku": "", "amount": ""} if n % 6 == 0 else row for n, row in enumerate(rows)]
 
-    assert "10 rows have only their `item`, and may be headings" in infer(tmp_path, make)[1]
+    contract, doubts = infer(tmp_path, make)
+    assert (contract.columns["amount"].nullable, contract.delivery.ignore_lines) == (False, [])
+    assert "10 lines have only their `item` and seem to be headings, so they are quarantined" in doubts

@@ -15,6 +15,7 @@ from openpyxl.comments import Comment
 from tests.blanking.erasing import ANNA, COLUMNS, CONNECTION, Erased
 from tests.parcels import zipped
 from tests.readers.delivering import parquet, workbook
+from tests.readers.test_read_averages import HEADED, MENU, SCORED, SCORES
 from tests.readers.test_read_balances import BANK, FORMATS, ROLLED_UP, SALES, cells, statement, written
 
 HEADER = ["id", "email", "amount"]
@@ -205,3 +206,18 @@ def test_an_erasure_makes_no_total_of_a_row(desk, form):
     rows = [("N", ANNA, "1.25"), *ROLLED_UP[1:-1], (None, None, "7")]
     ((name, content),) = written(form, SALES, rows).items()
     desk.use(name, SALES).erase(content, [1])
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("lines", [["Average,,17.19,4", "Max,,31,8"], ["All,,17.19,4"], ["Overall,,18.3,4.2"]])
+def test_averages_stay_so_without_an_erased_row(desk, form, lines):
+    ((name, content),) = written(form, SCORES, [("N", ANNA, "10.5", "3"), *SCORED[1:], *cells(*lines)]).items()
+    desk.use(name, SCORES).erase(content, [1 + (form == "csv")])
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("at", [0, 1, 5])
+def test_headings_stay_so_without_an_erased_line(desk, form, at):
+    rows = [(ANNA, *row[1:]) if n == at else row for n, row in enumerate(HEADED)]
+    ((name, content),) = written(form, MENU, rows).items()
+    desk.use(name, MENU).erase(content, [at + 1 + (form == "csv")])

@@ -9,23 +9,27 @@ from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.samples import Sample
 from dq_assets.authoring.infer.texts import SURELY_NULL
 from dq_assets.authoring.table import RECENT_DAYS
+from dq_assets.contract.naming import name_statistics
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
 from dq_assets.readers import Reading, Source, read_files
 from dq_assets.readers.adding import UNTYPED
-from dq_assets.readers.balance_sums import ADDS_UP
+from dq_assets.readers.average_labels import SUMMARY_LABEL
+from dq_assets.readers.averages import GROUP_AVERAGE
 from dq_assets.readers.balances import has_balance
-from dq_assets.readers.rollups import MARGIN, MIXED, ROLLUP
+from dq_assets.readers.headings import is_alone
+from dq_assets.readers.rollups import HEAD, MARGIN, MIXED, ROLLUP
 from dq_assets.readers.spelling import cell_text, matches
 from dq_assets.readers.table import drop_rows
-from dq_assets.readers.total_labels import NULLS, TOTAL_LABEL
+from dq_assets.readers.total_labels import NULLS
 from dq_assets.readers.totals import LABEL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
-from dq_assets.readers.usual_lines import REASONS, are_of
+from dq_assets.readers.usual_lines import IN_DOUBT, REASONS, are_of
 
 # Fewer files may have the same odd line by chance.
 LEAST_ALIKE = 3
+_MARGINS = f"FROM delivered WHERE _malformed IN ({sql.texts([MARGIN, GROUP_AVERAGE, HEAD])})"
 
 
 def load_samples(
@@ -53,14 +57,12 @@ def load_samples(
         for at, keys in enumerate(study.columns.values()):
             if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""]):
                 keys["pattern"] = ".*"
-    elif duck.scalar(connection, f"SELECT count(*) FROM delivered WHERE _malformed = {sql.text(MARGIN)}"):
-        connection.execute(
-            f"CREATE OR REPLACE TABLE margins AS SELECT _row FROM delivered WHERE _malformed = {sql.text(MARGIN)}"
-        )
+    elif name_statistics(study.columns) and duck.scalar(connection, f"SELECT count(*) {_MARGINS}"):
+        connection.execute(f"CREATE OR REPLACE TABLE margins AS SELECT _row {_MARGINS}")
         read(contract.columns)
         reading = read(_keep_margins(connection, study))
     # The subtotals may be the only lines with a null.
-    subtotals = f"FROM delivered WHERE _malformed IN ({sql.texts([ROLLUP, MIXED])}) AND contains(_text, '\\N')"
+    subtotals = f"FROM delivered WHERE _malformed IN ({sql.texts([ROLLUP, MIXED, HEAD])}) AND contains(_text, '\\N')"
     study.null_words |= {"\\N"} if duck.scalar(connection, f"SELECT count(*) {subtotals}") else set()
     unfit = [
         *reading.unreadable,
@@ -96,7 +98,7 @@ def load_samples(
         raise DqError("The samples have no rows, so there is nothing to infer from.")
     if malformed:
         study.doubts.append(f"Left out {plural(malformed, 'malformed record')}, {place}")
-    _tell_of_headings(connection, study)
+    _leave_out_headings(connection, study)
     recent = sorted({days[source] or date.max for source in sources})[-RECENT_DAYS:]
     connection.execute("CREATE OR REPLACE TABLE days (_file VARCHAR, _day DATE, recent BOOLEAN)")
     connection.executemany(
@@ -109,25 +111,32 @@ def _has_only_balances(connection: duck.Connection) -> bool:
     return bool(duck.scalar(connection, f"SELECT bool_and(coalesce({are_of(['balances'])}, false)) FROM delivered"))
 
 
-def _tell_of_headings(connection: duck.Connection, study: Study) -> None:
-    """A line such as `Drinks,,,` may say what no row below it does, so it is kept."""
+def _leave_out_headings(connection: duck.Connection, study: Study) -> None:
+    """Nothing in one file may set a line such as `Drinks,,,` apart, but every file starts with one.
+
+    Without them in the samples, a column that all rows have gets `nullable: false`, which quarantines them.
+    """
     if len(names := [*study.columns]) < 3:
         return
-    alone = f"regexp_matches(c0, '\\pL') AND coalesce({', '.join(f'c{at}' for at in range(1, len(names)))}) IS NULL"
+    alone = is_alone(0, len(names))
     query = f"SELECT count(*) FILTER ({alone}) AS n, arg_min({alone}, _row) AS is_first FROM delivered GROUP BY _file"
-    count, heads_each = duck.row(connection, f"SELECT sum(n), bool_and(is_first AND n > 1) FROM ({query})")
-    if heads_each and count < study.rows / 2:
+    count, heads_each = duck.row(connection, f"SELECT sum(n), bool_and(is_first) AND max(n) > 1 FROM ({query})")
+    if not heads_each or 2 * count >= study.rows:
+        return
+    filled = (f"bool_and({cell_text(f'c{at}', SURELY_NULL)} IS NOT NULL)" for at in range(1, len(names)))
+    if any(duck.row(connection, f"SELECT {', '.join(filled)} FROM delivered WHERE NOT {alone}")):
+        study.rows -= drop_rows(connection, "delivered", alone)
         study.doubts.append(
-            f"{plural(count, 'row')} have only their `{names[0]}`, and may be headings. They are published. To"
-            " quarantine them, set `nullable: false` on a column that every real row has."
+            f"{plural(count, 'line')} have only their `{names[0]}` and seem to be headings, so they are quarantined. To"
+            " leave them out, set `delivery.ignore_lines: [headings]`. If they are rows, remove `nullable: false`."
         )
 
 
 def _keep_margins(connection: duck.Connection, study: Study) -> list[str]:
-    """A category such as `Total` in statistics is data, and so may be an invoice's header. Gives their columns."""
+    """A category such as `Total` in statistics is data. Gives the columns that have one."""
     cells = [cell_text(f"c{at}", NULLS) for at in range(len(study.columns))]
     tests = (
-        f"count({cell}) > 0 AND bool_or(_row IN (FROM margins) AND coalesce({matches(cell, TOTAL_LABEL)}, true))"
+        f"count({cell}) > 0 AND bool_or(_row IN (FROM margins) AND coalesce({matches(cell, SUMMARY_LABEL)}, true))"
         for cell in cells
     )
     count, *found = duck.row(connection, f"SELECT (SELECT count(*) FROM margins), {', '.join(tests)} FROM delivered")
@@ -137,7 +146,7 @@ def _keep_margins(connection: duck.Connection, study: Study) -> list[str]:
     study.doubts.append(
         f"Totals over {', '.join(f'`{name}`' for name in names)} stand in {plural(count, 'row')}, so a sum over the"
         " table counts twice. They are kept as data. To leave them out, remove `pattern` and `allowed` there, and set"
-        " `delivery.ignore_lines: [subtotals]`."
+        " `delivery.ignore_lines: [subtotals, averages]`."
     )
     return names
 
@@ -145,8 +154,7 @@ def _keep_margins(connection: duck.Connection, study: Study) -> list[str]:
 def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:
     """A trailer may count such lines, so beside one they stay rows, which are quarantined."""
     for kind in REASONS if files >= LEAST_ALIKE and not isinstance(study.delivery.get("footer"), dict) else []:
-        # Lines that only add up like balances may be a report's figures, so a person must declare them.
-        sure = f"{are_of([kind])} AND _malformed <> {sql.text(ADDS_UP)}"
+        sure = f"{are_of([kind])} AND _malformed NOT IN ({sql.texts(IN_DOUBT)})"
         lines, having, line = duck.row(
             connection, f"SELECT count(*), count(DISTINCT _file), min(_line) FROM delivered WHERE {sure}"
         )
