@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from dq_assets.readers.total_labels import TOTAL_LABEL
 
@@ -27,6 +28,7 @@ def has_label(cells: Iterable[str | None]) -> bool:
     return any(cell and len(cell) < 80 and re.fullmatch(SUMMARY_LABEL, cell.strip()) for cell in cells)
 
 
+@lru_cache(maxsize=1024)
 def meaning(cell: str) -> tuple[str, str] | None:
     """The statistic that a label names, and its other words."""
     if not has_label([cell]):

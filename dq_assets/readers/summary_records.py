@@ -3,7 +3,8 @@
 import json
 import re
 
-from dq_assets.readers.averages import may_have_averages, set_averages_aside
+from dq_assets.readers.average_labels import has_label
+from dq_assets.readers.averages import set_averages_aside
 from dq_assets.readers.balance_sums import paired_labels
 from dq_assets.readers.balances import has_balance, set_balances_aside
 from dq_assets.readers.first_total import may_be_a_total, set_first_total_aside
@@ -21,7 +22,7 @@ def may_summarise(header: list[str], first: list[list[str]], last: list[str], nu
         may_be_a_total(first[0], header, nulls)
         or may_be_a_total(last, header, nulls)
         or any(re.search(MENTION, cell[:200]) for cell in last)
-        or may_have_averages(first, last)
+        or has_label([*first[0], *last])
         or any(lone_cell(row) is not None for row in first)
         or has_balance([*first[0], *last])
         or bool(paired_labels(first[0], last, [row for row in first[1:] if row != last]))

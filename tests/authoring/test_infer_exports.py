@@ -165,3 +165,12 @@ def test_a_damaged_byte_does_not_garble_a_file_in_utf_8(tmp_path):
     contract = parse_contract("{name: feed, delivery: {encoding: cp1252}, columns: {id: integer, town: string}}")
     (failure,) = check(contract, write(tmp_path / "a.csv", damaged)).report.failures[:1]
     assert "has bytes on line 4 that are not utf-8, unlike the rest of it." in failure.message
+
+
+def test_a_total_above_an_average_is_no_footer(tmp_path):
+    text = "order_id,item,amount\n{0}1,a,10.5\n{0}2,b,20.25\n{0}3,c,41.25\nTotal,,72\nAverage,,24\n"
+    files = [write(tmp_path / f"a_2026-03-0{n}.csv", text.format(n)) for n in (1, 2, 3)]
+    contract = parse_contract(infer_contract("feed", files, tmp_path).text)
+    result = check(contract, files[0])
+    assert (contract.delivery.footer, contract.delivery.ignore_lines) == (None, ["subtotals", "averages"])
+    assert (result.counts.delivered, result.accepted["order_id"].tolist()) == (3, [11, 12, 13])

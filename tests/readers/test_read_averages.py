@@ -38,6 +38,18 @@ def test_an_average_above_the_rows_or_above_a_note(tmp_path):
     assert set_aside(tmp_path, "csv", SCORES, rows) == [16, 17]
 
 
+@pytest.mark.parametrize("at", [0, 2, 3])
+def test_a_person_called_max_is_a_row(tmp_path, at):
+    rows = [("Max" if n == at else f"Rep {'ABCD'[n]}", None, *row[2:]) for n, row in enumerate(SCORED)]
+    below = cells("Total,,68.75,16", "Average,,17.19,4", "Max,,31,8")
+    result = deliver(tmp_path, written("csv", SCORES, rows + below), SCORES, ignore_lines=["averages", "subtotals"])
+    assert (result.rows, result.malformed) == (rows, [])
+
+
+def test_a_stale_formula_below_an_average(tmp_path):
+    assert set_aside(tmp_path, "csv", SCORES, [*SCORED, *cells("Average,,17.19,4", "Max,,20.25,4")]) == [4, 5]
+
+
 def test_an_average_of_percentages(tmp_path):
     rows = cells("N,10.5%", "S,20.5%", "W,47.0%", "All,26.0%")
     assert set_aside(tmp_path, "csv", {"region": "string", "rate": "string"}, rows) == [3]

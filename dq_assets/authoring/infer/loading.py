@@ -23,7 +23,7 @@ from dq_assets.readers.rollups import HEAD, MARGIN, MIXED, ROLLUP
 from dq_assets.readers.spelling import cell_text, matches
 from dq_assets.readers.table import drop_rows
 from dq_assets.readers.total_labels import NULLS
-from dq_assets.readers.totals import LABEL, first_words
+from dq_assets.readers.totals import LABEL, SUBTOTAL, first_words
 from dq_assets.readers.totals import REASON as TOTAL
 from dq_assets.readers.usual_lines import IN_DOUBT, REASONS, are_of
 
@@ -75,16 +75,7 @@ def load_samples(
             raise DqError(message)
         drop_rows(connection, "delivered", f"_file NOT IN ({sql.texts([source.name for source in sources])})")
         study.doubts.append(f"Left out, since {message}")
-    totals = f"FROM delivered WHERE _malformed = {sql.text(TOTAL)}"
-    labels = [LABEL.match(first_words(text)) for (text,) in connection.execute(f"SELECT _text {totals}").fetchall()]
-    if (
-        "footer" not in study.delivery
-        and len(labels) == len(sources)
-        and len(words := {label and label[1] for label in labels}) == 1
-        and None not in words
-    ):
-        study.delivery["footer"] = words.pop()
-        drop_rows(connection, "delivered", f"_malformed = {sql.text(TOTAL)}")
+    _declare_total(connection, study, len(sources))
     _declare_usual_lines(connection, study, len(sources))
     first = connection.execute(
         "SELECT _file, _line, _malformed FROM delivered WHERE _malformed IS NOT NULL ORDER BY _row LIMIT 1"
@@ -149,6 +140,24 @@ def _keep_margins(connection: duck.Connection, study: Study) -> list[str]:
         " `delivery.ignore_lines: [subtotals, averages]`."
     )
     return names
+
+
+def _declare_total(connection: duck.Connection, study: Study, files: int) -> None:
+    """One that every file has is its footer, unless lines such as an average come below it."""
+    found = connection.execute(
+        "SELECT _text, _row = max(_row) OVER (PARTITION BY _file) FROM delivered"
+        f" QUALIFY _malformed = {sql.text(TOTAL)}"
+    ).fetchall()
+    words = {label and label[1] for label in (LABEL.match(first_words(text)) for text, _ in found)}
+    if "footer" in study.delivery or len(found) != files or len(words) > 1 or None in words:
+        return
+    if all(is_last for _, is_last in found):
+        study.delivery["footer"] = words.pop()
+        drop_rows(connection, "delivered", f"_malformed = {sql.text(TOTAL)}")
+    else:
+        connection.execute(
+            f"UPDATE delivered_stored SET _malformed = {sql.text(SUBTOTAL)} WHERE _malformed = {sql.text(TOTAL)}"
+        )
 
 
 def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:
