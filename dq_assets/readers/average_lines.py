@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from dq_assets.contract.naming import names_a_period, names_an_id, words
+from dq_assets.contract.naming import names_a_period, names_an_entry, names_an_id, words
 from dq_assets.engines import duck, sql
 from dq_assets.readers import currencies
 from dq_assets.readers.adding import is_figure, label_columns, numbers_at, rounding, was_added
@@ -101,15 +101,27 @@ class Layout:
         typed = {at: list[str]() for at, column in enumerate(part.contract.columns.values()) if column.kind != "string"}
         others = {at for at, name in enumerate(self.names) if words(name) & _NAMES_STATISTICS} | {*self.samples}
         self.labels = {at: allowed for at, allowed in sorted((texts | typed).items()) if at not in others}
+        self._is_grouped = may_be_grouped(self.names, first, last)
         # In a query's groups, a null at either end of the file may stand for a label.
         usual = [
             at
             for at in self.labels
             if at in texts and 2 * len(columns[at]) > len(first) and {*columns[at]} - {columns[at][0]}
         ]
-        ends = ([at for at in usual if not row[at]] for row in (first[0], last) if not has_label(row))
+        ends = (
+            [at for at in usual if not row[at]]
+            for row in (first[0], last)
+            if not (has_label(row) or self.has_an_id(row))
+        )
         lacking = max(ends, key=len, default=[])
-        self.unlabelled = lacking if lacking == usual or may_be_grouped(self.names, first, last) else []
+        self.unlabelled = lacking if lacking == usual or self._is_grouped else []
+
+    def has_an_id(self, cells: Cells) -> bool:
+        """Such a line is an entry, whatever its other cells say."""
+        return not self._is_grouped and any(
+            cell and names_an_entry(name) and not has_label([cell])
+            for name, cell in zip(self.names, cells, strict=True)
+        )
 
     def _are_figures(self, at: int, cells: Cells) -> bool:
         name, part = self.names[at], self.part

@@ -40,8 +40,9 @@ def set_averages_aside(part: Part, texts_at: TextsAt, top: Top) -> Top:
     layout, ends = Layout(part, first, closing), [first[0], closing]
     if not (layout.figures and layout.labels):
         return top
-    if sum(map(bool, closing)) == 1 or has_label(closing):
+    if sum(map(bool, closing)) == 1 or (has_label(closing) and not layout.has_an_id(closing)):
         ends += [tidied(cells, nulls) for _, cells in part.records_between(last[0] - CLOSING_LINES, last[0])]
+    ends = [cells for cells in ends if not layout.has_an_id(cells)]
     # Among rows with ids of their own, only an average at one end of the file suggests that there are more.
     is_searched = any((meaning(cell) or "")[:1] == (MEAN,) for cells in ends for cell in cells)
     is_searched = is_searched or is_worth_a_search(part, layout.names, first, closing)
