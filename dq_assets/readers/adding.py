@@ -20,6 +20,12 @@ def label_columns(contract: Contract) -> dict[int, list[str]]:
     return {at: [*map(str, column.allowed or [])] for at, column in free}
 
 
+def unruled_columns(contract: Contract) -> dict[int, list[str]]:
+    """Those and the typed columns, where a line that is no row may have its label in the place of an id or a date."""
+    typed = {at: list[str]() for at, column in enumerate(contract.columns.values()) if column.kind != "string"}
+    return dict(sorted((label_columns(contract) | typed).items()))
+
+
 def is_figure(part: Part, position: int, cell: str) -> bool:
     """A contract of strings alone, as `dq init` starts with, does not say which columns are numbers."""
     columns = list(part.contract.columns.values())

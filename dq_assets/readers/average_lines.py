@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from dq_assets.contract.naming import names_a_period, names_an_entry, names_an_id, words
 from dq_assets.engines import duck, sql
 from dq_assets.readers import currencies
-from dq_assets.readers.adding import is_figure, label_columns, numbers_at, rounding, was_added
+from dq_assets.readers.adding import is_figure, label_columns, numbers_at, rounding, unruled_columns, was_added
 from dq_assets.readers.average_labels import MEAN, OF_ALL, STATISTICS, SUMMARY_LABEL, has_label, meaning
 from dq_assets.readers.spelling import cell_text, matches
 from dq_assets.readers.table import Part
@@ -98,9 +98,8 @@ class Layout:
         self.samples = {at: cells[0] for at, cells in enumerate(columns) if self._are_figures(at, cells)}
         self.figures = [*self.samples][:MOST_FIGURES]
         texts = label_columns(part.contract)
-        typed = {at: list[str]() for at, column in enumerate(part.contract.columns.values()) if column.kind != "string"}
         others = {at for at, name in enumerate(self.names) if words(name) & _NAMES_STATISTICS} | {*self.samples}
-        self.labels = {at: allowed for at, allowed in sorted((texts | typed).items()) if at not in others}
+        self.labels = {at: allowed for at, allowed in unruled_columns(part.contract).items() if at not in others}
         self._is_grouped = may_be_grouped(self.names, first, last)
         # In a query's groups, a null at either end of the file may stand for a label.
         usual = [

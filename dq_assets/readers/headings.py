@@ -6,8 +6,7 @@ A row may have nothing but its name too, so something more must set a heading ap
 import re
 
 from dq_assets.contract.naming import names_an_id
-from dq_assets.readers.adding import label_columns
-from dq_assets.readers.spelling import outline
+from dq_assets.readers.adding import unruled_columns
 from dq_assets.readers.table import EMPTY, Part
 from dq_assets.readers.top_rows import Cells, Top, has_letters, is_date, tidied
 from dq_assets.readers.totals import TextsAt
@@ -37,7 +36,7 @@ def is_alone(position: int, count: int) -> str:
 
 def set_headings_aside(part: Part, texts_at: TextsAt, top: Top) -> Top:
     """Mark them as malformed, and give the first rows without them."""
-    labels, is_declared = label_columns(part.contract), "headings" in part.contract.delivery.ignore_lines
+    labels, is_declared = unruled_columns(part.contract), "headings" in part.contract.delivery.ignore_lines
     places = [lone_cell([cell.strip() for cell in fields]) for fields in top.rows.values()]
     seen = [
         top.positions.index(at)
@@ -56,7 +55,7 @@ def set_headings_aside(part: Part, texts_at: TextsAt, top: Top) -> Top:
 
 
 def _above_rows(part: Part, position: int, allowed: list[str]) -> dict[int, tuple[str, bool]]:
-    """By line, each lone text that is no row's value, and whether a blank line is above it."""
+    """By line, each lone text that is no row's but for its digits, and whether a blank line is above it."""
     found = part.connection.execute(f"""
         SELECT _line, trim(c{position}), coalesce(parted, false) FROM (
             SELECT *, {is_alone(position, len(part.contract.columns))} AS alone,
@@ -64,7 +63,7 @@ def _above_rows(part: Part, position: int, allowed: list[str]) -> dict[int, tupl
             FROM {part.table} WHERE {part.rows}
         )
         WHERE _malformed IS NULL
-        QUALIFY alone AND bool_and(alone) OVER (PARTITION BY trim(c{position}))
+        QUALIFY alone AND bool_and(alone) OVER (PARTITION BY regexp_replace(trim(c{position}), '[0-9]+', '9', 'g'))
             AND _line < max(_line) FILTER (NOT alone) OVER ()
             AND (_extra IS NULL OR len(list_filter(json_extract_string(_extra, '$.*'),
                 lambda cell: trim(cell) NOT IN ('', trim(c{position})))) = 0)
@@ -77,8 +76,7 @@ def _stand_apart(part: Part, position: int, lines: dict[int, tuple[str, bool]]) 
     records = dict(part.records_between(0, min(lines) + COMPARED))
     rows = [tidied(cells, nulls) for line, cells in records.items() if line not in lines]
     own = [row[position] for row in rows if row[position]]
-    # An id that is built like the others is a row's.
-    if not rows or {outline(text) for text in texts if re.search("[0-9]", text)} & {*map(outline, own)}:
+    if not rows:
         return False
     if all(map(_DECORATED.fullmatch, texts)) and not any(map(_DECORATED.fullmatch, own)):
         return True

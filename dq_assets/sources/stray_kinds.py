@@ -147,8 +147,10 @@ class Sorting:
         """A file comes once for each day that it can be of."""
         named = days_named((miss.below for miss in misses if not miss.day), self._days)
         dated = [miss for miss in misses if miss.day]
-        for position, miss in enumerate(miss for miss in misses if not miss.day):
-            days = named.get(miss.below) or self._days_by_rows(miss.below, name, position < OPENED)
+        undated = [miss for miss in misses if not miss.day]
+        for miss in undated:
+            # Many files that are named alike are some program's output.
+            days = named.get(miss.below) or self._days_by_rows(miss.below, name, may_open=len(undated) <= OPENED)
             dated += [replace(miss, day=day) for day in days if self._is_kept(day)]
         return sorted(dated, key=age, reverse=True)
 

@@ -138,3 +138,9 @@ def test_a_heading_that_is_merged_across_a_sheet(tmp_path):
     book.save(content := io.BytesIO())
     result = deliver(tmp_path, {"a.xlsx": content.getvalue()}, MENU)
     assert (result.rows, [line for line, _ in result.malformed]) == ([row for row in HEADED if row[1]], [2, 5])
+
+
+def test_a_heading_in_the_column_of_the_ids(tmp_path):
+    rows = cells("Region 1,,", "1,a,1", "2,a,2", "Region 2,,", "3,b,3")
+    result = deliver(tmp_path, written("csv", MARKS, rows), MARKS | {"name": "integer"}, ignore_lines=["headings"])
+    assert (result.rows, result.malformed) == ([*rows[1:3], rows[4]], [])

@@ -15,6 +15,7 @@ from dq_assets.sources.first_lines import Opener
 from tests.lab import HEADER, day, failed
 from tests.parcels import PASSPHRASE, tarred, zipped
 from tests.readers.delivering import parquet, workbook
+from tests.sources.test_sftp import served
 from tests.sources.test_unread import FLAT, configure, land, misses, needs
 
 
@@ -252,3 +253,18 @@ def test_a_long_correction_that_was_sorted_anew(lab, name):
     configure(lab, FLAT)
     land(lab, f"in/{name}", days[1][::-1])
     assert misses(lab) == [(name, day(2))]
+
+
+def test_a_folder_of_another_programs_output_holds_nothing(lab):
+    history_of_sales(lab)
+    for number in range(21):
+        land(lab, f"in/lake/orders/part-{number}.csv", sales(2 + number % 2, seed=1))
+    assert [failed(report) for report in lab.run()] == [{}] * 5
+
+
+@pytest.mark.parametrize("ending", ["csv", "zip"])
+def test_a_correction_on_an_sftp_server(lab, sftp, ending):
+    lab.contract(served(sftp, f"out/orders_{{day}}.{ending}"))
+    for name, lines in [*((f"_{day(n)}", sales(n)) for n in (1, 2, 3)), ("", sales(2, seed=1))]:
+        sftp.put(f"out/orders{name}.{ending}", PACKINGS.get(ending, bytes)(text(lines)))
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
