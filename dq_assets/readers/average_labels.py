@@ -28,11 +28,17 @@ def has_label(cells: Iterable[str | None]) -> bool:
     return any(cell and len(cell) < 80 and re.fullmatch(SUMMARY_LABEL, cell.strip()) for cell in cells)
 
 
-@lru_cache(maxsize=1024)
+def names_a_mean(cell: str) -> bool:
+    return (found := meaning(cell)) is not None and found[0] == MEAN
+
+
 def meaning(cell: str) -> tuple[str, str] | None:
     """The statistic that a label names, and its other words."""
-    if not has_label([cell]):
-        return None
+    return _meaning(cell) if has_label([cell]) else None
+
+
+@lru_cache(maxsize=256)
+def _meaning(cell: str) -> tuple[str, str]:
     for statistic, words in STATISTICS.items():
         if re.fullmatch(rf"(?i)\W*(?:{words})\W*", cell):
             return statistic, ""

@@ -6,7 +6,7 @@ The lines that are labelled alike are judged together, each against the rows tha
 import re
 from itertools import chain, pairwise
 
-from dq_assets.readers.average_labels import GRADES, MEAN, OF_ALL, has_label, meaning
+from dq_assets.readers.average_labels import GRADES, MEAN, OF_ALL, has_label, meaning, names_a_mean
 from dq_assets.readers.average_lines import Family, Layout, Line, Summaries
 from dq_assets.readers.first_total import is_label_of_all
 from dq_assets.readers.rollups import is_worth_a_search
@@ -44,7 +44,7 @@ def set_averages_aside(part: Part, texts_at: TextsAt, top: Top) -> Top:
         ends += [tidied(cells, nulls) for _, cells in part.records_between(last[0] - CLOSING_LINES, last[0])]
     ends = [cells for cells in ends if not layout.has_an_id(cells)]
     # Among rows with ids of their own, only an average at one end of the file suggests that there are more.
-    is_searched = any((meaning(cell) or "")[:1] == (MEAN,) for cells in ends for cell in cells)
+    is_searched = any(map(names_a_mean, chain(*ends)))
     is_searched = is_searched or is_worth_a_search(part, layout.names, first, closing)
     if not (layout.unlabelled or any(map(has_label, [*ends, *first] if is_searched else ends))):
         return top

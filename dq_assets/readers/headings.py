@@ -19,7 +19,7 @@ HEADING = (
 LEFTMOST = 3
 # So many lines show what a row is like.
 COMPARED = 200
-_DECORATED = re.compile(r"[-=*#\[]{1,}.*[-=*#\]]|.*:")
+_DECORATED = re.compile(r"[-=*#].*[-=*#]|.*:")
 
 
 def lone_cell(cells: Cells) -> int | None:

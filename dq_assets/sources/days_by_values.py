@@ -9,7 +9,8 @@ from dq_assets.sources.glances import Glances, Overlap
 
 # Amounts meet those of every day by chance, so a day must have so many times the matches of a usual other day.
 ABOVE_CHANCE = 4
-# A file that is so many times as long as a day gathers several.
+NEARLY_ALL = 0.9
+# A file that is so many times as long as a day may gather several.
 GATHERING = 1.5
 # A file that the producer keeps replacing, such as `orders_latest.csv`, is compared with only so many days.
 RECENT_DAYS = 31
@@ -32,14 +33,24 @@ class Likeness:
         reach = RECENT_DAYS if self._glances.has_been_replaced(self._below) else None
         days = self._search(reach, START, by_own_values=has_own_name)
         cells, sizes = self._shape.cells, [overlap.cells for overlap in self._overlaps.values()] or [0]
-        if cells > GATHERING * max(sizes):
+        if not days and cells > GATHERING * max(sizes):
             return []
         day, *others = days or self._search(reach, DEEP, by_own_values=has_own_name) or [None]
         if day is None:
             return [] if has_own_name else [None]
         its = self._overlaps[day].cells
-        gathers = others or cells > GATHERING * max(statistics.median(sizes), its)
+        gathers = others or (cells > GATHERING * its and self._goes_on_past(day))
         return [] if gathers or (has_own_name and 2 * cells < its) else [day]
+
+    def _goes_on_past(self, day: date) -> bool:
+        """Whether it may have the day before or after too. If not, it is the whole of a day that came short."""
+        days = sorted(self._files)
+        for other in {*days[max(0, days.index(day) - 1) : days.index(day) + 2]} - {day}:
+            first = self._files[other][0]
+            overlap = self._glances.overlap(first, [self._below], DEEP)
+            if overlap.has_more or overlap.bits.bit_count() >= NEARLY_ALL * self._glances.shape(first).values > 0:
+                return True
+        return False
 
     def _search(self, reach: int | None, depth: int, by_own_values: bool = False) -> set[date]:
         """A file that was sorted anew starts with rows from anywhere in its day, which takes the greater `depth`."""
@@ -66,7 +77,7 @@ class Likeness:
             known, shared = known | overlap.bits, shared | (known & overlap.bits)
         matches = {day: (overlap.bits & ~shared).bit_count() for day, overlap in self._overlaps.items()}
         new, rows = self._shape.values - known.bit_count(), self._rows
-        least = max(2, rows / 3, min(0.9 * rows, new / 2))
+        least = max(2, rows / 3, min(NEARLY_ALL * rows, new / 2))
 
         def by_chance(day: date) -> float:
             return statistics.median([count for other, count in matches.items() if other != day] or [0])
@@ -80,4 +91,4 @@ class Likeness:
             return self._overlaps[day].bits.bit_count(), self._overlaps[day].has_its_size, day
 
         day = max(self._overlaps, key=closeness, default=None)
-        return {day} if day and closeness(day)[0] >= 0.9 * self._shape.values else set()
+        return {day} if day and closeness(day)[0] >= NEARLY_ALL * self._shape.values else set()

@@ -121,6 +121,12 @@ def test_long_days_that_are_gathered_hold_none(lab):
     assert misses(lab) == [("orders.csv", day(2))]
 
 
+def test_the_whole_of_a_day_that_came_short_gathers_no_days(lab):
+    history_of_sales(lab)
+    land(lab, "in/orders.csv", [*sales(2), *(f"{2100 + at},new,1" for at in range(30))])
+    assert misses(lab) == [("orders.csv", day(2))]
+
+
 def test_a_copy_and_an_extract_need_nobody(lab):
     history_of_sales(lab)
     land(lab, "in/orders.csv", sales(5))
