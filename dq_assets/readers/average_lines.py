@@ -152,30 +152,35 @@ class Summaries:
         return bool(self._part.erased and duck.scalar(self._part.connection, query))
 
     def families(self) -> Iterator[Family]:
-        """A line that is alone of its kind must stand above or below all rows."""
         kinds = defaultdict[Kind, list[Line]](list)
         for line in (line for run in self.runs for line in run):
             kinds[line.kind].append(line)
-        numbers = [line.number for lines in kinds.values() for line in lines]
-        rows = f"FROM {self._records} WHERE has_figures AND _line NOT IN (SELECT unnest($lines::BIGINT[]))"
-        for kind, lines in [*kinds.items()][:MOST_KINDS]:
-            if len(groups := {line.group: line for line in lines}) == len(lines):
-                found = self._statistics(f"{rows} AND NOT ({self._is_added})", numbers, kind.keys, [*groups])
-                for group, statistics, _, _, _ in found:
-                    pairs = zip(groups[*group,].figures, statistics, strict=True)
-                    groups[*group,].columns = [Column(n, its) for n, its in pairs if n is not None and its["count"]]
-                *_, count, first, last = found[0] if found else (0, 0, 0)
-                if all(line.columns for line in lines) and (lines[1:] or not first < lines[0].number < last):
-                    yield Family(lines, count == len(lines))
+        for lines in [*kinds.values()][:MOST_KINDS]:
+            if family := self._family(lines):
+                yield family
 
-    def _statistics(
-        self, rows: str, lines: list[int], keys: tuple[int, ...], groups: list[tuple[str, ...]]
-    ) -> list[Any]:
+    def _family(self, lines: list[Line]) -> Family | None:
+        """Give each line the statistics of its group. A line that is alone of its kind must be outside all rows."""
+        groups = {line.group: line for line in lines}
+        if len(groups) < len(lines) or not (found := self._statistics(lines[0].kind.keys, [*groups])):
+            return None
+        for group, statistics, *_ in found:
+            pairs = zip(groups[*group,].figures, statistics, strict=True)
+            groups[*group,].columns = [Column(n, its) for n, its in pairs if n is not None and its["count"]]
+        *_, count, first, last = found[0]
+        is_amid_rows = not lines[1:] and first < lines[0].number < last
+        return Family(lines, count == len(lines)) if all(line.columns for line in lines) and not is_amid_rows else None
+
+    def _statistics(self, keys: tuple[int, ...], groups: list[tuple[str, ...]]) -> list[Any]:
         """Those of each of the `groups`, with the number of all groups and the first and last line of all rows."""
+        lines = [line.number for run in self.runs for line in run]
         cells, names = f"[{', '.join(f't{at}' for at in keys)}]::VARCHAR[]", [*STATISTICS, "sum"]
         each = (", ".join(f"'{name}': coalesce({name}(n{at}), 0)" for name in names) for at in self._layout.figures)
         query = f"""
-            WITH rows AS (SELECT *, {cells} AS own {rows})
+            WITH rows AS (
+                SELECT *, {cells} AS own FROM {self._records}
+                WHERE has_figures AND _line NOT IN (SELECT unnest($lines::BIGINT[])) AND NOT ({self._is_added})
+            )
             FROM (
                 SELECT own, [{", ".join(f"{{{statistics}}}" for statistics in each)}] FROM rows
                 WHERE own IN (SELECT unnest($groups::VARCHAR[][])) GROUP BY own

@@ -16,7 +16,7 @@ import duckdb
 
 from dq_assets.engines import sql
 from dq_assets.readers import limits
-from dq_assets.readers.averages import set_averages_aside
+from dq_assets.readers.among_rows import set_aside_among_rows
 from dq_assets.readers.balances import set_balances_aside
 from dq_assets.readers.control_records import Frame, blanked, edges_of, outside_table
 from dq_assets.readers.decoration import set_decoration_aside
@@ -33,12 +33,10 @@ from dq_assets.readers.fields import ABOVE_HEADER, AROUND_NAMES, Record, describ
 from dq_assets.readers.first_total import set_first_total_aside
 from dq_assets.readers.half_rows import read_last_row, set_broken_rows_aside
 from dq_assets.readers.header import FAR_LINES, SAMPLE_LINES, Layout, far_header, find_layout
-from dq_assets.readers.headings import set_headings_aside
 from dq_assets.readers.model import Edges, Loaded, Unreadable
 from dq_assets.readers.names import Match, Names
 from dq_assets.readers.opened import Opened
 from dq_assets.readers.plain.csv_fields import last_row, plain_csv
-from dq_assets.readers.rollups import set_rollup_aside
 from dq_assets.readers.second_header import set_second_header_aside
 from dq_assets.readers.spreadsheet_damage import set_damaged_rows_aside
 from dq_assets.readers.stray_quotes import surely_rows, swallows_rows
@@ -101,9 +99,7 @@ class _File:
             show_formulas(part)
         set_units_aside(part, texts_at, layout.skip + 1, self.first_row.split(layout.delimiter))
         top = set_second_header_aside(part, texts_at, self.top) if layout.line else self.top
-        top = set_headings_aside(part, texts_at, top)
-        top = set_averages_aside(part, texts_at, top)
-        set_rollup_aside(part, texts_at, top)
+        top = set_aside_among_rows(part, texts_at, top)
         ends = Frame(part, self.edges, texts_at, match, layout.line, layout.delimiter).read()
         set_first_total_aside(part, texts_at, top)
         set_balances_aside(part, texts_at, top, self.edges.last)

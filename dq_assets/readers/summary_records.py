@@ -3,14 +3,13 @@
 import json
 import re
 
+from dq_assets.readers.among_rows import set_aside_among_rows
 from dq_assets.readers.average_labels import has_label
-from dq_assets.readers.averages import set_averages_aside
 from dq_assets.readers.balance_sums import paired_labels
 from dq_assets.readers.balances import has_balance, set_balances_aside
 from dq_assets.readers.first_total import may_be_a_total, set_first_total_aside
-from dq_assets.readers.headings import lone_cell, set_headings_aside
+from dq_assets.readers.headings import lone_cell
 from dq_assets.readers.model import Line
-from dq_assets.readers.rollups import set_rollup_aside
 from dq_assets.readers.table import Part
 from dq_assets.readers.top_rows import TOP_ROWS, Top
 from dq_assets.readers.totals import MENTION, TextsAt, set_totals_aside
@@ -48,9 +47,7 @@ def set_summaries_aside(part: Part, texts_at: TextsAt, count: int) -> None:
         if line <= TOP_ROWS
     )
     top = Top.of([*names, *others], [*range(len(names))], rows)
-    top = set_headings_aside(part, texts_at, top)
-    top = set_averages_aside(part, texts_at, top)
-    set_rollup_aside(part, texts_at, top)
+    top = set_aside_among_rows(part, texts_at, top)
     set_totals_aside(part, texts_at)
     set_first_total_aside(part, texts_at, top)
     last = part.last_record()

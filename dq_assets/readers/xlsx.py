@@ -6,18 +6,16 @@ from itertools import islice
 from pathlib import Path
 
 from dq_assets.readers import limits
-from dq_assets.readers.averages import set_averages_aside
+from dq_assets.readers.among_rows import set_aside_among_rows
 from dq_assets.readers.balances import set_balances_aside
 from dq_assets.readers.control_records import Frame, outside_table
 from dq_assets.readers.decoration import set_decoration_aside
 from dq_assets.readers.fields import ABOVE_HEADER, Record, describe, select_fields
 from dq_assets.readers.first_total import set_first_total_aside
 from dq_assets.readers.header import header_by_names, header_by_shape, rows_above
-from dq_assets.readers.headings import set_headings_aside
 from dq_assets.readers.model import Edges, Line, Loaded, Unreadable
 from dq_assets.readers.names import Names
 from dq_assets.readers.other_sheets import account_for_others
-from dq_assets.readers.rollups import set_rollup_aside
 from dq_assets.readers.second_header import set_second_header_aside
 from dq_assets.readers.sheet_cells import ANY_TEXT, Formula, cell
 from dq_assets.readers.sheet_dates import check_dates
@@ -104,9 +102,7 @@ def load_xlsx(part: Part, path: Path, names: Names) -> Loaded | None:
     below = ([*indent, *row, *[""] * (len(header) - len(indent) - len(row))] for row in head[at + 1 :])
     first_rows = Top.of(header, match.positions, enumerate(below, at + 2))
     first_rows = set_second_header_aside(part, texts_at, first_rows) if at >= 0 else first_rows
-    first_rows = set_headings_aside(part, texts_at, first_rows)
-    first_rows = set_averages_aside(part, texts_at, first_rows)
-    set_rollup_aside(part, texts_at, first_rows)
+    first_rows = set_aside_among_rows(part, texts_at, first_rows)
     ends = Frame(part, Edges(top, _line(*last)), texts_at, match, at + 1, indent=len(indent)).read()
     set_first_total_aside(part, texts_at, first_rows)
     set_balances_aside(part, texts_at, first_rows, _line(*last))

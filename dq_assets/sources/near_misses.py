@@ -20,7 +20,7 @@ from dq_assets.file_names import (
 from dq_assets.sources.first_lines import Opener
 from dq_assets.sources.glances import Glances, Memo
 from dq_assets.sources.listing import fixed_part, list_day, pattern_of, patterns_of
-from dq_assets.sources.stray_kinds import OPENED, Beginning, Miss, Namesakes, Sorting, age
+from dq_assets.sources.stray_kinds import OPENED, Beginning, Miss, Namesakes, Sorting, age, is_kept
 from dq_assets.sources.stray_names import Name, ending_of, name_of, words_of
 from dq_assets.sources.surroundings import paths_around
 
@@ -114,7 +114,7 @@ class Vicinity:
         kinds = defaultdict(list)
         for below in unread:
             day = self._day_named(below)
-            if day and not (contract.covers(day) and day >= self._kept_from):
+            if not is_kept(contract, day, self._kept_from):
                 continue
             ignored = any(map(contract.delivery.ignores, [below, *below.split("/")]))
             if not (ignored or any(self._day_read(text, below) for text in patterns)):

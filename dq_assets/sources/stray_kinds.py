@@ -145,13 +145,13 @@ class Sorting:
 
     def _dated(self, misses: list[Miss], name: Name) -> list[Miss]:
         """A file comes once for each day that it can be of."""
-        named = days_named((miss.below for miss in misses if not miss.day), self._days)
         dated = [miss for miss in misses if miss.day]
         undated = [miss for miss in misses if not miss.day]
+        named = days_named((miss.below for miss in undated), self._days)
         for miss in undated:
             # Many files that are named alike are some program's output.
             days = named.get(miss.below) or self._days_by_rows(miss.below, name, may_open=len(undated) <= OPENED)
-            dated += [replace(miss, day=day) for day in days if self._is_kept(day)]
+            dated += [replace(miss, day=day) for day in days if is_kept(self._contract, day, self._kept_from)]
         return sorted(dated, key=age, reverse=True)
 
     def _days_by_rows(self, below: str, name: Name, may_open: bool) -> Collection[date | None]:
@@ -168,12 +168,13 @@ class Sorting:
         likeness = Likeness(self._glances, below, self._files, len(self._contract.columns))
         return (likeness.days_corrected() or unknown) if is_marked else likeness.day_delivered(bool(name.own))
 
-    def _is_kept(self, day: date | None) -> bool:
-        return not day or (self._contract.covers(day) and day >= self._kept_from)
-
     def _is_about_us(self, miss: Miss, kind: _Kind) -> bool:
         """Files with another number than the pattern's are someone else's, if there were such from the start."""
         return not kind.is_old or self._codes <= codes_of(miss.below)
+
+
+def is_kept(contract: Contract, day: date | None, kept_from: date) -> bool:
+    return not day or (contract.covers(day) and day >= kept_from)
 
 
 def age(miss: Miss) -> tuple[date, str]:
