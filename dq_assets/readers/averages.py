@@ -49,12 +49,12 @@ def set_averages_aside(part: Part, texts_at: TextsAt, top: Top) -> Top:
     if not (layout.unlabelled or any(map(has_label, [*ends, *first] if is_searched else ends))):
         return top
     searched = "true" if is_searched else f"_line = {min(top.rows)} OR _line > {last[0] - CLOSING_LINES}"
-    if found := _averages(part, Summaries(layout, searched)):
+    if found := _averages(part, Summaries(layout, searched), min(top.rows)):
         part.set_malformed(found, texts_at(found))
     return top.without(found)
 
 
-def _averages(part: Part, summaries: Summaries) -> dict[int, str]:
+def _averages(part: Part, summaries: Summaries, first_line: int) -> dict[int, str]:
     """By line, why each is one."""
     judged = [(family.lines, _reason(part, family, summaries.has_erased)) for family in summaries.families()]
     statistics = {lines[0].kind.statistic for lines, reason in judged if reason or _has_a_sum(lines)}
@@ -64,8 +64,9 @@ def _averages(part: Part, summaries: Summaries) -> dict[int, str]:
             reason = GROUP_AVERAGE
         if reason and (len(statistics) > 1 or not lines[0].is_minor):
             found |= dict.fromkeys((line.number for line in lines), reason)
-    # A formula below one that is right may cover too few rows.
-    for above, line in (pair for run in summaries.runs for pair in pairwise(run)):
+    # A formula below one that is right may cover too few rows. Below the file's first line, `Max` may be its first row.
+    later = (run for run in summaries.runs if run and run[0].number != first_line)
+    for above, line in chain.from_iterable(map(pairwise, later)):
         if above.number in found and line.is_minor and not line.group:
             found.setdefault(line.number, MAY_BE_AVERAGE)
     return found

@@ -46,6 +46,13 @@ def test_a_person_called_max_is_a_row(tmp_path, at):
     assert (result.rows, result.malformed) == (rows, [])
 
 
+def test_a_person_called_max_is_a_row_below_a_first_line_of_averages(tmp_path):
+    rows = [(name, None, *row[2:]) for name, row in zip(["Max", "Ann", "Bo", "Cy"], SCORED, strict=True)]
+    content = written("csv", SCORES, [*cells("Average,,17.19,4"), *rows])
+    result = deliver(tmp_path, content, SCORES, ignore_lines=["averages"])
+    assert (result.rows, result.malformed) == (rows, [])
+
+
 def test_a_stale_formula_below_an_average(tmp_path):
     assert set_aside(tmp_path, "csv", SCORES, [*SCORED, *cells("Average,,17.19,4", "Max,,20.25,4")]) == [4, 5]
 
