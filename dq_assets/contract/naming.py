@@ -14,7 +14,7 @@ _RECORDS = {"event", "message", "transaction", "txn", "request", "record", "uuid
 _CHANGING = ("upd", "modif", "modstamp", "lastmod", "chang", "edit", "amend", "revis", "geaendert", "geändert")
 _WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
 _OF_STATISTICS = {"sex", "gender", "age", "ethnicity", "race", "nationality", "citizenship", "education", "marital"}
-_OF_STATISTICS |= {"population", "geo", "ob", "indicator", "geschlecht", "alter", "altersgruppe", "sexe", "sexo"}
+_OF_STATISTICS |= {"population", "geo", "indicator", "geschlecht", "alter", "altersgruppe", "sexe", "sexo"}
 _OF_TRADE = {"sale", "revenue", "amount", "click", "impression", "spend", "cost", "qty", "quantity", "order", "umsatz"}
 _WHICH = {"id", "no", "nr", "number", "name", "source"}
 
@@ -82,7 +82,12 @@ def names_a_state(name: str) -> bool:
     return bool(words(name) & {"status", "stage", "version", "revision", "currency", "unit", "flag", "final"})
 
 
-def name_statistics(names: Iterable[str]) -> bool:
-    """Whether these are the columns of official statistics, which list `Total` as a category, and not of a report."""
+def name_observations(names: Iterable[str]) -> bool:
+    """Whether these are the columns of SDMX, the format of statistical offices, in which `Total` is a category."""
+    return "obsvalue" in map(fold, names)
+
+
+def may_name_statistics(names: Iterable[str]) -> bool:
+    """Whether these may be the columns of statistics, which list `Total` as a category, as well as of a report."""
     said = {word.removesuffix("s") for name in names for word in words(name)}
     return bool(said & _OF_STATISTICS) and not said & _OF_TRADE

@@ -85,17 +85,21 @@ def test_subtotals_are_left_out_and_a_category_of_statistics_is_kept(tmp_path):
     def inferred(*lines, header="area,kind,n"):
         files = [write(tmp_path / f"a_2026-03-0{n}.csv", "\n".join([header, *lines, ""])) for n in (1, 2, 3)]
         text = infer_contract("feed", files, tmp_path).text
-        return parse_contract(text).delivery.ignore_lines, check(parse_contract(text), files[0]).accepted["n"].tolist()
+        return parse_contract(text).delivery.ignore_lines, check(parse_contract(text), files[0]).accepted.iloc[
+            :, 2
+        ].tolist()
 
     lines = ["N,F,10", "N,M,20", "N,All,30", "S,F,40", "S,M,50", "S,All,90"]
     assert inferred(*lines, "All,All,120") == (["subtotals"], [10, 20, 40, 50])
     assert inferred(*lines) == inferred(*lines, header="campaign_spend,sex,n") == (["subtotals"], [10, 20, 40, 50])
-    assert inferred(*lines, header="area,sex,n") == ([], [10, 20, 30, 40, 50, 90])
+    # A report and a table of statistics look alike, so the totals are neither published nor left out.
+    assert inferred(*lines, header="area,sex,n") == ([], [10, 20, 40, 50])
+    assert inferred(*lines, header="geo,sex,OBS_VALUE") == ([], [10, 20, 30, 40, 50, 90])
     # These may be the headers of invoices, so they are quarantined.
     assert inferred(*(line.replace("All", "") for line in lines)) == ([], [10, 20, 40, 50])
     rates = ["N,F,1.5", "N,M,9.5", "N,All,5.5", "S,F,2.5", "S,M,8.5", "S,All,5.5"]
-    assert inferred(*rates, header="area,sex,n") == ([], [1.5, 9.5, 5.5, 2.5, 8.5, 5.5])
-    assert inferred(*rates) == ([], [1.5, 9.5, 2.5, 8.5])
+    assert inferred(*rates, header="geo,sex,OBS_VALUE") == ([], [1.5, 9.5, 5.5, 2.5, 8.5, 5.5])
+    assert inferred(*rates) == inferred(*rates, header="area,sex,n") == ([], [1.5, 9.5, 2.5, 8.5])
     assert inferred(*rates[:2], *rates[3:5], "Average,,5.5") == (["averages"], [1.5, 9.5, 2.5, 8.5])
     nulls = [line.replace("All", "\\N") for line in [*lines, "All,All,120"]]
     assert inferred(*nulls) == (["subtotals"], [10, 20, 40, 50])

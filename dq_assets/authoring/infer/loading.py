@@ -9,7 +9,7 @@ from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.samples import Sample
 from dq_assets.authoring.infer.texts import SURELY_NULL
 from dq_assets.authoring.table import RECENT_DAYS
-from dq_assets.contract.naming import name_statistics
+from dq_assets.contract.naming import may_name_statistics, name_observations
 from dq_assets.engines import duck, sql
 from dq_assets.errors import DqError
 from dq_assets.findings import plural
@@ -57,7 +57,7 @@ def load_samples(
         for at, keys in enumerate(study.columns.values()):
             if has_balance([duck.scalar(connection, f"SELECT max(c{at}) FROM delivered") or ""]):
                 keys["pattern"] = ".*"
-    elif name_statistics(study.columns) and duck.scalar(connection, f"SELECT count(*) {_MARGINS}"):
+    elif name_observations(study.columns) and duck.scalar(connection, f"SELECT count(*) {_MARGINS}"):
         connection.execute(f"CREATE OR REPLACE TABLE margins AS SELECT _row {_MARGINS}")
         read(contract.columns)
         reading = read(_keep_margins(connection, study))
@@ -162,7 +162,15 @@ def _declare_total(connection: duck.Connection, study: Study, files: int) -> Non
 
 def _declare_usual_lines(connection: duck.Connection, study: Study, files: int) -> None:
     """A trailer may count such lines, so beside one they stay rows, which are quarantined."""
-    for kind in REASONS if files >= LEAST_ALIKE and not isinstance(study.delivery.get("footer"), dict) else []:
+    kinds = [*REASONS] if files >= LEAST_ALIKE and not isinstance(study.delivery.get("footer"), dict) else []
+    if may_name_statistics(study.columns) and (count := duck.scalar(connection, f"SELECT count(*) {_MARGINS}")):
+        kinds = [kind for kind in kinds if kind not in ("subtotals", "averages")]
+        study.doubts.append(
+            f"{plural(count, 'line')} with a label such as `Total` may be subtotals, or categories of statistics, so"
+            " they are quarantined. To leave them out, set `delivery.ignore_lines: [subtotals, averages]`. To publish"
+            " them, list the label in its column's `allowed`, or give that column `pattern: .*`."
+        )
+    for kind in kinds:
         sure = f"{are_of([kind])} AND _malformed NOT IN ({sql.texts(IN_DOUBT)})"
         lines, having, line = duck.row(
             connection, f"SELECT count(*), count(DISTINCT _file), min(_line) FROM delivered WHERE {sure}"
