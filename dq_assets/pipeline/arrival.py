@@ -19,9 +19,9 @@ from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
-from dq_assets.sources.stray_kinds import BESIDE_THE_PATTERN
+from dq_assets.sources.stray_kinds import stray_named
 from dq_assets.sources.survey import Survey
-from dq_assets.status.strays import Strays, with_strays
+from dq_assets.status.strays import Strays, archived_with_strays, with_strays
 from dq_assets.status.unread import note_stalls
 
 # A sensor looks for files beside the pattern this often, so that its other ticks stay a few listings.
@@ -44,9 +44,12 @@ def new_days(
 
     def if_new(day: date) -> Landed | None:
         landed, last = landing.find(store.project.root, contract, day), judged.doubtful.get(day)
-        as_judged = [text for text in last.delivery.refused if text.endswith(BESIDE_THE_PATTERN)] if last else []
-        landed = with_strays(landed, strays.get(day, []) if looks_around else as_judged)
+        as_judged = [*filter(stray_named, last.delivery.refused)] if last else []
+        refusals = strays.get(day, []) if looks_around else as_judged
+        landed = with_strays(landed, refusals)
         if not is_new(archive, landed, last):
+            if last and not landed.files and (refusals or as_judged):
+                return landed if archived_with_strays(contract, last.delivery, refusals) != last.delivery else None
             # An upload that keeps a day waiting can go without a trace in the survey, and uncover a change.
             if last and (landed.ready or not is_new(archive, replace(landed, ready=True), last)):
                 judged.found_unchanged(day, landed)
@@ -86,25 +89,29 @@ class _JudgedDays:
 
     def __init__(self, store: Store, contract: Contract, also: Collection[date]) -> None:
         kept_from, recalled = contract.kept_from(), recall(store.ledger, contract.name)
-        latest = Overview(store.ledger, contract.name).kept()
-        self._survey = Survey(
-            store.project.root, contract, {d for d in latest if d >= kept_from and contract.covers(d)}
-        )
+        latest = (overview := Overview(store.ledger, contract.name)).kept()
+        kept = {day for day in latest if day >= kept_from and contract.covers(day)}
+        self._survey = Survey(store.project.root, contract, kept)
         self._now = {}
         for day in self._survey.stamps:
             others = recalled[day].others if day in recalled else []
             self._now[day] = Unchanged(latest[day], self._survey.signature(day, others), others)
         days = [day for day, now in self._now.items() if not now.signature or now != recalled.get(day)]
-        partitions = store.ledger.snapshot(contract.name).among({*days, *filter(self._now.__contains__, also)})
+        snapshot = store.ledger.snapshot(contract.name)
+        partitions = snapshot.among({*days, *kept.intersection(also)})
+        if contract.delivery.ignore_files:
+            # A day whose files were cleaned up may be held for a file that is now ignored.
+            held = snapshot.among(kept.intersection(overview.held()).difference(self._now))
+            partitions += [now for now in held if any(map(stray_named, now.latest.delivery.refused))]
         # Those that need one, each with its latest attempt.
         self.doubtful = {now.latest.day: now.latest for now in partitions if not now.latest.expired}
         self.unchanged: dict[date, Unchanged] = {}
 
     def found_unchanged(self, day: date, landed: Landed) -> None:
+        if landed.refused or day not in self._now:
+            return
         now, manifest = self._now[day], landed.manifest
         others = self._survey.lacking(day, [*landed.files, *(manifest.names if manifest else [])])
-        if landed.refused:
-            return
         if others != now.others:
             # They were not stamped before this look, so only the next one can vouch for them.
             self.unchanged[day] = Unchanged(0, "", others)

@@ -70,8 +70,11 @@ class Gate:
                     raise DqError(
                         f"The files of {self.feed} {day} are still growing. Run again when the producer has finished."
                     )
-            elif last and not (only_if_pending or expired):
-                judge.add(judge.assess(day, last.delivery), "replay")
+            elif last and not expired:
+                if (archived := self.intake.archived(last, landed)) != last.delivery:
+                    judge.add(judge.assess(day, archived), "run")
+                elif not only_if_pending:
+                    judge.add(judge.assess(day, archived), "replay")
             self.commit(judge)
         return self.report(day)
 

@@ -1,71 +1,83 @@
 """The days that a file such as `orders_corrected.csv` or `orders.csv` is about, when only its rows can say."""
 
 import statistics
-from collections.abc import Mapping
 from datetime import date
+from itertools import islice
 
-from dq_assets.sources.first_lines import DEEP, START
-from dq_assets.sources.glances import Glances, Overlap
+from dq_assets.sources.feeds_files import FeedsFiles
+from dq_assets.sources.glances import CELLS_PER_LOOK, Glances, Overlap, Spot
 
 # Amounts meet those of every day by chance, so a day must have so many times the matches of a usual other day.
 ABOVE_CHANCE = 4
 NEARLY_ALL = 0.9
 # A file that is so many times as long as a day may gather several.
 GATHERING = 1.5
-# A file that the producer keeps replacing, such as `orders_latest.csv`, is compared with only so many days.
+# A file that the producer keeps replacing, such as `orders_latest.csv`, is first compared with so many days.
 RECENT_DAYS = 31
+# Fewer days cannot show which values are one day's own.
+FEWEST_DAYS = 3
 
 
 class Likeness:
-    """How the first rows of a file compare with those of each day's `files`."""
+    """How the first rows of a file compare with the rows of each day."""
 
-    def __init__(self, glances: Glances, below: str, files: Mapping[date, list[str]], columns: int) -> None:
-        self._glances, self._below, self._files = glances, below, files
-        self._shape, self._overlaps = glances.shape(below), dict[date, Overlap]()
+    def __init__(self, glances: Glances, file: Spot, feed: FeedsFiles, columns: int) -> None:
+        self._glances, self._file, self._feed = glances, file, feed
+        self._shape, self._overlaps = glances.shape(file), dict[date, Overlap]()
         self._rows = self._shape.values / columns
 
     def days_corrected(self) -> set[date]:
         """For a file that is named as a correction. It may have a few rows, or those of several days."""
-        return self._search(None, START) or self._search(None, DEEP)
+        return self._by_first_rows(None) or self._by_all_rows()
 
-    def day_delivered(self, has_own_name: bool) -> list[date | None]:
+    def day_delivered(self, has_own_name: bool) -> date | None:
         """For any other file. It has none if it gathers days, or is only an extract under a name of its own."""
-        reach = RECENT_DAYS if self._glances.has_been_replaced(self._below) else None
-        days = self._search(reach, START, by_own_values=has_own_name)
-        cells, sizes = self._shape.cells, [overlap.cells for overlap in self._overlaps.values()] or [0]
-        if not days and cells > GATHERING * max(sizes):
-            return []
-        day, *others = days or self._search(reach, DEEP, by_own_values=has_own_name) or [None]
-        if day is None:
-            return [] if has_own_name else [None]
-        its = self._overlaps[day].cells
-        gathers = others or (cells > GATHERING * its and self._goes_on_past(day))
-        return [] if gathers or (has_own_name and 2 * cells < its) else [day]
+        is_replaced = self._glances.has_been_replaced(self._file)
+        days = self._by_first_rows(RECENT_DAYS, has_own_name) if is_replaced else set()
+        days = days or self._by_first_rows(None, has_own_name)
+        cells, longest = self._shape.cells, max((overlap.cells for overlap in self._overlaps.values()), default=0)
+        if not days and cells <= GATHERING * longest:
+            days = self._by_all_rows(has_own_name)
+        if len(days) != 1:
+            return None
+        its = self._overlaps[day := days.pop()].cells
+        gathers = cells > GATHERING * its and (cells > max(2 * longest, CELLS_PER_LOOK) or self._goes_on_past(day))
+        return None if gathers or (has_own_name and 2 * cells < its) else day
 
     def _goes_on_past(self, day: date) -> bool:
         """Whether it may have the day before or after too. If not, it is the whole of a day that came short."""
-        days = sorted(self._files)
+        days = [*self._feed.all]
         for other in {*days[max(0, days.index(day) - 1) : days.index(day) + 2]} - {day}:
-            first = self._files[other][0]
-            overlap = self._glances.overlap(first, [self._below], DEEP)
-            if overlap.has_more or overlap.bits.bit_count() >= NEARLY_ALL * self._glances.shape(first).values > 0:
+            first = self._feed.all[other][0]
+            overlap = self._glances.whole_overlap(first, [self._file], at_any_cost=True)
+            if not overlap or overlap.bits.bit_count() >= NEARLY_ALL * self._glances.shape(first).values > 0:
                 return True
         return False
 
-    def _search(self, reach: int | None, depth: int, by_own_values: bool = False) -> set[date]:
-        """A file that was sorted anew starts with rows from anywhere in its day, which takes the greater `depth`."""
-        if depth == START or any(overlap.has_more for overlap in self._overlaps.values()):
-            self._compare(reach, depth)
-        return self._by_own_values() or (set() if by_own_values else self._most_alike())
-
-    def _compare(self, reach: int | None, depth: int) -> None:
+    def _by_first_rows(self, reach: int | None, by_own_values: bool = False) -> set[date]:
         """The newest days first, and no further than one of which it seems to be a copy."""
         self._overlaps = {}
-        for day in sorted(self._files, reverse=True)[:reach]:
-            self._overlaps[day] = overlap = self._glances.overlap(self._below, self._files[day], depth)
+        for day, files in islice(self._feed.all.items(), reach):
+            self._overlaps[day] = overlap = self._glances.overlap(self._file, files)
             if overlap.has_its_size and overlap.bits.bit_count() == self._shape.values:
                 self._overlaps = {day: overlap}
-                return
+                break
+        return self._matches(by_own_values)
+
+    def _by_all_rows(self, by_own_values: bool = False) -> set[date]:
+        """A file that was sorted anew, or has only a few rows, starts with rows from anywhere in its day.
+
+        No day is first published before it has been compared. The others are compared as far as a look gets.
+        """
+        feed, days = self._feed, [*self._overlaps]
+        due = {*filter(feed.may_be_published_next, days)}
+        due.update(days[:FEWEST_DAYS] if due else [])
+        found = {day: self._glances.whole_overlap(self._file, feed.all[day], day in due) for day in days}
+        self._overlaps = {day: overlap for day, overlap in found.items() if overlap}
+        return self._matches(by_own_values) if len(self._overlaps) >= min(FEWEST_DAYS, len(days)) else set()
+
+    def _matches(self, by_own_values: bool) -> set[date]:
+        return self._by_own_values() or (set() if by_own_values else self._most_alike())
 
     def _by_own_values(self) -> set[date]:
         """The days whose own values are in a third of its first rows, or in nearly all if much else in them is new.

@@ -1,12 +1,12 @@
 """Telling from the start of a file whether it holds a feed's table, and roughly which rows."""
 
-import html
 import re
 import zipfile
 import zlib
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
 from dq_assets import locations
@@ -20,16 +20,24 @@ from dq_assets.readers.text import marked_encoding
 from dq_assets.readers.unpack import ENDINGS, packing
 from dq_assets.scratch import temporary_folder
 from dq_assets.sources.contents import extract, is_wanted
+from dq_assets.sources.rough_cells import (
+    CELL,
+    PARQUET,
+    ROW,
+    SHEET,
+    STRINGS,
+    batch_text,
+    cells_of,
+    pieces_of,
+    sheet_text,
+)
 
 # So many bytes of text are read, and about as many rows of the other formats.
-START, DEEP = 16 << 10, 8 << 20
-_ROW_BYTES = 80
+START, _FIRST_ROWS = 16 << 10, 200
 # So many members of a bundle are looked at.
 _MEMBERS = 50
 _GZIPPED_TEXT = re.compile(r"(?i).*\.([ctp]sv|txt|dat|jsonl?|ndjson)\.gz(\.[0-9]+)?")
-# What stands for the start of a row and of a cell in a sheet's text.
-_ROW, _CELL = "\0", "\1"
-_STRINGS, _SHEET = "xl/sharedStrings.xml", "xl/worksheets/sheet1.xml"
+_DAMAGE = (Unreadable, ValueError, OverflowError, RuntimeError, KeyError, zlib.error, zipfile.BadZipFile)
 
 
 class Start(NamedTuple):
@@ -41,7 +49,9 @@ class Start(NamedTuple):
     has_rows: bool = False
     # An estimate for the whole file.
     cells: float = 0
-    # Roughly the cells of its first rows. A time is apart from its date.
+    # Whether it was left packed for its size, so that nothing is known of it.
+    is_too_large: bool = False
+    # Roughly the cells of its first rows.
     values: tuple[str, ...] = ()
 
 
@@ -62,39 +72,55 @@ class Opener:
     def _keyring(self) -> pgp.Keyring:
         return self._stack.enter_context(pgp.Keyring.of(self._root, self._contract.delivery.decrypt))
 
-    def start_of(self, path: Path, size: int, depth: int, may_unpack: bool) -> Start | None:
+    def start_of(self, file: Source, size: int, may_unpack: bool) -> Start | None:
         """None if it cannot be opened now, as when a key is missing. Unpacking costs the whole file."""
         try:
-            return self._peek(path, size, depth) or (self._unpack(path, depth) if may_unpack else Start())
-        except (Unreadable, ValueError, OverflowError, RuntimeError, KeyError, zlib.error, zipfile.BadZipFile):
+            return self._peek(file, size) or (self._unpack(file) if may_unpack else Start(is_too_large=True))
+        except _DAMAGE:
             return Start()
         except (DqError, OSError):
             return None
 
-    def _peek(self, path: Path, size: int, depth: int, is_unpacked: bool = False) -> Start | None:
+    def found_in(self, file: Source, wanted: set[str]) -> set[str] | None:
+        """Those of the values that the file has anywhere. None if it cannot be opened now."""
+        try:
+            with self._tables(file) as tables:
+                pieces = (piece for table in tables for piece in pieces_of(table, self._contract.delivery))
+                return {value for piece in pieces for value in wanted.intersection(cells_of(piece))}
+        except _DAMAGE:
+            return set()
+        except (DqError, OSError):
+            return None
+
+    def _peek(self, file: Source, size: int, is_unpacked: bool = False) -> Start | None:
         """None for a file that must be decrypted or unpacked first."""
-        head, ending = locations.start_of(path, depth), path.suffix.lower()
-        if head.startswith(b"PAR1"):
-            return self._parquet(path, depth // _ROW_BYTES)
+        head, ending = locations.start_of(file.path, START), PurePosixPath(file.name).suffix.lower()
+        if head.startswith(PARQUET):
+            return self._parquet(file.path)
         if packing(head) == "zip" and (is_unpacked or ending == ".xlsx"):
-            return self._sheet(path, 4 * depth)
-        if packing(head) == "gzip" and _GZIPPED_TEXT.fullmatch(path.name):
+            return self._sheet(file.path)
+        if packing(head) == "gzip" and _GZIPPED_TEXT.fullmatch(file.name):
             stream = zlib.decompressobj(wbits=31)
-            return self._text(stream.decompress(head, depth), size / (len(head) - len(stream.unconsumed_tail)))
+            return self._text(stream.decompress(head, START), size / (len(head) - len(stream.unconsumed_tail)))
         if packing(head) or TAR_MAGIC.match(head) or re.match(pgp.MAGIC, head, re.DOTALL):
             return None
         is_damaged = not head or ending in {*ENDINGS, ".xlsx", ".parquet"}
         return Start() if is_damaged else self._text(head, size / len(head))
 
-    def _unpack(self, path: Path, depth: int) -> Start:
-        """Of a bundle, the feed's members together. If it has none, the member that is most like them."""
+    @contextmanager
+    def _tables(self, file: Source) -> Iterator[list[Path]]:
+        """Local and unpacked. Of a bundle, the feed's members or, if it has none, all."""
         member = fill_day(self._contract.delivery.member or "*", None)
         with temporary_folder() as folder:
-            source = Source(path.name, locations.local_copy(path, folder))
+            source = Source(PurePosixPath(file.name).name, locations.local_copy(file.path, folder))
             own = extract(source, lambda name: is_wanted(name, member), self._keyring, folder).tables
-            tables = own or extract(source, lambda name: True, self._keyring, folder).tables
-            plain = (table.plain for table in tables[:_MEMBERS])
-            found = [self._peek(each, each.stat().st_size, depth, is_unpacked=True) or Start() for each in plain]
+            yield [table.plain for table in own or extract(source, lambda name: True, self._keyring, folder).tables]
+
+    def _unpack(self, file: Source) -> Start:
+        """Of a bundle, the members that are most like the feed's table, together."""
+        with self._tables(file) as tables:
+            some = (Source("", table) for table in tables[:_MEMBERS])
+            found = [self._peek(each, each.path.stat().st_size, is_unpacked=True) or Start() for each in some]
         best = max(found, key=lambda start: start.share or 0, default=Start())
         alike = [start for start in found if start.share == best.share]
         values = tuple(value for start in alike for value in start.values)
@@ -106,43 +132,38 @@ class Opener:
         if "\0" in text[:100]:
             return Start()
         text = text.replace(delivery.delimiter or ",", ",")
-        if keys := {*re.findall(r'"([^"]*)"\s*:', text[:START])}:
+        if keys := {*re.findall(r'"([^"]*)"\s*:', text)}:
             return self._start(text, len(keys), True, scale)
-        lines = [re.split("[,;|\t]", line) for line in text[:START].splitlines() if line] or [[]]
+        lines = [re.split("[,;|\t]", line) for line in text.splitlines() if line] or [[]]
         header = max(lines, key=lambda cells: (len(self._names.intersection(map(_plain, cells))), len(cells)))
         return self._start(text, len(header), header is not lines[-1] or not delivery.header, scale)
 
-    def _parquet(self, path: Path, most: int) -> Start:
+    def _parquet(self, path: Path) -> Start:
         # Imported here, so that other formats do not pay for pyarrow.
         import pyarrow.parquet as pq
 
         with path.open("rb") as file:
             table = pq.ParquetFile(file, buffer_size=START, pre_buffer=False)
-            columns = first.columns if (first := next(table.iter_batches(most), None)) else []
-        values = [str(value)[:100] for column in columns for value in column.to_pylist() if value is not None]
+            text = batch_text(first) if (first := next(table.iter_batches(_FIRST_ROWS), None)) else ""
         names, rows = table.schema_arrow.names, table.metadata.num_rows
-        return self._start(",".join([*names, *values]), len(names), rows > 0, rows / len(first or [0]))
+        return self._start(",".join([*names, text]), len(names), rows > 0, rows / len(first or [0]))
 
-    def _sheet(self, path: Path, depth: int) -> Start:
+    def _sheet(self, path: Path) -> Start:
         with path.open("rb") as file, zipfile.ZipFile(file) as book:
-            strings = book.open(_STRINGS).read(depth) if _STRINGS in book.namelist() else b""
-            sheet, size = book.open(_SHEET).read(depth), book.getinfo(_SHEET).file_size
-        marked = re.sub(
-            r"<c\b", f"{_CELL}<c", re.sub(r"<row\b", f"{_ROW}<row", (strings + sheet).decode(errors="replace"))
-        )
-        text = html.unescape(re.sub("<[^>]*>", ",", marked))
-        start = self._start(text, max(row.count(_CELL) for row in text.split(_ROW)), text.count(_ROW) > 1, 1)
-        return start._replace(cells=(text.count(_CELL) - start.width) * size / max(len(sheet), 1))
+            strings = book.open(STRINGS).read(4 * START) if STRINGS in book.namelist() else b""
+            sheet, size = book.open(SHEET).read(4 * START), book.getinfo(SHEET).file_size
+        text = sheet_text(strings + sheet)
+        start = self._start(text, max(row.count(CELL) for row in text.split(ROW)), text.count(ROW) > 1, 1)
+        return start._replace(cells=(text.count(CELL) - start.width) * size / max(len(sheet), 1))
 
     def _start(self, text: str, width: int, has_rows: bool, scale: float) -> Start:
         """`text` has the file's column names and first rows, and the file is `scale` times as long."""
         if not text:
             return Start()
-        cells = re.split(rf'[,;|"\t\r\n{_ROW}{_CELL}]|(?<=[0-9])[T ](?=[0-9]{{1,2}}:)', text)
-        cells = [value for cell in cells if (value := cell.strip(" :{}"))]
-        names = {cell for cell in {*cells[:START]} if _plain(cell) in self._names}
+        cells = cells_of(text)
+        names = {cell for cell in {*cells} if _plain(cell) in self._names}
         values = tuple(cell for cell in cells if cell not in names)
-        return Start(self._share(text[: 8 * START], width), width, has_rows, len(values) * scale, values)
+        return Start(self._share(text, width), width, has_rows, len(values) * scale, values=values)
 
     def _share(self, text: str, width: int) -> float | None:
         columns = {name: column for name, column in self._contract.columns.items() if not column.filled_with}

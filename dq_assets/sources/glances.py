@@ -10,12 +10,26 @@ from typing import Any, NamedTuple
 from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.errors import DqError
+from dq_assets.readers import Source
 from dq_assets.readers.limits import MIB
-from dq_assets.sources.first_lines import START, Opener, Start
+from dq_assets.sources.first_lines import Opener, Start
 
 # A packed neighbour is opened only if it is this small, or at most so many times one of the feed's newest files.
 SMALL, LARGER = 64 * MIB, 4
 NEWEST = 7
+# A look reads about so many cells beyond the starts of files. That takes a few seconds.
+CELLS_PER_LOOK = 20_000_000
+
+
+class Spot(NamedTuple):
+    """A file that can be looked into."""
+
+    # Its path from the folder that all days share or, in the archive, the name that it came with.
+    name: str
+    path: Path
+    # It changes with the file, and is empty while that may be changing.
+    stamp: str
+    is_archived: bool = False
 
 
 @dataclass
@@ -23,6 +37,8 @@ class Memo:
     """Answers by a digest of their question. It has no value of any file, and what a look does not ask is forgotten."""
 
     earlier: Mapping[str, Any] = field(default_factory=dict)
+    # Whether the next look gets what is kept.
+    lasts: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
 
     def recall(self, question: list[str], answer: Callable[[], Any]) -> Any:
@@ -42,6 +58,7 @@ class Shape(NamedTuple):
     width: int = 0
     has_rows: bool = False
     cells: float = 0
+    is_too_large: bool = False
     values: int = 0
     digest: str = ""
     size: int = 0
@@ -60,60 +77,84 @@ class Overlap(NamedTuple):
 
 
 class Glances:
-    """Files are named by their paths from `top`. `stamps` has them all, and `own` the feed's, the oldest first."""
+    """`own` has the feed's files that lie there, the oldest first."""
 
-    def __init__(
-        self, opener: Opener, contract: Contract, top: Path, stamps: Mapping[str, str], own: list[str], memo: Memo
-    ) -> None:
-        self._opener, self._top, self._stamps, self._memo = opener, top, stamps, memo
-        self._own, self._newest, self._contract = {*own}, own[-NEWEST:], contract.digest
+    def __init__(self, opener: Opener, contract: Contract, own: list[Spot], memo: Memo) -> None:
+        self._opener, self._memo, self._contract = opener, memo, contract.digest
+        self._own, self._newest, self._cells_left = {*own}, own[-NEWEST:], float(CELLS_PER_LOOK)
         self._open = lru_cache(maxsize=256)(self._open_anew)
 
-    def shape(self, below: str) -> Shape:
+    def shape(self, file: Spot) -> Shape:
+        def answer() -> dict[str, Any] | None:
+            start, size = self._open(file)
+            return start and start._asdict() | {
+                "values": len(start.values),
+                "digest": digest(start.values),
+                "size": size,
+            }
+
+        return Shape(**self._memo.recall([self._contract, "shape", file.name, file.stamp], answer) or {})
+
+    def overlap(self, file: Spot, others: list[Spot]) -> Overlap:
+        """With the first rows of the `others`."""
+
         def answer() -> list[object] | None:
-            start, size = self._open(below)
-            return start and [*start[:-1], len(start.values), digest(start.values), size]
-
-        return Shape(*self._memo.recall([self._contract, below, self._stamps[below]], answer) or [])
-
-    def overlap(self, below: str, files: list[str], depth: int) -> Overlap:
-        shape = self.shape(below)
-
-        def answer() -> list[object] | None:
-            if not (own := self._open(below)[0]):
-                return None
-            lacking, cells, total, seen = {*own.values}, 0.0, 0, 0
-            for start, size in (self._open(file) if depth == START else self._open_anew(file, depth) for file in files):
+            own, found, cells, total, seen = self._open(file)[0], set[str](), 0.0, 0, 0
+            for start, size in map(self._open, others):
                 if not start:
                     return None
-                lacking.difference_update(start.values)
+                found.update(start.values)
                 cells, total, seen = cells + start.cells, total + size, seen + len(start.values)
-            bits = sum(1 << at for at, value in enumerate(own.values) if value not in lacking)
-            return [f"{bits:x}", round(cells), total, cells > seen]
+            return own and [_bits(own, found), round(cells), total, cells > seen]
 
-        question = [self._contract, shape.digest, str(depth), *files, *(self._stamps[file] for file in files)]
-        bits, cells, size, has_more = self._memo.recall(question, answer) or ["0", 0, 0, False]
-        return Overlap(int(bits, 16), cells, size == shape.size, has_more)
+        bits, cells, size, has_more = self._recall("start", file, others, answer) or ["0", 0, 0, False]
+        return Overlap(int(bits, 16), cells, size == self.shape(file).size, has_more)
 
-    def has_been_replaced(self, below: str) -> bool:
+    def whole_overlap(self, file: Spot, others: list[Spot], at_any_cost: bool = False) -> Overlap | None:
+        """With all rows of the `others`. None if this look has read enough: the next one gets further."""
+        if not (first := self.overlap(file, others)).has_more:
+            return first
+
+        def answer() -> str | None:
+            # What is remembered is read only once, so a look may begin a day that is longer than its share.
+            may_read = self._cells_left > (0 if self._memo.lasts else first.cells)
+            if not ((at_any_cost or may_read) and (own := self._open(file)[0])):
+                return None
+            self._cells_left -= first.cells
+            found = [self._opener.found_in(Source(each.name, each.path), {*own.values}) for each in others]
+            return None if None in found else _bits(own, set[str]().union(*filter(None, found)))
+
+        bits = self._recall("whole", file, others, answer)
+        return None if bits is None else first._replace(bits=int(bits, 16), has_more=False)
+
+    def has_been_replaced(self, file: Spot) -> bool:
         """Whether it began with other rows when it was first seen."""
-        now = self.shape(below).digest
-        return bool(self._memo.recall([self._contract, below], lambda: now or None) != now)
+        now = self.shape(file).digest
+        return bool(self._memo.recall([self._contract, file.name], lambda: now or None) != now)
 
-    def _open_anew(self, below: str, depth: int = START) -> tuple[Start | None, int]:
-        size = self._size(below)
-        may_unpack = below in self._own or size <= SMALL or size <= LARGER * self._largest
-        return self._opener.start_of(self._top / below, size, depth, may_unpack), size
+    def _recall(self, what: str, file: Spot, others: list[Spot], answer: Callable[[], Any]) -> Any:
+        about = (text for each in others for text in (each.name, each.stamp))
+        return self._memo.recall([self._contract, what, self.shape(file).digest, *about], answer)
+
+    def _open_anew(self, file: Spot) -> tuple[Start | None, int]:
+        size = _size(file)
+        may_unpack = file.is_archived or file in self._own or size <= SMALL or size <= LARGER * self._largest
+        return self._opener.start_of(Source(file.name, file.path), size, may_unpack), size
 
     @cached_property
     def _largest(self) -> int:
-        return max(map(self._size, self._newest), default=0)
+        return max(map(_size, self._newest), default=0)
 
-    def _size(self, below: str) -> int:
-        try:
-            return entry.size if (entry := locations.entry_at(self._top / below)) else 0
-        except (DqError, OSError):
-            return 0
+
+def _size(file: Spot) -> int:
+    try:
+        return entry.size if (entry := locations.entry_at(file.path)) else 0
+    except (DqError, OSError):
+        return 0
+
+
+def _bits(start: Start, found: set[str]) -> str:
+    return f"{sum(1 << at for at, value in enumerate(start.values) if value in found):x}"
 
 
 def digest(texts: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from datetime import date
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from dq_assets import locations
@@ -17,8 +18,9 @@ from dq_assets.file_names import (
     is_data_name,
     is_litter,
 )
+from dq_assets.sources.feeds_files import FeedsFiles, Record
 from dq_assets.sources.first_lines import Opener
-from dq_assets.sources.glances import Glances, Memo
+from dq_assets.sources.glances import Glances, Memo, Spot
 from dq_assets.sources.listing import fixed_part, list_day, pattern_of, patterns_of
 from dq_assets.sources.stray_kinds import OPENED, Beginning, Miss, Namesakes, Sorting, age, is_kept
 from dq_assets.sources.stray_names import Name, ending_of, name_of, words_of
@@ -55,6 +57,7 @@ class Vicinity:
         is_known: Callable[[Miss], bool] = lambda miss: False,
         beginning: Beginning | None = None,
         memo: Memo | None = None,
+        record: Callable[[], Record] = Record,
     ) -> list[Miss]:
         """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not.
 
@@ -66,15 +69,21 @@ class Vicinity:
         if not unread:
             return []
         found: list[Miss] = []
+        landed = defaultdict[date, list[Spot]](list)
+        for below in sorted(read, key=read.__getitem__):
+            landed[read[below]].append(self._spot(below))
         with Opener(self._root, self._contract) as opener:
-            own = sorted(read, key=read.__getitem__)
-            glances = Glances(opener, self._contract, self._top, self._paths, own, memo or Memo())
-            for misses in Sorting(self._contract, glances, read, beginning).likely(self._named(unread, read)):
+            glances = Glances(opener, self._contract, [*chain(*landed.values())], memo or Memo())
+            sorting = Sorting(self._contract, glances, FeedsFiles(dict(landed), record()), beginning)
+            for misses in sorting.likely(self._named(unread, read)):
                 others = [miss for miss in misses if not miss.holds]
                 new = [miss for miss in others[:OPENED] if not is_known(miss)]
                 found += others if len(new) == OPENED else new
                 found += [miss for miss in misses if miss.holds and not is_known(miss)]
         return sorted(found, key=age, reverse=True)
+
+    def _spot(self, below: str) -> Spot:
+        return Spot(below, self._top / below, self._paths[below])
 
     def _read_and_unread(self) -> tuple[dict[str, date], list[str]]:
         """The feed's files with their days, and the other files of data."""
@@ -89,8 +98,8 @@ class Vicinity:
         return read, unread
 
     def _named(self, unread: list[str], read: dict[str, date]) -> list[Namesakes]:
-        """Those that are neither put aside nor another feed's. The likeliest come first, since only some are opened."""
-        endings, needed, found = set(map(ending_of, read)), name_of(self._contract), []
+        """Those that are neither put aside nor another feed's. The likeliest come first, to be compared first."""
+        endings, needed, found = set(map(ending_of, read or [self._files])), name_of(self._contract), []
         usual = words_of(self._files).union(words(self._start), words(self._contract.name), *map(words_of, read))
         for (has, ending), misses in self._kinds(unread).items():
             name = Name.of(has, usual, needed, ending in endings)
@@ -116,11 +125,8 @@ class Vicinity:
             day = self._day_named(below)
             if not is_kept(contract, day, self._kept_from):
                 continue
-            ignored = any(map(contract.delivery.ignores, [below, *below.split("/")]))
-            if not (ignored or any(self._day_read(text, below) for text in patterns)):
-                kinds[words_of(below), ending_of(below)].append(
-                    Miss(self._start + below, below, self._top / below, day)
-                )
+            if not (is_ignored(contract, below) or any(self._day_read(text, below) for text in patterns)):
+                kinds[words_of(below), ending_of(below)].append(Miss(self._start + below, self._spot(below), day))
         return {kind: sorted(misses, key=age, reverse=True) for kind, misses in kinds.items()}
 
     def _day_read(self, text: str, below: str) -> date | None:
@@ -151,6 +157,10 @@ class Vicinity:
         """Whether the words are more like those of another feed that lands here."""
         names = (name_of(other) for other in self._others if patterns_of(other)[0].startswith(self._start))
         return any(name and name <= has and (needed < name or not needed <= has) for name in names)
+
+
+def is_ignored(contract: Contract, below: str) -> bool:
+    return any(map(contract.delivery.ignores, [below, *below.split("/")]))
 
 
 @lru_cache(maxsize=4)

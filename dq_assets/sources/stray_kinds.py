@@ -5,38 +5,39 @@ another table if it has come on most days from the first on, or if it has other 
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from dq_assets.contract import Contract
 from dq_assets.file_names import shown_name
 from dq_assets.sources.days_by_values import Likeness
-from dq_assets.sources.glances import Glances, Shape
+from dq_assets.sources.feeds_files import FeedsFiles
+from dq_assets.sources.glances import Glances, Shape, Spot
 from dq_assets.sources.listing import WILDCARD, patterns_of
 from dq_assets.sources.named_days import days_named
-from dq_assets.sources.stray_names import MOST_COLUMNS, Name, codes_of
+from dq_assets.sources.stray_names import ALL_COLUMNS, MOST_COLUMNS, Name, codes_of
 
 BESIDE_THE_PATTERN = (
     " looks like a correction or a further part of the day, but `delivery.files` does not match it, so it was not read."
     " Move a correction over the file that it corrects, or widen `delivery.files` for a part. If it is no part of this"
     " feed, add it to `delivery.ignore_files`."
 )
-# So many kinds of name have a file opened, and so many files of a kind are compared with what was read.
+_HASH = " (SHA-256 "
+# So many files of a kind stand for all of it.
 OPENED = 20
-# So many files that name no day are opened.
+# So many files that name no day are compared with the days. Further ones only raise the alert.
 UNDATED = 100
 
 
 @dataclass(frozen=True)
 class Miss:
-    # As the pattern would spell it, and from the folder that all days share.
+    # As the pattern would spell it.
     spelled: str
-    below: str
-    path: Path
+    file: Spot
     day: date | None
     # Whether it is surely the feed's, and its day has other files that would be published without it.
     holds: bool = False
@@ -44,12 +45,25 @@ class Miss:
     sha256: str = ""
 
     @property
+    def below(self) -> str:
+        return self.file.name
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    @property
     def shown(self) -> str:
         return shown_name(Path(self.below))
 
     @property
     def refusal(self) -> str:
-        return f"{self.shown} (SHA-256 {self.sha256[:8] or 'unknown'}){BESIDE_THE_PATTERN}"
+        return f"{self.shown}{_HASH}{self.sha256[:8] or 'unknown'}){BESIDE_THE_PATTERN}"
+
+
+def stray_named(refusal: str) -> str | None:
+    """The file that a sentence is about, if it is one that `Miss.refusal` gave."""
+    return refusal.rpartition(_HASH)[0] if refusal.endswith(BESIDE_THE_PATTERN) else None
 
 
 @dataclass
@@ -88,8 +102,7 @@ class _Kind:
         both = self.days & self.feeds_days
         return len(both) >= 3 and 2 * len(both) > sum(day >= min(both) for day in self.feeds_days)
 
-    def is_another_table(self, columns: float | None) -> bool:
-        is_alike = self.name.is_feeds if columns is None else columns >= MOST_COLUMNS
+    def is_another_table(self, is_alike: bool) -> bool:
         return not is_alike and (self._has_become_routine or not self.name.is_ours)
 
     @property
@@ -112,14 +125,9 @@ class Namesakes(NamedTuple):
 
 
 class Sorting:
-    """`read` has the feed's own files, with their days."""
-
-    def __init__(self, contract: Contract, glances: Glances, read: dict[str, date], beginning: Beginning) -> None:
-        self._contract, self._glances, self._beginning = contract, glances, beginning
-        self._files, self._kept_from = defaultdict[date, list[str]](list), contract.kept_from()
-        for below, day in read.items():
-            self._files[day].append(below)
-        self._days, self._opened, self._undated = {*self._files}, 0, 0
+    def __init__(self, contract: Contract, glances: Glances, feed: FeedsFiles, beginning: Beginning) -> None:
+        self._contract, self._glances, self._feed, self._beginning = contract, glances, feed, beginning
+        self._kept_from, self._compared = contract.kept_from(), 0
         pattern = re.sub(r"\{[^}]*\}", " ", patterns_of(contract)[0])
         self._codes = codes_of(WILDCARD.sub(" ", pattern).rpartition("/")[2])
 
@@ -128,45 +136,81 @@ class Sorting:
         for name, spelled, files in kinds:
             misses = self._dated(files, name)
             theirs = {miss.day for miss in misses if miss.day}
-            kind = _Kind(name, theirs, self._days, self._beginning.had(spelled, theirs))
+            kind = _Kind(name, theirs, {*self._feed.landed}, self._beginning.had(spelled, theirs))
             if misses and not kind.is_a_daily_neighbour:
                 yield self._judged(misses, kind)
 
     def _judged(self, misses: list[Miss], kind: _Kind) -> list[Miss]:
-        self._opened += 1
-        shape = self._glances.shape(misses[0].below) if self._opened <= OPENED else Shape()
-        if kind.is_another_table(shape.share):
+        shape = self._glances.shape(misses[0].file)
+        if kind.is_another_table(self._is_alike(shape, kind.name.is_feeds)):
             return []
-        is_twin = bool(shape.share and shape.has_rows and self._days and not kind.is_old)
-        is_twin = is_twin and shape.width <= self._glances.shape(self._files[max(self._days)][-1]).width
+        is_twin = bool(shape.share and shape.has_rows and not kind.is_old) and shape.width <= self._feeds_width
         if not kind.name.is_sure(shape.share, is_twin) or kind.may_be_routine:
             return misses
-        return [replace(miss, holds=miss.day in self._days and self._is_about_us(miss, kind)) for miss in misses]
+        # A routine neighbour may be kept for longer than the feed's own files.
+        ever = replace(kind, feeds_days=kind.feeds_days | (self._feed.cleaned_up & kind.days))
+        days = kind.feeds_days if ever.is_a_daily_neighbour or ever.may_be_routine else ever.feeds_days
+        return [
+            replace(
+                miss, holds=miss.day in days and self._is_about_us(miss, kind) and self._changes_its_day(miss, kind)
+            )
+            for miss in misses
+        ]
+
+    @cached_property
+    def _feeds_width(self) -> int:
+        files = self._feed.landed or self._feed.all
+        return self._glances.shape(files[max(files)][-1]).width if files else 0
+
+    def _changes_its_day(self, miss: Miss, kind: _Kind) -> bool:
+        """Housekeeping that leaves a packed file in place of the day's own does not."""
+        if miss.day not in self._feed.cleaned_up:
+            return True
+        if not (files := self._feed.all.get(miss.day)) or kind.name.has_usual_ending or kind.name.marks:
+            return bool(files)
+        return self._glances.shape(miss.file).digest not in (self._glances.shape(file).digest for file in files)
 
     def _dated(self, misses: list[Miss], name: Name) -> list[Miss]:
-        """A file comes once for each day that it can be of."""
+        """A file comes once for each day that it can be of. It has none if that cannot be told."""
+        named = days_named((miss.below for miss in misses if not miss.day), self._feed.days)
         dated = [miss for miss in misses if miss.day]
-        undated = [miss for miss in misses if not miss.day]
-        named = days_named((miss.below for miss in undated), self._days)
-        for miss in undated:
-            # Many files that are named alike are some program's output.
-            days = named.get(miss.below) or self._days_by_rows(miss.below, name, may_open=len(undated) <= OPENED)
-            dated += [replace(miss, day=day) for day in days if is_kept(self._contract, day, self._kept_from)]
-        return sorted(dated, key=age, reverse=True)
+        dated += [replace(miss, day=day) for miss in misses for day in named.get(miss.below, [])]
+        undated = [miss for miss in misses if not (miss.day or named.get(miss.below))]
+        # Many files that are named alike, in folders of their own, are some program's output.
+        output = [miss for miss in undated if "/" in miss.below and not name.corrects]
+        if len(output) > OPENED:
+            dated += output if any(self._may_have_rows(miss, name) for miss in output[:OPENED]) else []
+            undated = sorted({*undated}.difference(output), key=age, reverse=True)
+        dated += [replace(miss, day=day) for miss in undated for day in self._days_by_rows(miss, name)]
+        kept = (miss for miss in dated if is_kept(self._contract, miss.day, self._kept_from))
+        return sorted(kept, key=age, reverse=True)
 
-    def _days_by_rows(self, below: str, name: Name, may_open: bool) -> Collection[date | None]:
+    def _days_by_rows(self, miss: Miss, name: Name) -> Collection[date | None]:
         """None stands for a day that cannot be told. A file that is no delivery of the feed has no days at all."""
-        is_marked = name.may_correct(below)
-        unknown = [None] if is_marked else []
-        if name.is_derived or not may_open or self._undated >= UNDATED:
-            return unknown
-        self._undated += 1
-        shape = self._glances.shape(below)
-        is_alike = (is_marked or name.is_feeds) if shape.share is None else shape.share >= MOST_COLUMNS
-        if not (is_alike and shape.has_rows and shape.values):
-            return unknown
-        likeness = Likeness(self._glances, below, self._files, len(self._contract.columns))
-        return (likeness.days_corrected() or unknown) if is_marked else likeness.day_delivered(bool(name.own))
+        is_marked = name.may_correct(miss.below)
+        if not self._may_have_rows(miss, name):
+            return [None] * is_marked
+        if (shape := self._glances.shape(miss.file)).is_too_large or self._compared >= UNDATED:
+            return [None]
+        self._compared += 1
+        likeness = Likeness(self._glances, miss.file, self._feed, len(self._contract.columns))
+        if is_marked:
+            return likeness.days_corrected() or [None]
+        day = likeness.day_delivered(bool(name.own))
+        # A lookup table may have most of the feed's columns too.
+        return [day] if day or name.is_feeds or (shape.share or 0) >= ALL_COLUMNS else []
+
+    def _may_have_rows(self, miss: Miss, name: Name) -> bool:
+        """Whether it may have rows of the feed's table."""
+        shape = Shape() if name.is_derived else self._glances.shape(miss.file)
+        is_alike = self._is_alike(shape, name.is_feeds or name.may_correct(miss.below))
+        return is_alike and (shape.is_too_large or (shape.has_rows and shape.values > 0))
+
+    def _is_alike(self, shape: Shape, is_named_so: bool) -> bool:
+        """Without a header, only a file's name and width can tell."""
+        if shape.share is not None:
+            return shape.share >= MOST_COLUMNS
+        return is_named_so or shape.is_too_large or shape.width == len(self._contract.columns)
 
     def _is_about_us(self, miss: Miss, kind: _Kind) -> bool:
         """Files with another number than the pattern's are someone else's, if there were such from the start."""

@@ -60,8 +60,12 @@ class Name:
         return self.is_feeds and not self.own and self.has_usual_ending
 
     @property
+    def corrects(self) -> bool:
+        return claims_to_correct(" ".join(self.marks), "")
+
+    @property
     def adds_or_corrects(self) -> bool:
-        return bool(self.marks & _FURTHER) or claims_to_correct(" ".join(self.marks), "")
+        return bool(self.marks & _FURTHER) or self.corrects
 
     @property
     def is_aside(self) -> bool:

@@ -38,7 +38,11 @@ class _Tour:
 
     def _visit(self, below: str, steps: list[Step], depth: int) -> Iterator[tuple[str, str]]:
         folder, onward, aside = self._top / below, list[str](), list[str]()
-        for name, kind, stamp in _listed(folder):
+        listed = _listed(folder)
+        # A Delta table, such as one that the gate publishes, has the feed's rows and is no delivery.
+        if not steps and any(name == "_delta_log" for name, _, _ in listed):
+            return
+        for name, kind, stamp in listed:
             if kind == "file" or finished_name(name) is not None:
                 yield below + name, stamp
             elif is_litter(name) or kind == "other":

@@ -4,32 +4,37 @@ import gzip
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+from dq_assets import locations
 from dq_assets.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
+from dq_assets.ledger.overview import Overview
+from dq_assets.ledger.records import Delivery
 from dq_assets.ledger.store import Store
 from dq_assets.sources import landing
-from dq_assets.sources.glances import Memo
+from dq_assets.sources.feeds_files import Record
+from dq_assets.sources.glances import Memo, Spot
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import hash_of
-from dq_assets.sources.near_misses import Vicinity
-from dq_assets.sources.stray_kinds import Beginning, Miss
+from dq_assets.sources.near_misses import Vicinity, is_ignored
+from dq_assets.sources.stray_kinds import Beginning, Miss, is_kept, stray_named
 
 _NOT_DELIVERIES = ["contracts", "references", "dbt_project", "node_modules", "venv"]
 
 
 class Strays:
-    """One look around the place where a feed lands, taken when it is first needed."""
+    """One look around the place where a feed lands, taken when it is first needed. A gate gives its `archive`."""
 
     def __init__(self, store: Store, contract: Contract, archive: Archive | None = None) -> None:
         self._store, self._contract, self._archive = store, contract, archive or store.archive(contract.name)
         self._may_write = self._archive.is_lasting and not store.read_only
+        self._is_judging = self._may_write and archive is not None
 
     @cached_property
     def vicinity(self) -> Vicinity:
@@ -43,13 +48,28 @@ class Strays:
         ledger, mark = self._store.ledger, _noted(self._contract, "beginning")
         day, *kinds = json.loads(noted := ledger.mark(mark) or "[null]")
         beginning = Beginning(day and date.fromisoformat(day), {*kinds})
-        memo = Memo(json.loads(ledger.mark(_noted(self._contract, "opened")) or "{}"))
-        found = self.vicinity.near_misses(self._is_known, beginning, memo)
+        memo = Memo(json.loads(ledger.mark(_noted(self._contract, "opened")) or "{}"), lasts=self._may_write)
+        found = self.vicinity.near_misses(self._is_known, beginning, memo, self._record)
         if self._may_write and memo.kept != memo.earlier:
             ledger.set_mark(_noted(self._contract, "opened"), json.dumps(memo.kept))
         if self._may_write and (now := json.dumps([beginning.day, *sorted(beginning.kinds)], default=str)) != noted:
             ledger.set_mark(mark, now)
         return [self._hashed(miss) if miss.holds else miss for miss in found]
+
+    def _record(self) -> Record:
+        overview, kept_from = Overview(self._store.ledger, self._contract.name), self._contract.kept_from()
+        days = {day for day in overview.kept() if is_kept(self._contract, day, kept_from)}
+        return Record(days, self._archived, days.difference(overview.held()) if self._is_judging else None)
+
+    def _archived(self, days: Collection[date]) -> dict[date, list[Spot]]:
+        """No copy is verified, since that reads it whole. A damaged one is like no other file."""
+        store, archive, found = self._store, self._store.archive(self._contract.name), dict[date, list[Spot]]()
+        for attempt in (partition.latest for partition in store.ledger.snapshot(self._contract.name).among(days)):
+            for file in attempt.delivery.files:
+                url = store.files.url(archive.key(file.sha256, shared=attempt.contract.delivery.member is not None))
+                copy = Spot(file.name, locations.locate(Path(), url), file.sha256, is_archived=True)
+                found.setdefault(attempt.day, []).append(copy)
+        return found
 
     def _hashed(self, miss: Miss) -> Miss:
         try:
@@ -110,6 +130,13 @@ class Strays:
 
 def with_strays(landed: Landed, refusals: Iterable[str]) -> Landed:
     return replace(landed, refused=landed.refused | {sentence: sentence for sentence in refusals if landed.files})
+
+
+def archived_with_strays(contract: Contract, delivery: Delivery, refusals: Iterable[str]) -> Delivery:
+    """For a day whose files were cleaned up. A correction that has gone the same way still holds it."""
+    by_file = {stray_named(sentence) or sentence: sentence for sentence in [*delivery.refused, *refusals]}
+    kept = (sentence for name, sentence in by_file.items() if name == sentence or not is_ignored(contract, name))
+    return replace(delivery, refused=tuple(kept))
 
 
 def noted_strays(store: Store, contract: Contract) -> list[str]:

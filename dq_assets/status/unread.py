@@ -44,7 +44,8 @@ def about_unread(contract: Contract, files: Sequence[str], paths: Sequence[str])
     example = kind_of(paths[0]) if kind_of(paths[0]) in map(kind_of, paths[1:]) else paths[0]
     more = f" and {len(files) - SHOWN:,} more" if files[SHOWN:] else ""
     return (
-        f"Files that only nearly match `{contract.files_pattern}` are not read: {', '.join(files[:SHOWN])}{more}."
+        f"Files that look like the feed's are not read, since `{contract.files_pattern}` does not match them:"
+        f" {', '.join(files[:SHOWN])}{more}."
         " Move a correction over the file that it corrects. For a further part or a new name, widen `delivery.files`."
         f' List what is no part of this feed in `delivery.ignore_files`, as in `["{example}"]`.'
     )

@@ -2,21 +2,25 @@
 
 import bz2
 import gzip
+import itertools
 import lzma
+import os
 import random
+from collections import Counter
 
 import pyarrow as pa
 import pytest
 import zstandard
 
 from dq_assets import locations
-from dq_assets.sources import days_by_values, glances
+from dq_assets.pipeline.repair import release
+from dq_assets.sources import days_by_values, glances, stray_kinds
 from dq_assets.sources.first_lines import Opener
 from tests.lab import HEADER, day, failed
 from tests.parcels import PASSPHRASE, tarred, zipped
 from tests.readers.delivering import parquet, workbook
 from tests.sources.test_sftp import served
-from tests.sources.test_unread import FLAT, configure, land, misses, needs
+from tests.sources.test_unread import FLAT, configure, land, misses, needs, told
 
 
 def sales(number, seed=0):
@@ -90,11 +94,12 @@ def test_a_correction_in_parquet_is_given_its_day(lab):
     assert misses(lab) == [("orders_corrected.parquet", day(2))]
 
 
-def test_a_file_that_gathers_the_days_holds_none(lab):
+def test_a_file_that_gathers_the_days_is_named_and_holds_none(lab):
     history_of_sales(lab)
-    for name in ["orders.csv", "orders_2026.csv", "orders_202603.csv", "orders_latest.csv", "all_orders.csv"]:
+    names = ["orders_latest.csv", "orders_202603.csv", "orders_2026.csv", "orders.csv", "all_orders.csv"]
+    for name in names:
         land(lab, f"in/{name}", sales(1) + sales(2))
-    assert misses(lab) == []
+    assert misses(lab) == [(name, None) for name in names]
 
 
 def test_a_correction_saved_as_a_workbook_is_given_its_day(lab):
@@ -116,9 +121,9 @@ def test_long_days_that_are_gathered_hold_none(lab):
     land(lab, "in/orders.csv", days[0] + days[1])
     lab.write("in/orders.csv.gz", gzip.compress(text(days[0] + days[1])))
     lab.write("in/orders.zip", zipped({"a.csv": text(days[0] + days[1])}))
-    assert misses(lab) == []
+    assert misses(lab) == [("orders.zip", None), ("orders.csv.gz", None), ("orders.csv", None)]
     land(lab, "in/orders.csv", days[1][:-1])
-    assert misses(lab) == [("orders.csv", day(2))]
+    assert misses(lab)[2:] == [("orders.csv", day(2))]
 
 
 def test_the_whole_of_a_day_that_came_short_gathers_no_days(lab):
@@ -127,14 +132,34 @@ def test_the_whole_of_a_day_that_came_short_gathers_no_days(lab):
     assert misses(lab) == [("orders.csv", day(2))]
 
 
-def test_a_copy_and_an_extract_need_nobody(lab):
+def test_a_copy_and_a_related_table_need_nobody(lab):
     history_of_sales(lab)
     land(lab, "in/orders.csv", sales(5))
     land(lab, "in/orders_latest.csv", sales(5))
-    land(lab, "in/largest_orders.csv", sales(2)[:5])
     land(lab, "in/orders_rejected.csv", sales(2, seed=1))
-    land(lab, "in/returns.csv", sales(9))
+    land(lab, "in/accounts.csv", ["7,open,Ann"], "id,status,owner")
+    land(lab, "in/lake/orders/part-0.csv", sales(2, seed=1))
+    lab.write("in/lake/orders/_delta_log/0.json", "{}")
     assert ([failed(report) for report in lab.run()], needs(lab)) == ([{}] * 5, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [("largest_orders.csv", sales(2)[:5]), ("returns.csv", sales(9)), ("orders.csv", sales(8) + sales(9))],
+)
+def test_rows_of_the_feeds_table_that_are_of_no_one_day_alert_until_they_are_ignored(lab, name, lines):
+    history_of_sales(lab)
+    land(lab, f"in/{name}", lines)
+    assert ([failed(report) for report in lab.run()], told(lab)) == ([{}] * 5, [("files_unread", [name])])
+    configure(lab, FLAT, f"ignore_files: [{name}]")
+    assert needs(lab) == []
+
+
+def test_without_a_header_a_file_of_the_same_width_is_named_if_it_has_a_days_rows(lab):
+    for name, number, seed in [*((f"orders_{day(n)}", n, 0) for n in (1, 2, 3)), ("export", 2, 1), ("vans", 9, 0)]:
+        lab.write(f"in/{name}.csv", "\n".join(sales(number, seed)))
+    configure(lab, "in/orders_{day}.csv", "header: false")
+    assert misses(lab) == [("export.csv", day(2))]
 
 
 def test_a_snapshot_is_of_the_day_that_is_most_like_it(lab):
@@ -146,7 +171,7 @@ def test_a_snapshot_is_of_the_day_that_is_most_like_it(lab):
     configure(lab, FLAT)
     land(lab, "in/orders_corrected.csv", [*snapshot(3)[:-1], "129,new,1"])
     land(lab, "in/budget.csv", snapshot(2)[:-1])
-    assert misses(lab) == [("orders_corrected.csv", day(3))]
+    assert misses(lab) == [("budget.csv", None), ("orders_corrected.csv", day(3))]
 
 
 PACKINGS = {
@@ -232,23 +257,26 @@ def test_a_file_is_opened_once_and_none_of_its_values_is_kept(lab, opened):
         assert "secret" not in store.ledger.mark("unread:orders:opened")
 
 
-def test_a_file_that_keeps_being_replaced_is_compared_with_the_newest_days(lab, opened, monkeypatch):
+def test_a_file_that_keeps_being_replaced_is_first_compared_with_the_newest_days(lab, opened, monkeypatch):
     monkeypatch.setattr(days_by_values, "RECENT_DAYS", 2)
     history_of_sales(lab)
     land(lab, "in/orders.csv", sales(8))
     lab.run()
     opened.clear()
-    land(lab, "in/orders.csv", sales(10))
-    lab.run()
+    land(lab, "in/orders.csv", sales(5, seed=1))
+    assert [(report.day, report.verdict) for report in lab.run()] == [(day(5), "held")]
     assert sorted(opened) == ["orders.csv", "orders_20260304.csv", "orders_20260305.csv"]
+    land(lab, "in/orders.csv", sales(1, seed=1))
+    assert [(report.day, report.verdict) for report in lab.run()] == [(day(1), "held"), (day(5), "accepted")]
 
 
-def test_a_neighbour_far_larger_than_a_day_is_not_unpacked(lab, monkeypatch):
+def test_a_neighbour_far_larger_than_a_day_is_named_and_not_unpacked(lab, monkeypatch):
     monkeypatch.setattr(glances, "SMALL", 0)
     history_of_sales(lab)
     lab.write("in/orders_v2.zip", zipped({"orders.csv": text(sales(2))}))
     lab.write("in/orders_v3.zip", zipped({"orders.csv": text(sales(2)), "photo": random.Random(1).randbytes(9000)}))
-    assert misses(lab) == [("orders_v3.zip", None), ("orders_v2.zip", day(2))]
+    lab.write("in/dump.zip", (lab.root / "in/orders_v3.zip").read_bytes())
+    assert misses(lab) == [("orders_v3.zip", None), ("dump.zip", None), ("orders_v2.zip", day(2))]
 
 
 @pytest.mark.parametrize("name", ["orders.csv", "orders_corrected.csv"])
@@ -265,7 +293,131 @@ def test_a_folder_of_another_programs_output_holds_nothing(lab):
     history_of_sales(lab)
     for number in range(21):
         land(lab, f"in/lake/orders/part-{number}.csv", sales(2 + number % 2, seed=1))
+        land(lab, f"in/lake/vans/part-{number}.csv", ["1,Ann"], "van,driver")
     assert [failed(report) for report in lab.run()] == [{}] * 5
+    assert set(misses(lab)) == {(f"lake/orders/part-{number}.csv", None) for number in range(21)}
+
+
+@pytest.mark.parametrize("name", ["export.csv", "export_7a.csv", "sales_20260302.csv"])
+def test_a_correction_among_many_other_tables(lab, name):
+    history_of_sales(lab)
+    for one, other in itertools.product("abcdefghijk", repeat=2):
+        land(lab, f"in/aa{one}{other}.csv", ["1,Ann"], "van,driver")
+        land(lab, f"in/zz{one}{other}_20260303.csv", ["1,Ann"], "van,driver")
+        land(lab, f"in/export_{ord(one)}{other}.csv", ["1,Ann"], "van,driver")
+    land(lab, f"in/{name}", sales(2, seed=1))
+    assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}, {}, {}]
+
+
+def test_files_past_the_limit_are_named_without_a_day(lab, monkeypatch):
+    monkeypatch.setattr(stray_kinds, "UNDATED", 22)
+    history_of_sales(lab)
+    for number in range(10, 35):
+        land(lab, f"in/orders ({number}).csv", sales(2, seed=number))
+    assert Counter(found for _, found in misses(lab)) == {day(2): 22, None: 3}
+
+
+def long_days(lab, count, write=text, ending="csv"):
+    days = [[f"{100_000 * number + at},new,{at % 97}" for at in range(3000)] for number in range(1, count + 1)]
+    for number, lines in enumerate(days, 1):
+        os.utime(lab.write(f"in/orders_{day(number)}.{ending}", write(lines)), (1e9, 1e9))
+    configure(lab, f"in/orders_{{day}}.{ending}")
+    return days
+
+
+def cells(lines):
+    return [[int(key), status, int(amount)] for key, status, amount in (line.split(",") for line in lines)]
+
+
+WRITERS = {
+    "csv.gz": lambda lines: gzip.compress(text(lines)),
+    "txt": lambda lines: text(lines).decode().encode("utf-16"),
+    "zip": lambda lines: zipped({"orders.csv": text(lines)}),
+    "xlsx": lambda lines: workbook(orders=[HEADER.split(","), *cells(lines)]),
+    "parquet": lambda lines: parquet(pa.table([*zip(*cells(lines), strict=True)], HEADER.split(","))),
+}
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_a_few_rows_from_the_end_of_a_long_day(lab, ending):
+    days = long_days(lab, 3, WRITERS[ending], ending)
+    land(lab, "in/orders_corrected.csv", days[1][-3:])
+    assert misses(lab) == [("orders_corrected.csv", day(2))]
+
+
+def test_a_day_is_compared_before_it_is_published_however_long_that_takes(lab, opened, monkeypatch):
+    monkeypatch.setattr(glances, "CELLS_PER_LOOK", 1)
+    land(lab, "in/orders_corrected.csv", long_days(lab, 8)[0][-3:])
+    assert [report.verdict for report in lab.run()] == ["held", *["accepted"] * 7]
+    with lab.store() as store:
+        store.ledger.set_mark("unread:orders:opened", "{}")
+    lab.run()
+    assert {number for number, _ in lab.accepted()} == {*range(2, 9)}
+
+
+def test_each_look_gets_further_back_and_the_file_is_named_meanwhile(lab, opened, monkeypatch):
+    monkeypatch.setattr(glances, "CELLS_PER_LOOK", 1)
+    days = long_days(lab, 6)
+    lab.run()
+    land(lab, "in/orders_corrected.csv", days[1][-3:])
+    assert [lab.pending() for _ in range(4)] == [[]] * 4
+    assert told(lab) == [("files_unread", ["orders_corrected.csv"])]
+    assert [(report.day, report.verdict) for report in lab.run()] == [(day(2), "held")]
+
+
+def cleaned_up(lab, *numbers):
+    history_of_sales(lab)
+    lab.run()
+    for number in numbers:
+        (lab.root / f"in/orders_{day(number):%Y%m%d}.csv").unlink()
+    assert lab.run() == []
+
+
+@pytest.mark.parametrize("gone", [[2], [1, 2, 3, 4, 5]])
+@pytest.mark.parametrize(
+    "name",
+    ["orders_corrected.csv", "orders.csv", "export.csv", "corrected_20260302.csv", "orders_2Mar.csv", "orders_v2.txt"],
+)
+def test_a_correction_of_a_day_that_was_cleaned_up_holds_it_until_it_is_moved(lab, name, gone):
+    cleaned_up(lab, *gone)
+    path = land(lab, f"in/{name}", sales(2, seed=1)[:-1])
+    assert [(report.day, failed(report)) for report in lab.run()] == [(day(2), {"readable": "hold"})]
+    assert (lab.pending(), needs(lab), len(lab.accepted())) == ([], [], 150)
+    path.replace(lab.root / "in/orders_20260302.csv")
+    assert [failed(report) for report in lab.run()] == [{}]
+    assert [key for number, key in lab.accepted() if number == 2] == [*range(2000, 2029)]
+
+
+@pytest.mark.parametrize("way", ["ignore", "release"])
+def test_a_day_stays_held_when_its_correction_is_cleaned_up_too(lab, way):
+    cleaned_up(lab, 2)
+    path = land(lab, "in/orders_corrected.csv", sales(2, seed=1))
+    lab.run()
+    path.unlink()
+    assert lab.run() == []
+    with lab.gate() as gate:
+        assert gate.run(day(2)).verdict == "held"
+        if way == "release":
+            release(gate, day(2), "not ours", who="me")
+    configure(lab, FLAT, "ignore_files: [orders_corrected.csv]" * (way == "ignore"))
+    assert [report.verdict for report in lab.run()] == ["accepted"] * (way == "ignore")
+    with lab.gate() as gate:
+        assert (gate.report(day(2)).verdict, gate.pending()) == ("accepted", [])
+
+
+def test_housekeeping_that_moves_or_packs_a_day_holds_nothing(lab):
+    cleaned_up(lab, 2, 3)
+    land(lab, "in/sent/orders.csv", sales(2))
+    lab.write("in/orders_20260303.csv.zst", zstandard.compress(text(sales(3))))
+    assert (lab.run(), [need.days for need in needs(lab)]) == ([], [(day(3),)])
+    os.utime(lab.write("in/orders_20260303.csv.zst", zstandard.compress(text(sales(3, seed=1)))), (1e9, 1e9))
+    assert [(report.day, report.verdict) for report in lab.run()] == [(day(3), "held")]
+
+
+def test_a_daily_neighbour_that_outlives_the_feeds_files_holds_nothing(lab):
+    for number in range(1, 6):
+        land(lab, f"in/open_orders_{day(number):%Y%m%d}.csv", sales(number, seed=1))
+    cleaned_up(lab, 1, 2, 3, 4, 5)
 
 
 @pytest.mark.parametrize("ending", ["csv", "zip"])
