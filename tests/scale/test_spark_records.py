@@ -19,3 +19,17 @@ def test_trailers_are_compared_as_on_duckdb(tmp_path):
         "`amount` in b.csv sums to 5.00; its trailer says -5.00. Ask for the file again."
     )
     twins.agree()
+
+
+@pytest.mark.parametrize("declared", [[], ["headings", "averages"]])
+def test_headings_and_averages_are_no_rows_as_on_duckdb(tmp_path, declared):
+    twins = Twins(Lab(tmp_path / "duckdb"), Lab(tmp_path / "spark"))
+    twins.contract(
+        "name: orders\nvolume: none\ncolumns: {item: string, qty: integer, takings: number}\n"
+        f"delivery: {{manifest: none, ignore_lines: {declared}}}"
+    )
+    lines = ["item,qty,takings", "DRINKS,,", "Cola,4,9.5", "Tea,7,3.5", "FOOD,,", "Soup,2,20", "Pie,11,31"]
+    twins.write(f"landing/orders/{day(1)}/a.csv", "\n".join([*lines, "Average,6,16", ""]))
+    (report,) = twins.run(1)
+    assert (report.counts.delivered, report.counts.quarantined) == ((4, 0) if declared else (7, 3))
+    twins.agree()

@@ -10,7 +10,7 @@ import pytest
 
 from dq_assets import locations
 from dq_assets.errors import DqError
-from tests.lab import HEADER, ORDERS, Lab, day, orders
+from tests.lab import HEADER, ORDERS, Lab, day, failed, orders
 from tests.scale.servers import BUCKET, PASSWORD
 
 pytestmark = pytest.mark.scale
@@ -124,3 +124,15 @@ def test_a_wrong_password_is_one_message_without_the_url(servers, tmp_path):
     done = lab.dq("status", LEDGER=servers.url("postgres").replace(PASSWORD, "guess"))
     assert (done.returncode, "authentication failed" in done.stderr) == (2, True)
     assert not any(part in done.stderr for part in ("guess", "gatekeeper", "127.0.0.1"))
+
+
+def test_a_correction_on_s3_is_compared_with_the_archive_there(workers):
+    one, two, deliver = workers
+    inbox = one.project.feeds["orders"].files_pattern.removesuffix("/{day}/*")
+    for number in (1, 2, 3):
+        deliver(number, orders(*range(10_000 * number, 10_000 * number + 3000)))
+    one.run()
+    locations.s3().rm([f"{inbox}/{day(2)}/a.csv", f"{inbox}/{day(2)}.json"])
+    locations.s3().pipe(f"{inbox}/corrected.csv", "\n".join([HEADER, *orders(22_997, 22_998, 22_999)]).encode())
+    assert [(report.day, failed(report)) for report in two.run()] == [(day(2), {"readable": "hold"})]
+    assert one.pending() == []
