@@ -63,20 +63,23 @@ def files_row(attempt: Attempt) -> dict[str, Any]:
     }
 
 
+def delivery_of(text: str) -> Delivery:
+    delivery = json.loads(text)
+    return Delivery(
+        tuple(Archived(**file) for file in delivery["files"]),
+        delivery["manifest"] and Archived(**delivery["manifest"]),
+        tuple(delivery.get("refused", ())),
+        tuple(Archived(**file) for file in delivery.get("contents", ())),
+    )
+
+
 def attempt_of(row: sa.RowMapping, contracts: Contracts) -> Attempt:
-    delivery = json.loads(row["delivery"])
-    manifest = delivery["manifest"] and Archived(**delivery["manifest"])
     return Attempt(
         **{name: row[name] for name in _PLAIN},
         counts=Counts(**{name: row[name] for name in vars(Counts())}),
         contract=contracts(row["contract"]),
         contract_digest=row["contract"],
-        delivery=Delivery(
-            tuple(Archived(**file) for file in delivery["files"]),
-            manifest,
-            tuple(delivery.get("refused", ())),
-            tuple(Archived(**file) for file in delivery.get("contents", ())),
-        ),
+        delivery=delivery_of(row["delivery"]),
         at=datetime.fromisoformat(row["at"]),
         profile_json=row["profile"],
         tables={

@@ -9,7 +9,9 @@ import sqlalchemy as sa
 
 from dq_assets.findings import Counts
 from dq_assets.ledger import schema
+from dq_assets.ledger.codec import delivery_of
 from dq_assets.ledger.ledger import Ledger
+from dq_assets.ledger.records import Delivery
 
 _A, _D, _P = schema.attempts.c, schema.decisions.c, schema.partitions.c
 _LATER, _NEWER = schema.attempts.alias("later").c, schema.partitions.alias("newer").c
@@ -47,6 +49,14 @@ class Overview:
     def kept(self) -> dict[date, int]:
         """The number of the latest attempt of each day that has not expired."""
         return dict(self._latest([_A.day, _A.number], _KEPT))
+
+    def deliveries(self) -> dict[date, list[Delivery]]:
+        """Those of all attempts that have not expired. A day's latest comes last."""
+        query = sa.select(_A.day, _A.delivery).where(_A.feed == self._feed, _KEPT).order_by(_A.day, _A.number)
+        found: dict[date, list[Delivery]] = {}
+        for day, text in self._ledger.read(query):
+            found.setdefault(day, []).append(delivery_of(text))
+        return found
 
     def file_sizes(self) -> dict[str, int | None]:
         """The size of each file that the views need, by its key. Rows that have no file are under the key "".

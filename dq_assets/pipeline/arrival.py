@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
@@ -21,7 +20,7 @@ from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
 from dq_assets.sources.stray_kinds import stray_named
 from dq_assets.sources.survey import Survey
-from dq_assets.status.strays import Strays, archived_with_strays, with_strays
+from dq_assets.status.strays import Strays, with_strays
 from dq_assets.status.unread import note_stalls
 
 # A sensor looks for files beside the pattern this often, so that its other ticks stay a few listings.
@@ -45,11 +44,11 @@ def new_days(
     def if_new(day: date) -> Landed | None:
         landed, last = landing.find(store.project.root, contract, day), judged.doubtful.get(day)
         as_judged = [*filter(stray_named, last.delivery.refused)] if last else []
-        refusals = strays.get(day, []) if looks_around else as_judged
+        refusals = strays.refusals.get(day, []) if strays else as_judged
         landed = with_strays(landed, refusals)
         if not is_new(archive, landed, last):
             if last and not landed.files and (refusals or as_judged):
-                return landed if archived_with_strays(contract, last.delivery, refusals) != last.delivery else None
+                return landed if strays and strays.with_archived(day, last.delivery) != last.delivery else None
             # An upload that keeps a day waiting can go without a trace in the survey, and uncover a change.
             if last and (landed.ready or not is_new(archive, replace(landed, ready=True), last)):
                 judged.found_unchanged(day, landed)
@@ -64,8 +63,9 @@ def new_days(
 
     with one_look(), ThreadPoolExecutor(16) as pool:
         seen = {*Overview(store.ledger, contract.name).days(), *store.expiries.passed_over(contract.name)}
-        strays = Strays(store, contract).refusals if looks_around else {}
-        listed, judged = landing.days_found(store.project.root, contract, seen), _JudgedDays(store, contract, strays)
+        strays = Strays(store, contract) if looks_around else None
+        judged = _JudgedDays(store, contract, strays)
+        listed = landing.days_found(store.project.root, contract, seen)
         # However old it is, a day that may have current rows is waited for, and judged.
         too_old = [] if contract.current else [day for day in listed if day < kept_from]
         found = sorted({*judged.doubtful, *listed}.difference(too_old))
@@ -84,10 +84,11 @@ def new_days(
 class _JudgedDays:
     """A judged day needs a close look only if the listing of its files has changed since the last one.
 
-    The days `also` get one in any case.
+    With `strays`, the days that such a file holds or held get one in any case.
     """
 
-    def __init__(self, store: Store, contract: Contract, also: Collection[date]) -> None:
+    def __init__(self, store: Store, contract: Contract, strays: Strays | None) -> None:
+        also = strays.refusals if strays else {}
         kept_from, recalled = contract.kept_from(), recall(store.ledger, contract.name)
         latest = (overview := Overview(store.ledger, contract.name)).kept()
         kept = {day for day in latest if day >= kept_from and contract.covers(day)}
@@ -99,8 +100,7 @@ class _JudgedDays:
         days = [day for day, now in self._now.items() if not now.signature or now != recalled.get(day)]
         snapshot = store.ledger.snapshot(contract.name)
         partitions = snapshot.among({*days, *kept.intersection(also)})
-        if contract.delivery.ignore_files:
-            # A day whose files were cleaned up may be held for a file that is now ignored.
+        if strays:
             held = snapshot.among(kept.intersection(overview.held()).difference(self._now))
             partitions += [now for now in held if any(map(stray_named, now.latest.delivery.refused))]
         # Those that need one, each with its latest attempt.

@@ -11,6 +11,7 @@ from dq_assets.ledger.row_files import ALL
 from dq_assets.pipeline.corrections import are_rewritten
 from dq_assets.pipeline.history import History
 from dq_assets.pipeline.past_files import archived, attempts_of, holds_of, is_short, unsettled
+from dq_assets.sources.stray_kinds import stray_named
 from dq_assets.steps.read import Tested
 from dq_assets.steps.submission import Submission, files_read
 
@@ -48,7 +49,8 @@ def _good_part(
     counts = _counts(engine, rows, tested.rows)
     # A member of a bundle goes with it.
     missing = {name for name, (had, lost, _) in counts.items() if 2 * lost > had and {name, _bundle(name)} & gone}
-    holds = [found for found in holds_of(held, history) if PART_GONE not in found.evidence]
+    # Neither of these holds was for a fault of the day's own files.
+    holds = [f for f in holds_of(held, history) if PART_GONE not in f.evidence and not stray_named(f.message)]
     blamed = _named(" ".join(found.message for found in holds), [file.name for file in files_read(held)])
     hashes = {file.sha256 for file in submission.in_force}
     changed = {file.name for file in files_read(held) if file.sha256 not in hashes}

@@ -29,7 +29,7 @@ from dq_assets.rows.lineage import Lineage
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.manifest import parse_manifest
-from dq_assets.status.strays import Strays, archived_with_strays, with_strays
+from dq_assets.status.strays import Strays, with_strays
 from dq_assets.steps.opening import opened
 from dq_assets.steps.references import find_table
 from dq_assets.steps.submission import FeedRows, File, RowDecision, Submission, files_in_force, files_read
@@ -54,9 +54,7 @@ class Intake:
 
     def archived(self, last: Attempt, landed: Landed) -> Delivery:
         """The delivery that was judged last. If its files were cleaned up, a correction beside the pattern holds it."""
-        if landed.files:
-            return last.delivery
-        return archived_with_strays(self.contract, last.delivery, self._strays.refusals.get(last.day, []))
+        return last.delivery if landed.files else self._strays.with_archived(last.day, last.delivery)
 
     def take_in(self, day: date, landed: Landed) -> Delivery:
         files = self._keep(landed.files, day)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from dq_assets.findings import Finding
 from dq_assets.ledger.records import Archived, Attempt
 from dq_assets.pipeline.history import History
+from dq_assets.sources.stray_kinds import stray_named
 from dq_assets.steps.submission import Submission
 
 
@@ -27,6 +28,7 @@ def unsettled(attempts: Sequence[Attempt], files: tuple[Archived, ...]) -> dict[
     """The files that have come since the day was last accepted, each with the last attempt that had it.
 
     A file that went while no other came is left out. That starts no run, so a person took it away and ran the day.
+    That is not so if the day was held for a file beside the pattern, whose going does start one.
     """
     accepted = [attempt for attempt in attempts if attempt.verdict == "accepted"]
     if any(attempt.delivery.files == files for attempt in accepted):
@@ -35,7 +37,8 @@ def unsettled(attempts: Sequence[Attempt], files: tuple[Archived, ...]) -> dict[
     found: dict[Archived, Attempt | None] = {}
     for attempt, (before, after) in zip(held, pairwise([*(a.delivery.files for a in held), files]), strict=True):
         found |= dict.fromkeys(before, attempt)
-        for file in set(before) - set(after) if set(after) <= set(before) else ():
+        is_by_hand = set(after) <= set(before) and not any(map(stray_named, attempt.delivery.refused))
+        for file in set(before) - set(after) if is_by_hand else ():
             del found[file]
     found |= {file: None for file in files if file not in found}
     settled = {file.sha256 for file in accepted[-1].delivery.files} if accepted else set()

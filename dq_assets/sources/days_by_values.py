@@ -24,11 +24,12 @@ class Likeness:
     def __init__(self, glances: Glances, file: Spot, feed: FeedsFiles, columns: int) -> None:
         self._glances, self._file, self._feed = glances, file, feed
         self._shape, self._overlaps = glances.shape(file), dict[date, Overlap]()
-        self._rows = self._shape.values / columns
+        self._columns, self._rows = columns, self._shape.values / columns
 
     def days_corrected(self) -> set[date]:
         """For a file that is named as a correction. It may have a few rows, or those of several days."""
-        return self._by_first_rows(None) or self._by_all_rows()
+        days = self._by_first_rows(None) or self._by_all_rows()
+        return days | self._further_days(days)
 
     def day_delivered(self, has_own_name: bool) -> date | None:
         """For any other file. It has none if it gathers days, or is only an extract under a name of its own."""
@@ -41,18 +42,27 @@ class Likeness:
         if len(days) != 1:
             return None
         its = self._overlaps[day := days.pop()].cells
-        gathers = cells > GATHERING * its and (cells > max(2 * longest, CELLS_PER_LOOK) or self._goes_on_past(day))
+        gathers = cells > GATHERING * its and (cells > max(2 * longest, CELLS_PER_LOOK) or self._further_days({day}))
         return None if gathers or (has_own_name and 2 * cells < its) else day
 
-    def _goes_on_past(self, day: date) -> bool:
-        """Whether it may have the day before or after too. If not, it is the whole of a day that came short."""
-        days = [*self._feed.all]
-        for other in {*days[max(0, days.index(day) - 1) : days.index(day) + 2]} - {day}:
-            first = self._feed.all[other][0]
-            overlap = self._glances.whole_overlap(first, [self._file], at_any_cost=True)
-            if not overlap or overlap.bits.bit_count() >= NEARLY_ALL * self._glances.shape(first).values > 0:
-                return True
-        return False
+    def _further_days(self, days: set[date]) -> set[date]:
+        """The days nearby whose first rows it has too, if it is longer than those `days`.
+
+        With none, it may be the whole of a day that came short.
+        """
+        glances, files, centre = self._glances, self._feed.all, max(days or self._feed.all, default=date.min)
+        near = sorted(sorted(files, key=lambda day: abs(day - centre))[: 2 * RECENT_DAYS])
+        cells = {day: glances.overlap(self._file, files[day]).cells for day in {*near, *days}}
+        room = self._shape.cells - sum(cells[day] for day in days)
+        fitting = [day for day in near if day not in days and 0 < cells[day] <= GATHERING * room]
+        if not fitting:
+            return set()
+        counts = glances.own_values_within(self._file, [files[day][0] for day in near])
+        rows = [max(1, glances.shape(files[day][0]).values / self._columns) for day in near]
+        per_row = {day: count / its for day, count, its in zip(near, counts, rows, strict=True) if day not in days}
+        # A long file has many of any day's amounts by chance. A day that it cannot have as well shows how many.
+        by_chance = min(per_row.values()) if sum(map(cells.__getitem__, per_row)) > (2 - NEARLY_ALL) * room else 0
+        return {day for day in fitting if per_row[day] >= max(NEARLY_ALL, by_chance + 1 / 2)}
 
     def _by_first_rows(self, reach: int | None, by_own_values: bool = False) -> set[date]:
         """The newest days first, and no further than one of which it seems to be a copy."""

@@ -13,7 +13,8 @@ class Record:
     """What the gate has judged, and still keeps."""
 
     days: Collection[date] = ()
-    files_of: Callable[[Collection[date]], Mapping[date, list[Spot]]] = lambda days: {}
+    # The archive's copies of the files that each day had last.
+    copies: Callable[[], Mapping[date, list[Spot]]] = dict
     # Of a gate that is about to judge, the days that it has accepted. It may publish any other.
     accepted: Collection[date] | None = None
 
@@ -26,8 +27,13 @@ class FeedsFiles:
 
     @cached_property
     def all(self) -> dict[date, list[Spot]]:
-        """The newest day first. This loads an attempt for each day that was cleaned up."""
-        return dict(sorted({**self._record.files_of(self.cleaned_up), **self.landed}.items(), reverse=True))
+        """The newest day first."""
+        found, copies = {}, self._record.copies()
+        for day in sorted(self.days, reverse=True):
+            landed = self.landed.get(day, [])
+            names = {file.name.rpartition("/")[2] for file in landed}
+            found[day] = [*(c for c in copies.get(day, []) if c.name.rpartition("/")[2] not in names), *landed]
+        return {day: files for day, files in found.items() if files}
 
     def may_be_published_next(self, day: date) -> bool:
         return self._record.accepted is not None and day not in self._record.accepted

@@ -19,7 +19,8 @@ from dq_assets.readers.model import Unreadable
 from dq_assets.readers.text import marked_encoding
 from dq_assets.readers.unpack import ENDINGS, packing
 from dq_assets.scratch import temporary_folder
-from dq_assets.sources.contents import extract, is_wanted
+from dq_assets.sources.contents import Content, extract, is_wanted
+from dq_assets.sources.manifest import hash_of
 from dq_assets.sources.rough_cells import (
     CELL,
     PARQUET,
@@ -31,6 +32,7 @@ from dq_assets.sources.rough_cells import (
     pieces_of,
     sheet_text,
 )
+from dq_assets.sources.stray_names import MOST_COLUMNS
 
 # So many bytes of text are read, and about as many rows of the other formats.
 START, _FIRST_ROWS = 16 << 10, 200
@@ -53,6 +55,10 @@ class Start(NamedTuple):
     is_too_large: bool = False
     # Roughly the cells of its first rows.
     values: tuple[str, ...] = ()
+
+    @property
+    def may_have_the_table(self) -> bool:
+        return bool(self.values) if self.share is None else self.share >= MOST_COLUMNS
 
 
 class Opener:
@@ -85,12 +91,26 @@ class Opener:
         """Those of the values that the file has anywhere. None if it cannot be opened now."""
         try:
             with self._tables(file) as tables:
-                pieces = (piece for table in tables for piece in pieces_of(table, self._contract.delivery))
+                pieces = (piece for table in tables for piece in pieces_of(table.plain, self._contract.delivery))
                 return {value for piece in pieces for value in wanted.intersection(cells_of(piece))}
         except _DAMAGE:
             return set()
         except (DqError, OSError):
             return None
+
+    def hashes_within(self, file: Source) -> list[list[str]] | None:
+        """For each packed file that may have the feed's table, its hashes before and after it is unpacked itself."""
+        try:
+            with self._tables(file) as tables:
+                alike = (table for table in tables if self._start_within(table).may_have_the_table)
+                return [[hash_of(path, "sha256") for path in {table.original, table.plain}] for table in alike]
+        except _DAMAGE:
+            return []
+        except (DqError, OSError):
+            return None
+
+    def _start_within(self, table: Content) -> Start:
+        return self._peek(Source("", table.plain), table.plain.stat().st_size, is_unpacked=True) or Start()
 
     def _peek(self, file: Source, size: int, is_unpacked: bool = False) -> Start | None:
         """None for a file that must be decrypted or unpacked first."""
@@ -108,19 +128,18 @@ class Opener:
         return Start() if is_damaged else self._text(head, size / len(head))
 
     @contextmanager
-    def _tables(self, file: Source) -> Iterator[list[Path]]:
+    def _tables(self, file: Source) -> Iterator[list[Content]]:
         """Local and unpacked. Of a bundle, the feed's members or, if it has none, all."""
         member = fill_day(self._contract.delivery.member or "*", None)
         with temporary_folder() as folder:
             source = Source(PurePosixPath(file.name).name, locations.local_copy(file.path, folder))
             own = extract(source, lambda name: is_wanted(name, member), self._keyring, folder).tables
-            yield [table.plain for table in own or extract(source, lambda name: True, self._keyring, folder).tables]
+            yield own or extract(source, lambda name: True, self._keyring, folder).tables
 
     def _unpack(self, file: Source) -> Start:
         """Of a bundle, the members that are most like the feed's table, together."""
         with self._tables(file) as tables:
-            some = (Source("", table) for table in tables[:_MEMBERS])
-            found = [self._peek(each, each.path.stat().st_size, is_unpacked=True) or Start() for each in some]
+            found = [*map(self._start_within, tables[:_MEMBERS])]
         best = max(found, key=lambda start: start.share or 0, default=Start())
         alike = [start for start in found if start.share == best.share]
         values = tuple(value for start in alike for value in start.values)

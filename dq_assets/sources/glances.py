@@ -1,10 +1,12 @@
 """What the files around a feed showed when they were opened. It is kept, so that each is opened only once."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from dq_assets import locations
@@ -12,6 +14,7 @@ from dq_assets.contract import Contract
 from dq_assets.errors import DqError
 from dq_assets.readers import Source
 from dq_assets.readers.limits import MIB
+from dq_assets.readers.unpack import ENDINGS
 from dq_assets.sources.first_lines import Opener, Start
 
 # A packed neighbour is opened only if it is this small, or at most so many times one of the feed's newest files.
@@ -82,7 +85,7 @@ class Glances:
     def __init__(self, opener: Opener, contract: Contract, own: list[Spot], memo: Memo) -> None:
         self._opener, self._memo, self._contract = opener, memo, contract.digest
         self._own, self._newest, self._cells_left = {*own}, own[-NEWEST:], float(CELLS_PER_LOOK)
-        self._open = lru_cache(maxsize=256)(self._open_anew)
+        self._opened = lru_cache(maxsize=4096)(self._open_anew)
 
     def shape(self, file: Spot) -> Shape:
         def answer() -> dict[str, Any] | None:
@@ -127,6 +130,28 @@ class Glances:
         bits = self._recall("whole", file, others, answer)
         return None if bits is None else first._replace(bits=int(bits, 16), has_more=False)
 
+    def own_values_within(self, file: Spot, others: list[Spot]) -> list[int]:
+        """For each of the `others`, how many of its first values none of the rest has, and the whole of `file` has."""
+
+        def answer() -> list[int] | None:
+            values = [(self._open(other)[0] or Start()).values for other in others]
+            own = {value for value, count in Counter(chain(*map(set, values))).items() if count == 1}
+            found = self._opener.found_in(Source(file.name, file.path), own)
+            return None if found is None else [sum(value in found for value in some) for some in values]
+
+        return self._recall("within", file, [file, *others], answer) or [0] * len(others)
+
+    def hashes_within(self, file: Spot) -> list[list[str]]:
+        """As `Opener.hashes_within`. A file that is not packed has none."""
+        if PurePosixPath(file.name).suffix.lower() not in ENDINGS or self.shape(file).is_too_large:
+            return []
+        source = Source(file.name, file.path)
+        return self._recall("hashes", file, [file], lambda: self._opener.hashes_within(source)) or []
+
+    def of_its_size(self, file: Spot) -> list[Spot]:
+        """Among the feed's newest files."""
+        return [own for own in self._newest if _size(own) == self.shape(file).size]
+
     def has_been_replaced(self, file: Spot) -> bool:
         """Whether it began with other rows when it was first seen."""
         now = self.shape(file).digest
@@ -136,10 +161,16 @@ class Glances:
         about = (text for each in others for text in (each.name, each.stamp))
         return self._memo.recall([self._contract, what, self.shape(file).digest, *about], answer)
 
-    def _open_anew(self, file: Spot) -> tuple[Start | None, int]:
+    def _open(self, file: Spot) -> tuple[Start | None, int]:
+        start, values, size = self._opened(file)
+        return start and start._replace(values=tuple(values.split(",")) if values else ()), size
+
+    def _open_anew(self, file: Spot) -> tuple[Start | None, str, int]:
+        """The values are joined, which takes a tenth of the memory. Every stray file asks for every day's."""
         size = _size(file)
         may_unpack = file.is_archived or file in self._own or size <= SMALL or size <= LARGER * self._largest
-        return self._opener.start_of(Source(file.name, file.path), size, may_unpack), size
+        start = self._opener.start_of(Source(file.name, file.path), size, may_unpack)
+        return start and start._replace(values=()), ",".join(start.values if start else ()), size
 
     @cached_property
     def _largest(self) -> int:
@@ -154,7 +185,7 @@ def _size(file: Spot) -> int:
 
 
 def _bits(start: Start, found: set[str]) -> str:
-    return f"{sum(1 << at for at, value in enumerate(start.values) if value in found):x}"
+    return f"{int(''.join('1' if value in found else '0' for value in start.values) or '0', 2):x}"
 
 
 def digest(texts: Iterable[str]) -> str:

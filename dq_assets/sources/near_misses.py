@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
@@ -17,6 +17,7 @@ from dq_assets.file_names import (
     first_names,
     is_data_name,
     is_litter,
+    shown_name,
 )
 from dq_assets.sources.feeds_files import FeedsFiles, Record
 from dq_assets.sources.first_lines import Opener
@@ -40,6 +41,11 @@ class Vicinity:
         self._top = locations.locate(root, self._start)
         self._paths = paths_around(self._top, steps, closed)
 
+    @cached_property
+    def by_shown_name(self) -> dict[str, Path]:
+        """All that lies there."""
+        return {shown_name(Path(below)): self._top / below for below in self._paths}
+
     def upload_days(self) -> set[date]:
         """The days that may have an unfinished upload."""
         days = set()
@@ -54,7 +60,7 @@ class Vicinity:
 
     def near_misses(
         self,
-        is_known: Callable[[Miss], bool] = lambda miss: False,
+        is_known: Callable[[Miss, Glances], bool] = lambda miss, glances: False,
         beginning: Beginning | None = None,
         memo: Memo | None = None,
         record: Callable[[], Record] = Record,
@@ -77,9 +83,11 @@ class Vicinity:
             sorting = Sorting(self._contract, glances, FeedsFiles(dict(landed), record()), beginning)
             for misses in sorting.likely(self._named(unread, read)):
                 others = [miss for miss in misses if not miss.holds]
-                new = [miss for miss in others[:OPENED] if not is_known(miss)]
+                new = [miss for miss in others[:OPENED] if not is_known(miss, glances)]
+                # Of dated files the newest stand for the rest. Among copies that name no day, any may differ.
+                rest = [miss for miss in others[OPENED:] if not miss.day] if len(new) < OPENED else []
                 found += others if len(new) == OPENED else new
-                found += [miss for miss in misses if miss.holds and not is_known(miss)]
+                found += [m for m in [*rest, *(m for m in misses if m.holds)] if not is_known(m, glances)]
         return sorted(found, key=age, reverse=True)
 
     def _spot(self, below: str) -> Spot:

@@ -29,8 +29,8 @@ BESIDE_THE_PATTERN = (
 _HASH = " (SHA-256 "
 # So many files of a kind stand for all of it.
 OPENED = 20
-# So many files that name no day are compared with the days. Further ones only raise the alert.
-UNDATED = 100
+# So many files that name no day are compared with each day, and fewer in a long history. The rest raise the alert.
+UNDATED, FEWEST_UNDATED, COMPARISONS = 100, 10, 10_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Miss:
     day: date | None
     # Whether it is surely the feed's, and its day has other files that would be published without it.
     holds: bool = False
+    # Whether those other files are only in the archive.
+    is_alone: bool = False
     # Of one that holds, so that a release does not cover a later version of it.
     sha256: str = ""
 
@@ -61,9 +63,10 @@ class Miss:
         return f"{self.shown}{_HASH}{self.sha256[:8] or 'unknown'}){BESIDE_THE_PATTERN}"
 
 
-def stray_named(refusal: str) -> str | None:
-    """The file that a sentence is about, if it is one that `Miss.refusal` gave."""
-    return refusal.rpartition(_HASH)[0] if refusal.endswith(BESIDE_THE_PATTERN) else None
+def stray_named(refusal: str) -> tuple[str, str] | None:
+    """The name and the start of the hash in a sentence, if it is one that `Miss.refusal` gave."""
+    name, _, rest = refusal.rpartition(_HASH)
+    return (name, rest.partition(")")[0]) if refusal.endswith(BESIDE_THE_PATTERN) else None
 
 
 @dataclass
@@ -102,8 +105,9 @@ class _Kind:
         both = self.days & self.feeds_days
         return len(both) >= 3 and 2 * len(both) > sum(day >= min(both) for day in self.feeds_days)
 
-    def is_another_table(self, is_alike: bool) -> bool:
-        return not is_alike and (self._has_become_routine or not self.name.is_ours)
+    def is_another_table(self, is_alike: bool, is_too_large: bool) -> bool:
+        """One that was too large to open is so only if it has become routine."""
+        return not is_alike and (self._has_become_routine or not (self.name.is_ours or is_too_large))
 
     @property
     def may_be_routine(self) -> bool:
@@ -127,7 +131,8 @@ class Namesakes(NamedTuple):
 class Sorting:
     def __init__(self, contract: Contract, glances: Glances, feed: FeedsFiles, beginning: Beginning) -> None:
         self._contract, self._glances, self._feed, self._beginning = contract, glances, feed, beginning
-        self._kept_from, self._compared = contract.kept_from(), 0
+        self._kept_from = contract.kept_from()
+        self._left_to_compare = min(UNDATED, max(FEWEST_UNDATED, COMPARISONS // max(1, len(feed.days))))
         pattern = re.sub(r"\{[^}]*\}", " ", patterns_of(contract)[0])
         self._codes = codes_of(WILDCARD.sub(" ", pattern).rpartition("/")[2])
 
@@ -142,18 +147,19 @@ class Sorting:
 
     def _judged(self, misses: list[Miss], kind: _Kind) -> list[Miss]:
         shape = self._glances.shape(misses[0].file)
-        if kind.is_another_table(self._is_alike(shape, kind.name.is_feeds)):
+        if kind.is_another_table(self._is_alike(shape, kind.name.is_feeds), shape.is_too_large):
             return []
         is_twin = bool(shape.share and shape.has_rows and not kind.is_old) and shape.width <= self._feeds_width
         if not kind.name.is_sure(shape.share, is_twin) or kind.may_be_routine:
             return misses
         # A routine neighbour may be kept for longer than the feed's own files.
-        ever = replace(kind, feeds_days=kind.feeds_days | (self._feed.cleaned_up & kind.days))
+        since = min(kind.days, default=date.max)
+        ever = replace(kind, feeds_days=kind.feeds_days | {day for day in self._feed.cleaned_up if day >= since})
         days = kind.feeds_days if ever.is_a_daily_neighbour or ever.may_be_routine else ever.feeds_days
         return [
-            replace(
-                miss, holds=miss.day in days and self._is_about_us(miss, kind) and self._changes_its_day(miss, kind)
-            )
+            replace(miss, holds=True, is_alone=miss.day in self._feed.cleaned_up)
+            if miss.day in days and self._is_about_us(miss, kind)
+            else miss
             for miss in misses
         ]
 
@@ -161,14 +167,6 @@ class Sorting:
     def _feeds_width(self) -> int:
         files = self._feed.landed or self._feed.all
         return self._glances.shape(files[max(files)][-1]).width if files else 0
-
-    def _changes_its_day(self, miss: Miss, kind: _Kind) -> bool:
-        """Housekeeping that leaves a packed file in place of the day's own does not."""
-        if miss.day not in self._feed.cleaned_up:
-            return True
-        if not (files := self._feed.all.get(miss.day)) or kind.name.has_usual_ending or kind.name.marks:
-            return bool(files)
-        return self._glances.shape(miss.file).digest not in (self._glances.shape(file).digest for file in files)
 
     def _dated(self, misses: list[Miss], name: Name) -> list[Miss]:
         """A file comes once for each day that it can be of. It has none if that cannot be told."""
@@ -190,9 +188,9 @@ class Sorting:
         is_marked = name.may_correct(miss.below)
         if not self._may_have_rows(miss, name):
             return [None] * is_marked
-        if (shape := self._glances.shape(miss.file)).is_too_large or self._compared >= UNDATED:
+        if (shape := self._glances.shape(miss.file)).is_too_large or not self._left_to_compare:
             return [None]
-        self._compared += 1
+        self._left_to_compare -= 1
         likeness = Likeness(self._glances, miss.file, self._feed, len(self._contract.columns))
         if is_marked:
             return likeness.days_corrected() or [None]
@@ -204,13 +202,13 @@ class Sorting:
         """Whether it may have rows of the feed's table."""
         shape = Shape() if name.is_derived else self._glances.shape(miss.file)
         is_alike = self._is_alike(shape, name.is_feeds or name.may_correct(miss.below))
-        return is_alike and (shape.is_too_large or (shape.has_rows and shape.values > 0))
+        return shape.is_too_large or (is_alike and shape.has_rows and shape.values > 0)
 
     def _is_alike(self, shape: Shape, is_named_so: bool) -> bool:
         """Without a header, only a file's name and width can tell."""
         if shape.share is not None:
             return shape.share >= MOST_COLUMNS
-        return is_named_so or shape.is_too_large or shape.width == len(self._contract.columns)
+        return is_named_so or shape.width == len(self._contract.columns)
 
     def _is_about_us(self, miss: Miss, kind: _Kind) -> bool:
         """Files with another number than the pattern's are someone else's, if there were such from the start."""

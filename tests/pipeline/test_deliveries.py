@@ -166,7 +166,7 @@ def test_a_data_file_whose_name_starts_with_a_dot_is_waited_for_or_asked_for(lab
 def test_status_names_files_that_nearly_match(lab):
     lab.contract(ORDERS + 'delivery: {manifest: none, files: "in/orders_{day:%Y%m%d}_031544.csv"}')
     lab.write("in/orders_20260301_031602.csv", f"{HEADER}\n1,new,1\n")
-    assert "are not read: in/orders_20260301_031602.csv" in lab.dq("status").stdout
+    assert "does not match them: in/orders_20260301_031602.csv" in lab.dq("status").stdout
 
 
 def test_accents_are_equal_however_they_are_typed_and_are_stored_as_delivered(lab):

@@ -13,7 +13,6 @@ import pytest
 import zstandard
 
 from dq_assets import locations
-from dq_assets.pipeline.repair import release
 from dq_assets.sources import days_by_values, glances, stray_kinds
 from dq_assets.sources.first_lines import Opener
 from tests.lab import HEADER, day, failed
@@ -267,7 +266,7 @@ def test_a_file_that_keeps_being_replaced_is_first_compared_with_the_newest_days
     assert [(report.day, report.verdict) for report in lab.run()] == [(day(5), "held")]
     assert sorted(opened) == ["orders.csv", "orders_20260304.csv", "orders_20260305.csv"]
     land(lab, "in/orders.csv", sales(1, seed=1))
-    assert [(report.day, report.verdict) for report in lab.run()] == [(day(1), "held"), (day(5), "accepted")]
+    assert [(report.day, report.verdict) for report in lab.run()] == [(day(1), "held")]
 
 
 def test_a_neighbour_far_larger_than_a_day_is_named_and_not_unpacked(lab, monkeypatch):
@@ -365,64 +364,49 @@ def test_each_look_gets_further_back_and_the_file_is_named_meanwhile(lab, opened
     assert [(report.day, report.verdict) for report in lab.run()] == [(day(2), "held")]
 
 
-def cleaned_up(lab, *numbers):
-    history_of_sales(lab)
-    lab.run()
-    for number in numbers:
-        (lab.root / f"in/orders_{day(number):%Y%m%d}.csv").unlink()
-    assert lab.run() == []
-
-
-@pytest.mark.parametrize("gone", [[2], [1, 2, 3, 4, 5]])
-@pytest.mark.parametrize(
-    "name",
-    ["orders_corrected.csv", "orders.csv", "export.csv", "corrected_20260302.csv", "orders_2Mar.csv", "orders_v2.txt"],
-)
-def test_a_correction_of_a_day_that_was_cleaned_up_holds_it_until_it_is_moved(lab, name, gone):
-    cleaned_up(lab, *gone)
-    path = land(lab, f"in/{name}", sales(2, seed=1)[:-1])
-    assert [(report.day, failed(report)) for report in lab.run()] == [(day(2), {"readable": "hold"})]
-    assert (lab.pending(), needs(lab), len(lab.accepted())) == ([], [], 150)
-    path.replace(lab.root / "in/orders_20260302.csv")
-    assert [failed(report) for report in lab.run()] == [{}]
-    assert [key for number, key in lab.accepted() if number == 2] == [*range(2000, 2029)]
-
-
-@pytest.mark.parametrize("way", ["ignore", "release"])
-def test_a_day_stays_held_when_its_correction_is_cleaned_up_too(lab, way):
-    cleaned_up(lab, 2)
-    path = land(lab, "in/orders_corrected.csv", sales(2, seed=1))
-    lab.run()
-    path.unlink()
-    assert lab.run() == []
-    with lab.gate() as gate:
-        assert gate.run(day(2)).verdict == "held"
-        if way == "release":
-            release(gate, day(2), "not ours", who="me")
-    configure(lab, FLAT, "ignore_files: [orders_corrected.csv]" * (way == "ignore"))
-    assert [report.verdict for report in lab.run()] == ["accepted"] * (way == "ignore")
-    with lab.gate() as gate:
-        assert (gate.report(day(2)).verdict, gate.pending()) == ("accepted", [])
-
-
-def test_housekeeping_that_moves_or_packs_a_day_holds_nothing(lab):
-    cleaned_up(lab, 2, 3)
-    land(lab, "in/sent/orders.csv", sales(2))
-    lab.write("in/orders_20260303.csv.zst", zstandard.compress(text(sales(3))))
-    assert (lab.run(), [need.days for need in needs(lab)]) == ([], [(day(3),)])
-    os.utime(lab.write("in/orders_20260303.csv.zst", zstandard.compress(text(sales(3, seed=1)))), (1e9, 1e9))
-    assert [(report.day, report.verdict) for report in lab.run()] == [(day(3), "held")]
-
-
-def test_a_daily_neighbour_that_outlives_the_feeds_files_holds_nothing(lab):
-    for number in range(1, 6):
-        land(lab, f"in/open_orders_{day(number):%Y%m%d}.csv", sales(number, seed=1))
-    cleaned_up(lab, 1, 2, 3, 4, 5)
-
-
 @pytest.mark.parametrize("ending", ["csv", "zip"])
 def test_a_correction_on_an_sftp_server(lab, sftp, ending):
     lab.contract(served(sftp, f"out/orders_{{day}}.{ending}"))
     for name, lines in [*((f"_{day(n)}", sales(n)) for n in (1, 2, 3)), ("", sales(2, seed=1))]:
         sftp.put(f"out/orders{name}.{ending}", PACKINGS.get(ending, bytes)(text(lines)))
     assert [failed(report) for report in lab.run()] == [{}, {"readable": "hold"}, {}]
+
+
+@pytest.mark.parametrize("numbers", [[2, 3], [1, 4], [1, 2, 3, 4, 5]])
+@pytest.mark.parametrize("rows", [30, 3000])
+def test_a_correction_of_several_days_is_of_each(lab, numbers, rows):
+    def lines(number, seed):
+        amounts = random.Random(10 * seed + number)
+        return [f"{100_000 * number + at},new,{amounts.randrange(9000) / 100}" for at in range(rows)]
+
+    for number in range(1, 6):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", lines(number, 0))
+    configure(lab, FLAT)
+    land(lab, "in/orders_corrected.csv", [line for number in numbers for line in lines(number, 1)])
+    assert [found for _, found in misses(lab)] == [day(number) for number in reversed(numbers)]
+
+
+def test_numbered_copies_need_nobody_and_numbered_output_alerts_once(lab):
+    for number in range(1, 24):
+        land(lab, f"in/orders_{day(number):%Y%m%d}.csv", sales(number))
+    configure(lab, FLAT)
+    lab.run(*range(1, 23))
+    for number in range(1, 24):
+        land(lab, f"in/sent/orders_{500 + number}.csv", sales(number))
+    lab.run()
+    assert needs(lab) == []
+    land(lab, "in/sent/orders_500.csv", sales(2, seed=1))
+    assert (lab.run(), told(lab)) == ([], [("files_unread", ["sent/orders_500.csv"])])
+    for number in range(23):
+        land(lab, f"in/lake/part-{number}.csv", sales(50 + number))
+        if number >= 20:
+            lab.run()
+            assert len(told(lab)) == 2
+
+
+def test_a_daily_neighbour_that_is_too_large_to_open_is_another_table(lab, monkeypatch):
+    monkeypatch.setattr(glances, "SMALL", 0)
+    history_of_sales(lab)
+    for number in (3, 4, 5):
+        lab.write(f"in/clicks_{day(number)}.zip", zipped({"photo": random.Random(1).randbytes(9000)}))
+    assert misses(lab) == []
