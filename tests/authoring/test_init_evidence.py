@@ -102,6 +102,24 @@ def test_a_number_of_one_length_may_be_a_code(tmp_path):
     assert [name for name, column in columns.items() if not column.leading_zeros] == ["branch"]
 
 
+def test_a_number_that_is_named_like_a_code_may_be_one(tmp_path):
+    started(tmp_path, "store_code,branch,store_visits,month\n7,9,4,11\n120,45,310,12\n")
+    columns = Project.load(tmp_path).contract("orders").columns
+    assert [name for name, column in columns.items() if not column.leading_zeros] == ["store_code", "branch"]
+
+
+def test_times_of_change_at_a_fixed_interval_are_no_key(tmp_path):
+    def changes(number):
+        on, before = FIRST + timedelta(number), range(15 if number else 0)
+        rows = [f"{1000 * number + at},open,{at + 1}.5,{on} 08:{at:02}:00" for at in range(40)]
+        rows += [f"{1000 * (number - 1) + at},shipped,{at + 1}.5,{on} 12:{at:02}:00" for at in before]
+        return "\n".join(["order_id,status,amount,updated_at", *rows, ""])
+
+    started(tmp_path, *map(changes, range(6)))
+    updates = Project.load(tmp_path).contract("orders").updates
+    assert (updates.key, updates.version) == (["order_id"], "updated_at")
+
+
 def test_a_code_with_a_point_and_a_code_like_a_null_word_stay_as_they_are(tmp_path):
     header = "id,gl_account,icd_code,country,kg,unit_cost\n"
     started(tmp_path, f"{header}1,4000.1,038.9,DE,NA,1.1\n2,4000.10,250.0,FR,2,1.10\n")

@@ -17,7 +17,7 @@ from dq_assets.authoring.infer.times import Times
 from dq_assets.authoring.infer.versions import STRAYS
 from dq_assets.authoring.infer.windows import grows, is_renumbered, restates, slides
 from dq_assets.authoring.table import Table
-from dq_assets.contract.naming import names_a_state, names_an_id, names_the_record, words
+from dq_assets.contract.naming import names_a_change, names_a_state, names_an_id, names_the_record, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 from dq_assets.pipeline.event_marks import labels
@@ -222,7 +222,7 @@ class KeyFinder:
                 many = self.table.distinct[first] >= LEAST_THINGS and not self.facts.of_dealings
                 return recurs or many or not self.facts.refers(first)
             if first == self.times.event and self.table.columns[first].kind == "datetime":
-                return self._is_regular(first)
+                return self._is_regular(first) and not names_a_change(first)
             return recurs and self.table.columns[first].kind == "string"
         nearly_unique = first in self.facts.ids and self._alike[first] * self.facts.originals / self.table.days <= 2
         own_times = [

@@ -10,7 +10,7 @@ from dq_assets.authoring.infer.dates import compact_formats, date_formats
 from dq_assets.authoring.infer.lookalikes import comma_is_in_doubt, is_label, is_list, why_no_number, why_no_time
 from dq_assets.authoring.table import MONEY, Table
 from dq_assets.contract import Column, Contract
-from dq_assets.contract.naming import names_an_id, words
+from dq_assets.contract.naming import names_a_source, names_an_id, words
 from dq_assets.contract.personal import has_personal_data
 from dq_assets.engines import duck, sql
 from dq_assets.findings import plural
@@ -32,6 +32,7 @@ LEAST_CODES = 20
 ZEROS = "text, so that leading zeros are kept"
 _TIMES = {"ts", "time", "timestamp", "at", "date", "day", "dt", "epoch", "created", "updated", "datum"}
 _COUNTED = MONEY | {"count", "qty", "quantity", "cents", "year", "size", "bytes", "ms", "seconds", "units", "score"}
+_CODED = {"code", "sku", "zip", "postcode", "plz"}
 _TO_COME = ("expir", "due", "matur", "valid", "until", "end", "renew", "next")
 _SHAPES = {
     "number": r"[-+−]?[0-9.,][0-9.,'’ \x{a0}\x{202f}]*(?:[eE][-+]?[0-9]+)?",
@@ -169,9 +170,11 @@ def type_of(
 
 
 def may_be_a_code(table: Table, name: str) -> bool:
-    """Whether an integer column's values all have one length, so that a smaller one would come with a zero in front."""
+    """Whether a value of an integer column may come with a zero in front: by its name, or since all have one length."""
     if table.columns[name].kind != "integer" or not table.filled[name] or words(name) & _COUNTED:
         return False
+    if words(name) & _CODED or (names_a_source(name) and (len(words(name)) == 1 or names_an_id(name))):
+        return True
     least, most = table.row(f"min({sql.name(name)}), max({sql.name(name)})")
     return bool(least >= 100 and len(str(least)) == len(str(most)))
 
