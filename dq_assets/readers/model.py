@@ -124,6 +124,8 @@ class Loaded:
     # None in a format that has no such records.
     controls: Controls | None = None
     pages: list[Page] = field(default_factory=list)
+    # By column, the zone of times whose cells are in UTC all the same, as in Parquet.
+    zones: dict[str, str] = field(default_factory=dict)
 
     @property
     def other_lines(self) -> list[Included]:

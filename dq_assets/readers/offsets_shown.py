@@ -1,13 +1,15 @@
 """Whether a file's times have offsets. If they come and go, a time without one may not be in `delivery.timezone`."""
 
 import re
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dq_assets.contract.model import Contract
 from dq_assets.engines import sql
 from dq_assets.engines.duck import Connection, scalar
 from dq_assets.readers.marks_shown import FIRST_LINES
+from dq_assets.readers.model import Loaded
 
 # Any other entry is an offset that `delivery.timezone` does not have, in a column whose times all have offsets.
 NO_OFFSET = "none"
@@ -16,7 +18,9 @@ _LOCAL = rf"^[^:]*{_TIME} *$"
 _ZONED = re.compile(rf"{_TIME} ?(?:(?:UTC|GMT)?([+-])([0-9]{{2}}):?([0-9]{{2}})?|Z|UTC|GMT) *$")
 
 
-def offsets_shown(connection: Connection, contract: Contract, table: str, day: date) -> dict[str, str]:
+def offsets_shown(
+    connection: Connection, contract: Contract, table: str, day: date, files: Iterable[Loaded]
+) -> dict[str, str]:
     """By column. One whose offsets are those of `delivery.timezone` is left out, as it would do without them."""
     timed = {name: at for at, (name, column) in enumerate(contract.columns.items()) if column.kind == "datetime"}
     if not timed:
@@ -25,15 +29,27 @@ def offsets_shown(connection: Connection, contract: Contract, table: str, day: d
     usual, *seasons = (zone.utcoffset(datetime(day.year, *on, 12)) for on in [(day.month, day.day), (1, 1), (7, 1)])
     cells = ", ".join(f"list(DISTINCT c{at}) FILTER (c{at} NOTNULL)" for at in timed.values())
     (tops,) = connection.execute(f"SELECT {cells} FROM {table} WHERE _line <= {FIRST_LINES}").fetchall()
-    found = {}
+    found, noted = {}, {name: own for file in files for name, own in file.zones.items()}
     for (name, at), texts in zip(timed.items(), tops, strict=True):
         seen = {_offset(match) for text in texts or [] if (match := _ZONED.search(text))}
+        if seen and name in noted:
+            seen = _offsets_of(noted[name], day) or seen
         if any(re.search(_LOCAL, text) for text in texts or []):
             found[name] = NO_OFFSET
         elif foreign := seen - {usual, *seasons} if usual in seen else seen:
             query = f"SELECT bool_or(regexp_matches(c{at}, {sql.text(_LOCAL)})) FROM {table}"
             found[name] = NO_OFFSET if scalar(connection, query) else _spelled(min(foreign))
     return found
+
+
+def _offsets_of(zone: str, day: date) -> set[timedelta]:
+    """The one that a zone has on that day. None for a zone that is unknown here."""
+    if match := _ZONED.search(f"0:00{zone}"):
+        return {_offset(match)}
+    try:
+        return {ZoneInfo(zone).utcoffset(datetime(day.year, day.month, day.day, 12)) or timedelta()}
+    except ZoneInfoNotFoundError:
+        return set()
 
 
 def _offset(match: re.Match[str]) -> timedelta:

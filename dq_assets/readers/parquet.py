@@ -46,7 +46,8 @@ def open_parquet(part: Part, path: Path, names: Names) -> Opened:
                 part.append_in_order(replace(select, source=source), count)
         set_summaries_aside(part, part.as_json, total)
         set_damaged_rows_aside(part)
-        return names.loaded(match)
+        zones = {name: field.zone for name, field in zip(part.contract.columns, found, strict=True) if field.zone}
+        return replace(names.loaded(match), zones=zones)
 
     return Opened(load) if bulky else Opened(load, partial(PlainParquet.of, found, extra, source, count, latest))
 
@@ -119,7 +120,7 @@ def _with_own_midnight(probe: duck.Connection, field: Field, zone: str | None) -
     else:
         return field
     day = f"CASE WHEN {wall} = date_trunc('day', {wall}) THEN {wall}::DATE::VARCHAR END"
-    return replace(field, text_for=(("date", f"coalesce(TRY({day}), {field.text})"),))
+    return replace(field, text_for=(("date", f"coalesce(TRY({day}), {field.text})"),), zone=zone)
 
 
 def _strict_json(text: str) -> str:

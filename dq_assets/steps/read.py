@@ -175,7 +175,7 @@ def _read_share(
     sizes = {name: path.stat().st_size for name, path in paths.items()}
 
     marks = marks_shown(engine.connection, contract, delivered, reading.rows)
-    offsets = offsets_shown(engine.connection, contract, delivered, submission.day)
+    offsets = offsets_shown(engine.connection, contract, delivered, submission.day, reading.loaded.values())
     run_rules = run_rules and _has_the_columns(contract, reading)
     small = is_small(engine, contract, sum(reading.rows.values()))
     query, advice = validate(engine, submission, delivered, reading.split, references, run_rules, small)

@@ -1,9 +1,14 @@
 """Times whose offset comes or goes from one day to the next."""
 
+import os
+from datetime import datetime, time
+
+import pyarrow as pa
 import pytest
 
 from dq_assets.pipeline.repair import release
 from tests.lab import day, failed
+from tests.readers.delivering import parquet
 
 HELD = {"readable": "hold"}
 
@@ -64,3 +69,21 @@ def test_only_an_offset_of_another_zone_counts(lab, zone, first, second, expecte
 def test_a_feed_that_always_mixes_them_is_read_by_its_contract(lab):
     configure(lab)
     assert [failed(run(lab, number, "-05:00", "", "Z")) for number in (1, 2)] == [{}, {}]
+
+
+@pytest.mark.parametrize(
+    ("noted", "zone", "expected"),
+    [
+        ("Europe/Berlin", "UTC", HELD),
+        ("+05:30", "UTC", HELD),
+        ("Europe/Berlin", "Europe/Berlin", {}),
+        ("UTC", "UTC", {}),
+    ],
+)
+def test_a_parquet_column_that_loses_its_zone(lab, noted, zone, expected):
+    configure(lab, f"{zone}, manifest: none")
+    for number, own in [(1, noted), (2, None)]:
+        times = pa.array([datetime.combine(day(number), time(10))], pa.timestamp("us", own))
+        path = lab.write(f"landing/orders/{day(number)}/a.parquet", parquet(pa.table({"id": [number], "at": times})))
+        os.utime(path, (1e9, 1e9))
+    assert [failed(report) for report in lab.run()] == [{}, expected]

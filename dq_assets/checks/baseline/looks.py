@@ -98,12 +98,27 @@ def size(form: Form, value: Cell) -> float | None:
     return len(value) if form in ("text", "id") else value / DAY if form == "time" else value or None
 
 
+def _may_be_rounded(text: str) -> bool:
+    """A spreadsheet keeps 15 digits of a number, and a double about 16."""
+    if not (15 < len(text) < 40 and text.isascii() and text.isdigit()):
+        return False
+    return text.endswith("0") or int(float(text)) == int(text) > 2**53
+
+
+_ROUNDED = Trait(_may_be_rounded, "look as if their last digits were rounded, as a spreadsheet or JavaScript does")
+# A code that passed through pandas. A version such as 2.0 has fewer digits.
+_AS_FLOAT = re.compile(r"[0-9]{3,}\.0")
+_NULL_WORDS = {"NULL", "null", "None", "NaN", "nan", "\\N", "<NA>", "undefined"}
+
 TRAITS: dict[Form, dict[str, Trait]] = {
     "text": {
         "padded": Trait(lambda text: text != text.strip(), "start or end with a space"),
         "garbled": Trait(
             lambda text: not text.isascii() and bool(_GARBLED.search(text)), "look as if read in the wrong encoding"
         ),
+        "rounded": _ROUNDED,
+        "float": Trait(lambda text: bool(_AS_FLOAT.fullmatch(text)), "are digits with `.0` behind them"),
+        "null_word": Trait(_NULL_WORDS.__contains__, "are a word such as NULL"),
         "lower": Trait(lambda shape: "a" in shape, "have lower case", "have no lower case", of_shape=True),
         "upper": Trait(lambda shape: "A" in shape, "have upper case", "have no upper case", of_shape=True),
         "digit": Trait(lambda shape: "9" in shape, "have a digit", "have no digit", of_shape=True),
@@ -112,7 +127,7 @@ TRAITS: dict[Form, dict[str, Trait]] = {
             lambda shape: bool(shape.strip("aAx9 ")), "have punctuation", "have no punctuation", of_shape=True
         ),
     },
-    "id": {},
+    "id": {"rounded": _ROUNDED},
     "number": {
         "zero": Trait(lambda number: number == 0, "are zero"),
         "negative": Trait(lambda number: number < 0, "are negative", "are not negative"),

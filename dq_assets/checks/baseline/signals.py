@@ -30,7 +30,9 @@ STEADY_VALUES = 5
 STEADY_SHARE = 0.03
 STEADY_ROWS = 20
 # The traits that no weekday and no new batch explains.
-PLAIN = ("padded", "garbled", "lower", "upper")
+PLAIN = ("padded", "garbled", "rounded", "float", "null_word", "lower", "upper")
+# Nor does a weekday put so many of the times at midnight, or months away.
+NEARLY_ALL, MOST = 0.98, 0.5
 
 
 @dataclass(frozen=True)
@@ -142,23 +144,33 @@ class Signals:
             for signal in found:
                 if name == "negative" and nears_zero([looks.sizes for _, looks in self._since_restart if looks.sizes]):
                     continue
+                # A few ids may all end in zero by chance.
+                if name == "rounded" and (signal.observed < MOST or self._today.top > LEAST):
+                    continue
                 # A trait that ordinary values have follows the mix of the day, such as which customers bought.
                 habitual = median(share for _, share in signal.past) >= 0.02
                 least = LEAST_NEW if habitual else LEAST
+                is_plain = name in PLAIN or (name == "midnight" and signal.observed >= NEARLY_ALL)
                 yield replace(
                     signal,
                     least=least,
-                    any_weekday=name in PLAIN and not habitual,
+                    # A tenth of sound ids end in zero.
+                    any_weekday=is_plain and (name == "rounded" or not habitual),
                     holds=name in PLAIN or not self._is_label,
                 )
 
+    @cached_property
+    def _has_another_unit(self) -> bool:
+        seen = [abs(middle(looks.sizes)) for _, looks in self._since_restart if looks.sizes]
+        if not (self._today.form == "number" and self._today.sizes and seen):
+            return False
+        return not min(seen) / UNIT_FACTOR < abs(middle(self._today.sizes)) < max(seen) * UNIT_FACTOR
+
     def _unit(self) -> Iterator[Signal]:
-        days = [(past, looks) for past, looks in self._since_restart if looks.sizes]
-        if self._today.form == "number" and self._today.sizes and days:
-            seen, now = [abs(middle(looks.sizes)) for _, looks in days], abs(middle(self._today.sizes))
-            if not min(seen) / UNIT_FACTOR < now < max(seen) * UNIT_FACTOR:
-                words = f"are {UNIT_FACTOR} times larger or smaller than on any earlier day"
-                yield Signal("unit", words, bool, 1, [(past, 0) for past, _ in days], self._today.count)
+        if self._has_another_unit:
+            words = f"are {UNIT_FACTOR} times larger or smaller than on any earlier day"
+            past = [(day, 0.0) for day, looks in self._since_restart if looks.sizes]
+            yield Signal("unit", words, bool, 1, past, self._today.count)
 
     def _sizes(self) -> Iterator[Signal]:
         today, days = self._today, [(past, looks.sizes) for past, looks in self._since_restart if looks.sizes]
@@ -166,9 +178,9 @@ class Signals:
         for cut in cuts(today.form, [sizes for _, sizes in days]) if today.sizes and days else []:
             if observed := cut.share(today.sizes):
                 past = [(day, cut.share_past_edge(sizes)) for day, sizes in days]
-                yield Signal(
-                    cut.name, cut.words, partial(_filled_and, cut.passed_by), observed, past, rows, holds=cut.holds
-                )
+                test = partial(_filled_and, cut.passed_by)
+                is_plain = observed >= MOST if today.form == "time" else self._has_another_unit
+                yield Signal(cut.name, cut.words, test, observed, past, rows, holds=cut.holds, any_weekday=is_plain)
 
     def _gone(self) -> Iterator[Signal]:
         """Whole numbers that are scaled or rounded leave gaps, however restless their level is."""

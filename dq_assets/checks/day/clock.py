@@ -38,6 +38,12 @@ class Hours:
     # The L1 distance after undoing each shift, and the distance that chance alone would give.
     distances: dict[int, float]
     noise: float
+    # The distance if the usual hours were written from 1 to 12. None if the day has others.
+    on_a_dial: float | None
+
+    @property
+    def lack_am_pm(self) -> bool:
+        return self.on_a_dial is not None and self.distances[0] > 2 * max(self.on_a_dial, self.noise)
 
     @property
     def shift(self) -> int:
@@ -90,6 +96,9 @@ class Clock(BaselineCheck[Strict]):
         # A file that is largely another day's rows has that day's hours, and a few clumps have no pattern.
         telling = tally.carried - tally.surplus <= tally.own / 2 and not baseline.has_few_clumps(profile)
         hours = _hours(baseline, days, profile) if telling else None
+        if hours and hours.lack_am_pm:
+            seen = f"{column} has only the hours from 1 to 12, as when a 12-hour clock loses its AM and PM."
+            return failed("clock", f"{seen} Ask the producer for the day again. {baseline.if_real}")
         lag = _lag(baseline, days, profile)
         evidence = {"lag_seconds": round(lag.observed), "expected_lag_seconds": round(lag.expected)} if lag else {}
         advice = f"Ask the producer which time zone {column} is in, and for the day again. {baseline.if_real}"
@@ -136,7 +145,9 @@ def _hours(baseline: Baseline, days: list[PastDay], profile: Profile) -> Hours:
     # Times that wander from day to day, such as a batch job's, have no pattern to shift.
     recent = [_shares(past.profile.hours) for past in days[-MODEL_DAYS:]]
     wander = median([_distance(*pair) for pair in pairwise(recent)] or [0])
-    return Hours(distances, max(noise, wander / 2))
+    dial = [usual[hour % 12] + usual[hour % 12 + 12] if 1 <= hour <= 12 else 0 for hour in range(24)]
+    on_a_dial = None if today[0] or any(today[13:]) else _distance(today, dial)
+    return Hours(distances, max(noise, wander / 2), on_a_dial)
 
 
 def _distance(shares: list[float], others: list[float]) -> float:

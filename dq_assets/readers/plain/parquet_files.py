@@ -29,6 +29,8 @@ class Field:
     type: str = ""
     # By the kind of a contract's column, SQL to use there in the place of `text`.
     text_for: tuple[tuple[str, str], ...] = ()
+    # The zone that Arrow notes for its times, which are stored in UTC.
+    zone: str = ""
 
     def suited_to(self, column: Column) -> "Field":
         return replace(self, text=dict(self.text_for).get(column.kind, self.text), text_for=())

@@ -1,0 +1,59 @@
+"""Damage that no weekday explains holds a day before the baseline has that weekday."""
+
+import random
+from datetime import datetime, time, timedelta
+
+import pytest
+
+from tests.lab import day, failed
+
+CONTRACT = """
+name: orders
+volume: none
+delivery: {manifest: none}
+event_time: at
+columns: {id: integer, card_no: string, at: datetime, ships: date, zip: string, coupon: string, amount: number}
+deduplicate: {key: id}
+"""
+
+
+def orders(number):
+    draw = random.Random(number)
+    return [
+        {
+            "id": 1_800_000_000_000_000_000 + draw.randrange(10**15),
+            "card_no": str(6_011_000_000_000_000 + draw.randrange(10**12)),
+            "at": datetime.combine(day(number), time(8)) + timedelta(seconds=draw.randrange(12 * 3600)),
+            "ships": day(number) + timedelta(draw.randrange(3)),
+            "zip": str(draw.randrange(10_000, 99_999)),
+            "coupon": draw.choice(["", f"X{draw.randrange(999)}"]),
+            "amount": draw.randrange(500, 40_000) / 100,
+        }
+        for _ in range(80)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "damage", "check", "cause"),
+    [
+        ("id", lambda value: int(float(value)), "id.values", "last digits were rounded"),
+        ("card_no", lambda text: f"{text[:15]}0", "card_no.values", "last digits were rounded"),
+        ("zip", float, "zip.values", "`.0` behind them"),
+        ("coupon", lambda text: text or "NULL", "coupon.values", "a word such as NULL"),
+        ("amount", lambda value: round(100 * value), "amount.values", "are above"),
+        ("ships", lambda on: on + timedelta(200), "ships.values", "days after the day"),
+        ("at", datetime.date, "at.values", "are at midnight"),
+        ("at", lambda at: f"{at:%Y-%m-%d %I:%M:%S}", "clock", "loses its AM and PM"),
+    ],
+)
+def test_it_holds_the_day_and_is_named(lab, monkeypatch, column, damage, check, cause):
+    monkeypatch.setattr("dq_assets.sources.landing.QUIET_SECONDS", 0)
+    lab.contract(CONTRACT)
+    for number in range(1, 7):
+        rows = [row | ({column: damage(row[column])} if number == 6 else {}) for row in orders(number)]
+        lines = [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows), ""]
+        lab.write(f"landing/orders/{day(number)}/a.csv", "\n".join(lines))
+    *sound, damaged = lab.run()
+    assert [report.verdict for report in sound] == ["accepted"] * 5
+    assert failed(damaged)[check] == "hold"
+    assert cause in next(found.message for found in damaged.failures if found.check == check)
