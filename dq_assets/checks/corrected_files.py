@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 # Whole columns are compared only in files of this many rows, of which the equal columns tell this share apart.
 LEAST_ROWS, DISTINCT = 5, 0.9
 CHANCE = 0.001
+# If so many rows all differ, and have times to the second, one more does not match any by chance.
+LEAST_TIMED = 20
+# Where equal rows are usual, so many rows do not come in just the same numbers by chance.
+LEAST_RECOUNTED = 15
 # Rows are compared apart from each of so many columns, in a sample of about this size.
 MOST_MEASURES, SAMPLE_ROWS = 4, 50_000
 # Marks that tell versions apart. Parts may be called `_new` and `_updated`, `_r1` and `_r2`, or ` (1)` and ` (2)`.
@@ -84,27 +88,45 @@ def _but_for(contract: "Contract", day: Day, names: list[str], counted: str, siz
     """
     columns = contract.columns
     every = max(1, day.counts.delivered // SAMPLE_ROWS)
+    is_timed = contract.event_time and columns[contract.event_time].kind == "datetime"
+    exact = f"CASE WHEN second({sql.name(contract.event_time or '')}) > 0 THEN 1 ELSE 0 END" if is_timed else "0"
     # Fewer rows count if the earlier file's own are so seldom alike that chance cannot explain them.
     no_chance = f"power((2.0 * theirs.twins + 2) / theirs.size, renamed) < {CHANCE}"
+    enough = f"{counted} >= {DISTINCT} * {size} AND ({counted} >= {LEAST_ROWS} OR {no_chance})"
+    signs = [f"theirs.is_distinct AND mine.is_distinct AND mine.varies AND {enough}"]
+    if counted == "shared":
+        signs.append(f"theirs.twins = 0 AND theirs.size >= {LEAST_TIMED} AND exact = mine.size AND renamed > 0")
+        recounted = (
+            f"recounted = mine.size AND mine.size >= {LEAST_ROWS} AND mine.size + mine.twins >= {LEAST_RECOUNTED}"
+        )
+        signs.append(
+            f"mine.twins >= {LEAST_ROWS} AND mine.varies AND NOT mine.is_a_grid AND {recounted} AND renamed > 0"
+        )
     for name in names if len(columns) > 2 else []:
         rest = sql.hashed(other for other in columns if other != name)
         rows = day.engine.table(f"""
-            SELECT _file, {rest} AS identity, min({sql.name(name)}) AS measure, min(_row) AS place, count(*) AS n
+            SELECT _file, {rest} AS identity, min({sql.name(name)}) AS measure, min(_row) AS place, count(*) AS n,
+                min({exact}) AS is_exact
             FROM {day.delivered} WHERE _malformed IS NULL AND {rest} % {every} = 0 GROUP BY 1, 2
         """)
-        sound = f"""(
-            SELECT _file, count(*) AS size, sum(n) - count(*) AS twins FROM {rows} GROUP BY 1
-            HAVING count(*) >= {DISTINCT} * sum(n) AND min(measure) < max(measure)
+        files = f"""(
+            SELECT _file, count(*) AS size, sum(n) - count(*) AS twins, count(*) >= {DISTINCT} * sum(n) AS is_distinct,
+                min(measure) < max(measure) AS varies, min(n) = max(n) AS is_a_grid
+            FROM {rows} GROUP BY 1
         )"""
         before = "OVER (PARTITION BY identity ORDER BY place)"
         for earlier, later in day.engine.rows(f"""
             SELECT earlier, later FROM (
-                SELECT earlier, _file AS later, count(*) AS shared,
-                    count(CASE WHEN measure <> was THEN 1 END) AS renamed
-                FROM (SELECT _file, measure, lag(_file) {before} AS earlier, lag(measure) {before} AS was FROM {rows})
+                SELECT earlier, _file AS later, count(*) AS shared, sum(is_exact) AS exact,
+                    count(CASE WHEN measure <> was THEN 1 END) AS renamed,
+                    count(CASE WHEN n = had THEN 1 END) AS recounted
+                FROM (
+                    SELECT *, lag(_file) {before} AS earlier, lag(measure) {before} AS was, lag(n) {before} AS had
+                    FROM {rows}
+                )
                 WHERE earlier IS NOT NULL GROUP BY 1, 2
-            ) AS pairs JOIN {sound} AS theirs ON theirs._file = earlier JOIN {sound} AS mine ON mine._file = later
-            WHERE {counted} >= {DISTINCT} * {size} AND ({counted} >= {LEAST_ROWS} OR {no_chance}) ORDER BY later LIMIT 1
+            ) AS pairs JOIN {files} AS theirs ON theirs._file = earlier JOIN {files} AS mine ON mine._file = later
+            WHERE theirs.varies AND ({" OR ".join(f"({sign})" for sign in signs)}) ORDER BY later LIMIT 1
         """):
             return earlier, later, name
     return None

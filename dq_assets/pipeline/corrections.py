@@ -11,6 +11,7 @@ from dq_assets.contract.naming import names_a_state, names_an_id, names_the_send
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import Finding, failed, portion
+from dq_assets.pipeline.event_marks import MANY_VALUES
 from dq_assets.readers.model import Ending
 from dq_assets.sources.manifest_formats import Entry
 from dq_assets.steps.losses import lost_rows
@@ -30,15 +31,17 @@ def is_no_correction(
 ) -> Finding | None:
     """A failure if the rows that take a file's place lack most of its own, as a supplement or another day's file does.
 
-    A correction may change every row of a feed without a key, and a rerun may give every row a new id.
+    A correction may change every row of a feed without a key, and a rerun may give every row a new id. A few such rows
+    cannot show whether they were rewritten, so if they were overwritten, only their number counts.
     """
     time = sql.name(contract.event_time) if contract.event_time else "0"
     measures = f"SELECT count(*), min({time}), max({time}) FROM"
     (had, first, last), (has, new_first, new_last) = (engine.row(f"{measures} {rows}") for rows in (old_rows, new_rows))
     apart = None not in (first, new_first) and (new_first > last or new_last < first)
-    replacing, most = contract.delivery.later_files == "replace", max(LEAST_LOST, (had + 1) / 2)
-    lost = lost_rows(engine, old_rows, new_rows) if contract.key or apart or replacing else had - has
-    if lost >= most and replacing and not apart and are_rewritten(engine, contract, old_rows, new_rows, had):
+    by_values = contract.delivery.later_files == "replace" or (not contract.key and had >= MANY_VALUES)
+    most = max(LEAST_LOST, (had + 1) / 2)
+    lost = lost_rows(engine, old_rows, new_rows) if contract.key or apart or by_values else had - has
+    if lost >= most and by_values and not apart and are_rewritten(engine, contract, old_rows, new_rows, had):
         lost = had - has
     if lost < most:
         return None

@@ -7,12 +7,13 @@ from itertools import takewhile
 
 from dq_assets.checks.baseline.days import NEW_NORMALS
 from dq_assets.contract import Contract
+from dq_assets.contract.naming import names_the_record, words
 from dq_assets.engines.engine import Engine
 from dq_assets.findings import Counts, Finding, failed, finding_of, portion, revised
 from dq_assets.ledger.records import Attempt
 from dq_assets.pipeline.event_marks import Events
 from dq_assets.pipeline.history import History
-from dq_assets.pipeline.same_events import SHARE, Earlier, Repeat, repeat_of, repeated_block
+from dq_assets.pipeline.same_events import SHARE, Earlier, Repeat, repeat_of, repeat_under_new_ids, repeated_block
 from dq_assets.steps.read import Tested
 
 REMEMBERED_DAYS = 14
@@ -50,7 +51,15 @@ def _may_repeat(contract: Contract, counts: Counts) -> bool:
     parts = [contract.columns[name] for name in contract.key]
     if counts.duplicates:
         return any(part.nullable for part in parts)
-    return len(parts) > 1 and contract.lookback_days is None and any(part.kind == "integer" for part in parts)
+    may_be_numbered = len(parts) > 1 and any(part.kind == "integer" for part in parts)
+    return contract.lookback_days is None and (may_be_numbered or _may_be_made_anew(contract))
+
+
+def _may_be_made_anew(contract: Contract) -> bool:
+    """Whether the key is such as `id` or `row_uuid`, which an export may make up, and not such as `order_id`."""
+    key, *others = contract.key
+    is_the_rows = names_the_record(key) or bool(words(key) & {"row", "line", "export"})
+    return is_the_rows and not others and contract.event_time not in (None, key) and len(contract.columns) > 3
 
 
 def _repeat(events: Events, counts: Counts, history: History, kept: list[Attempt]) -> Repeat | None:
@@ -64,6 +73,8 @@ def _repeat(events: Events, counts: Counts, history: History, kept: list[Attempt
         return None
     if counts.duplicates:
         return _repeat_beside_keys(events, counts, history, kept)
+    if contract.event_time and _may_be_made_anew(contract):
+        return repeat_under_new_ids(events, counts.delivered, earlier, contract.key[0], contract.event_time)
     # A row that is sent again gets another number, and so another key.
     if set(contract.key) - set(events.columns):
         return repeat_of(events, counts.delivered, earlier, restated=False)

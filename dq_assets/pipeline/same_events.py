@@ -1,14 +1,16 @@
 """Finding the rows that are an earlier day's events again, or their own file's, where no key says so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date
 from typing import NamedTuple
 
+from dq_assets.checks.corrected_files import LEAST_TIMED
 from dq_assets.contract.naming import names_a_state
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import portion
-from dq_assets.pipeline.event_marks import MANY_VALUES, MOST_COLUMNS, NEARLY_ALL, Events, labels
+from dq_assets.pipeline.event_marks import MANY_VALUES, MOST_COLUMNS, NEARLY_ALL, Events, labels, substance
+from dq_assets.rows.columns import compared
 
 # Fewer of the smaller day's rows may be late ones that happen to equal another, where events have only a date.
 SHARE = 0.25
@@ -45,6 +47,22 @@ def repeat_of(events: Events, delivered: int, days: list[Earlier], restated: boo
     return _twice(found[1], delivered, days[0], found[0]) if found else None
 
 
+def repeat_under_new_ids(
+    events: Events, delivered: int, days: list[Earlier], key: str, event_time: str
+) -> Repeat | None:
+    """For a key that the export may make afresh each time. The latest of the `days` comes first."""
+    names = [name for name in events.contract.columns if name in substance(compared(events.contract), [key])]
+    for past, earlier, among, within in _reaching_back(events, days, event_time):
+        if within >= LEAST_RESTATED and (rows := _restated(events.engine, names, among, earlier)) >= LEAST_RESTATED:
+            seen = (
+                f"{portion(rows, delivered)} are rows of {past.day} with another {key}, and would be published twice."
+                f" If {key} is made anew for each export, move it to `delivery.ignore_columns`, name the rows' own key"
+                " in `deduplicate`, and replay the day."
+            )
+            return Repeat(rows, seen, past.day)
+    return None
+
+
 def repeated_block(events: Events, delivered: int) -> Repeat | None:
     """A run of rows that one file has twice in the same order, as when an export starts over."""
     if delivered < 2 * LEAST_BLOCK:
@@ -65,18 +83,25 @@ def repeated_block(events: Events, delivered: int) -> Repeat | None:
     return None
 
 
-def _in_time(events: Events, delivered: int, days: list[Earlier], event_time: str, restated: bool) -> Repeat | None:
-    """The search goes as far back as the rows do."""
-    engine, contract, time = events.engine, events.contract, sql.name(event_time)
-    timed = contract.columns[event_time].kind == "datetime"
+def _reaching_back(
+    events: Events, days: list[Earlier], event_time: str
+) -> Iterator[tuple[Earlier, Relation, str, int]]:
+    """Each earlier day with its rows, the day's own rows from its span, and their number. As far back as those go."""
+    engine, time = events.engine, sql.name(event_time)
     for past in days:
         earlier = past.rows()
         old = f"{events.rows} WHERE {time} <= (SELECT max({time}) FROM {earlier})"
         among = f"{old} AND {time} >= (SELECT min({time}) FROM {earlier})"
         if not engine.scalar(f"SELECT count(*) FROM {old}"):
-            return None
-        if not (within := engine.scalar(f"SELECT count(*) FROM {among}")):
-            continue
+            return
+        if within := engine.scalar(f"SELECT count(*) FROM {among}"):
+            yield past, earlier, among, within
+
+
+def _in_time(events: Events, delivered: int, days: list[Earlier], event_time: str, restated: bool) -> Repeat | None:
+    engine, contract, time = events.engine, events.contract, sql.name(event_time)
+    timed = contract.columns[event_time].kind == "datetime"
+    for past, earlier, among, within in _reaching_back(events, days, event_time):
         # A late row is compared with the few rows of its own time, and not with the whole day.
         of_its_time = f"{earlier} WHERE {time} IN (SELECT {time} FROM {among})"
         alike = f"SELECT {events.digest} FROM {of_its_time}"
@@ -84,19 +109,30 @@ def _in_time(events: Events, delivered: int, days: list[Earlier], event_time: st
         many = max(2, SHARE * min(delivered, past.size))
         if again >= many or (again and _is_no_chance(events, earlier, time if timed else None, again, within)):
             return _twice(again, delivered, past, event_time)
-        if not restated or within < LEAST_RESTATED:
+        if not restated:
             continue
         names = [event_time, *(name for name in labels(contract.columns) if name in events.columns)]
-        if within >= many and (rows := _restated(engine, names, among, earlier)) >= max(many, LEAST_RESTATED):
+        least = _least_timed(engine, names, earlier) if timed else max(many, LEAST_RESTATED)
+        if within >= least and (rows := _restated(engine, names, among, earlier)) >= least:
             return _updated(
                 rows, delivered, past, f"have the {', '.join(names)} of rows of {past.day}, with other values"
             )
         states = [name for name in events.columns if name != event_time and names_a_state(name)]
-        for state in states[:MOST_COLUMNS] if len(events.columns) > 3 else []:
+        for state in states[:MOST_COLUMNS] if len(events.columns) > 3 and within >= LEAST_RESTATED else []:
             rows = _restated(engine, [name for name in events.columns if name != state], among, earlier)
             if rows >= max(LEAST_RESTATED, NEARLY_ALL * within):
                 return _updated(rows, delivered, past, f"are rows of {past.day} with another {state}")
     return None
+
+
+def _least_timed(engine: Engine, names: list[str], earlier: Relation) -> int:
+    """One row is no chance if times are to the second, and no two earlier rows share theirs and their labels."""
+    rows, different, exact = engine.row(f"""
+        SELECT count(*), count(DISTINCT {sql.hashed(names)}),
+            count(CASE WHEN second({sql.name(names[0])}) > 0 THEN 1 END)
+        FROM {earlier}
+    """)
+    return 1 if rows == different >= LEAST_TIMED and 2 * exact > rows else LEAST_RESTATED
 
 
 def _updated(rows: int, delivered: int, past: Earlier, how: str) -> Repeat:
