@@ -117,7 +117,7 @@ def test_times_of_change_at_a_fixed_interval_are_no_key(tmp_path):
 
     started(tmp_path, *map(changes, range(6)))
     updates = Project.load(tmp_path).contract("orders").updates
-    assert (updates.key, updates.version) == (["order_id"], "updated_at")
+    assert (updates.key, updates.version) == (["order_id"], ["updated_at"])
 
 
 def test_a_code_with_a_point_and_a_code_like_a_null_word_stay_as_they_are(tmp_path):
