@@ -73,51 +73,57 @@ def row_ids(contract: "Contract") -> list[str]:
 
 def with_other_ids(contract: "Contract", day: Day) -> tuple[str, str, str] | None:
     """Two files of which the smaller is mostly rows of the other, under other ids."""
-    return _but_for(contract, day, row_ids(contract), "renamed", "least(mine.size, theirs.size)")
+    return _but_for(contract, day, row_ids(contract), [_mostly("renamed", "least(mine.size, theirs.size)")])
 
 
 def with_other_figures(contract: "Contract", day: Day) -> tuple[str, str, str] | None:
-    """Two files of which the later is mostly rows of the earlier, but for one measure that varies in both."""
-    return _but_for(contract, day, contract.measures[-MOST_MEASURES:], "shared", "mine.size")
+    """Two files of which the later is mostly rows of the earlier, but for one measure."""
+    timed = f"theirs.twins = 0 AND theirs.size >= {LEAST_TIMED} AND exact = mine.size AND renamed > 0"
+    many = f"least(mine.size, mine.twins) >= {LEAST_ROWS} AND mine.size + mine.twins >= {LEAST_RECOUNTED}"
+    # Sensors are read on a schedule, so each part has them all equally often, and with readings that differ.
+    unscheduled = "NOT mine.is_a_grid AND (mine.size < theirs.size OR mine.is_a_list = 1)"
+    recounted = f"recounted = mine.size AND renamed > 0 AND mine.varies AND {many} AND {unscheduled}"
+    signs = [_mostly("shared", "mine.size"), timed, recounted]
+    return _but_for(contract, day, contract.measures[-MOST_MEASURES:], signs)
 
 
-def _but_for(contract: "Contract", day: Day, names: list[str], counted: str, size: str) -> tuple[str, str, str] | None:
-    """Two files and the first of those columns, which varies in both, without which most of `size` rows are `counted`.
+def _mostly(counted: str, size: str) -> str:
+    """Fewer rows count if the earlier file's own are so seldom alike that chance cannot explain them."""
+    no_chance = f"power((2.0 * theirs.twins + 2) / theirs.size, renamed) < {CHANCE}"
+    enough = f"{counted} >= {DISTINCT} * {size} AND ({counted} >= {LEAST_ROWS} OR {no_chance})"
+    return f"theirs.is_distinct AND mine.is_distinct AND mine.varies AND {enough}"
 
-    `shared` rows are in both files, and `renamed` ones also differ in that column.
+
+def _but_for(contract: "Contract", day: Day, names: list[str], signs: list[str]) -> tuple[str, str, str] | None:
+    """Two files and the first of those columns without which they show one of the `signs`.
+
+    Those are SQL about the earlier file, `theirs`, the later one, `mine`, and the rows that are `shared` by both. Of
+    these, `renamed` ones differ in that column, and `recounted` ones are as many in each file. `exact` ones have a time
+    to the second, and the same sign, as a reversal has not.
     """
     columns = contract.columns
     every = max(1, day.counts.delivered // SAMPLE_ROWS)
     is_timed = contract.event_time and columns[contract.event_time].kind == "datetime"
-    exact = f"CASE WHEN second({sql.name(contract.event_time or '')}) > 0 THEN 1 ELSE 0 END" if is_timed else "0"
-    # Fewer rows count if the earlier file's own are so seldom alike that chance cannot explain them.
-    no_chance = f"power((2.0 * theirs.twins + 2) / theirs.size, renamed) < {CHANCE}"
-    enough = f"{counted} >= {DISTINCT} * {size} AND ({counted} >= {LEAST_ROWS} OR {no_chance})"
-    signs = [f"theirs.is_distinct AND mine.is_distinct AND mine.varies AND {enough}"]
-    if counted == "shared":
-        signs.append(f"theirs.twins = 0 AND theirs.size >= {LEAST_TIMED} AND exact = mine.size AND renamed > 0")
-        recounted = (
-            f"recounted = mine.size AND mine.size >= {LEAST_ROWS} AND mine.size + mine.twins >= {LEAST_RECOUNTED}"
-        )
-        signs.append(
-            f"mine.twins >= {LEAST_ROWS} AND mine.varies AND NOT mine.is_a_grid AND {recounted} AND renamed > 0"
-        )
+    second = f"second({sql.name(contract.event_time or '')})" if is_timed else "0"
     for name in names if len(columns) > 2 else []:
         rest = sql.hashed(other for other in columns if other != name)
+        same_sign = "(measure < 0) = (was < 0)" if columns[name].numeric else "true"
         rows = day.engine.table(f"""
             SELECT _file, {rest} AS identity, min({sql.name(name)}) AS measure, min(_row) AS place, count(*) AS n,
-                min({exact}) AS is_exact
+                min({second}) AS seconds, max({sql.name(name)}) AS highest
             FROM {day.delivered} WHERE _malformed IS NULL AND {rest} % {every} = 0 GROUP BY 1, 2
         """)
         files = f"""(
             SELECT _file, count(*) AS size, sum(n) - count(*) AS twins, count(*) >= {DISTINCT} * sum(n) AS is_distinct,
-                min(measure) < max(measure) AS varies, min(n) = max(n) AS is_a_grid
+                min(measure) < max(measure) AS varies, min(n) = max(n) AS is_a_grid,
+                min(CASE WHEN measure < highest THEN 0 ELSE 1 END) AS is_a_list
             FROM {rows} GROUP BY 1
         )"""
         before = "OVER (PARTITION BY identity ORDER BY place)"
         for earlier, later in day.engine.rows(f"""
             SELECT earlier, later FROM (
-                SELECT earlier, _file AS later, count(*) AS shared, sum(is_exact) AS exact,
+                SELECT earlier, _file AS later, count(*) AS shared,
+                    count(CASE WHEN seconds > 0 AND {same_sign} THEN 1 END) AS exact,
                     count(CASE WHEN measure <> was THEN 1 END) AS renamed,
                     count(CASE WHEN n = had THEN 1 END) AS recounted
                 FROM (

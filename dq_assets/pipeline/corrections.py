@@ -22,6 +22,8 @@ LEAST_LOST = 3
 CORRECTED_SHARE, CORRECTED_ROWS = 0.25, 2
 # Two unrelated files of n rows, with d different values, differ in about sqrt(n * d) rows. This is well under that.
 NO_CHANCE = 0.3
+# Nor does an unrelated file have each of so many values at least as often.
+LEAST_UNTOUCHED = 25
 MOST_COLUMNS = 40
 _CHUNK = 1 << 20
 
@@ -66,11 +68,18 @@ def are_rewritten(engine: Engine, contract: Contract, old: Relation, new: Relati
     other = {name for name in names if had - lost[name] <= CORRECTED_SHARE * had and not names_the_sending(name)}
     # Other figures under other texts are another shop's or another hour's.
     refigured = any(name in lost and name not in kept for name in contract.measures)
-    if refigured and any(contract.columns[name].kind == "string" and not names_a_state(name) for name in other):
+    retexted = any(contract.columns[name].kind == "string" and not names_a_state(name) for name in other)
+    if refigured and retexted and not any(_is_to_the_second(engine, contract, name, old, had) for name in kept):
         return False
     # Figures that have all changed can still be spread as they were.
     labels = [name for name in kept if name not in contract.measures]
     return any(_match(engine, some, old, new, had) for some in (kept, labels) if some)
+
+
+def _is_to_the_second(engine: Engine, contract: Contract, name: str, rows: Relation, count: int) -> bool:
+    """Two shops or meters may share their hours, but not such times."""
+    query = f"SELECT count(DISTINCT {sql.name(name)}) FROM {rows} WHERE second({sql.name(name)}) > 0"
+    return contract.columns[name].kind == "datetime" and 2 * engine.scalar(query) > count
 
 
 def _match(
@@ -80,7 +89,9 @@ def _match(
     ((lost, gained, distinct),) = _differences(engine, [names], old, new)
     if 2 * distinct > had:
         return 2 * lost < had
-    return not only_distinct and lost + gained <= NO_CHANCE * math.sqrt(had * distinct)
+    by_chance = math.sqrt(had * distinct)
+    has_only_grown = not lost and distinct >= LEAST_UNTOUCHED and gained <= by_chance
+    return not only_distinct and (has_only_grown or lost + gained <= NO_CHANCE * by_chance)
 
 
 def _differences(engine: Engine, sets: list[list[str]], old: Relation, new: Relation) -> list[tuple[int, int, int]]:

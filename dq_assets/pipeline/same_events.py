@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from dq_assets.checks.corrected_files import LEAST_TIMED
-from dq_assets.contract.naming import names_a_state
+from dq_assets.contract.naming import names_a_state, words
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import portion
@@ -18,6 +18,7 @@ SHARE = 0.25
 LEAST_RESTATED = 5
 # Fewer different rows may come twice in the same order when a customer buys the same things again.
 LEAST_BLOCK = 20
+_TRYING = {"sent", "attempt", "retry"}
 
 
 class Earlier(NamedTuple):
@@ -51,9 +52,11 @@ def repeat_under_new_ids(
     events: Events, delivered: int, days: list[Earlier], key: str, event_time: str
 ) -> Repeat | None:
     """For a key that the export may make afresh each time. The latest of the `days` comes first."""
-    names = [name for name in events.contract.columns if name in substance(compared(events.contract), [key])]
+    # A further attempt at a mail or a call is an event of its own.
+    kept = {event_time, *substance(compared(events.contract), [key])}
+    rest = sql.hashed(name for name in events.contract.columns if name in kept or words(name) & _TRYING)
     for past, earlier, among, within in _reaching_back(events, days, event_time):
-        if within >= LEAST_RESTATED and (rows := _restated(events.engine, names, among, earlier)) >= LEAST_RESTATED:
+        if within >= LEAST_RESTATED and (rows := _restated(events.engine, rest, among, earlier)) >= LEAST_RESTATED:
             seen = (
                 f"{portion(rows, delivered)} are rows of {past.day} with another {key}, and would be published twice."
                 f" If {key} is made anew for each export, move it to `delivery.ignore_columns`, name the rows' own key"
@@ -112,14 +115,19 @@ def _in_time(events: Events, delivered: int, days: list[Earlier], event_time: st
         if not restated:
             continue
         names = [event_time, *(name for name in labels(contract.columns) if name in events.columns)]
-        least = _least_timed(engine, names, earlier) if timed else max(many, LEAST_RESTATED)
-        if within >= least and (rows := _restated(engine, names, among, earlier)) >= least:
+        least = max(many, LEAST_RESTATED)
+        rows = _restated(engine, sql.hashed(names), among, earlier) if within >= least else 0
+        if timed and rows < least and within >= (least := _least_timed(engine, names, earlier)):
+            # A reversal has the time and labels of the row that it cancels.
+            signs = (f"coalesce({sql.name(name)} < 0, false)" for name in contract.measures)
+            rows = _restated(engine, f"hash({', '.join([sql.hashed(names), *signs])})", among, earlier)
+        if rows >= least:
             return _updated(
                 rows, delivered, past, f"have the {', '.join(names)} of rows of {past.day}, with other values"
             )
         states = [name for name in events.columns if name != event_time and names_a_state(name)]
         for state in states[:MOST_COLUMNS] if len(events.columns) > 3 and within >= LEAST_RESTATED else []:
-            rows = _restated(engine, [name for name in events.columns if name != state], among, earlier)
+            rows = _restated(engine, sql.hashed(name for name in events.columns if name != state), among, earlier)
             if rows >= max(LEAST_RESTATED, NEARLY_ALL * within):
                 return _updated(rows, delivered, past, f"are rows of {past.day} with another {state}")
     return None
@@ -166,9 +174,8 @@ def _twice(again: int, delivered: int, past: Earlier, column: str) -> Repeat:
     return Repeat(again, seen, past.day)
 
 
-def _restated(engine: Engine, names: list[str], among: str, earlier: Relation) -> int:
-    """How many rows are earlier ones by those columns. Late rows may be so by chance, but most of them are not."""
-    name = sql.hashed(names)
+def _restated(engine: Engine, name: str, among: str, earlier: Relation) -> int:
+    """How many rows are earlier ones by that hash. Late rows may be so by chance, but most of them are not."""
     ((rows, again),) = engine.rows(
         f"SELECT count(*), count(theirs.name) FROM (SELECT {name} AS name FROM {among}) AS mine"
         f" LEFT JOIN (SELECT {name} AS name FROM {earlier} GROUP BY 1) AS theirs ON mine.name = theirs.name"

@@ -26,6 +26,10 @@ BESIDE_THE_PATTERN = (
     " Move a correction over the file that it corrects, or widen `delivery.files` for a part. If it is no part of this"
     " feed, add it to `delivery.ignore_files`."
 )
+OVERWRITTEN = (
+    " looked like a correction of the day, and another file has taken its place before it was read. Ask for the day"
+    " again. If it was no correction, release the day, or add the name to `delivery.ignore_files`."
+)
 _HASH = " (SHA-256 "
 # So many files of a kind stand for all of it.
 OPENED = 20
@@ -66,7 +70,7 @@ class Miss:
 def stray_named(refusal: str) -> tuple[str, str] | None:
     """The name and the start of the hash in a sentence, if it is one that `Miss.refusal` gave."""
     name, _, rest = refusal.rpartition(_HASH)
-    return (name, rest.partition(")")[0]) if refusal.endswith(BESIDE_THE_PATTERN) else None
+    return (name, rest.partition(")")[0]) if refusal.endswith((BESIDE_THE_PATTERN, OVERWRITTEN)) else None
 
 
 @dataclass

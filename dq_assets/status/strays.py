@@ -8,6 +8,7 @@ from datetime import date
 from functools import cached_property
 
 from dq_assets.contract import Contract
+from dq_assets.contract.naming import words
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.overview import Overview
@@ -18,9 +19,11 @@ from dq_assets.sources.feeds_files import Record
 from dq_assets.sources.glances import Memo
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.near_misses import Vicinity, is_ignored
-from dq_assets.sources.stray_kinds import Beginning, Miss, is_kept, stray_named
+from dq_assets.sources.stray_kinds import BESIDE_THE_PATTERN, OVERWRITTEN, Beginning, Miss, is_kept, stray_named
 from dq_assets.status.judged_files import JudgedFiles
 
+# A file with such a word is meant to be overwritten each day.
+_MOVING_ON = {"latest", "current", "today"}
 _NOT_DELIVERIES = ["contracts", "references", "dbt_project", "node_modules", "venv"]
 
 
@@ -101,9 +104,11 @@ class Strays:
         with suppress(DqError, OSError):
             for refusal in last.refused:
                 name, start = stray_named(refusal) or ("", "")
-                path = self.vicinity.by_shown_name.get(name) if name and name not in names else None
-                if path and not (self._is_settled(name, start) or self._judged.hash(path).startswith(start)):
-                    lost.append(refusal)
+                if not name or name in names or words(name) & _MOVING_ON or self._is_settled(name, start):
+                    continue
+                path = self.vicinity.by_shown_name.get(name)
+                if refusal.endswith(OVERWRITTEN) or (path and not self._judged.hash(path).startswith(start)):
+                    lost.append(refusal.replace(BESIDE_THE_PATTERN, OVERWRITTEN))
             landed = landing.find(self._store.project.root, self._contract, day).files if lost else {}
             if not {*map(self._judged.hash, landed.values())} <= {file.sha256 for file in last.files}:
                 return []

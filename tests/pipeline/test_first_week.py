@@ -33,6 +33,17 @@ def orders(number):
     ]
 
 
+def sixth_day(lab, monkeypatch, last, usual=orders):
+    monkeypatch.setattr("dq_assets.sources.landing.QUIET_SECONDS", 0)
+    lab.contract(CONTRACT)
+    for number, rows in enumerate([*map(usual, range(1, 6)), last], 1):
+        lines = [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows), ""]
+        lab.write(f"landing/orders/{day(number)}/a.csv", "\n".join(lines))
+    *sound, report = lab.run()
+    assert [each.verdict for each in sound] == ["accepted"] * 5
+    return report
+
+
 @pytest.mark.parametrize(
     ("column", "damage", "check", "cause"),
     [
@@ -47,13 +58,20 @@ def orders(number):
     ],
 )
 def test_it_holds_the_day_and_is_named(lab, monkeypatch, column, damage, check, cause):
-    monkeypatch.setattr("dq_assets.sources.landing.QUIET_SECONDS", 0)
-    lab.contract(CONTRACT)
-    for number in range(1, 7):
-        rows = [row | ({column: damage(row[column])} if number == 6 else {}) for row in orders(number)]
-        lines = [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows), ""]
-        lab.write(f"landing/orders/{day(number)}/a.csv", "\n".join(lines))
-    *sound, damaged = lab.run()
-    assert [report.verdict for report in sound] == ["accepted"] * 5
+    damaged = sixth_day(lab, monkeypatch, [row | {column: damage(row[column])} for row in orders(6)])
     assert failed(damaged)[check] == "hold"
     assert cause in next(found.message for found in damaged.failures if found.check == check)
+
+
+def test_an_idle_weekend_with_only_the_nights_batch_is_accepted(lab, monkeypatch):
+    idle = [row | {"at": row["at"].date(), "amount": row["amount"] / 110} for row in orders(6)[:25]]
+    assert sixth_day(lab, monkeypatch, idle).verdict == "accepted"
+
+
+def test_a_new_version_and_a_new_category_are_no_damage(lab, monkeypatch):
+    def usual(number):
+        return [row | {"zip": f"127.{at % 3 + 1}", "coupon": f"X{at % 3}"} for at, row in enumerate(orders(number))]
+
+    last = [row | ({"zip": "128.0", "coupon": "None"} if at % 5 < 2 else {}) for at, row in enumerate(usual(6))]
+    report = sixth_day(lab, monkeypatch, last, usual)
+    assert not {found.evidence.get("signal") for found in report.failures if found.holds} & {"float", "null_word"}

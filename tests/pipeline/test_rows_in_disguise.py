@@ -22,6 +22,10 @@ def repriced(rows):
     return [[*row[:-1], row[-1] + 10] for row in rows]
 
 
+def reversed_(rows):
+    return [[*row[:-1], -row[-1]] for row in rows]
+
+
 def feed(lab, columns=COLUMNS, more="event_time: at"):
     lab.contract(f"name: orders\nvolume: none\ndelivery: {{manifest: none}}\ncolumns: {{{columns}}}\n{more}")
 
@@ -43,8 +47,9 @@ def no_wait(monkeypatch):
         (sales(1, batch=1, rows=55), {"manifest": "hold"}),
         (repriced(sales(1)), {}),
         (sales(1)[5:] + sales(1, batch=1, rows=20), {}),
+        ([[at, "X", *rest] for at, _, *rest in repriced(sales(1))], {}),
     ],
-    ids=["another batch", "repriced", "amended"],
+    ids=["another batch", "repriced", "amended", "repriced and relabelled"],
 )
 def test_a_file_that_is_overwritten(lab, second, expected):
     feed(lab)
@@ -57,8 +62,9 @@ def test_a_file_that_is_overwritten(lab, second, expected):
         (repriced(sales(1)[3:15]), {"repeated": "hold"}),
         (repriced(sales(1)[3:4]), {"repeated": "hold"}),
         (sales(1, batch=1, rows=12), {}),
+        (reversed_(sales(1)[3:4]), {}),
     ],
-    ids=["twelve corrected", "one corrected", "late"],
+    ids=["twelve corrected", "one corrected", "late", "a reversal"],
 )
 def test_yesterdays_rows_in_todays_file(lab, extra, expected):
     feed(lab)
@@ -66,7 +72,8 @@ def test_yesterdays_rows_in_todays_file(lab, extra, expected):
 
 
 @pytest.mark.parametrize(
-    ("later", "expected"), [(repriced(sales(1)[7:8]), {"overlap": "hold"}), (sales(1, batch=1, rows=1), {})]
+    ("later", "expected"),
+    [(repriced(sales(1)[7:8]), {"overlap": "hold"}), (sales(1, batch=1, rows=1), {}), (reversed_(sales(1)[7:8]), {})],
 )
 def test_a_later_file_of_one_row(lab, later, expected):
     feed(lab)
@@ -87,10 +94,18 @@ def test_one_stores_sales_again_with_other_prices(lab):
     assert send(lab, 1, again, "b.csv", header) == {"overlap": "hold"}
 
 
-def test_parts_that_have_as_many_readings_of_each_sensor(lab):
+def test_sales_from_a_menu_that_are_repriced_and_gain_late_rows(lab):
+    header = "on,store,item,qty,price"
+    feed(lab, "'on': date, store: string, item: string, qty: integer, price: number", "")
+    assert send(lab, 1, from_a_menu(0, rows=1000), header=header) == {}
+    assert send(lab, 1, repriced(from_a_menu(0, rows=1150)), header=header) == {}
+
+
+@pytest.mark.parametrize("sensors", [range(10), [0, 0, 0, 1, 1, 1, 2, 3, 4, 5]], ids=["equal rates", "two rates"])
+def test_parts_that_have_as_many_readings_of_each_sensor(lab, sensors):
     feed(lab, "'on': date, sensor: string, value: number", "")
     for part in range(2):
-        rows = [[day(1), f"S{at % 10}", 100 * part + at + 0.5] for at in range(60)]
+        rows = [[day(1), f"S{sensors[at % 10]}", 100 * part + at + 0.5] for at in range(60)]
         assert send(lab, 1, rows, f"{part}.csv", "on,sensor,value") == {}
 
 
@@ -105,3 +120,11 @@ def test_rows_again_under_ids_that_each_export_makes_anew(lab, extra, expected):
     feed(lab, f"id: string, {COLUMNS}", "event_time: at\ndeduplicate: {key: id}")
     assert send(lab, 1, with_ids(sales(1), 1), header=f"id,{HEADER}") == {}
     assert send(lab, 2, with_ids(extra + sales(2), 2), header=f"id,{HEADER}") == expected
+
+
+def test_a_further_attempt_with_an_id_of_its_own_is_no_repeat(lab):
+    feed(lab, f"id: integer, attempt: integer, {COLUMNS}", "event_time: at\ndeduplicate: {key: id}")
+    days = [[(1, row) for row in sales(1)], [*((2, row) for row in sales(1)[-8:]), *((1, row) for row in sales(2))]]
+    for number, rows in enumerate(days, 1):
+        numbered = [[1000 * number + at, attempt, *row] for at, (attempt, row) in enumerate(rows)]
+        assert send(lab, number, numbered, header=f"id,attempt,{HEADER}") == {}

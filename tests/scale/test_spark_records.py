@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab import Lab, day, finding
+from tests.pipeline.test_rows_in_disguise import feed, repriced, sales, send
 from tests.scale.twins import Twins
 from tests.sources.test_control_records import BODY, CONTRACT, HDR, TRL
 
@@ -33,3 +34,12 @@ def test_headings_and_averages_are_no_rows_as_on_duckdb(tmp_path, declared):
     (report,) = twins.run(1)
     assert (report.counts.delivered, report.counts.quarantined) == ((4, 0) if declared else (7, 3))
     twins.agree()
+
+
+def test_corrected_rows_without_a_key_hold_as_on_duckdb(tmp_path, monkeypatch):
+    monkeypatch.setattr("dq_assets.sources.landing.QUIET_SECONDS", 0)
+    twins = Twins(Lab(tmp_path / "duckdb"), Lab(tmp_path / "spark"))
+    feed(twins)
+    assert send(twins, 1, sales(1)) == {}
+    assert send(twins, 2, repriced(sales(1)[3:4]) + sales(2)) == {"repeated": "hold"}
+    assert send(twins, 1, repriced(sales(1)[7:8]), "b.csv") == {"overlap": "hold"}

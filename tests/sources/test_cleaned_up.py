@@ -143,14 +143,32 @@ def test_a_daily_neighbour_that_outlives_the_feeds_files_holds_nothing(lab):
 
 
 @pytest.mark.parametrize("gone", [[], [2]])
-def test_a_correction_that_the_next_one_overwrites_holds_its_day_until_that_comes_again(lab, gone):
+@pytest.mark.parametrize("way", ["again", "ignore", "release"])
+def test_a_correction_that_the_next_one_overwrites_still_holds_its_day(lab, gone, way):
     cleaned_up(lab, *gone)
     land(lab, "in/orders_corrected.csv", sales(2, seed=1))
     assert verdicts(lab) == [(2, "held")]
     land(lab, "in/orders_corrected.csv", sales(4, seed=1))
-    assert (verdicts(lab), lab.run()) == ([(4, "held")], [])
-    land(lab, "in/orders_20260302.csv", sales(2, seed=2))
-    assert verdicts(lab) == [(2, "accepted")]
-    land(lab, "in/orders_corrected.csv", sales(5, seed=1))
-    configure(lab, FLAT, "ignore_files: [orders_corrected.csv]")
+    second, fourth = lab.run()
+    assert (second.verdict, fourth.verdict, lab.run()) == ("held", "held", [])
+    assert "another file has taken its place" in second.failures[0].message
+    (lab.root / "in/orders_corrected.csv").replace(lab.root / "in/orders_20260304.csv")
     assert verdicts(lab) == [(4, "accepted")]
+    if way == "again":
+        land(lab, "in/orders_20260302.csv", sales(2, seed=2))
+    elif way == "ignore":
+        configure(lab, FLAT, "ignore_files: [orders_corrected.csv]")
+    else:
+        with lab.gate() as gate:
+            release(gate, day(2), "not ours", who="me")
+    lab.run()
+    with lab.gate() as gate:
+        assert (gate.report(day(2)).verdict, gate.pending()) == ("accepted", [])
+
+
+def test_a_file_that_always_has_the_latest_day_holds_no_earlier_one(lab):
+    cleaned_up(lab)
+    land(lab, "in/orders_latest.csv", sales(4)[::-1])
+    lab.run()
+    land(lab, "in/orders_latest.csv", sales(5)[::-1])
+    assert verdicts(lab) == [(4, "accepted"), (5, "held")]

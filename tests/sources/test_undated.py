@@ -266,7 +266,7 @@ def test_a_file_that_keeps_being_replaced_is_first_compared_with_the_newest_days
     assert [(report.day, report.verdict) for report in lab.run()] == [(day(5), "held")]
     assert sorted(opened) == ["orders.csv", "orders_20260304.csv", "orders_20260305.csv"]
     land(lab, "in/orders.csv", sales(1, seed=1))
-    assert [(report.day, report.verdict) for report in lab.run()] == [(day(1), "held")]
+    assert [(report.day, report.verdict) for report in lab.run()] == [(day(1), "held"), (day(5), "held")]
 
 
 def test_a_neighbour_far_larger_than_a_day_is_named_and_not_unpacked(lab, monkeypatch):

@@ -222,7 +222,9 @@ class KeyFinder:
                 many = self.table.distinct[first] >= LEAST_THINGS and not self.facts.of_dealings
                 return recurs or many or not self.facts.refers(first)
             if first == self.times.event and self.table.columns[first].kind == "datetime":
-                return self._is_regular(first) and not names_a_change(first)
+                # A job may stamp the changes of many things at a fixed interval.
+                of_many = any(self.table.distinct[name] > self.table.rows / 4 for name in self.facts.ids)
+                return self._is_regular(first) and not (of_many and names_a_change(first))
             return recurs and self.table.columns[first].kind == "string"
         nearly_unique = first in self.facts.ids and self._alike[first] * self.facts.originals / self.table.days <= 2
         own_times = [

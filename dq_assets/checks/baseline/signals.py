@@ -33,6 +33,8 @@ STEADY_ROWS = 20
 PLAIN = ("padded", "garbled", "rounded", "float", "null_word", "lower", "upper")
 # Nor does a weekday put so many of the times at midnight, or months away.
 NEARLY_ALL, MOST = 0.98, 0.5
+# On an idle weekend, numbers may be nearly so many times smaller.
+IDLE_FACTOR = 500
 
 
 @dataclass(frozen=True)
@@ -144,30 +146,46 @@ class Signals:
             for signal in found:
                 if name == "negative" and nears_zero([looks.sizes for _, looks in self._since_restart if looks.sizes]):
                     continue
-                # A few ids may all end in zero by chance.
-                if name == "rounded" and (signal.observed < MOST or self._today.top > LEAST):
+                if self._is_no_sign(name, signal.observed):
                     continue
                 # A trait that ordinary values have follows the mix of the day, such as which customers bought.
                 habitual = median(share for _, share in signal.past) >= 0.02
                 least = LEAST_NEW if habitual else LEAST
-                is_plain = name in PLAIN or (name == "midnight" and signal.observed >= NEARLY_ALL)
                 yield replace(
                     signal,
                     least=least,
-                    # A tenth of sound ids end in zero.
-                    any_weekday=is_plain and (name == "rounded" or not habitual),
+                    any_weekday=self._is_plain(name, signal.observed, habitual),
                     holds=name in PLAIN or not self._is_label,
                 )
 
-    @cached_property
-    def _has_another_unit(self) -> bool:
+    def _is_no_sign(self, trait: str, observed: float) -> bool:
+        """A few ids may all end in zero by chance, and a version may go from 127.1 to 128.0."""
+        if trait == "rounded":
+            return observed < MOST or self._today.top > LEAST
+        return trait == "float" and any(digest("9.9") in looks.shapes for _, looks in self._filled)
+
+    def _is_plain(self, trait: str, observed: float, habitual: bool) -> bool:
+        """Whether a weekday that has not been seen yet would hardly explain it."""
+        if trait == "rounded":
+            # A tenth of sound ids end in zero.
+            return True
+        if trait == "midnight":
+            # A weekend may have nothing but the night's batch.
+            is_full = self._profile.rows >= min(day.profile.rows for day, _ in self._days) / 2
+            return observed >= NEARLY_ALL and is_full and not habitual
+        # `None` may be a new category, unless it stands where the nulls were.
+        fills_nulls = 2 * self._today.null < median(looks.null for _, looks in self._days)
+        return trait in PLAIN and not habitual and (trait != "null_word" or fills_nulls)
+
+    def _has_moved_by(self, down: float, up: float) -> bool:
+        """Whether the median is so many times smaller or larger than on any earlier day."""
         seen = [abs(middle(looks.sizes)) for _, looks in self._since_restart if looks.sizes]
         if not (self._today.form == "number" and self._today.sizes and seen):
             return False
-        return not min(seen) / UNIT_FACTOR < abs(middle(self._today.sizes)) < max(seen) * UNIT_FACTOR
+        return not min(seen) / down < abs(middle(self._today.sizes)) < max(seen) * up
 
     def _unit(self) -> Iterator[Signal]:
-        if self._has_another_unit:
+        if self._has_moved_by(UNIT_FACTOR, UNIT_FACTOR):
             words = f"are {UNIT_FACTOR} times larger or smaller than on any earlier day"
             past = [(day, 0.0) for day, looks in self._since_restart if looks.sizes]
             yield Signal("unit", words, bool, 1, past, self._today.count)
@@ -175,11 +193,12 @@ class Signals:
     def _sizes(self) -> Iterator[Signal]:
         today, days = self._today, [(past, looks.sizes) for past, looks in self._since_restart if looks.sizes]
         rows = today.count * (1 - today.traits.get("zero", 0))
+        has_another_unit = self._has_moved_by(IDLE_FACTOR, UNIT_FACTOR)
         for cut in cuts(today.form, [sizes for _, sizes in days]) if today.sizes and days else []:
             if observed := cut.share(today.sizes):
                 past = [(day, cut.share_past_edge(sizes)) for day, sizes in days]
                 test = partial(_filled_and, cut.passed_by)
-                is_plain = observed >= MOST if today.form == "time" else self._has_another_unit
+                is_plain = observed >= MOST if today.form == "time" else has_another_unit
                 yield Signal(cut.name, cut.words, test, observed, past, rows, holds=cut.holds, any_weekday=is_plain)
 
     def _gone(self) -> Iterator[Signal]:
