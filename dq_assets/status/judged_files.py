@@ -30,6 +30,10 @@ class JudgedFiles:
     def hashes(self) -> set[str]:
         return _hashes(delivery for some in self.deliveries.values() for delivery in some)
 
+    def last(self, day: date) -> Delivery:
+        """It has no files if another process has only now judged the day, or expired it."""
+        return self.deliveries.get(day, [Delivery(())])[-1]
+
     def copies(self) -> dict[date, list[Spot]]:
         """None is verified, since that reads it whole. A damaged one is like no other file."""
         archive, shared = self._store.archive(self._contract.name), self._contract.delivery.member is not None

@@ -67,7 +67,7 @@ class Strays:
             miss = replace(miss, sha256=self._judged.hash(miss.path))
         if not (miss.day and miss.is_alone):
             return miss
-        last = self._judged.deliveries[miss.day][-1]
+        last = self._judged.last(miss.day)
         return replace(miss, holds=miss.refusal in last.refused or self._judged.are_whole(last))
 
     @cached_property
@@ -98,8 +98,8 @@ class Strays:
         return not stray or not (stray[0] in self.vicinity.by_shown_name or self._is_settled(*stray))
 
     def _overwritten(self, day: date, now: list[str]) -> list[str]:
-        """So does one that gave way to another day's under the same name, until the day itself changes."""
-        last, lost = self._judged.deliveries[day][-1], list[str]()
+        """A correction that gave way to another file under its name holds the day until the day itself changes."""
+        last, lost = self._judged.last(day), list[str]()
         names = {stray[0] for stray in map(stray_named, now) if stray}
         with suppress(DqError, OSError):
             for refusal in last.refused:

@@ -75,3 +75,12 @@ def test_a_new_version_and_a_new_category_are_no_damage(lab, monkeypatch):
     last = [row | ({"zip": "128.0", "coupon": "None"} if at % 5 < 2 else {}) for at, row in enumerate(usual(6))]
     report = sixth_day(lab, monkeypatch, last, usual)
     assert not {found.evidence.get("signal") for found in report.failures if found.holds} & {"float", "null_word"}
+
+
+@pytest.mark.parametrize(("blank", "surname", "verdict"), [("NULL", "Lee", "held"), ("", "NULL", "accepted")])
+def test_a_few_words_for_null_count_where_the_nulls_have_gone(lab, monkeypatch, blank, surname, verdict):
+    def named(number, blank="", surname="Lee"):
+        names = [*[blank] * 3, *[surname] * 3, *(f"X{at}" for at in range(74))]
+        return [row | {"coupon": name} for row, name in zip(orders(number), names, strict=True)]
+
+    assert sixth_day(lab, monkeypatch, named(6, blank, surname), named).verdict == verdict

@@ -16,6 +16,8 @@ from dq_assets.findings import plural
 # The smallest rise that holds a day. What the business itself can change needs more than what only a fault does.
 LEAST = 0.1
 LEAST_NULL = 0.2
+# For a word that stands where the nulls were. The sampling error then asks for about three rows.
+LEAST_NULL_WORD = 0.001
 LEAST_NEW = 0.2
 LEAST_UNEXPLAINED = 0.3
 LEAST_GONE = 0.1
@@ -150,13 +152,9 @@ class Signals:
                     continue
                 # A trait that ordinary values have follows the mix of the day, such as which customers bought.
                 habitual = median(share for _, share in signal.past) >= 0.02
-                least = LEAST_NEW if habitual else LEAST
-                yield replace(
-                    signal,
-                    least=least,
-                    any_weekday=self._is_plain(name, signal.observed, habitual),
-                    holds=name in PLAIN or not self._is_label,
-                )
+                is_plain = self._is_plain(name, signal.observed, habitual)
+                least = LEAST_NEW if habitual else LEAST_NULL_WORD if is_plain and name == "null_word" else LEAST
+                yield replace(signal, least=least, any_weekday=is_plain, holds=name in PLAIN or not self._is_label)
 
     def _is_no_sign(self, trait: str, observed: float) -> bool:
         """A few ids may all end in zero by chance, and a version may go from 127.1 to 128.0."""
