@@ -23,5 +23,5 @@ def test_wrong_values_in_a_snapshot(tmp_path):
     twins.run(1, 2, 3)
     twins.spark.settings(ON_SPARK)
     (last,) = twins.run(4)
-    assert failed(last) == {"note.values": "hold", "units.values": "warn"}
+    assert failed(last) == {"note.values": "hold", "units.values": "hold"}
     twins.agree()
