@@ -18,7 +18,7 @@ from dq_assets.sftp.look import one_look
 from dq_assets.sources import landing
 from dq_assets.sources.landing import Landed
 from dq_assets.sources.listing import patterns_of
-from dq_assets.sources.stray_kinds import stray_named
+from dq_assets.sources.stray_kinds import is_kept, stray_named
 from dq_assets.sources.survey import Survey
 from dq_assets.status.strays import Strays, with_strays
 from dq_assets.status.unread import note_stalls
@@ -88,21 +88,17 @@ class _JudgedDays:
     """
 
     def __init__(self, store: Store, contract: Contract, strays: Strays | None) -> None:
-        also = strays.refusals if strays else {}
+        also = {*strays.refusals, *strays.held} if strays else set()
         kept_from, recalled = contract.kept_from(), recall(store.ledger, contract.name)
-        latest = (overview := Overview(store.ledger, contract.name)).kept()
-        kept = {day for day in latest if day >= kept_from and contract.covers(day)}
+        latest = Overview(store.ledger, contract.name).kept()
+        kept = {day for day in latest if is_kept(contract, day, kept_from)}
         self._survey = Survey(store.project.root, contract, kept)
         self._now = {}
         for day in self._survey.stamps:
             others = recalled[day].others if day in recalled else []
             self._now[day] = Unchanged(latest[day], self._survey.signature(day, others), others)
         days = [day for day, now in self._now.items() if not now.signature or now != recalled.get(day)]
-        snapshot = store.ledger.snapshot(contract.name)
-        partitions = snapshot.among({*days, *kept.intersection(also)})
-        if strays:
-            held = snapshot.among(kept.intersection(overview.held()).difference(self._now))
-            partitions += [now for now in held if any(map(stray_named, now.latest.delivery.refused))]
+        partitions = store.ledger.snapshot(contract.name).among({*days, *(kept & also)})
         # Those that need one, each with its latest attempt.
         self.doubtful = {now.latest.day: now.latest for now in partitions if not now.latest.expired}
         self.unchanged: dict[date, Unchanged] = {}

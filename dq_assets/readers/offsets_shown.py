@@ -43,7 +43,7 @@ def offsets_shown(
 
 
 def _offsets_of(zone: str, day: date) -> set[timedelta]:
-    """The one that a zone has on that day. None for a zone that is unknown here."""
+    """The one that a zone has on that day. A zone that is unknown here has none."""
     if match := _ZONED.search(f"0:00{zone}"):
         return {_offset(match)}
     try:

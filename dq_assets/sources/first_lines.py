@@ -3,11 +3,11 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from dq_assets import locations
 from dq_assets.contract import Contract
@@ -39,7 +39,7 @@ START, _FIRST_ROWS = 16 << 10, 200
 # So many members of a bundle are looked at.
 _MEMBERS = 50
 _GZIPPED_TEXT = re.compile(r"(?i).*\.([ctp]sv|txt|dat|jsonl?|ndjson)\.gz(\.[0-9]+)?")
-_DAMAGE = (Unreadable, ValueError, OverflowError, RuntimeError, KeyError, zlib.error, zipfile.BadZipFile)
+T = TypeVar("T")
 
 
 class Start(NamedTuple):
@@ -62,7 +62,10 @@ class Start(NamedTuple):
 
 
 class Opener:
-    """Use it in a `with` block, whose end closes the keyring."""
+    """Use it in a `with` block, whose end closes the keyring.
+
+    An answer is None if the file cannot be opened now, as when a key is missing.
+    """
 
     def __init__(self, root: Path, contract: Contract) -> None:
         self._root, self._contract, self._stack = root, contract, ExitStack()
@@ -79,35 +82,32 @@ class Opener:
         return self._stack.enter_context(pgp.Keyring.of(self._root, self._contract.delivery.decrypt))
 
     def start_of(self, file: Source, size: int, may_unpack: bool) -> Start | None:
-        """None if it cannot be opened now, as when a key is missing. Unpacking costs the whole file."""
-        try:
+        """Unpacking costs the whole file."""
+
+        def read() -> Start:
             return self._peek(file, size) or (self._unpack(file) if may_unpack else Start(is_too_large=True))
-        except _DAMAGE:
-            return Start()
-        except (DqError, OSError):
-            return None
+
+        return _tried(read, Start())
 
     def found_in(self, file: Source, wanted: set[str]) -> set[str] | None:
-        """Those of the values that the file has anywhere. None if it cannot be opened now."""
-        try:
+        """Those of the values that the file has anywhere."""
+
+        def read() -> set[str]:
             with self._tables(file) as tables:
                 pieces = (piece for table in tables for piece in pieces_of(table.plain, self._contract.delivery))
                 return {value for piece in pieces for value in wanted.intersection(cells_of(piece))}
-        except _DAMAGE:
-            return set()
-        except (DqError, OSError):
-            return None
+
+        return _tried(read, set[str]())
 
     def hashes_within(self, file: Source) -> list[list[str]] | None:
         """For each packed file that may have the feed's table, its hashes before and after it is unpacked itself."""
-        try:
+
+        def read() -> list[list[str]]:
             with self._tables(file) as tables:
                 alike = (table for table in tables if self._start_within(table).may_have_the_table)
                 return [[hash_of(path, "sha256") for path in {table.original, table.plain}] for table in alike]
-        except _DAMAGE:
-            return []
-        except (DqError, OSError):
-            return None
+
+        return _tried(read, list[list[str]]())
 
     def _start_within(self, table: Content) -> Start:
         return self._peek(Source("", table.plain), table.plain.stat().st_size, is_unpacked=True) or Start()
@@ -190,6 +190,15 @@ class Opener:
             return 0 if width < len(columns) else None
         cells = {_plain(cell) for cell in re.split(r'[,;:|"\t\r\n]', text)}
         return sum(any(_plain(n) in cells for n in [name, *c.aliases]) for name, c in columns.items()) / len(columns)
+
+
+def _tried(read: Callable[[], T], if_damaged: T) -> T | None:
+    try:
+        return read()
+    except (Unreadable, ValueError, OverflowError, RuntimeError, KeyError, zlib.error, zipfile.BadZipFile):
+        return if_damaged
+    except (DqError, OSError):
+        return None
 
 
 def _plain(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from dq_assets import locations
@@ -21,6 +21,8 @@ from dq_assets.sources.stray_kinds import Miss
 class JudgedFiles:
     def __init__(self, store: Store, contract: Contract, archive: Archive) -> None:
         self._store, self._contract, self._archive = store, contract, archive
+        # A store that is only read remembers no hashes, and one look asks for a file's several times.
+        self.hash = cache(self._hash_anew)
 
     @cached_property
     def deliveries(self) -> dict[date, list[Delivery]]:
@@ -51,7 +53,7 @@ class JudgedFiles:
         files = [*delivery.files, *filter(None, [delivery.manifest])]
         return bool(delivery.files) and all(map(self._archive.find, files))
 
-    def hash(self, path: Path) -> str:
+    def _hash_anew(self, path: Path) -> str:
         return hash_of(path, "sha256") if self._store.read_only else self._archive.sha256_of(path)
 
     def cover(self, miss: Miss, glances: Glances) -> bool:

@@ -71,14 +71,22 @@ class Strays:
         return replace(miss, holds=miss.refusal in last.refused or self._judged.are_whole(last))
 
     @cached_property
+    def held(self) -> dict[date, Delivery]:
+        """The days that are held for such a file, each with its last delivery."""
+        ledger, feed = self._store.ledger, self._contract.name
+        days = Overview(ledger, feed).held()
+        attempts = [now.latest for now in ledger.snapshot(feed).among(days)] if days else []
+        return {last.day: last.delivery for last in attempts if any(map(stray_named, last.delivery.refused))}
+
+    @cached_property
     def refusals(self) -> dict[date, list[str]]:
         """By day, a sentence for each file that holds it. The other files are noted for an alert."""
         found: dict[date, list[str]] = {}
         for miss in self.misses:
             if miss.day and miss.holds:
                 found.setdefault(miss.day, []).append(miss.refusal)
-        for day in Overview(self._store.ledger, self._contract.name).held():
-            if lost := self._overwritten(day, found.get(day, [])):
+        for day, last in self.held.items():
+            if lost := self._overwritten(day, last, found.get(day, [])):
                 found[day] = sorted([*found.get(day, []), *lost], reverse=True)
         others = [miss.shown for miss in self.misses if not miss.holds]
         if self._may_write and others != noted_strays(self._store, self._contract):
@@ -97,9 +105,9 @@ class Strays:
         stray = stray_named(refusal)
         return not stray or not (stray[0] in self.vicinity.by_shown_name or self._is_settled(*stray))
 
-    def _overwritten(self, day: date, now: list[str]) -> list[str]:
+    def _overwritten(self, day: date, last: Delivery, now: list[str]) -> list[str]:
         """A correction that gave way to another file under its name holds the day until the day itself changes."""
-        last, lost = self._judged.last(day), list[str]()
+        lost = list[str]()
         names = {stray[0] for stray in map(stray_named, now) if stray}
         with suppress(DqError, OSError):
             for refusal in last.refused:

@@ -146,8 +146,6 @@ class Signals:
                 lacks = self._signal(f"no_{name}", trait.lacks, None, partial(_lacking_share, name), LEAST)
                 found.append(replace(lacks, test=partial(_filled_and_not, trait.test)))
             for signal in found:
-                if name == "negative" and nears_zero([looks.sizes for _, looks in self._since_restart if looks.sizes]):
-                    continue
                 if self._is_no_sign(name, signal.observed):
                     continue
                 # A trait that ordinary values have follows the mix of the day, such as which customers bought.
@@ -157,7 +155,9 @@ class Signals:
                 yield replace(signal, least=least, any_weekday=is_plain, holds=name in PLAIN or not self._is_label)
 
     def _is_no_sign(self, trait: str, observed: float) -> bool:
-        """A few ids may all end in zero by chance, and a version may go from 127.1 to 128.0."""
+        """A temperature may change sign, a few ids may all end in zero, and a version may go from 127.1 to 128.0."""
+        if trait == "negative":
+            return nears_zero([looks.sizes for _, looks in self._since_restart if looks.sizes])
         if trait == "rounded":
             return observed < MOST or self._today.top > LEAST
         return trait == "float" and any(digest("9.9") in looks.shapes for _, looks in self._filled)
