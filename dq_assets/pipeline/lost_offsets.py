@@ -1,4 +1,4 @@
-"""Holding a day whose times have no offset, if those of the feed's other days have one that is not the contract's.
+"""Holding a day whose times have no offset, if those of the feed's other days have one.
 
 Each attempt's `readable` finding records what its files showed. No row changes, so a rebuild needs none of this.
 """
@@ -9,7 +9,7 @@ from datetime import date
 
 from dq_assets.findings import Finding, failed
 from dq_assets.pipeline.history import History
-from dq_assets.readers.offsets_shown import NO_OFFSET
+from dq_assets.readers.offsets_shown import ASSUMED_ZONE, NO_OFFSET, UTC_OFFSET
 
 HABIT = "offsets"
 
@@ -42,8 +42,8 @@ def _changes(day: date, shown: Mapping[str, str], history: History) -> Iterator[
                 f"{name} has times without an offset, which would be read as {zone}, but on {other} its times had"
                 f" {theirs}. Set `delivery.timezone` to the zone that they are in. If that is {zone}, release the day."
             )
-        # Under a zone that a person chose, the days before were read as that person meant.
-        elif zone == "UTC" or other > day:
+        # The days before were read as a person meant who chose the zone, or as a `Z` now confirms.
+        elif other > day or (zone == ASSUMED_ZONE and shown[name] != UTC_OFFSET):
             yield (
                 f"{name} has the offset {shown[name]}, but on {other} it had times without one, which were published as"
                 f" {zone}. Set `delivery.timezone` to the zone that those were in, and replay the feed. If that was"

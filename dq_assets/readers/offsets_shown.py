@@ -11,8 +11,10 @@ from dq_assets.engines.duck import Connection, scalar
 from dq_assets.readers.marks_shown import FIRST_LINES
 from dq_assets.readers.model import Loaded
 
-# Any other entry is an offset that `delivery.timezone` does not have, in a column whose times all have offsets.
-NO_OFFSET = "none"
+# Any other entry is an offset of a column whose times all have one.
+NO_OFFSET, UTC_OFFSET = "none", "+00:00"
+# `dq init` writes this zone for every feed, so nobody need have asked the producer.
+ASSUMED_ZONE = "UTC"
 _TIME = r"[0-9]:[0-9]{2}(?::[0-9]{2})?(?:[.,][0-9]+)?(?: ?[AaPp][Mm])?"
 _LOCAL = rf"^[^:]*{_TIME} *$"
 _ZONED = re.compile(rf"{_TIME} ?(?:(?:UTC|GMT)?([+-])([0-9]{{2}}):?([0-9]{{2}})?|Z|UTC|GMT) *$")
@@ -21,7 +23,7 @@ _ZONED = re.compile(rf"{_TIME} ?(?:(?:UTC|GMT)?([+-])([0-9]{{2}}):?([0-9]{{2}})?
 def offsets_shown(
     connection: Connection, contract: Contract, table: str, day: date, files: Iterable[Loaded]
 ) -> dict[str, str]:
-    """By column. One whose offsets are those of `delivery.timezone` is left out, as it would do without them."""
+    """By column. One whose offsets are those of a zone that a person chose is left out, as it would do without them."""
     timed = {name: at for at, (name, column) in enumerate(contract.columns.items()) if column.kind == "datetime"}
     if not timed:
         return {}
@@ -34,12 +36,17 @@ def offsets_shown(
         seen = {_offset(match) for text in texts or [] if (match := _ZONED.search(text))}
         if seen and name in noted:
             seen = _offsets_of(noted[name], day) or seen
+        foreign = seen - {usual, *seasons} if usual in seen else seen
         if any(re.search(_LOCAL, text) for text in texts or []):
             found[name] = NO_OFFSET
-        elif foreign := seen - {usual, *seasons} if usual in seen else seen:
-            query = f"SELECT bool_or(regexp_matches(c{at}, {sql.text(_LOCAL)})) FROM {table}"
-            found[name] = NO_OFFSET if scalar(connection, query) else _spelled(min(foreign))
+        elif telling := foreign or (zone.key == ASSUMED_ZONE and seen):
+            found[name] = NO_OFFSET if _has_local_time(connection, table, f"c{at}") else _spelled(min(telling))
     return found
+
+
+def _has_local_time(connection: Connection, table: str, cell: str) -> bool:
+    is_local = f"regexp_matches({cell}, {sql.text(_LOCAL)})"
+    return bool(scalar(connection, f"SELECT bool_or({is_local}) FROM {table} WHERE NOT suffix({cell}, 'Z')"))
 
 
 def _offsets_of(zone: str, day: date) -> set[timedelta]:

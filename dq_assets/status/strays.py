@@ -8,7 +8,6 @@ from datetime import date
 from functools import cached_property
 
 from dq_assets.contract import Contract
-from dq_assets.contract.naming import words
 from dq_assets.errors import DqError
 from dq_assets.ledger.archive import Archive
 from dq_assets.ledger.overview import Overview
@@ -22,8 +21,6 @@ from dq_assets.sources.near_misses import Vicinity, is_ignored
 from dq_assets.sources.stray_kinds import BESIDE_THE_PATTERN, OVERWRITTEN, Beginning, Miss, is_kept, stray_named
 from dq_assets.status.judged_files import JudgedFiles
 
-# A file with such a word is meant to be overwritten each day.
-_MOVING_ON = {"latest", "current", "today"}
 _NOT_DELIVERIES = ["contracts", "references", "dbt_project", "node_modules", "venv"]
 
 
@@ -112,7 +109,7 @@ class Strays:
         with suppress(DqError, OSError):
             for refusal in last.refused:
                 name, start = stray_named(refusal) or ("", "")
-                if not name or name in names or words(name) & _MOVING_ON or self._is_settled(name, start):
+                if not name or name in names or self._is_settled(name, start):
                     continue
                 path = self.vicinity.by_shown_name.get(name)
                 if refusal.endswith(OVERWRITTEN) or (path and not self._judged.hash(path).startswith(start)):

@@ -40,9 +40,21 @@ def test_a_day_that_loses_its_offset_is_held_until_the_zone_is_set(lab, offsets)
     assert (failed(lab.run(2)[0]), hours(lab)) == ({}, [(1, True), (2, True)])
 
 
-def test_one_release_settles_a_lasting_change(lab):
+def test_times_that_lose_their_z_late_in_the_day_are_not_published_as_utc(lab):
     configure(lab)
-    assert [failed(run(lab, *case)) for case in [(1, "+0530"), (2, "")]] == [{}, HELD]
+    run(lab, 1, "Z")
+    assert (failed(run(lab, 2, *["Z"] * 40, "")), hours(lab)) == (HELD, [(1, False)])
+
+
+def test_a_backfill_shows_that_a_later_day_had_lost_its_z(lab):
+    configure(lab)
+    assert [failed(run(lab, *case)) for case in [(2, ""), (1, "Z")]] == [{}, HELD]
+
+
+@pytest.mark.parametrize("offset", ["+0530", "Z"])
+def test_one_release_settles_a_lasting_change(lab, offset):
+    configure(lab)
+    assert [failed(run(lab, *case)) for case in [(1, offset), (2, "")]] == [{}, HELD]
     with lab.gate() as gate:
         release(gate, day(2), "They write UTC now.")
     assert failed(run(lab, 3, "")) == {}
@@ -51,7 +63,10 @@ def test_one_release_settles_a_lasting_change(lab):
 @pytest.mark.parametrize(
     ("zone", "first", "second", "expected"),
     [
-        ("UTC", "Z", "", {}),
+        ("UTC", "Z", "", HELD),
+        ("UTC", "+00:00", "", HELD),
+        ("UTC", "Z", "+00:00", {}),
+        ("Etc/UTC", "Z", "", {}),
         ("UTC", "", "+00:00", {}),
         ("UTC", "+01:00", "+02:00", {}),
         ("Europe/Berlin", "+01:00", "", {}),
@@ -61,7 +76,7 @@ def test_one_release_settles_a_lasting_change(lab):
         ("Europe/Berlin", "", "Z", {}),
     ],
 )
-def test_only_an_offset_of_another_zone_counts(lab, zone, first, second, expected):
+def test_any_offset_counts_but_that_of_a_zone_that_a_person_chose(lab, zone, first, second, expected):
     configure(lab, zone)
     assert [failed(run(lab, 1, first)), failed(run(lab, 2, second))] == [{}, expected]
 
@@ -77,7 +92,7 @@ def test_a_feed_that_always_mixes_them_is_read_by_its_contract(lab):
         ("Europe/Berlin", "UTC", HELD),
         ("+05:30", "UTC", HELD),
         ("Europe/Berlin", "Europe/Berlin", {}),
-        ("UTC", "UTC", {}),
+        ("UTC", "UTC", HELD),
     ],
 )
 def test_a_parquet_column_that_loses_its_zone(lab, noted, zone, expected):

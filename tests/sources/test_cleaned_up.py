@@ -166,9 +166,26 @@ def test_a_correction_that_the_next_one_overwrites_still_holds_its_day(lab, gone
         assert (gate.report(day(2)).verdict, gate.pending()) == ("accepted", [])
 
 
-def test_a_file_that_always_has_the_latest_day_holds_no_earlier_one(lab):
+@pytest.mark.parametrize("name", ["orders_latest.csv", "current/orders.csv", "orders_today.csv"])
+def test_a_correction_in_a_file_that_always_has_the_latest_day_outlasts_it(lab, name):
     cleaned_up(lab)
-    land(lab, "in/orders_latest.csv", sales(4)[::-1])
+    land(lab, f"in/{name}", sales(5))
+    assert lab.run() == []
+    land(lab, f"in/{name}", sales(5, seed=1))
+    assert verdicts(lab) == [(5, "held")]
+    for each in (name, "orders_20260306.csv"):
+        land(lab, f"in/{each}", sales(6))
+    assert (verdicts(lab), lab.run()) == ([(5, "held"), (6, "accepted")], [])
+
+
+def test_the_latest_snapshot_may_land_before_its_dated_file(lab):
+    cleaned_up(lab)
+    snapshot = [*sales(5), "6000,new,1.5"]
+    land(lab, "in/orders_latest.csv", snapshot)
+    assert verdicts(lab) == [(5, "held")]
+    land(lab, "in/orders_20260306.csv", snapshot)
+    land(lab, "in/orders_latest.csv", sales(7))
     lab.run()
-    land(lab, "in/orders_latest.csv", sales(5)[::-1])
-    assert verdicts(lab) == [(4, "accepted"), (5, "held")]
+    lab.run()
+    with lab.gate() as gate:
+        assert gate.report(day(5)).verdict == "accepted"
