@@ -63,7 +63,7 @@ def new_days(
 
     with one_look(), ThreadPoolExecutor(16) as pool:
         seen = {*Overview(store.ledger, contract.name).days(), *store.expiries.passed_over(contract.name)}
-        strays = Strays(store, contract) if looks_around else None
+        strays = Strays(store, contract, brief=patient) if looks_around else None
         judged = _JudgedDays(store, contract, strays)
         listed = landing.days_found(store.project.root, contract, seen)
         # However old it is, a day that may have current rows is waited for, and judged.

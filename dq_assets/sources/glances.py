@@ -1,9 +1,11 @@
 """What the files around a feed showed when they were opened. It is kept, so that each is opened only once."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -22,6 +24,8 @@ SMALL, LARGER = 64 * MIB, 4
 NEWEST = 7
 # A look reads about so many cells beyond the starts of files. That takes a few seconds.
 CELLS_PER_LOOK = 20_000_000
+# A brief look takes up so many files of long series that it has not met before.
+FILES_PER_BRIEF_LOOK = 100
 
 
 class Spot(NamedTuple):
@@ -42,7 +46,12 @@ class Memo:
     earlier: Mapping[str, Any] = field(default_factory=dict)
     # Whether the next look gets what is kept.
     lasts: bool = False
+    # Whether the look may leave files to the next one, as a sensor's must, which has a minute.
+    is_brief: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
+
+    def has(self, question: list[str]) -> bool:
+        return (key := digest(question)) in self.kept or key in self.earlier
 
     def recall(self, question: list[str], answer: Callable[[], Any]) -> Any:
         """None is not kept. Neither is the answer about a file that may be changing, whose stamp is empty."""
@@ -85,6 +94,7 @@ class Glances:
     def __init__(self, opener: Opener, contract: Contract, own: list[Spot], memo: Memo) -> None:
         self._opener, self._memo, self._contract = opener, memo, contract.digest
         self._own, self._newest, self._cells_left = {*own}, own[-NEWEST:], float(CELLS_PER_LOOK)
+        self._files_left = FILES_PER_BRIEF_LOOK if memo.is_brief else math.inf
         self._opened = lru_cache(maxsize=4096)(self._open_anew)
 
     def shape(self, file: Spot) -> Shape:
@@ -96,7 +106,18 @@ class Glances:
                 "size": size,
             }
 
-        return Shape(**self._memo.recall([self._contract, "shape", file.name, file.stamp], answer) or {})
+        return Shape(**self._memo.recall(self._about("shape", file), answer) or {})
+
+    def has_time_for(self, file: Spot) -> bool:
+        """Whether to take up a file that is far down a series."""
+        if self._memo.has(self._about("shape", file)):
+            return True
+        self._files_left -= 1
+        return self._files_left >= 0
+
+    def is_copy(self, file: Spot, day: date | None, find_out: Callable[[], bool]) -> bool:
+        """A copy stays one. Any other file may become one, when its day is delivered again."""
+        return bool(self._memo.recall(self._about(f"copy of {day}", file), lambda: find_out() or None))
 
     def overlap(self, file: Spot, others: list[Spot]) -> Overlap:
         """With the first rows of the `others`."""
@@ -156,6 +177,9 @@ class Glances:
         """Whether it began with other rows when it was first seen."""
         now = self.shape(file).digest
         return bool(self._memo.recall([self._contract, file.name], lambda: now or None) != now)
+
+    def _about(self, what: str, file: Spot) -> list[str]:
+        return [self._contract, what, file.name, file.stamp]
 
     def _recall(self, what: str, file: Spot, others: list[Spot], answer: Callable[[], Any]) -> Any:
         about = (text for each in others for text in (each.name, each.stamp))

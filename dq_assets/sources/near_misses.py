@@ -23,7 +23,7 @@ from dq_assets.sources.feeds_files import FeedsFiles, Record
 from dq_assets.sources.first_lines import Opener
 from dq_assets.sources.glances import Glances, Memo, Spot
 from dq_assets.sources.listing import fixed_part, list_day, pattern_of, patterns_of
-from dq_assets.sources.stray_kinds import OPENED, Beginning, Miss, Namesakes, Sorting, age, is_kept
+from dq_assets.sources.stray_kinds import Beginning, IsKnown, Miss, Namesakes, Sorting, age, is_kept
 from dq_assets.sources.stray_names import Name, ending_of, name_of, words_of
 from dq_assets.sources.surroundings import paths_around
 
@@ -60,35 +60,24 @@ class Vicinity:
 
     def near_misses(
         self,
-        is_known: Callable[[Miss, Glances], bool] = lambda miss, glances: False,
+        is_known: IsKnown = lambda miss, glances: False,
         beginning: Beginning | None = None,
         memo: Memo | None = None,
         record: Callable[[], Record] = Record,
     ) -> list[Miss]:
-        """The newest first. A file that `is_known` needs no reading, as a copy of a judged one does not.
-
-        `beginning` and `memo` are brought up to date.
-        """
+        """The newest first. `beginning` and `memo` are brought up to date."""
         read, unread = self._read_and_unread()
         beginning = beginning or Beginning()
         beginning.day = beginning.day or min(read.values(), default=None)
         if not unread:
             return []
-        found: list[Miss] = []
         landed = defaultdict[date, list[Spot]](list)
         for below in sorted(read, key=read.__getitem__):
             landed[read[below]].append(self._spot(below))
         with Opener(self._root, self._contract) as opener:
             glances = Glances(opener, self._contract, [*chain(*landed.values())], memo or Memo())
-            sorting = Sorting(self._contract, glances, FeedsFiles(dict(landed), record()), beginning)
-            for misses in sorting.likely(self._named(unread, read)):
-                others = [miss for miss in misses if not miss.holds]
-                new = [miss for miss in others[:OPENED] if not is_known(miss, glances)]
-                # Of dated files the newest stand for the rest. Among copies that name no day, any may differ.
-                rest = [miss for miss in others[OPENED:] if not miss.day] if len(new) < OPENED else []
-                found += others if len(new) == OPENED else new
-                found += [m for m in [*rest, *(m for m in misses if m.holds)] if not is_known(m, glances)]
-        return sorted(found, key=age, reverse=True)
+            sorting = Sorting(self._contract, glances, FeedsFiles(dict(landed), record()), beginning, is_known)
+            return sorted(sorting.likely(self._named(unread, read)), key=age, reverse=True)
 
     def _spot(self, below: str) -> Spot:
         return Spot(below, self._top / below, self._paths[below])

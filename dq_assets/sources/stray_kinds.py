@@ -5,10 +5,10 @@ another table if it has come on most days from the first on, or if it has other 
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,8 +31,8 @@ OVERWRITTEN = (
     " again. If it was no correction, release the day, or add the name to `delivery.ignore_files`."
 )
 _HASH = " (SHA-256 "
-# So many files of a kind stand for all of it.
-OPENED = 20
+# More files of a kind than this are some program's work.
+SERIES = 20
 # So many files that name no day are compared with each day, and fewer in a long history. The rest raise the alert.
 UNDATED, FEWEST_UNDATED, COMPARISONS = 100, 10, 10_000
 
@@ -65,6 +65,10 @@ class Miss:
     @property
     def refusal(self) -> str:
         return f"{self.shown}{_HASH}{self.sha256[:8] or 'unknown'}){BESIDE_THE_PATTERN}"
+
+
+# Whether a file needs no reading, as a copy of a judged one does not.
+IsKnown = Callable[[Miss, Glances], bool]
 
 
 def stray_named(refusal: str) -> tuple[str, str] | None:
@@ -103,11 +107,12 @@ class _Kind:
         is_daily = len(self.days & self.feeds_days) > max(1, len(self.feeds_days) / 2)
         return self.is_old and is_daily and not self.name.is_ours
 
-    @property
+    @cached_property
     def _has_become_routine(self) -> bool:
         """Whether they have come on most of the feed's days since their own first."""
         both = self.days & self.feeds_days
-        return len(both) >= 3 and 2 * len(both) > sum(day >= min(both) for day in self.feeds_days)
+        first = min(both, default=date.max)
+        return len(both) >= 3 and 2 * len(both) > sum(day >= first for day in self.feeds_days)
 
     def is_another_table(self, is_alike: bool, is_too_large: bool) -> bool:
         """One that was too large to open is so only if it has become routine."""
@@ -133,28 +138,47 @@ class Namesakes(NamedTuple):
 
 
 class Sorting:
-    def __init__(self, contract: Contract, glances: Glances, feed: FeedsFiles, beginning: Beginning) -> None:
+    def __init__(
+        self, contract: Contract, glances: Glances, feed: FeedsFiles, beginning: Beginning, is_known: IsKnown
+    ) -> None:
         self._contract, self._glances, self._feed, self._beginning = contract, glances, feed, beginning
-        self._kept_from = contract.kept_from()
+        self._is_known, self._kept_from = is_known, contract.kept_from()
         self._left_to_compare = min(UNDATED, max(FEWEST_UNDATED, COMPARISONS // max(1, len(feed.days))))
         pattern = re.sub(r"\{[^}]*\}", " ", patterns_of(contract)[0])
         self._codes = codes_of(WILDCARD.sub(" ", pattern).rpartition("/")[2])
 
-    def likely(self, kinds: Iterable[Namesakes]) -> Iterator[list[Miss]]:
-        """The files of each kind that may be the feed's."""
+    def likely(self, kinds: Iterable[Namesakes]) -> Iterator[Miss]:
+        """The files that may be the feed's, and are no copies."""
         for name, spelled, files in kinds:
             misses = self._dated(files, name)
             theirs = {miss.day for miss in misses if miss.day}
             kind = _Kind(name, theirs, {*self._feed.landed}, self._beginning.had(spelled, theirs))
             if misses and not kind.is_a_daily_neighbour:
-                yield self._judged(misses, kind)
+                yield from self._judged(*self._without_copies(self._of_the_table(misses, kind), kind))
+
+    def _of_the_table(self, misses: list[Miss], kind: _Kind) -> Iterator[Miss]:
+        """Each by its own columns, since a name such as `export` may be used for several tables."""
+        for miss in self._within_reach(misses):
+            shape = self._glances.shape(miss.file)
+            if not kind.is_another_table(self._is_alike(shape, kind.name.is_feeds), shape.is_too_large):
+                yield miss
+
+    def _without_copies(self, misses: Iterable[Miss], kind: _Kind) -> tuple[list[Miss], _Kind]:
+        """Copies make no routine of the one among them that differs."""
+        new, copied = list[Miss](), set[date | None]()
+        for miss in misses:
+            # Once so many differ, a person must look at them anyway, and those that can hold no day are named unread.
+            is_named = len(new) >= SERIES and (kind.may_be_routine or not miss.day)
+            if not is_named and self._glances.is_copy(
+                miss.file, miss.day, partial(self._is_known, miss, self._glances)
+            ):
+                copied.add(miss.day)
+            else:
+                new.append(miss)
+        return new, replace(kind, days=kind.days - copied.difference(miss.day for miss in new))
 
     def _judged(self, misses: list[Miss], kind: _Kind) -> list[Miss]:
-        shape = self._glances.shape(misses[0].file)
-        if kind.is_another_table(self._is_alike(shape, kind.name.is_feeds), shape.is_too_large):
-            return []
-        is_twin = bool(shape.share and shape.has_rows and not kind.is_old) and shape.width <= self._feeds_width
-        if not kind.name.is_sure(shape.share, is_twin) or kind.may_be_routine:
+        if kind.may_be_routine:
             return misses
         # A routine neighbour may be kept for longer than the feed's own files.
         since = min(kind.days, default=date.max)
@@ -162,10 +186,18 @@ class Sorting:
         days = kind.feeds_days if ever.is_a_daily_neighbour or ever.may_be_routine else ever.feeds_days
         return [
             replace(miss, holds=True, is_alone=miss.day in self._feed.cleaned_up)
-            if miss.day in days and self._is_about_us(miss, kind)
+            if miss.day in days and self._is_sure(miss, kind) and self._is_about_us(miss, kind)
             else miss
             for miss in misses
         ]
+
+    def _within_reach(self, misses: list[Miss]) -> Iterator[Miss]:
+        return (miss for at, miss in enumerate(misses) if at < SERIES or self._glances.has_time_for(miss.file))
+
+    def _is_sure(self, miss: Miss, kind: _Kind) -> bool:
+        shape = self._glances.shape(miss.file)
+        is_twin = bool(shape.share and shape.has_rows and not kind.is_old) and shape.width <= self._feeds_width
+        return kind.name.is_sure(shape.share, is_twin)
 
     @cached_property
     def _feeds_width(self) -> int:
@@ -178,11 +210,12 @@ class Sorting:
         dated = [miss for miss in misses if miss.day]
         dated += [replace(miss, day=day) for miss in misses for day in named.get(miss.below, [])]
         undated = [miss for miss in misses if not (miss.day or named.get(miss.below))]
-        # Many files that are named alike, in folders of their own, are some program's output.
-        output = [miss for miss in undated if "/" in miss.below and not name.corrects]
-        if len(output) > OPENED:
-            dated += output if any(self._may_have_rows(miss, name) for miss in output[:OPENED]) else []
-            undated = sorted({*undated}.difference(output), key=age, reverse=True)
+        # Many files of the feed's table that are named alike, in folders of their own, are some program's output.
+        aside = [miss for miss in undated if "/" in miss.below and not name.corrects]
+        if len(aside) > SERIES:
+            output = [miss for miss in self._within_reach(aside) if self._may_have_rows(miss, name)]
+            undated = sorted({*undated}.difference(aside), key=age, reverse=True)
+            (dated if len(output) > SERIES else undated).extend(output)
         dated += [replace(miss, day=day) for miss in undated for day in self._days_by_rows(miss, name)]
         kept = (miss for miss in dated if is_kept(self._contract, miss.day, self._kept_from))
         return sorted(kept, key=age, reverse=True)

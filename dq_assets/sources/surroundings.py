@@ -9,7 +9,7 @@ from pathlib import Path
 from dq_assets import locations
 from dq_assets.contract.day_pattern import Step
 from dq_assets.errors import DqError
-from dq_assets.file_names import finished_name, is_litter
+from dq_assets.file_names import claims_to_correct, finished_name, is_litter
 from dq_assets.sources.listing import EVERYTHING
 
 # Folders off the pattern's way may hold anything, so only this many are listed.
@@ -54,7 +54,10 @@ class _Tour:
                 aside.append(name)
         for position, name in enumerate(aside):
             self._met += 1
-            heappush(self._detours, (depth + 1, position, self._met, f"{below}{name}/"))
+            # A folder such as `resend` comes first, however many others there are.
+            heappush(
+                self._detours, (0 if claims_to_correct(name, "") else depth + 1, position, self._met, f"{below}{name}/")
+            )
         if onward[1:] and locations.is_on_s3(folder):
             with suppress(DqError):
                 if (found := locations.stamps_below(folder, onward, most_requests=len(onward))) is not None:

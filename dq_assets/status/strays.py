@@ -25,10 +25,13 @@ _NOT_DELIVERIES = ["contracts", "references", "dbt_project", "node_modules", "ve
 
 
 class Strays:
-    """One look around the place where a feed lands, taken when it is first needed. A gate gives its `archive`."""
+    """One look around the place where a feed lands, taken when it is first needed.
 
-    def __init__(self, store: Store, contract: Contract, archive: Archive | None = None) -> None:
-        self._store, self._contract = store, contract
+    A gate gives its `archive`, and a sensor asks for a `brief` look.
+    """
+
+    def __init__(self, store: Store, contract: Contract, archive: Archive | None = None, brief: bool = False) -> None:
+        self._store, self._contract, self._is_brief = store, contract, brief
         self._judged = JudgedFiles(store, contract, archive or store.archive(contract.name))
         self._may_write = not store.read_only and (archive is None or archive.is_lasting)
         self._is_judging = self._may_write and archive is not None
@@ -45,7 +48,7 @@ class Strays:
         ledger, mark = self._store.ledger, _noted(self._contract, "beginning")
         day, *kinds = json.loads(noted := ledger.mark(mark) or "[null]")
         beginning = Beginning(day and date.fromisoformat(day), {*kinds})
-        memo = Memo(json.loads(ledger.mark(_noted(self._contract, "opened")) or "{}"), lasts=self._may_write)
+        memo = Memo(json.loads(ledger.mark(_noted(self._contract, "opened")) or "{}"), self._may_write, self._is_brief)
         found = self.vicinity.near_misses(self._judged.cover, beginning, memo, self._record)
         if self._may_write and memo.kept != memo.earlier:
             ledger.set_mark(_noted(self._contract, "opened"), json.dumps(memo.kept))

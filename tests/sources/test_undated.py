@@ -14,7 +14,6 @@ import zstandard
 
 from dq_assets import locations
 from dq_assets.sources import days_by_values, glances, stray_kinds
-from dq_assets.sources.first_lines import Opener
 from tests.lab import HEADER, day, failed
 from tests.parcels import PASSPHRASE, tarred, zipped
 from tests.readers.delivering import parquet, workbook
@@ -230,16 +229,6 @@ def test_a_correction_of_a_day_long_ago(lab):
     configure(lab, FLAT)
     land(lab, "in/orders.csv", sales(2, seed=1))
     assert misses(lab) == [("orders.csv", day(2))]
-
-
-@pytest.fixture
-def opened(monkeypatch):
-    names, start_of = [], Opener.start_of
-    monkeypatch.setattr(locations, "SETTLED_SECONDS", -1)
-    monkeypatch.setattr(
-        Opener, "start_of", lambda self, path, *rest: names.append(path.name) or start_of(self, path, *rest)
-    )
-    return names
 
 
 def test_a_file_is_opened_once_and_none_of_its_values_is_kept(lab, opened):

@@ -7,7 +7,7 @@ from datetime import datetime
 from dq_assets.contract import Contract
 from dq_assets.ledger.outbox import Alert, Outbox
 from dq_assets.ledger.store import Store
-from dq_assets.sources.stray_kinds import OPENED
+from dq_assets.sources.stray_kinds import SERIES
 from dq_assets.sources.stray_names import words_of
 from dq_assets.status.strays import noted_strays
 from dq_assets.status.unread import about_unread, kind_of
@@ -23,7 +23,7 @@ def new_unread(store: Store, outbox: Outbox, contract: Contract, now: datetime) 
     kinds = {kind_of(name) for name in noted if name in told}
     # So are the files of a program that keeps numbering them.
     counts = Counter(map(words_of, noted))
-    series = {words for words in map(words_of, told.intersection(noted)) if counts[words] > OPENED}
+    series = {words for words in map(words_of, told.intersection(noted)) if counts[words] > SERIES}
     if not (files := [name for name in noted if kind_of(name) not in kinds and words_of(name) not in series]):
         return []
     body = {"id": uuid.uuid4().hex, "event": EVENT, "owner": contract.owner, "feed": contract.name, "day": None}
