@@ -63,7 +63,7 @@ def try_contract(
     judged = [report for report in reports if report.verdict != "missing"]
     counts = [report.counts for report in judged]
     dropped, quarantined = sum(c.duplicates for c in counts), sum(c.quarantined for c in counts)
-    doubled = sum(study.doubled.get(report.day, 0) for report in judged if report.verdict == "accepted")
+    doubled = study.doubled({report.day for report in judged if report.verdict == "accepted"})
     tried = plural(len(judged), "day") if sum(map(len, spans)) == days else f"{len(judged):,} of {days:,} days"
     summary = f"tried on {tried}: {sum(c.accepted for c in counts):,} of"
     summary += f" {plural(sum(c.delivered for c in counts), 'row')} would be published"

@@ -214,15 +214,26 @@ def test_the_trial_counts_what_is_dropped_and_held_on_the_oldest_and_newest_days
     ]
 
 
-def test_the_trial_counts_what_is_doubled_for_want_of_a_key(tmp_path):
+def test_a_row_of_a_held_day_is_not_doubled_by_the_next(tmp_path):
     for number in range(1, 4):
         deliver(tmp_path, number, till(number) + till(number - 1)[2:5])
     _, _, doubts = started(tmp_path)
     assert [doubt.partition(". ")[0] for doubt in doubts[1:]] == [
-        "orders: Tried on 3 days, the contract would drop 0 rows, double 3, quarantine 0 and hold 125.",
-        "orders: It would double 3 rows that an earlier file has too, because there is no key.",
+        "orders: Tried on 3 days, the contract would drop 0 rows, double 0, quarantine 0 and hold 125.",
         "orders: `repeated` would hold 125 rows on 2026-03-04",
     ]
+
+
+def test_the_trial_counts_what_is_doubled_for_want_of_a_key(tmp_path):
+    def sold(number):
+        return [{"item": f"Item {number} {at}", "price": f"{at % 7}.50"} for at in [*range(60), 10, 11]]
+
+    for number in range(3):
+        deliver(tmp_path, number, sold(number) + sold(0)[:3] * (number > 0))
+    deliver(tmp_path, 0, sold(0), "_070000")
+    _, _, doubts = started(tmp_path)
+    assert "orders: Tried on 3 days, the contract would drop 62 rows, double 6, quarantine 0 and hold 0." in doubts
+    assert "orders: It would double 6 rows that an earlier file has too, because there is no key." in doubts
 
 
 @pytest.mark.parametrize(

@@ -88,11 +88,13 @@ def _count_doubles(table: Table, study: Study) -> None:
     keyless = " OR ".join(f"{sql.name(n)} IS NULL" for n in key.columns) if key and not key.snapshot else "true"
     numbering = [name for name in table.columns if study.times.event and numbers_each_file(table, name)]
     row = sql.hashed(substance([name for name in table.columns if name != study.times.arrival], numbering))
-    study.doubled = dict(
-        table.all(f"""
-            SELECT _day, count(*) FROM (
-                SELECT _day, (_day, _file) > min((_day, _file)) OVER (PARTITION BY {row}) AS again
-                FROM {table.relation} WHERE {keyless}
-            ) WHERE again GROUP BY _day
-        """)
-    )
+    # A second file of the day with just the same rows is dropped as a copy, or holds the day.
+    study.recurring = table.all(f"""
+        WITH rows AS (SELECT _day, _file, {row} AS row FROM {table.relation} WHERE {keyless}),
+        files AS (SELECT _day, _file, sum(hash(row)) AS content FROM rows GROUP BY ALL),
+        originals AS (SELECT _day, min(_file) AS _file FROM files GROUP BY _day, content),
+        places AS (SELECT row, _day, _file, count(*) AS times FROM rows JOIN originals USING (_day, _file) GROUP BY ALL)
+        SELECT places, count(*) FROM (
+            SELECT list((_day, times) ORDER BY _day, _file) AS places FROM places GROUP BY row HAVING count(*) > 1
+        ) GROUP BY places
+    """)
