@@ -459,3 +459,40 @@ def test_a_refusal_after_a_short_page(api, more, answer, is_end):
 def test_a_report_that_is_still_being_made_does_not_land(api, state):
     api.refuses(OFFSET, lambda at: rows(at, **state), "answered 200 with an error")
     assert api.pull(OFFSET, lambda at: rows(at, status="DONE", percent_complete=100)) == ALL
+
+
+def pushed_on(at):
+    """A new record comes to stand first once the first page has been fetched."""
+    return {"data": ALL[max(at - 1, 0) : 6][:3]}
+
+
+def test_pages_that_overlap_land_only_under_a_key(api):
+    keyless = parse_contract(
+        f"name: orders\ncolumns: {{id: integer}}\nsource: {{url: '{HOME}', records: data, {PAGE}}}"
+    )
+    api.answer = lambda at: pushed_on(3 * at)
+    with pytest.raises(DqError, match="would be published twice"):
+        pull_day(api.root, keyless, day(1), api.root / "pull", lambda text: None)
+    assert api.pull(PAGE, api.answer) == [*ALL[:3], *ALL[2:6]]
+
+
+def test_a_record_that_comes_again_out_of_turn_shows_that_the_order_changed(api):
+    pages = [ALL[:3], [ALL[3], ALL[1], ALL[5]], []]
+    api.refuses(PAGE, lambda at: {"data": pages[at]}, "another record may have been skipped")
+
+
+@pytest.mark.parametrize("said", [{"first": False}, {"meta": {"hasPreviousPage": True}}])
+def test_a_first_page_that_says_it_is_not(api, said):
+    source = "page: {param: at, start: 1}"
+    api.refuses(source, lambda at: {"data": ALL[3 * at :][:3]} | said, "counts from 0")
+    assert api.pull(source, lambda at: {"data": ALL[3 * max(at - 1, 0) :][:3]} | said) == ALL
+
+
+def test_cursors_for_both_ends_of_a_page_promise_no_other(api):
+    api.refuses("next: paging.next", lambda at: {"data": ALL, "paging": {"cursors": {"after": "b"}}}, "cursors.after")
+    ends = {"cursors": {"before": "a", "after": "b"}}
+    assert api.pull("next: paging.next", lambda at: {"data": ALL, "paging": ends}) == ALL
+
+
+def test_a_lone_record_in_the_place_of_a_list_is_named(api):
+    api.refuses(PAGE, lambda at: {"data": ALL[0]}, "an object at `data`, and no list")

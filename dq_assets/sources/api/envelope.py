@@ -14,6 +14,7 @@ from dq_assets.sources.api.status import mark
 # These lead to later changes, and come only on a last page.
 _SYNC = re.compile(r"nextsync(token|url)|(odata)?deltalink|newstartpagetoken")
 _OTHER_TOKEN = re.compile(rf"{_SYNC.pattern}|.*(sync|delta|[cx]srf|access|refresh|auth)token")
+_FIRST, _EARLIER = re.compile("(is)?first(page)?"), re.compile("hasprev(ious)?(page)?")
 _HEADER_TOKEN = re.compile(r"(?!.*prev).*(cursor|pagetoken|locator|continuation.*)")
 
 
@@ -53,6 +54,12 @@ class Envelope:
         return any(_SYNC.fullmatch(fact.word) and fact.says_something for fact in self._body)
 
     @property
+    def has_an_earlier_page(self) -> bool:
+        """By a flag such as `first: false` or `has_previous: true`."""
+        said = {words: {fact.flag for fact in self._body if words.fullmatch(fact.word)} for words in (_FIRST, _EARLIER)}
+        return False in said[_FIRST] or True in said[_EARLIER]
+
+    @property
     def has_empty_link(self) -> bool:
         """Whether it has a place for a next page, with nothing in it."""
         return any(NEXT.fullmatch(fact.word) for fact in self._facts) and not any(self.links())
@@ -84,12 +91,18 @@ class Envelope:
             # Solr has a cursor on its last page too, and a count beside it.
             if fact.word == "nextcursormark" and self._numbers(TOTAL):
                 continue
-            if _OTHER_TOKEN.fullmatch(fact.word):
+            if _OTHER_TOKEN.fullmatch(fact.word) or self._only_marks_the_last_record(fact):
                 continue
             named = NEXT.fullmatch(fact.word) or (any_token and (opaque or TOKEN.fullmatch(fact.word)))
             if fact.listed_next or (named and _leads_on(fact)):
                 return fact.path
         return None
+
+    def _only_marks_the_last_record(self, fact: Fact) -> bool:
+        """Meta's API has a cursor for each end of every page. Only its link says that another follows."""
+        before = fact.path.removesuffix("after") + "before"
+        is_cursor = fact.path.endswith("cursors.after")
+        return is_cursor and any(other.path == before and other.says_something for other in self._body)
 
     def header_onward(self, any_token: bool) -> str | None:
         """The name of a header that leads to a next page or, with `any_token`, has what looks like any cursor."""
@@ -104,7 +117,8 @@ class Envelope:
         above = (fact for fact in totals if fact.word in ("total", "count") and (fact.number or 0) > count)
         # A web framework's headers may have its name, which is Next.
         headers = [fact for fact in self._headers if "next" not in fact.path]
-        named = hints.first_hint([*self._body, *headers], count, [*url.params.values()])
+        body = [fact for fact in self._body if not self._only_marks_the_last_record(fact)]
+        named = hints.first_hint([*body, *headers], count, [*url.params.values()])
         found = named or next(above, None) or hints.link_to_a_later_page(self._body)
         return found.path if found else None
 

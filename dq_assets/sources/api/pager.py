@@ -26,14 +26,14 @@ _THE_END = "If the API says that on every last page, put its words in `source.en
 
 class Pager:
     def __init__(
-        self, source: Source, client: Client, first: httpx.URL, statuses: dict[str, str], state: Pulled
+        self, source: Source, client: Client, first: httpx.URL, statuses: dict[str, str], has_key: bool, state: Pulled
     ) -> None:
         """`statuses` are those of another day's good pages. They stand in until this day has one."""
         self._source, self._client, self._statuses, self._state = source, client, statuses, state
         self._counts = source.page is not None or source.offset is not None
         self._seen = {state.first_page, state.last_page} - {""}
         self._previous: list[bytes] = []
-        self._seams, self._ending = Seams(source, state), Ending(source, client, state)
+        self._seams, self._ending = Seams(source, state, has_key), Ending(source, client, state)
         self._probes = Probes(source, client, first, state)
         self._empty_pages = self._shifted_pages = 0
 
@@ -134,6 +134,7 @@ class Pager:
 
     def _count(self, answer: Answer, records: list[bytes], digest: str) -> bytes:
         state, content = self._state, b"".join(record + b"\n" for record in records)
+        state.began_late |= not state.pages and answer.envelope.has_an_earlier_page
         state.pages += 1
         state.fetched += len(records)
         state.size += len(content)

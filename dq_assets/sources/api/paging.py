@@ -86,6 +86,11 @@ def next_link(response: httpx.Response) -> str | None:
 
 def no_records(source: Source, page: Page) -> DqError:
     where = f"at `{source.records}`" if source.records else "as a whole"
+    if source.records and isinstance(page.value(source.records), dict):
+        return DqError(
+            f"The API's page has an object at `{source.records}`, and no list. If the list is inside it, make"
+            " `source.records` longer. If it is a lone record, ask the API to send a list of one."
+        )
     hint = did_you_mean(source.records or "data", page.keys)
     return DqError(
         f"The API's page is no list of records {where}. Set `source.records` to where they are.", Quote(hint)

@@ -38,7 +38,9 @@ class Probes:
     def refuse_page_zero(self, unfetched: Unfetched) -> None:
         """An API that counts from 0 would lose its first page in silence. Others refuse page 0, or repeat another."""
         page, state = self._source.page, self._state
-        if not page or page.start is not None or state.total is not None or state.is_counted:
+        if not page or state.total is not None or state.is_counted:
+            return
+        if page.start is not None and not (page.start == 1 and state.began_late and self._source.strict):
             return
         advice = f"If the API counts from 1, write `page: {{param: {page.param}, start: 1}}` in `source`."
         if unfetched(self._ask(page.param, 0, advice)):

@@ -51,7 +51,7 @@ def pull_day(
                 start, hashlib.sha256((start + source.model_dump_json(exclude={"headers"})).encode()).hexdigest()
             )
             state = _resumed(folder, fresh.source) or fresh
-            pager = partial(Pager, source, client, first, statuses or {})
+            pager = partial(Pager, source, client, first, statuses or {}, bool(contract.key))
             try:
                 _fetch_rest(pager(state), state, folder, progress)
             except Refused as error:

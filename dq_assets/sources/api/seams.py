@@ -9,13 +9,14 @@ LAST_RECORDS = 50
 
 
 class Seams:
-    def __init__(self, source: Source, state: Pulled) -> None:
+    def __init__(self, source: Source, state: Pulled, has_key: bool) -> None:
+        self._has_key = has_key
         self._source, self._field = source, source.cursor.last if source.cursor else None
         self._previous: list[bytes] = []
         self._totals: set[int] = set()
         # The latest total, and how many records have come since.
         self._latest, self._latest_size = state.counts.get(source.total or state.count_of_all), state.page_size
-        self._fell = self._tied = self._skips = self._repeats = self._has_copies = False
+        self._fell = self._tied = self._skips = self._repeats = self._is_shuffled = self._has_copies = False
 
     def see(self, records: list[bytes], total: int | None) -> None:
         """`total` is the page's count of the whole day, whether or not `source` names it."""
@@ -28,7 +29,9 @@ class Seams:
             self._latest, self._latest_size = total, 0
         self._latest_size += len(records)
         self._has_copies |= len(set(records)) < len(records)
-        self._repeats |= not set(records).isdisjoint(self._previous)
+        if again := len(set(records).intersection(self._previous)):
+            self._repeats = True
+            self._is_shuffled |= records[:again] != self._previous[-again:]
         if self._field:
             distinct = set(records[-LAST_RECORDS:])
             self._tied |= len(set(map(self._cursor, distinct))) < len(distinct)
@@ -49,11 +52,18 @@ class Seams:
                 "The API's count fell during the pull, so records moved to pages that had been fetched already."
                 " Pull again, or page by a cursor."
             )
-        # Where the total grows, a new record has pushed an old one on to the next page, and none is lost.
-        if (source.page or source.offset) and self._repeats and not self._has_copies and len(self._totals) == 1:
+        if not (source.page or source.offset) or not self._repeats or self._has_copies:
+            return None
+        if len(self._totals) == 1 or (self._is_shuffled and not self._totals):
             return (
                 "A record came on two pages, so the API's order changed and another record may have been skipped."
                 " Have the API sort by a unique field, and pull again."
+            )
+        # A new record has pushed an old one on to the next page, or the API filters a page after cutting it.
+        if not self._has_key:
+            return (
+                "A record came on two pages, and would be published twice. Pull again, or name the records' key in"
+                " `deduplicate`."
             )
         return None
 

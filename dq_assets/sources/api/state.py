@@ -52,6 +52,8 @@ class Pulled:
     met_total: bool = False
     # Digests of the hosts that have given records.
     hosts: list[str] = field(default_factory=list)
+    # The first page said that another comes before it.
+    began_late: bool = False
     # The pull was one page, and nothing in it said that no other follows.
     unproven: bool = False
 
