@@ -75,6 +75,8 @@ class Series:
 
 
 _GENERIC = {"part", "data", "daily", "landing", "file", "files", "export", "exports", "incoming", "raw", "t", "z", "c"}
+# Spark ends the name of each part so.
+_GENERIC |= {"c000"}
 
 
 def files_under(folder: Path) -> list[Path]:

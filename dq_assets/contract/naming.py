@@ -16,6 +16,7 @@ _WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
 _OF_STATISTICS = {"sex", "gender", "age", "ethnicity", "race", "nationality", "citizenship", "education", "marital"}
 _OF_STATISTICS |= {"population", "geo", "indicator", "geschlecht", "alter", "altersgruppe", "sexe", "sexo"}
 _OF_TRADE = {"sale", "revenue", "amount", "click", "impression", "spend", "cost", "qty", "quantity", "order", "umsatz"}
+_TRANSPORT = {"kafka", "kinesis", "pubsub", "sqs", "airbyte", "fivetran", "dlt", "sdc", "rowversion", "etag"}
 _WHICH = {"id", "no", "nr", "number", "name", "source"}
 
 
@@ -75,6 +76,15 @@ def names_the_sending(name: str) -> bool:
     """Whether a column may say how its row was sent, as `batch_id` and `source_file` may, but not `batch_size`."""
     said = words(name)
     return bool(said & _SENDING) and said <= _SENDING | _WHEN | _WHICH
+
+
+def of_the_transport(names: Iterable[str]) -> list[str]:
+    """The columns that a queue, a loader or a database fills afresh when it sends the same row, or its next version."""
+    folded = {name: fold(name) for name in names}
+    own = {"rowversion", "rowhash", "recordhash", "hashdiff"}
+    own |= {"partition", "offset"} if {"partition", "offset"} <= {*folded.values()} else set()
+    own |= {"deliveryid", "webhookid", "attemptid", "messageid"} if "eventid" in folded.values() else set()
+    return [name for name in folded if folded[name] in own or words(name) & _TRANSPORT]
 
 
 def names_a_state(name: str) -> bool:

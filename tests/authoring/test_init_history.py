@@ -1,6 +1,7 @@
 """What `dq init` makes of a folder's past: corrections, repeats, old days, and its trial of the contract."""
 
 from datetime import date, timedelta
+from itertools import product
 from random import Random
 
 import pytest
@@ -59,6 +60,19 @@ def test_a_correction_replaces_the_file_before_it(tmp_path, first, second, corre
         None,
     )
     assert doubts.startswith("On 1 day a file is sent again with changes")
+
+
+def from_a_menu(seed, rows):
+    random, menu = Random(seed), {f"Item {n}": f"{n}.50" for n in range(1, 26)}
+    return [{"item": item, "price": menu[item]} for item in random.choices([*menu], range(25, 0, -1), k=rows)]
+
+
+@pytest.mark.parametrize("so_far", [True, False])
+def test_sales_from_a_menu_are_a_day_so_far_only_if_they_come_again_in_order(tmp_path, so_far):
+    for number, (hour, rows) in product(range(4), [(10, 8), (14, 60), (22, 200)]):
+        deliver(tmp_path, number, from_a_menu(number if so_far else 100 * number + hour, rows), f"_{hour}0000")
+    contract, doubts = inferred(tmp_path)
+    assert (contract.delivery.later_files, "sent again" in doubts) == ("replace" if so_far else "add", so_far)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +162,7 @@ def numbered_lines(number):
         (again("updated_at"), ["order_id", "updated_at"], "in 4 rows. They are taken for updates"),
         (again("version"), ["order_id", "version"], "in 4 rows. They are taken for updates"),
         (again("none"), ["order_id"], "in 4 rows, and no column says which version is the newer. Are they updates?"),
-        (lambda n: orders(n) + all_prices(orders(n - 1, 10)), [], "in 40 rows. Are those updates?"),
+        (lambda n: orders(n) + all_prices(orders(n - 1, 10)), ["order_id", "delivered_on"], "another price in 40 rows"),
         (till, [], "10 rows equal to another of the same file"),
         (lambda n: till(n)[:4], [], "No key was found"),
         (last_three_days, ["order_id"], ""),
@@ -222,6 +236,12 @@ def test_a_row_of_a_held_day_is_not_doubled_by_the_next(tmp_path):
         "orders: Tried on 3 days, the contract would drop 0 rows, double 0, quarantine 0 and hold 125.",
         "orders: `repeated` would hold 125 rows on 2026-03-04",
     ]
+
+
+def test_equal_sales_from_a_menu_are_not_doubled(tmp_path):
+    for number in range(3):
+        deliver(tmp_path, number, from_a_menu(number, 200))
+    assert "double" not in " ".join(started(tmp_path)[2])
 
 
 def test_the_trial_counts_what_is_doubled_for_want_of_a_key(tmp_path):

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from dq_assets.authoring.folder import find_series, open_to_resends
+from dq_assets.authoring.folder import Series, find_series, open_to_resends
 
 DAYS = [date(2026, 3, 28) + timedelta(number) for number in range(8)]
 SUFFIXES = ["kQzX", "a9Bc", "ZZtop", "12345", "deadbeef01", "mnb", "x7y", "Lop"]
@@ -55,3 +55,7 @@ def test_names_that_come_side_by_side_stay_apart(words):
 def test_of_two_dates_the_day_is_not_that_of_the_run(name, offsets, pattern, rival):
     names = {name.format(day, day + timedelta(offset)): day for day, offset in zip(DAYS, offsets, strict=True)}
     assert [(s.pattern, s.days, s.rival) for s in find_series(list(names))] == [(pattern, names, rival)]
+
+
+def test_sparks_parts_are_named_by_their_folder():
+    assert Series("orders/dt={day}/part-*-c000*.csv", {}).name == "orders"

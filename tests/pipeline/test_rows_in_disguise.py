@@ -128,3 +128,19 @@ def test_a_further_attempt_with_an_id_of_its_own_is_no_repeat(lab):
     for number, rows in enumerate(days, 1):
         numbered = [[1000 * number + at, attempt, *row] for at, (attempt, row) in enumerate(rows)]
         assert send(lab, number, numbered, header=f"id,attempt,{HEADER}") == {}
+
+
+@pytest.mark.parametrize("rows", [8, 90])
+@pytest.mark.parametrize("names", [("a.csv", "b.csv"), ("b.csv", "a.csv")])
+def test_sales_from_a_menu_that_come_again_as_the_start_of_the_whole_day(lab, rows, names):
+    header, whole = "on,store,item,qty,price", from_a_menu(0, rows=1000)
+    feed(lab, "'on': date, store: string, item: string, qty: integer, price: number", "")
+    assert send(lab, 1, whole[:rows], names[0], header) == {}
+    assert send(lab, 1, whole, names[1], header) == {"overlap": "hold"}
+
+
+def test_parts_that_only_start_alike(lab):
+    header, sold = "on,store,item,qty,price", from_a_menu(0, rows=1000)
+    feed(lab, "'on': date, store: string, item: string, qty: integer, price: number", "")
+    parts = [sold[:1] * 6, sold[:1] * 9 + sold[100:400], sold[:1] * 9 + sold[400:]]
+    assert [send(lab, 1, part, f"{at}.csv", header) for at, part in enumerate(parts)] == [{}] * 3

@@ -200,6 +200,15 @@ def test_a_correction_beside_its_original_and_an_old_file_again(twins):
     assert (failed(again), failed(both)["overlap"]) == ({"repeated": "hold"}, "hold")
 
 
+def test_a_day_so_far_beside_the_whole_day(twins):
+    twins.contract("{name: orders, columns: {item: string, price: number}}")
+    sold = [f"item {n * n // 7 % 5},{n * n // 7 % 5}.5" for n in range(90)]
+    deliver(twins, 1, {"a.csv": ["item,price", *sold[:30]], "b.csv": ["item,price", *sold]})
+    (report,) = twins.run()
+    twins.agree()
+    assert "b.csv starts with all 30 rows of a.csv" in finding(report, "overlap").message
+
+
 def test_copies_that_differ_outside_the_contract(twins):
     twins.contract(ORDERS)
     header = f"{HEADER},batch_id,Boss's OK?"

@@ -5,10 +5,12 @@
 
 import filecmp
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 
 from dq_assets.authoring.infer.times import names_arrival
+from dq_assets.checks.corrected_files import continued
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import duck
 from dq_assets.file_names import CORRECTION, in_order
@@ -44,6 +46,8 @@ def find_corrections(connection: duck.Connection, columns: list[str], days: dict
     by_id, by_values = _identities(connection, columns)
     for identity in filter(None, [by_id, by_values]):
         pairs = {ordered[earlier]: ordered[later] for earlier, later in _repeated(connection, identity)}
+        if identity == by_values:
+            pairs = _continued(connection, identity, ordered, days) | pairs
         # Corrections come now and then. Files that are alike day after day may be two shops' lists of the same items.
         routine = len({days[source] for source in pairs}) > max(len(set(days.values())) / 2, 1)
         successor |= {
@@ -104,11 +108,22 @@ def _repeated(connection: duck.Connection, identity: str) -> list[tuple[int, int
         ), files AS (SELECT place, count(*) AS different, sum(n) AS rows FROM seen GROUP BY place)
         SELECT place, last
         FROM (SELECT place, last, count(*) AS shared FROM seen WHERE last > place GROUP BY ALL)
-        JOIN files AS earlier USING (place) JOIN (SELECT place AS last, rows FROM files) AS later USING (last)
+        JOIN files AS earlier USING (place) JOIN (SELECT place AS last, rows, different AS kinds FROM files) AS later
+            USING (last)
         -- Where a file's own rows are often alike, another file has the same ones by chance.
-        WHERE different >= {COVERED} * earlier.rows AND shared > different / 2
+        WHERE different >= {COVERED} * earlier.rows AND kinds >= {COVERED} * later.rows AND shared > different / 2
             AND (shared >= {COVERED} * different OR later.rows >= {COVERED} * earlier.rows)
     """).fetchall()
+
+
+def _continued(
+    connection: duck.Connection, identity: str, ordered: list[Source], days: dict[Source, date]
+) -> dict[Source, Source]:
+    """Each file with a later one that starts with all its rows."""
+    places = {source.name: place for place, source in enumerate(ordered)}
+    rows = f"(SELECT _day, _file, {identity} AS content, _row AS place FROM delivered JOIN days USING (_file))"
+    found = connection.execute(continued(rows, max(Counter(days.values()).values()))).fetchall()
+    return {ordered[places[name]]: ordered[places[later]] for name, later, _ in found if places[name] < places[later]}
 
 
 def marks_a_resend(text: str) -> bool:

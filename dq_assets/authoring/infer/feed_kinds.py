@@ -18,7 +18,7 @@ from dq_assets.authoring.infer.windows import (
     usually_lost,
 )
 from dq_assets.authoring.yaml_text import flow
-from dq_assets.contract.naming import names_a_thing, names_the_record, words
+from dq_assets.contract.naming import names_a_thing, names_an_entry, names_the_record, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 
@@ -76,7 +76,7 @@ class FeedKinds:
         if key[1:] and (version := next((name for name in self.facts.versions if name in key), None)):
             rest = [name for name in key if name != version]
             if self.facts.conflicts(rest, None):
-                return self.updates(rest, version) if rises(table, rest, version) else None
+                return self.updates(rest, version) if rises(table, rest, version) and self._may_last(rest) else None
         if table.days == 1 and not timed and not self._of_dated_dealings(key):
             reason = "one day cannot show whether keys come again; if they never should, keep only the key"
             question = (
@@ -124,6 +124,11 @@ class FeedKinds:
         return Key(
             key, "snapshots", reason, question, {"max_lost": min(round(2 * lost + CHURN, 1), 1)} if lost > CHURN else {}
         )
+
+    def _may_last(self, key: list[str]) -> bool:
+        """A few statuses or items are not what is updated, if the rows are of far more orders."""
+        entries = (self.table.distinct[name] for name in self.facts.ids if names_an_entry(name) and name not in key)
+        return max(entries, default=0) <= 4 * self.facts.count(key, None)
 
     def _of_dated_dealings(self, key: list[str]) -> bool:
         """Whether one day's rows are that day's payments or sales, each with an id, and so no table's state."""

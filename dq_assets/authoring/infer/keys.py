@@ -5,19 +5,27 @@ not by chance, and rows that share it must be copies of each other. Where that i
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cached_property
 from itertools import combinations, islice, product
 from math import prod
 
 from dq_assets.authoring.infer.change_log import find_change_log
+from dq_assets.authoring.infer.changed_rows import DELIVERED_ON, by_day, find_changed, version_of
 from dq_assets.authoring.infer.feed_kinds import CHANGES, CONFLICTS, GOODS, RETRIES, UNPROVEN, FeedKinds, Key
 from dq_assets.authoring.infer.key_facts import LEAST_ROWS, MEASURES, KeyFacts
 from dq_assets.authoring.infer.times import Times
 from dq_assets.authoring.infer.versions import STRAYS
 from dq_assets.authoring.infer.windows import grows, is_renumbered, restates, slides
 from dq_assets.authoring.table import Table
-from dq_assets.contract.naming import names_a_change, names_a_state, names_an_id, names_the_record, words
+from dq_assets.contract.naming import (
+    names_a_change,
+    names_a_state,
+    names_an_id,
+    names_the_record,
+    of_the_transport,
+    words,
+)
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 from dq_assets.pipeline.event_marks import labels
@@ -31,21 +39,44 @@ LEAST_CHANCE_PAIRS = 10
 MOST_COLUMNS = 12
 MOST_PARTS = 4
 MOST_TRIES = 150
-DELIVERED_ON = "delivered_on"
 _PROSE = {"comment", "note", "notes", "description", "message", "text", "title", "body"}
 
 
 class KeyFinder:
-    def __init__(self, table: Table, times: Times) -> None:
+    def __init__(self, table: Table, times: Times, has_header: bool = False) -> None:
         self.table, self.times, self.facts = table, times, KeyFacts(table, times)
         self.kinds = FeedKinds(self.facts)
+        self._may_add_day = has_header and table.dated and DELIVERED_ON not in map(str.lower, table.columns)
 
     def find(self) -> Key | None:
         key = self._find() or self._with_empty_parts() or self._of_a_window()
         of_events = not key or (key.kind == "deduplicate" and (not key.snapshot or self.table.days == 1))
         if of_events and (log := find_change_log(self.table)):
             return self.kinds.updates(*log)
-        return key
+        return self._behind_the_transport(key) or self._of_changed_rows(key) or key
+
+    def _behind_the_transport(self, key: Key | None) -> Key | None:
+        """An offset in a queue tells a row from its own copy, so the row's id is the better key."""
+        table, transport = self.table, of_the_transport(self.table.columns)
+        if not key or set(key.setting["key"]).isdisjoint(transport):
+            return None
+        rest = {name: column for name, column in table.columns.items() if name not in transport}
+        if not any(map(names_an_id, rest)):
+            return None
+        times = Times(*(name if name in rest else None for name in astuple(self.times)))
+        finder = KeyFinder(replace(table, columns=rest), times, self._may_add_day)
+        own = finder.find()
+        return own if own and len(own.setting["key"]) == 1 and own.columns[0] in finder.facts.ids else None
+
+    def _of_changed_rows(self, key: Key | None) -> Key | None:
+        """In the place of no key, or of one that has what changes."""
+        if (key and (key.snapshot or len(key.columns) == 1)) or not (changed := find_changed(self.facts)):
+            return None
+        if (key and not changed.spoils(key, self.facts)) or not (version := version_of(self.facts, changed)):
+            return None
+        if version != DELIVERED_ON:
+            return self.kinds.updates([changed.id], version)
+        return by_day(self.facts, changed) if self._may_add_day else None
 
     def _find(self) -> Key | None:
         candidates = islice(self._candidates(), MOST_TRIES)
@@ -87,7 +118,7 @@ class KeyFinder:
     def of_restated_days(self) -> Key | None:
         """A report that gives its last few days again with newer figures. Only the file's day says which is newer."""
         table, facts = self.table, self.facts
-        if not table.dated or table.days < 3 or DELIVERED_ON in map(str.lower, table.columns):
+        if not self._may_add_day or table.days < 3:
             return None
         named = [name for name in labels(table.columns) if table.always_filled(name) and not words(name) & _PROSE]
         # A status that changes is no part of the key.
@@ -232,7 +263,15 @@ class KeyFinder:
         ]
         if nearly_unique and others[0] in [*own_times, *self.facts.versions, *self.facts.positions]:
             return len(others) == 1 or self._chance_pairs(key) >= LEAST_CHANCE_PAIRS
-        return self._chance_pairs(key) >= LEAST_CHANCE_PAIRS
+        return self._chance_pairs(key) >= LEAST_CHANCE_PAIRS and not self._meets_by_chance(key)
+
+    def _meets_by_chance(self, key: list[str]) -> bool:
+        """Whether a day's files share it as often as chance says, as two shops' lists of items and their stock do."""
+        facts = self.facts
+        numbers = set(self.table.of_kind("integer")).difference(facts.ids, facts.positions, facts.versions)
+        if not any(name in numbers or names_a_state(name) for name in key):
+            return False
+        return facts.count(key, self.table.file) - facts.count(key) >= self._chance_pairs(key) / 3
 
     @cached_property
     def _distinct_rows(self) -> str:

@@ -1,7 +1,8 @@
 """What the typed columns are for: the key, the times and the categories."""
 
 from dq_assets.authoring.infer.categories import categories, shares
-from dq_assets.authoring.infer.keys import DELIVERED_ON, KeyFinder
+from dq_assets.authoring.infer.feed_kinds import RETRIES
+from dq_assets.authoring.infer.keys import KeyFinder
 from dq_assets.authoring.infer.learned import Study
 from dq_assets.authoring.infer.times import Times, find_times, names_arrival, repeated_hour
 from dq_assets.authoring.infer.types import may_be_a_code, padded_length
@@ -33,27 +34,25 @@ def _find_roles(table: Table, study: Study) -> None:
         if not table.always_filled(name):
             study.remarks.setdefault(name, f"null in {plural(table.rows - table.filled[name], 'sample row')}")
     study.times = find_times(table)
-    finder = KeyFinder(table, study.times)
+    finder = KeyFinder(table, study.times, study.delivery.get("header", True))
     study.key = finder.find()
-    for name in study.key.columns if study.key and study.key.kind != "deduplicate" else []:
-        # New keys are the feed's ordinary business.
-        study.columns[name].pop("allowed", None)
     if study.key and study.key.snapshot and table.days > 1:
         study.times = Times(None, None, study.times.newest)
     if study.key and study.key.kind == "updates" and study.times.event:
         # A row's first time may be weeks before the change that brings it.
         version = study.key.columns[-1]
-        if table.columns[version].kind == "datetime" and version != study.times.arrival:
+        if version in table.of_kind("datetime") and version != study.times.arrival:
             arrival = study.times.arrival if names_arrival(study.times.arrival or "") else None
             study.times = Times(version, arrival, arrival or version)
     if not study.times.event and (not study.key or (study.key.kind == "deduplicate" and not study.key.snapshot)):
         study.times = times_of_overlap(table, study.times, study.key.columns if study.key else [])
-    if not study.key and study.delivery.get("header", True) and (restated := finder.of_restated_days()):
-        study.key = restated
-        study.columns[DELIVERED_ON] = {"type": "date", "filled_with": "day"}
-        study.remarks[DELIVERED_ON] = "not in the files; the gate fills it"
-        for name in restated.columns:
-            study.columns[name].pop("allowed", None)
+    study.key = study.key or finder.of_restated_days()
+    for name in study.key.columns if study.key and study.key.kind != "deduplicate" else []:
+        if name not in table.columns:
+            study.columns[name] = {"type": "date", "filled_with": "day"}
+            study.remarks[name] = "not in the files; the gate fills it"
+        # New keys are the feed's ordinary business.
+        study.columns[name].pop("allowed", None)
     if study.key or table.dated or finder.facts.originals < table.rows:
         study.doubts += filter(None, [study.key.question if study.key else finder.why_none()])
     study.shares = shares(table.recent, found if table.recent is table else categories(table.recent))
@@ -88,6 +87,10 @@ def _count_doubles(table: Table, study: Study) -> None:
     keyless = " OR ".join(f"{sql.name(n)} IS NULL" for n in key.columns) if key and not key.snapshot else "true"
     numbering = [name for name in table.columns if study.times.event and numbers_each_file(table, name)]
     row = sql.hashed(substance([name for name in table.columns if name != study.times.arrival], numbering))
+    rows, different = table.row(f"count(*), count(DISTINCT hash({row}, {table.file}))")
+    if not key and different < (1 - RETRIES) * rows:
+        # Where a file's own rows are often equal, as in sales from a menu, another file has the same ones by nature.
+        return
     # A second file of the day with just the same rows is dropped as a copy, or holds the day.
     study.recurring = table.all(f"""
         WITH rows AS (SELECT _day, _file, {row} AS row FROM {table.relation} WHERE {keyless}),

@@ -224,7 +224,12 @@ def _candidates(
         for kind in ["datetime"] if timed else ["date", "datetime"]:
             for keys, unsure in [({"type": kind, "format": formats}, doubt)] * bool(formats) + [({"type": kind}, "")]:
                 candidates += [(keys, unsure), _with_century(name, keys, unsure, oldest)]
-    if shapes["number"] >= MOSTLY and not shapes["label"] and not is_label(connection, name):
+    is_numeric = shapes["number"] >= MOSTLY and not shapes["label"]
+    if is_numeric and is_label(connection, name):
+        floats = f"bool_and({matches('c0', '[1-9][0-9]{2,14}(?:[.]0)?')}) AND bool_or(c0 LIKE '%.0')"
+        doubt = "its codes end in `.0`, so they went through floats and have lost any zero in front"
+        candidates += [({"type": "integer"}, doubt)] * bool(duck.scalar(connection, f"SELECT {floats} FROM probe"))
+    elif is_numeric:
         # A price that was whole in every sample may not be tomorrow.
         whole = shapes["whole"] + (shapes["grouped"] if mark else 0) >= MOSTLY
         if whole and not (words(name) & MONEY and not words(name) & {"id", "count"}):

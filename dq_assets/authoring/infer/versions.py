@@ -4,7 +4,7 @@ from dq_assets.authoring.table import Table
 from dq_assets.contract.naming import names_a_change, words
 from dq_assets.engines import sql
 
-_COUNTERS = {"version", "revision", "rev", "lsn"}
+_COUNTERS = {"version", "revision", "rev", "lsn", "rowversion"}
 # The share of rows that may lack their key or their version in a feed of updates or snapshots.
 STRAYS = 0.01
 # The share of the keys that come on several days whose highest version may have come before the last of them.
