@@ -80,7 +80,7 @@ def continued(rows: str, files: int) -> str:
     """
     start = f"sum(CASE WHEN line <= {LEAST_ROWS} THEN CAST(hash(content, line) AS DECIMAL(38, 0)) END)"
     begun = f"SELECT *, {start} OVER (PARTITION BY _file) AS start FROM ({numbered}) WHERE size >= {LEAST_ROWS}"
-    following = "lead(_file) OVER (PARTITION BY _day, start, line, content ORDER BY size, top)"
+    following = "lead(_file) OVER (PARTITION BY _day, start, line, content ORDER BY size, abs(top))"
     return f"""
         SELECT _file, longer, size FROM (SELECT _file, size, rarity, {following} AS longer FROM ({begun}))
         WHERE longer IS NOT NULL GROUP BY 1, 2, 3
@@ -88,16 +88,18 @@ def continued(rows: str, files: int) -> str:
     """
 
 
-def with_its_start(day: Day) -> tuple[str, str, int] | None:
-    """A file, one that begins with all its rows, and how many those are."""
+def with_all_its_rows(day: Day) -> tuple[str, str, int, str] | None:
+    """A file, one that `starts` or `ends` with all its rows, how many those are, and which of the two words fits."""
     whole = f"FROM {day.delivered} WHERE _malformed IS NULL"
-    firsts = f"SELECT _file, min_by({sql.CONTENT}, _row) AS content {whole} GROUP BY 1"
-    shared = f"SELECT _file FROM (SELECT _file, count(*) OVER (PARTITION BY content) AS n FROM ({firsts})) WHERE n > 1"
-    if not (names := [name for (name,) in day.engine.rows(shared)]):
-        return None
-    chosen = f"{whole} AND _file IN ({sql.texts(names)})"
-    rows = f"(SELECT 0 AS _day, _file, {sql.CONTENT} AS content, _row AS place {chosen})"
-    return next(iter(day.engine.rows(continued(rows, len(day.files)))), None)
+    for word, place in [("starts", "_row"), ("ends", "-_row")]:
+        firsts = f"SELECT _file, min_by({sql.CONTENT}, {place}) AS content {whole} GROUP BY 1"
+        counted = f"SELECT _file, count(*) OVER (PARTITION BY content) AS n FROM ({firsts})"
+        if names := [name for (name,) in day.engine.rows(f"SELECT _file FROM ({counted}) WHERE n > 1")]:
+            chosen = f"{whole} AND _file IN ({sql.texts(names)})"
+            rows = f"(SELECT 0 AS _day, _file, {sql.CONTENT} AS content, {place} AS place {chosen})"
+            for earlier, later, size in day.engine.rows(continued(rows, len(day.files))):
+                return earlier, later, size, word
+    return None
 
 
 def row_ids(contract: "Contract") -> list[str]:

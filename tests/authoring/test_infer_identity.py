@@ -66,6 +66,7 @@ def test_orders_that_change_are_updates_whatever_orders_them(tmp_path, name, tie
     assert "taken for updates" in doubts
 
 
+@pytest.mark.slow
 def test_each_order_is_current_once_with_its_last_status(tmp_path):
     infer(tmp_path, orders_that_change(VERSIONS["none"], 0), days=3)
     started(tmp_path)
@@ -83,6 +84,53 @@ def test_the_lines_of_an_order_are_no_versions_of_it(tmp_path):
 
     contract, _ = infer(tmp_path, make)
     assert contract.updates.key == ["order_id", "sku"]
+
+
+@pytest.mark.parametrize(
+    "further",
+    [
+        lambda d, n, k: {"description": f"Thing {n + k}", "ship_date": FIRST + timedelta(d)},
+        lambda d, n, k: {"method": "card", "amount_paid": f"{d + k}.{n}"},
+    ],
+    ids=["shipments", "payments"],
+)
+def test_further_rows_of_an_order_are_no_versions_of_it(tmp_path, further):
+    def make(d):
+        rows = [(d, n, k) for n in range(60) for k in range(1 + (n % 30 == 1))] + [
+            (d - 1, n, 2) for n in range(0, 60, 2)
+        ]
+        return [order(of, n) | further(d, n, k) for of, n, k in rows if of >= 0]
+
+    assert infer(tmp_path, make)[0].updates is None
+
+
+def test_files_that_mostly_have_changed_orders_are_no_snapshots(tmp_path):
+    def make(d):
+        earlier = Random(d).sample([(of, n) for of in range(d) for n in range(30)], min(30 * d, 50))
+        return [order(d, n) for n in range(30)] + [order(*each) | {"status": f"step {d}"} for each in earlier]
+
+    assert infer(tmp_path, make, days=8)[0].key == ["order_id", "delivered_on"]
+
+
+def test_the_last_order_of_an_item_is_no_part_of_its_key(tmp_path):
+    def make(d):
+        sold = Random(d).choices(range(60), k=60)
+        return [
+            {"sku": f"K{k}", "on_hand": n, "last_order_id": 100 * d + n // 2, "updated_at": at(d, n)}
+            for n, k in enumerate(sold)
+        ]
+
+    assert infer(tmp_path, make, days=14)[0].updates.key == ["sku"]
+
+
+def test_an_offset_stays_the_key_where_the_rows_id_would_set_real_rows_aside(tmp_path):
+    def make(d):
+        rows = [order(d, n) for n in range(60)] + [order(d, 1) | {"amount": "-1.25"}, order(d, 2)]
+        return [{"kafka_offset": 100 * d + n} | row for n, row in enumerate(rows)]
+
+    contract, doubts = infer(tmp_path, make)
+    assert contract.key == ["kafka_offset"]
+    assert "5 rows that came again with only another of those would be published twice" in doubts
 
 
 def test_an_id_that_is_used_afresh_names_no_update(tmp_path):

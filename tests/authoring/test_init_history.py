@@ -75,6 +75,14 @@ def test_sales_from_a_menu_are_a_day_so_far_only_if_they_come_again_in_order(tmp
     assert (contract.delivery.later_files, "sent again" in doubts) == ("replace" if so_far else "add", so_far)
 
 
+@pytest.mark.parametrize(("sizes", "expected"), [((40, 60), "replace"), ((60, 3000), "add")])
+def test_a_sorted_day_so_far_is_known_unless_a_part_would_look_the_same(tmp_path, sizes, expected):
+    for number, (hour, rows) in product(range(4), zip((12, 22), sizes, strict=True)):
+        deliver(tmp_path, number, sorted(from_a_menu(number, rows), key=str), f"_{hour}0000")
+    contract, doubts = inferred(tmp_path)
+    assert (contract.delivery.later_files, "If each has the day so far" in doubts) == (expected, expected == "add")
+
+
 @pytest.mark.parametrize(
     ("files", "doubt"),
     [

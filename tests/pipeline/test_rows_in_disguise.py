@@ -130,12 +130,12 @@ def test_a_further_attempt_with_an_id_of_its_own_is_no_repeat(lab):
         assert send(lab, number, numbered, header=f"id,attempt,{HEADER}") == {}
 
 
-@pytest.mark.parametrize("rows", [8, 90])
+@pytest.mark.parametrize("rows", [slice(8), slice(90), slice(-90, None)])
 @pytest.mark.parametrize("names", [("a.csv", "b.csv"), ("b.csv", "a.csv")])
-def test_sales_from_a_menu_that_come_again_as_the_start_of_the_whole_day(lab, rows, names):
+def test_sales_from_a_menu_that_come_again_as_one_end_of_the_whole_day(lab, rows, names):
     header, whole = "on,store,item,qty,price", from_a_menu(0, rows=1000)
     feed(lab, "'on': date, store: string, item: string, qty: integer, price: number", "")
-    assert send(lab, 1, whole[:rows], names[0], header) == {}
+    assert send(lab, 1, whole[rows], names[0], header) == {}
     assert send(lab, 1, whole, names[1], header) == {"overlap": "hold"}
 
 

@@ -6,10 +6,11 @@ key, for every old version would then stay current.
 
 from typing import NamedTuple
 
-from dq_assets.authoring.infer.feed_kinds import CHANGES, CONFLICTS, GOODS, Key
-from dq_assets.authoring.infer.key_facts import KeyFacts
-from dq_assets.authoring.infer.versions import STRAYS, rises
-from dq_assets.contract.naming import names_a_thing, names_an_entry, words
+from dq_assets.authoring.infer.feed_kinds import CHANGES, CHURN, CONFLICTS, GOODS, Key
+from dq_assets.authoring.infer.key_facts import DEALT, KeyFacts
+from dq_assets.authoring.infer.versions import differs_each_time, rises
+from dq_assets.authoring.infer.windows import comes_back
+from dq_assets.contract.naming import fold, names_a_change, names_a_state, names_a_thing, names_an_entry, words
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 
@@ -24,9 +25,16 @@ class Changed(NamedTuple):
     columns: list[str]
 
     def spoils(self, key: Key, facts: KeyFacts) -> bool:
-        """Whether the key has a column that changes, other than as a time or a version."""
+        """Whether the key has a column that changes, other than as a time or a version.
+
+        Files are no snapshots either if rows stay away, and mostly come back changed.
+        """
+        if key.snapshot:
+            again = facts.count([self.id]) - facts.count([self.id], None)
+            is_news = 2 * facts.conflicts([self.id], None) >= again and comes_back(facts.table, [self.id]) > CHURN
+            return key.columns == [self.id] and is_news
         parts = set(key.setting["key"]).difference(facts.moments, facts.versions)
-        return len(key.columns) > 1 and not parts.isdisjoint(self.columns)
+        return not parts.isdisjoint(self.columns)
 
 
 def find_changed(facts: KeyFacts) -> Changed | None:
@@ -40,14 +48,19 @@ def find_changed(facts: KeyFacts) -> Changed | None:
 
 
 def version_of(facts: KeyFacts, changed: Changed) -> str | None:
-    """A column of the table, or else the file's day if that leaves few ties and the id is not just a customer's."""
-    table, key = facts.table, [changed.id]
-    named = (name for name in facts.versions if rises(table, key, name))
-    others = (name for name in facts.moments if not facts.refers(changed.id) and rises(table, key, name, STRAYS))
-    if version := next((name for name in [*named, *others] if name in changed.columns), None):
-        return version
-    is_daily = facts.conflicts(key, "_day") <= CHANGES * facts.originals
-    return DELIVERED_ON if is_daily and not names_a_thing(changed.id) else None
+    """A column that is named so, or else the file's day. There is none where the rows may be several of one order."""
+    table, key, few = facts.table, [changed.id], CHANGES * facts.originals
+    if version := next((name for name in facts.versions if name in changed.columns and rises(table, key, name)), None):
+        stateless = [name for name in facts.substance if not names_a_state(name)]
+        return version if facts.conflicts([*key, version], None, stateless) <= few else None
+    # A payment or a shipment has its own time or amount, unless a column such as `rowversion` calls it a change.
+    is_an_event = any(
+        name in facts.moments or (words(name) & DEALT and differs_each_time(table, key, name))
+        for name in changed.columns
+    )
+    if is_an_event and not any(names_a_change(name) or fold(name) == "rowversion" for name in changed.columns):
+        return None
+    return DELIVERED_ON if facts.conflicts(key, "_day") <= few and not names_a_thing(changed.id) else None
 
 
 def by_day(facts: KeyFacts, changed: Changed) -> Key:

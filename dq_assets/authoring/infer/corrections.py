@@ -5,12 +5,11 @@
 
 import filecmp
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 
+from dq_assets.authoring.infer.days_so_far import in_the_same_order, nested
 from dq_assets.authoring.infer.times import names_arrival
-from dq_assets.checks.corrected_files import continued
 from dq_assets.contract.naming import names_an_id, words
 from dq_assets.engines import duck
 from dq_assets.file_names import CORRECTION, in_order
@@ -21,6 +20,10 @@ from dq_assets.readers import Source
 COVERED = 0.8
 # Files that were copied together get their times of change in any order.
 COPYING_SECONDS = 600
+_MAY_BE_SO_FAR = (
+    "Each file has all the rows of the one before it on its day, which may be chance. They are taken for parts that add"
+    " up. If each has the day so far, set `delivery.later_files: replace`, or those rows are published twice."
+)
 _RESENT = re.compile(rf"{CORRECTION}|[ck]orr.*|v|rev|updated?|new")
 _PIECE = re.compile(r"[^\W_]+(?:[:-]\d\d)*")
 _TIME = re.compile(r"(?:\d{8}|[\d-]{10})?T?([01]\d|2[0-3])([:-]?[0-5]\d){1,2}Z?")
@@ -44,10 +47,11 @@ def find_corrections(connection: duck.Connection, columns: list[str], days: dict
     connection.executemany("INSERT INTO places VALUES (?, ?)", [[s.name, place] for place, s in enumerate(ordered)])
     successor: dict[Source, Source] = {}
     by_id, by_values = _identities(connection, columns)
+    within = nested(connection, by_values, ordered, days)
     for identity in filter(None, [by_id, by_values]):
         pairs = {ordered[earlier]: ordered[later] for earlier, later in _repeated(connection, identity)}
         if identity == by_values:
-            pairs = _continued(connection, identity, ordered, days) | pairs
+            pairs |= in_the_same_order(connection, identity, ordered, days) | (within.pairs if within.is_proof else {})
         # Corrections come now and then. Files that are alike day after day may be two shops' lists of the same items.
         routine = len({days[source] for source in pairs}) > max(len(set(days.values())) / 2, 1)
         successor |= {
@@ -58,7 +62,7 @@ def find_corrections(connection: duck.Connection, columns: list[str], days: dict
     superseded = [source.name for source in successor]
     corrected = [s for s in ordered if s in successor and not filecmp.cmp(s.path, successor[s].path, shallow=False)]
     if not corrected:
-        return Corrections(superseded)
+        return Corrections(superseded, doubt=_MAY_BE_SO_FAR if within.pairs.keys() - successor.keys() else "")
     earlier, later = corrected[0], successor[corrected[0]]
     seen = f"On {plural(len({days[source] for source in corrected}), 'day')} a file is sent again with changes,"
     seen += f" such as {earlier.name} as {later.name}."
@@ -114,16 +118,6 @@ def _repeated(connection: duck.Connection, identity: str) -> list[tuple[int, int
         WHERE different >= {COVERED} * earlier.rows AND kinds >= {COVERED} * later.rows AND shared > different / 2
             AND (shared >= {COVERED} * different OR later.rows >= {COVERED} * earlier.rows)
     """).fetchall()
-
-
-def _continued(
-    connection: duck.Connection, identity: str, ordered: list[Source], days: dict[Source, date]
-) -> dict[Source, Source]:
-    """Each file with a later one that starts with all its rows."""
-    places = {source.name: place for place, source in enumerate(ordered)}
-    rows = f"(SELECT _day, _file, {identity} AS content, _row AS place FROM delivered JOIN days USING (_file))"
-    found = connection.execute(continued(rows, max(Counter(days.values()).values()))).fetchall()
-    return {ordered[places[name]]: ordered[places[later]] for name, later, _ in found if places[name] < places[later]}
 
 
 def marks_a_resend(text: str) -> bool:

@@ -50,7 +50,9 @@ class KeyFacts:
     def ids(self) -> list[str]:
         """Those that are named so come first, and of them the one with the most values."""
         names = self.table.of_kind("string", "integer")
-        named = sorted(filter(names_an_id, names), key=lambda name: -self.table.distinct[name])
+        # `last_order_id` is a figure of the row, which changes with it.
+        own = (name for name in names if names_an_id(name) and not words(name) & {"last", "latest", "previous"})
+        named = sorted(own, key=lambda name: -self.table.distinct[name])
         return named + [name for name in names if self._looks_like_id(name)]
 
     @cached_property

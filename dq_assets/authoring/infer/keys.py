@@ -65,12 +65,28 @@ class KeyFinder:
             return None
         times = Times(*(name if name in rest else None for name in astuple(self.times)))
         finder = KeyFinder(replace(table, columns=rest), times, self._may_add_day)
-        own = finder.find()
-        return own if own and len(own.setting["key"]) == 1 and own.columns[0] in finder.facts.ids else None
+        if (own := finder.find()) and finder._sets_aside_only_copies(own):
+            return own
+        if not (copies := self.facts.count(key.columns, None) - finder.facts.count(finder.facts.substance, None)):
+            return None
+        question = (
+            f"The key is {' and '.join(key.columns)}, so {plural(copies, 'row')} that came again with only another"
+            " of those would be published twice. If other columns name a row, make them the key."
+        )
+        return self._of_changed_rows(key) or replace(key, question=question)
+
+    def _sets_aside_only_copies(self, key: Key) -> bool:
+        """Whether it is one id, under which every row of the samples that differs is published and none is churned."""
+        if key.setting["key"] != key.columns[:1] or key.columns[0] not in self.facts.ids or "max_lost" in key.options:
+            return False
+        is_daily = key.snapshot or DELIVERED_ON in key.columns
+        columns = [name for name in key.columns if name in self.table.columns]
+        return self.facts.conflicts(columns, "_day" if is_daily else None) <= CONFLICTS * self.facts.originals
 
     def _of_changed_rows(self, key: Key | None) -> Key | None:
-        """In the place of no key, or of one that has what changes."""
-        if (key and (key.snapshot or len(key.columns) == 1)) or not (changed := find_changed(self.facts)):
+        """In the place of no key, of one that has what changes, or of snapshots that lose many keys."""
+        is_open = not key or key.columns[1:] or of_the_transport(key.columns) or "max_lost" in key.options
+        if not is_open or not (changed := find_changed(self.facts)):
             return None
         if (key and not changed.spoils(key, self.facts)) or not (version := version_of(self.facts, changed)):
             return None

@@ -53,9 +53,9 @@ class Overlap(DayCheck[Strict]):
                 message = f"{seen}, and is no exact copy of it. {ADVICE}"
                 return failed(self.name, message, observed=shared, rows=earlier_rows)
         by_values = len(day.files) > 1 and not self.contract.key
-        if by_values and (begun := corrected_files.with_its_start(day)):
-            earlier, later, rows = begun
-            message = f"{later} starts with all {rows:,} rows of {earlier}, in the same order. {ADVICE}"
+        if by_values and (so_far := corrected_files.with_all_its_rows(day)):
+            earlier, later, rows, word = so_far
+            message = f"{later} {word} with all {rows:,} rows of {earlier}, in the same order. {ADVICE}"
             return failed(self.name, message, observed=rows, rows=rows)
         if by_values and (found := corrected_files.with_other_columns(self.contract, day)):
             earlier, later, names = found
