@@ -116,7 +116,7 @@ def test_the_last_order_of_an_item_is_no_part_of_its_key(tmp_path):
     def make(d):
         sold = Random(d).choices(range(60), k=60)
         return [
-            {"sku": f"K{k}", "on_hand": n, "last_order_id": 100 * d + n // 2, "updated_at": at(d, n)}
+            {"sku": f"K{k}", "on_hand": n * 37 % 11, "last_order_id": 100 * d + n // 2, "updated_at": at(d, n)}
             for n, k in enumerate(sold)
         ]
 

@@ -12,6 +12,8 @@ from tests.authoring.feeds import FIRST, write
 from tests.lab import failed
 from tests.readers.delivering import workbook
 
+pytestmark = pytest.mark.slow
+
 
 def started(root, *files, ending="csv"):
     for number, content in enumerate(files):

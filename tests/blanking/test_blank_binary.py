@@ -18,6 +18,8 @@ from tests.readers.delivering import parquet, workbook
 from tests.readers.test_read_averages import HEADED, MENU, SCORED, SCORES
 from tests.readers.test_read_balances import BANK, FORMATS, ROLLED_UP, SALES, cells, statement, written
 
+pytestmark = pytest.mark.slow
+
 HEADER = ["id", "email", "amount"]
 BASE = {"id": ["1", "2", "3"], "email": ["b", ANNA, "c"], "amount": [1.5, 2.5, 3.5]}
 

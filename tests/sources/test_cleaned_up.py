@@ -13,6 +13,8 @@ from tests.parcels import tarred, zipped
 from tests.sources.test_undated import history_of_sales, long_days, sales, text
 from tests.sources.test_unread import FLAT, configure, land, needs, told
 
+pytestmark = pytest.mark.slow
+
 
 def verdicts(lab):
     return [(report.day.day, report.verdict) for report in lab.run()]

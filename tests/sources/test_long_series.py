@@ -11,6 +11,8 @@ from tests.sources.test_cleaned_up import put, verdicts
 from tests.sources.test_undated import history_of_sales, sales, text
 from tests.sources.test_unread import FLAT, configure, land, misses, needs
 
+pytestmark = pytest.mark.slow
+
 VANS = ["1,Ann"], "van,driver"
 
 

@@ -20,6 +20,8 @@ from tests.readers.delivering import parquet, workbook
 from tests.sources.test_sftp import served
 from tests.sources.test_unread import FLAT, configure, land, misses, needs, told
 
+pytestmark = pytest.mark.slow
+
 
 def sales(number, seed=0):
     amounts = random.Random(10 * seed + number)

@@ -18,6 +18,8 @@ from dq_assets.status.needs import survey
 from tests.lab import HEADER, ORDERS, day, failed, orders
 from tests.readers.delivering import parquet, workbook
 
+pytestmark = pytest.mark.slow
+
 FLAT, NESTED = "in/orders_{day:%Y%m%d}*.csv", "in/{day}/orders*.csv"
 
 
