@@ -16,7 +16,7 @@ _WHEN = {"at", "on", "date", "dt", "time", "ts", "timestamp", "datetime", "utc"}
 _OF_STATISTICS = {"sex", "gender", "age", "ethnicity", "race", "nationality", "citizenship", "education", "marital"}
 _OF_STATISTICS |= {"population", "geo", "indicator", "geschlecht", "alter", "altersgruppe", "sexe", "sexo"}
 _OF_TRADE = {"sale", "revenue", "amount", "click", "impression", "spend", "cost", "qty", "quantity", "order", "umsatz"}
-_TRANSPORT = {"kafka", "kinesis", "pubsub", "sqs", "airbyte", "fivetran", "dlt", "sdc", "rowversion", "etag"}
+_TRANSPORT = {"kafka", "kinesis", "pubsub", "sqs", "airbyte", "fivetran", "dlt", "sdc"}
 _WHICH = {"id", "no", "nr", "number", "name", "source"}
 
 
@@ -78,11 +78,15 @@ def names_the_sending(name: str) -> bool:
     return bool(said & _SENDING) and said <= _SENDING | _WHEN | _WHICH
 
 
+def names_a_row_version(name: str) -> bool:
+    """Whether it gets a new value with each change of its row, and need not rise."""
+    return fold(name) in {"rowversion", "etag", "rowhash", "recordhash", "hashdiff"}
+
+
 def of_the_transport(names: Iterable[str]) -> list[str]:
-    """The columns that a queue, a loader or a database fills afresh when it sends the same row, or its next version."""
+    """The columns that a queue or a loader fills afresh when it sends the same row again."""
     folded = {name: fold(name) for name in names}
-    own = {"rowversion", "rowhash", "recordhash", "hashdiff"}
-    own |= {"partition", "offset"} if {"partition", "offset"} <= {*folded.values()} else set()
+    own = {"partition", "offset"} if {"partition", "offset"} <= {*folded.values()} else set()
     own |= {"deliveryid", "webhookid", "attemptid", "messageid"} if "eventid" in folded.values() else set()
     return [name for name in folded if folded[name] in own or words(name) & _TRANSPORT]
 

@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from dq_assets.checks.corrected_files import LEAST_TIMED
-from dq_assets.contract.naming import names_a_state, words
+from dq_assets.contract.naming import names_a_state, names_an_id, words
 from dq_assets.engines import sql
 from dq_assets.engines.engine import Engine, Relation
 from dq_assets.findings import portion
@@ -126,9 +126,12 @@ def _in_time(events: Events, delivered: int, days: list[Earlier], event_time: st
                 rows, delivered, past, f"have the {', '.join(names)} of rows of {past.day}, with other values"
             )
         states = [name for name in events.columns if name != event_time and names_a_state(name)]
-        for state in states[:MOST_COLUMNS] if len(events.columns) > 3 and within >= LEAST_RESTATED else []:
+        # Beside a time of day, any text may be a status. A file without a header does not name it so.
+        states += [name for name in names[1:] if timed and name not in states and not names_an_id(name)]
+        least = min(least, LEAST_RESTATED)
+        for state in states[:MOST_COLUMNS] if len(events.columns) > 3 and within >= least else []:
             rows = _restated(engine, sql.hashed(name for name in events.columns if name != state), among, earlier)
-            if rows >= max(LEAST_RESTATED, NEARLY_ALL * within):
+            if rows >= max(least, NEARLY_ALL * within):
                 return _updated(rows, delivered, past, f"are rows of {past.day} with another {state}")
     return None
 

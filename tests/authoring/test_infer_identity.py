@@ -112,6 +112,22 @@ def test_files_that_mostly_have_changed_orders_are_no_snapshots(tmp_path):
     assert infer(tmp_path, make, days=8)[0].key == ["order_id", "delivered_on"]
 
 
+def test_repayments_of_loans_are_neither_updates_nor_snapshots(tmp_path):
+    def make(d):
+        loans = Random(d).sample(range(150), 60)
+        return [{"loan_id": f"L{n}", "principal": f"{n}00.50", "repayment": f"{d}.{n}"} for n in loans]
+
+    assert infer(tmp_path, make, days=8)[0].key == []
+
+
+def test_hours_on_a_ticket_add_up(tmp_path):
+    def make(d):
+        booked = [(d, n) for n in range(40)] + [(d - 1, n) for n in range(0, 40 * (d > 0), 3)]
+        return [{"ticket_id": 100 * of + n, "work_date": FIRST + timedelta(d), "hours": n % 3} for of, n in booked]
+
+    assert infer(tmp_path, make)[0].deduplicate.key == ["ticket_id", "work_date"]
+
+
 def test_the_last_order_of_an_item_is_no_part_of_its_key(tmp_path):
     def make(d):
         sold = Random(d).choices(range(60), k=60)
@@ -130,7 +146,7 @@ def test_an_offset_stays_the_key_where_the_rows_id_would_set_real_rows_aside(tmp
 
     contract, doubts = infer(tmp_path, make)
     assert contract.key == ["kafka_offset"]
-    assert "5 rows that came again with only another of those would be published twice" in doubts
+    assert "5 rows that differ from another only in how they were sent" in doubts
 
 
 def test_an_id_that_is_used_afresh_names_no_update(tmp_path):

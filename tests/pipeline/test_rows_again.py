@@ -201,6 +201,15 @@ def test_rows_that_come_again_with_another_status_hold_and_late_ones_do_not(lab)
     assert failed(deliver(2, [(at, item, amount + 50, status) for at, item, amount, status in posted])) == {}
 
 
+@pytest.mark.parametrize("changed", [1, 6])
+def test_a_status_need_not_be_named_so_beside_a_time_to_the_second(lab, changed):
+    deliver = keyless(lab, column_4="string")
+    days = [[(f"{day(n)} 10:{at:02}:07", "tea", 100 * n + at, "pending") for at in range(30)] for n in (1, 2)]
+    deliver(1, days[0])
+    posted = [(*row[:3], "posted") for row in days[0][:changed]]
+    assert "with another column_4" in finding(deliver(2, posted + days[1]), "repeated").message
+
+
 def test_a_rows_number_in_the_key_hides_no_resent_row(lab):
     deliver = keyless(lab, "deduplicate: {key: [n, at]}", n="integer")
     reports = [

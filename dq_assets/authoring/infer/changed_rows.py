@@ -10,7 +10,14 @@ from dq_assets.authoring.infer.feed_kinds import CHANGES, CHURN, CONFLICTS, GOOD
 from dq_assets.authoring.infer.key_facts import DEALT, KeyFacts
 from dq_assets.authoring.infer.versions import differs_each_time, rises
 from dq_assets.authoring.infer.windows import comes_back
-from dq_assets.contract.naming import fold, names_a_change, names_a_state, names_a_thing, names_an_entry, words
+from dq_assets.contract.naming import (
+    names_a_change,
+    names_a_row_version,
+    names_a_state,
+    names_a_thing,
+    names_an_entry,
+    words,
+)
 from dq_assets.engines import sql
 from dq_assets.findings import plural
 
@@ -58,7 +65,7 @@ def version_of(facts: KeyFacts, changed: Changed) -> str | None:
         name in facts.moments or (words(name) & DEALT and differs_each_time(table, key, name))
         for name in changed.columns
     )
-    if is_an_event and not any(names_a_change(name) or fold(name) == "rowversion" for name in changed.columns):
+    if is_an_event and not any(names_a_change(name) or names_a_row_version(name) for name in changed.columns):
         return None
     return DELIVERED_ON if facts.conflicts(key, "_day") <= few and not names_a_thing(changed.id) else None
 

@@ -217,7 +217,12 @@ class FeedKinds:
             versions += [name for name in facts.moments if rises(table, key, name, STRAYS)]
         if not (finer := facts.refined(key, versions, None)):
             return None
-        dealt = (name for name in table.columns if words(name) & DEALT and differs_each_time(table, key, name))
+        # Hours that are booked on two days are often equal, and still add up.
+        dealt = (
+            name
+            for name in table.columns
+            if (words(name) & DEALT and differs_each_time(table, key, name)) or words(name) & {"hours", "minutes"}
+        )
         if finer[-1] in facts.versions or not (amount := next(dealt, None)):
             return self.updates(key, finer[-1])
         question = (

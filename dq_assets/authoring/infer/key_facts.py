@@ -13,7 +13,7 @@ LEAST_ROWS = 20
 MEASURES = MONEY | {"count", "qty", "quantity", "time", "minute", "delay", "distance", "duration", "age"}
 MEASURES |= {"size", "bytes", "score", "ms", "seconds", "units", "stock", "level"}
 MEASURES |= {"clicks", "impressions", "views", "visits", "sessions", "conversions", "sales", "sold"}
-DEALT = {"amount", "qty", "quantity", "fee", "charge", "payment"}
+DEALT = {"amount", "qty", "quantity", "fee", "charge", "payment", "repayment"}
 _SENDING = {"attempt", "retry", "retries", "batch", "file", "filename"}
 _POSITIONS = {"line", "lineno", "linenumber", "pos", "position", "seq", "sequence"}
 

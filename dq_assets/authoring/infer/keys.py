@@ -20,6 +20,7 @@ from dq_assets.authoring.infer.windows import grows, is_renumbered, restates, sl
 from dq_assets.authoring.table import Table
 from dq_assets.contract.naming import (
     names_a_change,
+    names_a_row_version,
     names_a_state,
     names_an_id,
     names_the_record,
@@ -53,27 +54,24 @@ class KeyFinder:
         of_events = not key or (key.kind == "deduplicate" and (not key.snapshot or self.table.days == 1))
         if of_events and (log := find_change_log(self.table)):
             return self.kinds.updates(*log)
-        return self._behind_the_transport(key) or self._of_changed_rows(key) or key
+        return self._behind_the_transport(self._with_changed_rows(key))
 
     def _behind_the_transport(self, key: Key | None) -> Key | None:
         """An offset in a queue tells a row from its own copy, so the row's id is the better key."""
         table, transport = self.table, of_the_transport(self.table.columns)
-        if not key or set(key.setting["key"]).isdisjoint(transport):
-            return None
         rest = {name: column for name, column in table.columns.items() if name not in transport}
-        if not any(map(names_an_id, rest)):
-            return None
+        if not key or set(key.setting["key"]).isdisjoint(transport) or not any(map(names_an_id, rest)):
+            return key
         times = Times(*(name if name in rest else None for name in astuple(self.times)))
         finder = KeyFinder(replace(table, columns=rest), times, self._may_add_day)
         if (own := finder.find()) and finder._sets_aside_only_copies(own):
             return own
-        if not (copies := self.facts.count(key.columns, None) - finder.facts.count(finder.facts.substance, None)):
-            return None
+        copies = self.facts.count(key.columns, None) - finder.facts.count(finder.facts.substance, None)
         question = (
-            f"The key is {' and '.join(key.columns)}, so {plural(copies, 'row')} that came again with only another"
-            " of those would be published twice. If other columns name a row, make them the key."
+            f"The key is {' and '.join(key.columns)}, so {plural(copies, 'row')} that differ from another only in how"
+            " they were sent would be published too. If other columns name a row, make them the key."
         )
-        return self._of_changed_rows(key) or replace(key, question=question)
+        return replace(key, question=question) if copies > 0 and not key.snapshot else key
 
     def _sets_aside_only_copies(self, key: Key) -> bool:
         """Whether it is one id, under which every row of the samples that differs is published and none is churned."""
@@ -83,16 +81,17 @@ class KeyFinder:
         columns = [name for name in key.columns if name in self.table.columns]
         return self.facts.conflicts(columns, "_day" if is_daily else None) <= CONFLICTS * self.facts.originals
 
-    def _of_changed_rows(self, key: Key | None) -> Key | None:
-        """In the place of no key, of one that has what changes, or of snapshots that lose many keys."""
-        is_open = not key or key.columns[1:] or of_the_transport(key.columns) or "max_lost" in key.options
-        if not is_open or not (changed := find_changed(self.facts)):
-            return None
-        if (key and not changed.spoils(key, self.facts)) or not (version := version_of(self.facts, changed)):
-            return None
-        if version != DELIVERED_ON:
+    def _with_changed_rows(self, key: Key | None) -> Key | None:
+        """Updates take the place of no key, of one that has what changes, and of snapshots that lose many keys."""
+        is_open = not key or key.columns[1:] or "max_lost" in key.options or names_a_row_version(key.columns[0])
+        if not is_open or not (changed := find_changed(self.facts)) or (key and not changed.spoils(key, self.facts)):
+            return key
+        version = version_of(self.facts, changed)
+        if version and version != DELIVERED_ON:
             return self.kinds.updates([changed.id], version)
-        return by_day(self.facts, changed) if self._may_add_day else None
+        if version and self._may_add_day:
+            return by_day(self.facts, changed)
+        return None if key and key.snapshot else key
 
     def _find(self) -> Key | None:
         candidates = islice(self._candidates(), MOST_TRIES)
