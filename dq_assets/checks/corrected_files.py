@@ -1,6 +1,5 @@
 """Telling that one of a day's files corrects another, where few or none of their rows are equal."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -63,43 +62,6 @@ def _versions(names: list[str]) -> Iterator[tuple[str, str]]:
     twos = [two for two in untimed.values() if len(two) == 2 and marks[two[1]] not in ([], ["final"])]
     for group in [*twos, *plain.values()]:
         yield from ((later, earlier) for earlier, later in pairwise(group) if marks[earlier] != marks[later])
-
-
-def continued(rows: str, files: int) -> str:
-    """SQL for each file whose rows are the first ones of another of its day, that other, and its number of rows.
-
-    `rows` has each row's `_day`, `_file`, `content` and `place`. Where equal rows are usual, as in sales from a menu,
-    only their order shows a day so far. It must be one that chance would not give any two of so many `files`.
-    """
-    numbered = f"""
-        SELECT _day, _file, content, row_number() OVER (PARTITION BY _file ORDER BY place) AS line,
-            count(*) OVER (PARTITION BY _file) AS size, min(place) OVER (PARTITION BY _file) AS top,
-            CASE WHEN content = lag(content) OVER (PARTITION BY _file ORDER BY place) THEN 0 ELSE
-                ln(1.0 * count(*) OVER (PARTITION BY _day) / count(*) OVER (PARTITION BY _day, content)) END AS rarity
-        FROM {rows}
-    """
-    start = f"sum(CASE WHEN line <= {LEAST_ROWS} THEN CAST(hash(content, line) AS DECIMAL(38, 0)) END)"
-    begun = f"SELECT *, {start} OVER (PARTITION BY _file) AS start FROM ({numbered}) WHERE size >= {LEAST_ROWS}"
-    following = "lead(_file) OVER (PARTITION BY _day, start, line, content ORDER BY size, abs(top))"
-    return f"""
-        SELECT _file, longer, size FROM (SELECT _file, size, rarity, {following} AS longer FROM ({begun}))
-        WHERE longer IS NOT NULL GROUP BY 1, 2, 3
-        HAVING count(*) = size AND sum(rarity) > {math.log(files**2 / CHANCE)} ORDER BY 1
-    """
-
-
-def with_all_its_rows(day: Day) -> tuple[str, str, int, str] | None:
-    """A file, one that `starts` or `ends` with all its rows, how many those are, and which of the two words fits."""
-    whole = f"FROM {day.delivered} WHERE _malformed IS NULL"
-    for word, place in [("starts", "_row"), ("ends", "-_row")]:
-        firsts = f"SELECT _file, min_by({sql.CONTENT}, {place}) AS content {whole} GROUP BY 1"
-        counted = f"SELECT _file, count(*) OVER (PARTITION BY content) AS n FROM ({firsts})"
-        if names := [name for (name,) in day.engine.rows(f"SELECT _file FROM ({counted}) WHERE n > 1")]:
-            chosen = f"{whole} AND _file IN ({sql.texts(names)})"
-            rows = f"(SELECT 0 AS _day, _file, {sql.CONTENT} AS content, {place} AS place {chosen})"
-            for earlier, later, size in day.engine.rows(continued(rows, len(day.files))):
-                return earlier, later, size, word
-    return None
 
 
 def row_ids(contract: "Contract") -> list[str]:

@@ -144,3 +144,11 @@ def test_parts_that_only_start_alike(lab):
     feed(lab, "'on': date, store: string, item: string, qty: integer, price: number", "")
     parts = [sold[:1] * 6, sold[:1] * 9 + sold[100:400], sold[:1] * 9 + sold[400:]]
     assert [send(lab, 1, part, f"{at}.csv", header) for at, part in enumerate(parts)] == [{}] * 3
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(slice(930), {"overlap": "hold"}), (slice(1000, 1930), {})])
+def test_sorted_sales_from_a_menu_that_come_again_with_a_few_more(lab, rows, expected):
+    header, sold = "on,store,item,qty,price", from_a_menu(0, rows=2000)
+    feed(lab, "'on': date, store: string, item: string, qty: integer, price: number", "")
+    assert send(lab, 1, sorted(sold[rows]), "a.csv", header) == {}
+    assert send(lab, 1, sorted(sold[:1000]), "b.csv", header) == expected

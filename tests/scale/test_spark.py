@@ -207,6 +207,11 @@ def test_a_day_so_far_beside_the_whole_day(twins):
     (report,) = twins.run()
     twins.agree()
     assert "b.csv starts with all 30 rows of a.csv" in finding(report, "overlap").message
+    sold = [f"item {n % 12},{n % 12}.5" for n in range(600) if n % 12 < n % 13]
+    deliver(twins, 2, {"a.csv": ["item,price", *sorted(sold[:-9])], "b.csv": ["item,price", *sorted(sold)]})
+    (report,) = twins.run()
+    twins.agree()
+    assert "is more like it than a further part" in finding(report, "overlap").message
 
 
 def test_copies_that_differ_outside_the_contract(twins):

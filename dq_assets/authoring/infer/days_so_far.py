@@ -7,7 +7,8 @@ from math import comb, log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from dq_assets.checks.corrected_files import CHANCE, continued
+from dq_assets.checks.corrected_files import CHANCE
+from dq_assets.checks.so_far import continued
 from dq_assets.engines import duck
 from dq_assets.readers import Source
 

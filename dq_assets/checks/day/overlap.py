@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from dq_assets.checks import corrected_files, summary_files
+from dq_assets.checks import corrected_files, so_far, summary_files
 from dq_assets.checks.check import Day, DayCheck
 from dq_assets.engines import sql
 from dq_assets.file_names import claims_to_correct, differ_at_random
@@ -53,10 +53,6 @@ class Overlap(DayCheck[Strict]):
                 message = f"{seen}, and is no exact copy of it. {ADVICE}"
                 return failed(self.name, message, observed=shared, rows=earlier_rows)
         by_values = len(day.files) > 1 and not self.contract.key
-        if by_values and (so_far := corrected_files.with_all_its_rows(day)):
-            earlier, later, rows, word = so_far
-            message = f"{later} {word} with all {rows:,} rows of {earlier}, in the same order. {ADVICE}"
-            return failed(self.name, message, observed=rows, rows=rows)
         if by_values and (found := corrected_files.with_other_columns(self.contract, day)):
             earlier, later, names = found
             return failed(
@@ -71,6 +67,8 @@ class Overlap(DayCheck[Strict]):
         if near := near or (corrected_files.with_other_ids(self.contract, day) if len(day.files) > 1 else None):
             earlier, later, name = near
             return failed(self.name, f"{later} has rows of {earlier} again, with other values in {name}. {ADVICE}")
+        if by_values and (again := so_far.sent_again(day)):
+            return failed(self.name, f"{again[0]}. {ADVICE}", observed=again[1], rows=again[1])
         if len(day.files) > 1 and (totals := summary_files.of_totals(self.contract, day)):
             file, label, measure = totals
             return failed(
