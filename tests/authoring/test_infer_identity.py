@@ -139,14 +139,14 @@ def test_the_last_order_of_an_item_is_no_part_of_its_key(tmp_path):
     assert infer(tmp_path, make, days=14)[0].updates.key == ["sku"]
 
 
-def test_an_offset_stays_the_key_where_the_rows_id_would_set_real_rows_aside(tmp_path):
+@pytest.mark.parametrize(("copies", "key"), [(0, ["kafka_offset"]), (1, ["order_id", "amount"])])
+def test_behind_an_offset_the_rows_id_sets_no_real_row_aside(tmp_path, copies, key):
     def make(d):
-        rows = [order(d, n) for n in range(60)] + [order(d, 1) | {"amount": "-1.25"}, order(d, 2)]
+        rows = [order(d, n) for n in range(60)] + [order(d, 1) | {"amount": "-1.25"}] + [order(d, 2)] * copies
         return [{"kafka_offset": 100 * d + n} | row for n, row in enumerate(rows)]
 
     contract, doubts = infer(tmp_path, make)
-    assert contract.key == ["kafka_offset"]
-    assert "5 rows that differ from another only in how they were sent" in doubts
+    assert (contract.key, "In 5 rows, only kafka_offset" in doubts) == (key, bool(copies))
 
 
 def test_an_id_that_is_used_afresh_names_no_update(tmp_path):

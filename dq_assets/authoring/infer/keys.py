@@ -67,11 +67,22 @@ class KeyFinder:
         if (own := finder.find()) and finder._sets_aside_only_copies(own):
             return own
         copies = self.facts.count(key.columns, None) - finder.facts.count(finder.facts.substance, None)
+        if copies <= 0 or key.kind != "deduplicate" or key.snapshot or not (own_columns := finder._telling_columns()):
+            return key
         question = (
-            f"The key is {' and '.join(key.columns)}, so {plural(copies, 'row')} that differ from another only in how"
-            " they were sent would be published too. If other columns name a row, make them the key."
+            f"In {plural(copies, 'row')}, only {' and '.join(key.columns)} or the like differs from another row. So"
+            f" the key is {' and '.join(own_columns)}, and such rows are quarantined. If they are real, make it"
+            f" {' and '.join(key.columns)}."
         )
-        return replace(key, question=question) if copies > 0 and not key.snapshot else key
+        return Key(own_columns, "deduplicate", "events, which a queue may deliver again", question)
+
+    def _telling_columns(self) -> list[str]:
+        """An id, with the further columns that tell its different rows apart."""
+        facts, key = self.facts, list[str]()
+        for name in filter(self.table.always_filled, dict.fromkeys([*facts.ids, *facts.moments, *facts.substance])):
+            if not key or facts.conflicts([*key, name], None) < facts.conflicts(key, None):
+                key.append(name)
+        return key
 
     def _sets_aside_only_copies(self, key: Key) -> bool:
         """Whether it is one id, under which every row of the samples that differs is published and none is churned."""
